@@ -10,7 +10,7 @@ import numpy as np
 from harness import compare, measure, netanom, process, real_data, seconds
 from scipy import stats
 
-from netanom.detectors.antidote import Antidote
+from netanom.detectors.subspace.antidote import Antidote
 from netanom.network.topology import NetworkOptions, load_routing
 
 PEER = "R pcaPP::PCAgrid"

@@ -11,7 +11,7 @@ from harness import real_data
 
 import netanom
 from netanom.detectors import DETECTORS
-from netanom.experiment.sweep import with_values
+from netanom.experiment.scenario.sweep import with_values
 from netanom.network.topology import NetworkOptions, load_routing
 
 FIXED = ["constant", "random", "burst", "half-normal", "add-if-bigger", "add-more-if-bigger"]

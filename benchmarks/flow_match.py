@@ -11,8 +11,8 @@ from harness import measure, real_data, seconds
 from harness import netanom as command
 from sweeps import sweep
 
-from netanom.experiment.runner import open_study
-from netanom.experiment.scenarios import read_scenario
+from netanom.experiment.execution.runner import open_study
+from netanom.experiment.scenario.reading import read_scenario
 
 
 def against_pca(job, scenario, sample):

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 from netanom.labels import DATASETS, MLP, defend, flip, load_dataset
-from netanom.labels.classifiers import predict
+from netanom.labels.models.classifiers import predict
 
 REPEATS = 5
 

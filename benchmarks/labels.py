@@ -15,7 +15,7 @@ from sklearn.datasets import make_classification
 
 from netanom import audit
 from netanom.labels import MLP, STEP_SIZE, UNROLL, back_gradient, flip, load_dataset
-from netanom.labels.rows import stack
+from netanom.labels.data.rows import stack
 
 STEPS = 4
 """Both attacks take fewer steps than the default, which changes their ratio little."""

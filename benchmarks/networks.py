@@ -9,11 +9,11 @@ import numpy as np
 from harness import compare, measure, netanom, process, real_data, seconds
 from scipy import signal, sparse
 
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.sources.opening import open_trace
 from netanom.network.routing import route
 from netanom.network.topology import NetworkOptions, load_routing, load_topology
 from netanom.traffic.deviation import SMOOTHING
-from netanom.traffic.options import TrafficOptions
-from netanom.traffic.sources import open_trace
 from netanom.traffic.synthetic.model import persistence, waves
 
 

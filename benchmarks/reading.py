@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 from harness import compare, measure, netanom, process, seconds
 
-from netanom.files.tables import read_table
+from netanom.files.tables.table import read_table
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.reading import read_traffic
 from netanom.network.topology import NetworkOptions, load_routing
-from netanom.traffic.options import TrafficOptions
-from netanom.traffic.reading import read_traffic
 
 ROUTING = load_routing(NetworkOptions(topology="abilene"))
 WEEK = 2016

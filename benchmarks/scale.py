@@ -15,9 +15,9 @@ from harness import compare, measure, real_data, seconds
 from harness import netanom as command
 
 import netanom
-from netanom.experiment.folder import claim
-from netanom.experiment.runner import Execution, execute, open_study
-from netanom.experiment.scenarios import read_scenario
+from netanom.experiment.execution.runner import Execution, execute, open_study
+from netanom.experiment.scenario.reading import read_scenario
+from netanom.experiment.store.folder import claim
 
 FOLDER = Path(tempfile.mkdtemp())
 (EMPTY := FOLDER / "defaults.toml").write_text("")

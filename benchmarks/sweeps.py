@@ -15,8 +15,8 @@ from harness import netanom as command
 from threadpoolctl import threadpool_limits
 
 import netanom
-from netanom.experiment.runner import open_study
-from netanom.experiment.scenarios import read_scenario
+from netanom.experiment.execution.runner import open_study
+from netanom.experiment.scenario.reading import read_scenario
 
 METRICS = ["fnr", "fpr", "alarm_rate", "auc"]
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from harness import measure, real_data
 
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.sources.opening import open_trace
 from netanom.network.topology import NetworkOptions, load_routing
 from netanom.report.style import COLOURS, GREY, house_style, panels, save
-from netanom.traffic.options import TrafficOptions
-from netanom.traffic.sources import open_trace
 
 WEEKS = 40
 LAGS = np.arange(1, 2 * 288 + 1)

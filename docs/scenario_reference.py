@@ -8,12 +8,12 @@ import json
 import textwrap
 import typing
 
-from netanom.experiment.label_study import LabelStudy
-from netanom.experiment.network_schema import Event, NetworkScenario
-from netanom.experiment.schema import Choice, Scenario
-from netanom.files.plugins import load_class
-from netanom.files.section import Section
-from netanom.files.units import format_duration
+from netanom.core.plugins import load_class
+from netanom.core.section import Section
+from netanom.core.units import format_duration
+from netanom.experiment.labels.study import LabelStudy
+from netanom.experiment.network.schema import Event, NetworkScenario
+from netanom.experiment.scenario.schema import PluginConfig, Scenario
 
 INTRODUCTION = """\
 # Scenario reference
@@ -76,7 +76,7 @@ def blocks():
             yield table(f"## [{name}]", rows_of(section))
             if name == "network":
                 yield table("Each of the `events`:", rows_of(Event))
-            for choice in section.built_in if issubclass(section, Choice) else ():
+            for choice in section.built_in if issubclass(section, PluginConfig) else ():
                 kind = load_class(choice, section.built_in)
                 rows = [row(f.name, f.default, docstrings(kind)[f.name]) for f in dataclasses.fields(kind)]
                 heading = f"### {choice}\n\n" + " ".join(inspect.getdoc(kind).partition("\n\n")[0].split())

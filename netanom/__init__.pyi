@@ -1,6 +1,4 @@
 from .api.audit import audit as audit
-from .api.checks import check_attack as check_attack
-from .api.checks import check_detector as check_detector
 from .api.detect import detect as detect
 from .api.generate import generate as generate
 from .api.inspect import inspect as inspect
@@ -8,17 +6,19 @@ from .api.report import findings as findings
 from .api.report import load as load
 from .api.report import write_report as write_report
 from .api.run import run as run
-from .experiment.result import Result as Result
-from .experiment.runner import RunFailed as RunFailed
-from .files.errors import InputError as InputError
-from .report.plots import plot_chaff as plot_chaff
-from .report.plots import plot_roc as plot_roc
-from .report.plots import plot_schemes as plot_schemes
-from .report.plots import plot_scores as plot_scores
-from .report.plots import plot_size as plot_size
-from .report.plots import plot_volume as plot_volume
-from .report.plots import plot_weeks as plot_weeks
-from .report.weak_flows import plot_cost_matrix as plot_cost_matrix
-from .report.weak_flows import plot_weak_flows as plot_weak_flows
+from .core.errors import InputError as InputError
+from .experiment.execution.runner import RunFailed as RunFailed
+from .experiment.store.result import Result as Result
+from .report.network.plots import plot_chaff as plot_chaff
+from .report.network.plots import plot_roc as plot_roc
+from .report.network.plots import plot_schemes as plot_schemes
+from .report.network.plots import plot_scores as plot_scores
+from .report.network.plots import plot_size as plot_size
+from .report.network.plots import plot_volume as plot_volume
+from .report.network.plots import plot_weeks as plot_weeks
+from .report.network.weak_flows import plot_cost_matrix as plot_cost_matrix
+from .report.network.weak_flows import plot_weak_flows as plot_weak_flows
+from .testing.checks import check_attack as check_attack
+from .testing.checks import check_detector as check_detector
 
 __version__: str

@@ -5,9 +5,9 @@ python traces/refit.py
 """
 
 from netanom.api.generate import generate
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.sources.opening import open_recording
 from netanom.network.topology import NetworkOptions, load_routing
-from netanom.traffic.options import TrafficOptions
-from netanom.traffic.sources import open_recording
 from netanom.traffic.synthetic.fit import fit_model
 from netanom.traffic.synthetic.seeding import bundled_model_file
 

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from netanom.files.errors import InputError, listing
+from netanom.core.errors import InputError, listing
 from netanom.files.output import protect_inputs, write_csv
-from netanom.files.tables import place, read_table
+from netanom.files.tables.table import place, read_table
 from netanom.labels import DEFENCES, known_name
-from netanom.labels.datasets import Dataset
-from netanom.labels.defences import NEED_TRUSTED, defend
-from netanom.labels.rows import standardiser
-from netanom.labels.table import Labelled, read_labelled
+from netanom.labels.data.datasets import Dataset
+from netanom.labels.data.rows import standardiser
+from netanom.labels.data.table import Labelled, read_labelled
+from netanom.labels.defences.by_name import NEED_TRUSTED, defend
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def audit(
     read = _read(data, label, id, [ignore] if isinstance(ignore, str) else ignore)
     result = _judge(read, defence, model, seed)
     if out is not None:
-        from netanom.report.label_plots import save_knee
+        from netanom.report.labels.plots import save_knee
 
         write_csv(result.flagged, out)
         save_knee(result.scores.assign(cut=result.cut), figure_path(out))

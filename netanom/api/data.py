@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netanom.files import downloads
-from netanom.traffic.datasets import files_of, parse_weeks, unbroken_runs, week_starts
+from netanom.ingest.sources.datasets import files_of, parse_weeks, unbroken_runs, week_starts
 
 if TYPE_CHECKING:
     import pandas as pd

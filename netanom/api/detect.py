@@ -9,28 +9,28 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from netanom.experiment.crossings import CAUGHT
-from netanom.experiment.network_schema import DetectorChoice, Retraining
-from netanom.experiment.sweep import validate, with_values
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
+from netanom.core.plugins import pack_own_code
+from netanom.core.section import Section
+from netanom.core.units import whole_bins
+from netanom.experiment.network.crossings import CAUGHT
+from netanom.experiment.network.schema import DetectorConfig, Retraining
+from netanom.experiment.scenario.sweep import validate, with_values
 from netanom.files.output import protect_inputs, write_csv
-from netanom.files.plugins import pack_own_code
-from netanom.files.section import Section
-from netanom.files.units import whole_bins
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.sources.opening import open_recording
 from netanom.network.topology import NetworkOptions, load_routing
 from netanom.simulation.floor import spike_floor
 from netanom.simulation.policy import Policy
 from netanom.simulation.watch import watch
-from netanom.traffic.options import TrafficOptions
 from netanom.traffic.recording import link_loads
-from netanom.traffic.sources import open_recording
 
 
 class _Job(Section):
     seed: Annotated[int, Field(ge=0)] = 0
     network: NetworkOptions
     traffic: TrafficOptions
-    detector: DetectorChoice
+    detector: DetectorConfig
     retraining: Retraining = Field(default_factory=Retraining)
 
 

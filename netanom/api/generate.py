@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from netanom.experiment.sweep import validate, with_values
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
+from netanom.core.section import Section
+from netanom.experiment.scenario.sweep import validate, with_values
 from netanom.files.output import protect_inputs
-from netanom.files.section import Section
 from netanom.files.text import MAX_BYTES
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.sources.opening import open_synthetic
 from netanom.network.topology import NetworkOptions, load_routing
-from netanom.traffic.options import TrafficOptions
-from netanom.traffic.sources import open_synthetic
 from netanom.traffic.writing import Series, suffix_of, write_series
 
 MAX_FLOW_VALUES = 25_000_000

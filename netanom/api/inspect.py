@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from netanom.experiment.sweep import validate, with_values
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
+from netanom.core.section import Section
+from netanom.core.units import WEEK_SECONDS
+from netanom.experiment.scenario.sweep import validate, with_values
 from netanom.files.output import write_csv
-from netanom.files.section import Section
-from netanom.files.units import WEEK_SECONDS
-from netanom.network.formats import is_topology
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.raw_table import Finding
+from netanom.ingest.reading import IngestResult, survey
+from netanom.network.formats.by_content import is_topology
 from netanom.network.routing import Routing
 from netanom.network.topology import NetworkOptions, bundled_topologies, load_routing
-from netanom.traffic.options import TrafficOptions
-from netanom.traffic.reading import Survey, survey
-from netanom.traffic.readings import Finding
 
 
 class _Inputs(Section):
@@ -34,7 +34,7 @@ class Inspection:
     summary: dict[str, Any]
     """What `netanom inspect --json` prints."""
     routing: Routing | None = field(default=None, repr=False)
-    _survey: Survey | None = field(default=None, repr=False)
+    _survey: IngestResult | None = field(default=None, repr=False)
 
     @property
     def findings(self) -> pd.DataFrame:
@@ -97,7 +97,7 @@ def draft_columns(
     files: Any, *, topology: Any = None, overrides: Mapping[str, Any] | None = None, out: Path | str | None = None
 ) -> pd.DataFrame:
     """A column map to check and finish, with "?" where a name does not tell the link. `out` must be a new file."""
-    from netanom.traffic.drafting import draft_map
+    from netanom.ingest.columns.drafting import draft_map
 
     if out is not None and Path(out).exists():
         raise InputError(f"{out} exists already, and may hold your edits. Remove it, or choose another name.")
@@ -144,11 +144,11 @@ def _open(
     return None if network is None else load_routing(network), inputs.traffic
 
 
-def _survey(options: TrafficOptions, routing: Routing | None) -> Survey:
+def _survey(options: TrafficOptions, routing: Routing | None) -> IngestResult:
     if options.dataset and routing is not None:
-        from netanom.traffic.sources import open_recording
+        from netanom.ingest.sources.opening import open_recording
 
-        return Survey.of(open_recording(options, routing))
+        return IngestResult.of(open_recording(options, routing))
     try:
         return survey(options, routing)
     except InputError as error:
@@ -173,7 +173,7 @@ def _network_summary(routing: Routing) -> dict[str, Any]:
     }
 
 
-def _traffic_summary(found: Survey) -> dict[str, Any]:
+def _traffic_summary(found: IngestResult) -> dict[str, Any]:
     traffic, clock = found.traffic, found.clock
     totals = traffic.values.sum(axis=1)
     flows = None if traffic.kind == "links" else len(traffic.columns)

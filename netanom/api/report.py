@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from netanom.experiment.folder import claim, load
-from netanom.experiment.result import Result
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
+from netanom.experiment.store.folder import claim, load
+from netanom.experiment.store.result import Result
 from netanom.report.contents import findings
 
 __all__ = ["findings", "load", "write_report"]

@@ -6,10 +6,10 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from netanom.experiment.folder import claim
-from netanom.experiment.result import Result
-from netanom.experiment.runner import Execution, RunFailed, execute, open_study, overridden
-from netanom.experiment.scenarios import read_scenario
+from netanom.experiment.execution.runner import Execution, RunFailed, execute, open_study, overridden
+from netanom.experiment.scenario.reading import read_scenario
+from netanom.experiment.store.folder import claim
+from netanom.experiment.store.result import Result
 
 
 def run(

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from netanom.arrays import Bools, Floats
+from netanom.core.arrays import Bools, Floats
 
 Knowledge = Literal["nothing", "ingress", "flow", "links", "detector"]
 

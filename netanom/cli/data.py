@@ -31,7 +31,7 @@ def fetch(
     """Download a dataset from its publisher, once, and print where its files are."""
     from netanom.api import data
     from netanom.files.downloads import dataset
-    from netanom.traffic.datasets import parse_weeks, unbroken_runs
+    from netanom.ingest.sources.datasets import parse_weeks, unbroken_runs
 
     for path in data.fetch(name, weeks):
         print(path)

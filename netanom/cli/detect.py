@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Find anomalies in measured traffic, and name the flow behind each."""
     from netanom.api.detect import detect, figure_path
-    from netanom.experiment.sweep import parse_overrides
+    from netanom.experiment.scenario.sweep import parse_overrides
 
     with progress_bar("bins") as progress:
         found = detect(

@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Write weeks of synthetic traffic, in Mbit/s."""
     from netanom.api.generate import plan
-    from netanom.experiment.sweep import parse_overrides
+    from netanom.experiment.scenario.sweep import parse_overrides
     from netanom.traffic.writing import BARE_SUFFIXES, UNIT, suffix_of
 
     suffix, values = suffix_of(out), parse_overrides(overrides or [])

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
 
 
 def command(name: Annotated[str, typer.Argument(help="A scenario from `netanom list`.")]) -> None:
     """Copy a bundled scenario into this folder, to edit."""
-    from netanom.experiment.scenarios import bundled_scenario
+    from netanom.experiment.scenario.reading import bundled_scenario
 
     source = bundled_scenario(name)
     try:

@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Show what a topology or traffic files hold, and what is odd in them."""
     from netanom.api import inspect as api
-    from netanom.experiment.sweep import parse_overrides
+    from netanom.experiment.scenario.sweep import parse_overrides
 
     sources, values = files or [], parse_overrides(overrides or [])
     if draft_columns is not None:
@@ -57,8 +57,8 @@ def command(
 
 
 def _lines(summary: dict[str, Any]) -> list[str]:
-    from netanom.files.errors import listing
-    from netanom.files.units import format_duration
+    from netanom.core.errors import listing
+    from netanom.core.units import format_duration
 
     rows = [("Files", listing(summary["files"], 3))]
     if "links" in summary:

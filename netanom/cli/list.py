@@ -6,9 +6,9 @@ import textwrap
 def command() -> None:
     """Show the bundled scenarios, topologies, detectors, schemes, datasets and defences."""
     from netanom.attacks import SCHEMES
+    from netanom.core.bundled import bundled
     from netanom.detectors import DETECTORS
-    from netanom.experiment.scenarios import bundled_scenarios
-    from netanom.files.bundled import bundled
+    from netanom.experiment.scenario.reading import bundled_scenarios
     from netanom.labels import DATASETS, DEFENCES
 
     print("Scenarios")

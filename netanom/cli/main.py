@@ -11,7 +11,7 @@ import netanom
 from netanom.cli import audit, data, detect, generate, init, inspect, report, run
 from netanom.cli import list as listing
 from netanom.cli.printing import note
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
 
 app = typer.Typer(
     help="Simulate poisoning attacks on learning-based detectors. To begin: netanom run classroom",

@@ -14,7 +14,7 @@ import typer
 if TYPE_CHECKING:
     import pandas as pd
 
-    from netanom.experiment.result import Result
+    from netanom.experiment.store.result import Result
 
 Overrides = Annotated[
     list[str] | None,

@@ -29,9 +29,9 @@ def command(
     resume = shlex.join(["netanom", *sys.argv[1:], *([] if out else ["--out", str(folder)])])
     try:
         from netanom.api.run import run
-        from netanom.experiment.executors import WorkersLost
-        from netanom.experiment.runner import RunFailed
-        from netanom.experiment.sweep import parse_overrides
+        from netanom.experiment.execution.local import WorkersLost
+        from netanom.experiment.execution.runner import RunFailed
+        from netanom.experiment.scenario.sweep import parse_overrides
 
         overrides = parse_overrides(assignments or [])
         try:

@@ -1,8 +1,8 @@
 """Detectors of volume anomalies, one to a file."""
 
 DETECTORS = {
-    "pca": "netanom.detectors.pca:PCA",
-    "antidote": "netanom.detectors.antidote:Antidote",
-    "flow-match": "netanom.detectors.flow_match:FlowMatch",
-    "link-jump": "netanom.detectors.link_jump:LinkJump",
+    "pca": "netanom.detectors.subspace.pca:PCA",
+    "antidote": "netanom.detectors.subspace.antidote:Antidote",
+    "flow-match": "netanom.detectors.jumps.flow_match:FlowMatch",
+    "link-jump": "netanom.detectors.jumps.link_jump:LinkJump",
 }

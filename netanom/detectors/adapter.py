@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from netanom.arrays import Floats
+from netanom.core.arrays import Floats
+from netanom.core.errors import InputError
 from netanom.detectors.base import Detector
-from netanom.files.errors import InputError
 from netanom.network.routing import Routing
 
 _PROBED_BINS = 16

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from netanom.arrays import Floats
+from netanom.core.arrays import Floats
 from netanom.network.routing import Routing
 
 
@@ -15,7 +15,7 @@ class Detector(Protocol):
       as rows of NaN; any other gets them left out.
     - `identify(loads)`: for each bin, the index of the flow that best explains it and that flow's jump in
       Mbit/s, as two arrays.
-    - `fit_many(worlds)`: one fitted detector for each of the `Worlds`, sooner than a loop over `fit`.
+    - `fit_many(worlds)`: one fitted detector for each of the `TargetBatch`, sooner than a loop over `fit`.
     - `scorer(models, worlds)`: a `Scorer` for those detectors that is quicker than a loop over `score`.
     """
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from netanom.arrays import Bools, Floats, present_bins
+from netanom.core.arrays import Bools, Floats, present_bins
+from netanom.core.errors import InputError
+from netanom.core.plugins import fast_method
 from netanom.detectors.base import Detector, memory_of
-from netanom.detectors.worlds import Worlds
-from netanom.files.errors import InputError
-from netanom.files.plugins import shortcut
+from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
 
@@ -38,7 +38,7 @@ def score_present(model: Detector, loads: Floats) -> Floats:
     return scores
 
 
-def fit_each(detector: Detector, worlds: Worlds) -> list[Detector]:
+def fit_each(detector: Detector, worlds: TargetBatch) -> list[Detector]:
     """The plain way: one `fit` for each world."""
     return [
         fit_kept(detector, worlds.loads_with(world, worlds.chaff[world]), worlds.kept[world], worlds.routing)
@@ -46,15 +46,15 @@ def fit_each(detector: Detector, worlds: Worlds) -> list[Detector]:
     ]
 
 
-def fit_worlds(detector: Detector, worlds: Worlds) -> list[Detector]:
-    """One fitted detector for each world. Worlds without chaff that keep the same bins share one."""
+def fit_worlds(detector: Detector, worlds: TargetBatch) -> list[Detector]:
+    """One fitted detector for each world. TargetBatch without chaff that keep the same bins share one."""
     twin = np.arange(len(worlds))
     first_with: dict[bytes, int] = {}
     for world in np.flatnonzero(~worlds.chaff.any(axis=1)).tolist():
         twin[world] = first_with.setdefault(worlds.kept[world].tobytes(), world)
     distinct, place = np.unique(twin, return_inverse=True)
     chosen = worlds.select(distinct)
-    fit_many = shortcut(detector, "fit_many", "fit", "score")
+    fit_many = fast_method(detector, "fit_many", "fit", "score")
     models = fit_many(chosen) if fit_many else fit_each(detector, chosen)
     return [models[index] for index in place]
 
@@ -62,14 +62,14 @@ def fit_worlds(detector: Detector, worlds: Worlds) -> list[Detector]:
 class Scorer:
     """Each world's model on the clean loads of `worlds` plus whatever is added to that world's target flow."""
 
-    def __init__(self, models: Sequence[Detector], worlds: Worlds) -> None:
+    def __init__(self, models: Sequence[Detector], worlds: TargetBatch) -> None:
         self.models, self.worlds = models, worlds
         self.thresholds: Floats = np.array([getattr(model, "threshold_", np.nan) for model in models], dtype=float)
         if self.thresholds.ndim != 1 or np.isnan(self.thresholds).any():
             raise InputError(f"{type(models[0]).__name__}.fit must set self.threshold_ to a number, and not NaN.")
 
     def scores(self, added: Floats | None = None) -> Floats:
-        """Worlds x bins, NaN in missing bins. `added` is in Mbit/s and broadcasts to that shape."""
+        """TargetBatch x bins, NaN in missing bins. `added` is in Mbit/s and broadcasts to that shape."""
         scores = np.empty(self.worlds.chaff.shape)
         untouched: dict[int, Floats] = {}
         for world, series in enumerate(np.broadcast_to(0.0 if added is None else added, scores.shape)):
@@ -83,7 +83,7 @@ class Scorer:
         return scores
 
     def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
-        """Worlds x starts: the highest score while a DoS of `profile` (Mbit/s in each of its bins) lasts.
+        """TargetBatch x starts: the highest score while a DoS of `profile` (Mbit/s in each of its bins) lasts.
 
         The DoS starts at each bin in turn, on top of `background`. Copies of it that lie `memory` bins apart
         cannot see each other, so memory + duration passes try every start. Missing bins are passed over.
@@ -108,6 +108,6 @@ def highest_within(scores: Floats, duration: int, step: int = 1) -> Floats:
     return np.fmax.reduce(sliding_window_view(scores, duration, axis=1)[:, ::step], axis=2)
 
 
-def scorer_for(models: Sequence[Detector], worlds: Worlds) -> Scorer:
+def scorer_for(models: Sequence[Detector], worlds: TargetBatch) -> Scorer:
     """The detector's own scorer where it has one."""
-    return (shortcut(models[0], "scorer", "score") or Scorer)(models, worlds)
+    return (fast_method(models[0], "scorer", "score") or Scorer)(models, worlds)

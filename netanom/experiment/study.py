@@ -9,18 +9,18 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 import pandas as pd
 
-from netanom.experiment.schema import Scenario
+from netanom.experiment.scenario.schema import Scenario
 
-Part: TypeAlias = dict[str, dict[str, np.ndarray]]
+TaskTables: TypeAlias = dict[str, dict[str, np.ndarray]]
 """What a task returns: table name, then column name, then a flat array of numbers or of fixed-width text."""
 
 Tables: TypeAlias = dict[str, pd.DataFrame]
 """A run's results by name; each becomes NAME.csv. There is always a `summary`."""
 
 
-def join_parts(parts: Sequence[Part]) -> Part:
+def join_parts(parts: Sequence[TaskTables]) -> TaskTables:
     """The rows of several parts, table by table and in order."""
-    joined: Part = {}
+    joined: TaskTables = {}
     for name in dict.fromkeys(name for part in parts for name in part):
         tables = [part[name] for part in parts if name in part]
         joined[name] = {column: np.concatenate([table[column] for table in tables]) for column in tables[0]}
@@ -82,7 +82,7 @@ class Study(ABC):
         """Every cell, once."""
 
     @abstractmethod
-    def run(self, task: Task) -> Part:
+    def run(self, task: Task) -> TaskTables:
         """A pure function of the task. The runner holds BLAS and OpenMP to one thread."""
 
     @abstractmethod

@@ -1,1 +1,1 @@
-"""What every reader shares: the input error, units, tables, archives and downloads."""
+"""Files as such, whatever they hold: tables, archives, downloads and output."""

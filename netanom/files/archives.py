@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
 from netanom.files.text import DAMAGED, Allowance, check_file, expand, expanded
 
 MAX_MEMBERS = 1_000_000

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from netanom.core.bundled import bundled
+from netanom.core.errors import InputError, suggest
 from netanom.files.archives import members
-from netanom.files.bundled import bundled
-from netanom.files.errors import InputError, suggest
 from netanom.files.output import atomic
 from netanom.files.text import MAX_BYTES, read_bytes
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from netanom.core.errors import InputError
 from netanom.files.archives import ZIP, check_zip
-from netanom.files.errors import InputError
 from netanom.files.text import Allowance
 
 _NPY, _MAT = b"\x93NUMPY", b"MATLAB"

@@ -11,7 +11,7 @@ from csv import writer
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

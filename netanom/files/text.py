@@ -10,7 +10,7 @@ import zlib
 from pathlib import Path
 from typing import IO, cast
 
-from netanom.files.errors import InputError, suggest
+from netanom.core.errors import InputError, suggest
 
 MAX_BYTES = 4 * 2**30
 """The most that a file, or all the members of an archive, may hold once expanded."""

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
 
 
 def parse_xml(data: bytes | str, name: str) -> Element:

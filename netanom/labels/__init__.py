@@ -5,7 +5,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from netanom.files.errors import InputError, suggest
+from netanom.core.errors import InputError, suggest
 
 DATASETS = ("breast_cancer", "fashion_mnist_156", "fashion_mnist_17", "mnist_156", "mnist_17", "points", "spambase")
 ATTACKS = ("none", "flip", "back-gradient", "stealthy")
@@ -15,26 +15,26 @@ DEFENCES = ("none", "knee", "knn", "l2", "lof", "cross-check")
 STEPS, UNROLL, STEP_SIZE = 20, 200, 0.05
 
 _EXPORTS = {
-    "Dataset": "datasets",
-    "load_dataset": "datasets",
-    "read_labelled": "table",
-    "Rows": "rows",
-    "Split": "rows",
-    "Poisoned": "rows",
-    "MLP": "mlp",
-    "TorchNet": "modules",
-    "cnn": "modules",
-    "flip": "flipping",
-    "back_gradient": "back_gradient_attack",
-    "Verdict": "verdict",
-    "defend": "defences",
+    "Dataset": "data.datasets",
+    "load_dataset": "data.datasets",
+    "read_labelled": "data.table",
+    "Rows": "data.rows",
+    "Split": "data.rows",
+    "Poisoned": "data.rows",
+    "MLP": "models.mlp",
+    "TorchNet": "models.modules",
+    "cnn": "models.modules",
+    "flip": "attacks.flip",
+    "back_gradient": "attacks.back_gradient",
+    "Verdict": "defences.verdict",
+    "defend": "defences.by_name",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module 'netanom.labels' has no attribute '{name}'")
-    if _EXPORTS[name] in ("mlp", "modules", "back_gradient_attack"):
+    if _EXPORTS[name] in ("models.mlp", "models.modules", "attacks.back_gradient"):
         require_extra(name)
     return getattr(import_module(f"netanom.labels.{_EXPORTS[name]}"), name)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from netanom.arrays import Bools, Floats
-from netanom.labels.verdict import Verdict
+from netanom.core.arrays import Bools, Floats
+from netanom.labels.defences.verdict import Verdict
 
 
 def detection(verdict: Verdict, poison: Bools) -> dict[str, float]:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from netanom.arrays import Floats, Ints
-from netanom.labels.back_gradient_attack import climb
-from netanom.labels.flipping import flip
-from netanom.labels.net import Net
-from netanom.labels.rows import Rows, Split, stack
+from netanom.core.arrays import Floats, Ints
+from netanom.labels.attacks.back_gradient import climb
+from netanom.labels.attacks.flip import flip
+from netanom.labels.data.rows import Rows, Split, stack
+from netanom.labels.models.net import Net
 
 
 def _grid(split: Split, side: int, margin: float = 0.0) -> Floats:

@@ -14,9 +14,9 @@ from typing import Any
 
 import networkx as nx
 
-from netanom.files.errors import InputError, listing
-from netanom.files.units import mbps_per_unit
-from netanom.files.words import simplified
+from netanom.core.errors import InputError, listing
+from netanom.core.units import mbps_per_unit
+from netanom.core.words import simplified
 
 MAX_NODES = 2_000
 MAX_LINKS = 20_000

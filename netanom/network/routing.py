@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from netanom.arrays import Floats, Ints
-from netanom.files.errors import InputError
+from netanom.core.arrays import Floats, Ints
+from netanom.core.errors import InputError
 
 MAX_ENTRIES = 200_000_000
 """The most non-zero entries that a routing matrix may have. Kdl, with 754 nodes, has 17 million."""

@@ -8,12 +8,12 @@ import networkx as nx
 import numpy as np
 from pydantic import PlainSerializer, ValidationInfo, field_validator, model_validator
 
-from netanom.files.bundled import bundled
-from netanom.files.errors import InputError, listing, suggest
-from netanom.files.section import Section, scenario_folder
+from netanom.core.bundled import bundled
+from netanom.core.errors import InputError, listing, suggest
+from netanom.core.section import Section, scenario_folder
+from netanom.core.units import mbps_per_unit
 from netanom.files.text import read_bytes
-from netanom.files.units import mbps_per_unit
-from netanom.network.formats import format_of, read_graph
+from netanom.network.formats.by_content import format_of, read_graph
 from netanom.network.graph import tidy
 from netanom.network.routing import Routing, route
 
@@ -125,7 +125,7 @@ def load_routing(options: NetworkOptions) -> Routing:
 
 
 def _ready(source: Any, graph: nx.DiGraph) -> Routing:
-    from netanom.network.ready import read_routing
+    from netanom.network.formats.routing_matrix import read_routing
 
     files = (source,) if isinstance(source, Path) else ()
     name = str(source) if files else "The routing matrix"

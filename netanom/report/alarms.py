@@ -8,7 +8,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from netanom.arrays import Floats
+from netanom.core.arrays import Floats
 from netanom.report.style import COLOURS, GREY, MARKERS, house_style, panels, plain
 
 _MOST_POINTS = 4000

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from netanom.experiment.result import Result
+from netanom.experiment.store.result import Result
 
 if TYPE_CHECKING:
     from netanom.report.style import Chart
 
-_WORDS = {"network": "netanom.report.network_report", "labels": "netanom.report.label_report"}
-_DIGESTS = {"network": "netanom.report.network_digest", "labels": "netanom.report.label_report"}
-_FIGURES = {"network": "netanom.report.network_figures", "labels": "netanom.report.label_figures"}
+_WORDS = {"network": "netanom.report.network.findings", "labels": "netanom.report.labels.findings"}
+_DIGESTS = {"network": "netanom.report.network.digest", "labels": "netanom.report.labels.findings"}
+_FIGURES = {"network": "netanom.report.network.figures", "labels": "netanom.report.labels.figures"}
 
 
 def typed(values: pd.Series) -> pd.Series:

@@ -10,8 +10,9 @@ import jinja2
 import pandas as pd
 import tomli_w
 
-from netanom.experiment.result import Result
-from netanom.report import contents, network_figures
+from netanom.experiment.store.result import Result
+from netanom.report import contents
+from netanom.report.network import figures as network_figures
 from netanom.report.style import Chart, house_style, save
 
 MOST_ROWS = 600

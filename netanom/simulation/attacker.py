@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from netanom.arrays import Floats, Ints
 from netanom.attacks.base import Scheme, UnmetVolume
 from netanom.attacks.schedules import Schedule
+from netanom.core.arrays import Floats, Ints
+from netanom.core.errors import InputError
+from netanom.core.plugins import fast_method
+from netanom.core.seeds import generator
 from netanom.detectors.base import Detector
-from netanom.files.errors import InputError
-from netanom.files.plugins import shortcut
-from netanom.seeds import generator
-from netanom.simulation.scene import Scene
+from netanom.simulation.attacker_context import AttackerContext
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,9 @@ class Attack:
     repeat: int = 0
 
 
-def chaff_budgets(attack: Attack, scene: Scene, index: int, directions: Floats) -> tuple[Floats, dict[int, str]]:
+def chaff_budgets(
+    attack: Attack, scene: AttackerContext, index: int, directions: Floats
+) -> tuple[Floats, dict[int, str]]:
     """Each world's volume in week `index` as Mbit/s, and the worlds that can have none, with the reason."""
     reach = directions.sum(axis=1)
     unmet = dict.fromkeys(np.flatnonzero(reach == 0).tolist(), "no measured link carries it")
@@ -41,14 +43,14 @@ def chaff_budgets(attack: Attack, scene: Scene, index: int, directions: Floats) 
 
 
 def plan_chaff(
-    attack: Attack, scene: Scene, index: int, directions: Floats, budgets: Floats, models: Sequence[Detector]
+    attack: Attack, scene: AttackerContext, index: int, directions: Floats, budgets: Floats, models: Sequence[Detector]
 ) -> tuple[Floats, dict[int, str]]:
     """The chaff of week `index` (worlds x bins), and the worlds whose budget the scheme cannot spend, with why."""
     scheme, chaff = attack.scheme, np.zeros((len(directions), len(scene.loads)))
     unmet: dict[int, str] = {}
 
-    # Worlds that get the same view can be served by one call, where the scheme draws nothing at random.
-    many = shortcut(scheme, "chaff_many", "chaff")
+    # TargetBatch that get the same view can be served by one call, where the scheme draws nothing at random.
+    many = fast_method(scheme, "chaff_many", "chaff")
     groups: dict[int, list[int]] = defaultdict(list)
     flows, knows = attack.flows.tolist(), scheme.knows
     for world in np.flatnonzero(budgets).tolist():
@@ -74,7 +76,7 @@ def plan_chaff(
     return scene.in_place(chaff), unmet
 
 
-def share_over_capacity(scene: Scene, directions: Floats, chaff: Floats) -> Floats:
+def share_over_capacity(scene: AttackerContext, directions: Floats, chaff: Floats) -> Floats:
     """For each world, the share of bins in which chaff takes a link past its known capacity."""
     shares = np.zeros(len(chaff))
     if len(scene.loads):

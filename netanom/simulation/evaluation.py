@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from netanom.arrays import Bools, Floats
+from netanom.core.arrays import Bools, Floats
+from netanom.core.errors import InputError
 from netanom.detectors.batch import Scorer, highest_within
-from netanom.files.errors import InputError
 
 LEAST_NORMAL = 50
 """With fewer normal bins in a week, a false positive rate means little."""
@@ -17,7 +17,7 @@ FPR_GRID = np.r_[0:10, 10:100:5, 100:1001:20] / 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class FloodTest:
     """A DoS to try, and what counts as normal beside it."""
 
     profile: Floats
@@ -52,11 +52,11 @@ class Evaluation:
 
     metrics: dict[str, Floats]
     tpr: Floats
-    """Worlds x `FPR_GRID`."""
+    """TargetBatch x `FPR_GRID`."""
     scores: Floats
-    """Worlds x bins, without the DoS."""
+    """TargetBatch x bins, without the DoS."""
     peaks: Floats
-    """Worlds x starts: the highest score while the DoS lasts."""
+    """TargetBatch x starts: the highest score while the DoS lasts."""
     thresholds: Floats
 
 
@@ -65,7 +65,7 @@ def whole_stretches(bins: Bools, duration: int) -> Bools:
     return np.asarray(sliding_window_view(bins, duration).all(axis=1))
 
 
-def evaluate(scorer: Scorer, probe: Probe, deviation: Floats, week: int, background: Floats | None) -> Evaluation:
+def evaluate(scorer: Scorer, probe: FloodTest, deviation: Floats, week: int, background: Floats | None) -> Evaluation:
     """Try the DoS at every bin of the scorer's week, on top of `background` chaff.
 
     A DoS of several bins is caught if any of them alarms, so its ROC sets it against normal stretches of the

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from netanom.arrays import Bools, Floats, Ints
+from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.seeds import generator
 from netanom.detectors.base import memory_of
 from netanom.detectors.batch import score_present
 from netanom.network.routing import Routing
-from netanom.seeds import generator
-from netanom.simulation.watch import Shift
+from netanom.simulation.watch import ModelPeriod
 
 _SPAN = 2.0**20
 """Sizes are sought from the mean link load divided by this up to the mean link load times this."""
@@ -17,7 +17,7 @@ _SPAN = 2.0**20
 _BINS_AT_ONCE = 2048
 
 
-def spike_floor(shifts: list[Shift], loads: Floats, routing: Routing, caught: float, seed: int) -> float:
+def spike_floor(shifts: list[ModelPeriod], loads: Floats, routing: Routing, caught: float, seed: int) -> float:
     """The Mbit/s at which the share `caught` of spikes alarm, on random bins and random flows that the links see.
 
     Zero if that many bins alarm anyway, and infinite if no size is enough.
@@ -47,7 +47,7 @@ class _Trials:
     """Pairs of a bin and a flow. A spike that is caught is taken to be caught at any larger size too."""
 
     def __init__(
-        self, shifts: list[Shift], loads: Floats, routing: Routing, count: int, rng: np.random.Generator
+        self, shifts: list[ModelPeriod], loads: Floats, routing: Routing, count: int, rng: np.random.Generator
     ) -> None:
         # A model does better on the bins that it learnt from, so they count only where there are no others.
         self.shifts = [shift for shift in shifts if shift.bins.start >= shift.training.stop] or shifts
@@ -68,7 +68,7 @@ class _Trials:
                 self.caught_at[trials[caught]], self.missed_at[trials[~caught]] = size, size
         return float(np.mean(self.caught_at <= size))
 
-    def _alarm(self, shift: Shift, trials: Ints, size: float) -> Bools:
+    def _alarm(self, shift: ModelPeriod, trials: Ints, size: float) -> Bools:
         """Each trial's bin behind the bins that its score reads, end to end in one call."""
         memory = memory_of(shift.model)
         rows = self.bins[trials, None] + np.arange(-memory, 1)

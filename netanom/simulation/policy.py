@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from netanom.arrays import Bools
+from netanom.core.arrays import Bools
+from netanom.core.errors import InputError
 from netanom.detectors.base import Detector
 from netanom.detectors.batch import fit_worlds
-from netanom.detectors.worlds import Worlds
-from netanom.files.errors import InputError
+from netanom.detectors.target_batch import TargetBatch
 
 LEAST_KEPT = 0.1
 """With a smaller share of the window's bins left to train on, the old model stays."""
@@ -33,11 +33,11 @@ class Policy:
         earlier = max(0, week - self.window) // self.every
         return range(week - earlier * self.every, weeks * week + 1, self.every)
 
-    def admit(self, worlds: Worlds, flagged: Bools) -> Worlds:
+    def admit(self, worlds: TargetBatch, flagged: Bools) -> TargetBatch:
         """The worlds as they will be trained on."""
         return replace(worlds, kept=worlds.kept & ~flagged) if self.reject_flagged else worlds
 
-    def retrain(self, models: Sequence[Detector], worlds: Worlds) -> tuple[list[Detector], Bools]:
+    def retrain(self, models: Sequence[Detector], worlds: TargetBatch) -> tuple[list[Detector], Bools]:
         """Each world's next model, and whether that is its old one for want of bins."""
         starved = np.count_nonzero(worlds.kept, axis=1) < LEAST_KEPT * len(worlds.loads)
         if not models and starved.any():

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from netanom.arrays import Floats, Ints
-from netanom.kernels import kernel
+from netanom.core.arrays import Floats, Ints
+from netanom.core.kernels import kernel
 
 
 @kernel

@@ -10,16 +10,16 @@ from enum import IntEnum
 import numpy as np
 import simpy
 
-from netanom.arrays import Bools, Floats
+from netanom.core.arrays import Bools, Floats
 from netanom.detectors.base import Detector, memory_of
 from netanom.detectors.batch import Scorer, scorer_for
-from netanom.detectors.reach import require_true_reach
-from netanom.detectors.worlds import Worlds
+from netanom.detectors.causality import check_causality
+from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 from netanom.simulation.attacker import Attack, chaff_budgets, plan_chaff, share_over_capacity
-from netanom.simulation.evaluation import Evaluation, Probe, evaluate
+from netanom.simulation.attacker_context import AttackerContext
+from netanom.simulation.evaluation import Evaluation, FloodTest, evaluate
 from netanom.simulation.policy import Policy
-from netanom.simulation.scene import Scene
 from netanom.traffic.trace import Trace
 
 Process = Generator[simpy.Event, None, None]
@@ -37,7 +37,7 @@ class Turn(IntEnum):
 class WeekLog:
     """What happened in one week of traffic. Arrays have one entry for each world."""
 
-    def __init__(self, index: int, scene: Scene, guards: Sequence[Detector], worlds: int) -> None:
+    def __init__(self, index: int, scene: AttackerContext, guards: Sequence[Detector], worlds: int) -> None:
         self.index, self.scene = index, scene
         self.guards = guards
         """The last models trained before the week began."""
@@ -63,7 +63,7 @@ class Timeline:
         trace: Trace,
         attack: Attack,
         policy: Policy,
-        probes: Sequence[Probe],
+        probes: Sequence[FloodTest],
         weeks: int,
         record: Callable[[WeekLog, list[Evaluation]], None],
         reroutes: Mapping[int, Routing] | None = None,
@@ -78,8 +78,8 @@ class Timeline:
         self.logs: list[WeekLog] = []
         """Last week's and this week's."""
         self.arrived = 0
-        self.this_week: list[Worlds] = []
-        self.history: list[Worlds] = []
+        self.this_week: list[TargetBatch] = []
+        self.history: list[TargetBatch] = []
         """The latest stretches, with their rejected bins marked: enough of them to fill the window."""
         self._last_scorer: Scorer | None = None
 
@@ -93,7 +93,9 @@ class Timeline:
         for index in range(self.weeks + 1):
             yield from self._wait(index * self.length, Turn.ATTACK)
             week = self.trace.week(index)
-            scene = Scene(week, self.trace.routing, self.policy, self.probes[0].profile, self.attack.during_test)
+            scene = AttackerContext(
+                week, self.trace.routing, self.policy, self.probes[0].profile, self.attack.during_test
+            )
             log = WeekLog(index, scene, self.models, len(self.directions))
             if index < self.weeks or self.attack.during_test:
                 log.budgets, idle = chaff_budgets(self.attack, scene, index, self.directions)
@@ -116,10 +118,12 @@ class Timeline:
             yield from self._wait(moment, Turn.RETRAIN)
             self._arrive()
             log, untried = self.logs[-1], not self.models
-            self.models, starved = self.policy.retrain(self.models, Worlds.join(self.history).last(self.policy.window))
+            self.models, starved = self.policy.retrain(
+                self.models, TargetBatch.join(self.history).last(self.policy.window)
+            )
             log.model_kept |= starved
             if untried:
-                require_true_reach(self.models[0], log.scene.loads)
+                check_causality(self.models[0], log.scene.loads)
 
     def _evaluator(self) -> Process:
         """As a week ends, tries the DoS in it against the models that were on guard when it began."""
@@ -128,7 +132,7 @@ class Timeline:
             self._arrive()
             if index > 0:
                 training, test = self.logs
-                scorer = self._scorer(test.guards, Worlds.join(self.this_week))
+                scorer = self._scorer(test.guards, TargetBatch.join(self.this_week))
                 background = test.chaff if self.attack.during_test else None
                 if self.attack.during_test:
                     training.unmet = test.unmet
@@ -149,23 +153,23 @@ class Timeline:
             stretch = self.policy.admit(stretch, flagged)
         self.history = _covering([*self.history, stretch], self.policy.window)
 
-    def _stretch(self, start: int, stop: int) -> Worlds:
+    def _stretch(self, start: int, stop: int) -> TargetBatch:
         """Some of this week's bins with their chaff, on the paths that are in force."""
         log, nominal = self.logs[-1], self.trace.routing
         week, directions = log.scene.week, self.directions
         if self.routing is not nominal:
             week, directions = self.trace.week(log.index, self.routing), self.routing.directions(self.attack.flows)
         bins = slice(start - log.index * self.length, stop - log.index * self.length)
-        return Worlds.of(week.loads[bins], nominal, directions, log.chaff[:, bins])
+        return TargetBatch.of(week.loads[bins], nominal, directions, log.chaff[:, bins])
 
     def _flags(self, bins: int) -> Bools:
         """Which of this week's latest bins the current models flag: worlds x bins."""
         read = bins + memory_of(self.policy.detector)
-        seen = Worlds.join(_covering(self.this_week, read)).last(read)
+        seen = TargetBatch.join(_covering(self.this_week, read)).last(read)
         scorer = self._scorer(self.models, seen)
         return scorer.scores(seen.chaff)[:, -bins:] > scorer.thresholds[:, None]
 
-    def _scorer(self, models: Sequence[Detector], worlds: Worlds) -> Scorer:
+    def _scorer(self, models: Sequence[Detector], worlds: TargetBatch) -> Scorer:
         """With weekly retraining, flagging and evaluation ask for the same one."""
         last = self._last_scorer
         if last is None or last.models is not models or last.worlds is not worlds:
@@ -179,7 +183,7 @@ class Timeline:
             yield self.env.timeout(0)
 
 
-def _covering(stretches: list[Worlds], bins: int) -> list[Worlds]:
+def _covering(stretches: list[TargetBatch], bins: int) -> list[TargetBatch]:
     """The fewest latest stretches that hold this many bins."""
     for start in range(len(stretches) - 1, 0, -1):
         bins -= len(stretches[start].loads)

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from netanom.arrays import Bools, Floats, Ints, present_bins
+from netanom.core.arrays import Bools, Floats, Ints, present_bins
+from netanom.core.errors import InputError
 from netanom.detectors.base import Detector, memory_of
 from netanom.detectors.batch import fit_kept, score_present
-from netanom.detectors.flow_filters import Filters
-from netanom.detectors.innovations import link_levels, training_bins
-from netanom.detectors.reach import require_true_reach
-from netanom.files.errors import InputError
+from netanom.detectors.causality import check_causality
+from netanom.detectors.filters.flow_filters import Filters
+from netanom.detectors.jumps.innovations import link_levels, training_bins
 from netanom.network.routing import Routing
 from netanom.simulation.policy import LEAST_KEPT, Policy
 
 
 @dataclass(frozen=True, eq=False)
-class Shift:
+class ModelPeriod:
     """The bins that one model guards, and those that it learnt from."""
 
     model: Detector
@@ -29,7 +29,7 @@ class Shift:
 class Watch:
     """Arrays have one entry for each bin. Scores are NaN in missing bins; flows and sizes hold only for alarms."""
 
-    shifts: list[Shift]
+    shifts: list[ModelPeriod]
     scores: Floats
     thresholds: Floats
     flows: Ints
@@ -48,7 +48,7 @@ def watch(loads: Floats, routing: Routing, policy: Policy, progress: Callable[[i
     kept = present.copy()
     training = slice(0, max(policy.window, int(np.flatnonzero(present)[least - 1]) + 1))
     model = fit_kept(policy.detector, loads[training], kept[training], routing)
-    require_true_reach(model, loads[training])
+    check_causality(model, loads[training])
     for start in range(0, count, policy.every):
         bins = slice(start, min(start + policy.every, count))
         if not present[bins].any():
@@ -56,7 +56,7 @@ def watch(loads: Floats, routing: Routing, policy: Policy, progress: Callable[[i
         if start > training.stop and kept[start - policy.window : start].sum() >= least:
             training = slice(start - policy.window, start)
             model = fit_kept(policy.detector, loads[training], kept[training], routing)
-        shift, earlier = Shift(model, bins, training), min(start, memory_of(model))
+        shift, earlier = ModelPeriod(model, bins, training), min(start, memory_of(model))
         seen.shifts.append(shift)
         seen.scores[bins] = score_present(model, loads[start - earlier : bins.stop])[earlier:]
         seen.thresholds[bins] = model.threshold_
@@ -70,7 +70,7 @@ def watch(loads: Floats, routing: Routing, policy: Policy, progress: Callable[[i
     return seen
 
 
-def _own_account(shift: Shift, loads: Floats, alarms: Ints, routing: Routing) -> tuple[Ints, Floats]:
+def _own_account(shift: ModelPeriod, loads: Floats, alarms: Ints, routing: Routing) -> tuple[Ints, Floats]:
     model, memory = shift.model, memory_of(shift.model)
     first = max(0, alarms[0] - memory)
     given, wanted = (loads[first : alarms[-1] + 1], alarms - first) if memory else (loads[alarms], slice(None))
@@ -85,7 +85,7 @@ def _own_account(shift: Shift, loads: Floats, alarms: Ints, routing: Routing) ->
     )
 
 
-def _general_account(shift: Shift, loads: Floats, alarms: Ints, routing: Routing) -> tuple[Ints, Floats]:
+def _general_account(shift: ModelPeriod, loads: Floats, alarms: Ints, routing: Routing) -> tuple[Ints, Floats]:
     """For a detector that names no flow: flow-match's filters, on the change since the last three calm bins."""
     training = training_bins(loads[shift.training])
     first = max(0, shift.bins.start - 3)

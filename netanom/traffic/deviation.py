@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netanom.arrays import Floats
+from netanom.core.arrays import Floats
 
 SMOOTHING = 0.25
 """The weight of the newest value in the moving average."""

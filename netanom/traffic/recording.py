@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from netanom.arrays import Floats, present_bins
-from netanom.files.errors import InputError
+from netanom.core.arrays import Floats, present_bins
+from netanom.core.errors import InputError
 from netanom.network.routing import Routing
 from netanom.traffic.deviation import largest_deviation
 from netanom.traffic.trace import Trace, Week

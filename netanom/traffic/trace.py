@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from netanom.arrays import Bools, Floats, present_bins
-from netanom.files.units import WEEK_SECONDS
+from netanom.core.arrays import Bools, Floats, present_bins
+from netanom.core.units import WEEK_SECONDS
 from netanom.network.routing import Routing
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from netanom.arrays import Floats
-from netanom.files.errors import InputError
+from netanom.core.arrays import Floats
+from netanom.core.errors import InputError
 from netanom.files.output import header_line, writing
 
 UNIT = "Mbit/s"

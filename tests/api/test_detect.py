@@ -4,7 +4,7 @@ import pytest
 
 import netanom
 from netanom import InputError
-from netanom.detectors.link_jump import LinkJump
+from netanom.detectors.jumps.link_jump import LinkJump
 from netanom.network.topology import NetworkOptions, load_routing
 
 ROUTING = load_routing(NetworkOptions(topology="abilene"))

@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netanom.attacks.adaptive import Adaptive
-from netanom.attacks.adaptive_recipe import Recipe
-from netanom.attacks.blind import Burst, Constant, HalfNormal, Random
-from netanom.attacks.local import AddIfBigger, AddMoreIfBigger
-from netanom.detectors.antidote import Antidote
-from netanom.detectors.link_jump import LinkJump
-from netanom.detectors.pca import PCA
+from netanom.attacks.chaff.adaptive.recipe import Recipe
+from netanom.attacks.chaff.adaptive.search import Adaptive
+from netanom.attacks.chaff.blind import Burst, Constant, HalfNormal, Random
+from netanom.attacks.chaff.local import AddIfBigger, AddMoreIfBigger
+from netanom.detectors.jumps.link_jump import LinkJump
+from netanom.detectors.subspace.antidote import Antidote
+from netanom.detectors.subspace.pca import PCA
 from netanom.network.routing import route
+from netanom.simulation.attacker_context import AttackerContext
 from netanom.simulation.policy import Policy
-from netanom.simulation.scene import Scene
 from netanom.traffic.trace import Week
 
 ROUTING = route(nx.cycle_graph("ABCDE").to_directed())
@@ -32,7 +32,7 @@ def traffic(seed=0):
 
 def view_of(detector, loads, dos=100.0, routing=ROUTING, path=PATH, guard=None):
     policy = Policy(detector, len(loads), len(loads), reject_flagged=guard is not None)
-    scene = Scene(Week(loads, np.zeros(len(loads))), routing, policy, np.atleast_1d(dos))
+    scene = AttackerContext(Week(loads, np.zeros(len(loads))), routing, policy, np.atleast_1d(dos))
     return scene.view("detector", 2 % len(routing.flows), path, guard)
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netanom.attacks.base import FlowView, UnmetVolume
-from netanom.attacks.blind import Burst, Constant, HalfNormal, Random
-from netanom.attacks.local import AddIfBigger, AddMoreIfBigger
+from netanom.attacks.chaff.blind import Burst, Constant, HalfNormal, Random
+from netanom.attacks.chaff.local import AddIfBigger, AddMoreIfBigger
 
 SCHEMES = [Constant(), Random(), Burst(), Random(duty=1e-9), HalfNormal(), AddIfBigger(), AddMoreIfBigger()]
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netanom.attacks.base import LinksView, UnmetVolume
-from netanom.attacks.informed import Global
+from netanom.attacks.chaff.informed import Global
 
 DIRECTION = np.array([1.0, 0.5, 0.0])
 

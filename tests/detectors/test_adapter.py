@@ -13,7 +13,7 @@ from sklearn.svm import OneClassSVM
 
 from netanom import InputError
 from netanom.detectors.adapter import adapt
-from netanom.detectors.pca import PCA
+from netanom.detectors.subspace.pca import PCA
 
 TRAIN = np.random.default_rng(0).normal(100, 5, (200, 4))
 TEST = np.r_[np.random.default_rng(1).normal(100, 5, (50, 4)), np.full((1, 4), 150.0)]

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from netanom import InputError
-from netanom.detectors.antidote import Antidote, pca_grid, spatial_median
-from netanom.detectors.antidote_kernel import mads
-from netanom.detectors.pca import PCA
+from netanom.detectors.subspace.antidote import Antidote, pca_grid, spatial_median
+from netanom.detectors.subspace.antidote_kernels import mads
+from netanom.detectors.subspace.pca import PCA
 from netanom.network.routing import route
 from netanom.network.topology import NetworkOptions, load_routing
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from netanom import InputError
-from netanom.detectors import flow_filters
 from netanom.detectors.batch import Scorer, fit_each, fit_worlds
-from netanom.detectors.flow_filters import Filters
-from netanom.detectors.flow_match import FlowMatch
-from netanom.detectors.link_jump import LinkJump
-from netanom.detectors.worlds import Worlds
+from netanom.detectors.filters import flow_filters
+from netanom.detectors.filters.flow_filters import Filters
+from netanom.detectors.jumps.flow_match import FlowMatch
+from netanom.detectors.jumps.link_jump import LinkJump
+from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing, route
 
 ROUTING = route(nx.wheel_graph("ABCDEF").to_directed())
@@ -129,7 +129,7 @@ def test_the_quick_paths_equal_the_plain_loops(kind, seed, duration, rejecting, 
     routing = ROUTING.measured(links := np.sort(rng.permutation(32)[: rng.integers(3, 33)]))
     loads = with_gaps(rng, traffic(rng, 150))[:, links]
     chaff = rng.exponential(30, (4, 150)) * [[0], [0], [1], [1]]
-    worlds = Worlds.of(loads, routing, routing.directions(rng.integers(0, 36, 4)), chaff)
+    worlds = TargetBatch.of(loads, routing, routing.directions(rng.integers(0, 36, 4)), chaff)
     if rejecting:
         worlds = replace(worlds, kept=worlds.kept & (chaff < 50))
     models = fit_worlds(kind(), worlds)

@@ -10,9 +10,9 @@ from sklearn.decomposition import PCA as ScikitPCA
 
 from netanom import InputError
 from netanom.detectors.batch import Scorer, fit_each
-from netanom.detectors.pca import PCA
-from netanom.detectors.thresholds import laplace_threshold, q_threshold
-from netanom.detectors.worlds import Worlds
+from netanom.detectors.subspace.pca import PCA
+from netanom.detectors.subspace.thresholds import laplace_threshold, q_threshold
+from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import route
 
 ROUTING = route(nx.wheel_graph("ABCDEF").to_directed())
@@ -79,9 +79,9 @@ def test_fast_path_equals_the_plain_one(seed, volume, power, bins, count, reject
         train[:, :6] = [0, 0, 0, 5, 5, 5]
     elif flaw == "huge spike":
         train[2] *= 1000
-    worlds = Worlds.of(train, ROUTING, directions, chaff)
+    worlds = TargetBatch.of(train, ROUTING, directions, chaff)
     worlds = replace(worlds, kept=worlds.kept & ((rng.random((5, bins)) >= rejected) | (np.arange(bins) < 10)))
-    detector, later = PCA(components=count, threshold=threshold), Worlds.of(test, ROUTING, directions)
+    detector, later = PCA(components=count, threshold=threshold), TargetBatch.of(test, ROUTING, directions)
 
     fast, plain = detector.scorer(detector.fit_many(worlds), later), Scorer(fit_each(detector, worlds), later)
     np.testing.assert_allclose(fast.thresholds, plain.thresholds, rtol=1e-5)
@@ -91,7 +91,7 @@ def test_fast_path_equals_the_plain_one(seed, volume, power, bins, count, reject
 
 def test_fast_path_copes_with_equal_eigenvalues():
     axes = np.diag([9.0, 9, 9, 4, *np.ones(28)])
-    worlds = Worlds.of(100 + np.r_[axes, -axes], ROUTING, ROUTING.directions([1, 8]), np.ones((2, 64)))
+    worlds = TargetBatch.of(100 + np.r_[axes, -axes], ROUTING, ROUTING.directions([1, 8]), np.ones((2, 64)))
     for model in PCA().fit_many(worlds):
         np.testing.assert_allclose(model.components_.T @ model.components_, np.diag(np.arange(32) < 4), atol=1e-9)
         assert model.threshold_ == pytest.approx(q_threshold(sums_of([2 / 63] * 28), 0.995))
@@ -104,7 +104,7 @@ def test_components_must_be_below_the_rank(rank, components):
     with pytest.raises(InputError, match=f"rank of the training loads, which is {rank} "):
         PCA(components=components).fit(loads, ROUTING)
     with pytest.raises(InputError, match="rank"):
-        PCA(components=components).fit_many(Worlds.of(loads, ROUTING, ROUTING.directions([1, 2])))
+        PCA(components=components).fit_many(TargetBatch.of(loads, ROUTING, ROUTING.directions([1, 2])))
 
 
 def test_identification_names_the_flow_and_its_size():

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import netanom
-from netanom.experiment.sweep import parse_overrides
+from netanom.experiment.scenario.sweep import parse_overrides
 
 CLEAN = """
 [attack]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import netanom
-from netanom.experiment.runner import open_study
-from netanom.experiment.scenarios import bundled_scenarios, read_scenario
+from netanom.experiment.execution.runner import open_study
+from netanom.experiment.scenario.reading import bundled_scenarios, read_scenario
 
 
 @pytest.mark.parametrize("name", bundled_scenarios())

@@ -20,7 +20,7 @@ import netanom
 BIN = Path(sys.executable).parent
 PLUGIN = """
 import os, time
-from netanom.detectors.pca import PCA
+from netanom.detectors.subspace.pca import PCA
 from pace import PAUSE
 
 class Slow:

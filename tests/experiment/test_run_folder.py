@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import netanom
-from netanom.experiment.folder import claim
+from netanom.experiment.store.folder import claim
 
 PLUGIN = """
 import numpy as np

@@ -8,9 +8,9 @@ import zipfile
 import numpy as np
 import pytest
 
+from netanom.core.errors import InputError
 from netanom.files import text
 from netanom.files.archives import find_files, members
-from netanom.files.errors import InputError
 from netanom.files.matrices import read_arrays
 from netanom.files.xml import parse_xml
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
 from netanom.files.output import atomic, column_types, protect_inputs, read_csv, write_csv
 
 TRICKY = [

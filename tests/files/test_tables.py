@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netanom.files.errors import InputError
-from netanom.files.tables import parse_table, place, read_table, to_numbers
+from netanom.core.errors import InputError
+from netanom.files.tables.table import parse_table, place, read_table, to_numbers
 
 
 def clean(rows):
@@ -190,7 +190,7 @@ def test_what_is_no_table_says_why(content, message):
 def test_tables_past_the_limits_are_refused(monkeypatch):
     with pytest.raises(InputError, match="limit of 1,000,000 columns"):
         parse_table(b"0," * 1_000_001, "t")
-    monkeypatch.setattr("netanom.files.delimited.MAX_LINES", 100)
+    monkeypatch.setattr("netanom.files.tables.delimited.MAX_LINES", 100)
     assert len(parse_table(b"1,2\n" * 101, "t")) == 101
     with pytest.raises(InputError, match="over 100 lines"):
         parse_table(b"1,2\n\n" * 101, "t")

@@ -9,9 +9,10 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from netanom import InputError
-from netanom.labels import MLP, Dataset, TorchNet, back_gradient, cnn, flip, load_dataset, reversal
-from netanom.labels.reversal import reverse_gradient
-from netanom.labels.rows import stack
+from netanom.labels import MLP, Dataset, TorchNet, back_gradient, cnn, flip, load_dataset
+from netanom.labels.attacks import reversal
+from netanom.labels.attacks.reversal import reverse_gradient
+from netanom.labels.data.rows import stack
 
 POISON, RATE = 3, 0.1
 

@@ -12,9 +12,10 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 from netanom import InputError
-from netanom.labels import DEFENCES, Verdict, back_gradient, defend, load_dataset, mixture
+from netanom.labels import DEFENCES, Verdict, back_gradient, defend, load_dataset
+from netanom.labels.defences import mixture
 from netanom.labels.metrics import detection, roc
-from netanom.labels.ridge import PENALTY, KernelRidge
+from netanom.labels.models.ridge import PENALTY, KernelRidge
 
 
 def flipped(y, rate=0.1, seed=0):

@@ -9,11 +9,12 @@ import pytest
 import torch
 
 import netanom
-from netanom.experiment.runner import open_study
-from netanom.experiment.scenarios import bundled_scenarios, read_scenario
+from netanom.experiment.execution.runner import open_study
+from netanom.experiment.scenario.reading import bundled_scenarios, read_scenario
 from netanom.labels import DATASETS, DEFENCES, MLP, Dataset, load_dataset
-from netanom.labels.rows import stack
-from netanom.report import label_figures, label_report
+from netanom.labels.data.rows import stack
+from netanom.report.labels import figures as label_figures
+from netanom.report.labels import findings as label_report
 
 QUICK = {"steps": 3, "unroll": 30, "epochs": 100}
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from scipy import io, sparse
 
-from netanom.files.errors import InputError
-from netanom.network.formats import is_topology
+from netanom.core.errors import InputError
+from netanom.network.formats.by_content import is_topology
 from netanom.network.routing import route
 from netanom.network.topology import NetworkOptions, load_routing
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netanom.files.errors import InputError
+from netanom.core.errors import InputError
 from netanom.network import routing as module
 from netanom.network.routing import route
 from netanom.network.topology import NetworkOptions, load_routing

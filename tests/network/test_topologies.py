@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from netanom.files.errors import InputError
-from netanom.network.formats import is_topology
+from netanom.core.errors import InputError
+from netanom.network.formats.by_content import is_topology
 from netanom.network.topology import NetworkOptions, bundled_topologies, load_routing, load_topology
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 import netanom
 from netanom.report.contents import digest, figures
-from netanom.report.series import percent
+from netanom.report.network.series import percent
 
 SMALL = {"attack.flows": 6, "anomaly.size": 213.33}
 

@@ -10,8 +10,8 @@ from scipy.optimize import brentq
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import netanom
-from netanom.attacks.local import AddMoreIfBigger
-from netanom.detectors.pca import PCA
+from netanom.attacks.chaff.local import AddMoreIfBigger
+from netanom.detectors.subspace.pca import PCA
 from netanom.network.routing import route
 
 GRAPH = nx.cycle_graph("ABCDE").to_directed()

@@ -9,11 +9,11 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from netanom.arrays import Floats, Ints
-from netanom.files.errors import InputError
-from netanom.files.units import WEEK_SECONDS
+from netanom.core.arrays import Floats, Ints
+from netanom.core.errors import InputError
+from netanom.core.seeds import generator
+from netanom.core.units import WEEK_SECONDS
 from netanom.network.routing import Forwarding, Routing
-from netanom.seeds import generator
 from netanom.traffic.deviation import SMOOTHING
 from netanom.traffic.synthetic.model import MEMORY_SECONDS, Model, persistence, waves
 from netanom.traffic.trace import Trace, Week

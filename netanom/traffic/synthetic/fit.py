@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import linalg, optimize
 
-from netanom.arrays import Floats, Ints
-from netanom.files.errors import InputError
-from netanom.files.units import WEEK_SECONDS
-from netanom.files.words import counted
+from netanom.core.arrays import Floats, Ints
+from netanom.core.errors import InputError
+from netanom.core.units import WEEK_SECONDS
+from netanom.core.words import counted
 from netanom.traffic.recording import Recording
 from netanom.traffic.synthetic.model import HARMONICS, Model, persistence, waves
 from netanom.traffic.synthetic.spikes import split_off_paths, take_out_spikes

@@ -5,8 +5,8 @@ A series draws from a SplitMix64 stream of its own, which is several times quick
 
 import numpy as np
 
-from netanom.arrays import Floats, Ints
-from netanom.kernels import kernel
+from netanom.core.arrays import Floats, Ints
+from netanom.core.kernels import kernel
 
 NORMALS = 4096
 """One 64-bit draw picks five values from a table of this many quantiles of the normal law."""

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from netanom.arrays import Floats
-from netanom.files.units import WEEK_SECONDS
+from netanom.core.arrays import Floats
+from netanom.core.units import WEEK_SECONDS
 
 HARMONICS = (*range(1, 15), 21, 28)
 """Cycles a week: every period from the week down to half a day, then 8 and 6 hours."""

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from netanom.arrays import Floats, Ints
-from netanom.files.bundled import bundled
-from netanom.files.errors import InputError, suggest
-from netanom.files.words import simplified
+from netanom.core.arrays import Floats, Ints
+from netanom.core.bundled import bundled
+from netanom.core.errors import InputError, suggest
+from netanom.core.words import simplified
 from netanom.network.graph import Demands
+from netanom.network.names import Names
 from netanom.network.routing import Routing
-from netanom.traffic.names import Names
 from netanom.traffic.synthetic.draw import Synthetic
 from netanom.traffic.synthetic.model import Model
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage, sparse
 
-from netanom.arrays import Floats, Ints
-from netanom.files.units import WEEK_SECONDS
+from netanom.core.arrays import Floats, Ints
+from netanom.core.units import WEEK_SECONDS
 
 _WINDOW_SECONDS = 4 * 3600
 _SCORE = 4

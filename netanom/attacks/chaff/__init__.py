@@ -1,0 +1,1 @@
+"""The built-in chaff schemes, grouped by what the attacker knows."""

@@ -1,0 +1,1 @@
+"""Linear filters that estimate each flow from the link loads."""

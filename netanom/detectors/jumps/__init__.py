@@ -1,0 +1,1 @@
+"""Detectors that compare a bin with the few before it."""

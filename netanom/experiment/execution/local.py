@@ -1,0 +1,156 @@
+"""Where tasks run: in this process, in threads, or in worker processes on joblib. Results do not depend on which."""
+
+import os
+import signal
+import tempfile
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import cloudpickle
+import joblib
+import numpy as np
+from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+from threadpoolctl import threadpool_limits
+
+from netanom.core.errors import InputError
+from netanom.core.plugins import INSTALLED
+from netanom.experiment.study import Study, Task, TaskTables, join_parts
+
+WORTH_WORKERS = 4.0
+"""Seconds of work below which starting processes costs more than it saves."""
+WORTH_PROCESSES = 20.0
+"""The same for work that threads can share: they start at once, but the GIL keeps a few from being many."""
+MOST_THREADS = 4
+
+
+class Done(NamedTuple):
+    number: int
+    part: TaskTables
+    """With a `failures` table if any cell failed."""
+
+
+class WorkersLost(RuntimeError):
+    """The processes or the cluster went away. The tasks that finished are saved."""
+
+
+def attempt(study: Study, task: Task) -> TaskTables:
+    """Run a task. If it fails, its cells run one by one, so that only those at fault are lost."""
+    try:
+        return study.run(task)
+    except Exception as error:
+        if task.cells == 1:
+            return failure(task, error)
+    cells = [Task((s,), range(m, m + 1), task.repeat) for s in task.settings for m in task.members]
+    return join_parts([attempt(study, cell) for cell in cells])
+
+
+def failure(task: Task, error: BaseException) -> TaskTables:
+    """A row for each cell of a task that failed."""
+    bad_input = isinstance(error, InputError)
+    message = str(error) if bad_input else f"{type(error).__name__}: {error}{_place(error)}"
+    columns = {
+        "setting": np.repeat(task.settings, len(task.members)),
+        "member": np.tile(task.members, len(task.settings)),
+        "repeat": np.full(task.cells, task.repeat),
+        "error": np.full(task.cells, message),
+        "bad_input": np.full(task.cells, bad_input),
+    }
+    return {"failures": columns}
+
+
+def _place(error: BaseException) -> str:
+    """The line of the user's own code that raised it, or else the line that did."""
+    while type(error.__cause__) is type(error):  # SimPy raises a copy.
+        error = error.__cause__ or error
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(INSTALLED)]
+    return "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in (theirs or frames)[-1:])
+
+
+def run_locally(study: Study, tasks: Mapping[int, Task], jobs: int | None) -> Generator[Done, None, None]:
+    """Without `jobs`, workers start on all cores if the work looks long, or as soon as it proves to be."""
+    waiting, started = dict(tasks), time.monotonic()
+    workers = joblib.cpu_count() if jobs is None or jobs < 0 else jobs
+    if jobs is None and study.threadable and study.seconds < WORTH_PROCESSES:
+        yield from _run_in_threads(study, tasks, min(workers, MOST_THREADS))
+        return
+
+    def stay_here() -> bool:
+        if min(workers, len(waiting)) == 1:
+            return True
+        done, spent = len(tasks) - len(waiting), time.monotonic() - started
+        proved_long = done > 1 and min(spent, spent * len(waiting) / done) > WORTH_WORKERS
+        return jobs is None and study.seconds * len(waiting) / len(tasks) < WORTH_WORKERS and not proved_long
+
+    while waiting and stay_here():
+        number = next(iter(waiting))
+        yield _finish(study, number, waiting.pop(number))
+    if waiting:
+        yield from _run_in_workers(study, waiting, min(workers, len(waiting)))
+
+
+def _run_in_threads(study: Study, tasks: Mapping[int, Task], threads: int) -> Generator[Done, None, None]:
+    """An interruption waits for the tasks in hand, which joblib's threads do not: BLAS can hang if left running."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for future in as_completed([pool.submit(_finish, study, number, task) for number, task in tasks.items()]):
+            yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _run_in_workers(study: Study, tasks: Mapping[int, Task], workers: int) -> Generator[Done, None, None]:
+    with (
+        tempfile.TemporaryDirectory(prefix="netanom-") as folder,
+        joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_serve, initargs=(os.getpid(),)),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", module="joblib")  # On the tasks that an interruption leaves undone.
+        parcel = Path(folder, "study.pickle")
+        parcel.write_bytes(cloudpickle.dumps(study))
+        parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
+        try:
+            yield from parallel(joblib.delayed(_work)(parcel, number, task) for number, task in tasks.items())
+        except TerminatedWorkerError:
+            raise WorkersLost("A worker process died, perhaps for want of memory. Try fewer --jobs.") from None
+        get_reusable_executor(reuse=True).shutdown()  # joblib would keep them, and their memory, for five minutes.
+
+
+def _serve(parent: int) -> None:
+    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def unpack(parcel: bytes) -> Study:
+    """A study on a worker, which from then on holds BLAS to one thread."""
+    study = cloudpickle.loads(parcel)
+    threadpool_limits(1)
+    return study
+
+
+@lru_cache(maxsize=1)
+def _study_in(parcel: Path) -> Study:
+    return unpack(parcel.read_bytes())
+
+
+def _work(parcel: Path, number: int, task: Task) -> Done:
+    return _finish(_study_in(parcel), number, task)
+
+
+def _finish(study: Study, number: int, task: Task) -> Done:
+    return Done(number, attempt(study, task))

@@ -1,0 +1,59 @@
+"""Finding and reading a scenario."""
+
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from netanom.core.bundled import bundled
+from netanom.core.errors import InputError, suggest
+from netanom.files.text import read_text
+
+_TYPESET = str.maketrans("\u201c\u201d\u201e\u2018\u2019\u00a0", '"""\'\' ')
+"""The curly quotes and hard spaces that a word processor or a mail program puts in."""
+
+
+@dataclass(frozen=True)
+class RawScenario:
+    """A scenario as it was written."""
+
+    name: str
+    keys: Mapping[str, Any]
+    folder: Path = Path()
+    """Where its relative paths start."""
+    file: Path | None = None
+
+
+def bundled_scenarios() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(bundled("scenarios").glob("*.toml"))}
+
+
+def bundled_scenario(name: str) -> Path:
+    known = bundled_scenarios()
+    if (stem := name.casefold().removesuffix(".toml")) not in known:
+        raise InputError(f'No scenario file or bundled scenario is called "{name}". {suggest(stem, known)}')
+    return known[stem]
+
+
+def read_scenario(scenario: str | Path | Mapping[str, Any]) -> RawScenario:
+    """A TOML file, a bundled scenario's name, or the same keys as a dictionary."""
+    if isinstance(scenario, Mapping):
+        return RawScenario("scenario", scenario)
+    file = Path(scenario).expanduser()
+    folder = file.parent
+    if not file.is_file():
+        if file.suffix or len(file.parts) > 1:
+            raise InputError(f"{file} is not a file. Name a scenario file, or one of those that `netanom list` shows.")
+        file, folder = bundled_scenario(file.name), Path()
+    text = read_text(file)
+    with suppress(tomllib.TOMLDecodeError):
+        return RawScenario(file.stem, tomllib.loads(text), folder, file)
+    try:
+        return RawScenario(file.stem, tomllib.loads(text.translate(_TYPESET)), folder, file)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f'{file} is not valid TOML: {error}. Text needs quotes, as in bin = "5min"; numbers are written like 0.5, '
+            "true and false in lower case, and paths with forward slashes."
+        ) from None

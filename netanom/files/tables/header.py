@@ -1,0 +1,148 @@
+"""Which rows at the top of a table are titles, which are its header, and where the data begins."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from netanom.files.tables.layout import SAMPLE, Layout, filled
+from netanom.files.tables.numerals import MISSING, is_number
+
+_COLUMNS = 40
+"""How many columns tell a header from data."""
+_CLOCK = re.compile(r"\d[-:/.]\d\d")
+
+Row = list[str]
+
+
+class _Shape(NamedTuple):
+    width: int
+    """The usual number of cells in a row."""
+    used: int
+    """How many of them hold something."""
+
+    def spanned_by(self, cells: Row) -> bool:
+        """Whether a row has too many cells to be a title."""
+        count = sum(map(bool, cells))
+        nearly_all = len(cells) == self.width and count == self.used - 1 > 1
+        return count >= self.used or count > max(2, self.used / 2) or nearly_all
+
+    def named_by(self, cells: Row) -> bool:
+        """Whether a row could give every column a name of its own."""
+        return len(cells) <= self.width + 1 and len(set(filter(None, cells))) >= self.used
+
+
+def take_header(layout: Layout, header: bool | None) -> None:
+    r"""Move titles and the header out of the rows, and drop notes below them. The caller may know of a `header`.
+
+    >>> from netanom.files.tables.layout import split_rows
+    >>> layout = split_rows("Loads, March\n\ntime;A>B;B>A\n00:00;1,5;2\n00:05;2,5;3\n", "loads.csv")
+    >>> take_header(layout, None)
+    >>> layout.names, layout.lines, layout.notes
+    (['time', 'A>B', 'B>A'], [4, 5], ['Loads, March'])
+    """
+    widths = Counter(map(layout.width, layout.rows[:SAMPLE]))
+    shape = _Shape(
+        max(widths, key=lambda count: (widths[count], count)),
+        max(sum(map(bool, cells)) for cells in layout.probes),
+    )
+    above = _above_the_data(layout, shape)
+    spanning = [at for at, cells in enumerate(above) if shape.spanned_by(cells)]
+    if header is False:
+        above, spanning = above[: min(spanning, default=len(above))], []
+    elif not spanning:
+        first = layout.cells(layout.rows[len(above)])
+        comment = layout.cells(layout.notes[-1].lstrip("# ")) if layout.notes else []
+        if filled(comment) == filled(first) > (4 if layout.separator == " " else 1):
+            layout.names = comment  # As numpy.savetxt writes a header.
+            layout.notes.pop()
+        elif header or not any(is_number(cell) for cells in [first, *layout.probes] for cell in cells):
+            above, spanning = [*above, first], [len(above)]
+    rows = layout.rows[: len(above)]
+    if above:
+        layout.empty = [line for line in layout.empty if line > layout.lines[len(above) - 1]]
+        layout.keep(slice(len(above), None))
+    if spanning:
+        whole = [at for at in spanning if shape.named_by(above[at])]
+        chosen = whole[0] if whole else max(spanning, key=lambda at: (len(set(above[at])), at))
+        layout.names = above[chosen]
+        # A row of groups over merged cells may stop short.
+        layout.heads = [cells for cells in above if 2 * len(cells) > shape.used and sum(map(bool, cells)) > 1]
+        layout.remove(rows.pop(chosen))  # Files that were joined keep their headers.
+    layout.notes += rows
+    while shape.used > 2 and layout.separator != " " and layout.rows and _is_footnote(layout.cells(layout.rows[-1])):
+        layout.keep(slice(-1))
+
+
+def _above_the_data(layout: Layout, shape: _Shape) -> list[Row]:
+    """The titles and header rows. The last row is always data."""
+    rows, probes = layout.rows[:SAMPLE], layout.probes
+    above: list[Row] = []
+    for index, row in enumerate(rows[:-1]):
+        cells, below = layout.cells(row), probes[max(0, index + 1 + len(probes) - len(rows)) :]
+        headers = [earlier for earlier in above if shape.spanned_by(earlier)]
+        if headers and not shape.spanned_by(cells):
+            index_name = len(above) > 1 and filled(cells) == 1 and cells[0].isalpha()  # As pandas writes it.
+            return [*above, cells] if index_name else above
+        if _is_data(cells, below, shape):
+            break
+        if any(map(shape.named_by, headers)) and not _may_be_units(cells, below):
+            break
+        above.append(cells)
+    return above
+
+
+def _is_data(cells: Row, below: list[Row], shape: _Shape) -> bool:
+    """Whether a row is like those below it, rather than a title or a header."""
+    words = [cell not in MISSING and not is_number(cell) for cell in cells[:_COLUMNS]]
+    if _counts_up(cells[1:]) and (cells[0] in ("", "0", "1") or words[0]):  # Columns that are only numbered.
+        return any(_counts_up(row[1:]) for row in below)
+    if any(words) and not shape.spanned_by(cells):
+        return _is_short_row(cells, below, shape)
+    numeric = over_numbers = 0
+    for column, (cell, word) in enumerate(zip(cells, words, strict=False)):
+        values = _values(below, column)
+        if _are_numbers(values):
+            numeric, over_numbers = numeric + 1, over_numbers + word
+            if word and column == 0 and not re.search(r"\d", cell):
+                return False
+        elif word and values and all(map(_CLOCK.search, values)) and not _are_numbers(values):
+            timed = _CLOCK.search(cell) is not None
+            if not timed or cell[0].isdigit():
+                return timed
+    return not over_numbers or 2 * over_numbers < numeric
+
+
+def _is_short_row(cells: Row, below: list[Row], shape: _Shape) -> bool:
+    """A short row of data starts with a time or a name as the others do; a title does not."""
+    if cells[0][:1].isdigit() and _CLOCK.search(cells[0]):
+        return len(cells) == shape.width or any(map(is_number, cells))
+    count = filled(cells)
+    if count < 2 or not all(cells[:count]):
+        return False
+    return any(filled(row) == count or set(row[:2]) & set(cells[:2]) for row in below)
+
+
+def _may_be_units(cells: Row, below: list[Row]) -> bool:
+    """Below a full header, a row is data with a mistyped cell unless it has nothing in common with data."""
+    numeric = [cell for at, cell in enumerate(cells[:_COLUMNS]) if _are_numbers(_values(below, at))]
+    if any(map(is_number, numeric)):
+        return False
+    return len(numeric) > 1 or not (cells[0] and re.sub(r"^[(\[].*", "", numeric[0] if numeric else ""))
+
+
+def _values(rows: list[Row], column: int) -> Row:
+    return [row[column] for row in rows if column < len(row) and row[column] not in MISSING]
+
+
+def _are_numbers(values: Row) -> bool:
+    return 2 * sum(map(is_number, values)) > len(values)
+
+
+def _counts_up(cells: Row) -> bool:
+    cells = cells[: filled(cells)]
+    start = int(cells[0]) if len(cells) > 4 and cells[0] in ("0", "1", "2") else -1
+    return start >= 0 and cells == [str(start + step) for step in range(len(cells))]
+
+
+def _is_footnote(cells: Row) -> bool:
+    return filled(cells) == 1 and " " in cells[0] and not cells[0][0].isdigit()

@@ -1,0 +1,199 @@
+"""Tables as people save them: delimited text, Excel, Parquet or a DataFrame.
+
+A table is a DataFrame whose index is each row's place in the user's file. Its columns are names, or the
+integers from 0 where the file has no header. `attrs` holds `name`, `notes` (titles and comments above the
+table), `heads` (the rows of a header that has several) and `empty` (lines of separators alone).
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Collection, Container, Iterable
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from netanom.core.arrays import Floats
+from netanom.core.errors import InputError
+from netanom.files.archives import ZIP
+from netanom.files.output import from_text
+from netanom.files.tables.delimited import parse_delimited
+from netanom.files.tables.layout import Layout
+from netanom.files.tables.numerals import MISSING, is_number, parse_numbers
+from netanom.files.tables.workbooks import Sheet, only_sheet, read_sheets
+from netanom.files.text import MAX_BYTES, as_utf8, read_bytes
+
+
+def read_table(
+    source: Path | str | pd.DataFrame,
+    *,
+    header: bool | None = None,
+    text: bool | Collection[str | int] = (),
+    pad: bool = False,
+) -> pd.DataFrame:
+    """The table in a file, plain or compressed, or a DataFrame in the same form.
+
+    Columns of numbers come back as numbers, however they were written; others as trimmed text. An empty cell
+    is NaN. `header` says whether there is one, where the caller knows. `text` names the columns, in any letter
+    case or by position, that stay text although they look like numbers; True keeps them all. With `pad`, a row
+    may stop short of the last columns.
+    """
+    if isinstance(source, pd.DataFrame):
+        return from_frame(source, "the DataFrame", text)
+    return parse_table(read_bytes(source), str(source), header=header, text=text, pad=pad)
+
+
+def parse_table(
+    data: bytes | Sheet,
+    name: str,
+    *,
+    header: bool | None = None,
+    text: bool | Collection[str | int] = (),
+    pad: bool = False,
+) -> pd.DataFrame:
+    """`read_table` for a file's bytes, or for one sheet of a workbook.
+
+    >>> table = parse_table(b"Links\\n\\nlink;load;\\nA>B;1.234,5;\\nB>A;0,5;\\n", "loads.csv")
+    >>> table["load"].to_dict()
+    {4: 1234.5, 5: 0.5}
+    """
+    if isinstance(data, bytes) and data.startswith(ZIP):
+        data = only_sheet(read_sheets(data, name), name)
+    if isinstance(data, Sheet):
+        data, separator, pad = data.text.encode(), ",", True
+    elif data.startswith(b"PAR1"):
+        return from_frame(_parquet(data, name), name, text)
+    elif data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
+    else:
+        data, separator = as_utf8(data, name), None
+    layout, columns, decimal = parse_delimited(
+        data, name, header, lambda layout: _positions(_names(layout), text), pad, separator
+    )
+    names = _names(layout)
+    kept = [
+        position
+        for position, column in enumerate(columns)
+        if column.null_count < len(column) or (position < len(names) and names[position])
+    ]
+    if layout.names is None:  # Position is all that identifies a column, so only the margins go.
+        kept = list(range(min(kept, default=0), max(kept, default=-1) + 1))
+    table = pa.table([columns[position] for position in kept], names=list(map(str, kept)))
+    # The largest counters need all 64 bits, also in a column with gaps.
+    frame = table.to_pandas(types_mapper={pa.uint64(): pd.UInt64Dtype()}.get, use_threads=False)
+    if layout.names is None:
+        frame.columns = pd.RangeIndex(len(kept))
+    else:
+        names += [""] * len(columns)
+        frame.columns = _distinct([names[position] or f"column {position + 1}" for position in kept], name)
+    frame.index = pd.Index(layout.lines[: len(frame)], dtype=np.int64)
+    heads = [[row[at] if at < len(row) else "" for at in kept] for row in layout.heads if layout.heads[1:]]
+    frame.attrs = {"name": name, "row": "row" if separator else "line", "decimal": decimal}
+    frame.attrs |= {"notes": layout.notes, "heads": heads, "empty": layout.empty}
+    return frame
+
+
+def from_frame(frame: pd.DataFrame, name: str, text: bool | Collection[str | int] = ()) -> pd.DataFrame:
+    """A DataFrame as a table. An index that does more than number the rows, if only by Unix time, becomes columns."""
+    labels = frame.columns.tolist()
+    numbered = labels == list(range(len(labels)))
+    names = [" ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels]
+    frame = frame.set_axis(names, axis=1)
+    index = frame.index
+    if any(level is not None for level in index.names) or index.dtype.kind not in "iu" or index.min() > 9e8:
+        frame = frame.reset_index(allow_duplicates=True)
+    names = _distinct([str(label).strip() for label in frame.columns.tolist()], name)
+    frame = frame.set_axis(pd.RangeIndex(len(names)) if numbered else names, axis=1).reset_index(drop=True)
+    for position in filter(_positions(names, text).__contains__, range(len(names))):
+        frame.isetitem(position, frame.iloc[:, position].astype("str"))
+    frame.attrs = {"name": name, "row": "row", "decimal": ".", "notes": [], "heads": [], "empty": []}
+    return frame
+
+
+def place(table: pd.DataFrame, row: int | None = None, column: str | int | None = None) -> str:
+    """Where a cell is, for a message. `row` is a position in `table`; `column` is one of its labels."""
+    parts = [table.attrs.get("name", "the table")]
+    if row is not None:
+        parts.append(f"{table.attrs.get('row', 'row')} {table.index[row]}")
+    if column is not None:
+        parts.append(f'column "{column}"' if isinstance(column, str) else f"column {column + 1}")
+    return ", ".join(parts)
+
+
+def places_of(table: pd.DataFrame) -> pd.DataFrame:
+    """What `place` needs of a table, without its cells."""
+    places = pd.DataFrame(index=table.index)
+    places.attrs = table.attrs
+    return places
+
+
+def text_columns(table: pd.DataFrame) -> list[Any]:
+    """The labels of the columns whose type is not a number."""
+    kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
+    return [label for label, kind in kinds if kind.kind not in "iufb"]
+
+
+def to_numbers(table: pd.DataFrame, dtype: Any = np.float64) -> Floats:
+    """Rows x columns, NaN where a cell is empty. A cell that is not a number is an error that names it."""
+    if words := text_columns(table):
+        table = table.copy(deep=False)
+    for label in words:
+        decimal = table.attrs.get("decimal", ".")
+        cells = pc.utf8_trim_whitespace(pa.array(table[label].astype("str"), pa.string()))
+        if (numbers := parse_numbers(cells, decimal)) is None:
+            row, cell = next(
+                (row, cell)
+                for row, cell in enumerate(cells.to_pylist())
+                if cell is not None and cell not in MISSING and not is_number(cell, decimal)
+            )
+            mend = "Use one decimal mark throughout." if is_number(cell) else "Correct it, or leave it empty."
+            mend = "Give amounts in place of percentages." if cell.endswith("%") else mend
+            raise InputError(f'{place(table, row, label)}: "{cell[:60]}" is not a number. {mend}')
+        table[label] = numbers.to_numpy(zero_copy_only=False)
+    if dtype is np.float64 and all(isinstance(kind, np.dtype) for kind in set(table.dtypes.tolist())):
+        return table.to_numpy(dtype)
+    return np.column_stack([column.to_numpy(dtype, na_value=np.nan) for _, column in table.items()])
+
+
+def _parquet(data: bytes, name: str) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(data))
+        if 8 * file.metadata.num_rows * file.metadata.num_columns > MAX_BYTES:
+            raise InputError(f"{name} expands past the limit of {MAX_BYTES >> 30} GiB. Split it by time.")
+        return file.read().to_pandas()
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{name} is damaged or cut short ({error}). Save or copy it again.") from None
+
+
+def _names(layout: Layout) -> list[str]:
+    """The header's names. Where they repeat under a row of group names, each takes its group's name too."""
+    names = layout.names or []
+    given = [name for name in names if name]
+    if len(set(given)) < len(given) and len(layout.heads) > 1:
+        upper, lower = next(((a, b) for a, b in pairwise(layout.heads) if b == names), layout.heads[:2])
+        groups: Iterable[str] = accumulate([*upper, *[""] * len(lower)], lambda group, cell: cell or group)
+        names = [f"{group} {name}".strip() for group, name in zip(groups, lower, strict=False)]
+    return [from_text(name) for name in names]
+
+
+def _distinct(names: list[str], name: str) -> list[str]:
+    if repeated := [label for label, count in Counter(names).items() if count > 1]:
+        raise InputError(f'{name} has more than one column named "{repeated[0]}". Rename or remove one.')
+    return names
+
+
+def _positions(names: list[str], text: bool | Collection[str | int]) -> Container[int]:
+    """The positions of the columns that stay text."""
+    if isinstance(text, bool):
+        return range(sys.maxsize if text else 0)
+    wanted = {label.strip().casefold() for label in text if isinstance(label, str)}
+    named = {position for position, name in enumerate(names) if name.casefold() in wanted}
+    return named | {label for label in text if isinstance(label, int)}

@@ -1,0 +1,1 @@
+"""From measured traffic, wherever it is kept, to a recording."""

@@ -1,0 +1,181 @@
+"""Running totals, as SNMP gives them, turned into rates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.errors import InputError
+from netanom.core.units import format_duration
+from netanom.core.words import counted
+from netanom.ingest.raw_table import Finding, RawTable, check_size
+from netanom.ingest.times.clock import Clock
+from netanom.ingest.times.grid import clock_change_hint, order_findings, repeat_findings
+
+TURN_32 = 2.0**32
+"""Where a 32-bit counter wraps. A counter that never gets this far is taken to be one."""
+_LONGEST = 1.6
+"""Polls further apart than this many bins have lost one between them, which leaves a gap."""
+_NEIGHBOURS = 6
+"""How many polls on each side show what a counter usually gains."""
+
+
+def counter_rates(
+    parts: list[RawTable],
+    series: list[Floats],
+    positions: list[Ints],
+    scales: list[Floats],
+    names: Sequence[str],
+    clock: Clock,
+) -> tuple[Floats, list[Finding]]:
+    """Bins x columns of each counter's gain per second, times its scale. n polls give n - 1 bins.
+
+    The gain between two polls is divided by the time that really passed, and goes to the bin that holds
+    the middle of that time. A reset or a lost poll leaves a gap.
+    """
+    bins = max(int(clock.nearest(seconds).max()) for seconds in series)
+    if bins < 1:
+        raise InputError(f"{parts[0].name} holds one poll, and a rate needs two. Give more of them.")
+    check_size(bins, len(names), parts[0].name)
+    sources: list[list[tuple[int, int]]] = [[] for _ in names]
+    for number, columns in enumerate(positions):
+        for own, column in enumerate(columns):
+            sources[column].append((number, own))
+    rates, wraps, repeats, busy = np.full((len(names), bins), np.nan), 0, 0, []
+    falls: list[tuple[int, int]] = []
+    for column, (name, pieces) in enumerate(zip(names, sources, strict=True)):
+        seconds, totals, repeated = _polls([(parts[i], series[i], own) for i, own in pieces], clock)
+        if len(seconds) < 2:
+            continue
+        passed = np.diff(seconds)
+        gains, wrapped, doubtful = _gains(totals, passed)
+        index = np.floor((seconds[:-1] + passed / 2 - clock.origin) / clock.bin_seconds).astype(np.int64)
+        usable = (passed < _LONGEST * clock.bin_seconds) & (index >= 0) & (index < bins)
+        where = f'{parts[pieces[0][0]].name}, column "{name}"'
+        if _check_counter(totals, gains[usable & ~doubtful], doubtful, where, clock):
+            busy.append(name)
+        gained, covered = (np.bincount(index[usable], weights[usable], bins) for weights in (gains, passed))
+        enough = covered > 0.4 * clock.bin_seconds
+        rates[column, enough] = gained[enough] / covered[enough] * scales[pieces[0][0]][pieces[0][1]]
+        wraps, repeats = wraps + int((wrapped & usable).sum()), max(repeats, repeated)
+        falls += [(column, at) for at in np.unique(index[usable & doubtful]).tolist()]
+    resets = [f"{names[column]} at {clock.label(at)}" for column, at in _blank_resets(rates, falls)]
+    wraps += len(falls) - len(resets)
+    findings = order_findings(parts, series) + repeat_findings(repeats)
+    if wraps:
+        findings.append(Finding("wraps", f"{counted(wraps, 'counter wrap')} undone"))
+    if resets:
+        findings.append(Finding("resets", counted(len(resets), "counter reset"), tuple(resets)))
+    if busy:
+        phrase = f"{counted(len(busy), '32-bit counter')} near a full turn in one poll, where traffic is lost"
+        findings.append(Finding("busy counters", phrase, tuple(busy)))
+    return rates.T, findings
+
+
+def _blank_resets(rates: Floats, falls: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Of the doubtful falls, as (counter, bin), the resets. Their rates become NaN.
+
+    A spike that wraps one counter also crosses other links, so a surge of the same size there vouches for it.
+    """
+    as_wraps = [rates[fall] for fall in falls]
+    for fall in falls:
+        rates[fall] = np.nan
+    vouched = {}
+    for (column, at), rate in zip(falls, as_wraps, strict=True):
+        usual = _median(rates[:, max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS + 1])
+        surges, surge = rates[:, at] - usual, rate - usual[column]
+        if ((np.abs(surges - surge) < surge / 4) & (surges > usual / 3)).any():
+            vouched[column, at] = rate
+    for fall, rate in vouched.items():
+        rates[fall] = rate
+    return [fall for fall in falls if fall not in vouched]
+
+
+def _median(rows: Floats) -> Floats:
+    """Each row's lower median, NaN aside."""
+    known = np.isfinite(rows).sum(axis=1)
+    return np.sort(rows, axis=1)[np.arange(len(rows)), np.maximum(known - 1, 0) // 2]
+
+
+def _polls(pieces: list[tuple[RawTable, Floats, int]], clock: Clock) -> tuple[Floats, Floats, int]:
+    """One counter's times and totals from every file, in order, and how many polls came twice."""
+    seconds = np.concatenate([times for _, times, _ in pieces])
+    totals = np.concatenate([part.values[:, own] for part, _, own in pieces])
+    order = np.flatnonzero(~np.isnan(totals))
+    order = order[np.argsort(seconds[order], kind="stable")]
+    again = np.diff(seconds[order], prepend=-np.inf) == 0
+    clash = again[1:] & (np.diff(totals[order]) != 0)
+    trouble = order[1:][clash][:1]
+    if clock.dated and clock.offset is None and not len(trouble):
+        # With jitter, the hour that repeats has no time twice: the times step back while the total goes on.
+        back = np.flatnonzero((np.diff(seconds) < -clock.bin_seconds) & (np.diff(seconds) > -3700)) + 1
+        back = back if np.median(np.diff(seconds[:50], prepend=seconds[0])) > 0 else back[:0]
+        trouble = np.array([at for at in back if clock_change_hint(seconds[at]) and totals[at] > totals[at - 1]])
+    if len(trouble):
+        row, time = int(trouble[0]), float(seconds[trouble[0]])
+        for part, times, own in pieces:
+            if row < len(times):
+                hint = clock_change_hint(time) if clock.dated and clock.offset is None else ""
+                raise InputError(
+                    f"{part.place(row, own)} repeats an earlier time ({clock.time(time) or time}) with "
+                    f"another total. {hint or 'Remove one of the rows, or correct its time.'}"
+                )
+            row -= len(times)
+    return seconds[order[~again]], totals[order[~again]], int(again.sum())
+
+
+def _gains(totals: Floats, passed: Floats) -> tuple[Floats, Bools, Bools]:
+    """What a counter gained between polls, where it wrapped, and where it may have been reset.
+
+    A counter that falls has either wrapped or restarted from zero. A wrap gives a gain like its neighbours'.
+    A restart leaves a total of at most one usual gain. A 32-bit fall that is neither is a wrap during a spike.
+
+    >>> gains, wrapped, reset = _gains(np.array([2.0**32 - 15, 2.0**32 - 5, 5, 15, 3, 13]), np.ones(5))
+    >>> gains[~reset].tolist(), int(wrapped.argmax()), int(reset.argmax())
+    ([10.0, 10.0, 10.0, 10.0], 1, 3)
+    """
+    steps = np.diff(totals)
+    fell, small = steps < 0, totals.max() < TURN_32
+    gains = np.where(fell, steps + (TURN_32 if small else TURN_32**2), steps).astype(float)
+    reset = np.zeros(len(gains), bool)
+    if len(falls := np.flatnonzero(fell)):
+        rates = np.pad(gains / passed, _NEIGHBOURS, constant_values=np.nan)
+        around = sliding_window_view(rates, 2 * _NEIGHBOURS + 1)[falls]
+        around[:, _NEIGHBOURS] = np.nan
+        usual = _median(around) * passed[falls]
+        unlike = ~(gains[falls] <= 2 * usual)
+        if small:
+            far = gains[falls] > 20 * usual  # Then a total that is not zero is no excuse.
+            reset[falls] = unlike & ((totals[falls + 1] <= 2 * usual) | (far & (gains[falls] > TURN_32 / 2)))
+        else:
+            reset[falls] = gains[falls] > TURN_32**2 / 1024
+    return gains, fell & ~reset, reset
+
+
+def _check_counter(totals: Floats, gains: Floats, reset: Bools, where: str, clock: Clock) -> bool:
+    """Refuse a column whose gains mean nothing. Returns whether it comes near to that."""
+    if reset.sum() > max(3, len(reset) / 5):
+        raise InputError(
+            f"{where} falls at {reset.sum():,} of {len(reset):,} polls, so it is not a running total. "
+            "Remove counters = true, or drop the column in a column map."
+        )
+    if len(gains) > 20 and gains.any() and _rounded(totals[totals > 0].astype(float), float(gains.mean())):
+        raise InputError(
+            f"{where} has totals of six digits, such as {totals.max():.5E}, which hide what it gains between polls. "
+            "A spreadsheet saves long numbers like that: export them again with every digit."
+        )
+    if totals.max() >= TURN_32 or not len(gains):
+        return False
+    if (np.abs(np.diff(gains)) > TURN_32 / 2).sum() > max(4, len(gains) / 25):
+        raise InputError(
+            f"{where} is a 32-bit counter that turns more than once in {format_duration(clock.bin_seconds)}, or no "
+            "counter at all, so its traffic cannot be known. Poll the 64-bit ifHCInOctets and ifHCOutOctets."
+        )
+    return bool(gains.max() > 0.9 * TURN_32)
+
+
+def _rounded(totals: Floats, gain: float) -> bool:
+    """Whether totals stop at their sixth digit, and that digit is worth over a hundredth of a usual gain."""
+    worth = 10 ** (np.floor(np.log10(totals)) - 5)
+    return bool(worth.max() > max(1, gain / 100) and np.allclose(totals / worth, np.rint(totals / worth), 0, 1e-6))

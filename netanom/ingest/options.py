@@ -1,0 +1,121 @@
+"""The scenario's [traffic] table."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import Field, PlainSerializer, ValidationInfo, field_validator, model_validator
+
+from netanom.core.errors import InputError
+from netanom.core.section import ScenarioPath, Section, scenario_folder
+from netanom.core.units import Duration, mbps_per_unit
+
+_AMOUNT = re.compile(r"[kmgt]?(b|bits?|bytes?|octets?)", re.I)
+
+
+def _described(source: Any) -> str:
+    """A path as text; for data in memory, its type and shape."""
+    if isinstance(source, Path):
+        return str(source)
+    return f"<{type(source).__name__} of {' x '.join(map(str, source.shape))}>"
+
+
+class TrafficOptions(Section):
+    """Where traffic comes from, and what its files leave unsaid.
+
+    >>> TrafficOptions(files="week01.txt.gz", unit="100B/bin", bin="5min").source
+    'replay'
+    """
+
+    files: tuple[Annotated[Any, PlainSerializer(_described, when_used="json")], ...] = ()
+    """Measured traffic, joined in order: files, globs, folders or archives; from Python, arrays or DataFrames."""
+    dataset: str | None = None
+    """Traffic from the catalogue, in place of `files`; `netanom data list` shows the names."""
+    weeks: str | None = None
+    """Which weeks of `dataset` to use, counted from 1, such as "1-2"."""
+    unit: str | None = None
+    """The unit of the values, such as "Mbit/s" or "100B/bin", where the file does not say."""
+    bin: Annotated[Duration, Field(gt=0)] | None = None
+    """The length of a bin, such as "5min", where the file has no times."""
+    source: Literal["replay", "synthetic"] = "synthetic"
+    """Measured traffic as it is (the default when there is any), or weeks drawn from a model fitted to it."""
+    kind: Literal["flows", "links"] | None = None
+    """What the columns are; needed only where they could be either."""
+    columns: ScenarioPath | None = None
+    """A table that maps the file's column names to ours; `netanom inspect --draft-columns` drafts it."""
+    counters: bool = False
+    """The values are running totals, as SNMP gives them; `unit` is then what they count, such as "B"."""
+    dates: Literal["day-first", "month-first"] | None = None
+    """How to read dates such as 01/03/2004, where the file leaves it open."""
+    timezone: str | None = None
+    """The zone of the file's clock, such as "Europe/London"; needed where the clock changes."""
+    sheet: str | None = None
+    """Which sheet of a workbook, or which array of a .npz or .mat file, where there are several."""
+
+    @property
+    def measured(self) -> bool:
+        return bool(self.files) or self.dataset is not None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _replay_what_is_measured(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("source") is None:
+            files = given.get("files")
+            any_files = bool(files) if isinstance(files, list | tuple) else files is not None
+            return {**given, "source": "replay" if any_files or given.get("dataset") else "synthetic"}
+        return given
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _locate(cls, files: Any, info: ValidationInfo) -> tuple[Any, ...]:
+        sources = []
+        for source in files if isinstance(files, list | tuple) else [] if files is None else [files]:
+            if isinstance(source, str | Path) and str(source).strip():
+                source = scenario_folder(info) / Path(source).expanduser()
+            elif not getattr(source, "shape", None):
+                raise InputError(f'{source!r} is not a path, an array or a DataFrame. Write it like "week.csv".')
+            sources.append(source)
+        return tuple(sources)
+
+    @field_validator("weeks", "sheet", mode="before")
+    @classmethod
+    def _number_as_text(cls, value: Any) -> Any:
+        return str(value) if type(value) is int else value
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str | None) -> str | None:
+        try:
+            return zone and ZoneInfo(zone).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise InputError(f'"{zone}" is not a time zone. Write it like "Europe/London" or "UTC".') from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "TrafficOptions":
+        if self.files and self.dataset:
+            raise InputError("traffic.files and traffic.dataset both name traffic. Keep one of them.")
+        if self.weeks and not self.dataset:
+            raise InputError("traffic.weeks picks weeks of traffic.dataset. Name a dataset, or remove it.")
+        if self.source == "replay" and not self.measured:
+            raise InputError('source = "replay" needs measured traffic. Give traffic.files or traffic.dataset.')
+        if self.unit is not None and not self.counters and _AMOUNT.fullmatch(self.unit):
+            raise InputError(
+                f'"{self.unit}" is an amount, not a rate. For running totals such as SNMP\'s, set traffic.counters = '
+                f'true. Otherwise write "{self.unit}/s" or "{self.unit}/bin".'
+            )
+        if self.unit is not None:
+            mbps_per_unit(as_rate(self.unit) if self.counters else self.unit, 1)
+        return self
+
+
+def as_rate(unit: str) -> str:
+    """What a counter counts, as the rate that its increase in one second stands for.
+
+    >>> as_rate("octets"), as_rate("B/bin")
+    ('octets/s', 'B/s')
+    """
+    amount, _, per = unit.partition("/")
+    if per.strip().lower() not in ("", "bin") or amount.strip().lower().endswith("ps"):
+        raise InputError(f'Counters hold amounts, and "{unit}" is a rate. For SNMP octets, write unit = "B".')
+    return f"{amount.strip()}/s"

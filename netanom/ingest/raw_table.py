@@ -1,0 +1,74 @@
+"""What one file says, before it is put on even bins and lined up with a network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from netanom.core.arrays import Bools, Floats
+from netanom.core.errors import InputError
+from netanom.ingest.times.parsing import Times
+
+Kind = Literal["flows", "links"]
+
+MAX_VALUES = 2**29
+"""The most bins x columns in a recording: 4 GiB, or 1,849 weeks of Abilene."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something odd in the data: a short phrase, and the cases behind it."""
+
+    kind: str
+    phrase: str
+    cases: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class RawTable:
+    """Rows x columns in the file's own order and unit, NaN where it has no value."""
+
+    name: str
+    values: Floats
+    columns: tuple[str, ...] | None
+    """None where only position identifies them."""
+    place: Callable[[int, int | None], str]
+    """Where a row, or a row's cell in a column, is in the user's file."""
+    times: Times | None = None
+    units: tuple[str | None, ...] = (None,)
+    """What the file states: one for all columns, or one for each."""
+    default_unit: str | None = None
+    """What the format implies, unless the user says otherwise."""
+    bin_seconds: float | None = None
+    kind: Kind | None = None
+    sparse: bool = False
+    """Whether a flow that a bin leaves out is zero."""
+    unknown: Bools | None = None
+    """The cells for which a sparse table gives no value, which is not the same as leaving them out."""
+    gives_way: bool = False
+    """Whether an earlier file wins where the two cover the same bins."""
+    sibling_of: object = None
+    """What it shares with other parts of the same table, where each series has its own times."""
+    findings: list[Finding] = field(default_factory=list)
+
+    def check_values(self) -> None:
+        """Refuse negative and infinite traffic."""
+        values = self.values
+        if not values.size:
+            raise InputError(f"{self.name} holds no traffic values. Check that it is the right file.")
+        if np.fmin.reduce(values, axis=None) < 0 or np.fmax.reduce(values, axis=None) > 1e30:
+            row, column = map(int, np.argwhere((values < 0) | (values > 1e30))[0])
+            cause = "negative" if values[row, column] < 0 else "infinite or absurdly large"
+            raise InputError(
+                f"{self.place(row, column)}: traffic cannot be {cause} ({values[row, column]:g}). "
+                "Correct the value, or leave it empty (NaN) where it is unknown."
+            )
+
+
+def check_size(bins: int, columns: int, name: str) -> None:
+    if bins * columns > MAX_VALUES:
+        raise InputError(
+            f"{name}: {bins:,} bins of {columns:,} columns are over the limit of {MAX_VALUES:,} values. "
+            "Give fewer weeks, longer bins, or link loads in place of flows."
+        )

@@ -1,0 +1,1 @@
+"""Where traffic comes from, other than the user's own files."""

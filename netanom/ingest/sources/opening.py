@@ -1,0 +1,82 @@
+"""The one way from a scenario's [traffic] table to a trace."""
+
+from pathlib import Path
+
+from netanom.core.errors import InputError
+from netanom.core.units import mbps_per_unit
+from netanom.files.text import read_text
+from netanom.ingest.options import TrafficOptions
+from netanom.network.formats.archives import read_repetita_demands
+from netanom.network.formats.by_content import format_of, is_topology, opening, read_graph
+from netanom.network.graph import Demands
+from netanom.network.routing import Routing
+from netanom.traffic.recording import Recording, Replay
+from netanom.traffic.synthetic.draw import Synthetic
+from netanom.traffic.synthetic.seeding import seeded_trace
+from netanom.traffic.trace import Trace
+
+DEFAULT_BIN_SECONDS = 300.0
+
+
+def open_trace(options: TrafficOptions, routing: Routing) -> Trace:
+    """Measured traffic replayed, or synthetic weeks. Call `redrawn` on the result to seed them.
+
+    >>> from netanom.network.topology import NetworkOptions, load_routing
+    >>> open_trace(TrafficOptions(), load_routing(NetworkOptions())).redrawn(0, 0).week(3).loads.shape
+    (2016, 54)
+    """
+    if options.source == "synthetic" or _demand_file(options):
+        return open_synthetic(options, routing)
+    return Replay(open_recording(options, routing, gaps=False))
+
+
+def open_recording(options: TrafficOptions, routing: Routing, gaps: bool = True) -> Recording:
+    """Measured traffic from files or from the catalogue. `gaps` allows catalogue weeks that do not adjoin."""
+    from netanom.ingest.reading import read_traffic
+    from netanom.ingest.sources.datasets import read_dataset
+
+    return read_dataset(options, routing, gaps) if options.dataset else read_traffic(options, routing)
+
+
+def open_synthetic(options: TrafficOptions, routing: Routing) -> Synthetic:
+    """A model fitted to the measured traffic; without any, one around static demands or a gravity model."""
+    path = _demand_file(options)
+    if options.measured and path is None:
+        from netanom.traffic.synthetic.fit import fit_model
+
+        recording = open_recording(options, routing)
+        model, findings = fit_model(recording)
+        trace = Synthetic(model, recording.routing, recording.bin_seconds, recording.kind)
+        trace.start, trace.files = recording.start, recording.files
+        trace.findings = (*recording.findings, *findings)
+        return trace
+    bin_seconds = options.bin or DEFAULT_BIN_SECONDS
+    demands = _read_demands(path, routing) if path else routing.graph and routing.graph.graph.get("demands")
+    if demands and not demands.in_mbps and options.unit:
+        scale = mbps_per_unit(options.unit, bin_seconds)
+        demands = Demands((a, b, value * scale) for a, b, value in demands)
+    trace = seeded_trace(routing, bin_seconds, demands or None)
+    trace.files += (path,) if path else ()
+    return trace
+
+
+def _demand_file(options: TrafficOptions) -> Path | None:
+    """The static demand matrix under `files`, if that is what they are."""
+    path = options.files[0] if len(options.files) == 1 else None
+    if not (isinstance(path, Path) and path.is_file()):
+        return None
+    kind = format_of(path)
+    one_matrix = kind == "xml" and options.source == "synthetic" and b"<network" in opening(path)
+    static = kind in ("repetita demands", "sndlib") or (kind == "xml" and is_topology(path))
+    return path if static or one_matrix else None
+
+
+def _read_demands(path: Path, routing: Routing) -> Demands:
+    if format_of(path) == "repetita demands":
+        nodes = list(dict.fromkeys(flow.partition(">")[0] for flow in routing.flows))
+        demands = read_repetita_demands(read_text(path), str(path), nodes)
+    else:
+        demands = read_graph(path, links=False).graph.get("demands")
+    if not demands:
+        raise InputError(f"{path} holds no demands. Give traffic under traffic.files, and a network as the topology.")
+    return demands

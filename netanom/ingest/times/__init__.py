@@ -1,0 +1,1 @@
+"""The times of measured traffic, and the bins that they fall in."""

@@ -1,0 +1,1 @@
+"""Labelled rows: the paper's datasets and users' tables."""

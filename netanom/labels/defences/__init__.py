@@ -1,0 +1,1 @@
+"""Defences that find poisoned or wrong labels."""

@@ -1,0 +1,43 @@
+"""What every defence returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from netanom.core.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """A score for each row, higher for the more suspect, and the cut above which a row is flagged.
+
+    >>> verdict = Verdict(np.array([0.1, 0.9, 0.2, 0.3]), cut=0.5)
+    >>> verdict.mask.tolist(), verdict.estimated_rate
+    ([False, True, False, False], 0.25)
+    """
+
+    scores: Floats
+    cut: float
+    suggested: np.ndarray | None = None
+    """Each row's likeliest label other than the one that it has, from a defence that predicts labels."""
+    earlier: tuple["Verdict", ...] = ()
+    """The passes that led to this one, from a defence that iterates."""
+    notes: tuple[str, ...] = ()
+    """Reasons to doubt the verdict."""
+
+    @property
+    def mask(self) -> Bools:
+        """True at each flagged row."""
+        return self.scores > self.cut
+
+    @property
+    def estimated_rate(self) -> float:
+        """The share of rows flagged."""
+        return float(self.mask.mean())
+
+
+def best_other(support: Floats, y: Ints) -> Ints:
+    """Each row's best supported class, its own label aside."""
+    others = support.astype(float)
+    others[np.arange(len(y)), y] = -np.inf
+    return others.argmax(axis=1)

@@ -1,0 +1,1 @@
+"""The classifiers that are attacked, and those that defences train."""

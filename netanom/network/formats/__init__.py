@@ -1,0 +1,1 @@
+"""Readers of topologies and routing matrices."""

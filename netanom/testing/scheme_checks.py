@@ -1,0 +1,102 @@
+"""The checks behind `check_attack`. Each works on a copy, and raises `Broken` with the mend."""
+
+from typing import Any, get_args
+
+import numpy as np
+
+from netanom.attacks.base import Knowledge, Scheme, View
+from netanom.core.arrays import Floats
+from netanom.core.plugins import fast_method
+from netanom.detectors.subspace.pca import PCA
+from netanom.simulation.attacker_context import AttackerContext
+from netanom.simulation.policy import Policy
+from netanom.testing.sample import BINS, DOS, FLOW, Broken, copied, loads, pickled, require, routing, same
+from netanom.traffic.deviation import largest_deviation
+from netanom.traffic.trace import Week
+
+_BUDGETS = np.array([30.0, 3.0, 90.0])
+"""In Mbit/s: volumes of about 10%, 1% and 30%."""
+
+
+def _view(scheme: Scheme) -> View:
+    """The view that the scheme declares, made as in a run against PCA."""
+    day = loads(0)
+    week = Week(day, largest_deviation(day), np.linalg.lstsq(routing().matrix.toarray(), day.mean(axis=0))[0])
+    scene = AttackerContext(week, routing(), Policy(PCA(), BINS, BINS, reject_flagged=False), np.array([DOS / 4]))
+    return scene.view(scheme.knows, FLOW, routing().directions([FLOW])[0])
+
+
+def _chaff(scheme: Scheme, budget: float = _BUDGETS[0], view: View | None = None) -> Floats:
+    return np.array(scheme.chaff(view or _view(scheme), float(budget), np.random.default_rng(0)), dtype=float)
+
+
+def interface(scheme: Scheme) -> None:
+    choices = get_args(Knowledge)
+    require(getattr(scheme, "knows", None) in choices, f"set `knows` to one of {', '.join(choices)}.")
+    require(callable(getattr(scheme, "chaff", None)), "it needs a method chaff(self, view, budget, rng).")
+    try:
+        chaff = _chaff(copied(scheme))
+    except AttributeError as error:
+        if isinstance(error.obj, View):
+            raise Broken(
+                f'it reads view.{error.name}, but with knows = "{scheme.knows}" the view holds only '
+                f"{', '.join(vars(error.obj))}. Declare more knowledge."
+            ) from error
+        raise
+    require(chaff.shape == (BINS,), f"chaff gave shape {chaff.shape}. Return view.bins ({BINS}) numbers.")
+    require(np.isfinite(chaff).all(), "chaff gave NaN or infinity. Return finite numbers.")
+    require(chaff.min() >= 0, "chaff gave a negative number. An attacker can only add traffic.")
+
+
+def repeatable(scheme: Scheme) -> None:
+    scheme = copied(scheme)
+    first = _chaff(scheme)
+    _chaff(scheme, _BUDGETS[1])
+    require(
+        same(first, _chaff(scheme)),
+        "the same view, budget and generator gave other chaff. Draw from `rng` alone, and keep nothing between "
+        "calls: they come in any order.",
+    )
+
+
+def inputs_untouched(scheme: Scheme) -> None:
+    view = _view(scheme)
+    _chaff(copied(scheme), view=view)
+    for name, before in vars(_view(scheme)).items():
+        if isinstance(before, np.ndarray):
+            require(np.array_equal(before, getattr(view, name)), f"chaff changed view.{name}. Work on a copy.")
+
+
+def pickling(scheme: Scheme) -> None:
+    _chaff(pickled(scheme))
+
+
+def budget(scheme: Scheme) -> None:
+    for allowed in _BUDGETS:
+        spent = _chaff(copied(scheme), allowed).mean()
+        require(
+            0 < spent <= allowed * (1 + 1e-6),
+            f"its chaff has a mean of {spent:.5g} Mbit/s on a budget of {allowed:g}. Return chaff * budget / "
+            "chaff.mean(), or the volume in the results is not what it sent.",
+        )
+
+
+def fast_paths(scheme: Any) -> None:
+    if fast_method(scheme, "chaff_many", "chaff"):
+        require(
+            same(
+                [_chaff(copied(scheme), each) for each in _BUDGETS],
+                copied(scheme).chaff_many(_view(scheme), _BUDGETS.copy()),
+            ),
+            "chaff_many gave other chaff than a call of chaff for each budget. Mend it or remove it.",
+        )
+
+
+ATTACK_CHECKS = {
+    "interface": interface,
+    "repeatable": repeatable,
+    "inputs untouched": inputs_untouched,
+    "pickling": pickling,
+    "budget": budget,
+    "fast paths": fast_paths,
+}

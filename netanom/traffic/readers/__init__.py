@@ -1,1 +1,0 @@
-"""One reader for each shape that measured traffic comes in. They all return `Readings`."""

@@ -1,0 +1,130 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from netanom.core.errors import InputError
+
+LINKS = ["*>D", "D>*"]
+START = pd.Timestamp("2024-05-01")
+
+
+def polled(mbps, bits=64, first=10**9, jitter=0, seed=0, step=300, start=START):
+    """An agent's counters, in whole octets, when it carries `mbps` between one poll and the next."""
+    seconds = step * np.arange(len(mbps) + 1) + np.random.default_rng(seed).integers(-jitter, jitter + 1, len(mbps) + 1)
+    octets = np.rint(mbps * np.diff(seconds)[:, None] * 125_000).astype(np.int64).astype(object)
+    totals = np.vstack([[0, 0], octets]).cumsum(axis=0) + first
+    return pd.DataFrame(totals % 2**bits, (start + pd.to_timedelta(seconds, "s")).rename("time"), LINKS)
+
+
+def rates(mean, bins=100, seed=0):
+    return mean * np.random.default_rng(seed).uniform(0.8, 1.2, (bins, 2)).round(3)
+
+
+@given(st.sampled_from([32, 64]), st.sampled_from([1, 20, 80]), st.sampled_from([0, 3, 25]), st.integers(0, 999))
+def test_rates_are_exact_through_jitter_and_wraps(read, bits, mean, jitter, seed):
+    mbps = rates(mean, seed=seed)
+    table = polled(mbps, bits, 2**bits - 10**9, jitter, seed)
+    recording = read(table.to_csv(), counters=True, unit="B")
+    assert (recording.start, recording.bin_seconds) == (START, 300)
+    np.testing.assert_allclose(recording.values, mbps, rtol=1e-4)
+    assert f"{(table.diff()[1:] < 0).to_numpy().sum()} counter wraps undone" in recording.findings
+
+
+@pytest.mark.parametrize(("bits", "mean"), [(32, 2), (32, 20), (64, 2), (64, 5000)])
+def test_a_reset_is_a_missing_bin_and_no_spike(bits, mean, read):
+    mbps = rates(mean)
+    table = pd.concat([polled(mbps, bits)[:41], polled(mbps[41:], bits, 10**6, start=START + pd.Timedelta("205min"))])
+    recording = read(table.to_csv(), counters=True, unit="B")
+    mbps[40] = np.nan
+    np.testing.assert_allclose(recording.values, mbps, rtol=1e-6)
+
+
+def test_a_spike_that_wraps_a_counter_is_kept(read):
+    mbps = rates(5)
+    mbps[10, 0] = 90
+    np.testing.assert_allclose(read(polled(mbps, 32).to_csv(), counters=True, unit="B").values, mbps, rtol=1e-6)
+
+
+def test_a_spike_on_another_link_tells_a_wrap_from_a_reset(read):
+    mbps = rates(5)
+    mbps[10] += 20
+    table = polled(mbps, 32)
+    table["*>D"] = (table["*>D"] - table["*>D"].iloc[11] + 1000) % 2**32  # It ends the spike just past zero.
+    np.testing.assert_allclose(read(table.to_csv(), counters=True, unit="B").values, mbps, rtol=1e-6)
+    assert "1 counter reset" in read(table[["*>D"]].to_csv(), counters=True, unit="B").findings
+
+
+def test_lost_polls_are_missing_bins_and_files_join_without_one(read):
+    mbps = rates(500)
+    table = polled(mbps, jitter=9).astype(float)
+    table.iloc[20, 1] = np.nan
+    table = table.drop(table.index[60])
+    recording = read([table[30:], table[:30]], counters=True, unit="octets")
+    mbps[[19, 20, 59, 60]] = np.nan
+    np.testing.assert_allclose(recording.values, mbps, rtol=1e-6)
+
+
+def test_polls_may_be_more_frequent_than_bins(read):
+    mbps = rates(300)
+    recording = read(polled(mbps, 32, step=60).to_csv(), counters=True, unit="B", bin="5min")
+    np.testing.assert_allclose(recording.values, mbps.reshape(-1, 5, 2).mean(axis=1), rtol=1e-6)
+
+
+def test_each_interface_of_a_long_table_has_its_own_times(read):
+    mbps = [rates(30, seed=seed) for seed in range(3)]
+    polls = [
+        polled(own, 32, jitter=12, seed=port)
+        .set_axis(["ifInOctets", "ifOutOctets"], axis=1)
+        .assign(router="r1", interface=f"ge-0/{port}")
+        for port, own in enumerate(mbps)
+    ]
+    Path("map.csv").write_text(
+        "".join(f"r1 ge-0/{port} ifInOctets,*>D\nr1 ge-0/{port} ifOutOctets,D>*\n" for port in range(3))
+    )
+    recording = read(pd.concat(polls).sort_index().to_csv(), counters=True, columns="map.csv", unit=None)
+    np.testing.assert_allclose(recording.values, sum(mbps), rtol=1e-6)
+
+
+@pytest.mark.parametrize("jitter", [0, 10])
+def test_polls_across_the_hour_that_repeats(jitter, read):
+    mbps = rates(500)
+    table = polled(mbps, jitter=jitter, start=pd.Timestamp("2024-10-26 22:02", tz="Europe/London")).tz_localize(None)
+    with pytest.raises(InputError, match=r"set traffic\.timezone"):
+        read(table.to_csv(), counters=True, unit="B")
+    recording = read(table.to_csv(), counters=True, unit="B", timezone="Europe/London")
+    np.testing.assert_allclose(recording.values, mbps, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("bits", "mean"), [(64, 500), (32, 1), (32, 20), (32, 60)])
+def test_counters_are_not_taken_for_rates(bits, mean, read):
+    with pytest.raises(InputError, match=r"keep rising.*traffic\.counters = true"):
+        read(polled(rates(mean), bits).to_csv(), unit=None)
+
+
+@pytest.mark.parametrize("mean", [100, 1e9, 3e9, 1e11])
+def test_rates_are_not_taken_for_counters(mean, read):
+    table = pd.DataFrame(rates(mean), columns=LINKS).round()
+    assert len(read(table, bin="5min", unit="bit/s").values) == 100
+    with pytest.raises(InputError, match=r"not a running total|no counter at all"):
+        read(table, bin="5min", counters=True, unit="B")
+
+
+def test_a_32_bit_counter_that_turns_too_fast_is_refused(read):
+    with pytest.raises(InputError, match="Poll the 64-bit"):
+        read(polled(rates(900), 32).to_csv(), counters=True, unit="B")
+
+
+def test_a_lost_poll_of_a_flow_is_missing_although_absent_flows_are_zero(read):
+    table = polled(rates(30)).set_axis(["Zürich", "ATLA-M5"], axis=1).rename_axis(columns="target").stack()
+    table = table.rename("value").reset_index().assign(source="D").drop(index=20)
+    values = read(table.to_csv(index=False), counters=True, unit="B").values
+    assert np.flatnonzero(np.isnan(values[:, 0])).tolist() == [9, 10]
+
+
+def test_a_morning_of_rising_rates_is_not_a_counter(read):
+    table = pd.DataFrame({"*>D": np.linspace(100, 170.5, 36)})
+    assert np.array_equal(read(table, bin="5min").values, table)

@@ -1,0 +1,239 @@
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.io import savemat
+
+from netanom.core.errors import InputError
+from netanom.network.routing import route
+
+
+def long(flows, names=("source", "target"), value="value"):
+    pairs = pd.MultiIndex.from_tuples([flow.split(">") for flow in flows.columns], names=names)
+    return flows.set_axis(pairs, axis=1).stack([0, 1]).rename(value).reset_index()
+
+
+def sndlib(time, demands, extra=""):
+    body = "".join(
+        "<demand id='d'><source>{}</source><target>{}</target>".format(*flow.split(">")).replace("'", '"')
+        + f"<demandValue> {value} </demandValue></demand>\n"
+        for flow, value in demands.items()
+    )
+    return (
+        f'<?xml version="1.0"?>{extra}<network xmlns="http://sndlib.zib.de/network"><meta>'
+        f"<granularity>5min</granularity><time>{time:%Y%m%d-%H%M}</time><unit>MBITPERSEC</unit></meta>"
+        f"<demands>{body}</demands></network>\n"
+    )
+
+
+def totem(time, demands, extra=""):
+    body = "".join(
+        '<src id="{}"><dst id="{}">{}</dst></src>\n'.format(*flow.split(">"), value * 1000)
+        for flow, value in demands.items()
+    )
+    return (
+        f'<?xml version="1.0"?>{extra}<TrafficMatrixFile><info><date>{time.isoformat()}</date>'
+        '<duration>300</duration><units><unit type="bandwidth" value="kbps"/></units></info>'
+        f"<IntraTM>{body}</IntraTM></TrafficMatrixFile>\n"
+    )
+
+
+DATED = {
+    "wide.csv": lambda f, path: f.to_csv(path),
+    "shuffled.csv": lambda f, path: f.iloc[:, ::-1].rename(columns=str.upper).to_csv(path),
+    "numbered rows.csv": lambda f, path: f.reset_index().to_csv(path),
+    "no header.csv": lambda f, path: f.to_csv(path, header=False),
+    "spaces.txt": lambda f, path: path.write_text(f.to_csv(header=False).replace(",", " ")),
+    "meaningless header.csv": lambda f, path: f.reset_index().to_csv(
+        path, index=False, header=[f"Column{i + 1}" for i in range(17)]
+    ),
+    "total.csv": lambda f, path: pd.concat([f, f.sum().to_frame("Total").T]).to_csv(path),
+    "notes.csv": lambda f, path: f.assign(comment="checked").to_csv(path),
+    "two header rows.csv": lambda f, path: (
+        long(f).pivot(index="time", columns=["source", "target"], values="value").to_csv(path)
+    ),
+    "wide.xlsx": lambda f, path: f.to_excel(path),
+    "wide.parquet": lambda f, path: f.to_parquet(path),
+    "long.csv": lambda f, path: long(f).sample(frac=1, random_state=0).to_csv(path, index=False),
+    "long, other names.csv": lambda f, path: long(f, ["Src", "Dst"], "Mbps").assign(packets=7).to_csv(path),
+    "long, German.csv": lambda f, path: long(f, ["von", "nach"], "Wert").to_csv(
+        path, index=False, sep=";", decimal=","
+    ),
+    "long, no header.csv": lambda f, path: long(f).to_csv(path, index=False, header=False),
+    "long, one name.csv": lambda f, path: f.rename_axis(columns="flow").stack().rename("value").to_csv(path),
+    "long.parquet": lambda f, path: long(f).to_parquet(path),
+    "named.npz": lambda f, path: np.savez(path, x=f.iloc[:, ::-1], time=f.index, flows=list(f.columns[::-1])),
+}
+UNDATED = {
+    "bare.txt.gz": np.savetxt,
+    "bare.npy": np.save,
+    "bare.npz": np.savez_compressed,
+    "cube.npy": lambda path, x: np.save(path, x.reshape(-1, 4, 4)),
+    "turned.npy": lambda path, x: np.save(path, x.T),
+    "bare.mat": lambda path, x: savemat(path, {"TM": x, "n": 4}),
+    "time last.mat": lambda path, x: savemat(path, {"TM": np.moveaxis(x.reshape(-1, 4, 4), 0, 2)}),
+    "default.csv": lambda path, x: pd.DataFrame(x).to_csv(path),
+    "no index.csv": lambda path, x: pd.DataFrame(x).to_csv(path, index=False),
+    "bins.csv": lambda path, x: pd.DataFrame(x).rename_axis("bin").to_csv(path),
+}
+
+
+@pytest.mark.parametrize("name", DATED)
+def test_dated_files_give_the_same_recording(name, flows, read):
+    DATED[name](flows, Path(name))
+    recording = read(name)
+    assert (recording.kind, recording.bin_seconds, recording.start) == ("flows", 300, flows.index[0])
+    assert np.array_equal(recording.values, flows)
+
+
+@pytest.mark.parametrize("name", UNDATED)
+def test_undated_files_are_joined_in_order(name, flows, read):
+    UNDATED[name](name, flows.to_numpy())
+    recording = read([name, name], bin="5min")
+    assert recording.start is None
+    assert np.array_equal(recording.values, np.vstack([flows, flows]))
+
+
+def test_data_in_memory_is_read_and_left_as_it_was(flows, read):
+    array = flows.to_numpy().copy()
+    array[3, 2] = np.nan
+    before = array.copy()
+    assert np.isfinite(read(array, bin="5min").values).all()
+    assert np.array_equal(array, before, equal_nan=True)
+    assert np.array_equal(read(flows).values, flows)
+    assert np.array_equal(read(long(flows)).values, flows)
+
+
+@pytest.mark.parametrize("write", [sndlib, totem])
+@pytest.mark.parametrize("extra", ["", "<!-- a comment calls for the full parser -->"])
+@pytest.mark.parametrize("packing", [None, "gztar", "zip"])
+def test_xml_series_have_zeros_for_absent_pairs_and_gaps_for_absent_files(write, extra, packing, flows, read):
+    flows = flows.iloc[:6].rename(columns=lambda flow: flow.replace("ü", "u").replace("-", ""))
+    flows.iloc[1, 5] = 0
+    Path("series").mkdir()
+    for number, (time, row) in enumerate(flows.iterrows()):
+        if number != 3:
+            Path(f"series/{9 - number}.xml").write_text(write(time, row[row > (99 if number == 4 else 0)], extra))
+    recording = read(shutil.make_archive("packed", packing, "series") if packing else "series", unit=None)
+    flows.iloc[3:5] = np.nan
+    np.testing.assert_allclose(recording.values, flows)
+    assert recording.findings == ("2 missing bins in 1 gap", "1 file with no demands")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:-30], "not well-formed"),
+        (lambda text: text.replace("> 5 <", ">-5<"), "cannot be negative"),
+        (lambda text: text.replace("> 5 <", ">five<"), 'has the value "five"'),
+        (lambda text: text.replace("?>", '?><!DOCTYPE n [<!ENTITY e "1">]>'), "XML entities"),
+    ],
+)
+def test_a_damaged_matrix_is_named(damage, message, read):
+    Path("m.xml").write_text(damage(sndlib(datetime(2024, 3, 1), {"D>D": 5})))
+    with pytest.raises(InputError, match=rf"m\.xml.*{message}"):
+        read("m.xml")
+
+
+def test_zhangs_files_give_every_fifth_value_in_his_unit(read):
+    values = np.random.default_rng(0).uniform(0, 1e7, (3, 720))
+    np.savetxt("X07.gz", values)
+    recording = read("X07.gz", route(nx.cycle_graph(12).to_directed()), unit=None)
+    np.testing.assert_allclose(recording.values, values[:, ::5] * 800 / 300e6)
+
+
+def test_in_a_long_table_absent_flows_are_zero_and_empty_values_are_not(flows, read):
+    table = long(flows)
+    table.loc[20, "value"] = np.nan
+    values = read(table.drop(index=3).to_csv(index=False)).values
+    flows.iloc[0, 3], flows.iloc[1, 4] = 0, flows.iloc[[0, 2], 4].mean()
+    np.testing.assert_allclose(values, flows)
+
+
+def test_in_a_long_table_absent_links_are_missing(flows, read):
+    recording = read(long(flows[["D>new_york", "new_york>D"]]).drop(index=2))
+    assert recording.kind == "links" and np.isnan(recording.values).any(axis=1).nonzero()[0].tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda f: f.add_suffix(" (kbit/s)").to_csv(),
+        lambda f: f.add_suffix("_kbps").to_csv(),
+        lambda f: "# unit: kbit/s\n" + f.to_csv(),
+        lambda f: "Backbone traffic in kbps\n" + f.to_csv(),
+        lambda f: f.to_csv().replace("\n", "\n" + ",kbit/s" * 16 + "\n", 1),
+        lambda f: long(f, value="kbps").to_csv(index=False),
+        lambda f: long(f).assign(unit="kbit/s").to_csv(index=False),
+    ],
+)
+def test_a_unit_that_the_file_states_is_used(save, flows, read):
+    np.testing.assert_allclose(read(save(flows * 1000), unit=None).values, flows)
+    recording = read(save(flows * 1000), unit="Gbit/s")
+    np.testing.assert_allclose(recording.values, flows)
+    assert "as the file says, not in Gbit/s" in recording.findings[-1]
+
+
+def test_units_and_bins_are_never_guessed(flows, read):
+    with pytest.raises(InputError, match=r"Set traffic\.unit"):
+        read(flows, unit=None)
+    with pytest.raises(InputError, match=r"Set traffic\.bin"):
+        read(flows.to_numpy())
+    np.testing.assert_allclose(read(flows * 375_000, unit="100B/bin").values, flows)
+
+
+@pytest.mark.parametrize(("value", "cause"), [(-1, "negative"), (np.inf, "infinite"), ("12 Mb", "not a number")])
+def test_a_bad_value_is_named_by_line_and_column(value, cause, flows, read):
+    flows = flows.astype(object)
+    flows.iloc[68, 15] = value
+    with pytest.raises(InputError, match=rf't\.csv, line 70, column "D>D".*{cause}'):
+        read(flows.to_csv())
+
+
+def test_several_arrays_need_a_choice(flows, read):
+    np.savez("two.npz", train=flows, test=2 * flows)
+    with pytest.raises(InputError, match=r"train, test.*traffic\.sheet"):
+        read("two.npz", bin="5min")
+    assert np.array_equal(read("two.npz", bin="5min", sheet="test").values, 2 * flows)
+
+
+def test_empty_rows_that_complete_a_day_are_missing_bins(flows, read):
+    flows.iloc[5] = np.nan
+    text = flows.to_csv(header=False, index=False)
+    assert np.array_equal(read(text, bin="20min").values, flows, equal_nan=True)
+    assert read(text, bin="5min").findings == ("1 empty row skipped (write NaN for a missing bin)",)
+
+
+def test_a_recording_past_the_limit_is_refused_before_it_is_made(flows, read, monkeypatch):
+    monkeypatch.setattr("netanom.ingest.raw_table.MAX_VALUES", 1000)
+    with pytest.raises(InputError, match="72 bins of 16 columns are over the limit of 1,000"):
+        read(flows.iloc[[0, 1, -1]])
+
+
+def test_zhangs_whole_weeks_are_not_joined_across_his_gaps(read):
+    for name in ("X02", "X03"):
+        np.savetxt(name, np.random.default_rng(0).integers(1, 9, (2016, 720)), "%d")
+    recording = read("X0?", route(nx.cycle_graph(12).to_directed()), unit=None)
+    assert recording.start == datetime(2004, 3, 8) and "5,184 missing bins in 1 gap" in recording.findings
+
+
+def test_a_unit_in_capitals_could_be_bits_or_bytes(flows, read):
+    with pytest.raises(InputError, match="does not say what unit"):
+        read(flows.add_suffix(" (MBPS)"), unit=None)
+
+
+def test_a_map_adds_up_sparse_flows_of_which_one_is_absent(flows, read):
+    table = long(flows).drop(index=1)
+    Path("map.csv").write_text("ATLA-M5>Zürich,ATLA-M5>D\n", encoding="utf-8")
+    values = read(table, columns="map.csv").values
+    assert values[:2, 3].tolist() == [flows.iloc[0, 3], flows.iloc[1, 3] + flows.iloc[1, 1]]
+
+
+def test_ports_that_look_like_dates_still_name_series(flows, read):
+    table = flows.iloc[:, :2].set_axis(["1/1/10", "1/1/11"], axis=1).rename_axis(columns="port").stack()
+    Path("map.csv").write_text("port,link\n1/1/10,*>D\n1/1/11,D>*\n")
+    assert np.array_equal(read(table.rename("load").to_csv(), columns="map.csv").values, flows.iloc[:, :2])

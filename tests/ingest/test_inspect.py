@@ -1,0 +1,145 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import netanom
+from netanom.core.errors import InputError
+
+
+@pytest.fixture
+def days(line):
+    values = np.random.default_rng(1).uniform(10, 30, (4 * 96, 16))
+    return pd.DataFrame(values, pd.date_range("2024-05-01", periods=4 * 96, freq="15min"), list(line.flows))
+
+
+def cases(traffic, line):
+    findings = netanom.inspect(traffic, topology=line.graph, unit="Mbit/s").findings
+    return findings.groupby("kind")["case"].apply(list).to_dict()
+
+
+def test_ordinary_traffic_has_no_findings(days, line):
+    assert cases(days, line) == {}
+
+
+def test_each_oddity_is_found_where_it_was_put(days, line):
+    days.iloc[192:288] = days.iloc[96:192].to_numpy()
+    days.iloc[300:304] *= 0.01
+    days.iloc[310:312, 12:] = 0
+    days.iloc[320, 1] = 5000
+    days.iloc[340:380] = days.iloc[339].to_numpy()
+    assert cases(days.drop(days.index[8:12]), line) == {
+        "gaps": ["1h from 2024-05-01 02:00"],
+        "copies": [
+            "1d from 2024-05-03 00:00 repeats the traffic of 1d before",
+            "10h from 2024-05-04 13:00 stays the same",
+        ],
+        "outages": ["1h from 2024-05-04 03:00: the whole network", "30min from 2024-05-04 05:30: D sends nothing"],
+        "spikes": [
+            "15min from 2024-05-04 08:00: ATLA-M5>Zürich reaches 5,000 Mbit/s, and the total "
+            f"{days.iloc[320].sum() / days.drop(days.index[8:12]).sum(axis=1).median():.1f} times its median"
+        ],
+    }
+
+
+def test_dead_and_failed_links(days, line):
+    loads = days.iloc[:, :14].set_axis(line.links, axis=1).assign(**{"*>D": 0.0})
+    loads.iloc[4:8, 0] = 0
+    found = cases(loads, line)
+    assert found["dead links"] == ["*>D"]
+    assert found["outages"] == ["1h from 2024-05-01 01:00: ATLA-M5>Zürich carries nothing"]
+
+
+def test_a_wrong_unit_shows_as_loads_over_capacity():
+    found = netanom.inspect(
+        np.random.default_rng(0).uniform(1, 9, (9, 144)), topology="abilene", unit="Gbit/s", bin="5min"
+    )
+    assert "over capacity" in set(found.findings["kind"])
+
+
+def test_the_traffic_comes_back_as_a_table(days, line):
+    found = netanom.inspect(days.iloc[:, ::-1] * 1000, topology=line.graph, unit="kbit/s")
+    pd.testing.assert_frame_equal(found.traffic, days.rename_axis("time"), check_freq=False, check_index_type=False)
+
+
+def test_the_command_describes_a_topology(cli):
+    summary = json.loads(cli("inspect", "abilene", "--json").stdout)
+    assert (summary["nodes"], summary["links"], summary["flows"]) == (12, 54, 144)
+    assert [each["nodes"] for each in json.loads(cli("inspect", "abilene", "geant", "--json").stdout)] == [12, 23]
+
+
+@pytest.mark.parametrize("shape", ["wide", "long"])
+def test_the_command_describes_traffic_without_a_topology(shape, days, cli):
+    days = days.drop(days.index[5]).rename_axis("time")
+    pairs = pd.MultiIndex.from_tuples([flow.split(">") for flow in days.columns], names=["source", "target"])
+    (days if shape == "wide" else days.set_axis(pairs, axis=1).stack([0, 1]).rename("value")).to_csv("t.csv")
+    summary = json.loads(cli("inspect", "t.csv", "--unit", "Mbit/s", "--json").stdout)
+    assert (summary["bins"], summary["flows"], summary["bin_seconds"]) == (384, 16, 900)
+    assert summary["mean_total_mbps"] == pytest.approx(days.sum(axis=1).mean())
+    assert (
+        "1 missing bin in 1 gap\n    15min from 2024-05-01 01:15" in cli("inspect", "t.csv", "--unit", "Mbit/s").stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "nothing to inspect"),
+        (["nowhere.csv"], "does not exist"),
+        (["t.csv"], "Set traffic.unit"),
+        (["t.csv", "--unit", "furlongs"], "not a rate of traffic"),
+        (["t.csv", "--set", "traffic.counter=true"], "counters"),
+        (["t.csv", "--unit", "Mbit/s", "--topology", "abilene"], "--draft-columns"),
+    ],
+)
+def test_bad_input_exits_2_with_the_mend(arguments, message, days, cli):
+    days.to_csv("t.csv")
+    done = cli("inspect", *arguments)
+    assert done.returncode == 2 and message in done.stderr and not done.stdout
+
+
+def test_a_recording_can_go_to_a_worker(days, read):
+    assert np.array_equal(pickle.loads(pickle.dumps(read(days))).values, days)
+
+
+def real(data, files, topology="abilene", **settings):
+    return netanom.inspect(data / files, topology=topology, **settings)
+
+
+def test_zhangs_text_and_the_sndlib_archive_hold_the_same_first_day(data):
+    text = real(data, "abilene/week01.txt.gz", unit="100B/bin", bin="5min").traffic.to_numpy()[:288]
+    archive = real(data, "abilene/sndlib-2004-03-01.tgz").traffic.to_numpy()
+    np.testing.assert_allclose(archive, text * (1 - np.eye(12).ravel()), atol=1e-6)
+    np.testing.assert_allclose(real(data, "abilene/zhang/X01.gz").traffic, text[:36])
+
+
+def test_geants_matrices_and_table_agree(data):
+    topology = data / "geant/topology-anonymised.xml"
+    table = real(data, "geant/three-weeks-kbps.csv.gz", topology, unit="kbit/s").traffic
+    pd.testing.assert_frame_equal(real(data, "geant/totem", topology).traffic, table[:4], rtol=1e-5)
+
+
+def test_the_known_faults_of_the_abilene_weeks_are_found(data):
+    findings = real(data, "abilene/week*.npy", unit="100B/bin", bin="5min").findings.set_index("kind")["case"]
+    assert findings["copies"].tolist() == [
+        f"1d from bin {2016 * week} repeats the traffic of 1d before" for week in (7, 10)
+    ]
+    assert "110min from bin 842: LOSAng sends nothing" in findings["outages"].tolist()
+
+
+def test_every_sample_loads_or_says_why_not(data):
+    files = [path for folder in ("formats", "abilene", "geant") for path in (data / folder).rglob("*")]
+    refused = set()
+    for path in files:
+        if path.is_file() and path.stem not in ("Kdl", "Cogentco"):
+            try:
+                netanom.inspect(path, unit="kbit/s", bin="15min")
+            except InputError as error:
+                assert path.name in str(error)
+                refused.add(path.name)
+    assert refused <= {
+        "readme.txt", "LICENSE_SNDLib", "demands", "Abilene.0000.demands", "Geant2012.0000.demands",
+        "1221.latencies.intra", "1221.weights.intra", "demandMatrix-geant-uhlig-15min-20050504-1500.xml",
+    }  # fmt: skip

@@ -1,0 +1,138 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from netanom.core.errors import InputError
+
+FORMS = [
+    "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S.000Z", "%Y-%m-%d %H:%M UTC", "%Y-%m-%d %H:%M CET", "%Y/%m/%d %H:%M",
+    "%Y-%m-%d-%H-%M", "%Y%m%d-%H%M", "%Y%m%d%H%M", "%Y%m%dT%H%M%S", "%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M",
+    "%m/%d/%Y %I:%M:%S %p", "%m/%d/%y %H:%M", "%d-%m-%Y %H:%M", "%d %b %Y %H:%M", "%d-%b-%y %H:%M",
+    "%B %d, %Y %I:%M %p", "%a %b %d %H:%M:%S %Y", "%a, %d %b %Y %H:%M:%S GMT",
+]  # fmt: skip
+
+
+def unix(times):
+    return (times - pd.Timestamp(0)) // pd.Timedelta("1s")
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        *[lambda times, form=form: times.strftime(form) for form in FORMS],
+        lambda times: times.strftime("%d/%m/%Y %H:%M").str.removesuffix(" 00:00"),
+        lambda times: times.strftime("%Y-%m-%d %H:%M").str.removesuffix(" 00:00"),
+        unix,
+        lambda times: unix(times) * 1000,
+        lambda times: (unix(times) / 86400 + 25569).round(6),
+    ],
+    ids=[*FORMS, "bare midnight", "bare ISO midnight", "seconds", "milliseconds", "Excel"],
+)
+def test_times_in_any_spelling(spell, flows, read):
+    recording = read(flows.set_axis(spell(flows.index)).rename_axis("Timestamp").to_csv())
+    assert (recording.start, recording.bin_seconds) == (flows.index[0], 300)
+    assert np.array_equal(recording.values, flows)
+
+
+def test_dates_and_times_in_two_columns(flows, read):
+    table = flows.set_index([flows.index.strftime(form) for form in ("%d.%m.%Y", "%H:%M")])
+    assert read(table.rename_axis(["Date", "Time"]).to_csv()).start == flows.index[0]
+
+
+def test_unix_times_need_no_header(flows, read):
+    recording = read(flows.set_axis(unix(flows.index)).to_csv(header=False, sep=" "))
+    assert recording.start == flows.index[0] and np.array_equal(recording.values, flows)
+
+
+def test_times_of_day_alone_give_bins_but_no_date(flows, read):
+    recording = read(flows.set_axis(flows.index.strftime("%H:%M")).to_csv())
+    assert (recording.start, recording.bin_seconds) == (None, 300) and np.array_equal(recording.values, flows)
+
+
+def test_day_and_month_that_could_be_swapped_need_the_setting(flows, read):
+    text = flows[:9].to_csv(date_format="%d/%m/%Y %H:%M")
+    with pytest.raises(InputError, match=r'line 2: "01/03/2024 21:00" could have the day.*traffic\.dates'):
+        read(text)
+    assert [read(text, dates=order).start.month for order in ("day-first", "month-first")] == [3, 1]
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, 20]))
+def test_rows_in_any_order_with_gaps_repeats_and_jitter_find_their_bins(flows, read, seed, jitter):
+    rng = np.random.default_rng(seed)
+    polled = flows.set_axis(flows.index + pd.to_timedelta(rng.integers(-jitter, jitter + 1, 72), "s"))
+    rows = np.r_[0, 71, rng.integers(0, 72, 150)]
+    recording = read(polled.iloc[rng.permutation(rows)])
+    expected = np.where(np.isin(np.arange(72), rows)[:, None], flows, np.nan)
+    assert recording.start == flows.index[0]
+    assert np.array_equal(recording.values, expected, equal_nan=True)
+    assert "times out of order, sorted" in recording.findings
+
+
+def test_files_may_split_the_time_or_the_columns(flows, read):
+    assert np.array_equal(read([flows[40:], flows[:41].iloc[:, ::-1]]).values, flows)
+    assert np.array_equal(read([flows.iloc[:, :5], flows.iloc[:, 5:]]).values, flows)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("21:10:00", "21:05:00", r"line 4 repeats the time of t\.csv, line 3 .* other values"),
+        ("21:10:00", "21:02:30", "line 4: the times are not evenly spaced"),
+        ("21:10:00", "25:10:00", 'line 4: "2024-03-01 25:10:00" is not a time'),
+        ("2024-03-01 21:10:00", "", "line 4 has no time"),
+        ("2024-03-01 21:10", "2042-03-01 21:10", "line 4: its time is 6,574 days from most others"),
+        ("21:10:00", "21:10:00+01:00", "line 4: .* all with or all without a UTC offset"),
+    ],
+)
+def test_a_bad_time_is_named(old, new, message, flows, read):
+    with pytest.raises(InputError, match=message):
+        read(flows.to_csv().replace(old, new))
+
+
+def test_a_bin_that_contradicts_the_times_is_refused(flows, read):
+    with pytest.raises(InputError, match=r"5min apart, but traffic\.bin is 15min"):
+        read(flows, bin="15min")
+    with pytest.raises(InputError, match="15min apart, and elsewhere 5min"):
+        read([flows[:36], flows[36::3]])
+
+
+@pytest.mark.parametrize("night", ["2024-03-30 22:00", "2024-10-26 22:00"])
+def test_a_change_of_clock_is_handled_or_named(night, flows, read):
+    zoned = flows.set_axis(pd.date_range(night, periods=72, freq="5min", tz="Europe/Berlin", name="time"))
+    local = zoned.tz_localize(None)
+    stacked = local.rename_axis(columns="flow").stack().rename("value")
+    for recording in [
+        read(zoned),
+        read(zoned.to_csv()),
+        *(read(table.to_csv(), timezone="Europe/Berlin") for table in (local, local[::-1], stacked)),
+    ]:
+        assert np.array_equal(recording.values, flows)
+        assert recording.start.astimezone(UTC) == zoned.index[0] and recording.start.hour == 22
+    if night.startswith("2024-03"):
+        assert read(local).findings == ("12 missing bins in 1 gap (a change of clock? set traffic.timezone)",)
+    else:
+        with pytest.raises(InputError, match=r"clocks changed then, set traffic\.timezone"):
+            read(local)
+
+
+def test_dates_given_to_undated_files_keep_their_gaps_and_overlaps(flows, read):
+    values = flows.to_numpy()
+    starts = [datetime(2024, 3, 1, hour) for hour in (0, 5, 12)]
+    recording = read([values, 2 * values, 3 * values], bin="5min", starts=starts)
+    expected = np.vstack([values, 2 * values[12:], np.full((12, 16), np.nan), 3 * values])
+    assert np.array_equal(recording.values, expected, equal_nan=True)
+    assert "12 bins in two files, taken from the first" in recording.findings
+
+
+def test_a_span_keeps_its_own_bins(flows, read):
+    recording = read(flows, span=(datetime(2024, 3, 1, 22), datetime(2024, 3, 1, 23)))
+    assert recording.start.hour == 22 and np.array_equal(recording.values, flows[12:24])
+
+
+def test_dated_and_undated_files_are_not_joined(flows, read):
+    with pytest.raises(InputError, match=r"has dates and .* has none"):
+        read([flows, flows.reset_index(drop=True)])
