@@ -8,12 +8,25 @@ from netanom.core.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
+class UndecidedGroup:
+    """Rows that a defence could not tell from a rare but real family. They are listed, never flagged or dropped."""
+
+    rows: Ints
+    """Indices into the rows that the defence was given, from 0."""
+    reason: str
+    """One sentence for the user: what makes the group suspect, and why that does not settle it."""
+
+
+@dataclass(frozen=True, eq=False)
 class Verdict:
     """A score for each row, higher for the more suspect, and the cut above which a row is flagged.
 
     >>> verdict = Verdict(np.array([0.1, 0.9, 0.2, 0.3]), cut=0.5)
     >>> verdict.mask.tolist(), verdict.estimated_rate
     ([False, True, False, False], 0.25)
+    >>> group = UndecidedGroup(np.array([1, 3]), "Two equal rows, far from all others.")
+    >>> Verdict(verdict.scores, cut=0.5, undecided=(group,)).mask.tolist()
+    [False, False, False, False]
     """
 
     scores: Floats
@@ -24,11 +37,16 @@ class Verdict:
     """The passes that led to this one, from a defence that iterates."""
     notes: tuple[str, ...] = ()
     """Reasons to doubt the verdict."""
+    undecided: tuple[UndecidedGroup, ...] = ()
+    """Groups that may be poison or a rare family. Their rows are not flagged, whatever their scores."""
 
     @property
     def mask(self) -> Bools:
         """True at each flagged row."""
-        return self.scores > self.cut
+        flagged = self.scores > self.cut
+        for group in self.undecided:
+            flagged[group.rows] = False
+        return flagged
 
     @property
     def estimated_rate(self) -> float:
