@@ -52,6 +52,14 @@ class TrafficOptions(Section):
     """The zone of the file's clock, such as "Europe/London"; needed where the clock changes."""
     sheet: str | None = None
     """Which sheet of a workbook, or which array of a .npz or .mat file, where there are several."""
+    time_column: str | None = None
+    """In a table with a row for each sample: the column of times, where its name does not make that plain."""
+    key_columns: tuple[str, ...] = ()
+    """In such a table: the columns that together name a series, such as ["host", "ifName"]."""
+    value_column: str | None = None
+    """In such a table: the column of traffic values."""
+    drift: bool = False
+    """Whether synthetic weeks drift from one week to the next, as measured ones do."""
 
     @property
     def measured(self) -> bool:
@@ -78,7 +86,12 @@ class TrafficOptions(Section):
             sources.append(source)
         return tuple(sources)
 
-    @field_validator("weeks", "sheet", mode="before")
+    @field_validator("key_columns", mode="before")
+    @classmethod
+    def _as_list(cls, names: Any) -> Any:
+        return (names,) if isinstance(names, str) else names
+
+    @field_validator("weeks", "sheet", "time_column", "value_column", mode="before")
     @classmethod
     def _number_as_text(cls, value: Any) -> Any:
         return str(value) if type(value) is int else value

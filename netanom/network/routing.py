@@ -52,6 +52,10 @@ class Routing:
     notes: tuple[str, ...] = ()
     """What the reader left out or could not tell."""
 
+    def __deepcopy__(self, memo: object) -> "Routing":
+        """A routing never changes, so the copies of a detector that holds one can share it."""
+        return self
+
     def directions(self, flows: Ints | Sequence[int]) -> Floats:
         """The columns of A for these flows, as dense rows: flows x links."""
         return np.ascontiguousarray(self.matrix[:, np.asarray(flows)].T.toarray())
