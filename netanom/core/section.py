@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 
 
 class Section(BaseModel):
-    """One value of every key. A field whose type is a list or a tuple is a list by nature; any other sweeps.
+    """One value of every key. A list given for a key is a sweep, unless the key's own type is a list or a tuple.
 
     Each field's docstring is its line in the scenario reference.
     """
@@ -20,6 +20,13 @@ class Section(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    def applies(self, key: str) -> bool:
+        """Whether `key` has any effect, given the other values of this table.
+
+        A sweep over a key that does not apply makes one setting, and the key's column is empty there.
+        """
+        return True
 
 
 def scenario_folder(info: ValidationInfo) -> Path:

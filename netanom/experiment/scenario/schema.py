@@ -53,9 +53,12 @@ class PluginConfig(Section):
         return self._plugin
 
     @property
-    def applicable(self) -> tuple[str, ...]:
-        """Every key that applies under this choice."""
+    def accepted_keys(self) -> tuple[str, ...]:
+        """The table's own keys, and the settings of the class that it names."""
         return (*(key for key in type(self).model_fields if key != "options"), *self._keys)
+
+    def applies(self, key: str) -> bool:
+        return key in self.accepted_keys
 
     def packed(self) -> list[Path]:
         """Ready the user's code behind this choice for workers, and return its files."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from netanom.core.errors import InputError
 from netanom.core.section import Section
-from netanom.experiment.scenario.schema import PluginConfig, Scenario, label_of
+from netanom.experiment.scenario.schema import Scenario, label_of
 from netanom.experiment.scenario.validation import Schema, kinds, refuse_idle_keys, respelled, section_among, validated
 from netanom.experiment.study import Setting
 
@@ -75,7 +75,7 @@ def validate(scenario: Mapping[str, Any], schema: type[Schema], folder: Path = P
 def expand(scenario: Mapping[str, Any], schema: type[Scenario], folder: Path = Path()) -> list[Setting]:
     """Every combination of the scenario's lists, the last list varying fastest.
 
-    A swept key that does not apply to a setting's detector or scheme is None there, and repeats nothing.
+    A swept key that has no effect in a setting (see `Section.applies`) is None there, and repeats nothing.
     """
     axes = dict(_axes(scenario, schema, ()))
     if (count := math.prod(map(len, axes.values()))) > MOST_SETTINGS:
@@ -126,6 +126,6 @@ def _axes(table: Mapping[str, Any], schema: type[Section], place: Key) -> Iterat
             yield (*place, key), [item.item() if isinstance(item, np.generic) else item for item in value]
 
 
-def _applies(config: Section, key: Key) -> bool:
-    table = getattr(config, key[0])
-    return not isinstance(table, PluginConfig) or key[1] in table.applicable
+def _applies(table: Section, key: Key) -> bool:
+    """Whether every table on the way to a key says that it has an effect."""
+    return table.applies(key[0]) and (len(key) == 1 or _applies(getattr(table, key[0]), key[1:]))

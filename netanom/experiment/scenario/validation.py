@@ -111,7 +111,7 @@ def refuse_idle_keys(scenario: Mapping[str, Any], configs: list[Any]) -> None:
     """A key that no named detector or scheme takes would silently do nothing."""
     for name, table in scenario.items():
         choices = [choice for config in configs if isinstance(choice := getattr(config, name, None), PluginConfig)]
-        taken = {key for choice in choices for key in choice.applicable}
+        taken = {key for choice in choices for key in choice.accepted_keys}
         for key in table if choices and isinstance(table, Mapping) else ():
             if key not in taken:
                 known = [*vocabulary(type(configs[0])), *(f"{name}.{other}" for other in sorted(taken))]
