@@ -86,6 +86,18 @@ def survey(
         raise InputError("There is no traffic to read. Give traffic.files.")
     column_map = ColumnMap(options.columns)
     parts, files = _read(options, column_map, starts, span)
+    return assemble(parts, files, options, column_map, routing, span)
+
+
+def assemble(
+    parts: list[RawTable],
+    files: Sequence[Path],
+    options: TrafficOptions,
+    column_map: ColumnMap,
+    routing: Routing | None = None,
+    span: Span | None = None,
+) -> IngestResult:
+    """Join raw tables from any source, put them on even bins in Mbit/s, and match them to `routing`."""
     where, sparse = parts[0].name, all(part.sparse for part in parts)
     if routing is not None:
         _turn_round(parts, routing)
