@@ -5,4 +5,5 @@ DETECTORS = {
     "antidote": "netanom.detectors.subspace.antidote:Antidote",
     "flow-match": "netanom.detectors.jumps.flow_match:FlowMatch",
     "link-jump": "netanom.detectors.jumps.link_jump:LinkJump",
+    "flow-guard": "netanom.detectors.flow_guard.detector:FlowGuard",
 }

@@ -42,7 +42,7 @@ class Filters:
         Each round multiplies a flow's variance by the ratio of what its filter lets through to what the model
         expects. The fixed point is the Gaussian maximum likelihood.
         """
-        from netanom.detectors.jumps.flow_match_kernels import along_flows, first_variances, link_scatter
+        from netanom.detectors.filters.kernels import along_flows, first_variances, link_scatter
 
         scatter, columns = _clipped_scatter(steps), columns_of(routing)
         seen = np.diag(scatter)
@@ -66,7 +66,7 @@ class Filters:
 
         Flows that change by `least` (a value a row) or more come first.
         """
-        from netanom.detectors.jumps.flow_match_kernels import best_flows
+        from netanom.detectors.filters.kernels import best_flows
 
         return best_flows(*columns_of(self.routing), self.gains, self.precision @ changes.T, least)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.kernels import kernel
+from netanom.detectors.filters.kernels import sum_rows
 
 WINDOW = 12
 """The bins over which a flow's restlessness and its rise are measured: an hour of five-minute bins."""
@@ -19,65 +20,6 @@ STEPS_IN_BAR = 6.0
 
 LONGEST_SHADOW = 0.5
 """How far an older peak may hold the baseline above the bin before, as a share of `min_size`."""
-
-
-@kernel
-def first_variances(starts: Ints, links: Ints, shares: Floats, link_variances: Floats) -> Floats:
-    """A first guess at each flow's variance: its even part of the variance of a link, where that is least."""
-    crossing = np.zeros(len(link_variances))
-    for i in range(len(links)):
-        crossing[links[i]] += shares[i] ** 2
-    variances = np.full(len(starts) - 1, link_variances.max())
-    for flow in range(len(variances)):
-        for i in range(starts[flow], starts[flow + 1]):
-            variances[flow] = min(variances[flow], link_variances[links[i]] / crossing[links[i]])
-    return variances
-
-
-@kernel
-def link_scatter(starts: Ints, links: Ints, shares: Floats, variances: Floats, noise: Floats) -> Floats:
-    """A diag(variances) A' + diag(noise): the covariance of the links if flows vary independently."""
-    scatter = np.diag(noise)
-    for flow in range(len(variances)):
-        first, last = np.uintp(starts[flow]), np.uintp(starts[flow + 1])
-        for i in range(first, last):
-            row, weight = np.uintp(links[i]), variances[flow] * shares[i]
-            for j in range(first, last):
-                scatter[row, np.uintp(links[j])] += weight * shares[j]
-    return scatter
-
-
-@kernel
-def along_flows(starts: Ints, links: Ints, shares: Floats, matrix: Floats) -> Floats:
-    """a' matrix a, for each flow's column a."""
-    forms = np.empty(len(starts) - 1)
-    for flow in range(len(forms)):
-        first, last = np.uintp(starts[flow]), np.uintp(starts[flow + 1])
-        total = 0.0
-        for i in range(first, last):
-            row, inner = np.uintp(links[i]), 0.0
-            for j in range(first, last):
-                inner += matrix[row, np.uintp(links[j])] * shares[j]
-            total += shares[i] * inner
-        forms[flow] = total
-    return forms
-
-
-@kernel
-def _combine(rows: Floats, links: Ints, shares: Floats, weight: float, series: Floats) -> None:
-    """series = weight x the sum of these links' rows, each times its share."""
-    last = len(links) - 1
-    for i in range(0, len(links), 4):  # Four rows a pass, the last repeated with no weight: stores are the cost.
-        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        a, b, c, d = rows[links[i]], rows[links[j]], rows[links[k]], rows[links[m]]
-        w, x = weight * shares[i], weight * shares[j] * (j > i)
-        y, z = weight * shares[k] * (k > j), weight * shares[m] * (m > k)
-        if i == 0:
-            for t in range(len(series)):
-                series[t] = w * a[t] + x * b[t] + y * c[t] + z * d[t]
-        else:
-            for t in range(len(series)):
-                series[t] += w * a[t] + x * b[t] + y * c[t] + z * d[t]
 
 
 @kernel
@@ -121,7 +63,7 @@ def watch_flows(
     moved, steepest = np.empty(len(level) - 4), np.empty(len(level) - 4)
     for flow in np.flatnonzero(weights):
         path = slice(starts[flow], starts[flow + 1])
-        _combine(whitened, links[path], shares[path], weights[flow], level)
+        sum_rows(whitened, links[path], shares[path], weights[flow], level)
         for t in range(len(moved)):  # Over four steps; three such stretches span the window.
             a, b = level[t + 1] - level[t], level[t + 2] - level[t + 1]
             c, d = level[t + 3] - level[t + 2], level[t + 4] - level[t + 3]
@@ -130,28 +72,3 @@ def watch_flows(
         for spike in range(len(lifts)):
             _judge(level, moved, steepest, unknown, lifts[spike, flow], scores[spike])
     return scores
-
-
-@kernel
-def best_flows(
-    starts: Ints, links: Ints, shares: Floats, gains: Floats, whitened: Floats, least: Floats
-) -> tuple[Ints, Floats]:
-    """For each column of `whitened` (links x bins): the flow that explains most of it, and that flow's change.
-
-    A flow that changes by less than `least` is named only if all do, so that a tremor in a very steady flow
-    does not take the blame for a jump in a restless one.
-    """
-    bins = whitened.shape[1]
-    flows, sizes = np.zeros(bins, dtype=np.int64), np.zeros(bins)
-    merits, change = np.full(bins, -1.0), np.empty(bins)
-    for flow in range(len(gains)):
-        gain = gains[flow]
-        if gain == 0:
-            continue
-        path = slice(starts[flow], starts[flow + 1])
-        _combine(whitened, links[path], shares[path], 1 / gain, change)
-        for t in range(bins):
-            merit = gain * change[t] ** 2 * (1.0 if abs(change[t]) >= least[t] else 1e-12)
-            if merit > merits[t] * (1 + 1e-9):  # Of flows that look alike, the first, whatever the rounding.
-                merits[t], flows[t], sizes[t] = merit, flow, change[t]
-    return flows, sizes

@@ -1,0 +1,59 @@
+"""Each link's usual load by time of day."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from netanom.core.arrays import Floats
+
+HOURS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class DailyBaseline:
+    """For each full hour, each link's median over the three hours around it; in between, a straight line.
+
+    >>> times = np.arange(0, 2 * 86400, 300.0)
+    >>> loads = np.where(times % 86400 < 43200, 10.0, 50.0)[:, None]
+    >>> DailyBaseline.learn(loads, times).at(np.array([6, 18]) * 3600.0).ravel().tolist()
+    [10.0, 50.0]
+    """
+
+    hourly: Floats
+    """24 x links, in Mbit/s."""
+
+    @classmethod
+    def learn(cls, loads: Floats, times: Floats | None) -> "DailyBaseline":
+        """From bins x links, none missing, and each bin's start in seconds. Without times the baseline is flat."""
+        if times is None:
+            return cls(np.tile(quantiles(loads.T, 0.5), (HOURS, 1)))
+        nearest = np.floor(np.asarray(times) / 3600 + 0.5).astype(int) % HOURS
+        by_link, hours = np.ascontiguousarray(loads.T), np.arange(HOURS)
+        near = (nearest - hours[:, None] + 1) % HOURS <= 2
+        known = np.flatnonzero(near.any(axis=1))
+        medians = np.array([quantiles(by_link.compress(near[hour], axis=1), 0.5) for hour in known])
+        if len(known) < HOURS:
+            medians = np.column_stack([np.interp(hours, known, link, period=HOURS) for link in medians.T])
+        return cls(medians)
+
+    def at(self, times: Floats | None) -> Floats:
+        """Bins x links. Without times, one row: the mean over the day."""
+        if times is None:
+            return self.hourly.mean(axis=0, keepdims=True)
+        hours, past = np.divmod(np.asarray(times) / 3600, 1)
+        hours = hours.astype(int) % HOURS
+        slopes = np.roll(self.hourly, -1, axis=0) - self.hourly
+        return self.hourly[hours] + past[:, None] * slopes[hours]
+
+
+def quantiles(rows: Floats, level: float) -> Floats:
+    """`np.quantile` along each row. Sorting is several times quicker, as it uses vector instructions.
+
+    >>> quantiles(np.array([[4.0, 1.0, 2.0]]), 0.75).tolist()
+    [3.0]
+    """
+    ordered = np.array(rows, order="C")
+    ordered.sort()
+    below, part = divmod(level * (ordered.shape[1] - 1), 1)
+    low, high = ordered[:, int(below)], ordered[:, min(int(below) + 1, ordered.shape[1] - 1)]
+    return low + part * (high - low)
