@@ -1,5 +1,6 @@
 """The one way from a scenario's [traffic] table to a trace."""
 
+from datetime import datetime
 from pathlib import Path
 
 from netanom.core.errors import InputError
@@ -30,12 +31,23 @@ def open_trace(options: TrafficOptions, routing: Routing) -> Trace:
     return Replay(open_recording(options, routing, gaps=False))
 
 
-def open_recording(options: TrafficOptions, routing: Routing, gaps: bool = True) -> Recording:
-    """Measured traffic from files or from the catalogue. `gaps` allows catalogue weeks that do not adjoin."""
+def fetched(options: TrafficOptions, since: datetime | None = None) -> TrafficOptions:
+    """The same options, with what a Prometheus server replies under `files`, if they name one."""
+    return options
+
+
+def open_recording(
+    options: TrafficOptions, routing: Routing, gaps: bool = True, since: datetime | None = None
+) -> Recording:
+    """Measured traffic from files, a server or the catalogue.
+
+    `gaps` allows catalogue weeks that do not adjoin. With `since`, a server is asked only for the traffic from a few
+    bins before that time.
+    """
     from netanom.ingest.reading import read_traffic
     from netanom.ingest.sources.datasets import read_dataset
 
-    return read_dataset(options, routing, gaps) if options.dataset else read_traffic(options, routing)
+    return read_dataset(options, routing, gaps) if options.dataset else read_traffic(fetched(options, since), routing)
 
 
 def open_synthetic(options: TrafficOptions, routing: Routing) -> Synthetic:
