@@ -1,10 +1,10 @@
 """Synthetic weeks, drawn a block of series at a time so that bins x flows is never held whole."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from statistics import NormalDist
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +21,15 @@ from netanom.traffic.trace import Trace, Week
 MAX_LOADS = 250_000_000
 """The most that bins x links may come to in one week. Kdl at five minutes has 7 million."""
 _BLOCK = 256
+
+
+class Parameters(NamedTuple):
+    """What some series are drawn from in one week, a row for each."""
+
+    weights: Floats
+    """Of the constant, the cycles, the common noises, and then any further curves."""
+    noise: Floats
+    spikes: Floats
 
 
 class Synthetic(Trace):
@@ -94,17 +103,23 @@ class Synthetic(Trace):
         fade = np.where(fade < 1e-12, 0, fade).astype(single)  # Subnormal numbers are slow.
         common, rows = np.zeros((len(model.common), bins), single), slice(len(self.mean), None)
         add_noise(common, keys[rows], model.common.astype(single), first[rows], last[rows], fade, _normals())
-        shared = np.vstack([np.ones(bins), waves(self.bin_seconds), common], dtype=single)
-        weights = np.column_stack([model.level, model.cycles, model.loadings]).astype(single)
-        noise, mean = model.noise.astype(single), self.mean.astype(single)
+        curves, parameters_of = self._parameters(index)
+        shared = np.vstack([np.ones(bins), waves(self.bin_seconds), common, curves], dtype=single)
+        mean = self.mean.astype(single)
         for series in self._groups():
-            like = self.like[series]
-            block = weights[like] @ shared
-            add_noise(block, keys[series], noise[like], first[series], last[series], fade, _normals())
+            weights, noise, spikes = parameters_of(series)
+            block = weights.astype(single) @ shared
+            add_noise(block, keys[series], noise.astype(single), first[series], last[series], fade, _normals())
             np.exp(block, out=block)
-            add_spikes(block, keys[series], model.spikes[like], float(self.bin_seconds))
+            add_spikes(block, keys[series], spikes, float(self.bin_seconds))
             block *= mean[series, None]
             yield series, block
+
+    def _parameters(self, index: int) -> tuple[Floats, Callable[[Ints], Parameters]]:
+        """Week `index`'s further curves (curves x bins), and a function from series to their parameters."""
+        model = self.model
+        rows = np.column_stack([model.level, model.cycles, model.loadings]), model.noise, model.spikes
+        return np.empty((0, self.bins_per_week)), lambda series: Parameters(*(each[self.like[series]] for each in rows))
 
     def _draws(self, index: int) -> tuple[Ints, Floats]:
         """For each series and each common noise: its stream's key, and its state as week `index` starts."""

@@ -5,7 +5,7 @@ Each series, a flow or a link, is
     mean x (exp(level + cycles(t) + common noise(t) + own noise(t)) + spikes(t)),
 
 so it is never negative, and everything but `mean` is free of units and can be lent to a flow of another size.
-The cycles repeat every week and the noise forgets within hours, so weeks are exchangeable: nothing drifts.
+The cycles repeat every week and the noise forgets within hours, so weeks are exchangeable. `drift` changes that.
 """
 
 import json

@@ -23,8 +23,8 @@ def take_out_spikes(values: Floats, bin_seconds: float) -> Floats:
     weeks = values.shape[1] * bin_seconds / WEEK_SECONDS
     spikes = np.tile([0, bin_seconds, 1, 1, 1.0], (len(values), 1))
     for series, row in zip(values, spikes, strict=True):
-        excess, spread = _excess(series, bin_seconds)
-        spiking = excess > max(_SCORE * spread, 1e-6)
+        excess = find_spikes(series, bin_seconds)
+        spiking = excess > 0
         if not spiking.any():
             continue
         sizes = excess[spiking]
@@ -35,6 +35,17 @@ def take_out_spikes(values: Floats, bin_seconds: float) -> Floats:
         length = len(sizes) / (spiking[0] + (spiking[1:] & ~spiking[:-1]).sum())
         row[:] = sizes.sum() / first[best] / length / weeks, length * bin_seconds, least, most, _TAILS[best]
     return spikes
+
+
+def find_spikes(series: Floats, bin_seconds: float) -> Floats:
+    """How far each bin stands above the running median if it is a spike, and 0 if it is not."""
+    excess, spread = _excess(series, bin_seconds)
+    return np.where(excess > max(_SCORE * spread, 1e-6), excess, 0)
+
+
+def running_median(series: Floats, bin_seconds: float) -> Floats:
+    """The median of the four hours around each bin."""
+    return ndimage.median_filter(series, max(5, round(_WINDOW_SECONDS / bin_seconds) | 1), mode="mirror")
 
 
 def split_off_paths(loads: Floats, matrix: sparse.csc_array, bin_seconds: float) -> tuple[Floats, Ints]:
@@ -68,8 +79,7 @@ def split_off_paths(loads: Floats, matrix: sparse.csc_array, bin_seconds: float)
 
 def _excess(series: Floats, bin_seconds: float) -> tuple[Floats, float]:
     """A series less its running median, and the robust standard deviation of that."""
-    window = max(5, round(_WINDOW_SECONDS / bin_seconds) | 1)
-    excess = series - ndimage.median_filter(series, window, mode="mirror")
+    excess = series - running_median(series, bin_seconds)
     return excess, float(np.quantile(np.abs(excess), 0.683))
 
 
