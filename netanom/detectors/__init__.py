@@ -6,4 +6,9 @@ DETECTORS = {
     "flow-match": "netanom.detectors.jumps.flow_match:FlowMatch",
     "link-jump": "netanom.detectors.jumps.link_jump:LinkJump",
     "flow-guard": "netanom.detectors.flow_guard.detector:FlowGuard",
+    "link-limit": "netanom.detectors.links.link_limit:LinkLimit",
+    "daily-profile": "netanom.detectors.links.daily_profile:DailyProfile",
+    "ewma": "netanom.detectors.links.ewma:EWMA",
+    "holt-winters": "netanom.detectors.links.holt_winters:HoltWinters",
+    "autoencoder": "netanom.detectors.autoencoder:Autoencoder",
 }

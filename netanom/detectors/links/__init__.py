@@ -1,0 +1,1 @@
+"""The detectors that operators commonly run. Each watches every link by itself."""
