@@ -59,7 +59,7 @@ class TrafficOptions(Section):
     value_column: str | None = None
     """In such a table: the column of traffic values."""
     drift: bool = False
-    """Whether synthetic weeks drift from one week to the next, as measured ones do."""
+    """Whether synthetic weeks drift as measured ones do: levels wander, and heavy flows come and go."""
 
     @property
     def measured(self) -> bool:

@@ -4,9 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from netanom.core.errors import suggest
-from netanom.network.routing import Routing
+
+if TYPE_CHECKING:
+    from netanom.network.routing import Routing
 
 _ARROW = re.compile(r"\s*(?:[-=]*>|\u2192)\s*")
 _BACK = re.compile(r"<[-=]*|\u2190|[ _]from[ _]", re.I)
@@ -54,7 +57,7 @@ class Lookup:
 class Names:
     """Our name for a user's spelling of a flow or a link, such as `atlam5_chinng` or `ATLA-M5 -> CHINng`."""
 
-    def __init__(self, routing: Routing) -> None:
+    def __init__(self, routing: "Routing") -> None:
         self.routing = routing
 
     @cached_property

@@ -27,7 +27,7 @@ class Forwarding:
     entering: sparse.csr_array
     """Flows x links: where a flow's own traffic comes in."""
     crossing: sparse.csr_array
-    """Flows x links: the next hop of its own traffic and of all that is handed over to it."""
+    """Flows x links: the next hop, through any junctions, of its own traffic and all that is handed over to it."""
     handover: sparse.csr_array
     """Flows x flows: the flows that take this traffic over after that hop."""
     distance: Floats
@@ -70,6 +70,13 @@ class Routing:
         return replace(self, matrix=matrix, links=names, capacity=self.capacity[rows], forwarding=hops)
 
     @cached_property
+    def nodes(self) -> tuple[str, ...]:
+        """The nodes that send and receive traffic, in order. The graph may hold junctions too."""
+        if self.graph is not None:
+            return tuple(map(str, end_nodes(self.graph)))
+        return tuple(dict.fromkeys(flow.partition(">")[0] for flow in self.flows if ">" in flow))
+
+    @cached_property
     def link_index(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.links)}
 
@@ -78,24 +85,30 @@ class Routing:
         return {name: column for column, name in enumerate(self.flows)}
 
 
+def end_nodes(graph: nx.DiGraph) -> list[str]:
+    """The nodes at which flows begin and end: all but the junctions."""
+    return [node for node, junction in graph.nodes(data="junction") if not junction]
+
+
 def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
-    """Shortest paths by `weight`, split evenly at each hop over the next hops of equal cost.
+    """Shortest paths by `weight`, split evenly at each hop over the outgoing interfaces of equal cost.
 
     Backbone links come first, in the order of their nodes, then each node's ingress and egress. Flows are all
-    ordered pairs, origin-major. The directed links in `down` keep their rows and carry nothing, and a flow
-    that they cut off crosses its ingress link only.
+    ordered pairs, origin-major. A junction has neither flows nor ingress and egress. The directed links in `down`
+    keep their rows and carry nothing, and a flow that they cut off crosses its ingress link only.
 
     >>> routing = route(nx.path_graph("ABC").to_directed())
     >>> path = routing.directions([routing.flow_index["A>C"]])[0]
     >>> [link for link, share in zip(routing.links, path) if share]
     ['A>B', 'B>C', '*>A', 'C>*']
     """
-    nodes = list(graph)
-    position = {node: index for index, node in enumerate(nodes)}
+    nodes = end_nodes(graph)
+    position = {node: index for index, node in enumerate(dict.fromkeys([*nodes, *graph]))}
     edges = sorted(graph.edges, key=lambda edge: (position[edge[0]], position[edge[1]]))
     ends = np.array([(position[a], position[b]) for a, b in edges], dtype=np.int32).reshape(-1, 2)
     weight = np.array([graph.edges[edge].get("weight", 1) for edge in edges], dtype=float)
-    forwarding = _forwarding(len(nodes), ends, weight, np.flatnonzero([edge not in down for edge in edges]))
+    interfaces = np.array([0 if edge in down else graph.edges[edge].get("interfaces", 1) for edge in edges])
+    forwarding = _forwarding(len(nodes), len(graph), ends, weight, interfaces)
     access = [name for node in nodes for name in (f"*>{node}", f"{node}>*")]
     capacity = [graph.edges[edge].get("capacity", np.nan) for edge in edges] + [np.nan] * len(access)
     return Routing(
@@ -110,25 +123,38 @@ def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
     )
 
 
-def _forwarding(n: int, ends: Ints, weight: Floats, up: Ints) -> Forwarding:
+def _forwarding(n: int, with_junctions: int, ends: Ints, weight: Floats, interfaces: Ints) -> Forwarding:
+    """The tables for `n` end nodes, which are numbered before the junctions. A link that is down has no interface."""
+    up = np.flatnonzero(interfaces)
     tail, head = ends[up].T
-    adjacency = _sparse(weight[up], tail, head, (n, n))
-    distance = csgraph.dijkstra(adjacency)
-    if n**3 > MAX_ENTRIES:
-        hops = csgraph.dijkstra(adjacency, unweighted=True)
+    adjacency = _sparse(weight[up], tail, head, (with_junctions, with_junctions))
+    distance = csgraph.dijkstra(adjacency)[:, :n]
+    if with_junctions**3 > MAX_ENTRIES:
+        hops = csgraph.dijkstra(adjacency, unweighted=True)[:n, :n]
         _check_entries(hops[np.isfinite(hops)].sum())
     here, there = distance[tail], distance[head]
     hop, target = np.nonzero((there < here) & (weight[up, None] + there <= here * (1 + 1e-12)))
-    flow, successor = tail[hop] * n + target, head[hop] * n + target
-    share = 1 / np.bincount(flow, minlength=n * n)[flow]
+    flow, successor, ways = tail[hop] * n + target, head[hop] * n + target, interfaces[up[hop]]
+    share = ways / np.bincount(flow, ways)[flow]
     arrived, ingress = np.arange(n) * (n + 1), len(ends) + 2 * np.arange(n)
-    shape = (n * n, len(ends) + 2 * n)
-    return Forwarding(
-        entering=_sparse(np.ones(n * n), np.arange(n * n), np.repeat(ingress, n), shape),
-        crossing=_sparse(np.r_[share, np.ones(n)], np.r_[flow, arrived], np.r_[up[hop], ingress + 1], shape),
-        handover=_sparse(share, flow, successor, (n * n, n * n)),
-        distance=distance.ravel(),
-    )
+    flows, rows, links = n * n, with_junctions * n, len(ends) + 2 * n
+    crossing = _sparse(np.r_[share, np.ones(n)], np.r_[flow, arrived], np.r_[up[hop], ingress + 1], (rows, links))
+    handover = _sparse(share, flow, successor, (rows, rows))
+    if rows > flows:
+        crossing, handover = _through_junctions(crossing, handover, flows)
+    entering = _sparse(np.ones(flows), np.arange(flows), np.repeat(ingress, n), (flows, links))
+    return Forwarding(entering, crossing, handover, distance[:n].ravel())
+
+
+def _through_junctions(
+    crossing: sparse.csr_array, handover: sparse.csr_array, flows: int
+) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """The first `flows` rows of both tables, with each hop carried on through junctions to the next end node."""
+    crossed, handed, waiting = crossing[:flows], handover[:flows, :flows], handover[:flows, flows:]
+    crossing, out, on = crossing[flows:], handover[flows:, :flows], handover[flows:, flows:]
+    while waiting.nnz:
+        crossed, handed, waiting = crossed + waiting @ crossing, handed + waiting @ out, waiting @ on
+    return crossed, handed
 
 
 def _whole_paths(forwarding: Forwarding) -> sparse.csr_array:

@@ -15,7 +15,7 @@ from netanom.core.units import mbps_per_unit
 from netanom.files.text import read_bytes
 from netanom.network.formats.by_content import format_of, read_graph
 from netanom.network.graph import tidy
-from netanom.network.routing import Routing, route
+from netanom.network.routing import Routing, end_nodes, route
 
 
 def bundled_topologies() -> dict[str, Path]:
@@ -100,7 +100,8 @@ def load_topology(
     """A bundled network, a file or a networkx graph, as a connected directed graph with text for node names.
 
     Each edge has a `weight` and, where known, a `capacity` in Mbit/s; nodes have `latitude` and `longitude`
-    where known. `graph.graph` holds the `files` that were read, `notes`, and any static `demands`.
+    where known, and `junction` where they only join links. `graph.graph` holds the `files` that were read, `notes`,
+    and any static `demands`.
 
     >>> load_topology("abilene").edges["CHINng", "IPLSng"]
     {'weight': 260.0, 'capacity': 9920.0}
@@ -129,7 +130,7 @@ def _ready(source: Any, graph: nx.DiGraph) -> Routing:
 
     files = (source,) if isinstance(source, Path) else ()
     name = str(source) if files else "The routing matrix"
-    routing = read_routing(read_bytes(source) if files else source, name, list(graph))
+    routing = read_routing(read_bytes(source) if files else source, name, end_nodes(graph))
     known = {f"{a}>{b}": capacity for a, b, capacity in graph.edges(data="capacity", default=np.nan)}
     inner = [link for link in routing.links if ">" in link and all(end in graph for end in link.split(">"))]
     if len(strangers := [link for link in inner if link not in known]) > len(inner) / 2:

@@ -109,7 +109,7 @@ def test_each_format_is_known_by_its_content(save, kind, saved):
         "Capacity_kbps\tremark\tDST\tSRC\tCost\n1000000\tnew\tB\tA\t2\n2500000\t\tC\tB\t5\n",
         "node_a,node_b,weight,speed\nA,B,2,1G\nb.,C,5,2.5 Gbps\nB,B,1,1\n",
         "SOURCE,TARGET,WEIGHT,CAPACITY (GBPS)\nA,B,2,1\nB,C,5,2.5\n",
-        "source,target,weight,capacity\nA,B,2,400\nA,B,9,600\nB,C,5,2500\n",
+        "source,target,weight,capacity\nA,B,2,400\nA,B,2,600\nB,C,5,2500\n",
         "source,target,weight,capacity\nA,B,2,1000\nB,A,2,1000\nB,C,5,2500\n",
     ],
 )

@@ -36,8 +36,8 @@ def parse_weeks(text: str | None, entry: Dataset) -> list[int]:
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|to|\.\.)\s*(\d{1,9})\s*)?", part)
         if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= count:
-            mend = f'has weeks 1 to {count}: write them like "1-2" or "6-8, 10"' if count else "has no weeks"
-            raise InputError(f'"{text}" does not name weeks of {entry.name}, which {mend}.')
+            fix = f'has weeks 1 to {count}: write them like "1-2" or "6-8, 10"' if count else "has no weeks"
+            raise InputError(f'"{text}" does not name weeks of {entry.name}, which {fix}.')
         weeks.update(range(int(match[1]), int(match[2] or match[1]) + 1))
     return sorted(weeks)
 
@@ -112,7 +112,7 @@ def _check_network(entry: Dataset, routing: Routing) -> None:
     from netanom.network.topology import load_topology
 
     nodes = list(load_topology(entry.topology or ""))
-    theirs = list(dict.fromkeys(flow.partition(">")[0] for flow in routing.flows))
+    theirs = list(routing.nodes)
     numbered = routing.graph is None and theirs == [str(index + 1) for index in range(len(nodes))]
     if list(map(simplified, theirs)) != list(map(simplified, nodes)) and not numbered:
         raise InputError(

@@ -7,12 +7,13 @@ from netanom.core.errors import InputError
 from netanom.core.units import mbps_per_unit
 from netanom.files.text import read_text
 from netanom.ingest.options import TrafficOptions
+from netanom.network.demands import Demands, demands_of
 from netanom.network.formats.archives import read_repetita_demands
 from netanom.network.formats.by_content import format_of, is_topology, opening, read_graph
-from netanom.network.graph import Demands
 from netanom.network.routing import Routing
 from netanom.traffic.recording import Recording, Replay
 from netanom.traffic.synthetic.draw import Synthetic
+from netanom.traffic.synthetic.drift import Drifting
 from netanom.traffic.synthetic.seeding import seeded_trace
 from netanom.traffic.trace import Trace
 
@@ -52,6 +53,11 @@ def open_recording(
 
 def open_synthetic(options: TrafficOptions, routing: Routing) -> Synthetic:
     """A model fitted to the measured traffic; without any, one around static demands or a gravity model."""
+    steady = _steady(options, routing)
+    return Drifting(steady) if options.drift else steady
+
+
+def _steady(options: TrafficOptions, routing: Routing) -> Synthetic:
     path = _demand_file(options)
     if options.measured and path is None:
         from netanom.traffic.synthetic.fit import fit_model
@@ -79,16 +85,15 @@ def _demand_file(options: TrafficOptions) -> Path | None:
         return None
     kind = format_of(path)
     one_matrix = kind == "xml" and options.source == "synthetic" and b"<network" in opening(path)
-    static = kind in ("repetita demands", "sndlib") or (kind == "xml" and is_topology(path))
+    static = kind in ("repetita demands", "sndlib") or (kind in ("xml", "json") and is_topology(path))
     return path if static or one_matrix else None
 
 
 def _read_demands(path: Path, routing: Routing) -> Demands:
     if format_of(path) == "repetita demands":
-        nodes = list(dict.fromkeys(flow.partition(">")[0] for flow in routing.flows))
-        demands = read_repetita_demands(read_text(path), str(path), nodes)
+        demands = read_repetita_demands(read_text(path), str(path), list(routing.nodes))
     else:
-        demands = read_graph(path, links=False).graph.get("demands")
+        demands = demands_of(read_graph(path, links=False), str(path))
     if not demands:
         raise InputError(f"{path} holds no demands. Give traffic under traffic.files, and a network as the topology.")
     return demands

@@ -9,11 +9,14 @@ import networkx as nx
 from netanom.core.errors import InputError, suggest
 from netanom.core.units import mbps_per_unit
 from netanom.files.archives import natural
+from netanom.network.attributes import number
+from netanom.network.demands import Demands
 from netanom.network.formats.graphs import Attributes, assemble
-from netanom.network.graph import Demands, number
 
 Line = tuple[str, list[str]]
 """A line's place in its file, and its words."""
+
+_SNDLIB_SECTION = r"(META|NODES|LINKS|DEMANDS|ADMISSIBLE_PATHS) \(( \))?"
 
 
 def lines(text: str, name: str) -> Iterator[Line]:
@@ -43,7 +46,7 @@ def _sections(text: str, name: str, heading: str) -> dict[str, list[Line]]:
 
 
 def read_sndlib_xml(root: Element, name: str) -> nx.MultiGraph:
-    """An SNDlib network. Its links work both ways, and its routing costs are prices, not IGP weights."""
+    """An SNDlib network. Its routing costs are prices, not IGP weights."""
     on_earth = root.find("networkStructure/nodes[@coordinatesType='pixel']") is None
     nodes = [
         (node.get("id"), _place(node.findtext("coordinates/y"), node.findtext("coordinates/x"), on_earth))
@@ -54,15 +57,16 @@ def read_sndlib_xml(root: Element, name: str) -> nx.MultiGraph:
         for link in root.iterfind("networkStructure/links/link")
     ]
     demands = [
-        (*_ends(demand), demand.findtext("demandValue"), f"{name}, demand {demand.get('id')}")
-        for demand in root.iterfind("demands/demand")
+        (*_ends(each), each.findtext("routingUnit", "1"), each.findtext("demandValue"), f"{name}, {each.get('id')}")
+        for each in root.iterfind("demands/demand")
     ]
-    return _sndlib(assemble(nodes, edges, name, directed=False), demands, root.findtext("meta/unit"))
+    measured = root.find("meta/time") is not None and not edges
+    return _sndlib(nodes, edges, demands, root.findtext("meta/unit"), name, measured)
 
 
 def read_sndlib_native(text: str, name: str) -> nx.MultiGraph:
     """An SNDlib network in the library's own text format."""
-    sections = _sections(text.replace("(", " ( ").replace(")", " ) "), name, r"[A-Z_]+ \(( \))?")
+    sections = _sections(text.replace("(", " ( ").replace(")", " ) "), name, _SNDLIB_SECTION)
     body = {key: [line for line in found if line[1] != [")"]] for key, found in sections.items()}
     nodes = [(words[0], _place(words[3], words[2]) if len(words) > 3 else {}) for _, words in body.get("NODES", [])]
     edges, demands = [], []
@@ -70,22 +74,34 @@ def read_sndlib_native(text: str, name: str) -> nx.MultiGraph:
         _, _, source, target, _, capacity = fields(line, "id ( source target ) capacity")
         edges.append((source, target, {"capacity": capacity, "place": line[0]}))
     for line in body.get("DEMANDS", []):
-        _, _, source, target, _, _, value = fields(line, "id ( source target ) routing_unit value")
-        demands.append((source, target, value, line[0]))
+        _, _, source, target, _, size, value = fields(line, "id ( source target ) routing_unit value")
+        demands.append((source, target, size, value, line[0]))
     unit = next((words[-1] for _, words in body.get("META", []) if words[0] == "unit"), None)
-    return _sndlib(assemble(nodes, edges, name, directed=False), demands, unit)
+    return _sndlib(nodes, edges, demands, unit, name)
 
 
-def _sndlib(graph: nx.MultiGraph, demands: list, unit: str | None) -> nx.MultiGraph:
-    """SNDlib spells Mbit/s as MBITPERSEC. Most of its networks state no unit."""
+def _sndlib(
+    nodes: list, edges: list, demands: list, unit: str | None, name: str, measured: bool = False
+) -> nx.MultiGraph:
+    """SNDlib says in a separate model file whether links and demands are directed, so we go by what is listed.
+
+    Links are directed where most have their opposite beside them; otherwise an opposite is a parallel link. Demands
+    are directed where links are, where any has its opposite, and in a `measured` matrix. A demand's value counts
+    routing units. Mbit/s is spelt MBITPERSEC, and most networks state no unit.
+    """
+    listed = {(a, b) for a, b, _ in edges if a != b}
+    directed = 2 * sum((b, a) in listed for a, b in listed) > len(listed)
+    back = [(b, a, data) for a, b, data in edges if not (directed and (b, a) in listed)]
+    graph = assemble(nodes, edges + back, name, directed=True)
     if stated := re.fullmatch(r"([KMGT]?)BITPERSEC", (unit or "").strip().upper()):
         graph.graph["capacity_unit"] = f"{stated[1]}bit/s"
     scale = mbps_per_unit(graph.graph["capacity_unit"]) if stated else 1
-    for source, target, _, place in demands:
-        if unknown := [end for end in (source, target) if end not in graph]:
+    triples = Demands(in_mbps=bool(stated))
+    for a, b, size, value, place in demands:
+        if unknown := [end for end in (a, b) if end not in graph]:
             raise InputError(f'{place}: "{unknown[0]}" is not a node. {suggest(unknown[0], graph)}')
-    triples = ((a, b, scale * number(value, place, "demand")) for a, b, value, place in demands)
-    graph.graph["demands"] = Demands(triples, in_mbps=bool(stated))
+        triples.append((a, b, scale * number(size, place, "routing unit") * number(value, place, "demand")))
+    graph.graph["demands"] = triples if directed or measured else triples.both_ways_if_triangular()
     return graph
 
 
@@ -98,16 +114,25 @@ def _place(latitude: str | None, longitude: str | None, on_earth: bool = True) -
 
 
 def read_totem(root: Element, name: str) -> nx.MultiGraph:
-    """A TOTEM domain. Its links are directed. Its nodes come in no order, so they are sorted."""
-    metrics = {link.get("id"): link.findtext("static/metric") for link in root.iterfind("igp/links/link")}
-    nodes = [
-        (node.get("id"), next((dict(place.attrib) for place in node.iterfind("location")), {}))
-        for node in root.iterfind("topology/nodes/node")
-    ]
+    """A TOTEM domain. Its links are directed, and down where an interface is. Its nodes are sorted."""
+    igp = {link.get("id"): link for link in root.iterfind("igp/links/link")}
+    nodes, statuses = [], {}
+    for node in root.iterfind("topology/nodes/node"):
+        location = next((place.attrib for place in node.iterfind("location")), {})
+        nodes.append((node.get("id"), {**location, "status": node.findtext("status")}))
+        for interface in node.iterfind("interfaces/interface"):
+            statuses[node.get("id"), interface.get("id")] = interface.findtext("status")
     edges = []
     for link in root.iterfind("topology/links/link"):
-        source, target = (next((end.get("node") for end in link.iterfind(tag)), None) for tag in ("from", "to"))
-        edges.append((source, target, {"weight": metrics.get(link.get("id")), "capacity": link.findtext("bw")}))
+        ends = [next(link.iterfind(tag), Element(tag)) for tag in ("from", "to")]
+        own = [link.findtext("status"), *(statuses.get((end.get("node"), end.get("if"))) for end in ends)]
+        static = igp.get(link.get("id"), Element("link"))
+        data = {
+            "weight": static.findtext("static/metric"),
+            "capacity": link.findtext("bw") or static.findtext("static/mbw") or static.findtext("static/mrbw"),
+            "status": "down" if "down" in (str(status).strip().lower() for status in own) else "up",
+        }
+        edges.append((ends[0].get("node"), ends[1].get("node"), data))
     graph = assemble(sorted(nodes, key=lambda node: natural(node[0])), edges, name, directed=True)
     if (unit := root.find("info/units/unit[@type='bandwidth']")) is not None:
         graph.graph["capacity_unit"] = unit.get("value", "").lower()
@@ -156,7 +181,7 @@ def _repetita_sections(text: str, name: str) -> dict[str, list[Line]]:
     for key, count in re.findall(r"(?m)^[ \t]*(NODES|EDGES|DEMANDS)[ \t]+(\d{1,18})[ \t]*$", text):
         if len(sections[key]) != int(count):
             raise InputError(
-                f"{name} announces {count} {key} and lists {len(sections[key])}. Mend it or copy it again."
+                f"{name} announces {count} {key} and lists {len(sections[key])}. Correct it or copy it again."
             )
     return sections
 
@@ -189,5 +214,5 @@ def read_zhang_links(text: str, name: str) -> nx.MultiGraph:
     ends = [words[0].partition(",")[::2] for _, words in lines(text, name)]
     nodes = {node: None for pair in ends if "*" in pair for node in pair if node != "*"}
     graph = assemble(((n, {}) for n in nodes), ((*pair, {}) for pair in ends if "*" not in pair), name, True)
-    graph.graph["left_out"] = f"{name} has no weights, so paths go by hop count. The topo file and A have them."
+    graph.graph["notes"] = [f"{name} has no weights, so paths go by hop count. The topo file and A have them."]
     return graph

@@ -2,19 +2,21 @@
 
 import re
 from pathlib import Path
-
-import networkx as nx
+from typing import TYPE_CHECKING
 
 from netanom.core.errors import InputError
 from netanom.files.matrices import holds_arrays
 from netanom.files.text import DAMAGED, check_file, decode, expanded, read_bytes
-from netanom.files.xml import parse_xml
-from netanom.network.formats import archives, graphs
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 MAX_TOPOLOGY_BYTES = 64 * 2**20
 """Kdl, with 754 nodes, takes 0.3 MiB; an SNDlib network with demands between 500 nodes about 30."""
 
 _PAIR = r"[^\s,]+,[^\s,]+"
+_TIMED_ROWS = re.compile(rb'(?m)^"?\d{4}-\d\d-\d\d[ T]\d\d:.*\n"?\d{4}-\d\d-\d\d[ T]\d\d:')
+"""The usual table of traffic, which is thus told from a topology without parsing it."""
 _SIGNS = {
     "xml": r"\A\s*<",
     "json": r"\A\s*(//.*\s*|```.*\s*)?\{",
@@ -27,20 +29,6 @@ _SIGNS = {
     "zhang links": rf"\A\s*{_PAIR} \d+ [012][ \t]*$(?s:.*)^\*,",
     "zhang demands": r"\A\s*([^\s,]+),\1 1[ \t]*$",
     "matrix": r"^[^\n]{0,100}?([,;\t ]+\"?[01]([.,]\d*)?(e[-+]\d+)?\"?){8}",
-}
-_TEXT_READERS = {
-    "json": graphs.read_node_link,
-    "sndlib": archives.read_sndlib_native,
-    "repetita": archives.read_repetita,
-    "gml": graphs.read_gml,
-    "zhang": archives.read_zhang_topology,
-    "zhang links": archives.read_zhang_links,
-    "rocketfuel": archives.read_rocketfuel,
-}
-_XML_READERS = {
-    "graphml": graphs.read_graphml,
-    "network": archives.read_sndlib_xml,
-    "domain": archives.read_totem,
 }
 
 
@@ -69,8 +57,10 @@ def format_of(path: Path) -> str:
     return next((kind for kind, sign in _SIGNS.items() if re.search(sign, text, re.M | re.I)), "table")
 
 
-def read_graph(path: Path, links: bool = True) -> nx.MultiGraph:
+def read_graph(path: Path, links: bool = True) -> "nx.MultiGraph":
     """The graph in a file of any format, with its values as they stand. Without `links`, nodes are enough."""
+    from netanom.network.formats import archives, graphs
+
     kind, name = format_of(path), str(path)
     if kind in ("matrix", "triplets"):
         raise InputError(f"{name} holds a matrix, not nodes and links. A routing matrix goes under network.routing.")
@@ -87,13 +77,26 @@ def read_graph(path: Path, links: bool = True) -> nx.MultiGraph:
 
         return read_edge_table(data, name)
     if kind != "xml":
-        return _TEXT_READERS[kind](decode(data, name), name)
+        text_readers = {
+            "json": graphs.read_node_link,
+            "sndlib": archives.read_sndlib_native,
+            "repetita": archives.read_repetita,
+            "gml": graphs.read_gml,
+            "zhang": archives.read_zhang_topology,
+            "zhang links": archives.read_zhang_links,
+            "rocketfuel": archives.read_rocketfuel,
+        }
+        return text_readers[kind](decode(data, name), name)
+    from netanom.files.xml import parse_xml
+    from netanom.network.formats.graphml import read_graphml
+
+    xml_readers = {"graphml": read_graphml, "network": archives.read_sndlib_xml, "domain": archives.read_totem}
     root = parse_xml(data, name)
     if root.tag == "TrafficMatrixFile" or (links and root.tag == "network" and root.find(".//link") is None):
         raise InputError(f"{name} is a traffic matrix and has no links. Give it as traffic, with a topology.")
-    if root.tag not in _XML_READERS:
+    if root.tag not in xml_readers:
         raise InputError(f"{name} is XML of the kind <{root.tag}>. Give GraphML, an SNDlib network or a TOTEM domain.")
-    return _XML_READERS[root.tag](root, name)
+    return xml_readers[root.tag](root, name)
 
 
 def is_topology(path: Path) -> bool:
@@ -103,10 +106,13 @@ def is_topology(path: Path) -> bool:
     kind = format_of(path)
     if kind == "xml":
         return bool(re.search(rb"<(graphml|domain|link)[\s>]", opening(path).replace(b"\0", b"")))
+    if kind == "json":  # Prometheus and RRDtool write JSON too.
+        return bool(re.search(rb'"(nodes|links|edges|demands)"\s*:\s*[\[{]', opening(path).replace(b"\0", b"")))
     if kind in ("matrix", "table"):
+        if check_file(path) >= MAX_TOPOLOGY_BYTES / 64 or _TIMED_ROWS.search(opening(path)[:4096]):
+            return False
         from netanom.network.formats.edge_table import is_edge_table
         from netanom.network.formats.routing_matrix import is_routing
 
-        small = check_file(path) < MAX_TOPOLOGY_BYTES / 64
-        return small and (is_routing if kind == "matrix" else is_edge_table)(read_bytes(path), str(path))
+        return (is_routing if kind == "matrix" else is_edge_table)(read_bytes(path), str(path))
     return kind != "repetita demands"

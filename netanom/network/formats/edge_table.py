@@ -13,8 +13,9 @@ from netanom.core.errors import InputError, listing
 from netanom.core.words import simplified
 from netanom.files.archives import natural
 from netanom.files.tables.table import parse_table, place, to_numbers
+from netanom.network.attributes import ALIASES
 from netanom.network.formats.graphs import assemble
-from netanom.network.graph import ALIASES, check_size
+from netanom.network.graph import check_size
 
 _END = "(node|router|device|end|site)"
 _ROLES = {
@@ -22,7 +23,9 @@ _ROLES = {
     "target": rf"(target|dst|dest|destination|to|sink)({_END}|id|name)?|{_END}[bz2]|[bz]{_END}?|v|y",
     "weight": rf"(link|isis)?({'|'.join(ALIASES['weight'])})s?",
     "capacity": rf"(link)?({'|'.join(ALIASES['capacity'])})(in)?([kmgt]?(bps|bits?s?|bs))?",
+    "status": "|".join(ALIASES["status"]),
 }
+_TIME = re.compile(r"^\d{4}-\d\d-\d\d|(^|[ T])\d\d?:\d\d(:\d\d)?($|[ .Z+])")
 _UNIT_IN_NAME = re.compile(r"[(\[](.+)[)\]]|[\s_]([kmgt]?b(?:ps|its?/s|/s))$|([kmgt]bps)$", re.I)
 
 
@@ -36,15 +39,17 @@ def read_edge_table(data: bytes, name: str) -> nx.MultiGraph:
     check_size(0, len(table) // 10, name)  # Parallel edges will merge.
     weights = to_numbers(table[[columns["weight"]]])[:, 0].tolist() if "weight" in columns else [None] * len(table)
     capacities = _capacities(table, columns["capacity"]) if "capacity" in columns else [None] * len(table)
+    statuses = table[columns["status"]].tolist() if "status" in columns else [None] * len(table)
     pairs, edges = _ends(table, columns), []
     for row, pair in enumerate(pairs):
-        edges.append((*pair, {"weight": weights[row], "capacity": capacities[row], "place": place(table, row)}))
-    given = {(a, b) for a, b, _ in edges}
-    edges += [(b, a, attributes) for a, b, attributes in edges if (b, a) not in given]
+        given = {"weight": weights[row], "capacity": capacities[row], "status": statuses[row]}
+        edges.append((*pair, given | {"place": place(table, row)}))
+    listed = set(pairs)
+    edges += [(b, a, attributes) for a, b, attributes in edges if (b, a) not in listed]
     nodes = sorted({end for pair in pairs for end in pair}, key=lambda node: (natural(node), node))
     graph = assemble(((node, {}) for node in nodes), edges, name, directed=True)
     if unused := [label for label in table.columns if label not in columns.values() and "weight" not in columns]:
-        graph.graph["left_out"] = f"{name} has no weight column, only {listing(unused)}, so paths go by hop count."
+        graph.graph["notes"] = [f"{name} has no weight column, only {listing(unused)}, so paths go by hop count."]
     if stated := _UNIT_IN_NAME.search(str(columns.get("capacity", ""))):
         graph.graph["capacity_unit"] = stated[stated.lastindex or 0]
     return graph
@@ -55,6 +60,8 @@ def is_edge_table(data: bytes, name: str) -> bool:
     try:
         table, columns = _parse(data, name)
     except InputError:
+        return False
+    if any(_TIME.search(str(cell)) for cell in table.iloc[:5, :2].to_numpy().ravel()):
         return False
     if isinstance(columns["source"], int):  # Without a header, only names tell it from traffic.
         return all(re.fullmatch(r"[^\W\d].*", str(cell)) for cell in table.iloc[:, :2].to_numpy().ravel())
@@ -72,7 +79,7 @@ def _parse(data: bytes, name: str) -> tuple[pd.DataFrame, dict[str, Any]]:
     columns = _find_columns(table) if headed else {}
     if {"source", "target"} <= columns.keys():
         return parse_table(data, name, header=True, text=[columns["source"], columns["target"]], pad=True), columns
-    if columns or not 2 <= table.shape[1] <= len(_ROLES):
+    if columns or data.startswith(b"PAR1") or not 2 <= table.shape[1] <= 4:
         found = f"the columns {listing(table.columns)}" if headed else f"{table.shape[1]} columns and no header"
         raise InputError(
             f"{name} is not a topology that netanom reads. An edge table needs the columns source and target, "

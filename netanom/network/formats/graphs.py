@@ -1,7 +1,6 @@
-"""Readers of general graph formats: GML, GraphML and node-link JSON.
+"""Readers of GML and node-link JSON, and the graph that every reader builds.
 
-networkx's own readers refuse the undeclared parallel edges and repeated labels of the Topology Zoo, and its
-GraphML reader expands XML entities.
+networkx's own readers refuse the undeclared parallel edges and repeated labels of the Topology Zoo.
 """
 
 import html
@@ -9,7 +8,6 @@ import json
 import re
 from collections.abc import Iterable
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import networkx as nx
 
@@ -59,7 +57,7 @@ def read_gml(text: str, name: str) -> nx.MultiGraph:
         close, key, opens, quoted, bare, stray = token.groups()
         if stray or (close and len(stack) == 1):
             line = text.count("\n", 0, token.start()) + 1
-            raise InputError(f'{name}, line {line}: "{token[0]}" does not belong here in GML. Mend that line.')
+            raise InputError(f'{name}, line {line}: "{token[0]}" does not belong here in GML. Correct that line.')
         if close:
             stack.pop()
         elif opens:
@@ -78,39 +76,12 @@ def read_gml(text: str, name: str) -> nx.MultiGraph:
     return graph
 
 
-def read_graphml(root: Element, name: str) -> nx.MultiGraph:
-    """GraphML. An edge's own `directed` overrides the graph's `edgedefault`."""
-    keys = {key.get("id"): key.get("attr.name", "") for key in root.iterfind("key")}
-
-    def attributes(element: Element) -> Attributes:
-        given = {keys.get(data.get("key"), ""): data.text for data in element.findall("data")}
-        return {**defaults.get("all", {}), **defaults.get(element.tag, {}), **given}
-
-    defaults: dict[str, Attributes] = {}
-    for key in root.iterfind("key[default]"):
-        defaults.setdefault(key.get("for", "all"), {})[keys[key.get("id")]] = key.findtext("default")
-    body = root.find("graph")
-    if body is None:
-        raise InputError(f"{name} has no <graph> element. Export it again.")
-    usually = "true" if body.get("edgedefault") == "directed" else "false"
-    edges = []
-    for edge in body.iter("edge"):
-        source, target, data = edge.get("source"), edge.get("target"), attributes(edge)
-        edges.append((source, target, data))
-        if edge.get("directed", usually) in ("false", "0"):
-            edges.append((target, source, data))
-    graph = assemble(((node.get("id"), attributes(node)) for node in body.iter("node")), edges, name, True)
-    about = attributes(body)
-    graph.graph.update(name=about.get("name") or about.get("label") or "", capacity_unit=about.get("capacity_unit"))
-    return graph
-
-
 def read_node_link(text: str, name: str) -> nx.MultiGraph:
     """Node-link JSON, as networkx and D3 write it. Nodes without an `id` are known by place or by `name`."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is not valid JSON ({error}). Mend it or export it again.") from None
+        raise InputError(f"{name} is not valid JSON ({error}). Correct it or export it again.") from None
     nodes, links = document.get("nodes"), document.get("links", document.get("edges"))
     if isinstance(nodes, list):
         nodes = [node if isinstance(node, dict) else {"id": node} for node in nodes]
@@ -125,4 +96,5 @@ def read_node_link(text: str, name: str) -> nx.MultiGraph:
     graph = assemble(zip(ids, nodes, strict=True), edges, name, directed=bool(document.get("directed")))
     if isinstance(about := document.get("graph"), dict):
         graph.graph.update(name=about.get("name", ""), capacity_unit=about.get("capacity_unit"))
+        graph.graph["demands"] = about.get("demands")
     return graph

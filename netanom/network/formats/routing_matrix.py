@@ -16,9 +16,10 @@ from netanom.files.matrices import holds_arrays, read_arrays
 from netanom.files.tables.numerals import is_number
 from netanom.files.tables.table import from_frame, parse_table, place, to_numbers
 from netanom.files.text import decode
+from netanom.network.attributes import clean_name, number
 from netanom.network.formats.archives import fields, lines
 from netanom.network.formats.link_names import access_links, link_names, pairs
-from netanom.network.graph import MAX_LINKS, MAX_NODES, check_size, number
+from netanom.network.graph import MAX_LINKS, MAX_NODES, check_size
 from netanom.network.routing import Routing
 
 Labels = list[str] | None
@@ -37,7 +38,8 @@ def read_routing(source: Any, name: str, nodes: Sequence[str] | None = None) -> 
     >>> routing.links, routing.flows
     (('1>2', '2>1', '*>1'), ('1>1', '1>2', '2>1', '2>2'))
     """
-    matrix, links, flows = _load(source, name)
+    matrix, *labels = _load(source, name)
+    links, flows = (axis and list(map(clean_name, axis)) for axis in labels)
     matrix.eliminate_zeros()
     if not matrix.nnz:
         raise InputError(f"{name} routes no flow over any link. Give a routing matrix with shares above zero.")
@@ -174,7 +176,7 @@ def _from_zhang(text: str, name: str) -> Labelled:
         triplets.append([number(word, line[0], "value") for word in words[2:]])
         for known, label, index in zip(labels, words, triplets[-1], strict=False):
             if known.setdefault(int(index), label) != label:
-                raise InputError(f'{line[0]}: index {index:g} is both "{known[int(index)]}" and "{label}". Mend it.')
+                raise InputError(f'{line[0]}: index {index:g} is both "{known[int(index)]}" and "{label}". Correct it.')
     values = np.array(triplets)
     for axis, known in enumerate(labels):  # A link that carries nothing has no line, and so no name.
         values[:, axis] = np.searchsorted(sorted(known), values[:, axis].astype(np.int64))
