@@ -19,10 +19,10 @@ class Model:
         first, second, third = (np.sum(pca.explained_variance_[4:] ** power) for power in (1, 2, 3))
         h0 = 1 - 2 * first * third / (3 * second**2)
         bracket = QUANTILE * np.sqrt(2 * second) * h0 / first + 1 + second * h0 * (h0 - 1) / first**2
-        if bracket > 0:
-            self.threshold = first * bracket ** (1 / h0)
-        else:
-            self.threshold = second / first * chi2.ppf(0.995, first**2 / second)
+        degrees = second**3 / third**2
+        pearson = first + third / second * (chi2.ppf(0.995, degrees) - degrees)
+        excess = first * bracket ** (1 / h0) / pearson - 1 if bracket > 0 else np.inf
+        self.threshold = pearson * (1 + (excess if excess <= 0.4 else 0.4**2 / excess))
 
     def score(self, loads):
         centred = loads - self.mean

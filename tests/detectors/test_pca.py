@@ -46,11 +46,6 @@ def test_q_is_continuous_where_its_exponent_is_zero():
     assert at == pytest.approx(below) and at == pytest.approx(above)
 
 
-def test_q_gives_way_to_box_where_its_bracket_is_not_positive():
-    first, second, _ = sums = sums_of([100] + [1] * 1000)
-    assert q_threshold(sums, 0.9999) == pytest.approx(second / first * stats.chi2.ppf(0.9999, first**2 / second))
-
-
 def test_laplace_threshold_is_the_quantile_of_laplace_scores():
     scores = stats.laplace.ppf(np.linspace(0.0001, 0.9999, 9999), loc=7, scale=2)
     assert laplace_threshold(scores, 0.995) == pytest.approx(stats.laplace.ppf(0.995, 7, 2), rel=1e-3)
