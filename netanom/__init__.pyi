@@ -2,6 +2,10 @@ from .api.audit import audit as audit
 from .api.detect import detect as detect
 from .api.generate import generate as generate
 from .api.inspect import inspect as inspect
+from .api.loading import Traffic as Traffic
+from .api.loading import load_network as load_network
+from .api.loading import load_traffic as load_traffic
+from .api.loading import synthetic_traffic as synthetic_traffic
 from .api.report import findings as findings
 from .api.report import load as load
 from .api.report import write_report as write_report

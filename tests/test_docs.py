@@ -14,7 +14,8 @@ BLOCK = re.compile(r'^(<!-- not run -->\n)?```(\w+)(?: title="([^"]+)")?\n(.*?)^
 RUNNABLE = [
     page
     for page in PAGES
-    if any(not skip and kind in ("sh", "python") for skip, kind, _, _ in BLOCK.findall(page.read_text()))
+    if "<!-- run against Prometheus -->" not in page.read_text()
+    and any(not skip and kind in ("sh", "python") for skip, kind, _, _ in BLOCK.findall(page.read_text()))
 ]
 
 
