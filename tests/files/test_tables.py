@@ -11,7 +11,6 @@ from netanom.files.tables.table import parse_table, place, read_table, to_number
 
 
 def clean(rows):
-    """Past sixty rows, a regular file takes the quick way through the reader."""
     step = np.arange(rows)
     return pd.DataFrame(
         {"node": [f"Genève {i}" for i in step], "count": step * 1001, "load": 1000.25 + step, "low": 1 / (2 + step)}
@@ -130,9 +129,10 @@ def test_a_point_that_could_be_either_mark_is_named_between_semicolons(rows):
     assert parse_table(("a,b\n" + "1.234,567\n" * rows).encode(), "t")["a"].iloc[0] == 1.234
 
 
-def test_a_comma_that_could_be_either_mark_is_named():
+@pytest.mark.parametrize("separator", "\t;|")
+def test_a_comma_that_could_be_either_mark_is_named(separator):
     with pytest.raises(InputError, match=r'line 2: "1,234" could have a decimal comma or a thousands'):
-        parse_table(b"a\tb\n1,234\t5\n2,345\t6\n", "t")
+        parse_table("a b\n1,234 5\n2,345 6\n".replace(" ", separator).encode(), "t")
 
 
 @pytest.mark.parametrize("rows", [3, 90])
@@ -166,6 +166,13 @@ def test_text_columns_stay_as_typed():
     assert np.isnan(table["x"].iloc[1])
 
 
+def test_records_keep_rows_that_begin_with_a_hash_repeated_names_and_cells_as_typed():
+    text = b"# Exported today\ntag,x,x\n#a,007, 8\nb,1,2\n# checked\n# c,3,4\nd,5,6\n"
+    table = parse_table(text, "t", text=True, records=True)
+    assert table.to_numpy().tolist() == [["#a", "007", " 8"], ["b", "1", "2"], ["# c", "3", "4"], ["d", "5", "6"]]
+    assert (list(table), table.attrs["header"]) == (["tag", "x", "x.1"], ["tag", "x", "x"])
+
+
 def test_64_bit_counters_keep_every_digit():
     table = parse_table(b"n,x\n18446744073709551615,1\n,2\n18446744073709551601,3\n", "t")
     assert table["n"].dropna().tolist() == [2**64 - 1, 2**64 - 15]
@@ -190,8 +197,7 @@ def test_what_is_no_table_says_why(content, message):
 def test_tables_past_the_limits_are_refused(monkeypatch):
     with pytest.raises(InputError, match="limit of 1,000,000 columns"):
         parse_table(b"0," * 1_000_001, "t")
-    monkeypatch.setattr("netanom.files.tables.delimited.MAX_LINES", 100)
-    assert len(parse_table(b"1,2\n" * 101, "t")) == 101
+    monkeypatch.setattr("netanom.files.tables.layout.MAX_LINES", 100)
     with pytest.raises(InputError, match="over 100 lines"):
         parse_table(b"1,2\n\n" * 101, "t")
 

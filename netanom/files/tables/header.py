@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+import pyarrow.compute as pc
+
 from netanom.files.tables.layout import SAMPLE, Layout, filled
 from netanom.files.tables.numerals import MISSING, is_number
 
@@ -35,29 +37,29 @@ def take_header(layout: Layout, header: bool | None) -> None:
     r"""Move titles and the header out of the rows, and drop notes below them. The caller may know of a `header`.
 
     >>> from netanom.files.tables.layout import split_rows
-    >>> layout = split_rows("Loads, March\n\ntime;A>B;B>A\n00:00;1,5;2\n00:05;2,5;3\n", "loads.csv")
+    >>> layout = split_rows(b"Loads, March\n\ntime;A>B;B>A\n00:00;1,5;2\n00:05;2,5;3\n", "loads.csv")
     >>> take_header(layout, None)
-    >>> layout.names, layout.lines, layout.notes
+    >>> layout.names, layout.lines.tolist(), layout.notes
     (['time', 'A>B', 'B>A'], [4, 5], ['Loads, March'])
     """
-    widths = Counter(map(layout.width, layout.rows[:SAMPLE]))
+    top, probes = layout.cells_of(slice(SAMPLE)), layout.probes
+    widths = Counter(map(len, top))
     shape = _Shape(
-        max(widths, key=lambda count: (widths[count], count)),
-        max(sum(map(bool, cells)) for cells in layout.probes),
+        max(widths, key=lambda count: (widths[count], count)), max(sum(map(bool, cells)) for cells in probes)
     )
-    above = _above_the_data(layout, shape)
+    above = _above_the_data(top, probes, shape)
     spanning = [at for at, cells in enumerate(above) if shape.spanned_by(cells)]
     if header is False:
         above, spanning = above[: min(spanning, default=len(above))], []
     elif not spanning:
-        first = layout.cells(layout.rows[len(above)])
+        first = top[len(above)]
         comment = layout.cells(layout.notes[-1].lstrip("# ")) if layout.notes else []
         if filled(comment) == filled(first) > (4 if layout.separator == " " else 1):
             layout.names = comment  # As numpy.savetxt writes a header.
             layout.notes.pop()
-        elif header or not any(is_number(cell) for cells in [first, *layout.probes] for cell in cells):
+        elif header or not any(is_number(cell) for cells in [first, *probes] for cell in cells):
             above, spanning = [*above, first], [len(above)]
-    rows = layout.rows[: len(above)]
+    rows = layout.rows[: len(above)].to_pylist()
     if above:
         layout.empty = [line for line in layout.empty if line > layout.lines[len(above) - 1]]
         layout.keep(slice(len(above), None))
@@ -67,18 +69,18 @@ def take_header(layout: Layout, header: bool | None) -> None:
         layout.names = above[chosen]
         # A row of groups over merged cells may stop short.
         layout.heads = [cells for cells in above if 2 * len(cells) > shape.used and sum(map(bool, cells)) > 1]
-        layout.remove(rows.pop(chosen))  # Files that were joined keep their headers.
-    layout.notes += rows
-    while shape.used > 2 and layout.separator != " " and layout.rows and _is_footnote(layout.cells(layout.rows[-1])):
+        # Files that were joined keep their headers.
+        layout.keep(pc.not_equal(layout.rows, rows.pop(chosen)).to_numpy(zero_copy_only=False))
+    layout.notes += [row[:-1] for row in rows]
+    while shape.used > 2 and layout.separator != " " and any(map(_is_footnote, layout.cells_of(slice(-1, None)))):
         layout.keep(slice(-1))
 
 
-def _above_the_data(layout: Layout, shape: _Shape) -> list[Row]:
+def _above_the_data(rows: list[Row], probes: list[Row], shape: _Shape) -> list[Row]:
     """The titles and header rows. The last row is always data."""
-    rows, probes = layout.rows[:SAMPLE], layout.probes
     above: list[Row] = []
-    for index, row in enumerate(rows[:-1]):
-        cells, below = layout.cells(row), probes[max(0, index + 1 + len(probes) - len(rows)) :]
+    for index, cells in enumerate(rows[:-1]):
+        below = probes[max(0, index + 1 + len(probes) - len(rows)) :]
         headers = [earlier for earlier in above if shape.spanned_by(earlier)]
         if headers and not shape.spanned_by(cells):
             index_name = len(above) > 1 and filled(cells) == 1 and cells[0].isalpha()  # As pandas writes it.

@@ -3,21 +3,25 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from netanom.core.arrays import Bools, Ints
 from netanom.core.errors import InputError
 from netanom.core.words import counted
-from netanom.files.tables.numerals import MISSING
+from netanom.files.tables.numerals import MISSING, is_number
 
 MAX_COLUMNS = 1_000_000
+MAX_LINES = 100_000_000
 
 SAMPLE = 40
 """How many rows at the top decide the layout."""
 _PROBES = 4
 """How many of those show what each column holds."""
-_DATE_AND_TIME = re.compile(r"^(\d+[-/.]\d+[-/.]\d+) (?=\d+:)")
-_QUOTED = re.compile(r'"[^"]*"')
 
 
 @dataclass
@@ -25,8 +29,9 @@ class Layout:
     """A table's rows as text, with the line on which each starts."""
 
     separator: str
-    rows: list[str]
-    lines: Sequence[int]
+    rows: Any
+    """An Arrow array of text. Each row keeps its line break, so that the array's buffer is a CSV file."""
+    lines: Ints
     names: list[str] | None = None
     notes: list[str] = field(default_factory=list)
     """Titles and comments above the table."""
@@ -36,50 +41,41 @@ class Layout:
     """Lines below the header that hold separators alone."""
 
     def cells(self, row: str) -> list[str]:
-        if '"' in row:
-            return list(map(str.strip, next(csv.reader([row], delimiter=self.separator))))
-        return list(map(str.strip, row.split(self.separator)))
+        cells = next(csv.reader([row], delimiter=self.separator)) if '"' in row else row.split(self.separator)
+        return list(map(str.strip, cells))
 
-    def width(self, row: str) -> int:
-        return len(self.cells(row)) if '"' in row else row.count(self.separator) + 1
+    def cells_of(self, rows: slice) -> list[list[str]]:
+        return [self.cells(row) for row in self.rows[rows].to_pylist()]
 
     @property
     def probes(self) -> list[list[str]]:
         """A few rows of data, as cells."""
-        return [self.cells(row) for row in self.rows[:SAMPLE][-_PROBES:]]
+        return self.cells_of(slice(max(min(len(self.rows), SAMPLE) - _PROBES, 0), SAMPLE))
 
-    def keep(self, rows: slice) -> None:
-        self.rows, self.lines = self.rows[rows], self.lines[rows]
+    def keep(self, rows: slice | Bools) -> None:
+        if isinstance(rows, slice):
+            self.rows, self.lines = self.rows[rows], self.lines[rows]
+        elif not rows.all():
+            self.rows, self.lines = self.rows.filter(rows), self.lines[rows]
 
-    def remove(self, row: str) -> None:
-        if row in self.rows:
-            self.lines = [line for line, other in zip(self.lines, self.rows, strict=True) if other != row]
-            self.rows = [other for other in self.rows if other != row]
+    def matching(self, pattern: str) -> Bools:
+        return pc.match_substring_regex(self.rows, pattern).to_numpy(zero_copy_only=False)
 
 
-def split_rows(text: str, name: str, separator: str | None = None) -> Layout:
-    """The rows in `text`, titles and header included. Blank rows and comments are set aside."""
-    lines = text.split("\n")
-    if declared := re.fullmatch(r'"?sep=([!-~\t])"?\s*', lines[0]):  # Excel's own hint.
-        separator, lines[0] = declared[1], ""
-    separator = separator or _separator(lines)
-    if any(len(line) > MAX_COLUMNS and line.count(separator) > MAX_COLUMNS for line in lines):
-        raise InputError(f"{name} is over the limit of {MAX_COLUMNS:,} columns. Put one bin on each line.")
-    starts, lines = _records(lines, separator, quoted='"' in text)
-    hashes_are_data = "#" in text and 2 * sum(line[:1] == "#" and line[1:2].isalnum() for line in lines) > len(lines)
-    kept: list[int] = []
-    layout, nothing = Layout(separator, [], kept), f' \t"-=`\x1a{separator}'
-    for start, line in zip(starts, lines, strict=True):
-        first = line.lstrip(nothing)[:1]
-        if not first:
-            if separator in line.strip(" "):
-                layout.empty.append(start)
-        elif first == "#" and not hashes_are_data and _is_comment(layout.cells(line)[0]):
-            layout.notes += [] if kept else [line]
-        else:
-            layout.rows.append(line)
-            kept.append(start)
-    if not kept:
+def split_rows(data: bytes, name: str, separator: str | None = None, records: bool = False) -> Layout:
+    """The rows in UTF-8 `data`, titles and header included. Blank rows and comments are set aside."""
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    if declared := re.match(rb'"?sep=([!-~\t])"? *(?=\n)', data):  # Excel's own hint.
+        separator, data = declared[1].decode(), data[declared.end() :]
+    separator = separator or _separator(data)
+    layout = _lines(_without_padding(data if data.endswith(b"\n") else data + b"\n", separator), separator, name)
+    blank = layout.matching(f'^[ \t"=`\x1a{re.escape(separator)}-]*\n$')
+    if separator != " " and blank.any():
+        layout.empty = layout.lines[blank & layout.matching(re.escape(separator))].tolist()
+    layout.keep(~blank)
+    if b"#" in data:
+        _take_comments(layout, records)
+    if not len(layout.rows):
         raise InputError(f"{name} holds no table. Check that it is the right file.")
     return layout
 
@@ -91,10 +87,8 @@ def filled(cells: list[str]) -> int:
 
 def square(layout: Layout, name: str, pad: bool) -> int:
     """Give every row the same number of cells, where that adds or removes only empty ones, and return it."""
-    separator, sizes = layout.separator, list(map(layout.width, layout.rows))
-    used = [
-        filled(layout.cells(row)) if '"' in row else layout.width(row.rstrip(f"{separator} \t")) for row in layout.rows
-    ]
+    separator, rows = layout.separator, [row[:-1] for row in layout.rows.to_pylist()]
+    sizes, used = zip(*((len(cells), filled(cells)) for cells in map(layout.cells, rows)), strict=True)
     if layout.names is not None:
         least, most, expected = filled(layout.names), len(layout.names), "the header has"
     else:
@@ -102,46 +96,76 @@ def square(layout: Layout, name: str, pad: bool) -> int:
         most, expected = max(least, Counter(sizes).most_common(1)[0][0]), "most lines have"
     for line, size, count in zip(layout.lines, sizes, used, strict=True):
         if count > most or (size < least and not pad):
-            found = count if count > most else size
             raise InputError(
-                f"{name}, line {line} has {counted(found, 'cell')}, but {expected} {least:,}. "
-                "If the file is a table, correct or remove that line."
+                f"{name}, line {line} has {counted(count if count > most else size, 'cell')}, but {expected} "
+                f"{least:,}. If the file is a table, correct or remove that line."
             )
     width = max(least, *used)
-    layout.rows = [
+    squared = [
         row + separator * (width - size) if size <= width else row.rsplit(separator, size - width)[0]
-        for row, size in zip(layout.rows, sizes, strict=True)
+        for row, size in zip(rows, sizes, strict=True)
     ]
+    layout.rows = pa.array([f"{row}\n" for row in squared], pa.large_string())
     return width
 
 
-def _separator(lines: list[str]) -> str:
-    """The separator that splits most rows alike; spaces where there is no other."""
-    sample = [line for line in map(str.strip, lines[: 10 * SAMPLE]) if line and line[0] != "#"][:SAMPLE]
-    sample = [_QUOTED.sub("", line) if '"' in line else line for line in sample]
-    best, most = " ", 0
-    for candidate in "\t;|,":
+def _separator(data: bytes) -> str:
+    """The separator that splits most of the first rows alike; spaces where there is no other."""
+    lines = (match[1] for match in re.finditer(rb"(?m)^[ \t]*+([^#\n].*)", data))
+    sample = [re.sub(rb'"[^"]*"', b"", line.rstrip()) for _, line in zip(range(SAMPLE), lines, strict=False)]
+    best, most = ord(" "), 0
+    for candidate in b"\t;|,":
         counts = Counter(line.count(candidate) for line in sample if candidate in line)
         if 2 * counts.total() >= len(sample) > 0 and max(counts.values()) > most:
             best, most = candidate, max(counts.values())
-    return best
+    return chr(best)
 
 
-def _records(lines: list[str], separator: str, quoted: bool) -> tuple[Sequence[int], list[str]]:
-    """Lines without their padding, joined where a quoted cell holds a line break, and where each starts."""
-    if separator == " ":
-        lines = [" ".join(line.split()) if "\t" in line or "  " in line else line.strip() for line in lines]
-        lines = [_DATE_AND_TIME.sub(r"\1T", line) if ":" in line[:20] else line for line in lines]
-    elif quoted:
-        padding = re.compile(f'(?<={re.escape(separator)}) +(?="[^"{re.escape(separator)}])')
-        lines = [padding.sub("", line) if f'{separator} "' in line else line for line in lines]
-    if not quoted or not any(line.count('"') % 2 for line in lines):
-        return range(1, len(lines) + 1), lines
-    reader = csv.reader(lines, delimiter=separator, strict=True)
-    ends = [reader.line_num for _ in reader]
-    starts = [1, *(end + 1 for end in ends[:-1])]
-    return starts, ["\n".join(lines[start - 1 : end]) for start, end in zip(starts, ends, strict=True)]
+def _without_padding(data: bytes, separator: str) -> bytes:
+    """Spaces that would make empty columns or hide an opening quote are removed."""
+    if separator != " ":
+        mark = re.escape(separator.encode())
+        padded = b'"' in data and f'{separator} "'.encode() in data
+        return re.sub(b'(?<=%b) +(?="[^"%b])' % (mark, mark), b"", data) if padded else data
+    data = data.replace(b"\t", b" ")
+    while b"  " in data:
+        data = data.replace(b"  ", b" ")
+    data = b"\n".join(map(bytes.strip, data.split(b"\n")))
+    return re.sub(rb"(?m)^(\d+[-/.]\d+[-/.]\d+) (?=\d+:)", rb"\1T", data) if b":" in data else data
 
 
-def _is_comment(first_cell: str) -> bool:
-    return first_cell.startswith("#") and first_cell not in MISSING
+def _lines(data: bytes, separator: str, name: str) -> Layout:
+    """A row for each line, or for several where a quoted cell holds a line break. `data` is not copied."""
+    breaks = np.frombuffer(data, np.uint8) == ord("\n")
+    if np.count_nonzero(breaks) > MAX_LINES:
+        raise InputError(f"{name} has over {MAX_LINES:,} lines, the limit. Split it by time.")
+    offsets = np.r_[0, np.flatnonzero(breaks) + 1]
+
+    def rows_at(offsets: Ints) -> Any:
+        return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+    rows, starts = rows_at(offsets), np.arange(len(offsets))
+    if np.diff(offsets).max() > MAX_COLUMNS and pc.max(pc.count_substring(rows, separator)).as_py() > MAX_COLUMNS:
+        raise InputError(f"{name} is over the limit of {MAX_COLUMNS:,} columns. Put one bin on each line.")
+    if b'"' in data and (pc.count_substring(rows, '"').to_numpy() % 2).any():
+        reader = csv.reader(rows.to_pylist(), delimiter=separator, strict=True)
+        starts = np.array([0, *(reader.line_num for _ in reader)])
+        rows = rows_at(offsets[starts])
+    return Layout(separator, rows, starts[:-1] + 1)
+
+
+def _take_comments(layout: Layout, records: bool) -> None:
+    """Remove the lines that begin with "#", unless most do. Among `records`, one as wide as the table is a row."""
+    if 2 * layout.matching(r"^#[\pL\pN]").sum() > len(layout.rows) + 3:
+        return
+    width = max(map(len, layout.probes))
+    kept, above = np.ones(len(layout.rows), bool), 0
+    for at in np.flatnonzero(layout.matching('^[ \t"]*#')).tolist():
+        cells = layout.cells(row := layout.rows[at].as_py().strip("\n"))
+        is_record = records and len(cells) == width > 1 and (at > above or any(map(is_number, cells)))
+        if cells[0].startswith("#") and cells[0] not in MISSING and not is_record:
+            kept[at] = False
+            if at == above:
+                layout.notes.append(row)
+                above += 1
+    layout.keep(kept)

@@ -2,9 +2,11 @@
 
 A table is a DataFrame whose index is each row's place in the user's file. Its columns are names, or the
 integers from 0 where the file has no header. `attrs` holds `name`, `notes` (titles and comments above the
-table), `heads` (the rows of a header that has several) and `empty` (lines of separators alone).
+table), `header` (the names as typed, or None), `heads` (the rows of a header that has several), `empty` (lines of
+separators alone), `separator` and `decimal`.
 """
 
+import csv
 import sys
 from collections import Counter
 from collections.abc import Collection, Container, Iterable
@@ -21,8 +23,9 @@ from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.files.archives import ZIP
 from netanom.files.output import from_text
-from netanom.files.tables.delimited import parse_delimited
-from netanom.files.tables.layout import Layout
+from netanom.files.tables.delimited import parse_rows
+from netanom.files.tables.header import take_header
+from netanom.files.tables.layout import Layout, split_rows
 from netanom.files.tables.numerals import MISSING, is_number, parse_numbers
 from netanom.files.tables.workbooks import Sheet, only_sheet, read_sheets
 from netanom.files.text import MAX_BYTES, as_utf8, read_bytes
@@ -34,6 +37,7 @@ def read_table(
     header: bool | None = None,
     text: bool | Collection[str | int] = (),
     pad: bool = False,
+    records: bool = False,
 ) -> pd.DataFrame:
     """The table in a file, plain or compressed, or a DataFrame in the same form.
 
@@ -41,10 +45,13 @@ def read_table(
     is NaN. `header` says whether there is one, where the caller knows. `text` names the columns, in any letter
     case or by position, that stay text although they look like numbers; True keeps them all. With `pad`, a row
     may stop short of the last columns.
+
+    `records` is for tables whose rows go back to the user. A row may then begin with "#", columns may share a name
+    (the later ones become "x.1", "x.2"), and with `text=True` cells are not trimmed.
     """
     if isinstance(source, pd.DataFrame):
-        return from_frame(source, "the DataFrame", text)
-    return parse_table(read_bytes(source), str(source), header=header, text=text, pad=pad)
+        return from_frame(source, "the DataFrame", text, records)
+    return parse_table(read_bytes(source), str(source), header=header, text=text, pad=pad, records=records)
 
 
 def parse_table(
@@ -54,6 +61,7 @@ def parse_table(
     header: bool | None = None,
     text: bool | Collection[str | int] = (),
     pad: bool = False,
+    records: bool = False,
 ) -> pd.DataFrame:
     """`read_table` for a file's bytes, or for one sheet of a workbook.
 
@@ -66,15 +74,18 @@ def parse_table(
     if isinstance(data, Sheet):
         data, separator, pad = data.text.encode(), ",", True
     elif data.startswith(b"PAR1"):
-        return from_frame(_parquet(data, name), name, text)
+        return from_frame(_parquet(data, name), name, text, records)
     elif data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
     else:
         data, separator = as_utf8(data, name), None
-    layout, columns, decimal = parse_delimited(
-        data, name, header, lambda layout: _positions(_names(layout), text), pad, separator
-    )
-    names = _names(layout)
+    try:
+        layout = split_rows(data, name, separator, records)
+        take_header(layout, header)
+        names = _names(layout)
+        columns, decimal = parse_rows(layout, name, _positions(names, text), pad, not (records and text is True))
+    except csv.Error as error:
+        raise InputError(f"{name} is not a table ({error}). Look for a quote that is never closed.") from None
     kept = [
         position
         for position, column in enumerate(columns)
@@ -85,19 +96,22 @@ def parse_table(
     table = pa.table([columns[position] for position in kept], names=list(map(str, kept)))
     # The largest counters need all 64 bits, also in a column with gaps.
     frame = table.to_pandas(types_mapper={pa.uint64(): pd.UInt64Dtype()}.get, use_threads=False)
+    names += [""] * len(columns)
     if layout.names is None:
         frame.columns = pd.RangeIndex(len(kept))
     else:
-        names += [""] * len(columns)
-        frame.columns = _distinct([names[position] or f"column {position + 1}" for position in kept], name)
+        frame.columns = _distinct([from_text(names[at]) or f"column {at + 1}" for at in kept], name, records)
     frame.index = pd.Index(layout.lines[: len(frame)], dtype=np.int64)
     heads = [[row[at] if at < len(row) else "" for at in kept] for row in layout.heads if layout.heads[1:]]
     frame.attrs = {"name": name, "row": "row" if separator else "line", "decimal": decimal}
-    frame.attrs |= {"notes": layout.notes, "heads": heads, "empty": layout.empty}
+    frame.attrs |= {"notes": layout.notes, "heads": heads, "empty": layout.empty, "separator": layout.separator}
+    frame.attrs["header"] = None if layout.names is None else [names[at] for at in kept]
     return frame
 
 
-def from_frame(frame: pd.DataFrame, name: str, text: bool | Collection[str | int] = ()) -> pd.DataFrame:
+def from_frame(
+    frame: pd.DataFrame, name: str, text: bool | Collection[str | int] = (), records: bool = False
+) -> pd.DataFrame:
     """A DataFrame as a table. An index that does more than number the rows, if only by Unix time, becomes columns."""
     labels = frame.columns.tolist()
     numbered = labels == list(range(len(labels)))
@@ -106,11 +120,13 @@ def from_frame(frame: pd.DataFrame, name: str, text: bool | Collection[str | int
     index = frame.index
     if any(level is not None for level in index.names) or index.dtype.kind not in "iu" or index.min() > 9e8:
         frame = frame.reset_index(allow_duplicates=True)
-    names = _distinct([str(label).strip() for label in frame.columns.tolist()], name)
+    typed = [str(label) for label in frame.columns.tolist()]
+    names = _distinct([label.strip() for label in typed], name, records)
     frame = frame.set_axis(pd.RangeIndex(len(names)) if numbered else names, axis=1).reset_index(drop=True)
     for position in filter(_positions(names, text).__contains__, range(len(names))):
         frame.isetitem(position, frame.iloc[:, position].astype("str"))
     frame.attrs = {"name": name, "row": "row", "decimal": ".", "notes": [], "heads": [], "empty": []}
+    frame.attrs |= {"separator": ",", "header": None if numbered else typed}
     return frame
 
 
@@ -181,13 +197,19 @@ def _names(layout: Layout) -> list[str]:
         upper, lower = next(((a, b) for a, b in pairwise(layout.heads) if b == names), layout.heads[:2])
         groups: Iterable[str] = accumulate([*upper, *[""] * len(lower)], lambda group, cell: cell or group)
         names = [f"{group} {name}".strip() for group, name in zip(groups, lower, strict=False)]
-    return [from_text(name) for name in names]
+    return list(names)
 
 
-def _distinct(names: list[str], name: str) -> list[str]:
-    if repeated := [label for label, count in Counter(names).items() if count > 1]:
-        raise InputError(f'{name} has more than one column named "{repeated[0]}". Rename or remove one.')
-    return names
+def _distinct(names: list[str], name: str, number_repeats: bool) -> list[str]:
+    distinct, taken, repeats = [], set(names), Counter[str]()
+    for label in names:
+        if repeats[label] and not number_repeats:
+            raise InputError(f'{name} has more than one column named "{label}". Rename or remove one.')
+        while repeats[label] and f"{label}.{repeats[label]}" in taken:
+            repeats[label] += 1
+        distinct.append(f"{label}.{repeats[label]}" if repeats[label] else label)
+        repeats[label] += 1
+    return distinct
 
 
 def _positions(names: list[str], text: bool | Collection[str | int]) -> Container[int]:
@@ -195,5 +217,5 @@ def _positions(names: list[str], text: bool | Collection[str | int]) -> Containe
     if isinstance(text, bool):
         return range(sys.maxsize if text else 0)
     wanted = {label.strip().casefold() for label in text if isinstance(label, str)}
-    named = {position for position, name in enumerate(names) if name.casefold() in wanted}
+    named = {position for position, name in enumerate(names) if from_text(name).casefold() in wanted}
     return named | {label for label in text if isinstance(label, int)}
