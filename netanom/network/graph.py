@@ -5,6 +5,7 @@ the file, and the graph may carry `capacity_unit`, `demands` and `notes` for the
 """
 
 import math
+from pathlib import Path
 from typing import Any
 
 import networkx as nx
@@ -80,7 +81,7 @@ def tidy(raw: nx.Graph, name: str, capacity_unit: str | None = None, largest_par
         )
     if sum(not junction for _, junction in graph.nodes(data="junction")) < 2:
         raise InputError(f"{name} has fewer than two nodes that are not junctions. Check that it is the right file.")
-    graph.graph["notes"] = tuple(notes)
+    graph.graph["notes"] = tuple(note.replace(name, Path(name).name) for note in notes)  # Reports show them.
     if demands := demands_of(raw, name):
         kept = (triple for triple in demands if triple[0] in graph and triple[1] in graph)
         graph.graph["demands"] = Demands(kept, demands.in_mbps)
