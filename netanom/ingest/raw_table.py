@@ -49,7 +49,13 @@ class RawTable:
     gives_way: bool = False
     """Whether an earlier file wins where the two cover the same bins."""
     sibling_of: object = None
-    """What it shares with other parts of the same table, where each series has its own times."""
+    """What it shares with other parts of the same table, where each series has its own times. None but in long tables."""
+    on_round_times: bool = False
+    """Whether bins begin at whole multiples of their length since 1970, whenever the polls came."""
+    uptime: Floats | None = None
+    """For counters, in the shape of `values`: how long each has been counting. Where it falls, the counter restarted."""
+    wide_counters: bool = False
+    """Whether counters are known to have 64 bits, however small their totals."""
     findings: list[Finding] = field(default_factory=list)
 
     def check_values(self) -> None:

@@ -38,6 +38,52 @@ def test_times_in_any_spelling(spell, flows, read):
     assert np.array_equal(recording.values, flows)
 
 
+@pytest.mark.parametrize(
+    ("form", "hour"),
+    [
+        ("%Y%m%dT%H%M%SZ", 22), ("%Y%m%dT%H%M%S+0300", 19), ("%Y%m%dT%H%MZ", 22), ("%Y%m%d %H%M%S UTC", 22),
+        ("%m/%d/%Y %I:%M:%S %p +02:00", 20), ("%Y-%m-%d %H:%M:%S GMT+2", 20), ("%Y-%m-%d %H:%M (UTC-01:00)", 23),
+        ("%Y-%m-%d %H:%M:%S +0200 EET", 20), ("%Y-%m-%dT%H:%M:%S.000+02:00[Europe/Riga]", 20),
+        ("%a %b %d %Y %H:%M:%S GMT+0200 (Eastern European Time)", 20), ("%a %b %d %H:%M:%S UTC %Y", 22),
+        ("%d/%b/%Y:%H:%M:%S +0200", 20), ("%d.%m.%Y %H:%M:%S,000 +02", 20), ("%a %b %d %H:%M:%S CET %Y", 21),
+    ],
+)  # fmt: skip
+def test_an_offset_in_any_spelling_gives_the_instant(form, hour, flows, read):
+    recording = read(flows.set_axis(flows.index.strftime(form)).to_csv(), timezone="Europe/Oslo")
+    assert recording.start.isoformat() == f"2024-03-01T{hour}:00:00+01:00"
+    assert np.array_equal(recording.values, flows)
+
+
+@pytest.mark.parametrize(("heading", "hour"), [("time_utc", 22), ("Time (UTC+2)", 20), ("time", 21)])
+def test_a_heading_may_give_the_offset(heading, hour, flows, read):
+    assert read(flows.rename_axis(heading).to_csv(), timezone="Europe/Oslo").start.hour == hour
+
+
+def test_clocks_with_different_names_are_never_joined_as_one(flows, read):
+    west, central = (flows.set_axis(flows.index.strftime(f"%Y-%m-%d %H:%M {name}")) for name in ("WET", "CET"))
+    for files in ([west.iloc[:, :8], central.iloc[:, 8:]], pd.concat([west[:9], central[9:]])):
+        with pytest.raises(InputError, match=r"WET.*CET"):
+            read(files)
+    with pytest.raises(InputError, match="in WET, which is no name for the clock of Europe/Oslo"):
+        read(west, timezone="Europe/Oslo")
+
+
+def test_rows_piled_on_the_end_of_a_skipped_hour_are_named_by_their_own_time(flows, read):
+    times = pd.date_range("2025-03-09 00:02", periods=72, freq="5min", name="time")
+    with pytest.raises(InputError, match=r"\(2025-03-09 03:00\).*the hour that clocks skip"):
+        read(flows.set_axis(times.where(times.hour != 2, pd.Timestamp("2025-03-09 03:00"))).to_csv())
+
+
+@pytest.mark.parametrize("rows", [[5], [5, 6], [5, 7], [5, 8, 11]])
+@pytest.mark.parametrize("shape", ["wide", "long"])
+def test_a_file_of_a_few_bins_keeps_to_the_given_bin(rows, shape, flows, read):
+    late = flows.iloc[rows].shift(freq="7s")
+    text = (late if shape == "wide" else late.rename_axis(columns="flow").stack().rename("value")).to_csv()
+    recording = read(text, bin="5min")
+    assert recording.start == flows.index[5]
+    assert np.array_equal(recording.values[np.array(rows) - 5], late)
+
+
 def test_dates_and_times_in_two_columns(flows, read):
     table = flows.set_index([flows.index.strftime(form) for form in ("%d.%m.%Y", "%H:%M")])
     assert read(table.rename_axis(["Date", "Time"]).to_csv()).start == flows.index[0]
@@ -55,7 +101,7 @@ def test_times_of_day_alone_give_bins_but_no_date(flows, read):
 
 def test_day_and_month_that_could_be_swapped_need_the_setting(flows, read):
     text = flows[:9].to_csv(date_format="%d/%m/%Y %H:%M")
-    with pytest.raises(InputError, match=r'line 2: "01/03/2024 21:00" could have the day.*traffic\.dates'):
+    with pytest.raises(InputError, match=r'line 2: "01/03/2024" could have the day.*traffic\.dates'):
         read(text)
     assert [read(text, dates=order).start.month for order in ("day-first", "month-first")] == [3, 1]
 

@@ -155,9 +155,9 @@ def _times(table: pd.DataFrame, labels: list[Hashable], options: TrafficOptions,
     if len(labels) == 2:
         days = column.ffill().astype("str").str.removesuffix(" 00:00:00")
         column = days + " " + table[labels[1]].astype("str")
-    times = parse_times(column, options, lambda row: place(table, row), keys)
+    times = parse_times(column, options, lambda row: place(table, row), keys, str(labels[-1]))
     named = _TIME.fullmatch(simplified(labels[0]))
     unit = (named["unit"] or named["alone"] or "") if named else ""
     if times.counted and (scale := _SECONDS.get(unit) or _SECONDS.get(unit[:1])):
         return replace(times, seconds=times.seconds * scale, counted=False)
-    return replace(times, offset=0) if unit in ("utc", "gmt") and times.offset is None and times.dated else times
+    return times

@@ -17,6 +17,8 @@ _MINUTES = [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60, 120, 180, 240, 360, 480, 7
 _ROUND_STEPS = np.array([1, 2, 5, 10, 15, 20, 30, *(60 * minutes for minutes in _MINUTES)], float)
 _JITTER = 0.1
 """How far the usual step between polls may be from the bin length, as a share of it."""
+_FEW_STEPS = 3
+"""In a file with no more steps than this, each may be a gap."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,22 @@ def set_clock(parts: list[RawTable], options: TrafficOptions) -> tuple[Clock, li
             f"Of {parts[0].name} and the files with it, only some give their time zone. "
             'Set traffic.timezone, such as "Europe/London", for the others.'
         )
+    if len(zones := {part.times.zone: part.name for part in dated if part.times and part.times.zone}) > 1:
+        (one, name), (other, other_name), *_ = zones.items()
+        raise InputError(
+            f"{name} has times in {one} and {other_name} in {other}. If those are one place's winter and summer time, "
+            'set traffic.timezone, such as "Europe/Oslo". Else write UTC offsets in place of the names.'
+        )
     everything = np.concatenate(series)
     first = min(range(len(parts)), key=lambda index: series[index].min())
     offset = (parts[first].times or Times(everything)).offset
-    clock = Clock(_phase(everything, length, offset or 0), length, bool(dated), offset)
-    clock = replace(clock, origin=clock.origin + length * int(clock.nearest(everything.min(keepdims=True))[0]))
+    origin = 0.0 if parts[0].on_round_times else _origin(everything, length, offset or 0)
+    series = [
+        _onto_the_bins(seconds, origin, length) if part.sibling_of else seconds
+        for part, seconds in zip(parts, series, strict=True)
+    ]
+    origin += length * np.floor((min(seconds.min() for seconds in series) - origin) / length + 0.5)
+    clock = Clock(float(origin), length, bool(dated), offset)
     _refuse_stray_times(parts, series, clock)
     return clock, series, findings
 
@@ -107,6 +120,8 @@ def _bin_length(parts: list[RawTable], options: TrafficOptions) -> tuple[float, 
         raise InputError(f"{name}: bins of {format_duration(length)} are outside the limits of 1 ms and a week.")
     if options.bin and options.bin != length:
         findings.append(Finding("setting", f"bins of {format_duration(length)} as the file says, not as was set"))
+    if step and sum(len(np.unique(seconds)) - 1 for seconds in timed.values()) <= _FEW_STEPS * len(timed):
+        step /= max(round(step / length), 1)
     # Counters may be polled more often than once a bin.
     if step and (step / length - 1 > _JITTER or (1 - step / length > _JITTER and not options.counters)):
         raise InputError(
@@ -140,14 +155,27 @@ def _on_one_axis(parts: list[RawTable], length: float) -> list[Floats]:
     return series
 
 
-def _phase(seconds: Floats, length: float, offset: float) -> float:
-    """A time at which a bin begins: on the round time, where polls only scatter around it."""
-    late = (seconds - seconds[0]) % length
-    if not late.any():
-        return float(seconds[0])
-    angle = np.angle(np.exp(2j * np.pi / length * ((seconds + offset) % length)).mean())
-    phase = float(angle / (2 * np.pi) * length)
-    return (0 if abs(phase) < _JITTER * length else round(phase, 0 if length > 10 else 3)) - offset
+def _phase(seconds: Floats, length: float) -> float | None:
+    """How long after a whole multiple of `length` the times usually come; None if they are spread all over."""
+    mean = np.exp(2j * np.pi / length * (seconds % length)).mean()
+    rough = np.angle(mean) / (2 * np.pi) * length
+    return float(rough + np.median((seconds - rough + length / 2) % length - length / 2)) if abs(mean) > 0.7 else None
+
+
+def _origin(seconds: Floats, length: float, offset: float) -> float:
+    """A time at which a bin begins: the round time, unless all polls come well away from it."""
+    phase = _phase(seconds + offset, length) or 0
+    slack = _JITTER * length if ((seconds - seconds[0]) % length).any() else min(_JITTER * length, 60)
+    return (0 if abs(phase) < slack else round(phase, 0 if length > 10 else 3)) - offset
+
+
+def _onto_the_bins(seconds: Floats, origin: float, length: float) -> Floats:
+    """A series that is polled once a bin on its own clock, moved as a whole to the nearest beginnings of bins.
+
+    Polls near the middle of a bin would otherwise go now to this bin and now to the next, as they jitter.
+    """
+    phase = _phase(seconds - origin, length) or 0
+    return seconds - phase if abs(phase) > length / 4 and (usual_step([seconds]) or 0) > length / 2 else seconds
 
 
 def _refuse_stray_times(parts: list[RawTable], series: list[Floats], clock: Clock) -> None:

@@ -58,7 +58,7 @@ def place_rows(
     if len(parts) == 1 and np.array_equal(bins[0], np.arange(shape[0])):
         values, findings = parts[0].values, []
     else:
-        values, findings = _scatter(parts, bins, positions, shape, clock)
+        values, findings = _scatter(parts, series, positions, shape, clock)
     if flows and any(part.sparse for part in parts):
         values[_left_out(parts, bins, positions, np.isnan(values))] = 0
     return values, order_findings(parts, series) + findings
@@ -77,11 +77,11 @@ def _left_out(parts: list[RawTable], bins: list[Ints], positions: list[Ints], ga
 
 
 def _scatter(
-    parts: list[RawTable], bins: list[Ints], positions: list[Ints], shape: tuple[int, int], clock: Clock
+    parts: list[RawTable], series: list[Floats], positions: list[Ints], shape: tuple[int, int], clock: Clock
 ) -> tuple[Floats, list[Finding]]:
     values, covered = np.full(shape, np.nan), np.zeros(shape[0], bool)
     repeated = overlapping = 0
-    for part, index, columns in zip(parts, bins, positions, strict=True):
+    for part, index, columns in zip(parts, map(clock.nearest, series), positions, strict=True):
         whole = np.array_equal(columns, np.arange(shape[1]))
         for rows in _rounds(index):
             at = index[rows] if whole else np.ix_(index[rows], columns)
@@ -93,7 +93,7 @@ def _scatter(
                     overlapping += int(both.any(axis=1).sum())
                 elif (clash := both & (np.abs(old - new) > 1e-9 * old)).any():
                     row = int(rows[clash.any(axis=1).argmax()])
-                    raise _clash(parts, bins, part, row, int(index[row]), clock)
+                    raise _clash(parts, series, part, row, clock)
                 else:
                     repeated += int(both.any(axis=1).sum())
                 new = np.where(np.isnan(old), new, old)
@@ -118,12 +118,14 @@ def repeat_findings(count: int) -> list[Finding]:
     return [Finding("repeats", f"{counted(count, 'repeated row')} dropped")] if count else []
 
 
-def clock_change_hint(seconds: float) -> str:
-    """What to say of trouble at a time when clocks may have changed: a Sunday's small hours in spring or autumn."""
+def clock_change_hint(seconds: float, rows: int = 2) -> str:
+    """Advice for `rows` that share a time at which clocks may have changed: a Sunday night in spring or autumn."""
     time = moment(seconds)
-    if time.weekday() == 6 and time.hour < 4 and time.month in (3, 4, 9, 10, 11):
-        return 'If the clocks changed then, set traffic.timezone, such as "Europe/London".'
-    return ""
+    if not (time.weekday() == 6 and time.hour < 4 and time.month in (3, 4, 9, 10, 11)):
+        return ""
+    if rows > 2:
+        return f"{rows} rows have that time, as when a program piles up the hour that clocks skip. Export it in UTC."
+    return 'If the clocks changed then, set traffic.timezone, such as "Europe/London".'
 
 
 def _rounds(index: Ints) -> list[Ints]:
@@ -137,21 +139,26 @@ def _rounds(index: Ints) -> list[Ints]:
 def _refuse_uneven(part: RawTable, seconds: Floats, index: Ints, clock: Clock) -> None:
     off = np.abs((seconds - clock.origin) / clock.bin_seconds - index) > _OFF_GRID
     if off.any() and len(np.unique(index)) < len(np.unique(seconds)):
+        time = seconds[row := int(off.argmax())]
+        pile = clock_change_hint(time, rows) if clock.dated and (rows := (seconds == time).sum()) > 2 else ""
         raise InputError(
-            f"{part.place(int(off.argmax()), None)}: the times are not evenly spaced, and this one falls "
-            f"between bins of {format_duration(clock.bin_seconds)}. Give one row for each bin, at one bin length."
+            f"{part.place(row, None)}: the times are not evenly spaced, and this one ({clock.time(time) or time}) "
+            f"falls between bins of {format_duration(clock.bin_seconds)}. "
+            + (pile or "Give one row for each bin, at one bin length.")
         )
 
 
-def _clash(parts: list[RawTable], bins: list[Ints], part: RawTable, row: int, index: int, clock: Clock) -> InputError:
+def _clash(parts: list[RawTable], series: list[Floats], part: RawTable, row: int, clock: Clock) -> InputError:
+    times = series[parts.index(part)]
+    index = int(clock.nearest(times)[row])
     earlier = next(
         other.place(int((own == index).argmax()), None)
-        for other, own in zip(parts, bins, strict=True)
+        for other, own in zip(parts, map(clock.nearest, series), strict=True)
         if index in own and (other is part or set(other.columns or "?") & set(part.columns or "?"))
     )
-    local = clock.dated and clock.offset is None
-    hint = clock_change_hint(clock.origin + index * clock.bin_seconds) if local else ""
+    time = (part.times.seconds if part.times else times)[row]
+    hint = clock_change_hint(time, (times == times[row]).sum()) if clock.dated and clock.offset is None else ""
     return InputError(
-        f"{part.place(row, None)} repeats the time of {earlier} ({clock.label(index)}) with other values. "
-        + (hint or "Remove one of them, or correct its time.")
+        f"{part.place(row, None)} repeats the time of {earlier} ({clock.time(time) or f'bin {index}'}) with other "
+        f"values. {hint or 'Remove one of them, or correct its time.'}"
     )

@@ -1,19 +1,18 @@
 """A column of times, in any usual spelling, as seconds."""
 
 import re
-import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.tseries.api import guess_datetime_format
 
 from netanom.core.arrays import Floats, Ints
-from netanom.core.errors import InputError
+from netanom.core.errors import InputError, listing
 from netanom.ingest.options import TrafficOptions
 
 DAY = 86400
@@ -22,15 +21,18 @@ Place = Callable[[int], str]
 _EPOCH = datetime(1970, 1, 1)
 _EXCEL_DAYS = 25569
 """From Excel's day 0 to 1970."""
-_PACKED = re.compile(r"^((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)[-_T ]?(\d\d)[-_.h]?(\d\d)(?:[-_.]?(\d\d))?$")
-_YEAR_LAST = re.compile(r"^(\d\d?)([-/.])\s?(\d\d?)[-/.]\s?(\d{4}|\d\d)(?!\d),?")
-_YEAR_FIRST = re.compile(r"^(\d{4})[/.](\d\d?)[/.](\d\d?)")
-_TIME_OF_DAY = re.compile(r"\d+:\d\d(:\d\d(\.\d+)?)?")
-_UNTIL = re.compile(r"(:\d\d( [AP]M)?) - .*")
-"""The end of a period, as in "10:00 - 10:05"."""
-_OFFSET = re.compile(r":\d\d(\.\d+)?\s*(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$")
-_ZONE_NAME = re.compile(r"\s\(?(?!UTC|GMT)[A-Z]{1,3}[ST]?T\)?(?=$|\s)")
-_UNPADDED = re.compile(r"\d{4}-\d\d?-\d\d?([ T]\d\d?:\d\d[-+:.\dZ ]*)?")
+_PACKED = r"^((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)[-_T ]?(\d\d)[-_.h]?(\d\d)(?:[-_.]?(\d\d(?:[.,]\d+)?))?(?![\d:])"
+_OFFSET = r"(?:Z|UTC?|GMT)\b|(?:UTC?|GMT)? ?(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?(?![\d:])"
+_TIME = (
+    r"(?P<date>.*?)(?:(?:^|[ T_-]|(?<=\d{4}):)(?P<h>\d+)(?=:| ?[AaPp]\.?[Mm]\b)(?::(?P<m>[0-5]\d))?"
+    r"(?::(?P<s>[0-6]\d(?:[.,]\d+)?))? ?(?:(?P<half>[AaPp])\.?[Mm]\b\.?)?"
+    r"(?: - .*)?"  # The end of a period, as in "10:00 - 10:05".
+    rf" ?(?P<offset>\(?(?:{_OFFSET})(?![-+])\)?)?"
+    r" ?(?:[(\[]?(?P<zone>[A-Z]{2,5}\b|\w+/[\w/]+|(?<=\()[A-Za-z ]+)[)\]]?)?(?P<rest>[\w ,./-]*))?"
+)
+"""A time of day with its offset or zone, and the date before or after it."""
+_YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\.?$"
+_NAMED_MONTH = r"(?=.*[A-Za-z]{3})[^\d+:]*\d+[^\d+:]+\d+\D*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,8 @@ class Times:
     """False where times only count from some start."""
     counted: bool = False
     """True where they are numbers of no stated unit, so that the user's bin gives their step."""
+    zone: str | None = None
+    """What the file calls its clock, such as "CET", where it gives no offset."""
 
 
 def moment(seconds: float, offset: float | None = None) -> datetime:
@@ -61,8 +65,13 @@ def since_epoch(time: datetime) -> float:
     return time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
 
 
-def parse_times(column: pd.Series, options: TrafficOptions, place: Place, keys: Ints | None = None) -> Times:
-    """Times from datetimes, text or numbers. In a long table, `keys` tells each row's series.
+def parse_times(
+    column: pd.Series, options: TrafficOptions, place: Place, keys: Ints | None = None, heading: str = ""
+) -> Times:
+    """Times from datetimes, text or numbers. `place` names a row for messages.
+
+    In a long table, `keys` tells each row's series. A `heading` such as "Time (UTC+2)" gives the offset of cells
+    that have none.
 
     >>> text = pd.Series(["13/03/2004 23:55", "14/03/2004 00:00"])
     >>> str(moment(parse_times(text, TrafficOptions(), str).seconds[1]))
@@ -85,10 +94,14 @@ def parse_times(column: pd.Series, options: TrafficOptions, place: Place, keys: 
             seconds = distinct.seconds[codes]
             days = np.cumsum(np.diff(seconds, prepend=seconds[0]) < -DAY / 2) if keys is None else 0
             return Times(seconds + DAY * days, dated=False)
-        times = Times(distinct.seconds[codes], distinct.offset)
+        times = replace(distinct, seconds=distinct.seconds[codes])
     if times.dated and not 0 <= times.seconds.min() <= times.seconds.max() < 200 * 365 * DAY:
         row = int(np.abs(times.seconds - 1e9).argmax())
         raise InputError(f'{place(row)}: "{column.iloc[row]}" is not between 1970 and 2170. Correct the time.')
+    stated = re.search(rf"(?=UTC|GMT)(?:{_OFFSET})(?! ?[-+])", heading.upper().replace("_", " "))
+    if stated and times.dated and times.offset is None:
+        offset = float(_offsets(pd.DataFrame([stated.groupdict()]))[0])
+        times = Times(times.seconds - offset, offset)
     return _in_zone(times, options.timezone, place, keys) if options.timezone and times.dated else times
 
 
@@ -117,81 +130,78 @@ def _from_text(texts: pd.Index, options: TrafficOptions, place: Place) -> Times:
     try:
         return Times(pa.array(texts).cast(pa.timestamp("ms")).cast(pa.int64()).to_numpy() / 1e3)
     except pa.ArrowInvalid:
-        cells = [" ".join(text.split()) for text in texts.tolist()]
-    if " - " in cells[0]:
-        cells = [_UNTIL.sub(r"\1", cell) for cell in cells]
-    if all(map(_TIME_OF_DAY.fullmatch, cells)):
-        parts = [[*map(float, cell.split(":")), 0.0][:3] for cell in cells]
-        return Times(np.array(parts) @ [3600, 60, 1], dated=False)
-    # Names of zones are ambiguous (CST, IST), so such times are taken as the clock showed them.
-    cells = [_ZONE_NAME.sub("", cell) if cell[-1:].isalpha() or "T " in cell else cell for cell in cells]
-    if _YEAR_LAST.match(cells[0]):
-        return _day_or_month_first(cells, options, place)
-    spelled = [_PACKED.sub(lambda m: f"{m[1]}-{m[2]}-{m[3]} {m[4]}:{m[5]}:{m[6] or '00'}", cell) for cell in cells]
-    if _YEAR_FIRST.match(spelled[0]):
-        spelled = [_YEAR_FIRST.sub(r"\1-\2-\3", cell) for cell in spelled]
-    return _checked(_parse(spelled), cells, place)
-
-
-def _parse(cells: list[str]) -> Times:
-    """Times whose day and month cannot be confused; NaN where a cell is not one."""
-    zoned = np.array([_OFFSET.search(cell) is not None for cell in cells])
-    with warnings.catch_warnings(action="ignore"):
-        form = "ISO8601" if _UNPADDED.fullmatch(cells[0]) else guess_datetime_format(cells[0]) or "ISO8601"
-        stamps = pd.Series(pd.to_datetime(cells, format=form, errors="coerce", utc=True)).dt.as_unit("ms")
-        # Left to itself, the general parser supplies a missing year, and puts the month first.
-        others = [at for at in np.flatnonzero(stamps.isna()) if _may_be_a_date(cells[at])]
-        if others:
-            rest = pd.to_datetime([cells[at] for at in others], format="mixed", errors="coerce", utc=True)
-            stamps.iloc[others] = rest.as_unit("ms")
-        valid = stamps.notna().to_numpy() & (zoned == zoned[0])
-        seconds = np.where(valid, pd.DatetimeIndex(stamps).asi8 / 1e3, np.nan)
-        if not zoned[0] or not valid.all():
-            return Times(seconds)
-        offset = pd.Timestamp(cells[int(seconds.argmin())]).utcoffset()
-    return Times(seconds, offset.total_seconds() if offset else 0)
-
-
-def _may_be_a_date(cell: str) -> bool:
-    named_month = re.search(r"[A-Za-z]{3}", cell) and len(re.findall(r"(?<![:\d])\d+(?![:\d])", cell)) > 1
-    return bool(named_month or re.match(r"\d{4}-\d\d?-\d", cell))
-
-
-def _checked(times: Times, cells: list[str], place: Place) -> Times:
-    if (bad := np.isnan(times.seconds)).any():
+        cells = pd.Series(texts).str.replace("[\\s\xa0\u202f]+", " ", regex=True)
+    cells = cells.str.strip().str.slice(0, 100).str.replace(_PACKED, r"\1-\2-\3 \4:\5:\6", regex=True)
+    parts = cells.str.replace(r"(:\d\d):(\D|$)", r"\1\2", regex=True).str.extract(f"^{_TIME}$")
+    hours, minutes, seconds = (parts[key].str.replace(",", ".").astype(float).fillna(0).to_numpy() for key in "hms")
+    hours = np.where(parts["half"].isna(), hours, hours % 12 + 12 * parts["half"].isin(["P", "p"]))
+    seconds = 3600 * hours + 60 * minutes + seconds
+    dates = (parts["date"] + " " + parts["rest"].fillna("")).str.strip(" ,").str.removesuffix(" at")
+    if (dates == "").all():
+        return Times(seconds, dated=False)
+    zoned = parts["offset"].notna().to_numpy()
+    seconds += np.where((seconds <= DAY) & (zoned == zoned[0]), _midnights(dates, options, place), np.nan)
+    if (bad := np.isnan(seconds)).any():
         raise InputError(
-            f'{place(int(bad.argmax()))}: "{cells[int(bad.argmax())][:60]}" is not a time, or not one like the '
+            f'{place(int(bad.argmax()))}: "{texts[int(bad.argmax())][:60]}" is not a time, or not one like the '
             'others. Write times like "2004-03-01 14:05", all with or all without a UTC offset.'
         )
-    return times
+    if zoned[0]:
+        offsets = _offsets(parts)
+        return Times(seconds - offsets, float(offsets[(seconds - offsets).argmin()]))
+    return Times(seconds, zone=_zone_name(parts["zone"], seconds, options.timezone, place))
 
 
-def _day_or_month_first(cells: list[str], options: TrafficOptions, place: Place) -> Times:
-    """The order that the user states, that alone gives dates, or that alone makes the days follow on."""
+def _offsets(parts: pd.DataFrame) -> Floats:
+    """Seconds ahead of UTC, from the groups of `_OFFSET`."""
+    size = parts[["hours", "minutes"]].astype(float).fillna(0).to_numpy() @ [3600, 60]
+    return np.where(parts["sign"] == "-", -size, size)
 
-    def read(order: str) -> Times:
-        def iso(match: re.Match[str]) -> str:
-            day, month = (match[1], match[3]) if order == "day-first" else (match[3], match[1])
-            year = int(match[4]) + (0 if len(match[4]) == 4 else 2000 if int(match[4]) < 70 else 1900)
-            return f"{year}-{month:0>2}-{day:0>2}" if int(month) <= 12 else "no date"
 
-        return _parse([_YEAR_LAST.sub(iso, cell) for cell in cells])
+def _midnights(dates: pd.Series, options: TrafficOptions, place: Place) -> Floats:
+    """When each date begins; NaN where it is none.
 
-    if options.dates or "." in cells[0][:3]:  # Only those who put the day first write dates with points.
-        return _checked(read(options.dates or "day-first"), cells, place)
-    orders = sorted(map(read, ["day-first", "month-first"]), key=_spread)
-    (bad, span), (other_bad, other_span) = map(_spread, orders)
-    if bad or other_bad or 10 * span < other_span or np.array_equal(orders[0].seconds, orders[1].seconds):
-        return _checked(orders[0], cells, place)
+    Day and month are in the order that the user states, that alone gives dates, or that alone makes the days follow on.
+    """
+    codes, distinct = pd.factorize(dates)
+    year_last = distinct.str.replace(_YEAR_LAST, r"\1/\2/\3", regex=True)
+    # Left to itself, the general parser would supply a missing year, and put the month first.
+    named_month = distinct.where(distinct.str.fullmatch(_NAMED_MONTH))
+
+    def read(order: str) -> Floats:
+        both = "%d/%m" if order == "day-first" else "%m/%d"
+        forms = {"ISO8601": distinct, f"{both}/%Y": year_last, f"{both}/%y": year_last, "mixed": named_month}
+        days = [pd.to_datetime(cells, format=form, errors="coerce", utc=True) for form, cells in forms.items()]
+        return np.fmax.reduce([(each - pd.Timestamp(0, tz=UTC)).total_seconds() for each in days])
+
+    if options.dates or "." in distinct[0][:3]:  # Only those who put the day first write dates with points.
+        return read(options.dates or "day-first")[codes]
+    best, other = sorted(map(read, ["day-first", "month-first"]), key=lambda days: (np.isnan(days).sum(), np.ptp(days)))
+    if np.isnan(other).any() or 10 * np.ptp(best) < np.ptp(other) or np.array_equal(best, other):
+        return best[codes]
     raise InputError(
-        f'{place(0)}: "{cells[0]}" could have the day or the month first. '
+        f'{place(0)}: "{distinct[0]}" could have the day or the month first. '
         'Set traffic.dates = "day-first" or "month-first".'
     )
 
 
-def _spread(times: Times) -> tuple[int, float]:
-    bad = int(np.isnan(times.seconds).sum())
-    return bad, 0 if bad else float(np.ptp(times.seconds))
+def _zone_name(cells: pd.Series, seconds: Floats, zone: str | None, place: Place) -> str | None:
+    """The one name that the cells give their clock. Such names are ambiguous (CST, IST), so they give no offset."""
+    names = cells.dropna().unique().tolist()
+    if zone is None:
+        if len(names) > 1:
+            raise InputError(
+                f"{place(int((cells == names[1]).argmax()))}: the times are in {listing(names)}. If those are one "
+                'place\'s winter and summer time, set traffic.timezone, such as "Europe/Oslo". Else write UTC offsets.'
+            )
+        return names[0] if names else None
+    own = {zone, *(ZoneInfo(zone).tzname(moment(seconds[0] + month * 30 * DAY)) for month in range(12))}
+    if foreign := [name for name in names if name not in own and len(name) > 2 and " " not in name]:
+        raise InputError(
+            f"{place(int((cells == foreign[0]).argmax()))}: the time is in {foreign[0]}, which is no name for the "
+            f"clock of {zone}. Set traffic.timezone to the file's own zone, or write UTC offsets."
+        )
+    return None
 
 
 def _in_zone(times: Times, zone: str, place: Place, keys: Ints | None) -> Times:
