@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from natsort import natsort_keygen, ns
+
 from netanom.core.errors import InputError
 from netanom.files.text import DAMAGED, Allowance, check_file, expand, expanded
 
@@ -26,14 +28,8 @@ class Member(NamedTuple):
     data: bytes
 
 
-def natural(name: object) -> list[tuple[int, str]]:
-    """A sort key that reads digits as numbers.
-
-    >>> sorted(["week10", "Week2", "week1"], key=natural)
-    ['week1', 'Week2', 'week10']
-    """
-    parts = re.findall(r"(\d{1,30})|(\D+)", str(name).casefold())
-    return [(int(digits), "") if digits else (10**30, letters) for digits, letters in parts]
+natural = natsort_keygen(key=str, alg=ns.IGNORECASE)
+"""A sort key that reads digits as numbers: week2 comes before week10."""
 
 
 def find_files(patterns: Iterable[Path | str]) -> list[Path]:

@@ -36,17 +36,12 @@ def read_arrays(data: bytes, name: str) -> dict[str, Any]:
 
 
 def _npy(data: bytes, name: str) -> Any:
-    stream, npy = io.BytesIO(data), np.lib.format
-    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    shape, fortran, dtype = read_header(stream)
-    if dtype.hasobject:
+    if b"'|O'" in data[:200]:
         raise InputError(
             f"{name} holds pickled Python objects, which are refused because loading them can run code. "
             "Save a plain array: numpy.save(path, values.astype(float))."
         )
-    # Reading in place means that a header cannot claim more memory than the file has.
-    values = np.frombuffer(data, dtype, math.prod(shape), stream.tell())
-    return values.reshape(shape, order="F" if fortran else "C")
+    return np.load(io.BytesIO(data), allow_pickle=False)
 
 
 def _mat(data: bytes, name: str) -> dict[str, Any]:
