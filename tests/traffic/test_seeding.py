@@ -9,7 +9,7 @@ from netanom.network.topology import NetworkOptions, load_routing, load_topology
 from netanom.traffic.synthetic.seeding import MEAN_LINK_LOAD, UTILISATION, bundled_model
 
 NETWORK = "NODES (\n A\n B\n C\n)\nLINKS (\n L ( A B ) 0 0 0 0 ( )\n M ( B C ) 0 0 0 0 ( )\n)\n"
-DEMANDS = "DEMANDS (\n D ( A C ) 1 30 UNLIMITED\n E ( B A ) 1 10 UNLIMITED\n)\n"
+DEMANDS = "DEMANDS (\n D ( A C ) 1 30 UNLIMITED\n E ( B A ) 1 10 UNLIMITED\n F ( C A ) 1 0 UNLIMITED\n)\n"
 IN_GBPS = "META (\n unit = GBITPERSEC\n)\n"
 
 
@@ -82,3 +82,10 @@ def test_real_demand_files_seed_weeks(data):
     assert means("abilene", files=formats / "sndlib-native/abilene.txt")[0]["CHINng>ATLA-M5"] == 2770
     one_bin = formats / "sndlib-xml/demandMatrix-abilene-zhang-5min-20040301-0000.xml"
     assert len(means("abilene", files=one_bin, source="synthetic")[0]) == 132
+
+
+def test_a_junction_has_no_mass():
+    star = nx.star_graph(["hub", "A", "B", "C"])
+    star.nodes["hub"]["junction"] = True
+    routing = load_routing(NetworkOptions(topology=star))
+    assert len(routing.flows) == 9 and len(set(open_trace(TrafficOptions(), routing).mean)) == 1

@@ -9,9 +9,9 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.bundled import bundled
 from netanom.core.errors import InputError, suggest
 from netanom.core.words import simplified
-from netanom.network.graph import Demands
+from netanom.network.demands import Demands
 from netanom.network.names import Names
-from netanom.network.routing import Routing
+from netanom.network.routing import Routing, end_nodes
 from netanom.traffic.synthetic.draw import Synthetic
 from netanom.traffic.synthetic.model import Model
 
@@ -59,7 +59,8 @@ def gravity(routing: Routing) -> Floats:
     if (graph := routing.graph) is None:
         return np.ones(len(routing.flows))
     known = all(capacity for _, _, capacity in graph.edges(data="capacity"))
-    mass = np.array([degree for _, degree in graph.degree(weight="capacity" if known else None)], dtype=float)
+    degrees = graph.degree(end_nodes(graph), weight="capacity" if known else None)
+    mass = np.array([degree for _, degree in degrees], dtype=float)
     return np.outer(mass, mass).ravel()
 
 
