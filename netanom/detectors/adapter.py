@@ -2,7 +2,11 @@
 
 import copy
 import inspect
-from collections.abc import Collection
+import random
+import sys
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -52,7 +56,7 @@ class Adapted:
 
     Some estimators (PyOD's ECOD and COPOD) rank a bin among the others that are scored with it. That is a
     look ahead, and lets a DoS that is tried in every bin hide itself. They are found out and given a bin at a
-    time.
+    time. Those that cannot score a bin alone (COF, SOD, SOS, CD, LMDD) are refused.
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -67,16 +71,36 @@ class Adapted:
         settings = self.estimator_.get_params()
         unset = {key: 0 for key, value in settings.items() if _is_named(key, "random_state") and value is None}
         self.estimator_.set_params(**unset, **{key: True for key in settings if _is_named(key, "novelty")})
+        if _is_pyod(last) and settings.get("verbose") == 1:  # A progress bar for each of thousands of fits.
+            self.estimator_.set_params(verbose=0)
         try:
-            self.estimator_.fit(loads.copy())
+            with _seeded(getattr(last, "random_state", 0)):
+                self.estimator_.fit(loads.copy())
         except ValueError as error:
             raise InputError(f"{type(last).__name__} cannot be fitted: {error}") from error
         self.sign_ = 1.0 if _is_pyod(last) else -1.0
         self.threshold_ = float(last.threshold_) if _is_pyod(last) else 0.0
-        probe = loads[np.linspace(0, len(loads) - 1, _PROBED_BINS).astype(int)]
-        together = self._decide(np.r_[probe, 2 * probe])[:_PROBED_BINS]
-        self.one_by_one_ = not np.allclose(self._decide(probe), together, rtol=0, atol=1e-4 * np.ptp(together))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self.one_by_one_ = self._needs_single_bins(loads)
+        except (ValueError, IndexError, ZeroDivisionError) as error:
+            raise InputError(
+                f"{type(last).__name__} cannot score a new bin by itself ({error}): it compares the bins of a batch "
+                "with one another. Choose a detector that compares them with its training data, such as KNN or LOF."
+            ) from error
         return self
+
+    def _needs_single_bins(self, loads: Floats) -> bool:
+        """Whether a bin's score depends on the others in its batch. An error, if a bin alone gets no real score."""
+        probe = loads[np.linspace(0, len(loads) - 1, _PROBED_BINS).astype(int)]
+        batch, step = np.r_[probe, 2 * probe], _PROBED_BINS // 2
+        together = self._decide(batch)
+        alone = np.concatenate([self._decide(row[None]) for row in batch[::step]])
+        if np.allclose(alone, together[::step], rtol=1e-6, atol=1e-4 * np.ptp(together[:_PROBED_BINS])):
+            return False
+        if not np.isfinite(alone).all() or not np.ptp(alone):
+            raise ValueError("it gives one score, or none, whatever the bin")
+        return True
 
     def score(self, loads: Floats) -> Floats:
         if self.one_by_one_:
@@ -85,6 +109,24 @@ class Adapted:
 
     def _decide(self, loads: Floats) -> Floats:
         return self.sign_ * np.asarray(self.estimator_.decision_function(loads.copy()), dtype=float).ravel()
+
+
+@contextmanager
+def _seeded(seed: Any) -> Iterator[None]:
+    """Seed the global generators for a while. PyOD's neural detectors use them, and seed them only in __init__."""
+    seed = seed if isinstance(seed, int) else 0
+    torch = sys.modules.get("torch")
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng(devices=[]) if torch else nullcontext():
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch:
+            torch.default_generator.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])  # noqa: NPY002
 
 
 def _last_step(estimator: Any) -> Any:

@@ -121,3 +121,20 @@ def test_anything_else_is_told_what_it_lacks(thing, message):
 def test_a_bad_option_is_bad_input():
     with pytest.raises(InputError, match=r"IsolationForest cannot be fitted.*contamination"):
         adapt(IsolationForest(contamination=7)).fit(TRAIN, None)
+
+
+@pytest.mark.parametrize("name", ["COF", "SOD", "CD", "SOS", "LMDD"])
+def test_a_detector_that_cannot_score_a_bin_alone_is_refused(name):
+    loads = np.random.default_rng(0).normal(100, 5, (60, 20))
+    with pytest.raises(InputError, match=f"{name} cannot score a new bin by itself"):
+        adapt(pyod(name.lower(), name)).fit(loads, None)
+
+
+def test_pyods_autoencoder_gives_the_same_scores_twice_and_prints_nothing(capsys):
+    torch = pytest.importorskip("torch")
+    loads = np.random.default_rng(0).normal(100, 5, (64, 6))
+    detector = adapt(pyod("auto_encoder", "AutoEncoder", epoch_num=2))
+    first = detector.fit(loads, None).score(loads)
+    torch.rand(1)
+    assert np.array_equal(detector.fit(loads, None).score(loads), first)
+    assert not capsys.readouterr().err
