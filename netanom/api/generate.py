@@ -13,7 +13,7 @@ from pydantic import Field
 from netanom.core.errors import InputError
 from netanom.core.section import Section
 from netanom.experiment.scenario.sweep import validate, with_values
-from netanom.files.output import protect_inputs
+from netanom.files.output import is_replaceable, protect_inputs, remember_written
 from netanom.files.text import MAX_BYTES
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.sources.opening import open_synthetic
@@ -43,10 +43,17 @@ class Plan:
     """Those that were read."""
     notes: tuple[str, ...]
 
-    def write(self, path: Path | str) -> None:
+    def write(self, path: Path | str, force: bool = False) -> None:
         """Draw the weeks one at a time into a file, in the format of its suffix."""
+        path = Path(path).expanduser()
         protect_inputs(path, self.files)
-        write_series(self.series, Path(path))
+        if not force and path.is_file() and not is_replaceable(path):
+            raise InputError(
+                f"{path} is there already, and is not as netanom wrote it. "
+                "Choose another name, or replace it with --force (in Python, force=True)."
+            )
+        write_series(self.series, path)
+        remember_written(path)
 
 
 def generate(
@@ -60,13 +67,15 @@ def generate(
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
     out: Path | str | None = None,
+    force: bool = False,
 ) -> pd.DataFrame:
     """Synthetic traffic in Mbit/s: a row for each bin, by time, and a column for each flow, or link with `links`.
 
     These are the weeks that a scenario with the same seed sees. `topology` is a bundled name, a file or a
     networkx graph. The model is fitted to `files`, whose `unit` and `bin` may need stating; without any, it is
     the bundled one, around the topology's static demands or a gravity model. `overrides` sets keys of
-    `[network]` and `[traffic]`. With `out`, the weeks are also written to that file.
+    `[network]` and `[traffic]`, such as `{"traffic.drift": True}`. With `out`, the weeks are also written to that
+    file; it takes `force` to replace one that netanom did not write.
 
     >>> traffic = generate("geant", weeks=1, bin="15min")
     >>> traffic.shape, traffic.columns[1]
@@ -76,7 +85,7 @@ def generate(
         suffix_of(Path(out))
     ready = plan(topology, weeks, files=files, unit=unit, bin=bin, links=links, seed=seed, overrides=overrides)
     if out is not None:
-        ready.write(out)
+        ready.write(out, force)
     series = ready.series
     frame = pd.DataFrame(np.concatenate(list(series), dtype=float), series.times, list(series.names), copy=False)
     frame.attrs = {"kind": series.kind, "notes": ready.notes}

@@ -13,7 +13,7 @@ app = typer.Typer(help="List and download public datasets.", no_args_is_help=Tru
 def list_datasets() -> None:
     """Show the datasets, and which of them are on this machine."""
     from netanom.api.data import datasets
-    from netanom.files.downloads import cache_folder
+    from netanom.core.bundled import cache_folder
 
     for row in datasets().itertuples():
         here = {"all": "yes", "": "no"}.get(row.here, f"weeks {row.here}")

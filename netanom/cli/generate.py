@@ -24,6 +24,8 @@ def command(
     ] = None,
     links: Annotated[bool, typer.Option("--links", help="Write link loads in place of flows.")] = False,
     seed: Annotated[int, typer.Option(help="Another seed gives other weeks.")] = 0,
+    drift: Annotated[bool, typer.Option("--drift", help="Let the weeks drift as measured ones do.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace a file that netanom did not write.")] = False,
     overrides: Overrides = None,
 ) -> None:
     """Write weeks of synthetic traffic, in Mbit/s."""
@@ -32,10 +34,12 @@ def command(
     from netanom.traffic.writing import BARE_SUFFIXES, UNIT, suffix_of
 
     suffix, values = suffix_of(out), parse_overrides(overrides or [])
+    if drift:
+        values["traffic.drift"] = True
     ready = plan(topology, weeks, files=files, unit=unit, bin=bin, links=links, seed=seed, overrides=values)
     for sentence in ready.notes:
         note(sentence)
-    ready.write(out)
+    ready.write(out, force)
     series = ready.series
     note(f"Wrote {out}: {len(series.times):,} bins of {len(series.names):,} {series.kind}, in {UNIT}.")
     if suffix in BARE_SUFFIXES:

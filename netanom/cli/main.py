@@ -45,5 +45,6 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        note(f"error: {error}")
+        text = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
+        note(f"error: {text}")
         sys.exit(2)

@@ -1,11 +1,18 @@
-"""The one error that bad input raises."""
+"""The errors that the command line prints as one message: bad input, and a file that cannot be written."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file, the place and the mend; the command line prints it and exits 2."""
+    """Bad input. The message names the file, the place and the fix; the command line prints it and exits 2."""
+
+
+class WriteError(OSError):
+    """A file could not be written, as on a full disk. It takes an errno and a message that names the file."""
+
+    def __str__(self) -> str:
+        return str(self.strerror)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -6,21 +6,25 @@ the publisher's.
 """
 
 import hashlib
+import math
 import os
+import re
 import sys
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from urllib.parse import quote
 
-from netanom.core.bundled import bundled
+from netanom.core.bundled import bundled, cache_folder
 from netanom.core.errors import InputError, suggest
 from netanom.files.archives import members
 from netanom.files.output import atomic
 from netanom.files.text import MAX_BYTES, read_bytes
 
 _TIMEOUT_SECONDS = 30
+_XML_NUMBER = re.compile(rb">\s*\d[\d.eE+-]*\s*<")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class File:
     sha256: str | None = None
     md5: str | None = None
     shape: Sequence[int] | None = None
+    text_columns: Sequence[int] = ()
     holds: str | None = None
 
 
@@ -73,21 +78,12 @@ def dataset(name: str) -> Dataset:
     return known[key]
 
 
-def cache_folder() -> Path:
-    """Where downloads are kept."""
-    if given := os.environ.get("NETANOM_CACHE"):
-        return Path(given).expanduser()
-    import pooch
-
-    return Path(pooch.os_cache("netanom"))
-
-
 def find(entry: Dataset, file: File) -> Path | None:
     """The file, if it is on this machine already. It may have been expanded."""
     names = [spelling for name in (file.name, *file.also) for spelling in (name, name.removesuffix(".gz"))]
     if given := os.environ.get("NETANOM_DATA"):
         for name in names:
-            if (path := Path(given).expanduser() / entry.name / name).is_file():
+            if (path := Path(os.path.normpath(Path(given).expanduser() / entry.name / name))).is_file():
                 return path
     cached = cache_folder() / entry.name / file.name
     return cached if cached.is_file() else None
@@ -107,7 +103,7 @@ def fetch(entry: Dataset, file: File) -> Path:
     import requests
 
     mirror = os.environ.get("NETANOM_MIRROR")
-    url = f"{mirror.rstrip('/')}/{entry.name}/{file.name}" if mirror else entry.url + file.name
+    url = (f"{mirror.rstrip('/')}/{entry.name}/" if mirror else entry.url) + quote(file.name)
     by_hand = f"put {file.name} in a folder {entry.name}/ and set NETANOM_DATA to the folder above that"
     target = cache_folder() / entry.name / file.name
     print(f"Downloading {url}", file=sys.stderr)
@@ -117,6 +113,11 @@ def fetch(entry: Dataset, file: File) -> Path:
         except requests.HTTPError as error:
             status = error.response.status_code if error.response is not None else "an error"
             raise InputError(f"{url} answered with {status}. Try again later, or {by_hand}.") from None
+        except requests.exceptions.SSLError:
+            raise InputError(
+                f"Cannot download {url}: its certificate could not be verified, or the secure connection failed. "
+                f"Behind a proxy, name the proxy's certificate in REQUESTS_CA_BUNDLE. Otherwise, {by_hand}."
+            ) from None
         except requests.RequestException:
             raise InputError(
                 f"Cannot download {url}: this machine is offline, or the connection broke. "
@@ -148,12 +149,22 @@ class _Limit:
 def _is_sound(path: Path, file: File) -> bool:
     try:
         if file.holds:
-            return sum(file.holds in member.name for member in members(path)) > 0
+            return sum(file.holds in name and bool(_XML_NUMBER.search(data)) for name, data in members(path)) > 0
         content = read_bytes(path)
     except InputError:
         return False
     if file.shape:
-        lines = content.strip().splitlines()
-        return len(lines) == file.shape[0] and all(len(line.split()) == file.shape[1] for line in lines)
+        lines = content.strip().replace(b",", b" ").splitlines()
+        return len(lines) == file.shape[0] and all(_is_row(line, file.shape[1], file.text_columns) for line in lines)
     digest = hashlib.new("sha256" if file.sha256 else "md5", content, usedforsecurity=False)
     return digest.hexdigest() == (file.sha256 or file.md5)
+
+
+def _is_row(line: bytes, width: int, text_columns: Sequence[int]) -> bool:
+    """Whether a line has `width` cells, with a finite number in each but the text columns."""
+    cells = line.split()
+    try:
+        numbers = [float(cell) for column, cell in enumerate(cells) if column not in text_columns]
+    except ValueError:
+        return False
+    return len(cells) == width and math.isfinite(sum(numbers))

@@ -6,11 +6,13 @@ import io
 import socket
 import tarfile
 import threading
+from contextlib import nullcontext
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
+import requests
 
 from netanom.core.errors import InputError
 from netanom.files import downloads
@@ -180,3 +182,27 @@ def test_the_catalogues_dates_and_hash_are_the_publishers(data):
     assert [[str(file.start), file.name.removesuffix(".gz")] for file in downloads.dataset("abilene").files] == listed
     digest = hashlib.sha256((data / "spambase/spambase.data").read_bytes()).hexdigest()
     assert downloads.dataset("spambase").files[0].sha256 == digest
+
+
+@pytest.mark.parametrize("cell", ["2.5", "error", "nan"])
+def test_a_download_is_kept_only_if_it_holds_numbers(server, tmp_path, cell):
+    file = File("a+b.txt", shape=(2, 3), text_columns=(1,))
+    server.files["/toy/a%2Bb.txt"] = f"1,tcp,3\n4,udp,{cell}\n".encode()
+    with nullcontext() if cell == "2.5" else pytest.raises(InputError, match="not kept"):
+        downloads.fetch(TOY, file)
+    assert (tmp_path / "cache/toy/a+b.txt").exists() == (cell == "2.5")
+
+
+def test_a_failed_secure_connection_is_not_called_offline(monkeypatch):
+    def refuse(*_, **__):
+        raise requests.exceptions.SSLError("CERTIFICATE_VERIFY_FAILED")
+
+    monkeypatch.setattr(requests, "get", refuse)
+    with pytest.raises(InputError, match="certificate could not be verified") as error:
+        downloads.fetch(TOY, TOY.files[0])
+    assert "offline" not in str(error.value)
+
+
+def test_another_name_may_lie_in_a_sibling_folder(tmp_path):
+    path = place(tmp_path, "other/b.csv", CONTENT)
+    assert downloads.find(TOY, File("a.txt", also=["../other/b.csv"])) == path

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netanom.core.errors import InputError
+from netanom.files import output
 from netanom.files.output import atomic, column_types, protect_inputs, read_csv, write_csv
 
 TRICKY = [
@@ -73,3 +74,30 @@ def test_an_input_is_protected_under_another_name(tmp_path):
     protect_inputs(tmp_path / "new.csv", [path])
     with pytest.raises(InputError, match="one of the input files"):
         protect_inputs(tmp_path / "link.csv", [path])
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_mode(tmp_path, mode):
+    (path := tmp_path / "a.csv").write_text("old")
+    path.chmod(mode)
+    with output.atomic(path) as partial:
+        partial.write_text("new")
+        assert not partial.stat().st_mode & 0o077
+    assert path.read_text() == "new" and path.stat().st_mode & 0o777 == mode
+
+
+def test_a_side_file_replaces_only_what_netanom_wrote(tmp_path):
+    def write(text):
+        with output.side_file(tmp_path / "week.png") as path:
+            path.write_text(text)
+        return path.name
+
+    assert [write("first"), write("second")] == ["week.png", "week.png"]
+    (tmp_path / "week.png").write_text("a holiday")
+    assert [write("third"), write("fourth")] == ["week-2.png", "week-2.png"]
+    assert (tmp_path / "week.png").read_text() == "a holiday"
+
+
+def test_signs_alone_and_repeated_headings_are_written_as_they_are(tmp_path):
+    output.write_csv(pd.DataFrame([["+", "--"], ["-", "-a"]], columns=["x", "x"]), tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "x,x\n+,--\n-,'-a\n"

@@ -79,3 +79,14 @@ def test_bad_input_exits_2_and_writes_nothing(cli, tmp_path, arguments, message)
     result = cli("generate", *arguments)
     assert result.returncode == 2 and message in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["source,target\nA,B\n"]
+
+
+def test_only_its_own_file_is_replaced_unless_forced(cli, tmp_path):
+    command = ["generate", "--weeks", 1, "--bin", "6h", "--out", "a.npy"]
+    assert [cli(*command).returncode for _ in range(2)] == [0, 0]
+    steady = np.load("a.npy")
+    (tmp_path / "a.npy").write_text("mine")
+    refused = cli(*command)
+    assert refused.returncode == 2 and "--force" in refused.stderr and (tmp_path / "a.npy").read_text() == "mine"
+    assert cli(*command, "--force", "--drift").returncode == 0
+    assert np.load("a.npy").shape == steady.shape and not np.array_equal(np.load("a.npy"), steady)
