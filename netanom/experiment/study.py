@@ -70,7 +70,7 @@ class Study(ABC):
     notes: Sequence[str] = ()
     """Sentences on the input that a user should see beside the results."""
     seconds: float = float("inf")
-    """A rough guess at the work on one core. It only decides whether starting workers pays."""
+    """A rough guess at the work on one core. Below 4, no process starts, so guess high for unknown code."""
     threadable: bool = False
     """Whether tasks are short, safe to run side by side, and spend most of their time outside the GIL."""
 

@@ -11,12 +11,12 @@ import cloudpickle
 from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
 
 import netanom
-from netanom.core.errors import InputError
+from netanom.core.errors import InputError, WriteError
 from netanom.experiment.execution.local import Done, WorkersLost, attempt, failure, unpack
 from netanom.experiment.study import Study, Task, TaskTables
 
 
-class _Parcel(WorkerPlugin):
+class _SharedStudy(WorkerPlugin):
     """The study. The scheduler hands it to each worker once, also to those that join later."""
 
     def __init__(self, study: Study) -> None:
@@ -30,8 +30,8 @@ class _Parcel(WorkerPlugin):
 
 
 def _work(task: Task, name: str) -> TaskTables:
-    parcel: Any = get_worker().plugins[name]
-    return attempt(parcel.study, task)
+    shared: Any = get_worker().plugins[name]
+    return attempt(shared.study, task)
 
 
 def run_on_cluster(
@@ -44,7 +44,7 @@ def run_on_cluster(
         raise InputError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
     name = f"netanom-{secrets.token_hex(8)}"
     try:
-        client.register_plugin(_Parcel(study), name=name)
+        client.register_plugin(_SharedStudy(study), name=name)
         if not client.nthreads():
             say(f"Waiting for a worker. Start one with: dask worker {address}")
         futures = client.map(_work, list(tasks.values()), name=name, key=[f"{name}-{number}" for number in tasks])
@@ -57,6 +57,8 @@ def run_on_cluster(
                 part = failure(tasks[number], error)
             future.release()
             yield Done(number, part)
+    except WriteError:
+        raise
     except ImportError as error:
         raise InputError(
             f"The cluster lacks a package: {error}. Install it on the scheduler and the workers."

@@ -20,14 +20,15 @@ from joblib.externals.loky import get_reusable_executor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
-from netanom.core.errors import InputError
+from netanom.core.errors import InputError, WriteError
 from netanom.core.plugins import INSTALLED
 from netanom.experiment.study import Study, Task, TaskTables, join_parts
+from netanom.files.output import temporary_space
 
-WORTH_WORKERS = 4.0
-"""Seconds of work below which starting processes costs more than it saves."""
-WORTH_PROCESSES = 20.0
-"""The same for work that threads can share: they start at once, but the GIL keeps a few from being many."""
+MOST_SECONDS_IN_SERIES = 4.0
+"""With less work than this, starting processes costs more than it saves."""
+MOST_SECONDS_IN_THREADS = 20.0
+"""Threads start at once, but the GIL keeps them from using more than a few cores."""
 MOST_THREADS = 4
 
 
@@ -45,7 +46,9 @@ def attempt(study: Study, task: Task) -> TaskTables:
     """Run a task. If it fails, its cells run one by one, so that only those at fault are lost."""
     try:
         return study.run(task)
-    except Exception as error:
+    except WriteError:
+        raise  # A full disk is no fault of a cell.
+    except (Exception, SystemExit) as error:
         if task.cells == 1:
             return failure(task, error)
     cells = [Task((s,), range(m, m + 1), task.repeat) for s in task.settings for m in task.members]
@@ -76,55 +79,44 @@ def _place(error: BaseException) -> str:
 
 
 def run_locally(study: Study, tasks: Mapping[int, Task], jobs: int | None) -> Generator[Done, None, None]:
-    """Without `jobs`, workers start on all cores if the work looks long, or as soon as it proves to be."""
-    waiting, started = dict(tasks), time.monotonic()
-    workers = joblib.cpu_count() if jobs is None or jobs < 0 else jobs
-    if jobs is None and study.threadable and study.seconds < WORTH_PROCESSES:
-        yield from _run_in_threads(study, tasks, min(workers, MOST_THREADS))
-        return
-
-    def stay_here() -> bool:
-        if min(workers, len(waiting)) == 1:
-            return True
-        done, spent = len(tasks) - len(waiting), time.monotonic() - started
-        proved_long = done > 1 and min(spent, spent * len(waiting) / done) > WORTH_WORKERS
-        return jobs is None and study.seconds * len(waiting) / len(tasks) < WORTH_WORKERS and not proved_long
-
-    while waiting and stay_here():
-        number = next(iter(waiting))
-        yield _finish(study, number, waiting.pop(number))
-    if waiting:
-        yield from _run_in_workers(study, waiting, min(workers, len(waiting)))
+    """Run the tasks in `jobs` processes. Without `jobs`, the study's `seconds` and `threadable` decide."""
+    workers = min(len(tasks), joblib.cpu_count() if jobs is None or jobs < 0 else jobs)
+    if workers > 1 and jobs is None and study.threadable and study.seconds < MOST_SECONDS_IN_THREADS:
+        return _run_in_threads(study, tasks, min(workers, MOST_THREADS))
+    if workers > 1 and (jobs is not None or study.seconds >= MOST_SECONDS_IN_SERIES):
+        return _run_in_processes(study, tasks, workers)
+    return (_run_task(study, number, task) for number, task in tasks.items())
 
 
 def _run_in_threads(study: Study, tasks: Mapping[int, Task], threads: int) -> Generator[Done, None, None]:
     """An interruption waits for the tasks in hand, which joblib's threads do not: BLAS can hang if left running."""
     pool = ThreadPoolExecutor(threads)
     try:
-        for future in as_completed([pool.submit(_finish, study, number, task) for number, task in tasks.items()]):
+        for future in as_completed([pool.submit(_run_task, study, number, task) for number, task in tasks.items()]):
             yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _run_in_workers(study: Study, tasks: Mapping[int, Task], workers: int) -> Generator[Done, None, None]:
+def _run_in_processes(study: Study, tasks: Mapping[int, Task], workers: int) -> Generator[Done, None, None]:
     with (
         tempfile.TemporaryDirectory(prefix="netanom-") as folder,
-        joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_serve, initargs=(os.getpid(),)),
+        joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_set_up_worker, initargs=(os.getpid(),)),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", module="joblib")  # On the tasks that an interruption leaves undone.
-        parcel = Path(folder, "study.pickle")
-        parcel.write_bytes(cloudpickle.dumps(study))
+        pickled = Path(folder, "study.pickle")
+        with temporary_space():
+            pickled.write_bytes(cloudpickle.dumps(study))
         parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
         try:
-            yield from parallel(joblib.delayed(_work)(parcel, number, task) for number, task in tasks.items())
+            yield from parallel(joblib.delayed(_run_in_worker)(pickled, number, task) for number, task in tasks.items())
         except TerminatedWorkerError:
             raise WorkersLost("A worker process died, perhaps for want of memory. Try fewer --jobs.") from None
         get_reusable_executor(reuse=True).shutdown()  # joblib would keep them, and their memory, for five minutes.
 
 
-def _serve(parent: int) -> None:
+def _set_up_worker(parent: int) -> None:
     """A worker leaves Ctrl-C to its parent, and does not outlive it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -136,21 +128,21 @@ def _serve(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def unpack(parcel: bytes) -> Study:
+def unpack(pickled: bytes) -> Study:
     """A study on a worker, which from then on holds BLAS to one thread."""
-    study = cloudpickle.loads(parcel)
+    study = cloudpickle.loads(pickled)
     threadpool_limits(1)
     return study
 
 
 @lru_cache(maxsize=1)
-def _study_in(parcel: Path) -> Study:
-    return unpack(parcel.read_bytes())
+def _study_in(pickled: Path) -> Study:
+    return unpack(pickled.read_bytes())
 
 
-def _work(parcel: Path, number: int, task: Task) -> Done:
-    return _finish(_study_in(parcel), number, task)
+def _run_in_worker(pickled: Path, number: int, task: Task) -> Done:
+    return _run_task(_study_in(pickled), number, task)
 
 
-def _finish(study: Study, number: int, task: Task) -> Done:
+def _run_task(study: Study, number: int, task: Task) -> Done:
     return Done(number, attempt(study, task))
