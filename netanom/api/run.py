@@ -4,11 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
-from netanom.experiment.execution.runner import Execution, RunFailed, execute, open_study, overridden
+from netanom.core.errors import InputError
+from netanom.experiment.execution.runner import Execution, overridden, run_study
 from netanom.experiment.scenario.reading import read_scenario
-from netanom.experiment.store.folder import claim
 from netanom.experiment.store.result import Result
 
 
@@ -46,18 +44,10 @@ def run(
     True
     """
     execution = Execution(jobs, scheduler, say, progress)
-    script = overridden(read_scenario(scenario), overrides or {})
-    study = open_study(script)
-    # One BLAS thread here as on workers, since the number of threads changes the last bits.
-    with threadpool_limits(1):
-        if out is None:
-            result = execute(script, study, execution, None)
-        else:
-            with claim(Path(out).expanduser()) as folder:
-                result = folder.publish(execute(script, study, execution, folder), _draw if report else None)
-    if "failures" in result:
-        raise RunFailed(result["failures"], result)
-    return result
+    raw = overridden(read_scenario(scenario), overrides or {})
+    if not raw.keys:
+        raise InputError('The scenario is empty. Set a key, such as {"attack": {"volume": 0.18}}.')
+    return run_study(raw, execution, None if out is None else Path(out).expanduser(), _draw if report else None)
 
 
 def _draw(result: Result, folder: Path) -> None:

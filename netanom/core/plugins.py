@@ -43,7 +43,7 @@ def load_class(name: str, built_in: Mapping[str, str], folder: Path = Path()) ->
         raise InputError(f'"{name}" is not built in. {suggest(name, built_in)} Name your own as "my_file.py:MyClass".')
     try:
         module = _load_file(folder / Path(source).expanduser()) if source.endswith(".py") else import_module(source)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{source} could not be loaded: {type(error).__name__}: {error}") from error
     if not hasattr(module, attribute):
         classes = [key for key, value in vars(module).items() if isinstance(value, type)]

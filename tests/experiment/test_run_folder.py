@@ -192,3 +192,81 @@ def test_a_newer_format_is_refused(cli, study, tmp_path):
     record.write_text(json.dumps(json.loads(record.read_text()) | {"format": 99}))
     assert "Upgrade netanom" in cli("report", "out").stderr
     assert "no finished run" in cli("report", "study").stderr
+
+
+READS_A_FILE = PLUGIN.replace("self.level)", "float(open(__file__ + '.txt').read()))")
+
+
+def test_a_resumed_run_notices_that_a_plugin_read_another_file(study, tmp_path):
+    (study.parent / "mine.py").write_text(READS_A_FILE)
+    level, keys = study.parent / "mine.py.txt", {"repeats": 4}
+    level.write_text("0.99")
+    assert interrupted(study, tmp_path / "out", keys) == 0
+    level.unlink()
+    with pytest.raises(netanom.InputError, match="finished earlier now fails"):
+        netanom.run(study, keys, out=tmp_path / "out", jobs=1)
+    level.write_text("0.99")
+    assert interrupted(study, tmp_path / "out", keys) > 0
+    level.write_text("0.5")
+    resumed = netanom.run(study, keys, out=tmp_path / "out", report=False, jobs=1)
+    pd.testing.assert_frame_equal(resumed.flows, netanom.run(study, keys, jobs=1).flows)
+
+
+def test_a_run_folder_holds_no_absolute_path(study, tmp_path):
+    home = study.parent.rename(tmp_path / "my secret")
+    (home / "mine.py").write_text(PLUGIN.replace('"too much"', "f'no room in {__file__}'"))
+    np.save(home / "weeks.npy", np.concatenate([np.load(home / "weeks.npy")] * 2)[:200])
+    keys = {
+        "traffic.files": [str(home / "weeks.npy")],
+        "detector.name": ["pca", f"{home}/mine.py:Total"],
+        "detector.fragile": True,
+        "attack.volume": [0.1, 10],
+    }
+    (scenario := tmp_path / "elsewhere" / "s.toml").parent.mkdir()
+    scenario.write_text(SCENARIO)
+    with pytest.raises(netanom.RunFailed, match=r"no room in mine\.py"):
+        netanom.run(scenario, keys, out=tmp_path / "out", report=False, jobs=1)
+    for name, content in contents(tmp_path / "out").items():
+        assert b"secret" not in content and tmp_path.name.encode() not in content, name
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("fnr", "missed"),
+        lambda text: text.rsplit("\n", 2)[0],
+        lambda text: text.replace(",", ";"),
+        lambda text: "",
+    ],
+)
+def test_an_edited_table_is_named(study, tmp_path, edit):
+    netanom.run(study, out=tmp_path / "out", report=False, jobs=1)
+    table = tmp_path / "out/summary.csv"
+    table.write_bytes(table.read_bytes().replace(b"\n", b"\r\n"))
+    netanom.load(tmp_path / "out")
+    table.write_text(edit(table.read_text()))
+    with pytest.raises(netanom.InputError, match=r"summary\.csv is not as netanom wrote it"):
+        netanom.load(tmp_path / "out")
+
+
+def test_replaced_tables_keep_their_mode(study, tmp_path):
+    netanom.run(study, out=tmp_path / "out", report=False, jobs=1)
+    (tmp_path / "out/summary.csv").chmod(0o600)
+    netanom.run(study, out=tmp_path / "out", report=False, jobs=1)
+    assert (tmp_path / "out/summary.csv").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("text", ["", "# To do\n\n"])
+def test_an_empty_scenario_is_an_error(tmp_path, text):
+    (tmp_path / "s.toml").write_text(text)
+    for scenario in (tmp_path / "s.toml", {}):
+        with pytest.raises(netanom.InputError, match="empty"):
+            netanom.run(scenario)
+
+
+def test_a_plugin_that_exits_is_a_failure(study):
+    (study.parent / "mine.py").write_text(
+        PLUGIN.replace("if self.fragile", "raise SystemExit(0)\n        if self.fragile")
+    )
+    with pytest.raises((netanom.RunFailed, netanom.InputError), match="SystemExit"):
+        netanom.run(study, jobs=1)

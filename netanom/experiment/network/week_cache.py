@@ -4,8 +4,10 @@ import pickle
 import tempfile
 import threading
 import weakref
+from contextlib import suppress
 from typing import IO, Any
 
+from netanom.files.output import temporary_space
 from netanom.network.routing import Routing
 from netanom.traffic.trace import Trace, Week
 
@@ -46,9 +48,18 @@ class WeekCache(Trace):
         return pickle.load(self._file)
 
     def _store(self, key: tuple[int, Routing | None], week: Week) -> None:
-        if self._file is None:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-        if key not in self._offsets:
-            self._offsets[key] = self._file.seek(0, 2)
+        if key in self._offsets:
+            return
+        with temporary_space():
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, _discard, self._file)
+            offset = self._file.seek(0, 2)
             pickle.dump(week, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
+        self._offsets[key] = offset
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # Closing tries again to write what did not fit.
+        file.close()

@@ -47,11 +47,17 @@ def read_scenario(scenario: str | Path | Mapping[str, Any]) -> RawScenario:
         if file.suffix or len(file.parts) > 1:
             raise InputError(f"{file} is not a file. Name a scenario file, or one of those that `netanom list` shows.")
         file, folder = bundled_scenario(file.name), Path()
+    if not (keys := _parse(file)):
+        raise InputError(f"{file} is empty: it sets no key. `netanom init classroom` writes a scenario to start from.")
+    return RawScenario(file.stem, keys, folder, file)
+
+
+def _parse(file: Path) -> dict[str, Any]:
     text = read_text(file)
     with suppress(tomllib.TOMLDecodeError):
-        return RawScenario(file.stem, tomllib.loads(text), folder, file)
+        return tomllib.loads(text)
     try:
-        return RawScenario(file.stem, tomllib.loads(text.translate(_TYPESET)), folder, file)
+        return tomllib.loads(text.translate(_TYPESET))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f'{file} is not valid TOML: {error}. Text needs quotes, as in bin = "5min"; numbers are written like 0.5, '

@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, ValidationInfo, model_validator
 
 from netanom.core.errors import InputError
+from netanom.core.paths import portable
 from netanom.core.plugins import load_class, pack_own_code
 from netanom.core.section import Section, scenario_folder
 
@@ -48,6 +49,12 @@ class PluginConfig(Section):
         return label_of(getattr(self, self.naming_key))
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether the table names one of netanom's own classes."""
+        choice = getattr(self, self.naming_key)
+        return isinstance(choice, str) and choice.casefold() in self.built_in
+
+    @property
     def plugin(self) -> Any:
         """The instance, with its settings."""
         return self._plugin
@@ -66,8 +73,7 @@ class PluginConfig(Section):
 
     @model_validator(mode="after")
     def _build(self, info: ValidationInfo) -> Self:
-        choice = getattr(self, self.naming_key)
-        ours = isinstance(choice, str) and choice.casefold() in self.built_in
+        choice, ours = getattr(self, self.naming_key), self.is_built_in
         if isinstance(choice, str):
             choice = load_class(choice, self.built_in, scenario_folder(info))
         if not (inspect.isclass(choice) or inspect.isfunction(choice)):
@@ -80,7 +86,7 @@ class PluginConfig(Section):
             instance = choice(**settings, **({} if ours else self.options))
         except ValidationError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(f"{choice.__name__} could not be made: {type(error).__name__}: {error}") from error
         self._plugin = self._accept(instance)
         return self
@@ -91,10 +97,10 @@ class PluginConfig(Section):
 
 
 def label_of(value: Any) -> Any:
-    """How a value appears in a table: as it was typed, or by its name if it is an object."""
-    if isinstance(value, str | int | float | bool):
-        return value
-    return str(value) if isinstance(value, Path) else getattr(value, "__name__", type(value).__name__)
+    """How a value appears in a table: as it was typed, or by its name if it is an object or an absolute path."""
+    if isinstance(value, str | Path):
+        return portable(value)
+    return value if isinstance(value, int | float) else getattr(value, "__name__", type(value).__name__)
 
 
 def settings_of(maker: Any) -> tuple[str, ...]:

@@ -103,7 +103,7 @@ def _columns(keys: list[Key], reserved: Mapping[str, str]) -> dict[Key, str]:
 
 
 def _labels(values: list[Any]) -> list[Any]:
-    """Two objects of one class stay apart."""
+    """What tables show for each value. Two objects of one class, or two files of one name, are numbered."""
     labels = [label_of(value) for value in values]
     return [
         f"{label} {labels[:place].count(label) + 1}" if label is not value and labels.count(label) > 1 else label

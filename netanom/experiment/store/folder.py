@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,14 +15,14 @@ from filelock import FileLock, Timeout
 from netanom.core.errors import InputError, listing
 from netanom.experiment.store.result import Result
 from netanom.experiment.study import TaskTables
-from netanom.files.output import atomic, column_types, read_csv, write_csv
+from netanom.files.output import atomic, column_types, read_csv, replace_file, write_csv
 
 FORMAT = 1
 """The version of the run folder's layout."""
 
 _WORK = ".netanom"
 _INCOMPLETE = "incomplete"
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def load(folder: Path | str) -> Result:
@@ -36,7 +37,19 @@ def load(folder: Path | str) -> Result:
     if record["format"] > FORMAT:
         raise InputError(f"{folder} was written by netanom {record['netanom']}, in a newer format. Upgrade netanom.")
     tables = {name: read_csv(folder / f"{name}.csv", types) for name, types in record["tables"].items()}
+    for name, checksum in record.get("checksums", {}).items():
+        if _checksum(file := folder / f"{name}.csv") != checksum:
+            raise InputError(f"{file} is not as netanom wrote it. Put the original back, or run the scenario again.")
     return Result(tables, record, folder)
+
+
+def _checksum(file: Path) -> str:
+    """The CRC-32 of a table without its carriage returns, which git and mail programs may add."""
+    crc = 0
+    with file.open("rb") as opened:
+        while block := opened.read(2**20):
+            crc = zlib.crc32(block.replace(b"\r", b""), crc)
+    return f"{crc:08x}"
 
 
 def _record_in(folder: Path) -> dict | None:
@@ -68,6 +81,8 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self._work = path, path / _WORK
         self._tasks = self._work / "tasks"
+        self.fetched = self._work / "fetched"
+        """Where a run puts inputs that it fetched. They wait there for a resumed run, and join the results."""
 
     def saved_parts(self, fingerprint: str) -> dict[int, TaskTables]:
         """The tasks that an unfinished run with the same fingerprint left here. Any others are dropped."""
@@ -88,6 +103,9 @@ class RunFolder:
                 file.unlink()  # Cut short by a power failure.
         return parts
 
+    def drop_parts(self) -> None:
+        shutil.rmtree(self._tasks)
+
     def save_part(self, number: int, part: TaskTables) -> None:
         arrays: dict[str, Any] = {
             f"{table}.{name}": column for table, columns in part.items() for name, column in columns.items()
@@ -106,10 +124,15 @@ class RunFolder:
         shutil.rmtree(staging, ignore_errors=True)
         for name, table in result.items():
             write_csv(table, staging / f"{name}.csv")
+        for file in self.fetched.glob("[!.]*"):
+            if file.name in result.record["inputs"]:
+                with atomic(staging / file.name) as temporary:
+                    shutil.copyfile(file, temporary)
         if draw is not None:
             draw(result, staging)
         types = {name: column_types(table) for name, table in result.items()}
-        record = {**result.record, "files": sorted(_files_in(staging)), "tables": types}
+        checksums = {name: _checksum(staging / f"{name}.csv") for name in result}
+        record = {**result.record, "files": sorted(_files_in(staging)), "tables": types, "checksums": checksums}
         _write_record(record, staging)
 
         _remove(self.path / _INCOMPLETE, _written_in(self.path / _INCOMPLETE))
@@ -119,7 +142,8 @@ class RunFolder:
             staging.rename(self._work / "ready")
             self._switch()
         if "failures" not in result:
-            shutil.rmtree(self._work / "tasks", ignore_errors=True)
+            for finished_with in (self._work / "tasks", self.fetched):
+                shutil.rmtree(finished_with, ignore_errors=True)
         return Result(result.tables, record, self.path / _INCOMPLETE if aside else self.path)
 
     def redraw(self, result: Result, draw: Callable[[Result, Path], object]) -> None:
@@ -164,11 +188,11 @@ def claim(path: Path, *, replacing: bool = True) -> Iterator[RunFolder]:
 
 
 def _refuse_foreign(path: Path) -> None:
-    foreign = {entry.name for entry in path.glob("*")} - _LITTER - {_WORK}
+    foreign = {entry.name for entry in path.glob("*")} - _SYSTEM_FILES - {_WORK}
     if _record_in(path) is not None:
         ours = _written_in(path) | {f"{_INCOMPLETE}/{name}" for name in _written_in(path / _INCOMPLETE)}
         others = _files_in(path) - ours
-        foreign = {name for name in others if _WORK not in Path(name).parts and Path(name).name not in _LITTER}
+        foreign = {name for name in others if _WORK not in Path(name).parts and Path(name).name not in _SYSTEM_FILES}
     if foreign:
         raise InputError(
             f"{path} holds files that no run wrote ({listing(sorted(foreign), 3)}). Choose a new or empty folder."
@@ -178,7 +202,7 @@ def _refuse_foreign(path: Path) -> None:
 def _move(source: Path, target: Path, names: list[str]) -> None:
     for name in names:
         (target / name).parent.mkdir(exist_ok=True)
-        (source / name).replace(target / name)
+        replace_file(source / name, target / name)
     shutil.rmtree(source)
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import BaseModel
 
 import netanom
+from netanom.core.paths import portable, without_folders
 from netanom.experiment.scenario.reading import RawScenario
 from netanom.experiment.scenario.schema import PluginConfig, label_of
 from netanom.experiment.store.folder import FORMAT
@@ -25,7 +26,8 @@ from netanom.experiment.study import Study, Task
 _LIBRARIES = ["numpy", "scipy", "pandas", "numba", "networkx", "simpy", "matplotlib", "scikit-learn", "torch", "pyod"]
 
 
-def record_of(script: RawScenario, study: Study) -> dict[str, Any]:
+def record_of(scenario: RawScenario, study: Study) -> dict[str, Any]:
+    """The contents of run.json, but for the lists of files and tables."""
     first = study.settings[0]
     libraries = {"python": platform.python_version()}
     for library in _LIBRARIES:
@@ -40,15 +42,15 @@ def record_of(script: RawScenario, study: Study) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "netanom": netanom.__version__,
-        "name": script.name,
+        "name": scenario.name,
         "kind": study.kind,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "scenario": _resolved(first.config, script.keys),
-        "defaults": dict(sorted(plugins.items())),
+        "scenario": _portable(_resolved(first.config, scenario.keys), scenario.folder),
+        "defaults": _portable(dict(sorted(plugins.items())), scenario.folder),
         "swept": list(first.swept),
-        "inputs": _hashes(study, script.folder),
+        "inputs": _hashes(study, scenario.folder),
         "libraries": libraries,
-        "notes": list(study.notes),
+        "notes": [without_folders(note, study.files) for note in study.notes],
     }
 
 
@@ -96,12 +98,20 @@ def _plain(value: Any) -> Any:
     return f"<{label_of(value)} {hashlib.sha256(cloudpickle.dumps(value)).hexdigest()[:16]}>"
 
 
+def _portable(value: Any, home: Path) -> Any:
+    """JSON with no absolute path in it."""
+    if isinstance(value, dict):
+        return {key: _portable(item, home) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_portable(item, home) for item in value]
+    return portable(value, home) if isinstance(value, str) else value
+
+
 def _hashes(study: Study, folder: Path) -> dict[str, str]:
     """By path from the scenario's folder; a file elsewhere goes by its name, as reports get sent around."""
     hashes: dict[str, str] = {}
-    home = Path(os.path.abspath(folder))  # noqa: PTH100
     for file in dict.fromkeys(Path(os.path.abspath(file)) for file in study.files):  # noqa: PTH100
-        name = file.relative_to(home).as_posix() if file.is_relative_to(home) else file.name
+        name = portable(file, folder)
         with file.open("rb") as opened:
             hashes[f"{name} ({len(hashes) + 1})" if name in hashes else name] = hashlib.file_digest(
                 opened, "sha256"

@@ -28,7 +28,7 @@ class Result(Mapping[str, pd.DataFrame]):
 
     @property
     def kind(self) -> str:
-        """Either "network" or "labels"."""
+        """The kind of study, such as "network" or "labels"."""
         return self.record["kind"]
 
     @property
