@@ -1,6 +1,7 @@
 """How well a defence found the poison."""
 
 import numpy as np
+from sklearn.metrics import roc_curve
 
 from netanom.core.arrays import Bools, Floats
 from netanom.labels.defences.verdict import Verdict
@@ -14,21 +15,22 @@ def detection(verdict: Verdict, poison: Bools) -> dict[str, float]:
     (0.25, 0.0, 0.5, 1.0)
     """
     flagged = verdict.mask
-    clean = np.sort(verdict.scores[~poison])
-    beaten = sum(np.searchsorted(clean, verdict.scores[poison], side).sum() for side in ("left", "right")) / 2
     return {
         "fp": float((flagged & ~poison).mean()),
         "fn": float((~flagged & poison).mean()),
         "precision": float(poison[flagged].mean()) if flagged.any() else np.nan,
         "recall": float(flagged[poison].mean()) if poison.any() else np.nan,
-        "auc": float(beaten / len(clean) / poison.sum()) if poison.any() else np.nan,
+        "auc": float(np.trapezoid(*_curve(verdict.scores, poison)[::-1])) if poison.any() else np.nan,
         "estimated_rate": verdict.estimated_rate,
         "true_rate": float(poison.mean()),
     }
 
 
 def roc(scores: Floats, poison: Bools, fpr: Floats) -> Floats:
-    """The share of the poison that scores above all but a share `fpr` of the clean rows."""
-    clean = np.append(np.sort(scores[~poison])[::-1], -np.inf)
-    cuts = clean[np.floor(fpr * (len(clean) - 1) + 1e-9).astype(int)]
-    return (scores[poison] > cuts[:, None]).mean(axis=1)
+    """The share of the poison that is flagged at each share `fpr` of the clean rows. Ties give a straight line."""
+    return np.interp(fpr + 1e-12, *_curve(scores, poison))
+
+
+def _curve(scores: Floats, poison: Bools) -> tuple[Floats, Floats]:
+    ranks = np.unique(scores, return_inverse=True)[1]  # scikit-learn refuses infinite scores.
+    return roc_curve(poison, ranks)[:2]

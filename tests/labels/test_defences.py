@@ -165,9 +165,10 @@ def test_auc_equals_scikit_learns_and_the_roc_never_falls(pairs):
     scores, poison = map(np.array, zip((2, True), (2, False), *pairs, strict=True))
     assert detection(Verdict(scores, 2), poison)["auc"] == pytest.approx(roc_auc_score(poison, scores))
     curve = roc(scores, poison, np.linspace(0, 1, 11))
-    assert curve[0] == (scores[poison] > scores[~poison].max()).mean()
+    assert curve[0] == pytest.approx((scores[poison] > scores[~poison].max()).mean(), abs=1e-9)
     assert (np.diff(curve) >= 0).all()
     assert curve[-1] == 1
+    assert roc(0 * scores, poison, np.linspace(0, 1, 11)) == pytest.approx(np.linspace(0, 1, 11), abs=1e-9)
 
 
 @pytest.mark.parametrize(
