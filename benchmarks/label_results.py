@@ -7,7 +7,7 @@ from harness import real_data
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
-from netanom.labels import DATASETS, MLP, defend, flip, load_dataset
+from netanom.labels import MLP, PAPER_DATASETS, defend, flip, load_dataset
 from netanom.labels.models.classifiers import predict
 
 REPEATS = 5
@@ -39,7 +39,7 @@ if __name__ == "__main__":
     real_data()
     found = [
         {"dataset": dataset.name, **cleanlab_errors(dataset.split(0, repeat)), **rare_class_kept(dataset, repeat)}
-        for dataset in map(load_dataset, DATASETS)
+        for dataset in map(load_dataset, PAPER_DATASETS)
         for repeat in range(REPEATS)
     ]
     means = pd.DataFrame(found).groupby("dataset").mean()

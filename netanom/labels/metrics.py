@@ -1,9 +1,9 @@
-"""How well a defence found the poison."""
+"""How well a defence found the poison, and how well a net finds each class."""
 
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from netanom.core.arrays import Bools, Floats
+from netanom.core.arrays import Bools, Floats, Ints
 from netanom.labels.defences.verdict import Verdict
 
 
@@ -23,6 +23,7 @@ def detection(verdict: Verdict, poison: Bools) -> dict[str, float]:
         "auc": float(np.trapezoid(*_curve(verdict.scores, poison)[::-1])) if poison.any() else np.nan,
         "estimated_rate": verdict.estimated_rate,
         "true_rate": float(poison.mean()),
+        "undecided_rate": sum(len(group.rows) for group in verdict.undecided) / len(poison),
     }
 
 
@@ -34,3 +35,14 @@ def roc(scores: Floats, poison: Bools, fpr: Floats) -> Floats:
 def _curve(scores: Floats, poison: Bools) -> tuple[Floats, Floats]:
     ranks = np.unique(scores, return_inverse=True)[1]  # scikit-learn refuses infinite scores.
     return roc_curve(poison, ranks)[:2]
+
+
+def class_recall(predicted: Ints, y: Ints, classes: int) -> Floats:
+    """(members, classes): the share of each class's rows that was predicted right; NaN where it has none.
+
+    >>> class_recall(np.array([[0, 1, 1]]), np.array([[0, 0, 1]]), classes=3).tolist()
+    [[0.5, 1.0, nan]]
+    """
+    right = np.stack([np.bincount(true, guess == true, classes) for guess, true in zip(predicted, y, strict=True)])
+    rows = np.stack([np.bincount(true, minlength=classes) for true in y])
+    return right / np.where(rows > 0, rows, np.nan)

@@ -106,7 +106,6 @@ def with_cell(frame, row, column, value):
         (lambda f: f.assign(kind=["ham"] * 89 + ["spam"]), [], 'line 91, column "kind" ("spam") is the only row'),
         (lambda f: f.rename(columns={"kind": "kinds"}), [], 'no column "kind". Did you mean "kinds"?'),
         (lambda f: with_cell(f, 7, "b", "oops"), [], 'line 9, column "b": "oops" is not a number'),
-        (lambda f: with_cell(f, 7, "b", "inf"), [], 'line 9, column "b" is infinite'),
         (lambda f: with_cell(f, 7, "kind", ""), [], 'line 9, column "kind" has no label'),
         (lambda f: f.assign(kind=f["a"]), [], "does not look like class labels"),
         (lambda f: f.assign(a=1, b=1, c=1), [], "no feature that varies"),
@@ -129,7 +128,7 @@ def test_without_the_extra_the_default_audit_works_and_the_rest_says_what_to_ins
     frame.to_csv(tmp_path / "in.csv", index=False)
     script = """if True:
         import sys
-        sys.modules["torch"] = sys.modules["sklearn"] = None
+        sys.modules["torch"] = None
         import netanom, netanom.report.labels.findings
         print(len(netanom.audit("in.csv", "kind").flagged))
         for job in (lambda: netanom.audit("in.csv", "kind", defence="knee"), lambda: netanom.run("labels-quick")):

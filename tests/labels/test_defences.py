@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_digits, make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import roc_auc_score
@@ -12,10 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 from netanom import InputError
-from netanom.labels import DEFENCES, Verdict, back_gradient, defend, load_dataset
-from netanom.labels.defences import mixture
+from netanom.labels import DEFENCES, Verdict, defend
 from netanom.labels.metrics import detection, roc
-from netanom.labels.models.ridge import PENALTY, KernelRidge
 
 
 def flipped(y, rate=0.1, seed=0):
@@ -29,7 +26,7 @@ def blobs(rows=150, seed=0):
     return np.random.default_rng(seed).normal(size=(rows, 4)) / 3 + 2 * np.eye(4)[y], y
 
 
-@pytest.mark.parametrize("defence", DEFENCES[1:])
+@pytest.mark.parametrize("defence", list(DEFENCES)[1:])
 def test_every_defence_finds_plain_flips_under_text_labels(defence):
     (x, y), names = blobs(), np.array(["ham", "spam", "=eggs"])
     noisy, bad = flipped(y)
@@ -77,78 +74,6 @@ def test_knn_and_l2_equal_a_plain_loop():
     np.testing.assert_allclose(defend(x, noisy, "l2", trusted=(known, labels)).scores, distances)
 
 
-def test_held_out_support_equals_refitting_without_the_row():
-    x, y = blobs(30)
-    keep = np.arange(30) >= 6
-    support, _ = KernelRidge(x.astype(np.float32), np.arange(30), 0.5).held_out(y, 3, keep)
-    kernel = np.exp(-0.5 * cdist(x, x, "sqeuclidean")) + 0.1
-    for row in range(30):
-        rest = np.flatnonzero(keep & (np.arange(30) != row))
-        dual = np.linalg.solve(kernel[np.ix_(rest, rest)] + PENALTY * np.eye(len(rest)), np.eye(3)[y[rest]] - 1 / 3)
-        np.testing.assert_allclose(support[row], kernel[row, rest] @ dual, atol=0.01)
-
-
-def test_the_mixtures_gradient_matches_finite_differences():
-    rng = np.random.default_rng(0)
-    model = mixture._Mixture(rng.normal(size=(2, 40, 3)), rng.integers(3, size=40), rng.random((40, 2)))
-    at = rng.normal(size=11) / 2
-    rises = [model.likelihood_and_slopes(at + d)[0] - model.likelihood_and_slopes(at - d)[0] for d in 1e-6 * np.eye(11)]
-    np.testing.assert_allclose(model.likelihood_and_slopes(at)[1].sum(axis=1), np.array(rises) / 2e-6, atol=1e-5)
-
-
-def test_cross_check_finds_optimised_poison_that_vouches_for_itself():
-    for rows in back_gradient([load_dataset("breast_cancer").split(21, repeat) for repeat in range(3)], steps=10):
-        found = detection(defend(rows.x, rows.y), rows.mask)
-        assert found["recall"] > 0.8
-        assert found["fp"] < 0.04
-
-
-@pytest.mark.parametrize("rate", [0, 0.03, 0.1, 0.25])
-def test_cross_check_estimates_the_rate_among_ten_classes(rate):
-    x, y = load_digits(return_X_y=True)
-    noisy, bad = flipped(y, rate)
-    verdict = defend(x, noisy)
-    assert verdict.estimated_rate == pytest.approx(bad.mean(), abs=0.01)
-    assert (verdict.mask != bad).mean() < 0.005 + rate / 10
-
-
-def test_cross_check_follows_a_winding_boundary_and_ignores_idle_features():
-    board = np.random.default_rng(0).uniform(0, 4, (2000, 2))
-    idle = make_classification(4000, 30, n_informative=3, class_sep=3, flip_y=0, random_state=0)
-    for x, y in ((board, board.astype(int).sum(axis=1) % 2), idle):
-        noisy, bad = flipped(y)
-        assert (defend(x, noisy).mask != bad).mean() < 0.035
-        assert defend(x, y).estimated_rate < 0.01
-
-
-@pytest.mark.parametrize("name", ["breast_cancer", "points", "spambase", "mnist_156"])
-def test_a_clean_class_of_one_row_in_twenty_survives(name, request):
-    if name in ("spambase", "mnist_156"):
-        request.getfixturevalue("data")
-    rows, lost = load_dataset(name).rows, []
-    for seed in range(4):
-        rng, rare = np.random.default_rng(seed), rows.y == seed % 2
-        drawn = rows[np.r_[rng.permutation(np.flatnonzero(rare))[:10], rng.permutation(np.flatnonzero(~rare))[:190]]]
-        lost.append(defend(drawn.x, drawn.y).mask[:10].mean())
-    assert np.mean(lost) <= 0.1
-
-
-def test_labels_that_features_cannot_predict_are_kept_with_a_caution():
-    rng = np.random.default_rng(0)
-    verdict = defend(rng.normal(size=(400, 5)), rng.integers(3, size=400))
-    assert verdict.estimated_rate < 0.01
-    assert "cannot tell" in verdict.notes[0]
-    assert not defend(*blobs()).notes
-
-
-@given(exponents=st.lists(st.integers(-20, 20), min_size=4, max_size=4), shift=st.floats(-1e3, 1e3))
-def test_cross_check_does_not_depend_on_units(exponents, shift):
-    x, y = blobs(60)
-    noisy, _ = flipped(y)
-    scaled = (x + shift) * 10.0 ** np.array(exponents)
-    np.testing.assert_allclose(defend(scaled, noisy).scores, defend(x, noisy).scores, atol=0.02)
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("defence", ["cross-check", "knee", "knn"])
 @given(data=st.data(), rows=st.integers(2, 12))
@@ -179,8 +104,8 @@ def test_auc_equals_scikit_learns_and_the_roc_never_falls(pairs):
         ({"y": ["a", None, "b", "a"]}, r"y\[1\] is missing"),
         ({"x": [[0], [np.nan], [2], [3]]}, r"x\[1, 0\] is nan"),
         ({"x": [["a"]] * 4}, "must hold numbers"),
-        ({"defence": "l2"}, "need trusted rows"),
-        ({"trusted": ([[0], [1]], [0, 1])}, "no other defence takes them"),
+        ({"defence": "l2"}, "l2 needs trusted rows"),
+        ({"trusted": ([[0], [1]], [0, 1])}, "takes no trusted rows"),
         ({"defence": "knn", "model": RidgeClassifier()}, "trains no model"),
         ({"defence": "crosscheck"}, 'Did you mean "cross-check"'),
     ],

@@ -11,7 +11,7 @@ import torch
 import netanom
 from netanom.experiment.execution.runner import open_study
 from netanom.experiment.scenario.reading import bundled_scenarios, read_scenario
-from netanom.labels import DATASETS, DEFENCES, MLP, Dataset, load_dataset
+from netanom.labels import DEFENCES, MLP, PAPER_DATASETS, Dataset, load_dataset
 from netanom.labels.data.rows import stack
 from netanom.report.labels import figures as label_figures
 from netanom.report.labels import findings as label_report
@@ -84,18 +84,18 @@ def test_a_users_table_net_and_classifier_run_export_and_redraw(cli):
     assert done.returncode == 0, done.stderr
     poison = pd.read_csv("out/poison.csv")
     exported = pd.read_csv(Path("out", poison["file"].iloc[0]))
-    assert (list(exported), len(exported), len(poison)) == (["u", "v", "label"], 56, 6)
-    assert exported.loc[poison["row"], "label"].tolist() == poison["label"].tolist()
+    assert (list(exported), len(exported), len(poison)) == (["u", "v", "kind"], 56, 6)
+    assert exported.loc[poison["row"], "kind"].tolist() == poison["label"].tolist()
     assert (poison["label"] != poison["true_label"]).all()
     assert len(exported.drop(poison["row"]).merge(table)) == 50
     assert cli("report", "out").returncode == 0
     assert Path("out/figures/loss-against-rate.png").exists()
 
     study = open_study(read_scenario("mine.toml"))
-    parcel = cloudpickle.dumps(study)
+    pickled = cloudpickle.dumps(study)
     Path("mine.csv").unlink()
     Path("net.py").unlink()
-    loss = pickle.loads(parcel).run(study.tasks()[1])["repeats"]["test_loss"]
+    loss = pickle.loads(pickled).run(study.tasks()[1])["repeats"]["test_loss"]
     assert loss.tolist() == pytest.approx(pd.read_csv("out/summary.csv")["test_loss"].tolist()[1:])
 
 
@@ -137,7 +137,7 @@ def test_cuda_is_refused_where_there_is_none():
         run(device="cuda")
 
 
-@pytest.mark.parametrize("name", DATASETS)
+@pytest.mark.parametrize("name", PAPER_DATASETS)
 def test_real_datasets_have_the_sizes_of_the_papers_first_table(data, name):
     split = load_dataset(name).split()
     total = len(split.train) + len(split.validation) + len(split.test)
@@ -149,7 +149,7 @@ def test_real_datasets_have_the_sizes_of_the_papers_first_table(data, name):
 
 def test_every_bundled_label_scenario_opens(data):
     names = [name for name in bundled_scenarios() if name.startswith("labels-")]
-    assert len(names) == 5
+    assert len(names) == 6
     assert all(open_study(read_scenario(name)).tasks() for name in names)
 
 

@@ -1,48 +1,60 @@
 """The random label flip, which is also where back-gradient poison starts."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from netanom.core.errors import InputError
 from netanom.core.seeds import generator
-from netanom.labels.data.rows import Poisoned, Rows, Split
+from netanom.labels.attacks.base import AttackContext, poison_count, shuffled_in
+from netanom.labels.data.rows import Poisoned, Split
 
 
-def poison_count(rate: float, train: int, validation: int, in_place: bool = False) -> int:
-    """The poison rows that make up `rate` of the poisoned training set, to the nearest row.
+class NoAttack:
+    """Leaves the training rows as they are."""
 
-    >>> poison_count(0.1, 200, 2000), poison_count(0.1, 200, 2000, in_place=True)
-    (22, 20)
-    """
-    if not 0 <= rate <= 0.5:
-        raise InputError(f"A poison rate of {rate:g} is out of range. Give a fraction from 0 to 0.5, such as 0.1.")
-    count = round(train * rate if in_place else train * rate / (1 - rate))
-    if rate > 0 and count == 0:
-        raise InputError(f"A rate of {rate:g} gives no poison row beside {train} training rows. Raise the rate.")
-    if count > validation and not in_place:
-        raise InputError(
-            f"A rate of {rate:g} needs {count} poison rows, but there are {validation} validation rows to draw "
-            "them from. Lower the rate."
-        )
-    return count
+    def poison(self, context: AttackContext) -> Poisoned:
+        return flip(context.split, 0)
 
 
-def flip(split: Split, rate: float = 0.1, *, in_place: bool = False) -> Poisoned:
+@dataclass(frozen=True, kw_only=True)
+class Flip:
+    """Gives random rows a random wrong label."""
+
+    in_place: bool = False
+
+    def poison(self, context: AttackContext) -> Poisoned:
+        return flip(context.split, context.rate, in_place=self.in_place)
+
+    def check(self, context: AttackContext) -> None:
+        flip(context.split, context.rate, in_place=self.in_place)
+
+
+def flip(split: Split, rate: float = 0.1, *, in_place: bool = False, pair: tuple[int, int] | None = None) -> Poisoned:
     """Give random validation rows a random wrong label, and add them to the training rows.
 
-    With `in_place`, training rows are relabelled instead, as section 3.2 of the paper words it.
+    Args:
+        split: The rows to poison.
+        rate: The poison's share of the poisoned training set.
+        in_place: Relabel training rows instead, as section 3.2 of the paper words it.
+        pair: The class number that all the rows are drawn from, and the one that they are given.
 
     >>> from netanom.labels import load_dataset
     >>> poisoned = flip(load_dataset("points").split(seed=0))
     >>> len(poisoned), len(poisoned.poison)
     (111, 11)
     """
-    count = poison_count(rate, len(split.train), len(split.validation), in_place)
-    rng = generator(split.seed, "poison")
-    source = split.train if in_place else split.validation
-    drawn = rng.permutation(len(source))
-    origin, rest = source[drawn[:count]], source[drawn[count:]]
-    wrong = (origin.y + rng.integers(1, split.classes, count)) % split.classes
+    count, rng = poison_count(rate, len(split.train), in_place), generator(split.seed, "poison")
+    pool = split.train if in_place else split.validation
+    order = rng.permutation(len(pool))
+    eligible = order if pair is None else order[pool.y[order] == pair[0]]
+    if count > len(eligible):
+        which = f"{'training' if in_place else 'validation'} rows" + (f' of "{split.labels[pair[0]]}"' if pair else "")
+        raise InputError(
+            f"A rate of {rate:g} needs {count} poison rows, but there are {len(eligible)} {which} to draw them from. "
+            "Lower the rate."
+        )
+    origin, rest = pool[eligible[:count]], pool[order[~np.isin(order, eligible[:count])]]
+    wrong = np.full(count, pair[1]) if pair else (origin.y + rng.integers(1, split.classes, count)) % split.classes
     clean, spare = (rest, split.validation) if in_place else (split.train, rest)
-    order = rng.permutation(len(clean) + count)
-    joined = Rows(np.concatenate([clean.x, origin.x]), np.concatenate([clean.y, wrong]))[order]
-    return Poisoned(joined.x, joined.y, poison=np.argsort(order)[len(clean) :], origin=origin, spare=spare)
+    return shuffled_in(clean, origin, wrong, spare, rng)

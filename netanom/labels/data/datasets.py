@@ -1,7 +1,7 @@
-"""The seven datasets of the paper's Table 1, and users' own, with their random splits."""
+"""The seven datasets of the paper's Table 1, NSL-KDD and users' own, with their random splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,10 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.seeds import generator
 from netanom.files.downloads import locate
+from netanom.files.tables.table import read_table, to_numbers
 from netanom.files.text import read_bytes
-from netanom.labels import DATASETS, known_name, require_extra
+from netanom.labels import DATASETS, known_name
+from netanom.labels.data.columns import Columns
 from netanom.labels.data.rows import Rows, Split, encode, standardiser
 
 SIZES = {
@@ -21,10 +23,20 @@ SIZES = {
     "fashion_mnist_17": (100, 1000),
     "mnist_156": (300, 3000),
     "mnist_17": (100, 1000),
+    "nsl_kdd": (1000, 4000),
     "points": (100, 100),
     "spambase": (200, 2000),
 }
 """Training rows, and validation rows; there are as many test rows as validation rows."""
+
+_NSL_KDD_COLUMNS = """
+    duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot num_failed_logins
+    logged_in num_compromised root_shell su_attempted num_root num_file_creations num_shells num_access_files
+    num_outbound_cmds is_host_login is_guest_login count srv_count serror_rate srv_serror_rate rerror_rate
+    srv_rerror_rate same_srv_rate diff_srv_rate srv_diff_host_rate dst_host_count dst_host_srv_count
+    dst_host_same_srv_rate dst_host_diff_srv_rate dst_host_same_src_port_rate dst_host_srv_diff_host_rate
+    dst_host_serror_rate dst_host_srv_serror_rate dst_host_rerror_rate dst_host_srv_rerror_rate
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +47,26 @@ class Dataset:
     rows: Rows
     labels: np.ndarray
     """The name of each class."""
-    features: Sequence[str]
+    columns: Columns
     white: float | None = None
     """For images, the value that is scaled to 1. Other features are standardised on the training rows."""
     sizes: tuple[int, int] | None = None
     """As in `SIZES`. Without them, each part is a third of the rows."""
     files: Sequence[Path] = ()
+    label_column: tuple[str, int] | None = None
+    """For a table, the name of its column of labels, and how many feature columns stand before it."""
+
+    @property
+    def features(self) -> Sequence[str]:
+        """The name of each column of `rows.x`."""
+        return self.columns.names
 
     @classmethod
     def from_arrays(cls, x: ArrayLike, y: ArrayLike, name: str = "arrays") -> "Dataset":
         """Rows of features, or a stack of images, with labels of any kind."""
         rows, labels = encode(x, y)
         white = float(rows.x.max()) if np.ndim(x) > 2 and rows.x.min() >= 0 else None
-        return cls(name, rows, labels, _numbered(rows.x), white)
+        return cls(name, rows, labels, Columns.numbered(rows.x.shape[1]), white)
 
     def part_sizes(self, train_rows: int | None = None) -> tuple[int, int]:
         """The training rows of a split, and its validation rows."""
@@ -59,6 +78,7 @@ class Dataset:
                 f"{self.name} has {len(self.rows):,} rows of {len(self.labels)} classes: too few for {train:,} "
                 "training rows and a validation and a test set. Give more rows, or change train_rows."
             )
+        self.columns.check_size(train + 2 * held)
         return train, held
 
     def split(self, seed: int = 0, repeat: int = 0, train_rows: int | None = None) -> Split:
@@ -70,15 +90,14 @@ class Dataset:
         """
         rng = generator(seed, "split", self.name, repeat)
         train, held = self.part_sizes(train_rows)
-        drawn = self.rows[_interleaved(self.rows.y, rng)[: train + 2 * held]]
-        features = drawn.x.shape[1]
-        centre, scale = (
-            (np.zeros(features), np.full(features, self.white)) if self.white else standardiser(drawn.x[:train])
-        )
-        rows = Rows(((drawn.x - centre) / scale).astype(np.float32), drawn.y)
-        ends = np.array([[0], [1]], np.float32).repeat(features, axis=1) if self.white else rows.x[:train]
+        places = _interleaved(self.rows.y, rng)[: train + 2 * held]
+        x, width = self.columns.one_hot(self.rows.x[places]), self.columns.width
+        centre, scale = (np.zeros(width), np.full(width, self.white)) if self.white else standardiser(x[:train])
+        rows = Rows(((x - centre) / scale).astype(np.float32), self.rows.y[places], places=places)
+        ends = np.array([[0], [1]], np.float32).repeat(width, axis=1) if self.white else rows.x[:train]
         parts = rows[:train], rows[train : train + held], rows[train + held :]
-        return Split(*parts, len(self.labels), ends.min(0), ends.max(0), centre, scale, int(rng.integers(2**31)))
+        units = self.columns, ends.min(0), ends.max(0), centre, scale
+        return Split(*parts, self.labels, np.bincount(self.rows.y), *units, int(rng.integers(2**31)))
 
 
 def _interleaved(y: Ints, rng: np.random.Generator) -> Ints:
@@ -94,19 +113,18 @@ def _interleaved(y: Ints, rng: np.random.Generator) -> Ints:
 def load_dataset(name: str) -> Dataset:
     """One of `DATASETS`, from `NETANOM_DATA`, the cache, or else a download."""
     name = known_name(name, DATASETS, "dataset")
+    if name == "nsl_kdd":
+        return _nsl_kdd()
     files: list[Path] = []
     features, white = None, None
     if name == "points":
         x, y = _points()
     elif name == "breast_cancer":
-        require_extra("The breast_cancer dataset")
         from sklearn.datasets import load_breast_cancer
 
         bunch = load_breast_cancer()
         x, y, features = bunch.data, bunch.target_names[bunch.target], bunch.feature_names.tolist()
     elif name == "spambase":
-        from netanom.files.tables.table import read_table, to_numbers
-
         files = locate(name)
         table = to_numbers(read_table(files[0], header=False))
         if table.shape[1] != 58 or not np.isin(table[:, -1], [0, 1]).all():
@@ -119,11 +137,21 @@ def load_dataset(name: str) -> Dataset:
     if len(y) < (needed := SIZES[name][0] + 2 * SIZES[name][1]):
         raise InputError(f"{files[0]} holds {len(y):,} rows for {name}, which needs {needed:,}. Get the whole file.")
     labels, codes = np.unique(y, return_inverse=True)
-    return Dataset(name, Rows(x, codes), labels, features or _numbered(x), white, SIZES[name], files)
+    columns = Columns(features) if features else Columns.numbered(x.shape[1])
+    return Dataset(name, Rows(x, codes), labels, columns, white, SIZES[name], files)
 
 
-def _numbered(x: np.ndarray) -> list[str]:
-    return [f"x{number}" for number in range(1, x.shape[1] + 1)]
+def _nsl_kdd() -> Dataset:
+    """The 41 features, and whether a connection is benign or an attack. The 42nd column names the attack."""
+    from netanom.labels.data.table import read_labelled
+
+    (file,) = locate("nsl-kdd")
+    table = read_table(file)
+    if table.shape[1] != 43 or not (benign := table.iloc[:, 41] == "normal").any():
+        raise InputError(f'{file} is not NSL-KDD, which has 43 columns, with "normal" in the 42nd. Replace it.')
+    table = table.iloc[:, :41].set_axis(_NSL_KDD_COLUMNS.split(), axis=1)
+    dataset = read_labelled(table.assign(label=np.where(benign, "benign", "attack")), "label").dataset
+    return replace(dataset, name="nsl_kdd", sizes=SIZES["nsl_kdd"], files=[file])
 
 
 def _points() -> tuple[Floats, Ints]:

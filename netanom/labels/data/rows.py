@@ -1,7 +1,7 @@
 """Labelled rows, a dataset's split into them, and a poisoned training set."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError
+from netanom.labels.data.columns import Columns
 
 MOST_ROWS = 1_000_000
 MOST_CLASSES = 1000
@@ -21,12 +22,14 @@ class Rows:
 
     x: Floats
     y: Ints
+    places: Ints | None = field(default=None, kw_only=True)
+    """In a split, the row of the dataset that each one was drawn from; -1 for a row that an attacker made up."""
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, which: Any) -> "Rows":
-        return Rows(self.x[which], self.y[which])
+        return Rows(self.x[which], self.y[which], places=None if self.places is None else self.places[which])
 
 
 def stack(members: Sequence[Rows]) -> tuple[Floats, Ints]:
@@ -36,20 +39,45 @@ def stack(members: Sequence[Rows]) -> tuple[Floats, Ints]:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """One draw of a dataset, in the units that the net sees: the data's own are `x * scale + centre`."""
+    """One draw of a dataset, as the features that the net sees: one-hot encoded, less `centre`, over `scale`."""
 
     train: Rows
     validation: Rows
     """The attacker's rows: poison is drawn from them, and its damage is measured on them."""
     test: Rows
-    classes: int
+    labels: np.ndarray
+    """The name of each class."""
+    counts: Ints
+    """The rows of each class in the whole dataset."""
+    columns: Columns
     low: Floats
-    """Each feature's least value. Poison stays between this and `high`."""
+    """Each feature's least value. Optimised poison stays between this and `high`."""
     high: Floats
     centre: Floats
     scale: Floats
     seed: int
     """Seeds the poison and the net's starting weights."""
+
+    @property
+    def classes(self) -> int:
+        """The number of classes."""
+        return len(self.labels)
+
+    def to_features(self, x: Floats) -> Floats:
+        """(rows, features) from rows in the dataset's own columns and units."""
+        return ((self.columns.one_hot(x) - self.centre) / self.scale).astype(np.float32)
+
+    def to_columns(self, features: Floats) -> Floats:
+        """The inverse of `to_features`; for other features, the nearest valid rows."""
+        return self.columns.nearest(features * self.scale + self.centre)
+
+    def valid(self, features: Floats) -> Floats:
+        """The nearest features that the table could hold: one category a column, and whole numbers whole."""
+        if not (self.columns.categories or self.columns.whole):
+            return features
+        nearest = self.to_features(self.to_columns(features))
+        # What was valid keeps its last bits.
+        return np.where(np.isclose(nearest, features, rtol=1e-6, atol=0), features, nearest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +85,9 @@ class Poisoned(Rows):
     """A training set after an attack, shuffled."""
 
     poison: Ints
-    """The places of the poison rows."""
+    """The indices of the poison rows."""
     origin: Rows
-    """Those rows before the attack, with their true labels."""
+    """Those rows before the attack, with their true labels; the label is -1 for a row that was made up."""
     spare: Rows
     """The validation rows that did not become poison."""
 
@@ -67,6 +95,12 @@ class Poisoned(Rows):
     def mask(self) -> Bools:
         """True at each poison row."""
         return np.isin(np.arange(len(self)), self.poison)
+
+    def moved(self, features: Floats) -> "Poisoned":
+        """The same set with other `features` (poison rows, features) for the poison."""
+        x = self.x.copy()
+        x[self.poison] = features
+        return replace(self, x=x)
 
 
 def encode(x: ArrayLike, y: ArrayLike) -> tuple[Rows, np.ndarray]:

@@ -1,38 +1,76 @@
-"""Any defence by name, on plain arrays."""
+"""Any defence, built in or a user's, on plain arrays.
 
+A defence is an object with a method `flag(x, y)` that returns a `Verdict`, or True for each row to drop. It gets
+more by naming further parameters:
+
+- `classes`, the number of classes, and `seed`;
+- `model`, the classifier that the user gave it to train, or None;
+- `victim`, the net under attack in a scenario, or None;
+- `trusted`, `Rows` that are known to be clean;
+- `categorical`, True at each column that holds codes of categories, or None. A defence with this parameter gets a
+  table's columns as they are. Any other gets standardised, one-hot features.
+"""
+
+import inspect
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
-from netanom.labels import DEFENCES, known_name, require_extra
-from netanom.labels.data.rows import Rows, encode
-from netanom.labels.defences.cross_check import cross_check
-from netanom.labels.defences.knee import knee
+from netanom.core.plugins import is_built_in
+from netanom.labels import DEFAULT_DEFENCE, DEFENCES, make_plugin
+from netanom.labels.data.rows import Poisoned, Rows, Split, encode
 from netanom.labels.defences.verdict import Verdict
 
-NEED_TRUSTED = ("l2", "lof")
-TAKE_MODEL = ("knee", "cross-check")
+
+class NoDefence:
+    """Flags nothing."""
+
+    def flag(self, x: Floats, y: Ints) -> Verdict:
+        return Verdict(np.zeros(len(y)), 0.0)
+
+
+class CrossCheck:
+    def flag(self, x: Floats, y: Ints, classes: int, model: Any = None, seed: int = 0) -> Verdict:
+        from netanom.labels.defences.cross_check import cross_check
+
+        return cross_check(x, y, classes, model, seed)
+
+
+def make_defence(choice: Any) -> Any:
+    """The defence behind a built-in name, "my_file.py:MyDefence", a class or an object."""
+    return make_plugin(choice, DEFENCES, "defence", "flag")
+
+
+def takes(defence: Any, parameter: str) -> bool:
+    """Whether a defence's `flag` has this parameter."""
+    return parameter in inspect.signature(defence.flag).parameters
 
 
 def defend(
     x: ArrayLike,
     y: ArrayLike,
-    defence: str = "cross-check",
+    defence: Any = DEFAULT_DEFENCE,
     *,
     model: Any = None,
     trusted: tuple[ArrayLike, ArrayLike] | None = None,
+    categorical: ArrayLike | None = None,
     seed: int = 0,
 ) -> Verdict:
-    """Judge the rows `x` with labels `y`, which may be text. A defence sees nothing else but its arguments.
+    """Look for bad labels. A defence sees nothing but these arguments.
 
     Args:
-        defence: One of `DEFENCES`. All but `cross-check` expect features on a common scale.
+        x: Features (rows, features), or a stack of images. All but `cross-check` expect them on a common scale.
+        y: A label for each row, which may be text.
+        defence: One of `DEFENCES`, "my_file.py:MyDefence", a class or an object.
         model: For `knee` and `cross-check`: a `Net`, a `torch.nn.Module` or a scikit-learn classifier. Only
             copies of it are trained.
         trusted: For `l2` and `lof`: features and labels known to be clean.
+        categorical: For `cross-check`: True at each column of `x` that holds codes of categories, from 0 to 254.
+        seed: Seeds the defence's samples, folds and starting weights.
 
     >>> rng = np.random.default_rng(0)
     >>> x, y = rng.normal(size=(60, 2)) + np.repeat([[0], [6]], 30, axis=0), np.repeat(["ham", "spam"], 30)
@@ -41,32 +79,60 @@ def defend(
     >>> np.flatnonzero(verdict.mask), verdict.suggested[verdict.mask].tolist()
     (array([3, 7]), ['ham', 'ham'])
     """
-    defence = known_name(defence, DEFENCES, "defence")
-    if model is not None and defence not in TAKE_MODEL:
-        raise InputError(f"{defence} trains no model. Leave the model out, or use knee or cross-check.")
-    if (trusted is None) == (defence in NEED_TRUSTED):
-        raise InputError("l2 and lof need trusted rows, as trusted=(x, y), and no other defence takes them.")
-    rows, names = encode(x, y)
-    if defence == "none":
-        return Verdict(np.zeros(len(rows)), 0.0)
-    if defence != "cross-check":
-        require_extra(f"The {defence} defence")
-    if defence in TAKE_MODEL:
-        return _named((knee if defence == "knee" else cross_check)(rows.x, rows.y, len(names), model, seed), names)
+    name, defence = defence if isinstance(defence, str) else "This defence", make_defence(defence)
+    if model is not None and not takes(defence, "model"):
+        raise InputError(f"{name} trains no model. Leave the model out, or use knee or cross-check.")
+    if (trusted is None) == takes(defence, "trusted"):
+        raise InputError(f"{name} {'needs' if trusted is None else 'takes no'} trusted rows, as trusted=(x, y).")
+    if categorical is not None and (model is not None or not takes(defence, "categorical")):
+        raise InputError(f"{name}{' with a model' * (model is not None)} takes no categories. One-hot encode them.")
+    rows, labels = encode(x, y)
+    if categorical is not None and (categorical := np.asarray(categorical, bool)).shape != rows.x.shape[1:]:
+        raise InputError(f"categorical has shape {categorical.shape}. Give True or False for each column of x.")
+    known = None if trusted is None else _trusted(trusted, rows, labels)
+    verdict = run_defence(defence, rows, len(labels), seed, model=model, trusted=known, categorical=categorical)
+    return _with_labels(verdict, labels)
 
-    from netanom.labels.defences.baselines import knn, l2, lof
 
-    if trusted is None:
-        return _named(knn(rows.x, rows.y, len(names)), names)
-    known, their_names = encode(*trusted)
+def defend_split(defence: Any, rows: Poisoned, split: Split, model: Any = None, victim: Any = None) -> Verdict:
+    """A defence's verdict in a scenario. If it asks for trusted rows, it gets one for each clean training row."""
+    given = {"model": model, "victim": victim, "trusted": rows.spare[: len(split.train)]}
+    if split.columns.categories and model is None and takes(defence, "categorical"):
+        rows, given["categorical"] = replace(rows, x=split.to_columns(rows.x)), split.columns.categorical
+        given["trusted"] = replace(given["trusted"], x=split.to_columns(given["trusted"].x))
+    return run_defence(defence, rows, split.classes, split.seed, **given)
+
+
+def run_defence(defence: Any, rows: Rows, classes: int, seed: int, **offered: Any) -> Verdict:
+    """Call `flag` with the arguments that it names, and check what it returns."""
+    offered = dict.fromkeys(["model", "victim", "categorical"]) | offered | {"classes": classes, "seed": seed}
+    # A user's defence must not change the rows that others see.
+    x, y = (rows.x, rows.y) if is_built_in(defence) else (rows.x.copy(), rows.y.copy())
+    found = defence.flag(x, y, **{key: value for key, value in offered.items() if takes(defence, key)})
+    if not isinstance(found, Verdict) and np.asarray(found).dtype == bool:
+        found = Verdict(np.asarray(found, float), 0.5)
+    if not isinstance(found, Verdict) or np.shape(found.scores) != y.shape or _has_nan(found):
+        raise InputError(
+            f"{type(defence).__name__}.flag must return True or False for each of the {len(y):,} rows, or a "
+            "Verdict with a score for each and a cut, none of them NaN."
+        )
+    return found
+
+
+def _has_nan(verdict: Verdict) -> bool:
+    return bool(np.isnan(verdict.scores).any() or np.isnan(verdict.cut))
+
+
+def _trusted(trusted: tuple[ArrayLike, ArrayLike], rows: Rows, labels: np.ndarray) -> Rows:
+    """The trusted rows under the class numbers of `labels`."""
+    known, their_labels = encode(*trusted)
     if known.x.shape[1] != rows.x.shape[1]:
         raise InputError(f"The trusted rows have {known.x.shape[1]} features, but x has {rows.x.shape[1]}.")
-    places = {name: place for place, name in enumerate(names.tolist())}
-    known = Rows(known.x, np.array([places.get(name, -1) for name in their_names.tolist()])[known.y])
-    return (l2 if defence == "l2" else lof)(rows.x, rows.y, known)
+    numbers = {label: number for number, label in enumerate(labels.tolist())}
+    return Rows(known.x, np.array([numbers.get(label, -1) for label in their_labels.tolist()])[known.y])
 
 
-def _named(verdict: Verdict, names: np.ndarray) -> Verdict:
+def _with_labels(verdict: Verdict, labels: np.ndarray) -> Verdict:
     """The verdict with the user's labels in place of class numbers."""
-    earlier = tuple(_named(before, names) for before in verdict.earlier)
-    return replace(verdict, suggested=names[verdict.suggested], earlier=earlier)
+    earlier = tuple(_with_labels(before, labels) for before in verdict.earlier)
+    return replace(verdict, suggested=None if verdict.suggested is None else labels[verdict.suggested], earlier=earlier)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
+from netanom.labels import require_torch
 from netanom.labels.defences.verdict import Verdict, best_other
 from netanom.labels.models.classifiers import is_estimator, predict
 
@@ -20,25 +21,28 @@ WINDOW = 0.03
 PASSES = 5
 
 
-def knee(x: Floats, y: Ints, classes: int, model: Any = None, seed: int = 0) -> Verdict:
-    """Score each row by one minus its label's likelihood under `model`, by default the one-layer net.
+class Knee:
+    """Scores each row by one minus its label's likelihood under a model that is stopped early, and cuts at the knee.
 
-    Each pass trains on the rows that the pass before kept, and judges all rows anew. It stops when the
-    flagged rows stay the same, or after five passes.
+    The model is the user's `model`, else the net under attack, else the one-layer net. Each pass trains on the rows
+    that the pass before kept, and scores all rows anew. It stops when the flagged rows stay the same, or after five.
     """
-    if not is_estimator(model):
-        from netanom.labels.models.modules import as_net
 
-        model = replace(as_net(model), epochs=EPOCHS * max(1, classes // 2))
-    passes: list[Verdict] = []
-    keep = np.ones(len(y), bool)
-    for _ in range(PASSES):
-        (chances,) = predict(model, x, y, classes, keep[None], seed)
-        scores = 1 - chances[np.arange(len(y)), y]
-        passes.append(Verdict(scores, steepest(scores), best_other(chances, y)))
-        if np.array_equal(keep, keep := ~passes[-1].mask):
-            break
-    return replace(passes[-1], earlier=tuple(passes[:-1]))
+    def flag(self, x: Floats, y: Ints, classes: int, model: Any = None, victim: Any = None, seed: int = 0) -> Verdict:
+        if not is_estimator(model):
+            require_torch("The knee defence")
+            from netanom.labels.models.modules import as_net
+
+            model = replace(as_net(victim if model is None else model), epochs=EPOCHS * max(1, classes // 2))
+        passes: list[Verdict] = []
+        keep = np.ones(len(y), bool)
+        for _ in range(PASSES):
+            (chances,) = predict(model, x, y, classes, keep[None], seed)
+            scores = 1 - chances[np.arange(len(y)), y]
+            passes.append(Verdict(scores, steepest(scores), best_other(chances, y)))
+            if np.array_equal(keep, keep := ~passes[-1].mask):
+                break
+        return replace(passes[-1], earlier=tuple(passes[:-1]))
 
 
 def steepest(scores: Floats) -> float:

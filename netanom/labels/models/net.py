@@ -109,8 +109,12 @@ class Fitted:
 
     def evaluate(self, x: Floats, y: Ints) -> tuple[Floats, Floats]:
         """Each member's mean cross-entropy and accuracy."""
-        logs = self.log_probabilities(x)
-        return -np.take_along_axis(logs, y[..., None], 2).mean(axis=(1, 2)), (logs.argmax(2) == y).mean(axis=1)
+        return loss_and_accuracy(self.log_probabilities(x), y)
+
+
+def loss_and_accuracy(logs: Floats, y: Ints) -> tuple[Floats, Floats]:
+    """Each member's mean cross-entropy and accuracy, from its log-probabilities (members, rows, classes)."""
+    return -np.take_along_axis(logs, y[..., None], 2).mean(axis=(1, 2)), (logs.argmax(2) == y).mean(axis=1)
 
 
 def add(state: Weights, move: Weights) -> Weights:

@@ -1,0 +1,77 @@
+"""What each column of a dataset may hold, and its way to and from the features that a net sees."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from netanom.core.arrays import Bools, Floats
+from netanom.core.errors import InputError
+
+MOST_CELLS = 250_000_000
+"""The most rows x features once categories are one-hot encoded."""
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The feature columns of a table. A column of categories holds codes from 0.
+
+    One-hot *features* are the numeric columns in their order, then a 0 or 1 for each category.
+
+    >>> columns = Columns(["proto", "bytes"], categories={0: ["tcp", "udp"]}, whole=[1])
+    >>> columns.one_hot(np.array([[1.0, 40.0]])).tolist()
+    [[40.0, 0.0, 1.0]]
+    >>> columns.nearest(np.array([[39.7, 0.2, 0.6]])).tolist()
+    [[1.0, 40.0]]
+    """
+
+    names: Sequence[str]
+    categories: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    """For the position of each column of categories, the word that each code stands for."""
+    whole: Sequence[int] = ()
+    """The positions of the columns that hold whole numbers only."""
+
+    @classmethod
+    def numbered(cls, count: int) -> "Columns":
+        """Columns of real numbers, called x1, x2 and so on."""
+        return cls([f"x{number}" for number in range(1, count + 1)])
+
+    @property
+    def categorical(self) -> Bools:
+        """True at each column of categories."""
+        return np.isin(np.arange(len(self.names)), list(self.categories))
+
+    @property
+    def width(self) -> int:
+        """The number of one-hot features."""
+        return len(self.names) + sum(len(words) - 1 for words in self.categories.values())
+
+    def check_size(self, rows: int) -> None:
+        """Refuse more rows than fit in memory as one-hot features."""
+        if self.categories and rows * self.width > MOST_CELLS:
+            raise InputError(
+                f"With a feature for each category, {rows:,} rows have {self.width:,} features; the limit is "
+                f"{MOST_CELLS:,} cells. Take a sample, or ignore a column. An audit with cross-check has no such limit."
+            )
+
+    def one_hot(self, x: Floats, dtype: type = float) -> Floats:
+        """(rows, features) from (rows, columns)."""
+        if not self.categories:
+            return x
+        self.check_size(len(x))
+        features, start = np.zeros((len(x), self.width), dtype), len(self.names) - len(self.categories)
+        features[:, :start] = x[:, ~self.categorical]
+        for at, words in self.categories.items():
+            features[np.arange(len(x)), start + x[:, at].astype(int)] = 1
+            start += len(words)
+        return features
+
+    def nearest(self, features: Floats) -> Floats:
+        """The valid rows (rows, columns) nearest to any `features`: one category a column, and whole numbers whole."""
+        x, start = np.empty((len(features), len(self.names))), len(self.names) - len(self.categories)
+        x[:, ~self.categorical] = features[:, :start]
+        for at, words in self.categories.items():
+            x[:, at] = features[:, start : start + len(words)].argmax(axis=1)
+            start += len(words)
+        x[:, list(self.whole)] = x[:, list(self.whole)].round()
+        return x
