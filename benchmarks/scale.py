@@ -20,11 +20,17 @@ from netanom.experiment.scenario.reading import read_scenario
 from netanom.experiment.store.folder import claim
 
 FOLDER = Path(tempfile.mkdtemp())
-(EMPTY := FOLDER / "defaults.toml").write_text("")
+(DEFAULTS := FOLDER / "defaults.toml").write_text("seed = 0")
 
 
 def arguments(keys):
-    return ["run", EMPTY, "--out", FOLDER / "run", *(f"--set={key}={json.dumps(value)}" for key, value in keys.items())]
+    return [
+        "run",
+        DEFAULTS,
+        "--out",
+        FOLDER / "run",
+        *(f"--set={key}={json.dumps(value)}" for key, value in keys.items()),
+    ]
 
 
 def timed(keys, *options):
@@ -63,8 +69,8 @@ def overhead():
     """The same rows come back from every task, and no work is done for them."""
     from distributed import LocalCluster
 
-    script = read_scenario({"attack": {"volume": [0.1, 0.2, 0.3, 0.4]}})
-    study = open_study(script)
+    scenario = read_scenario({"attack": {"volume": [0.1, 0.2, 0.3, 0.4]}})
+    study = open_study(scenario)
     task = study.tasks()[0]
     work, part = seconds(lambda: study.run(task)), study.run(task)
     measure("One task of a PCA sweep on Abilene", f"{1e3 * work:.0f} ms")
@@ -74,7 +80,7 @@ def overhead():
         def total(count):
             study.tasks = lambda: [task] * count
             with tempfile.TemporaryDirectory() as out, claim(Path(out)) as folder:
-                return seconds(lambda: execute(script, study, execution, folder), 1)
+                return seconds(lambda: execute(scenario, study, execution, folder), 1)
 
         total(10)
         return 1e3 * (total(2200) - total(200)) / 2000

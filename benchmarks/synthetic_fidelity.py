@@ -1,6 +1,6 @@
 """Sets the bundled synthetic weeks beside the two real weeks that they were fitted to.
 
-Prints the table of docs/synthetic-traffic.md. With --draw, it also redraws docs/figures/synthetic-traffic.png.
+Prints their statistics. With --draw, it also redraws docs/figures/synthetic-traffic.png.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""Synthetic traffic where none was measured: means from demands or gravity, behaviour lent by Abilene's flows."""
+"""Synthetic traffic where none was measured: means from demands or gravity, the rest from Abilene's flows."""
 
 from functools import cache
 from pathlib import Path
