@@ -1,4 +1,4 @@
-"""What `flow-match` learns: for every flow, the best way to read its level from the link loads.
+"""For every flow, the best way to read its level from the link loads.
 
 If the links' steps from bin to bin have covariance S, the least noisy unbiased reading of the flow with
 routing column a is a'Py / a'Pa, where P is the inverse of S. The sample covariance will not do for S: chaff
@@ -45,19 +45,16 @@ class Filters:
         from netanom.detectors.filters.kernels import along_flows, first_variances, link_scatter
 
         scatter, columns = _clipped_scatter(steps), columns_of(routing)
-        seen = np.diag(scatter)
-        moves = seen > 1e-12 * seen.max()
-        scatter = scatter / (np.median(seen[moves]) if moves.any() else 1)
-        # A link that never moves may be a stuck counter, so it is not trusted as a quiet one would be.
-        noise = np.where(moves, LINK_NOISE, max(scatter.max(), 1))
+        typical, noise = link_noise(np.diag(scatter), LINK_NOISE)
+        scatter = scatter / typical
         variances = first_variances(*columns, np.diag(scatter) + noise)
 
-        precision = _inverse(link_scatter(*columns, variances, noise))
+        precision = inverse(link_scatter(*columns, variances, noise))
         gains = along_flows(*columns, precision)
         for _ in range(ROUNDS):
             passed = along_flows(*columns, precision @ scatter @ precision)
             variances *= np.maximum(passed, 0) / np.where(gains > 0, gains, 1)
-            precision = _inverse(link_scatter(*columns, variances, noise))
+            precision = inverse(link_scatter(*columns, variances, noise))
             gains = along_flows(*columns, precision)
         return cls(routing, precision, gains)
 
@@ -77,6 +74,17 @@ def columns_of(routing: Routing) -> tuple[Ints, Ints, Floats]:
     return matrix.indptr, matrix.indices, matrix.data.astype(float, copy=False)
 
 
+def link_noise(variances: Floats, share: float) -> tuple[float, Floats]:
+    """The median link's variance, and in units of that, each link's own noise.
+
+    A link that never moves may be a stuck counter, so it is not trusted as a quiet one would be.
+    """
+    moves = variances > 1e-12 * variances.max()
+    ordered = np.sort(variances[moves])
+    typical = float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2 if len(ordered) else 1.0
+    return typical, np.where(moves, share, max(variances.max() / typical, 1))
+
+
 def _clipped_scatter(steps: Floats) -> Floats:
     """The second moments of the steps, in which no spike can weigh much."""
     lengths = np.einsum("ij,ij->i", steps, steps)
@@ -86,7 +94,7 @@ def _clipped_scatter(steps: Floats) -> Floats:
     return clipped.T @ clipped / len(steps)
 
 
-def _inverse(matrix: Floats) -> Floats:
+def inverse(matrix: Floats) -> Floats:
     """Of a positive definite matrix, which is overwritten."""
     factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)

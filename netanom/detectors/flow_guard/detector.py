@@ -1,8 +1,7 @@
-"""`flow-guard`: the detector, and what each member of its committee learns."""
+"""`flow-guard`: the detector. `member` has what it learns, and the rule by which a reading passes."""
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass as plain_dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,47 +10,17 @@ from pydantic.dataclasses import dataclass
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import Rate
-from netanom.detectors.filters.baseline import DailyBaseline, quantiles
-from netanom.detectors.filters.flow_filters import Filters
-from netanom.detectors.flow_guard.targets import Targets, targets_of
+from netanom.detectors.filters.baseline import DailyBaseline
+from netanom.detectors.flow_guard.member import CEILING_SLOPE, LinkHistory, Member, Residuals, whiten
+from netanom.detectors.flow_guard.targets import targets_of
 from netanom.network.routing import Routing
 
-BLOCK = 512
-"""Bins or targets that are handled at once."""
+DARK_SCORE = 1.25
+"""What a dark link scores, as a multiple of `threshold_`. It is no higher because a link that stays dark would
+otherwise set a calibrated threshold that no flood reaches."""
 
-
-@plain_dataclass(frozen=True, eq=False)
-class Member:
-    """What is learnt from one part of the training window."""
-
-    baseline: DailyBaseline
-    filters: Filters
-    weights: Floats
-    rise_limits: Floats
-    fall_limits: Floats
-    dark_below: Floats
-
-    def whiten(self, loads: Floats, times: Floats | None) -> Floats:
-        return self.filters.precision @ (loads - self.baseline.at(times)).T
-
-
-def learn(loads: Floats, times: Floats | None, targets: Targets, min_size: float | None) -> Member:
-    from netanom.detectors.filters.kernels import along_flows
-    from netanom.detectors.flow_guard.kernels import read
-
-    baseline = DailyBaseline.learn(loads, times)
-    residuals = loads - baseline.at(times)
-    filters = Filters.learn(residuals, targets.routing)
-    gains = along_flows(*targets.columns, filters.precision)
-    weights = targets.seen / np.where(gains > 0, gains, np.inf)
-    whitened = (filters.precision @ residuals.T).astype(np.float32)
-    blocks = np.array_split(np.arange(len(weights)), len(weights) // BLOCK + 1)
-    usual = np.concatenate([quantiles(read(*targets.columns, weights, whitened, block), 0.99) for block in blocks])
-    typical = baseline.hourly.mean() or loads.mean() or 1.0
-    limits = 2 * (np.maximum(usual, 0) + 0.1 * typical)
-    rises = np.maximum(limits, min_size or 0)
-    falls = np.maximum(np.maximum(limits, typical), min_size or 0)
-    return Member(baseline, filters, weights, rises, falls, quantiles(loads.T, 0.02) / 20)
+_BLOCK = 2048
+"""The most bins that are scored at once."""
 
 
 @dataclass(kw_only=True)
@@ -72,18 +41,18 @@ class FlowGuard:
     """
 
     min_size: Rate | None = None
-    """The smallest rise or fall worth an alarm; by default each flow's limit follows from its history alone."""
+    """The rise that alarms on a steady flow; a bursty one is allowed more. By default about 0.3 of a link's load."""
 
     retraining: ClassVar[dict[str, Any]] = {"window": "21d", "committee": 3}
 
+    per_day: ClassVar[float] = 3
+    """The incidents a day that `detect` sets its threshold for, unless `min_size` is given."""
+
     def fit(self, loads: Floats, routing: Routing, times: Floats | None = None) -> Self:
         """Learn from bins x links in Mbit/s. `times` is each bin's start in seconds; without it, no daily cycle."""
-        if len(loads) < 2:
-            raise InputError(f"flow-guard needs 2 training bins or more, and got {len(loads)}.")
-        self.targets_ = targets_of(routing)
-        self.members_, self.rank_ = (learn(loads, times, self.targets_, self.min_size),), 0
-        self.threshold_ = self.min_size or 1.0
-        return self
+        targets_of(routing)  # Refuses a network that is too large before any work.
+        _check_bins(len(loads))
+        return self._learn(LinkHistory.of(np.ascontiguousarray(loads.T, dtype=float), times), routing)
 
     def combine(self, members: Sequence["FlowGuard"], rank: int) -> "FlowGuard":
         """One detector that takes, for each target and each link, the `rank`-th lowest vote of these fitted ones."""
@@ -92,41 +61,44 @@ class FlowGuard:
         return committee
 
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
-        """For each bin, the highest ratio of a reading to its limit, times `threshold_`."""
-        from netanom.detectors.flow_guard.kernels import highest_vote
-
-        rises = np.array([member.weights / member.rise_limits for member in self.members_])
-        falls = np.array([member.weights / member.fall_limits for member in self.members_])
-        scores = self.darkness(loads).max(axis=1, initial=0)
-        for first in range(0, len(loads), BLOCK):
-            bins = slice(first, first + BLOCK)
-            whitened = np.array([m.whiten(loads[bins], None if times is None else times[bins]) for m in self.members_])
-            votes = highest_vote(*self.targets_.columns, rises, falls, whitened, self.rank_)
-            scores[bins] = np.maximum(scores[bins], votes)
-        return self.threshold_ * scores
-
-    def darkness(self, loads: Floats) -> Floats:
-        """Bins x links: above 1 where a link carries under a twentieth of its lowest usual load, and at most 1,000."""
-        dark_below = np.sort([member.dark_below for member in self.members_], axis=0)[self.rank_]
-        return np.maximum(dark_below, 0) / np.maximum(loads, np.maximum(dark_below / 1000, 1e-300))
-
-    def baseline(self, times: Floats | None) -> Floats:
-        """Bins x links: the usual loads at these times, in Mbit/s. Of a committee, its members' median."""
-        return DailyBaseline(np.median([member.baseline.hourly for member in self.members_], axis=0)).at(times)
-
-    def readings(self, loads: Floats, times: Floats | None, targets: Ints | Sequence[int]) -> Floats:
-        """Bins x targets: how far each is above its usual level, in Mbit/s. Targets index `targets_.names`."""
-        from netanom.detectors.flow_guard.kernels import read
-
-        columns, chosen = self.targets_.columns, np.asarray(targets, dtype=np.int64)
-        return np.median([read(*columns, m.weights, m.whiten(loads, times), chosen).T for m in self.members_], axis=0)
-
-    def limits(self) -> tuple[Floats, Floats]:
-        """For each target, about the rise and the fall in Mbit/s that score `threshold_`."""
-        rises, falls = np.median([(member.rise_limits, member.fall_limits) for member in self.members_], axis=0)
-        return rises, falls
+        """For each bin, the margin that its highest reading needs: in Mbit/s with `min_size`, else 1 at the default."""
+        scores = DARK_SCORE * self.threshold_ * (loads < self.dark_below()).any(axis=1)
+        no_lifts = np.zeros((len(self.members_), loads.shape[1]))
+        for first in range(0, len(loads), _BLOCK):
+            bins = slice(first, first + _BLOCK)
+            residuals = Residuals(loads[bins], None if times is None else times[bins])
+            whitened = np.array([residuals.whitened(member) for member in self.members_])
+            scores[bins] = np.maximum(scores[bins], self.votes(whitened, no_lifts, np.zeros((1, whitened.shape[2])))[0])
+        return scores
 
     def identify(self, loads: Floats, times: Floats | None = None) -> tuple[Ints, Floats]:
         """For each bin, the flow that best explains its distance from the baseline, and that flow's own in Mbit/s."""
-        least = np.full(len(loads), self.limits()[0].min())
-        return self.members_[-1].filters.explain(loads - self.baseline(times), least)
+        from netanom.detectors.filters.kernels import best_flows
+
+        flows, latest = len(self.targets_.routing.flows), self.members_[-1]
+        hourly = np.median([member.baseline.hourly for member in self.members_], axis=0)
+        whitened = whiten(latest.precision, np.ascontiguousarray((loads - DailyBaseline(hourly).at(times)).T))
+        least = np.full(len(loads), self.threshold_ / latest.rules[:, 4].max(), dtype=float)
+        return best_flows(*self.targets_.columns, latest.gains[:flows], whitened, least)
+
+    def votes(self, whitened: Floats, lifts: Floats, added: Floats) -> Floats:
+        """The scores but for dark links. See `kernels.highest_votes`."""
+        from netanom.detectors.flow_guard.kernels import highest_votes
+
+        rules, sent = np.array([member.rules for member in self.members_]), added.astype(np.float32)
+        return highest_votes(*self.targets_.columns, rules, CEILING_SLOPE, whitened, self.rank_, lifts, sent)
+
+    def dark_below(self) -> Floats:
+        """For each link, the load in Mbit/s under which it counts as dark."""
+        return np.sort([member.dark_below for member in self.members_], axis=0)[self.rank_]
+
+    def _learn(self, history: LinkHistory, routing: Routing) -> Self:
+        self.targets_, self.threshold_ = targets_of(routing), self.min_size or 1.0
+        self.members_: tuple[Member, ...] = (Member.learn(history, self.targets_, self.min_size is not None),)
+        self.rank_ = 0
+        return self
+
+
+def _check_bins(count: int) -> None:
+    if count < 2:
+        raise InputError(f"flow-guard needs 2 training bins or more, and got {count}.")

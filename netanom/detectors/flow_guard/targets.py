@@ -37,6 +37,11 @@ class Targets:
         """The share of each target that crosses a measured link, at most 1."""
         return np.minimum(self.matrix.sum(axis=0), 1)
 
+    @cached_property
+    def separate(self) -> bool:
+        """Whether no two targets share a link, as with named series that have no topology."""
+        return bool(np.bincount(self.matrix.indices).max(initial=0) <= 1)
+
     def __deepcopy__(self, memo: dict[int, object]) -> "Targets":
         return self
 

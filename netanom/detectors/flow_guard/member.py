@@ -1,0 +1,183 @@
+"""What `flow-guard` learns from one part of its training window. Each part gives one member of its committee.
+
+A reading r, in Mbit/s over its baseline, passes at the margin z if
+
+    -(z + allowance + FALL_ROOM x unit)  <=  r  <=  z + min(allowance, CEILING_SLOPE x max(z - KNEE x unit, 0))
+
+and its vote is the least z at which it passes. The allowance lets a bursty flow burst. It is a multiple of a mean, so
+chaff buys no more of it by coming in rare, large pulses. The ceiling on it opens only as the margin rises, so that in a
+calm week no flow has much of it, whatever was learnt.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from netanom.core.arrays import Floats, Ints
+from netanom.detectors.filters.baseline import DailyBaseline, quantiles
+from netanom.detectors.filters.flow_filters import inverse, link_noise
+from netanom.detectors.flow_guard.targets import Targets
+
+ALLOWANCE = 14.0
+"""A target's allowance, as a multiple of its mean excess over the baseline in training."""
+
+CEILING_SLOPE = 30.0
+"""How much faster than the margin the ceiling on all allowances rises."""
+
+KNEE = 0.6
+"""The margin, in units, under which no target has an allowance."""
+
+FALL_ROOM = 4.0
+"""The further units that a fall is given. Chaff that stops looks like a fall, and must not use up the alarms."""
+
+DEFAULT_MARGIN = 2.0
+"""The margin, in units, that scores 1."""
+
+LEVEL_SHARE = 0.05
+"""A link's unit is its median distance from its baseline plus this share of its load. The network's is their mean."""
+
+LARGEST_EXCESS = 200.0
+"""In units. No bin adds more to a mean excess, so that a counter's glitch does not."""
+
+LINK_NOISE = 0.01
+"""Each link's own noise, as a share of the median link's variance."""
+
+COMMON_DRIFT = 0.1
+"""The share by which all loads are expected to rise and fall together, as they do at weekends."""
+
+LARGEST_VARIANCE = 1000.0
+"""As a multiple of the median link's. It keeps the filters well within single precision."""
+
+ROUNDS = 2
+"""Updates of the flows' variances."""
+
+MEAN_SECONDS = 1800
+"""Training of over three days is averaged over this time, which keeps every mean and saves most of the work."""
+
+
+class LinkHistory(NamedTuple):
+    """All that training needs of each link. Every array has a row for each link, and no row depends on another."""
+
+    hourly: Floats
+    """The baseline at each full hour."""
+    residuals: Floats
+    """The loads less the baseline."""
+    units: Floats
+    dark_below: Floats
+    """A twentieth of the load's 1st percentile."""
+
+    @classmethod
+    def of(cls, loads: Floats, times: Floats | None) -> "LinkHistory":
+        """From links x bins, none missing."""
+        dark_below = np.maximum(quantiles(loads.astype(np.float32), 0.01), 0) / 20
+        if times is not None and times[-1] - times[0] > 3 * 86400:
+            firsts = np.flatnonzero(np.diff(times // MEAN_SECONDS, prepend=-np.inf))
+            counts = np.diff(firsts, append=len(times))
+            loads, times = np.add.reduceat(loads, firsts, axis=1) / counts, np.add.reduceat(times, firsts) / counts
+        baseline = DailyBaseline.learn(loads.T, times)
+        residuals = (loads - baseline.at(times).T).astype(np.float32, order="C")
+        levels = baseline.hourly.mean(axis=0)
+        units = quantiles(np.abs(residuals), 0.5) + LEVEL_SHARE * levels
+        return cls(baseline.hourly.T.copy(), residuals, units, dark_below)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A baseline, a filter for each target, and the limits of its reading."""
+
+    baseline: DailyBaseline
+    precision: Floats
+    """The filters' P; where targets are separate, its diagonal."""
+    gains: Floats
+    """Each target's a'Pa."""
+    rules: Floats
+    """Targets x 5: the weight of its reading; its allowance, knee and room for a fall, in Mbit/s; its vote's scale."""
+    dark_below: Floats
+
+    @classmethod
+    def learn(cls, history: LinkHistory, targets: Targets, in_mbps: bool) -> "Member":
+        """Votes are in Mbit/s if `in_mbps`, and otherwise relative to the default margin."""
+        from netanom.detectors.flow_guard.kernels import moments
+
+        unit = float(history.units.mean() or np.abs(history.residuals).mean() or 1)
+        units: Floats | float = unit
+        if targets.separate:
+            own = np.maximum(history.units, np.abs(history.residuals).mean(axis=1) / 2)
+            own = np.where(own > 0, own, unit / 1000)
+            precision, units = (unit / own) ** 2, np.maximum(targets.matrix.T @ own, own.min())
+            gains = targets.matrix.power(2).T @ precision
+        else:
+            precision, gains = _filters(history, targets)
+        precision = precision.astype(np.float32)
+
+        rules = np.empty((len(gains), 5), dtype=np.float32)
+        # A target of which the links see only a part counts for that part, or their noise would be magnified.
+        rules[:, 0] = weights = targets.seen / np.where(gains > 0, gains, np.inf)
+        most = LARGEST_EXCESS * np.max(units)
+        rules[:, 1] = ALLOWANCE * moments(*targets.columns, weights, whiten(precision, history.residuals), most)[1]
+        rules[:, 2] = -1e30 if targets.separate else KNEE * units  # Unrelated series have no common ceiling.
+        rules[:, 3] = rules[:, 1] + FALL_ROOM * units
+        rules[:, 4] = 1 if in_mbps else 1 / (DEFAULT_MARGIN * units)
+        return cls(DailyBaseline(history.hourly.T.copy()), precision, gains, rules, history.dark_below.copy())
+
+    def limits(self, score: float) -> Floats:
+        """2 x targets: the highest and the lowest reading, in Mbit/s, whose vote is no higher than `score`."""
+        _, allowance, knee, fall, scale = self.rules.T.astype(float)
+        margin = score / scale
+        return np.array([margin + np.clip(CEILING_SLOPE * (margin - knee), 0, allowance), -margin - fall])
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Member":
+        return self
+
+
+class Residuals:
+    """Some bins' loads less a baseline, as links x bins. A change of baseline redoes only the links that differ."""
+
+    def __init__(self, loads: Floats, times: Floats | None) -> None:
+        self._loads, self._flat = np.ascontiguousarray(loads.T, dtype=float), times is None
+        hours, self._past = np.divmod(np.zeros(len(loads)) if times is None else np.asarray(times) / 3600, 1)
+        self._hours: Ints = hours.astype(np.int64) % 24
+        self._hourly = np.full((24, loads.shape[1]), np.nan)
+        self._values = np.empty(self._loads.shape, dtype=np.float32)
+
+    def whitened(self, member: Member, out: Floats | None = None) -> Floats:
+        """Links x bins: P times the residuals from this member's baseline."""
+        from netanom.detectors.flow_guard.kernels import subtract_baseline
+
+        hourly = np.tile(member.baseline.at(None), (24, 1)) if self._flat else member.baseline.hourly
+        rows, self._hourly = np.flatnonzero((hourly != self._hourly).any(axis=0)), hourly
+        subtract_baseline(self._loads, hourly, self._hours, self._past, rows, self._values)
+        return whiten(member.precision, self._values, out)
+
+
+def whiten(precision: Floats, residuals: Floats, out: Floats | None = None) -> Floats:
+    if precision.ndim == 1:
+        return np.multiply(precision[:, None], residuals, out=out)
+    return np.matmul(precision, residuals, out=out)
+
+
+def _filters(history: LinkHistory, targets: Targets) -> tuple[Floats, Floats]:
+    """P and each target's gain, as in `flow_filters`, but for the distance from the baseline and with a common drift.
+
+    Groups have no variance of their own.
+    """
+    from netanom.detectors.filters.kernels import along_flows, first_variances, link_scatter
+    from netanom.detectors.flow_guard.kernels import moments
+
+    residuals, (starts, links, shares) = history.residuals, targets.columns
+    flows = starts[: len(targets.routing.flows) + 1], links[: starts[len(targets.routing.flows)]], shares
+    of_links = np.einsum("lt,lt->l", residuals, residuals).astype(float) / residuals.shape[1]
+    typical, noise = link_noise(of_links, LINK_NOISE)
+    noise = np.minimum(noise, LARGEST_VARIANCE)
+    drift = history.hourly.mean(axis=1) * (COMMON_DRIFT / np.sqrt(typical))
+    common = np.outer(drift, drift * (LARGEST_VARIANCE / max(drift @ drift, LARGEST_VARIANCE)))
+    variances = first_variances(*flows, of_links / typical + noise)
+    for done in range(ROUNDS + 1):
+        precision = inverse(link_scatter(*flows, np.minimum(variances, LARGEST_VARIANCE), noise) + common)
+        if done < ROUNDS:
+            gains = along_flows(*flows, precision)
+            weights = 1 / np.sqrt(typical * np.where(gains > 0, gains, np.inf))
+            passed = moments(*flows, weights, precision.astype(np.float32) @ residuals, 0.0)[0]
+            variances = np.minimum(variances, LARGEST_VARIANCE) * passed
+    return precision, along_flows(*targets.columns, precision)
