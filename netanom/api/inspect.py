@@ -17,6 +17,7 @@ from netanom.files.output import write_csv
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.raw_table import Finding
 from netanom.ingest.reading import IngestResult, survey
+from netanom.ingest.sources.opening import fetched
 from netanom.network.formats.by_content import is_topology
 from netanom.network.routing import Routing
 from netanom.network.topology import NetworkOptions, bundled_topologies, load_routing
@@ -141,7 +142,7 @@ def _open(
         network = NetworkOptions(topology=dataset(inputs.traffic.dataset).topology)
     if network is None and not inputs.traffic.measured:
         raise InputError("There is nothing to inspect. Name a topology or traffic files.")
-    return None if network is None else load_routing(network), inputs.traffic
+    return None if network is None else load_routing(network), fetched(inputs.traffic)
 
 
 def _survey(options: TrafficOptions, routing: Routing | None) -> IngestResult:

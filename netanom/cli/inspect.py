@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from netanom.cli.printing import note
+from netanom.cli.printing import note, printable
 
 _CASES = 5
 """How many cases of each finding are printed; --json has them all."""
@@ -53,7 +53,7 @@ def command(
     if as_json:
         print(json.dumps(summaries if several else summaries[0], indent=2))
     else:
-        print("\n\n".join("\n".join(_lines(summary)) for summary in summaries))
+        print(printable("\n\n".join("\n".join(_lines(summary)) for summary in summaries)))
 
 
 def _lines(summary: dict[str, Any]) -> list[str]:

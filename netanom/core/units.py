@@ -20,7 +20,7 @@ _SECONDS = {
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "ki": 2.0**10, "mi": 2.0**20, "gi": 2.0**30}
 _UNIT = re.compile(
     rf"(?P<count>{_NUMBER})?\s*(?P<prefix>[kmg]i|[kmgt])?(?P<amount>bits?|bytes?|octets?|b)"
-    r"\s*(?:ps|(?:/|per)\s*(?P<per>.+))",
+    r"[\s_]*(?:ps|(?:/|per)[\s_]*(?P<per>.+))",
     re.IGNORECASE,
 )
 
@@ -72,6 +72,8 @@ def mbps_per_unit(unit: str, bin_seconds: float | None = None) -> float:
     if match is None:
         raise InputError(f'"{unit}" is not a rate of traffic. Write it like "Mbit/s", "kbit/s", "B/s" or "100B/bin".')
     amount, per = match["amount"], (match["per"] or "s").lower()
+    if amount == "B" and unit.isupper():
+        raise InputError(f'"{unit}" could be bits or bytes. Write it like "Mbit/s" or "MB/s".')
     bits = 1 if amount == "b" or amount.lower().startswith("bit") else 8
     if per != "bin":
         seconds = _SECONDS.get(per) or parse_duration(per)
@@ -83,6 +85,15 @@ def mbps_per_unit(unit: str, bin_seconds: float | None = None) -> float:
     if count == 0 or seconds == 0:
         raise InputError(f'"{unit}" has a zero in it. Give a rate above zero.')
     return count * bits * _PREFIXES[(match["prefix"] or "").lower()] / 1e6 / seconds
+
+
+def format_rate(mbps: float) -> str:
+    """A rate for people, to three digits or more.
+
+    >>> format_rate(0.3), format_rate(13508.26)
+    ('0.3 Mbit/s', '13,508 Mbit/s')
+    """
+    return f"{mbps:,.0f} Mbit/s" if mbps >= 100 else f"{mbps:.3g} Mbit/s"
 
 
 def _as_mbps(value: object) -> object:

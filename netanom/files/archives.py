@@ -17,7 +17,11 @@ MAX_MEMBERS = 1_000_000
 ZIP = b"PK\x03\x04"
 """How a zip file begins, and so a workbook and an .npz file."""
 
-_BESIDE_THE_DATA = re.compile(r"\.|~\$|__MACOSX$|(readme|licen[cs]e|copying|thumbs\.db|desktop\.ini)", re.I)
+_BESIDE_THE_DATA = re.compile(
+    r"\.|~\$|__MACOSX$|readme|licen[cs]e|copying|thumbs\.db|desktop\.ini"
+    r"|_(SUCCESS|(common_|spark_)?metadata|temporary|(started|committed)_\w+)$",  # Spark's and Hadoop's markers.
+    re.I,
+)
 _OUTSIDE = re.compile(r"^([a-z]:)?[/\\]|(^|[/\\])\.\.([/\\]|$)", re.I)
 
 

@@ -47,15 +47,17 @@ def _npy(data: bytes, name: str) -> Any:
 def _mat(data: bytes, name: str) -> dict[str, Any]:
     from scipy.io import loadmat, matlab, whosmat
 
-    try:
-        allowance = Allowance(name, len(data))
-        wanted = []
-        for key, shape, kind in whosmat(io.BytesIO(data)):
+    if matlab.matfile_version(io.BytesIO(data))[0] == 2:
+        raise InputError(f"{name} is in MATLAB's -v7.3 format. Save it with save(..., '-v7').")
+    allowance, arrays = Allowance(name, len(data)), {}
+    for _, variable in matlab.varmats_from_mat(io.BytesIO(data)):
+        try:
+            [(key, shape, kind)] = whosmat(variable)
+        except TypeError:  # SciPy cannot list MATLAB's objects, such as a datetime or a table.
+            continue
+        if kind not in ("struct", "function", "object", "opaque") and not key.startswith("__"):
             allowance.spend(0 if kind == "sparse" else 8 * math.prod(shape))
-            wanted += [] if kind in ("struct", "function", "object", "opaque") else [key]
-        arrays = loadmat(io.BytesIO(data), variable_names=wanted)
-    except NotImplementedError:
-        raise InputError(f"{name} is in MATLAB's -v7.3 format. Save it with save(..., '-v7').") from None
-    except matlab.MatReadError as error:
-        raise ValueError(error) from None
-    return {key: value for key, value in arrays.items() if not key.startswith("__")}
+            arrays[key] = loadmat(variable)[key]
+    if not arrays:
+        raise InputError(f"{name} holds only MATLAB objects or structs. Save a plain matrix, as table2array gives.")
+    return arrays

@@ -7,18 +7,21 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError
-from netanom.core.units import format_duration
+from netanom.core.units import format_rate
 from netanom.core.words import counted
+from netanom.ingest.formats.headings import has_64_bits
 from netanom.ingest.raw_table import Finding, RawTable, check_size
 from netanom.ingest.times.clock import Clock
 from netanom.ingest.times.grid import clock_change_hint, order_findings, repeat_findings
 
 TURN_32 = 2.0**32
-"""Where a 32-bit counter wraps. A counter that never gets this far is taken to be one."""
+"""Where a 32-bit counter wraps. A counter that never gets this far is taken to be one, unless its name says 64."""
 _LONGEST = 1.6
 """Polls further apart than this many bins have lost one between them, which leaves a gap."""
 _NEIGHBOURS = 6
 """How many polls on each side show what a counter usually gains."""
+_OVER_SPEED = 1.1
+"""Agents update their counters only now and then, so a full link may seem this much faster than it is."""
 
 
 def counter_rates(
@@ -28,11 +31,13 @@ def counter_rates(
     scales: list[Floats],
     names: Sequence[str],
     clock: Clock,
+    speeds: Floats,
 ) -> tuple[Floats, list[Finding]]:
     """Bins x columns of each counter's gain per second, times its scale. n polls give n - 1 bins.
 
     The gain between two polls is divided by the time that really passed, and goes to the bin that holds
-    the middle of that time. A reset or a lost poll leaves a gap.
+    the middle of that time. A reset, a lost poll or a gain beyond the link's speed leaves a gap. `speeds` are in
+    Mbit/s, NaN where unknown.
     """
     bins = max(int(clock.nearest(seconds).max()) for seconds in series)
     if bins < 1:
@@ -42,31 +47,42 @@ def counter_rates(
     for number, columns in enumerate(positions):
         for own, column in enumerate(columns):
             sources[column].append((number, own))
-    rates, wraps, repeats, busy = np.full((len(names), bins), np.nan), 0, 0, []
+    rates, wraps, repeats, busy, resets = np.full((len(names), bins), np.nan), 0, 0, [], []
     falls: list[tuple[int, int]] = []
     for column, (name, pieces) in enumerate(zip(names, sources, strict=True)):
-        seconds, totals, repeated = _polls([(parts[i], series[i], own) for i, own in pieces], clock)
+        seconds, totals, restarted, repeated = _polls([(parts[i], series[i], own) for i, own in pieces], clock)
         if len(seconds) < 2:
             continue
-        passed = np.diff(seconds)
-        gains, wrapped, doubtful = _gains(totals, passed)
+        passed, part, scale = np.diff(seconds), parts[pieces[0][0]], scales[pieces[0][0]][pieces[0][1]]
+        small = totals.max() < TURN_32 and not (part.wide_counters or has_64_bits(name))
+        gains, wrapped, doubtful = _gains(totals, passed, small)
         index = np.floor((seconds[:-1] + passed / 2 - clock.origin) / clock.bin_seconds).astype(np.int64)
         usable = (passed < _LONGEST * clock.bin_seconds) & (index >= 0) & (index < bins)
-        where = f'{parts[pieces[0][0]].name}, column "{name}"'
-        if _check_counter(totals, gains[usable & ~doubtful], doubtful, where, clock):
-            busy.append(name)
+        broken = restarted | _false_gains(
+            totals, gains, doubtful, gains / passed * scale > _OVER_SPEED * speeds[column]
+        )
+        broken |= doubtful & (not small)
+        where = f'{part.name}, column "{name}"'
+        _check_totals(totals, gains[usable & ~doubtful & ~broken], doubtful, where)
+        if small and (sound := usable & ~doubtful & ~restarted).any():
+            turn = TURN_32 * scale / float(np.median(passed[sound]))
+            _check_turns(gains[sound], turn, speeds[column] if wrapped[sound].any() else np.nan, where)
+            busy += [name] if gains[sound].max() > 0.9 * TURN_32 else []
+        resets += [(column, at) for at in np.unique(index[usable & broken]).tolist()]
+        usable &= ~broken
         gained, covered = (np.bincount(index[usable], weights[usable], bins) for weights in (gains, passed))
         enough = covered > 0.4 * clock.bin_seconds
-        rates[column, enough] = gained[enough] / covered[enough] * scales[pieces[0][0]][pieces[0][1]]
+        rates[column, enough] = gained[enough] / covered[enough] * scale
         wraps, repeats = wraps + int((wrapped & usable).sum()), max(repeats, repeated)
         falls += [(column, at) for at in np.unique(index[usable & doubtful]).tolist()]
-    resets = [f"{names[column]} at {clock.label(at)}" for column, at in _blank_resets(rates, falls)]
-    wraps += len(falls) - len(resets)
+    blanked = _blank_resets(rates, falls)
+    wraps += len(falls) - len(blanked)
     findings = order_findings(parts, series) + repeat_findings(repeats)
     if wraps:
         findings.append(Finding("wraps", f"{counted(wraps, 'counter wrap')} undone"))
-    if resets:
-        findings.append(Finding("resets", counted(len(resets), "counter reset"), tuple(resets)))
+    if resets := resets + blanked:
+        cases = tuple(f"{names[column]} at {clock.label(at)}" for column, at in sorted(resets))
+        findings.append(Finding("resets", counted(len(resets), "counter reset"), cases))
     if busy:
         phrase = f"{counted(len(busy), '32-bit counter')} near a full turn in one poll, where traffic is lost"
         findings.append(Finding("busy counters", phrase, tuple(busy)))
@@ -98,12 +114,16 @@ def _median(rows: Floats) -> Floats:
     return np.sort(rows, axis=1)[np.arange(len(rows)), np.maximum(known - 1, 0) // 2]
 
 
-def _polls(pieces: list[tuple[RawTable, Floats, int]], clock: Clock) -> tuple[Floats, Floats, int]:
-    """One counter's times and totals from every file, in order, and how many polls came twice."""
+def _polls(pieces: list[tuple[RawTable, Floats, int]], clock: Clock) -> tuple[Floats, Floats, Bools, int]:
+    """One counter's times and totals from every file, in order, where its uptime fell, and how many polls came twice.
+
+    A total of zero after others is a poll that failed.
+    """
     seconds = np.concatenate([times for _, times, _ in pieces])
     totals = np.concatenate([part.values[:, own] for part, _, own in pieces])
     order = np.flatnonzero(~np.isnan(totals))
     order = order[np.argsort(seconds[order], kind="stable")]
+    order = order[(totals[order] > 0) | (np.maximum.accumulate(totals[order]) == 0)]
     again = np.diff(seconds[order], prepend=-np.inf) == 0
     clash = again[1:] & (np.diff(totals[order]) != 0)
     trouble = order[1:][clash][:1]
@@ -122,21 +142,23 @@ def _polls(pieces: list[tuple[RawTable, Floats, int]], clock: Clock) -> tuple[Fl
                     f"another total. {hint or 'Remove one of the rows, or correct its time.'}"
                 )
             row -= len(times)
-    return seconds[order[~again]], totals[order[~again]], int(again.sum())
+    order = order[~again]
+    ages = [np.full(len(times), np.nan) if part.uptime is None else part.uptime[:, own] for part, times, own in pieces]
+    return seconds[order], totals[order], np.diff(np.concatenate(ages)[order]) < 0, int(again.sum())
 
 
-def _gains(totals: Floats, passed: Floats) -> tuple[Floats, Bools, Bools]:
-    """What a counter gained between polls, where it wrapped, and where it may have been reset.
+def _gains(totals: Floats, passed: Floats, small: bool) -> tuple[Floats, Bools, Bools]:
+    """What a counter gained between polls, where it wrapped, and where it may have been reset. `small` is 32 bits.
 
     A counter that falls has either wrapped or restarted from zero. A wrap gives a gain like its neighbours'.
     A restart leaves a total of at most one usual gain. A 32-bit fall that is neither is a wrap during a spike.
 
-    >>> gains, wrapped, reset = _gains(np.array([2.0**32 - 15, 2.0**32 - 5, 5, 15, 3, 13]), np.ones(5))
+    >>> gains, wrapped, reset = _gains(np.array([2.0**32 - 15, 2.0**32 - 5, 5, 15, 3, 13]), np.ones(5), True)
     >>> gains[~reset].tolist(), int(wrapped.argmax()), int(reset.argmax())
     ([10.0, 10.0, 10.0, 10.0], 1, 3)
     """
     steps = np.diff(totals)
-    fell, small = steps < 0, totals.max() < TURN_32
+    fell = steps < 0
     gains = np.where(fell, steps + (TURN_32 if small else TURN_32**2), steps).astype(float)
     reset = np.zeros(len(gains), bool)
     if len(falls := np.flatnonzero(fell)):
@@ -144,17 +166,29 @@ def _gains(totals: Floats, passed: Floats) -> tuple[Floats, Bools, Bools]:
         around = sliding_window_view(rates, 2 * _NEIGHBOURS + 1)[falls]
         around[:, _NEIGHBOURS] = np.nan
         usual = _median(around) * passed[falls]
-        unlike = ~(gains[falls] <= 2 * usual)
-        if small:
-            far = gains[falls] > 20 * usual  # Then a total that is not zero is no excuse.
-            reset[falls] = unlike & ((totals[falls + 1] <= 2 * usual) | (far & (gains[falls] > TURN_32 / 2)))
-        else:
-            reset[falls] = gains[falls] > TURN_32**2 / 1024
+        far = ~(gains[falls] <= 20 * usual)  # Then a total that is not zero is no excuse.
+        restart = ~(gains[falls] <= 2 * usual) & ~(totals[falls + 1] > 2 * usual)
+        reset[falls] = restart | (far & (gains[falls] > TURN_32 / 2)) if small else far
     return gains, fell & ~reset, reset
 
 
-def _check_counter(totals: Floats, gains: Floats, reset: Bools, where: str, clock: Clock) -> bool:
-    """Refuse a column whose gains mean nothing. Returns whether it comes near to that."""
+def _false_gains(totals: Floats, gains: Floats, reset: Bools, too_fast: Bools) -> Bools:
+    """Gains that no traffic made: the leaps to and from a bad poll, and what is beyond the link's speed.
+
+    A bad poll falls like a reset, but one leap shortly before or after it covers the whole fall.
+    """
+    false = too_fast & ~reset & (too_fast.mean() < 0.2 or too_fast.sum() < 3)  # More often, the speed is wrong.
+    falls = np.flatnonzero(reset).tolist()
+    large = ~reset & (gains > 3 * np.median(gains[~reset] if len(falls) < len(gains) else gains))
+    for fall in falls:
+        around = slice(max(fall - _NEIGHBOURS, 0), fall + _NEIGHBOURS + 1)
+        false[around] |= large[around] & (gains[around] >= totals[fall] - totals[fall + 1])
+    false[0] |= totals[0] == 0 and gains[0] > 20 * np.median(gains) > 0
+    return false
+
+
+def _check_totals(totals: Floats, gains: Floats, reset: Bools, where: str) -> None:
+    """Refuse a column whose gains mean nothing."""
     if reset.sum() > max(3, len(reset) / 5):
         raise InputError(
             f"{where} falls at {reset.sum():,} of {len(reset):,} polls, so it is not a running total. "
@@ -165,14 +199,21 @@ def _check_counter(totals: Floats, gains: Floats, reset: Bools, where: str, cloc
             f"{where} has totals of six digits, such as {totals.max():.5E}, which hide what it gains between polls. "
             "A spreadsheet saves long numbers like that: export them again with every digit."
         )
-    if totals.max() >= TURN_32 or not len(gains):
-        return False
+
+
+def _check_turns(gains: Floats, turn: float, speed: float, where: str) -> None:
+    """Refuse a 32-bit counter that may wrap unseen, as it does at `turn` Mbit/s (RFC 2863, section 3.1.6)."""
+    if speed > turn:
+        raise InputError(
+            f"{where} is a 32-bit counter, which can turn more than once between polls above {format_rate(turn)}. Its "
+            f"link carries up to {format_rate(speed)}, so its traffic cannot be known. Poll the 64-bit ifHCInOctets "
+            "and ifHCOutOctets or, if the link is slower, give its real capacity in the topology."
+        )
     if (np.abs(np.diff(gains)) > TURN_32 / 2).sum() > max(4, len(gains) / 25):
         raise InputError(
-            f"{where} is a 32-bit counter that turns more than once in {format_duration(clock.bin_seconds)}, or no "
-            "counter at all, so its traffic cannot be known. Poll the 64-bit ifHCInOctets and ifHCOutOctets."
+            f"{where} is a 32-bit counter that turns more than once between polls, or no counter at all, so its "
+            "traffic cannot be known. Poll the 64-bit ifHCInOctets and ifHCOutOctets."
         )
-    return bool(gains.max() > 0.9 * TURN_32)
 
 
 def _rounded(totals: Floats, gain: float) -> bool:

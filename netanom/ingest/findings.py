@@ -3,7 +3,7 @@
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
-from netanom.core.units import format_duration
+from netanom.core.units import format_duration, format_rate
 from netanom.core.words import counted
 from netanom.ingest.columns.alignment import Measured
 from netanom.ingest.raw_table import Finding
@@ -18,10 +18,12 @@ _ABSURD = 10
 """A spike is absurd at this many times its column's usual value, if it also outweighs the rest of the network."""
 _SAMPLE = 256
 """About how many bins show what is usual."""
+_MISFIT = 0.02
+"""The share of all load that may be left unexplained by the paths, for errors of measurement."""
 
 
 def examine(traffic: Measured, clock: Clock) -> list[Finding]:
-    """Gaps, copied days, outages, dead links, absurd spikes, loads over capacity and what the links cannot see."""
+    """Gaps, copied days, outages, dead links, absurd spikes, and loads that do not suit the network."""
     values = traffic.values
     totals = values @ np.ones(values.shape[1])
     present = np.flatnonzero(~np.isnan(totals))
@@ -36,7 +38,7 @@ def examine(traffic: Measured, clock: Clock) -> list[Finding]:
         _spikes(traffic, totals, sample, usual, clock),
     ]
     if traffic.kind == "links" and traffic.routing is not None:
-        findings += _blind_spots(traffic.routing)
+        findings += [_misfit(traffic.routing, means), *_blind_spots(traffic.routing)]
     return [finding for finding in findings if finding.cases]
 
 
@@ -124,7 +126,7 @@ def _links(traffic: Measured, means: Floats) -> list[Finding]:
     findings = [Finding("dead links", counted(len(dead), "dead link" if traffic.kind else "dead column"), dead)]
     if routing is not None:
         over = np.flatnonzero(means > routing.capacity)
-        cases = (f"{names[at]}: {means[at]:,.0f} of {routing.capacity[at]:,.0f} Mbit/s" for at in over)
+        cases = (f"{names[at]}: {format_rate(means[at])} of {format_rate(routing.capacity[at])}" for at in over)
         phrase = f"{counted(len(over), 'link')} over capacity on average (is the unit right?)"
         findings.append(Finding("over capacity", phrase, tuple(cases)))
     return findings
@@ -146,10 +148,40 @@ def _spikes(traffic: Measured, totals: Floats, sample: Floats, usual: float, clo
         row, column = divmod(int(values[start : start + length].argmax()), values.shape[1])
         peak, highest = values[start + row, column], max(highest, values[start + row, column])
         cases.append(
-            f"{_stretch(start, length, clock)}: {traffic.columns[column]} reaches {peak:,.0f} Mbit/s, "
+            f"{_stretch(start, length, clock)}: {traffic.columns[column]} reaches {format_rate(peak)}, "
             f"and the total {totals[start + row] / usual:,.1f} times its median"
         )
-    return Finding("spikes", f"{counted(len(cases), 'absurd spike')} (up to {highest:,.0f} Mbit/s)", tuple(cases))
+    return Finding("spikes", f"{counted(len(cases), 'absurd spike')} (up to {format_rate(highest)})", tuple(cases))
+
+
+def _misfit(routing: Routing, means: Floats) -> Finding:
+    """The links whose mean loads no flows along the routing's paths could give, worst first.
+
+    Non-negative flows are fitted by expectation maximisation, until they explain the loads or stop
+    improving. Wrong paths that happen to allow the same loads go unnoticed.
+    """
+    matrix, total, before = routing.matrix, means.sum(), np.inf
+    crossed, flows = np.maximum(matrix.T @ np.ones(len(means)), 1e-12), np.ones(matrix.shape[1])
+    for step in range(min(5000, 10**9 // max(matrix.nnz, 1)) if total else 0):
+        fitted = matrix @ flows
+        misses = np.abs(fitted - means)
+        if (share := misses.sum() / total) < _MISFIT:
+            break
+        if step % 25 == 24:
+            if abs(before - share) < share / 1000:
+                worst = [at for at in np.argsort(-misses) if misses[at] > misses.max() / 4]
+                cases = (
+                    f"{routing.links[at]} carries {format_rate(means[at])}, not {format_rate(fitted[at])}"
+                    for at in worst
+                )
+                phrase = (
+                    f"link loads that do not fit the network's paths, by {share:.0%} "
+                    "(check its weights and the columns' names, or alarms may name the wrong flow)"
+                )
+                return Finding("paths", phrase, tuple(cases))
+            before = share
+        flows *= matrix.T @ (means / np.maximum(fitted, 1e-12 * total)) / crossed
+    return Finding("paths", "")
 
 
 def blind_spots(routing: Routing) -> tuple[Ints, list[Ints]]:

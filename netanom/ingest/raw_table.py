@@ -1,5 +1,6 @@
 """What one file says, before it is put on even bins and lined up with a network."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -49,14 +50,24 @@ class RawTable:
     gives_way: bool = False
     """Whether an earlier file wins where the two cover the same bins."""
     sibling_of: object = None
-    """What it shares with other parts of the same table, where each series has its own times. None but in long tables."""
+    """What the parts of one long table or query share. Each series may have its own times."""
     on_round_times: bool = False
     """Whether bins begin at whole multiples of their length since 1970, whenever the polls came."""
     uptime: Floats | None = None
-    """For counters, in the shape of `values`: how long each has been counting. Where it falls, the counter restarted."""
+    """For counters, in the shape of `values`: how long each has counted. Where that falls, it restarted."""
     wide_counters: bool = False
     """Whether counters are known to have 64 bits, however small their totals."""
     findings: list[Finding] = field(default_factory=list)
+
+    def keep(self, columns: Bools) -> None:
+        """Remove all but these columns."""
+        at, place = np.flatnonzero(columns), self.place
+        self.columns = self.columns and tuple(self.columns[column] for column in at)
+        self.units = self.units if len(self.units) == 1 else tuple(self.units[column] for column in at)
+        self.place = lambda row, column: place(row, None if column is None else int(at[column]))
+        self.values = self.values[:, at]
+        self.unknown = None if self.unknown is None else self.unknown[:, at]
+        self.uptime = None if self.uptime is None else self.uptime[:, at]
 
     def check_values(self) -> None:
         """Refuse negative and infinite traffic."""
@@ -70,6 +81,11 @@ class RawTable:
                 f"{self.place(row, column)}: traffic cannot be {cause} ({values[row, column]:g}). "
                 "Correct the value, or leave it empty (NaN) where it is unknown."
             )
+
+
+def is_shard(name: str) -> bool:
+    """Whether a file is named as Spark and Dask name the pieces of one table, which hold any of its rows, or none."""
+    return re.search(r"(^|[/\\])part[-.]\d+[^/\\]*$", name) is not None
 
 
 def check_size(bins: int, columns: int, name: str) -> None:

@@ -11,6 +11,7 @@ from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.ingest.columns.alignment import Measured, line_up, match_columns
 from netanom.ingest.columns.column_map import ColumnMap, add_up
+from netanom.ingest.columns.measures import only_traffic
 from netanom.ingest.counters import counter_rates
 from netanom.ingest.findings import examine
 from netanom.ingest.formats.by_content import Span, read_sources
@@ -98,10 +99,11 @@ def assemble(
     span: Span | None = None,
 ) -> IngestResult:
     """Join raw tables from any source, put them on even bins in Mbit/s, and match them to `routing`."""
+    ours = None if routing is None else Names(routing)
+    parts = only_traffic(parts, column_map, ours, options.counters)
     where, sparse = parts[0].name, all(part.sparse for part in parts)
     if routing is not None:
         _turn_round(parts, routing)
-    ours = None if routing is None else Names(routing)
     names, positions = join_columns(parts, None if column_map.targets else ours)
     for part in [] if options.counters else parts:
         refuse_counters(part)
@@ -118,7 +120,13 @@ def assemble(
     findings += unit_findings(parts, options, clock.bin_seconds)
     scales = [scales_of(own, part, options, clock.bin_seconds) for own, part in zip(units, parts, strict=True)]
     if options.counters:
-        values, more = counter_rates(parts, series, positions, scales, names or match.columns, clock)
+        speeds = np.full(len(match.columns), np.nan)
+        if routing is not None and match.kind == "links":
+            speeds = routing.capacity[match.positions]
+        if targets is not None:  # A member of a bundle is no faster than the bundle.
+            speed_of = dict(zip(distinct or (), speeds, strict=True))
+            speeds = np.array([speed_of.get(target or "", np.nan) for target in targets])
+        values, more = counter_rates(parts, series, positions, scales, names or match.columns, clock, speeds)
     else:
         for part, scale in zip(parts, scales, strict=True):
             part.values = np.multiply(part.values, scale, order="C")

@@ -5,6 +5,7 @@ import numpy as np
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.units import mbps_per_unit
+from netanom.ingest.formats.headings import is_amount
 from netanom.ingest.options import TrafficOptions, as_rate
 from netanom.ingest.raw_table import Finding, RawTable
 
@@ -12,9 +13,13 @@ from netanom.ingest.raw_table import Finding, RawTable
 def units_of(part: RawTable, options: TrafficOptions) -> tuple[str, ...]:
     """The unit of each column, or one for all: the file's, else the user's."""
     given = options.unit or part.default_unit
-    stated = (None,) if options.counters else part.units
+    stated = part.units
+    if options.counters:  # A heading's rate cannot be what a counter counts.
+        stated = tuple(unit if unit and unit.endswith("/bin") else None for unit in stated)
     if given is None and None in stated:
         example = '"B" for SNMP octets' if options.counters else '"Mbit/s", "kbit/s" or "100B/bin"'
+        if not options.counters and any(map(is_amount, part.columns or ())):
+            example = '"B/s" or "B/bin"; for running totals, set traffic.counters = true'
         timed = options.bin or part.bin_seconds or (part.times and not part.times.counted)
         raise InputError(
             f"{part.name} does not say what unit its values are in. Set traffic.unit (--unit), such as {example}."

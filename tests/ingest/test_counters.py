@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netanom.core.errors import InputError
+from netanom.network.routing import route
 
 LINKS = ["*>D", "D>*"]
 START = pd.Timestamp("2024-05-01")
@@ -116,6 +118,67 @@ def test_rates_are_not_taken_for_counters(mean, read):
 def test_a_32_bit_counter_that_turns_too_fast_is_refused(read):
     with pytest.raises(InputError, match="Poll the 64-bit"):
         read(polled(rates(900), 32).to_csv(), counters=True, unit="B")
+
+
+def pair(capacity):
+    return route(nx.DiGraph([("A", "B", {"capacity": capacity}), ("B", "A", {"capacity": capacity})]))
+
+
+def test_a_32_bit_counter_needs_a_link_too_slow_to_turn_it_between_polls(read):
+    def polls(mbps, step=300):
+        return polled(mbps, 32, step=step).set_axis(["A>B", "B>A"], axis=1).to_csv()
+
+    settings = {"counters": True, "unit": "B", "kind": "links"}
+    with pytest.raises(InputError, match=r"more than once between polls above 115 Mbit/s.*up to 1,000 Mbit/s"):
+        read(polls(rates(170)), pair(1000), **settings)
+    np.testing.assert_allclose(read(polls(rates(55)), pair(100), **settings).values, rates(55))
+    np.testing.assert_allclose(read(polls(rates(170), 30), pair(1000), **settings).values, rates(170))
+
+
+@pytest.mark.parametrize("shape", ["wide", "long", "text", "discontinuity"])
+def test_a_restart_that_looks_like_a_wrap_is_told_by_the_uptime(shape, read):
+    mbps = rates(40)
+    table = polled(mbps, 32)
+    table.iloc[41:] = (table.iloc[41:] + 10**9) % 2**32
+    ticks = 30_000 * np.r_[np.arange(41) + 500, np.arange(60) + 0.5].astype(int)
+    if shape == "long":
+        table = table.assign(sysUpTime=ticks).set_index("sysUpTime", append=True).rename_axis(columns="link")
+        table = table.stack().rename("ifOutOctets")
+    elif shape == "discontinuity":
+        table["ifCounterDiscontinuityTime"] = [0] * 41 + [1_230_000] * 60
+    else:
+        table["sysUpTime"] = pd.to_timedelta(ticks * 10, "ms").astype(str) if shape == "text" else ticks
+    mbps[40] = np.nan
+    np.testing.assert_allclose(read(table.to_csv(), counters=True, unit="B").values, mbps)
+
+
+@pytest.mark.parametrize(
+    ("bits", "rows", "total"),
+    [(64, [40], 0), (64, [40, 41, 42], 0), (64, [0], 0), (64, [100], 0), (64, [40], 12345), (64, [40], 2**63),
+     (64, [40], 2**64 - 1), (32, [40], 0)],
+)  # fmt: skip
+def test_a_bad_poll_is_a_gap_and_no_spike(bits, rows, total, read):
+    mbps = rates(20)
+    table = polled(mbps, bits, 8 * 10**14)
+    table.iloc[rows] = total
+    values = read(table.to_csv(), counters=True, unit="B").values
+    mbps[max(rows[0] - 1, 0) : rows[-1] + 1] = np.nan
+    np.testing.assert_allclose(values, mbps, rtol=1e-6)
+
+
+def test_a_gain_beyond_the_links_speed_is_a_gap(read):
+    mbps = rates(400)
+    mbps[[10, 20]] = [[1000], [5000]]
+    table = polled(mbps).set_axis(["A>B", "B>A"], axis=1)
+    mbps[20] = np.nan
+    np.testing.assert_allclose(read(table.to_csv(), pair(1000), counters=True, unit="B", kind="links").values, mbps)
+
+
+def test_a_counter_named_as_64_bits_never_wraps_at_32(read):
+    mbps = rates(5, 8)
+    table = polled(mbps, 32, 2**32 - 10**9).set_axis(["a ifHCInOctets", "a ifHCOutOctets"], axis=1)
+    Path("map.csv").write_text("a ifHCInOctets,*>D\na ifHCOutOctets,D>*\n")
+    assert "2 counter resets" in read(table.to_csv(), counters=True, unit=None, columns="map.csv").findings
 
 
 def test_a_lost_poll_of_a_flow_is_missing_although_absent_flows_are_zero(read):

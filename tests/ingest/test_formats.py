@@ -1,6 +1,9 @@
+import io
 import shutil
+import struct
 from datetime import datetime
 from pathlib import Path
+from urllib.parse import quote
 
 import networkx as nx
 import numpy as np
@@ -154,6 +157,53 @@ def test_in_a_long_table_absent_flows_are_zero_and_empty_values_are_not(flows, r
     np.testing.assert_allclose(values, flows)
 
 
+@pytest.mark.parametrize(("bins", "scale"), [(2, 1), (12, 1), (12, 0.01)])
+def test_a_busy_flow_whose_rows_are_lost_for_a_while_is_not_zero(bins, scale, flows, read):
+    flows.iloc[:, 3] *= scale
+    flows.iloc[20 : 20 + bins, 3] = np.nan
+    expected = (
+        flows.fillna(0) if scale < 1 else flows.interpolate() if bins < 4 else flows.dropna().reindex(flows.index)
+    )
+    np.testing.assert_allclose(read(long(flows).dropna()).values, expected)
+
+
+@pytest.mark.parametrize(
+    ("duration", "files", "given", "seconds"),
+    [(5, 4, None, 300), (5, 4, "5min", 300), (5, 1, None, 300), (300, 4, None, 300), (900, 1, None, 900)],
+)
+def test_totems_duration_is_in_minutes_or_as_in_geants_files_in_seconds(duration, files, given, seconds, flows, read):
+    for number, time in enumerate(flows.index[:files]):
+        Path(f"{number}.xml").write_text(totem(time, {"D>D": 5}).replace(">300<", f">{duration}<"))
+    recording = read("*.xml", bin=given)
+    assert (recording.bin_seconds, len(recording.values)) == (seconds, files)
+
+
+def test_a_matlab_file_may_hold_objects_beside_the_traffic(flows, read):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    savemat("x.mat", {"X": flows.to_numpy()})
+    savemat(inner := io.BytesIO(), {"i": np.ones((6, 1), np.uint32)})
+    names = b"".join(element(1, name) for name in (b"time", b"MCOS", b"datetime"))
+    with Path("x.mat").open("ab") as file:
+        file.write(element(14, element(6, struct.pack("<II", 17, 0)) + names + inner.getvalue()[128:]))
+    assert np.array_equal(read("x.mat", bin="5min").values, flows)
+
+
+@pytest.mark.parametrize("split", ["rows", "partitions"])
+def test_a_folder_that_spark_wrote_is_one_table(split, flows, read):
+    Path("out").mkdir()
+    Path("out/_SUCCESS").touch()
+    if split == "rows":
+        for number, rows in enumerate([flows[:0], flows[::2], flows[1::2]]):
+            rows.to_parquet(f"out/part-0000{number}.snappy.parquet")
+    else:
+        for source, rows in long(flows).groupby("source"):
+            Path(f"out/source={quote(source)}").mkdir()
+            rows.drop(columns="source").to_parquet(f"out/source={quote(source)}/part-00000.parquet", index=False)
+    assert np.array_equal(read("out").values, flows)
+
+
 def test_in_a_long_table_absent_links_are_missing(flows, read):
     recording = read(long(flows[["D>new_york", "new_york>D"]]).drop(index=2))
     assert recording.kind == "links" and np.isnan(recording.values).any(axis=1).nonzero()[0].tolist() == [1]
@@ -224,6 +274,17 @@ def test_zhangs_whole_weeks_are_not_joined_across_his_gaps(read):
 def test_a_unit_in_capitals_could_be_bits_or_bytes(flows, read):
     with pytest.raises(InputError, match="does not say what unit"):
         read(flows.add_suffix(" (MBPS)"), unit=None)
+    with pytest.raises(ValueError, match="could be bits or bytes"):
+        read(flows, unit="MBPS")
+
+
+@pytest.mark.parametrize("heading", ["INOCTETS", "rate(ifHCOutOctets[5m])", "bytes"])
+def test_octets_could_be_a_seconds_or_a_bins(heading, flows, read):
+    Path("map.csv").write_text(f"{heading},*>D\n")
+    table = (flows.iloc[:, 0] * 125_000).to_frame(heading)
+    with pytest.raises(InputError, match='"B/s" or "B/bin"'):
+        read(table, unit=None, columns="map.csv")
+    np.testing.assert_allclose(read(table, unit="B/s", columns="map.csv").values, flows.iloc[:, :1])
 
 
 def test_a_map_adds_up_sparse_flows_of_which_one_is_absent(flows, read):

@@ -1,12 +1,14 @@
 import json
 import pickle
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
 import netanom
 from netanom.core.errors import InputError
+from netanom.network.routing import route
 
 
 @pytest.fixture
@@ -59,6 +61,44 @@ def test_a_wrong_unit_shows_as_loads_over_capacity():
     assert "over capacity" in set(found.findings["kind"])
 
 
+def ring(slow):
+    """Six nodes in a ring, whose link from A to B has the weight `slow`."""
+    graph = nx.cycle_graph("ABCDEF").to_directed()
+    graph.edges["A", "B"]["weight"] = graph.edges["B", "A"]["weight"] = slow
+    return graph
+
+
+@pytest.mark.parametrize("error", [0, 0.02])
+def test_link_loads_from_other_paths_are_a_finding(error, read):
+    routing, rng = route(ring(9)), np.random.default_rng(0)
+    loads = rng.uniform(10, 30, (50, 36)) @ routing.matrix.T * rng.normal(1, error, (50, 24))
+    loads = pd.DataFrame(loads, columns=list(routing.links))
+    assert not any("paths" in finding for finding in read(loads, routing, bin="5min").findings)
+    assert any(
+        "do not fit the network's paths" in finding for finding in read(loads, route(ring(1)), bin="5min").findings
+    )
+
+
+@pytest.mark.parametrize("week", ["week01.txt.gz", "week11.npy", "week21.npy"])
+def test_abilenes_loads_fit_its_weights_and_not_hop_counts(week, data):
+    found = real(data, f"abilene/{week}", unit="100B/bin", bin="5min")
+    loads = pd.DataFrame(found.traffic.to_numpy() @ found.routing.matrix.T, columns=list(found.routing.links))
+    for topology, fits in (("abilene", True), (nx.DiGraph(list(found.routing.graph.edges)), False)):
+        kinds = netanom.inspect(loads, topology=topology, unit="Mbit/s", bin="5min").findings["kind"]
+        assert ("paths" not in set(kinds)) == fits
+
+
+def test_a_small_spike_is_not_rounded_to_nothing():
+    loads = pd.DataFrame({"uplink": [10] * 20 + [300] + [10] * 20})
+    assert netanom.inspect(loads, unit="kbit/s", bin="5min").findings["finding"][0].endswith("(up to 0.3 Mbit/s)")
+
+
+def test_nodes_are_the_same_in_any_letter_case_without_a_topology():
+    table = pd.DataFrame({"time": "2024-05-01 10:00", "src": ["BASEL", "Bern"], "dst": ["bern", "Basel"], "mbps": 5})
+    traffic = netanom.inspect(table, bin="5min").traffic
+    assert traffic.iloc[0].to_dict() == {"Basel>Basel": 0, "Basel>Bern": 5, "Bern>Basel": 5, "Bern>Bern": 0}
+
+
 def test_the_traffic_comes_back_as_a_table(days, line):
     found = netanom.inspect(days.iloc[:, ::-1] * 1000, topology=line.graph, unit="kbit/s")
     pd.testing.assert_frame_equal(found.traffic, days.rename_axis("time"), check_freq=False, check_index_type=False)
@@ -94,7 +134,7 @@ def test_the_command_describes_traffic_without_a_topology(shape, days, cli):
         (["t.csv", "--unit", "Mbit/s", "--topology", "abilene"], "--draft-columns"),
     ],
 )
-def test_bad_input_exits_2_with_the_mend(arguments, message, days, cli):
+def test_bad_input_exits_2_with_the_fix(arguments, message, days, cli):
     days.to_csv("t.csv")
     done = cli("inspect", *arguments)
     assert done.returncode == 2 and message in done.stderr and not done.stdout

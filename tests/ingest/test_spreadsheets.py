@@ -1,5 +1,6 @@
 """Link loads as operators export and tidy them."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,16 @@ SAVED = {
     "a short last sheet": lambda t: workbook(first=t[:66], second=t[66:]),
     "sheets by link": lambda t: workbook(most=t.iloc[:, :13], rest=t.iloc[:, 13:]),
     "a sheet of hourly means": lambda t: workbook(hours=t.resample("h").mean(), loads=t),
+    "summaries that count their values": lambda t: below(t, "Sums (of 100 values)", "Averages (of 100 values)"),
+    "other measures": lambda t: t.assign(rx_packets_per_sec=7, Errors=1, ifHighSpeed=1000, Polled="100 %").to_csv(),
+    "a volume in each cell": lambda t: t.map(
+        lambda v: f"{v * 37.5:,.3f} MB" if v < 200 else f"{v * 0.0375} GB"
+    ).to_csv(),
+    "long, a unit in each cell": lambda t: stacked(t).map("{} Mb/s".format).to_csv(),
+    "long, names in merged cells": lambda t: workbook(loads=stacked(t).swaplevel().sort_index()),
+    "sources over targets": lambda t: workbook(
+        loads=t.set_axis(pd.MultiIndex.from_tuples([link.split(">") for link in t]), axis=1)
+    ),
     "a sheet of notes": lambda t: workbook(notes=pd.DataFrame({"note": ["from the poller"]}), loads=t),
 }
 
@@ -65,6 +76,46 @@ def test_a_spreadsheet_gives_the_clean_loads(way, loads, read):
     recording = read(SAVED[way](loads))
     assert (recording.start, recording.bin_seconds) == (loads.index[0], 300)
     np.testing.assert_allclose(recording.values, loads)
+
+
+@pytest.mark.parametrize("links", [1, 2])
+@pytest.mark.parametrize("rows", [3, 72])
+def test_a_list_of_settings_may_stand_above_the_table(links, rows, loads, read):
+    settings = {
+        "Title": "uplink",
+        "Vertical Label": "bits per second",
+        "Start Date": "2024-03-01 21:00:00",
+        "Step": 300,
+    }
+    text = "".join(f'"{key}","{value}"\n' for key, value in (settings | {"Graph ID": 4, "Host ID": 9}).items())
+    table = loads.iloc[:rows, :links]
+    np.testing.assert_allclose(read(f'{text}""\n{(1e6 * table).to_csv(quoting=1)}', unit=None).values, table)
+
+
+def test_two_rows_of_nodes_name_links_although_neither_repeats(loads, read):
+    table = loads[["new_york>D", "D>new_york"]]
+    saved = workbook(loads=table.set_axis(pd.MultiIndex.from_tuples([link.split(">") for link in table]), axis=1))
+    assert np.array_equal(read(saved).values, table)
+
+
+def test_a_word_for_no_value_is_an_absent_value(loads, read):
+    table = loads.astype(object)
+    table.iloc[-1] = "undefined"
+    np.testing.assert_allclose(read(table.to_csv()).values[:-1], loads[:-1])
+
+
+@pytest.mark.parametrize("amount", ["rx_bytes", "Rx volume", "In (MB)"])
+def test_amounts_and_rates_are_never_added(amount, loads):
+    table = pd.DataFrame({"uplink_kbits_per_sec": loads["*>D"], amount: 37_500 * loads["*>D"]})
+    with pytest.raises(InputError, match=rf"amounts of data in {re.escape(amount)}, and another unit in uplink"):
+        inspect(table, unit="kbit/s")
+    assert draft_columns(table)["column"].tolist() == ["uplink", amount]
+
+
+def test_a_formula_with_no_saved_result_is_named(loads, read):
+    with pytest.raises(InputError, match="formula in cell C2 has no saved result"):
+        read(workbook(loads=loads.iloc[:, :2].assign(**{loads.columns[1]: "=B2*2"})))
+    assert np.array_equal(read(workbook(loads=loads.assign(Total="=SUM(B2:O2)"))).values, loads)
 
 
 def test_a_column_of_totals_does_not_count_twice_without_a_topology(loads):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow.compute as pc
 
 from netanom.files.tables.layout import SAMPLE, Layout, filled
@@ -42,6 +43,7 @@ def take_header(layout: Layout, header: bool | None) -> None:
     >>> layout.names, layout.lines.tolist(), layout.notes
     (['time', 'A>B', 'B>A'], [4, 5], ['Loads, March'])
     """
+    _take_preamble(layout)
     top, probes = layout.cells_of(slice(SAMPLE)), layout.probes
     widths = Counter(map(len, top))
     shape = _Shape(
@@ -76,6 +78,18 @@ def take_header(layout: Layout, header: bool | None) -> None:
         layout.keep(slice(-1))
 
 
+def _take_preamble(layout: Layout) -> None:
+    """Lines of "key,value" end at a blank line, below which come a header and rows that begin with a time."""
+    top = layout.cells_of(slice(SAMPLE))
+    for at in np.flatnonzero(np.diff(layout.lines[: len(top) - 1]) > 1)[::-1] + 1:
+        keys_above = all(filled(cells) <= 2 and not cells[0][:1].isdigit() for cells in top[:at])
+        header_below = filled(top[at]) > 1 and not any(is_number(cell) or _CLOCK.search(cell) for cell in top[at])
+        if keys_above and header_below and top[at + 1][0][:1].isdigit():
+            layout.notes += [row[:-1] for row in layout.rows[:at].to_pylist()]
+            layout.keep(slice(at, None))
+            break
+
+
 def _above_the_data(rows: list[Row], probes: list[Row], shape: _Shape) -> list[Row]:
     """The titles and header rows. The last row is always data."""
     above: list[Row] = []
@@ -83,7 +97,7 @@ def _above_the_data(rows: list[Row], probes: list[Row], shape: _Shape) -> list[R
         below = probes[max(0, index + 1 + len(probes) - len(rows)) :]
         headers = [earlier for earlier in above if shape.spanned_by(earlier)]
         if headers and not shape.spanned_by(cells):
-            index_name = len(above) > 1 and filled(cells) == 1 and cells[0].isalpha()  # As pandas writes it.
+            index_name = len(above) > 1 and filled(cells) == 1 and not re.search(r"\d", cells[0])  # From pandas.
             return [*above, cells] if index_name else above
         if _is_data(cells, below, shape):
             break

@@ -7,9 +7,25 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_NO_VALUE = ["NA", "N/A", "N.A.", "NaN", "-NaN", "null", "None", "<NA>", "No Data", "No data", "UNKN"]
-_NO_VALUE += ["#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"]
-MISSING = frozenset({"", "-", "--", "?", "U", *_NO_VALUE, *map(str.lower, _NO_VALUE), *map(str.upper, _NO_VALUE)})
+_NO_VALUE = [
+    "NA",
+    "N/A",
+    "N.A.",
+    "NaN",
+    "-NaN",
+    "null",
+    "None",
+    "<NA>",
+    "No Data",
+    "No data",
+    "UNKN",
+    "undefined",
+    "nil",
+]
+_NO_VALUE += ["#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "(null)", "No value", "\\N"]
+MISSING = frozenset(
+    {"", "-", "--", "\u2013", "\u2014", "?", "U", *_NO_VALUE, *map(str.lower, _NO_VALUE), *map(str.upper, _NO_VALUE)}
+)
 """What stands for "no value" in a column of numbers. `U` and `UNKN` are RRDtool's."""
 
 _MINUS = "\u2212"

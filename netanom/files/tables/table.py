@@ -9,7 +9,7 @@ separators alone), `separator` and `decimal`.
 import csv
 import sys
 from collections import Counter
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -72,6 +72,11 @@ def parse_table(
     if isinstance(data, bytes) and data.startswith(ZIP):
         data = only_sheet(read_sheets(data, name), name)
     if isinstance(data, Sheet):
+        if data.uncomputed:
+            raise InputError(
+                f"{name}: the formula in cell {data.uncomputed} has no saved result. "
+                "Open the workbook in a spreadsheet program and save it, or write the values themselves."
+            )
         data, separator, pad = data.text.encode(), ",", True
     elif data.startswith(b"PAR1"):
         return from_frame(_parquet(data, name), name, text, records)
@@ -166,9 +171,9 @@ def to_numbers(table: pd.DataFrame, dtype: Any = np.float64) -> Floats:
                 for row, cell in enumerate(cells.to_pylist())
                 if cell is not None and cell not in MISSING and not is_number(cell, decimal)
             )
-            mend = "Use one decimal mark throughout." if is_number(cell) else "Correct it, or leave it empty."
-            mend = "Give amounts in place of percentages." if cell.endswith("%") else mend
-            raise InputError(f'{place(table, row, label)}: "{cell[:60]}" is not a number. {mend}')
+            advice = "Use one decimal mark throughout." if is_number(cell) else "Correct it, or leave it empty."
+            advice = "Give amounts in place of percentages." if cell.endswith("%") else advice
+            raise InputError(f'{place(table, row, label)}: "{cell[:60]}" is not a number. {advice}')
         table[label] = numbers.to_numpy(zero_copy_only=False)
     if dtype is np.float64 and all(isinstance(kind, np.dtype) for kind in set(table.dtypes.tolist())):
         return table.to_numpy(dtype)
@@ -190,14 +195,18 @@ def _parquet(data: bytes, name: str) -> pd.DataFrame:
 
 
 def _names(layout: Layout) -> list[str]:
-    """The header's names. Where they repeat under a row of group names, each takes its group's name too."""
+    """The header's names. Where they repeat, or stand in two rows as nodes do, each takes its group's name too."""
     names = layout.names or []
     given = [name for name in names if name]
-    if len(set(given)) < len(given) and len(layout.heads) > 1:
-        upper, lower = next(((a, b) for a, b in pairwise(layout.heads) if b == names), layout.heads[:2])
-        groups: Iterable[str] = accumulate([*upper, *[""] * len(lower)], lambda group, cell: cell or group)
-        names = [f"{group} {name}".strip() for group, name in zip(groups, lower, strict=False)]
-    return list(names)
+    levels = [row for row in layout.heads if len(row) == len(names) and len(set(filter(None, row[1:]))) > 1]
+    shared = len(levels) > 1 and set(levels[0][1:]) & set(levels[1][1:]) - {""}
+    if len(layout.heads) < 2 or not (shared or len(set(given)) < len(given)):
+        return list(names)
+    if len(levels) < 3 and not shared:
+        levels = list(next(((a, b) for a, b in pairwise(layout.heads) if b == names), layout.heads[:2]))
+    *upper, lower = levels
+    groups = [accumulate([*row, *[""] * len(lower)], lambda group, cell: cell or group) for row in upper]
+    return [(">" if shared else " ").join(filter(None, cells)) for cells in zip(*groups, lower, strict=False)]
 
 
 def _distinct(names: list[str], name: str, number_repeats: bool) -> list[str]:

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
+from collections import defaultdict
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 
@@ -15,6 +17,11 @@ MAX_CELLS = 50_000_000
 
 _MAIN_SHEET = 4
 """A sheet is the workbook's table when it has this many times the cells of any other."""
+_FORMULA = (
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>(?!(?:SUM|AVERAGE|MAX|MIN)\(\w+:\w+\)<)[^<]*</f>'
+    rb"(?:<v ?/>|<v>%b</v>)?</c>"
+)
+"""A formula with no result. Totals are let through, since the reader leaves them out."""
 
 
 class Sheet(NamedTuple):
@@ -22,6 +29,8 @@ class Sheet(NamedTuple):
     text: str
     """Comma-separated lines, one for each row. Formulas give their last saved values."""
     cells: int
+    uncomputed: str | None = None
+    """A cell whose formula has no saved value, as in a workbook that a script wrote."""
 
 
 def read_sheets(data: bytes, name: str, only: str | None = None) -> list[Sheet]:
@@ -29,14 +38,14 @@ def read_sheets(data: bytes, name: str, only: str | None = None) -> list[Sheet]:
     import openpyxl
 
     try:
-        check_zip(zipfile.ZipFile(io.BytesIO(data)), Allowance(name, len(data)))
+        check_zip(archive := zipfile.ZipFile(io.BytesIO(data)), Allowance(name, len(data)))
         with warnings.catch_warnings(action="ignore"):  # They concern styles.
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             pages = {page.title: page for page in book.worksheets}
             wanted = [title for title in pages if only is None or title.casefold() == only.casefold()]
             if only is not None and not wanted:
                 raise InputError(f'{name} has no sheet "{only}". {suggest(only, pages)}')
-            sheets = [_read(pages[title], name) for title in wanted]
+            sheets = [_read(pages[title], archive, name) for title in wanted]
     except InputError:
         raise
     except (*DAMAGED, zipfile.BadZipFile, KeyError, ValueError, ParseError) as error:
@@ -62,13 +71,29 @@ def only_sheet(sheets: list[Sheet], name: str) -> Sheet:
     return first
 
 
-def _read(page: Any, name: str) -> Sheet:
+def _read(page: Any, archive: zipfile.ZipFile, name: str) -> Sheet:
+    from openpyxl.utils import range_boundaries
+
     page.reset_dimensions()  # Some programs declare the wrong size.
+    source = archive.read(page._worksheet_path)  # Read row by row, openpyxl tells of neither merges nor formulas.
+    merged = defaultdict(list)
+    for span in re.findall(rb'<mergeCell ref="(\w+:\w+)"', source):
+        column, first, _, last = range_boundaries(span.decode())
+        merged[first].append((column - 1, last))
     text, cells, seen = io.StringIO(), 0, 0
     writer = csv.writer(text, lineterminator="\n")
-    for row in page.iter_rows(values_only=True):
-        cells, seen = cells + len(row) - row.count(None), seen + len(row)
+    spanning: list[tuple[int, int, Any]] = []
+    for number, values in enumerate(page.iter_rows(values_only=True), 1):
+        cells, seen = cells + len(values) - values.count(None), seen + len(values) + len(spanning)
         if seen > MAX_CELLS:
             raise InputError(f"{name} is over the limit of {MAX_CELLS:,} cells a sheet. Save it as CSV.")
-        writer.writerow([" ".join(cell.splitlines()) if isinstance(cell, str) else cell for cell in row])
-    return Sheet(page.title, text.getvalue(), cells)
+        row = [" ".join(cell.splitlines()) if isinstance(cell, str) else cell for cell in values]
+        spanning = [(at, last, cell) for at, last, cell in spanning if last >= number and at < len(row)]
+        for at, _, cell in spanning:  # A cell that is merged downwards holds for each of its rows.
+            row[at] = cell
+        spanning += [(at, last, row[at]) for at, last in merged.get(number, ()) if at < len(row)]
+        writer.writerow(row)
+    # XlsxWriter saves 0 as every result, and asks for them to be worked out on opening.
+    pending = "xl/workbook.xml" in archive.namelist() and b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+    formula = re.search(_FORMULA % (b"0?" if pending else b""), source) if b"<f>" in source else None
+    return Sheet(page.title, text.getvalue(), cells, formula[1].decode() if formula else None)

@@ -47,6 +47,7 @@ def match_columns(
     if names and only_numbered(names) and not (routing and all(map(Names(routing).find, names))):
         names = None
     if routing is None:
+        names = names and _one_spelling(names)
         columns = list(names or (f"column {at + 1}" for at in range(count)))
         return Match(kind or _apparent_kind(names, count, sparse), columns, np.arange(count))
     kind, index = by_name(names, routing, kind, sparse, where) if names else by_position(count, routing, kind, where)
@@ -80,6 +81,14 @@ def line_up(
             phrase = f"{counted(len(absent), 'flow')} with no column, taken as zero"
             findings.append(Finding("absent", phrase, absent))
     return Measured(values, routing.flows, kind, routing), findings
+
+
+def _one_spelling(names: Sequence[str]) -> Sequence[str]:
+    """Pairs of nodes, with each node in one letter case throughout."""
+    nodes = dict.fromkeys(node for name in names for node in name.split(">"))
+    usual = {node.casefold(): node for node in sorted(nodes, key=lambda node: not (node.isupper() or node.islower()))}
+    respelt = [">".join(usual[node.casefold()] for node in name.split(">")) for name in names]
+    return respelt if len(set(respelt)) == len(names) else names
 
 
 def _spread(values: Floats, index: Ints, count: int) -> Floats:

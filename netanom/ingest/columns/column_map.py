@@ -1,5 +1,6 @@
 """Column maps: a table that renames, drops and adds up a file's columns."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,13 +15,27 @@ from netanom.network.names import Lookup
 
 DROP, UNDECIDED = "drop", "?"
 
-_HEADINGS = {"column", "columns", "from", "old", "source", "theirs", "interface", "file", "name", "original"}
+_HEADINGS = {
+    "column",
+    "columns",
+    "from",
+    "old",
+    "source",
+    "theirs",
+    "interface",
+    "file",
+    "name",
+    "original",
+    "address",
+    "ip",
+}
 
 
 class ColumnMap:
     """The first column has the file's names and the second ours. Columns with the same new name are added up.
 
     A new name that is empty or `drop` drops the column, and a column that the map leaves out keeps its name.
+    A row may also rename a node, such as an address, in every column `A>B` that has no row of its own.
     """
 
     def __init__(self, path: Path | None = None) -> None:
@@ -53,8 +68,12 @@ class ColumnMap:
 
     def target(self, column: str) -> str | None:
         """A column's new name; None if it is dropped."""
-        entry = self.entry(column)
-        return column if entry is None else self.targets[entry]
+        if (entry := self.entry(column)) is not None:
+            return self.targets[entry]
+        if not self.targets or len(ends := re.split(r"\s*-?>\s*", column)) != 2 or not any(map(self.entry, ends)):
+            return column
+        source, target = map(self.target, ends)
+        return source and target and f"{source}>{target}"
 
 
 def add_up(values: Floats, targets: Sequence[str | None]) -> Floats:

@@ -39,16 +39,16 @@ def by_position(count: int, routing: Routing, kind: Kind | None, where: str) -> 
         )
     if fits:
         return fits[0], np.arange(count)
-    mend = "Check the topology, or name the columns in a header."
+    advice = "Check the topology, or name the columns in a header."
     for option, names in whole.items():
         inner = [at for at, name in enumerate(names) if not (to_itself(name) or "*" in name.split(">"))]
         if len(inner) == count and kind == option:
             return option, np.array(inner)
         if len(inner) == count and kind is None:
             what = "flows between different nodes" if option == "flows" else "backbone links"
-            mend = f'If they are the {what}, in order, set traffic.kind = "{option}".'
+            advice = f'If they are the {what}, in order, set traffic.kind = "{option}".'
     expected = " and ".join(f"{len(names):,} {option}" for option, names in whole.items() if kind in (None, option))
-    raise InputError(f"{where} has {count:,} unnamed columns, but the network has {expected}. {mend}")
+    raise InputError(f"{where} has {count:,} unnamed columns, but the network has {expected}. {advice}")
 
 
 def by_name(columns: Sequence[str], routing: Routing, kind: Kind | None, sparse: bool, where: str) -> tuple[Kind, Ints]:

@@ -41,8 +41,7 @@ def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptio
     elif columns.targets:
         readings.columns = tuple(str(position + 1) for position in range(values.shape[1]))
     if columns.targets and readings.columns:
-        kept = [at for at, column in enumerate(readings.columns) if columns.target(column) is not None]
-        readings.values, readings.columns = readings.values[:, kept], tuple(readings.columns[at] for at in kept)
+        readings.keep(np.array([columns.target(column) is not None for column in readings.columns]))
     if "unit" in beside:
         readings.units = (as_unit(_texts(beside["unit"])[0]),)
     if "bin_seconds" in beside and beside["bin_seconds"].dtype.kind in "iuf":

@@ -1,20 +1,38 @@
-"""What a table's headings say about units."""
+"""What a table's headings and cells say about units, and about what is measured."""
 
 import re
 from functools import lru_cache
+from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.units import mbps_per_unit
+from netanom.core.words import simplified
+from netanom.files.tables.numerals import MISSING, decimal_mark
+from netanom.files.tables.table import text_columns, to_numbers
 
-NOT_TRAFFIC = re.compile(r".*(uptime|errors?|discards?|pkts|packets|cpu|temperature|speed|status)")
+PERCENT = "%"
+NOT_TRAFFIC = re.compile(
+    r"[a-z]*(uptime(instance)?|downtime|discontinuitytime|errors?|discard(s|ed)?|drop(s|ped)|pkts|packets|cpu|mtu"
+    r"|temperature|speed|status|utili[sz]ation|percent|coverage)|k?pps|errs|util|pct|if(type|lastchange|inunknownprotos)"
+)
 """Words for what else a poller records."""
 
+_WAYS = {"in", "out", "rx", "tx", "inbound", "outbound", "traffic", "total"}
+_FILLERS = _WAYS | {"per", "s", "sec", "second", "count", "rate", "irate", "load", "usage", "avg", "max", "0"}
+_AMOUNT = re.compile(r"octets|bytes|\bvolume\b|[(\[][kmgt]i?b[)\]]|(rx|tx|in|out)[_ ][kmgt]i?b$", re.I)
 _SUFFIX = re.compile(
-    r"(.*?)\s*[(\[]([^()\[\],]+)[)\]]|(.*?),?[ _]((?:[kmgt]i?)?(?:bps|(?:bits?|bytes?|b)/\w+))(\)?)", re.I
+    r"(.*?)\s*[(\[]([^()\[\],]+)[)\]]"
+    r"|(.*?),?[ _]((?:[kmgt]i?)?(?:bps|(?:bits?|bytes?|octets?|b)(?:/|[ _]?per[ _]?)\w+))(\)?)",
+    re.I,
 )
-_STATED = re.compile(r"\bunits?\s*[:=]?[\s,;\"]*([^,;\t\")]+)|\bin (\S+?)[.,;\"]*(?:\s|$)|\(([^()]+)\)", re.I)
-_BITS_OR_BYTES = re.compile(r"\s*[KMGT]?B(PS|/S)\s*")
-"""In capitals throughout, it could be either."""
+_STATED = re.compile(
+    r"\b(?:units?|vertical label)\b\"?\s*[:=]?[\s,;\"]*([^,;\t\")]+)|\bin (\S+?)[.,;\"]*(?:\s|$)|\(([^()]+)\)", re.I
+)
+_CELL = r"^(.*\d)\s*((?:[kKMGT]i?)?(?:[bB]|[bB]its?|[bB]ytes?)(?:/s(?:ec)?|ps)|(?:[kKMGT]i?)?(?:B|[bB]ytes?)|%)$"
 
 
 @lru_cache(maxsize=256)
@@ -24,8 +42,6 @@ def as_unit(text: str) -> str | None:
     >>> as_unit("kbit/s"), as_unit("MBITPERSEC"), as_unit("Gi0/1")
     ('kbit/s', 'MBITPERSEC', None)
     """
-    if _BITS_OR_BYTES.fullmatch(text):
-        return None
     try:
         mbps_per_unit(text, 1)
     except InputError:
@@ -41,8 +57,8 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     >>> split_unit("Gi0/1 (in, Mbps)")
     ('Gi0/1 (in)', 'Mbps')
     """
-    match = _SUFFIX.fullmatch(heading) if heading[-1:] in ")]sSnN" else None
-    if match and (as_unit(unit := match[2] or match[4]) or _BITS_OR_BYTES.fullmatch(unit)):
+    match = _SUFFIX.fullmatch(heading) if heading[-1:] in ")]sSnNcCdD" else None
+    if match and (as_unit(unit := match[2] or match[4]) or as_unit(unit.lower())):
         return match[1] or (match[3] and match[3] + match[5]) or heading, as_unit(unit)
     return heading, None
 
@@ -59,7 +75,70 @@ def unit_in_notes(notes: list[str]) -> str | None:
     return units.pop() if len(units) == 1 else None
 
 
-def amount_in(headings: list[str]) -> str | None:
-    """The unit that is implied where every heading speaks of octets, as SNMP's do, or is "bytes"."""
-    counts_bytes = all("octets" in name.casefold() or name.casefold() == "bytes" for name in headings)
-    return "B/bin" if headings and counts_bytes else None
+def is_traffic(heading: str) -> bool:
+    """False for a heading that ends in another measure.
+
+    >>> [is_traffic(name) for name in ("rx_packets_per_sec", "r1 ifHighSpeed", "Rx speed", "cpu-rack eth0")]
+    [False, False, True, True]
+    """
+    words = re.findall(r"[^\s_.,:()/-]+", re.sub(r"\{.*\}|\[\d+[smhd]\]", " ", heading.casefold()))
+    last = next((word for word in reversed(words) if word not in _FILLERS), "")
+    return not (NOT_TRAFFIC.fullmatch(last) or last == PERCENT) or (last == "speed" and bool(_WAYS & set(words)))
+
+
+def is_amount(heading: str) -> bool:
+    """Whether a heading speaks of bytes, with no word on whether they are a second's, a bin's or a running total."""
+    return ">" not in heading and _AMOUNT.search(heading) is not None
+
+
+def counted_unit(headings: list[str]) -> str | None:
+    """What counters count, where every heading of traffic says octets or bytes."""
+    in_bytes = [
+        re.search(r"octets|(?<![kmgt])(?<!kilo|mega|giga)bytes", name, re.I) for name in filter(is_traffic, headings)
+    ]
+    return "B" if in_bytes and all(in_bytes) else None
+
+
+def has_64_bits(heading: str) -> bool:
+    """Whether a heading names one of SNMP's high-capacity counters, such as ifHCInOctets."""
+    return re.search("hc_?(in|out)", heading, re.I) is not None
+
+
+def counter_age(table: pd.DataFrame) -> Floats | None:
+    """Each row's sysUpTime less ifCounterDiscontinuityTime, which falls where counters restart (RFC 2863)."""
+    ages = []
+    for label, sign in ((label, simplified(label)) for label in table.columns.tolist()):
+        if "uptime" in sign or "discontinuitytime" in sign:
+            ticks = pd.to_numeric(table[label], errors="coerce").astype(float)
+            if ticks.isna().all():  # As in "3 days, 4:05:06.00".
+                ticks = 100 * pd.to_timedelta(table[label].astype("str"), errors="coerce").dt.total_seconds()
+            ages += [ticks.to_numpy() * (1 if "uptime" in sign else -1)] if ticks.notna().any() else []
+    return np.sum(ages, axis=0) if ages else None
+
+
+def without_cell_units(table: pd.DataFrame, labels: list[Any]) -> tuple[pd.DataFrame, dict[Any, str]]:
+    """Dashboards write a unit in every cell: "950 Mb/s", "4.5 GB", "80%". Such columns as numbers, and their units."""
+    numbers, units = {}, {}
+    for label in set(text_columns(table)) & set(labels):
+        cells = table[label].dropna().astype("str")
+        if not re.match(_CELL, next((cell for cell in cells if cell not in MISSING), "")):
+            continue
+        digits, own = (part for _, part in cells.str.extract(_CELL).items())
+        kinds = {
+            unit: "Mbit/s" if as_unit(unit) else unit if unit == PERCENT else "Mbit/bin"
+            for unit in own.dropna().unique()
+        }
+        units[label] = next(iter(kinds.values()))
+        scales = {unit: 1 if unit == PERCENT else mbps_per_unit(as_unit(unit) or f"{unit}/s") for unit in kinds}
+        alike = own.map(kinds) == units[label]
+        bare = (
+            digits.where(alike, cells.where(own.notna(), cells + " (no unit)"))
+            .mask(cells.isin(MISSING))
+            .to_frame(label)
+        )
+        bare.attrs = table.attrs | {"decimal": decimal_mark(digits.dropna()) or table.attrs["decimal"]}
+        numbers[label] = own.map(scales) * to_numbers(bare)[:, 0]
+    if numbers:
+        table = table.copy(deep=False)
+        table[list(numbers)] = pd.DataFrame(numbers)
+    return table, units

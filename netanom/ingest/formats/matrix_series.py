@@ -15,6 +15,7 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import parse_duration
 from netanom.core.words import counted
+from netanom.files.tables.numerals import is_number
 from netanom.files.xml import parse_xml
 from netanom.ingest.formats.headings import as_unit
 from netanom.ingest.options import TrafficOptions
@@ -66,7 +67,7 @@ class MatrixSeries:
         check_size(len(self.names), len(self._pairs), name)
         groups: dict[tuple[str, str], list[int]] = {}
         for index, (meta, _, _) in enumerate(self._matrices):
-            length = meta.get("granularity") or (f"{meta['duration']}s" if meta.get("duration") else "")
+            length = meta.get("granularity") or meta.get("duration", "")
             groups.setdefault((meta.get("unit", ""), length), []).append(index)
         return [self._part(name, rows, unit, length, options) for (unit, length), rows in groups.items()]
 
@@ -83,8 +84,9 @@ class MatrixSeries:
                 empty.append(files[row])
         if unit and not as_unit(unit) and not options.unit:
             raise InputError(f'{files[0]}: the unit "{unit}" is unknown. Set traffic.unit (--unit).')
+        times = parse_times(pd.Series([stamps[index] for index in rows]), options, files.__getitem__)
         try:
-            seconds = parse_duration(re.sub(r"^(?=[a-z])", "1", length)) if length else None
+            seconds = _bin_seconds(length, times.seconds, options.bin) if length else None
         except InputError:
             raise InputError(f'{files[0]} covers "{length}". Give a series with bins of a week or less.') from None
         no_demands = Finding("empty files", f"{counted(len(empty), 'file')} with no demands", tuple(empty))
@@ -93,7 +95,7 @@ class MatrixSeries:
             values,
             tuple(self._pairs),
             lambda row, column: files[row],
-            parse_times(pd.Series([stamps[index] for index in rows]), options, files.__getitem__),
+            times,
             units=(as_unit(unit),),
             bin_seconds=seconds,
             kind="flows",
@@ -189,6 +191,16 @@ class MatrixSeries:
                 ) from None
             columns.append(self._column(str(source), str(target)))
         return _Matrix(meta, np.array(columns, np.int32), np.array(values))
+
+
+def _bin_seconds(length: str, times: Floats, given: float | None) -> float:
+    """SNDlib's granularity has a unit. TOTEM's duration is in minutes, but GEANT's files give seconds."""
+    if not is_number(length, "."):
+        return parse_duration(re.sub(r"^(?=[a-z])", "1", length))
+    count, step = float(length), np.diff(np.unique(times)).min(initial=np.inf)
+    if 60 * count in (step, given):
+        return 60 * count
+    return count if 60 * count > step or count == given or count % 300 == 0 else 60 * count
 
 
 def _meta(head: bytes) -> dict[str, str]:

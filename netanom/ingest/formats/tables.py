@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -14,16 +15,19 @@ from netanom.core.words import counted, simplified
 from netanom.files.tables.numerals import MISSING
 from netanom.files.tables.table import from_frame, place, text_columns, to_numbers
 from netanom.ingest.columns.column_map import ColumnMap
-from netanom.ingest.formats.long import long_roles, names_a_series, read_long
+from netanom.ingest.formats.exports import without_bookkeeping
+from netanom.ingest.formats.headings import is_traffic
+from netanom.ingest.formats.long import read_long
+from netanom.ingest.formats.roles import column_named, long_roles, names_a_series
 from netanom.ingest.formats.wide import read_wide
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.raw_table import Finding, RawTable
+from netanom.ingest.raw_table import Finding, RawTable, is_shard
 from netanom.ingest.times.clock import usual_step
 from netanom.ingest.times.parsing import DAY, Times, parse_times
 
 _TIME = re.compile(
     r"(?:(?:poll|start|unix|epoch|local|utc|bin|interval)?(?:date|time|datetime|timestamp|stamp)|epoch|ts|t"
-    r"|bin|slot|step|interval|period)(?P<unit>s|secs?|seconds|min|minutes|h|hours|ms|utc|gmt|local|index)?"
+    r"|clock|stampinserted|bin|slot|step|interval|period)(?P<unit>s|secs?|seconds|min|minutes|h|hours|ms|utc|gmt|local|index)?"
     r"|(?P<alone>seconds?|minutes?|hours?)"
 )
 _SECONDS = {"ms": 1e-3, "m": 60, "s": 1, "h": 3600}
@@ -31,21 +35,37 @@ _LOOKS_LIKE_A_TIME = re.compile(
     r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d\d(?![\d.]*\.\d+$)|^\d{8}[-_T]\d{4}|\d[ -][A-Za-z]{3,9}[ -]\d"
 )
 _DATE_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+[ T]\d+:\d\d")
-_WORDS = re.compile(r"\D*(\d\d?\D*)?")
-"""Such as "Summe" or "95th percentile"."""
+_CALENDAR = (
+    "January February March April May June July August September October November December "
+    "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+)
+_SUMMARY = re.compile(
+    rf"\D*(\d\d?\D*)?|(?!({'|'.join(f'{name[:3]}({name[3:]}|t|s)?' for name in _CALENDAR.split())})\b)[^\W\d].*", re.I
+)
+"""In place of a time: "Summe", "95th percentile" or "Averages (of 100 values)"."""
 _SUMMARIES = 10
 _REMARKS = re.compile(r"(comment|note|remark)s?", re.I)
+_ROUGH_NUMBER = re.compile(r"(?!\d+(\.\d+){3}$)[-+\u2212]?[\d.,' ]*\d([eE][-+]?\d+)?( .*)?")
 _LEADING = 4
-"""Times and row numbers are looked for in this many columns at the start, and in the last one."""
+"""Times and row numbers are looked for in this many columns at the start of a wide table, and in its last one."""
 
 
 def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, columns: ColumnMap) -> list[RawTable]:
     """A wide table has a column for each flow or link; a long one has a row for each value."""
     name = table.attrs["name"]
     if table.empty:
+        if is_shard(name):
+            return []
         raise InputError(f"{name} has no rows of traffic. Check that it is the right file.")
+    if is_shard(name):  # Spark's partitionBy moves a column into the names of folders.
+        folders = re.findall(r"(?<![^/\\])(\w+)=([^/\\]*)", name)
+        table = table.assign(**{key: unquote(value) for key, value in folders if names_a_series(key)})
+    table = without_bookkeeping(table, options)
     words = text_columns(table)
     clocks, numbering = _time_columns(table, words)
+    if options.time_column:
+        stated = column_named(table, options.time_column, "time_column")
+        clocks, numbering = clocks if stated in clocks else [stated], numbering + clocks
     if not clocks and words == [table.columns[0]] and _are_times(table.columns[1:]):
         return read_traffic_table(_turned(table), options, columns)
     table, below = _without_summaries(table, clocks[-1]) if clocks else (table, [])
@@ -54,17 +74,20 @@ def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, columns: Co
     words = [
         label
         for label in dict.fromkeys(words + remarks)
-        if label in remarks or (label in rest and _is_text(table[label]))
+        if label in remarks or (label in rest and (_is_text(table[label]) or "uptime" in simplified(label)))
     ]
 
     def times(keys: Ints | None = None) -> Times | None:
         return _times(table, clocks, options, keys) if clocks else None
 
-    if roles := long_roles(table, clocks, rest, words):
+    if roles := long_roles(table, clocks, rest, words, options):
         parts = read_long(table, roles, times, options, columns)
     else:
+        if options.value_column:
+            rest, words = [column_named(table, options.value_column, "value_column")], []
         parts = [read_wide(table, rest, words, times(), options, columns)]
-    parts[0].findings += below
+    for part in parts[:1]:
+        part.findings += below
     return parts
 
 
@@ -93,7 +116,7 @@ def _turned(table: pd.DataFrame) -> pd.DataFrame:
 def _without_summaries(table: pd.DataFrame, clock: Hashable) -> tuple[pd.DataFrame, list[Finding]]:
     """Rows at the end that have a word, in any language, or nothing for a time hold totals and the like."""
     cells = table[clock].iloc[-_SUMMARIES - 1 :].tolist()
-    timed = [not (pd.isna(cell) or (isinstance(cell, str) and _WORDS.fullmatch(cell))) for cell in cells]
+    timed = [not (pd.isna(cell) or (isinstance(cell, str) and _SUMMARY.fullmatch(cell))) for cell in cells]
     if not any(timed) or not (count := timed[::-1].index(True)):
         return table, []
     cases = tuple(place(table, row) for row in range(-count, 0))
@@ -104,8 +127,10 @@ def _time_columns(table: pd.DataFrame, words: list[Hashable]) -> tuple[list[Hash
     """The column of times, or those of dates and of times of day; and any that only number the rows."""
     labels = table.columns.tolist()
     clocks, numbering = [], []
-    for label in dict.fromkeys([*labels[:_LEADING], *words, labels[-1]]):
+    for label in dict.fromkeys([*labels[: _LEADING if len(labels) > 20 else None], *words, labels[-1]]):
         named = isinstance(label, str) and ">" not in label and _TIME.fullmatch(simplified(label))
+        if not is_traffic(str(label)):  # An uptime may be written like a time.
+            continue
         if label in words:
             column = table[label]
             looks = _DATE_AND_TIME if names_a_series(label) else _LOOKS_LIKE_A_TIME  # A port may be 1/1/10.
@@ -147,7 +172,7 @@ def _is_text(column: pd.Series) -> bool:
     """Whether a column holds words, rather than numbers of which some are mistyped."""
     column = column.dropna()
     cells = [cell for cell in map(str, column.iloc[:: 1 + len(column) // 40].tolist()) if cell not in MISSING]
-    return 2 * sum(re.fullmatch(r"[-+\u2212]?[\d.,' ]*\d([eE][-+]?\d+)?( .*)?", c) is None for c in cells) > len(cells)
+    return 2 * sum(_ROUGH_NUMBER.fullmatch(cell) is None for cell in cells) > len(cells)
 
 
 def _times(table: pd.DataFrame, labels: list[Hashable], options: TrafficOptions, keys: Ints | None) -> Times:

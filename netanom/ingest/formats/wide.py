@@ -7,12 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from netanom.core.units import mbps_per_unit
 from netanom.core.words import counted, simplified
-from netanom.files.tables.numerals import MISSING, decimal_mark
-from netanom.files.tables.table import place, places_of, text_columns, to_numbers
+from netanom.files.tables.table import place, places_of, to_numbers
 from netanom.ingest.columns.column_map import ColumnMap
-from netanom.ingest.formats.headings import amount_in, as_unit, split_unit, unit_in_notes
+from netanom.ingest.formats.headings import (
+    as_unit,
+    counted_unit,
+    counter_age,
+    split_unit,
+    unit_in_notes,
+    without_cell_units,
+)
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.raw_table import Finding, RawTable
 from netanom.ingest.times.parsing import DAY, Times
@@ -20,7 +25,6 @@ from netanom.ingest.times.parsing import DAY, Times
 _SUMMARY = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|somme|gesamt|average|avg|mean|max|min)\W*", re.I)
 _WAY = re.compile(r"(traffic)?(in|out|inbound|outbound|rx|tx|if(hc)?(in|out)octets)")
 _ANY_VALUE = ("value", "traffic", "load", "rate")
-_WITH_UNIT = r"^(.*\d)\s*([kKMGT]?i?(?:[bB]|bit)(?:/s|ps))$"
 
 
 def read_wide(
@@ -32,7 +36,7 @@ def read_wide(
     columns: ColumnMap,
 ) -> RawTable:
     """The columns in `labels`, other than totals and those that hold `words`."""
-    table, converted = _cells_in_mbps(table, labels)
+    table, converted = without_cell_units(table, labels)
     words = [label for label in words if label not in converted]
     if words and (words == labels or not (times and times.dated)):  # They may be times that are not understood.
         to_numbers(table[words[:1]])
@@ -56,10 +60,12 @@ def read_wide(
         columns=tuple(names[label] for label in kept) if named or columns.targets else None,
         place=lambda row, column: place(places, row, None if column is None else kept[column]),
         times=times,
-        units=tuple("Mbit/s" if label in converted else units[label] for label in kept),
-        default_unit=amount_in(kept) if named else None,
+        units=tuple(converted.get(label, units[label]) for label in kept),
+        default_unit=counted_unit(kept) if named and options.counters else None,
         findings=[finding for finding in left_out if finding.cases],
     )
+    if options.counters and times and (age := counter_age(table)) is not None:
+        wide.uptime = np.broadcast_to(age[:, None], wide.values.shape)
     if times is None:
         _empty_rows(wide, table, options)
     return wide
@@ -95,23 +101,6 @@ def _after_the_file(heading: str, table: pd.DataFrame) -> str | None:
     if _WAY.fullmatch(simplified(heading)):
         return f"{title} {heading}"
     return title if as_unit(heading) or simplified(heading) in _ANY_VALUE else None
-
-
-def _cells_in_mbps(table: pd.DataFrame, labels: list[Any]) -> tuple[pd.DataFrame, list[Any]]:
-    """Dashboards write a unit in every cell: "950 Mb/s", "1.2 Gb/s". Returns the columns that were converted too."""
-    converted = {}
-    for label in set(text_columns(table)) & set(labels):
-        cells = table[label].dropna().astype("str")
-        if len(cells) and re.match(_WITH_UNIT, cells.iloc[0]):
-            numbers, units = (part for _, part in cells.str.extract(_WITH_UNIT).items())
-            bare = numbers.fillna(cells + " (no unit)").mask(cells.isin(MISSING)).to_frame(label)
-            bare.attrs = table.attrs | {"decimal": decimal_mark(numbers.dropna()) or table.attrs["decimal"]}
-            scales = units.map({unit: mbps_per_unit(unit) for unit in units.dropna().unique()})
-            converted[label] = scales * to_numbers(bare)[:, 0]
-    if converted:
-        table = table.copy(deep=False)
-        table[list(converted)] = pd.DataFrame(converted)
-    return table, list(converted)
 
 
 def _empty_rows(wide: RawTable, table: pd.DataFrame, options: TrafficOptions) -> None:

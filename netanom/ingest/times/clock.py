@@ -1,6 +1,6 @@
 """Even bins from the times in the files: their length, their start, and each row's bin."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
@@ -10,7 +10,7 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS, format_duration
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.raw_table import Finding, RawTable
+from netanom.ingest.raw_table import Finding, RawTable, is_shard
 from netanom.ingest.times.parsing import DAY, Times, moment
 
 _MINUTES = [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720, 1440]
@@ -110,6 +110,8 @@ def _bin_length(parts: list[RawTable], options: TrafficOptions) -> tuple[float, 
             "Give files of one bin length."
         )
     timed = {part: part.times.seconds for part in parts if part.times and not part.times.counted}
+    if timed and all(is_shard(part.name) for part in timed) and len({part.columns for part in timed}) == 1:
+        timed = {parts[0]: np.concatenate(list(timed.values()))}
     step = None
     if timed and not stated:
         step = usual_step(list(timed.values())) or usual_step([np.concatenate(list(timed.values()))])

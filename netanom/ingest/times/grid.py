@@ -47,7 +47,7 @@ def place_rows(
 ) -> tuple[Floats, list[Finding]]:
     """Bins x columns. Rows may come in any order, and twice if they agree. The parts' values are given up.
 
-    Of `flows`, one that a sparse part leaves out of a bin that has others is zero.
+    Of `flows`, one that a sparse part leaves out of a bin that has others is zero, unless its rows were lost.
     """
     bins = [clock.nearest(seconds) for seconds in series]
     for part, seconds, index in zip(parts, series, bins, strict=True):
@@ -60,7 +60,12 @@ def place_rows(
     else:
         values, findings = _scatter(parts, series, positions, shape, clock)
     if flows and any(part.sparse for part in parts):
-        values[_left_out(parts, bins, positions, np.isnan(values))] = 0
+        absent = _left_out(parts, bins, positions, np.isnan(values))
+        values[absent] = 0
+        if all(part.sibling_of for part in parts if part.sparse) and (lost := _blank_lost_rows(values, absent)):
+            findings.append(
+                Finding("lost rows", f"{counted(lost, 'absent row')} of busy flows taken as lost, not as zero")
+            )
     return values, order_findings(parts, series) + findings
 
 
@@ -74,6 +79,22 @@ def _left_out(parts: list[RawTable], bins: list[Ints], positions: list[Ints], ga
             rows, own = part.unknown.nonzero()
             absent[index[rows], columns[own]] = False
     return absent & gaps & ~gaps.all(axis=1, keepdims=True)
+
+
+def _blank_lost_rows(values: Floats, absent: Bools) -> int:
+    """Make NaN of the stretches in which a long table has no rows for a flow that is busy before and after.
+
+    Such a flow is nearly always there, at over a tenth of the average flow. Returns the number of cells.
+    """
+    seen = np.flatnonzero(~np.isnan(values).all(axis=1))
+    counts, busy, lost = absent.sum(axis=0), np.nanmean(values) / 10, 0
+    for column in np.flatnonzero((counts > 1) & (counts < len(seen) * 2 / 3)):
+        edges = np.flatnonzero(np.diff(absent[seen, column], prepend=False, append=False)).reshape(-1, 2)
+        for start, end in edges if len(edges) <= 3 + len(seen) / 200 else ():
+            if 0 < start < end - 1 < len(seen) - 1 and (values[seen[[start - 1, end]], column] > busy).all():
+                values[seen[start:end], column] = np.nan
+                lost += int(end - start)
+    return lost
 
 
 def _scatter(
