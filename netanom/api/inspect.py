@@ -1,13 +1,18 @@
-"""What netanom reads in a topology or in traffic files, and what is odd in them."""
+"""What netanom reads in a topology or in traffic files, and what is odd in them.
+
+Loading libraries is most of a short run, so a topology is read without pandas, and traffic without networkx.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
+from pydantic import create_model
 
 from netanom.core.errors import InputError
 from netanom.core.section import Section
@@ -15,16 +20,16 @@ from netanom.core.units import WEEK_SECONDS
 from netanom.experiment.scenario.sweep import validate, with_values
 from netanom.files.output import write_csv
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.raw_table import Finding
-from netanom.ingest.reading import IngestResult, survey
-from netanom.ingest.sources.opening import fetched
 from netanom.network.formats.by_content import is_topology
-from netanom.network.routing import Routing
-from netanom.network.topology import NetworkOptions, bundled_topologies, load_routing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from netanom.ingest.reading import IngestResult
+    from netanom.network.routing import Routing
 
 
-class _Inputs(Section):
-    network: NetworkOptions | None = None
+class _Traffic(Section):
     traffic: TrafficOptions
 
 
@@ -40,6 +45,8 @@ class Inspection:
     @property
     def findings(self) -> pd.DataFrame:
         """A row for each case: its `kind`, the `finding` that it belongs to, and the `case` itself."""
+        import pandas as pd
+
         rows = [
             (finding["kind"], finding["phrase"], case)
             for finding in self.summary["findings"]
@@ -50,6 +57,8 @@ class Inspection:
     @cached_property
     def traffic(self) -> pd.DataFrame | None:
         """Bins x flows or links in Mbit/s, by time where there are times. A missing bin is a row of NaN."""
+        import pandas as pd
+
         if self._survey is None:
             return None
         traffic, clock = self._survey.traffic, self._survey.clock
@@ -74,6 +83,7 @@ def inspect(
 
     >>> inspect("abilene").summary["links"]
     54
+    >>> import pandas as pd
     >>> loads = pd.DataFrame({"chinng>iplsng": [400, None, 600]})
     >>> found = inspect(loads, topology="abilene", unit="Mbit/s", bin="5min")
     >>> found.summary["mean_total_mbps"], found.findings["finding"][0]
@@ -84,13 +94,13 @@ def inspect(
     findings, found = [], None
     if routing is not None:
         summary |= _network_summary(routing)
-        findings += [Finding("topology", note) for note in routing.notes]
+        findings += [{"kind": "topology", "phrase": note, "cases": []} for note in routing.notes]
     if options.measured:
         found = _survey(options, routing)
         summary = _traffic_summary(found) | summary
-        findings += found.findings
+        findings += [{"kind": f.kind, "phrase": f.phrase, "cases": list(f.cases)} for f in found.findings]
     summary["files"] = [str(file) for file in (*(routing.files if routing else ()), *(found.files if found else ()))]
-    summary["findings"] = [{"kind": f.kind, "phrase": f.phrase, "cases": list(f.cases)} for f in findings]
+    summary["findings"] = findings
     return Inspection(summary, routing, found)
 
 
@@ -117,6 +127,8 @@ def names_a_topology(source: Any) -> bool:
         return hasattr(source, "adj")
     path = Path(source).expanduser()
     if not path.exists():
+        from netanom.network.topology import bundled_topologies
+
         return str(source).casefold() in bundled_topologies()
     return is_topology(path)
 
@@ -134,18 +146,35 @@ def _open(
         topology = sources.pop(ends[0]) if ends else None
     given = {"network.topology": topology, "traffic.files": sources or None, "traffic.unit": unit, "traffic.bin": bin}
     values = {key: value for key, value in given.items() if value is not None}
-    inputs = validate(with_values({"traffic": {}}, values | overrides), _Inputs)
-    network = inputs.network
-    if network is None and inputs.traffic.dataset:
-        from netanom.files.downloads import dataset
+    tables = with_values({"traffic": {}}, values | overrides)
+    if tables.keys() == {"traffic"} and not (options := validate(tables, _Traffic).traffic).dataset:
+        if not options.measured:
+            raise InputError("There is nothing to inspect. Name a topology or traffic files.")
+        routing = None
+    else:
+        routing, options = _with_network(tables)
+    if options.measured and not options.files:
+        from netanom.ingest.sources.opening import fetched
 
-        network = NetworkOptions(topology=dataset(inputs.traffic.dataset).topology)
-    if network is None and not inputs.traffic.measured:
-        raise InputError("There is nothing to inspect. Name a topology or traffic files.")
-    return None if network is None else load_routing(network), fetched(inputs.traffic)
+        options = fetched(options)
+    return routing, options
+
+
+def _with_network(tables: dict[str, Any]) -> tuple[Routing, TrafficOptions]:
+    from netanom.network.topology import NetworkOptions, load_routing
+
+    schema = create_model("Inputs", __base__=_Traffic, network=(NetworkOptions | None, None))
+    inputs: Any = validate(tables, schema)
+    if inputs.network is not None or not inputs.traffic.dataset:
+        return load_routing(inputs.network or NetworkOptions()), inputs.traffic
+    from netanom.files.downloads import dataset
+
+    return load_routing(NetworkOptions(topology=dataset(inputs.traffic.dataset).topology)), inputs.traffic
 
 
 def _survey(options: TrafficOptions, routing: Routing | None) -> IngestResult:
+    from netanom.ingest.reading import IngestResult, survey
+
     if options.dataset and routing is not None:
         from netanom.ingest.sources.opening import open_recording
 

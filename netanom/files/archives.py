@@ -6,9 +6,7 @@ import tarfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
-
-from natsort import natsort_keygen, ns
+from typing import Any, NamedTuple
 
 from netanom.core.errors import InputError
 from netanom.files.text import DAMAGED, Allowance, check_file, expand, expanded
@@ -32,8 +30,11 @@ class Member(NamedTuple):
     data: bytes
 
 
-natural = natsort_keygen(key=str, alg=ns.IGNORECASE)
-"""A sort key that reads digits as numbers: week2 comes before week10."""
+def natural(name: object) -> Any:
+    """A sort key that reads digits as numbers: week2 comes before week10."""
+    from natsort import natsort_key
+
+    return natsort_key(str(name).casefold())
 
 
 def find_files(patterns: Iterable[Path | str]) -> list[Path]:

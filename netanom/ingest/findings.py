@@ -1,5 +1,9 @@
 """What is odd in measured traffic. Nothing here changes it."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
@@ -10,7 +14,9 @@ from netanom.ingest.raw_table import Finding
 from netanom.ingest.times.clock import Clock
 from netanom.ingest.times.grid import clock_change_hint
 from netanom.ingest.times.parsing import DAY
-from netanom.network.routing import Routing
+
+if TYPE_CHECKING:
+    from netanom.network.routing import Routing
 
 _OUTAGE = 0.1
 """The network is out when it carries less than this share of its usual total."""

@@ -1,9 +1,12 @@
 """From a user's files to a recording: read, put on even bins, converted to Mbit/s and lined up with a network."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,8 +27,10 @@ from netanom.ingest.times.clock import Clock, set_clock
 from netanom.ingest.times.grid import join_columns, place_rows
 from netanom.ingest.times.parsing import Times, since_epoch
 from netanom.network.names import Names
-from netanom.network.routing import Routing
-from netanom.traffic.recording import Recording
+
+if TYPE_CHECKING:
+    from netanom.network.routing import Routing
+    from netanom.traffic.recording import Recording
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,7 @@ class IngestResult:
     findings: tuple[Finding, ...]
 
     @classmethod
-    def of(cls, recording: Recording) -> "IngestResult":
+    def of(cls, recording: Recording) -> IngestResult:
         """A recording's findings, with the cases that its values still show."""
         routing, start = recording.routing, recording.start
         columns = routing.flows if recording.kind == "flows" else routing.links
@@ -66,6 +71,8 @@ def read_traffic(
     >>> recording.routing.links, recording.bin_seconds, recording.values.tolist()
     (('B>A',), 300.0, [[0.5], [0.25]])
     """
+    from netanom.traffic.recording import Recording
+
     found = survey(options, routing, starts=starts, span=span)
     traffic, clock = found.traffic, found.clock
     assert traffic.kind and traffic.routing

@@ -1,10 +1,12 @@
 """Binned values in the order of a network's flows or links, with every bin either whole or missing."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,7 +17,9 @@ from netanom.ingest.columns.names import by_name, by_position, only_numbered, to
 from netanom.ingest.gaps import settle_gaps
 from netanom.ingest.raw_table import Finding, Kind, check_size
 from netanom.network.names import Names
-from netanom.network.routing import Routing
+
+if TYPE_CHECKING:
+    from netanom.network.routing import Routing
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,10 @@
 """Columns lined up with a network's flows or links: by name, and by position only where they have none."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +12,9 @@ from netanom.core.arrays import Ints
 from netanom.core.errors import InputError, listing, suggest
 from netanom.ingest.raw_table import Kind
 from netanom.network.names import Names
-from netanom.network.routing import Routing
+
+if TYPE_CHECKING:
+    from netanom.network.routing import Routing
 
 _NUMBERED = re.compile(r"(|column|col|field|var|unnamed:|flow|od|link|[cflvx])[ _.]?(\d+)", re.I)
 _MAP_HINT = "To rename or drop columns, draft a map with `netanom inspect --draft-columns map.csv`."

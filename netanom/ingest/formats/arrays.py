@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.units import parse_duration
@@ -21,7 +20,7 @@ _NAMES = ("columns", "names", "flows", "links")
 def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptions, columns: ColumnMap) -> RawTable:
     """Bins x columns, or bins x nodes x nodes. Arrays named time, columns, unit and bin may describe it."""
     values = _as_table(_choose(arrays, name, options.sheet), name)
-    beside = {key.casefold(): np.ravel(array) for key, array in arrays.items() if not sparse.issparse(array)}
+    beside = {key.casefold(): np.ravel(array) for key, array in arrays.items() if not hasattr(array, "toarray")}
     beside = {key: array for key, array in beside.items() if 0 < array.size <= max(values.shape)}
     exact = options.counters and values.dtype.kind in "iu"
     readings = RawTable(
@@ -68,7 +67,7 @@ def _choose(arrays: dict[str, Any], name: str, wanted: str | None) -> Any:
 
 
 def _as_table(array: Any, name: str) -> Any:
-    if sparse.issparse(array):
+    if hasattr(array, "toarray"):
         check_size(array.shape[0], array.shape[1], name)
         array = array.toarray()
     if np.ma.isMaskedArray(array):
