@@ -1,6 +1,8 @@
 """The scenario's [traffic] table."""
 
+import json
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -34,6 +36,16 @@ class TrafficOptions(Section):
     """Traffic from the catalogue, in place of `files`; `netanom data list` shows the names."""
     weeks: str | None = None
     """Which weeks of `dataset` to use, counted from 1, such as "1-2"."""
+    prometheus: str | None = None
+    """A server to fetch traffic from, in place of `files`, such as "http://localhost:9090"."""
+    query: str | None = None
+    """The PromQL for `prometheus`, such as "ifHCOutOctets"; beside a saved reply, the query that it answers."""
+    start: str | None = None
+    """From when to fetch: a date and time, in UTC or `timezone`, or "7d ago". By default 21 days before `end`."""
+    end: str | None = None
+    """Up to when to fetch, written like `start`. By default now."""
+    timeout: Annotated[Duration, Field(gt=0, le=86400)] = 60.0
+    """How long to wait for each reply of the server."""
     unit: str | None = None
     """The unit of the values, such as "Mbit/s" or "100B/bin", where the file does not say."""
     bin: Annotated[Duration, Field(gt=0)] | None = None
@@ -63,7 +75,12 @@ class TrafficOptions(Section):
 
     @property
     def measured(self) -> bool:
-        return bool(self.files) or self.dataset is not None
+        return bool(self.files) or self.dataset is not None or self.prometheus is not None
+
+    def utc_offset(self, seconds: float) -> float:
+        """How many seconds `timezone` is ahead of UTC at a Unix time; 0 without one."""
+        offset = self.timezone and datetime.fromtimestamp(seconds, ZoneInfo(self.timezone)).utcoffset()
+        return offset.total_seconds() if offset else 0.0
 
     @model_validator(mode="before")
     @classmethod
@@ -71,8 +88,40 @@ class TrafficOptions(Section):
         if isinstance(given, dict) and given.get("source") is None:
             files = given.get("files")
             any_files = bool(files) if isinstance(files, list | tuple) else files is not None
-            return {**given, "source": "replay" if any_files or given.get("dataset") else "synthetic"}
+            measured = any_files or given.get("dataset") or given.get("prometheus")
+            return {**given, "source": "replay" if measured else "synthetic"}
         return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_query(cls, given: Any) -> Any:
+        """A query for metrics that count bytes by their definition sets `counters`."""
+        query = given.get("query") if isinstance(given, dict) else None
+        if isinstance(query, dict):  # `--set` reads {job="snmp"} as a TOML table.
+            query = "{" + ",".join(f"{key}={json.dumps(str(text))}" for key, text in query.items()) + "}"
+        if not isinstance(query, str):
+            return given
+        from netanom.ingest.prometheus.queries import counts_bytes, is_selector, metric_names
+
+        counters = is_selector(query) and all(map(counts_bytes, metric_names(query) or [""]))
+        counters = counters and bool(_AMOUNT.fullmatch(str(given.get("unit") or "B")))
+        return {"counters": counters, **given, "query": query.strip()}
+
+    @field_validator("prometheus")
+    @classmethod
+    def _address(cls, address: str | None) -> str | None:
+        from netanom.ingest.prometheus.queries import base_address
+
+        return None if address is None else base_address(address)
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _time(cls, time: Any) -> str | None:
+        from netanom.ingest.prometheus.queries import parse_time
+
+        if time is not None:
+            parse_time(str(time), 0)
+        return None if time is None else str(time)
 
     @field_validator("files", mode="before")
     @classmethod
@@ -106,12 +155,16 @@ class TrafficOptions(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> "TrafficOptions":
-        if self.files and self.dataset:
-            raise InputError("traffic.files and traffic.dataset both name traffic. Keep one of them.")
+        if len(named := [key for key in ("files", "dataset", "prometheus") if getattr(self, key)]) > 1:
+            raise InputError(f"traffic.{named[0]} and traffic.{named[1]} both name traffic. Keep one of them.")
+        if self.prometheus and not self.query:
+            raise InputError('traffic.prometheus needs traffic.query, such as "ifHCOutOctets".')
+        if not self.prometheus and (self.start or self.end or (self.query and not self.files)):
+            raise InputError("traffic.query, start and end say what to fetch. Set traffic.prometheus, or remove them.")
         if self.weeks and not self.dataset:
             raise InputError("traffic.weeks picks weeks of traffic.dataset. Name a dataset, or remove it.")
         if self.source == "replay" and not self.measured:
-            raise InputError('source = "replay" needs measured traffic. Give traffic.files or traffic.dataset.')
+            raise InputError('source = "replay" needs measured traffic. Give traffic.files, dataset or prometheus.')
         if self.unit is not None and not self.counters and _AMOUNT.fullmatch(self.unit):
             raise InputError(
                 f'"{self.unit}" is an amount, not a rate. For running totals such as SNMP\'s, set traffic.counters = '

@@ -34,7 +34,11 @@ def open_trace(options: TrafficOptions, routing: Routing) -> Trace:
 
 def fetched(options: TrafficOptions, since: datetime | None = None) -> TrafficOptions:
     """The same options, with what a Prometheus server replies under `files`, if they name one."""
-    return options
+    if options.prometheus is None:
+        return options
+    from netanom.ingest.prometheus.fetching import fetch
+
+    return options.model_copy(update={"files": (fetch(options, since),), "prometheus": None})
 
 
 def open_recording(

@@ -1,0 +1,1 @@
+"""Traffic from a Prometheus server, or from a reply that was saved."""

@@ -1,0 +1,115 @@
+"""What a user asks of Prometheus: an address, a PromQL query and a period."""
+
+import re
+from datetime import UTC, datetime
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from netanom.core.errors import InputError
+from netanom.core.units import parse_duration
+
+_STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)"""
+_MATCHERS = rf"""\{{(?:{_STRING}|[^{{}}"'`])*\}}"""
+_SELECTOR = rf"[a-zA-Z_:][\w:]*+(?:\s*{_MATCHERS})?+|{_MATCHERS}"
+_TOKEN = re.compile(
+    rf"{_STRING}|#.*|[\d.][\w.]*|(?P<range>\[[^\]]*\])|(?P<shift>@|\boffset\b)"
+    r"|\b(?:by|without|on|ignoring|group_left|group_right)\b(?:\s*\([^)]*\))?|\b(?:and|or|unless|bool|atan2|inf|nan)\b"
+    rf"|\w+(?=\s*\(|\s+(?:by|without)\b)|(?P<selector>{_SELECTOR})",
+    re.IGNORECASE,
+)
+_BYTE_COUNTER = re.compile(r"(\w+_)?if(HC)?(In|Out|\((?:In\|Out|Out\|In)\))Octets|[\w()|]+_(bytes|octets)_total")
+_RELATIVE = re.compile(r"(?:(?:the )?last |now ?- ?|-)?(\d.*?[a-z])(?: ago)?")
+
+
+def base_address(text: str) -> str:
+    """A server's address without the page or endpoint that it was copied from. Errors do not repeat the text.
+
+    >>> base_address("https://example.org/prometheus/api/v1/query_range")
+    'https://example.org/prometheus'
+    """
+    if "@" in text or "?" in text or "#" in text:
+        raise InputError(
+            'Give the address alone, with no "user:password@" and nothing after a "?". Put a token in '
+            "NETANOM_PROMETHEUS_TOKEN, or a login in NETANOM_PROMETHEUS_USER and NETANOM_PROMETHEUS_PASSWORD."
+        )
+    try:
+        parts = urlsplit(text.strip())
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound:
+        raise InputError('This is not the address of a server. Write it like "http://localhost:9090".')
+    return re.sub(r"(/api/v1(/query(_range)?)?|/graph|/query)?/*$", "", parts.geturl())
+
+
+def is_selector(query: str) -> bool:
+    """Whether a query only picks stored series, so that their samples can be had with their own times.
+
+    >>> is_selector('ifHCOutOctets{ifAlias=~"CORE.*"}'), is_selector("rate(ifHCOutOctets[5m])")
+    (True, False)
+    """
+    return bool(re.fullmatch(_SELECTOR, query.strip()))
+
+
+def metric_names(query: str) -> list[str]:
+    """The names, or patterns of names, of the metrics that a query reads.
+
+    >>> metric_names('sum by (link) (rate(ifInOctets{job="a"}[5m])) or {__name__=~"b|c"}')
+    ['ifInOctets', 'b|c']
+    """
+    selectors = (token["selector"] for token in _TOKEN.finditer(query) if token["selector"])
+    names = (re.match(r"([\w:]+)|.*?__name__\s*=~?\s*[\"'`]([^\"'`]+)", text, re.S) for text in selectors)
+    return [name[1] or name[2] for name in names if name]
+
+
+def counts_bytes(metric: str) -> bool:
+    """Whether a metric is a running total of bytes by its definition: IF-MIB's, or Prometheus's naming rules.
+
+    >>> [counts_bytes(name) for name in ("ifHC(In|Out)Octets", "ifInOctets|ifOutOctets", "job:ifInOctets:rate5m")]
+    [True, True, False]
+    """
+    return all(map(_BYTE_COUNTER.fullmatch, [metric] if "(" in metric else metric.split("|")))
+
+
+def windows(query: str) -> list[float]:
+    """The length in seconds of each range in a query, such as the 600 of `rate(x[10m])`."""
+    ranges = (token["range"] for token in _TOKEN.finditer(query) if token["range"])
+    return [sum(map(parse_duration, re.findall(r"\d+[smhdw](?!s)", text.partition(":")[0]))) for text in ranges]
+
+
+def within_bins(query: str, bin_seconds: float) -> str:
+    """A query of gauges that, at a bin's end, reads that bin's samples only.
+
+    Left alone, Prometheus would look back five minutes, and repeat an old sample across an outage. A query with
+    ranges or offsets already says which samples it reads.
+
+    >>> within_bins("8 * sum by (link) (load)", 300)
+    '8 * sum by (link) (avg_over_time(load[300000ms] offset 1ms))'
+    """
+    if any(token["range"] or token["shift"] for token in _TOKEN.finditer(query)):
+        return query
+    function = "last_over_time" if "__name__" in query else "avg_over_time"  # The mean loses the metric's name.
+    window = f"[{round(1000 * bin_seconds)}ms] offset 1ms"
+    return _TOKEN.sub(lambda token: f"{function}({token[0]}{window})" if token["selector"] else token[0], query)
+
+
+def parse_time(text: str, now: float, zone: str | None = None) -> float:
+    """Seconds since 1970 for a date, a Unix time, "now" or a time before `now`. A date is in `zone`, else in UTC.
+
+    >>> parse_time("now-2d", 200_000), parse_time("last 21 days", 2e6), parse_time("1970-01-02T01:00+01:00", 0)
+    (27200.0, 185600.0, 86400.0)
+    """
+    lower = " ".join(text.lower().split())
+    if lower == "now":
+        return now
+    if re.fullmatch(r"\d{9,10}(\.\d+)?", lower):
+        return float(lower)
+    try:
+        time = datetime.fromisoformat(lower.upper())
+        return time.replace(tzinfo=time.tzinfo or (ZoneInfo(zone) if zone else UTC)).timestamp()
+    except ValueError:
+        relative = _RELATIVE.fullmatch(lower)
+    try:
+        return now - parse_duration(relative and relative[1])
+    except InputError:
+        raise InputError(f'"{text}" is not a time. Write it like "2024-03-04 12:00", "now" or "21d ago".') from None

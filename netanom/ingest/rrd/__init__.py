@@ -1,0 +1,1 @@
+"""Traffic from RRDtool and MRTG."""

@@ -1,0 +1,164 @@
+"""Against a stand-in server on loopback that misbehaves."""
+
+import base64
+import json
+import socket
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from netanom.core.errors import InputError
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.prometheus import client
+from netanom.ingest.prometheus.queries import parse_time, within_bins
+from netanom.ingest.prometheus.storing import with_stored_reply
+
+SECRET = "s3cret-value"
+SERIES = {"metric": {"link": "A>B"}, "values": [[1709510400 + 300 * at, str(at + 1)] for at in range(12)]}
+GOOD = {"status": "success", "data": {"resultType": "matrix", "result": [SERIES]}}
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts a server that gives these (status, body, headers) in turn, then the last one for good."""
+    monkeypatch.setattr(client, "PAUSES", (0, 0))
+    for word in ("TOKEN", "USER", "PASSWORD"):
+        monkeypatch.delenv(f"NETANOM_PROMETHEUS_{word}", raising=False)
+    servers = []
+
+    def start(*replies, pause=0):
+        seen = []
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                code, body, *headers = replies[min(len(seen), len(replies) - 1)]
+                seen.append(self.headers.get("Authorization"))
+                data = (body if isinstance(body, str) else json.dumps(body)).encode()
+                self.send_response(code)
+                for key, value in {"Content-Length": len(data), **dict(headers)}.items():
+                    self.send_header(key, value)
+                self.end_headers()
+                for piece in [data[at : at + 1] for at in range(len(data))] if pause else [data]:
+                    time.sleep(pause)
+                    self.wfile.write(piece)
+
+            def log_message(self, *words):
+                pass
+
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        server.handle_error = lambda *where: None
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        servers.append(server)
+        return f"http://127.0.0.1:{server.server_port}", seen
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def ask(address, timeout=60):
+    return client.Client(address, timeout).ask("query", query="up")
+
+
+def error(kind, text):
+    return {"status": "error", "errorType": kind, "error": text}
+
+
+@pytest.mark.parametrize(
+    ("reply", "message", "attempts"),
+    [
+        ((200, "<html>Sign in</html>", ("Content-Type", "text/html")), r"other than JSON \(text/html\)", 1),
+        ((200, ""), "other than JSON", 1),
+        ((200, json.dumps(GOOD)[:-30]), "not JSON, or is cut short", 1),
+        ((200, "{", ("Content-Length", 99)), "broke off", 3),
+        ((200, {"ok": True}), "not the answer of a Prometheus", 1),
+        ((200, [1]), "not the answer of a Prometheus", 1),
+        ((200, {**GOOD, "warnings": [f"store down for {SECRET}"]}), "partial.*store down", 1),
+        ((200, {**GOOD, "isPartial": True}), "partial", 1),
+        ((401, ""), "refused the credentials", 1),
+        ((404, ""), "no query API", 1),
+        ((422, error("execution", f"bad {SECRET}")), r"HTTP 422\): bad \*\*\*", 1),
+        ((502, "Bad gateway"), "HTTP 502", 3),
+        ((503, error("timeout", "query timed out")), "too slow", 1),
+    ],
+)
+def test_each_failure_has_its_message_and_none_shows_the_token(serve, monkeypatch, reply, message, attempts):
+    monkeypatch.setenv("NETANOM_PROMETHEUS_TOKEN", SECRET + "\n")
+    address, seen = serve(reply)
+    with pytest.raises(InputError, match=message) as failure:
+        ask(address)
+    assert seen == [f"Bearer {SECRET}"] * attempts
+    assert address in str(failure.value) and SECRET not in str(failure.value) and not failure.value.__context__
+
+
+def test_a_server_that_is_down_or_slow(serve):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="cannot be reached"):
+            ask(f"http://127.0.0.1:{closed.getsockname()[1]}")
+    for pause in (0.02, 0.5):  # It drips, or it stalls.
+        with pytest.raises(InputError, match="too slow"):
+            ask(serve((200, GOOD), pause=pause)[0], 0.2)
+
+
+def test_a_passing_failure_is_tried_again_and_remarks_on_the_query_are_kept(serve):
+    remarks = ["PromQL info: metric might not be a counter", "PromQL warning: mixed types"]
+    reply = ask(serve((503, "Starting"), (429, ""), (200, {**GOOD, "warnings": remarks}))[0])
+    assert reply.series[0].values.sum() == 78 and reply.warnings == remarks[1:]
+
+
+def test_credentials_reach_no_proxy_and_no_redirect_and_netrc_adds_none(serve, monkeypatch, tmp_path):
+    other, reached = serve((200, GOOD))
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login someone password else\n")
+    for name, value in {"NETRC": tmp_path / "netrc", "http_proxy": other, "no_proxy": "", "NO_PROXY": ""}.items():
+        monkeypatch.setenv(name, str(value))
+    address, seen = serve((200, GOOD), (307, "", ("Location", f"{other}/api/v1/query")))
+    ask(address)
+    monkeypatch.setenv("NETANOM_PROMETHEUS_USER", "noc")
+    monkeypatch.setenv("NETANOM_PROMETHEUS_PASSWORD", SECRET)
+    with pytest.raises(InputError, match=f"redirects to {other}"):
+        ask(address)
+    assert seen == [None, "Basic " + base64.b64encode(f"noc:{SECRET}".encode()).decode()] and not reached
+
+
+@pytest.mark.parametrize("address", [f"http://noc:{SECRET}@127.0.0.1:1", f"http://127.0.0.1:1/?token={SECRET}"])
+def test_a_secret_in_the_address_is_refused_and_not_repeated(cli, address):
+    done = cli("inspect", "--set", f"traffic.prometheus={address}", "--set", "traffic.query=up")
+    assert done.returncode == 2 and "NETANOM_PROMETHEUS_TOKEN" in done.stderr and SECRET not in done.stderr
+
+
+def test_a_stored_reply_holds_no_secret(serve, monkeypatch, tmp_path):
+    monkeypatch.setenv("NETANOM_PROMETHEUS_TOKEN", SECRET)
+    address, _ = serve((200, {**GOOD, "warnings": [f"PromQL warning: {SECRET}"]}))
+    with_stored_reply({"prometheus": address, "query": "a", "start": "2024-03-04", "end": "2024-03-05"}, tmp_path / "r")
+    assert "warning: ***" in (text := (tmp_path / "r").read_text()) and SECRET not in text
+
+
+@pytest.mark.parametrize("text", ["21d", "-21d", "now-21d", "now - 3w", "21 days ago", "Last 21 days", "the last 504h"])
+def test_spellings_of_a_relative_time(text):
+    assert parse_time(text, 1e9) == 1e9 - 21 * 86400
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"prometheus": "localhost:9090", "query": "a"}, "http://localhost:9090"),
+        ({"prometheus": "http://localhost:9090"}, "needs traffic.query"),
+        ({"prometheus": "http://localhost:9090", "query": "a", "start": "03/04/2024"}, "not a time"),
+        ({"prometheus": "http://localhost:9090", "query": "a", "files": "a.csv"}, "Keep one"),
+        ({"files": "a.csv", "start": "1d"}, "Set traffic.prometheus"),
+    ],
+)
+def test_keys_at_fault(keys, message):
+    with pytest.raises(ValueError, match=message):
+        TrafficOptions(**keys)
+
+
+def test_only_selectors_are_kept_to_their_bin():
+    query = 'sum without (a, b) (x{t="y[1m]}"}) * on (k) group_left z or 1e3 * label_replace(w, "a", "b", "c", "d")'
+    wrapped = within_bins(query, 1)
+    assert wrapped.count("avg_over_time(") == 3
+    assert wrapped.replace("avg_over_time(", "").replace("[1000ms] offset 1ms)", "") == query
