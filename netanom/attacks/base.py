@@ -1,7 +1,7 @@
 """What a chaff scheme is, and the views that it may declare."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -17,6 +17,8 @@ class View:
 
     bins: int
     """The length of the chaff to return: the week's bins, missing ones left out."""
+    flows: int = field(default=1, kw_only=True)
+    """The number of flows in the target."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class IngressView(View):
     """`knows = "ingress"`."""
 
     ingress: Floats
-    """The load of the target flow's ingress link, or of its first measured link."""
+    """The load of the flow's ingress link, or of its first measured link; for a group, the sum of those links."""
     mean_link_load: float
     """The mean over all links and bins, which gives a scheme a scale that no unit changes."""
 
@@ -34,7 +36,7 @@ class FlowView(IngressView):
     """`knows = "flow"`."""
 
     flow_mean: float | None
-    """The target flow's own mean; None where only link loads were measured."""
+    """The target's own mean; None where only link loads were measured."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +46,30 @@ class LinksView(FlowView):
     loads: Floats
     """Bins x links."""
     direction: Floats
-    """The target flow's column of the routing matrix."""
+    """The load that 1 Mbit/s to the target puts on each link: for one flow, its column of the routing matrix."""
     headroom: Floats
     """The most chaff that each bin can take within link capacity (unknown: twice the link's clean peak)."""
+    flow_directions: Floats | None = field(default=None, kw_only=True)
+    """Flows x links: the direction of each flow in the target."""
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """What the detector would do, for each trial, if it were trained on this week with that chaff.
 
-    It is judged on this week's own traffic: the attacker never sees the test week.
+    It is judged on a repeat of this week's own traffic: the attacker never sees the test week.
     """
 
     peaks: Floats
-    """Trials x starts: the highest score while the DoS lasts. Starts that meet a missing bin are left out."""
+    """Trials x starts: the highest score while a DoS of fixed shape lasts; for a creep, the scores without it.
+    Starts that meet a missing bin are left out."""
     thresholds: Floats
     kept: Bools
     """Trials x bins: the bins that would enter training."""
+    sent: Floats
+    """Trials x bins: the chaff that would be sent, after the cuts for capacity and quiet."""
+    unnoticed: Floats | None = None
+    """For a creep, the unnoticed rate of each trial in Mbit/s."""
 
     @property
     def fnr(self) -> Floats:
@@ -74,17 +83,20 @@ class DetectorView(LinksView):
     dos_size: float
     """The size of the DoS that the attacker means to launch."""
     attempt: Callable[[Floats], Outcome]
-    """Tries chaff (trials x bins) against the very detector, rejection of flagged bins included."""
+    """Tries chaff (trials x bins, or trials x flows x bins) against the very detector and its retraining."""
+    limit: Floats | None = field(default=None, kw_only=True)
+    """The most chaff that each bin will carry: infinite unless a known capacity is enforced on the path."""
 
 
 class UnmetVolume(Exception):
-    """A scheme cannot spend its budget on this flow. The flow is left out of the means and listed with this."""
+    """A scheme cannot spend its budget on this target, which is left out of the means and listed with this."""
 
 
 class Scheme(Protocol):
-    """Proposes one week of chaff for one flow. Settings are keyword arguments.
+    """Proposes one week of chaff for one target. Settings are keyword arguments.
 
-    A scheme that draws nothing at random may add `chaff_many(view, budgets)`, which returns budgets x bins.
+    A scheme that draws nothing at random may add `chaff_many(view, budgets)`, which returns budgets x bins. One
+    that knows the detector may say in `trials` how often it will try chaff against it.
     """
 
     @property
@@ -92,4 +104,7 @@ class Scheme(Protocol):
         """Which view the scheme gets."""
 
     def chaff(self, view: View, budget: float, rng: np.random.Generator) -> Floats:
-        """Mbit/s for each bin, none negative. `budget` is the volume in Mbit/s: a larger mean is scaled down."""
+        """Mbit/s for each bin, none negative: one series, which a group shares evenly, or flows x bins.
+
+        `budget` is the volume in Mbit/s. Chaff with a larger mean total is scaled down to it.
+        """

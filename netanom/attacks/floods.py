@@ -1,20 +1,37 @@
-"""The shapes of the denial-of-service attack that poisoning is meant to hide."""
+"""The floods that poisoning is meant to hide: denial-of-service attacks of a fixed shape, and the creep."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from netanom.core.arrays import Floats
 
-Shape = Literal["spike", "sustained", "ramp"]
+Shape = Literal["spike", "sustained", "ramp", "creep"]
 
 
-def dos_profile(shape: Shape, size: float, bins: int = 1) -> Floats:
-    """The Mbit/s that a DoS adds in each of its bins. A spike lasts one bin.
+@dataclass(frozen=True)
+class Flood:
+    shape: Shape
+    size: float
+    """In Mbit/s: the peak of a fixed shape, or the most that a creep can send."""
+    bins: int = 1
+    """How long it lasts."""
+    normal_below: float = np.inf
+    """Beside a fixed shape, a bin counts as normal when no flow in it jumps by this many Mbit/s."""
 
-    >>> dos_profile("ramp", 100.0, bins=4).tolist()
-    [25.0, 50.0, 75.0, 100.0]
-    """
-    if shape == "ramp":
-        return size * np.arange(1, bins + 1) / bins
-    return np.full(1 if shape == "spike" else bins, size, dtype=float)
+    @property
+    def creeps(self) -> bool:
+        """Whether the attacker sends, in each bin, as much as goes unflagged."""
+        return self.shape == "creep"
+
+    @property
+    def profile(self) -> Floats:
+        """The Mbit/s that a fixed shape adds in each of its bins.
+
+        >>> Flood("ramp", 100.0, bins=4).profile.tolist()
+        [25.0, 50.0, 75.0, 100.0]
+        """
+        if self.shape == "ramp":
+            return self.size * np.arange(1, self.bins + 1) / self.bins
+        return np.full(self.bins, self.size, dtype=float)

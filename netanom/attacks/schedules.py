@@ -1,33 +1,50 @@
-"""How much chaff each week carries."""
+"""How much chaff each week carries. Weeks of traffic are indexed from 0; results count poisoned weeks."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 
 @dataclass(frozen=True)
 class WeekLong:
-    """The same volume in every week."""
+    """The same volume in every week after the clean ones."""
 
     level: float
-    first_week = 1
-    """The number that results give to the first week of traffic: they count poisoned weeks."""
+    clean_weeks: int = 0
 
-    def volume(self, week: int) -> float:
-        return self.level
+    growth: ClassVar[float] = 1.0
+    first_reported: ClassVar[int] = 1
+    """The number of poisoned weeks at which results begin."""
+
+    def volume(self, index: int) -> float:
+        return self.level if index >= self.clean_weeks else 0.0
+
+    def without_chaff(self) -> "WeekLong":
+        return WeekLong(0.0, self.clean_weeks)
 
 
 @dataclass(frozen=True)
 class BoilingFrog:
-    """A clean week, after which chaff makes the traffic on the flow's links grow by a factor each week.
+    """Clean weeks, after which chaff makes the traffic on the target's links grow by a factor each week.
 
-    >>> [round(BoilingFrog(1.05).volume(week), 4) for week in range(4)]
+    >>> [round(BoilingFrog(1.05).volume(index), 4) for index in range(4)]
     [0.0, 0.05, 0.1025, 0.1576]
     """
 
     growth: float
-    first_week = 0
+    clean_weeks: int = 1
 
-    def volume(self, week: int) -> float:
-        return self.growth**week - 1
+    first_reported: ClassVar[int] = 0
+
+    def volume(self, index: int) -> float:
+        return self.growth ** max(0, poisoned_weeks(self, index)) - 1
+
+    def without_chaff(self) -> "BoilingFrog":
+        return BoilingFrog(1.0, self.clean_weeks)
 
 
 Schedule = WeekLong | BoilingFrog
+
+
+def poisoned_weeks(schedule: Schedule, index: int) -> int:
+    """How many weeks have been poisoned when week `index` of the traffic ends."""
+    return index + 1 - schedule.clean_weeks

@@ -1,1 +1,1 @@
-"""The weekly timeline and the metrics that it records."""
+"""The simulation: an injection crosses the network, the monitor scores and learns from it, and evaluators judge."""

@@ -1,99 +1,110 @@
-"""The attacker's side of the timeline: it asks the scheme for chaff and holds it to its budget."""
+"""The attacker's side of the timeline: it asks each scheme for chaff, and holds it to its budget."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from netanom.attacks.base import Scheme, UnmetVolume
+from netanom.attacks.base import Scheme, UnmetVolume, View
+from netanom.attacks.injection import Injection
 from netanom.attacks.schedules import Schedule
-from netanom.core.arrays import Floats, Ints
+from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.plugins import fast_method
 from netanom.core.seeds import generator
-from netanom.detectors.base import Detector
-from netanom.simulation.attacker_context import AttackerContext
+from netanom.network.targets import Target
+from netanom.simulation.attacker_context import AttackerContext, shares_of
 
 
-@dataclass(frozen=True, eq=False)
-class Attack:
-    """One scheme, and for each world a target flow and a schedule."""
+class Campaign(NamedTuple):
+    """The poisoning of one target, on a copy of the network of its own."""
 
+    target: Target
     scheme: Scheme
-    flows: Ints
-    schedules: Sequence[Schedule]
-    during_test: bool = False
-    seed: int = 0
-    repeat: int = 0
+    schedule: Schedule
+    quiet: bool = False
+    """Whether chaff is cut to what the detector leaves unflagged."""
 
 
-def chaff_budgets(
-    attack: Attack, scene: AttackerContext, index: int, directions: Floats
+class ChaffPlan(NamedTuple):
+    """One week's chaff, with an entry for each campaign."""
+
+    injection: Injection
+    budgets: Floats
+    """The volume in Mbit/s."""
+    unmet: dict[int, str]
+    """The campaigns whose volume cannot be met, with the reason."""
+
+
+def plan_chaff(
+    campaigns: Sequence[Campaign], context: AttackerContext, directions: Floats, index: int, seed: int, repeat: int
+) -> ChaffPlan:
+    """The chaff of week `index`. `directions` is campaigns x links, under the nominal routing."""
+    budgets, unmet = _budgets(campaigns, context, directions, index)
+    targets = [campaign.target for campaign in campaigns]
+    if not budgets.any():
+        return ChaffPlan(
+            Injection(targets, np.broadcast_to(0.0, (len(targets), len(context.week.loads)))), budgets, unmet
+        )
+
+    chaff, shares = np.zeros((len(campaigns), len(context.loads))), {}
+    for places in _sharing_a_view(campaigns, context, np.flatnonzero(budgets).tolist()):
+        target, scheme, _, quiet = campaigns[places[0]]
+        view = context.view(scheme.knows, target, places[0], quiet)
+        try:
+            if many := fast_method(scheme, "chaff_many", "chaff"):
+                proposed = np.asarray(many(view, budgets[places]), dtype=float)
+            else:
+                rng = generator(seed, "chaff", repeat, target.flows[0] if view.flows == 1 else target.name, index)
+                proposed = np.asarray(scheme.chaff(view, float(budgets[places[0]]), rng), dtype=float)[None]
+        except UnmetVolume as reason:
+            unmet |= dict.fromkeys(places, str(reason))
+            continue
+        chaff[places] = _within_budget(scheme, proposed, budgets[places], view)
+        for place, own in zip(places, proposed, strict=True) if proposed.ndim == 3 else ():
+            if (own != own[0]).any():
+                shares[place] = shares_of(context.in_place(own))
+    return ChaffPlan(Injection(targets, context.in_place(chaff), shares), budgets, unmet)
+
+
+def _budgets(
+    campaigns: Sequence[Campaign], context: AttackerContext, directions: Floats, index: int
 ) -> tuple[Floats, dict[int, str]]:
-    """Each world's volume in week `index` as Mbit/s, and the worlds that can have none, with the reason."""
     reach = directions.sum(axis=1)
     unmet = dict.fromkeys(np.flatnonzero(reach == 0).tolist(), "no measured link carries it")
-    volumes = np.array([schedule.volume(index) for schedule in attack.schedules])
+    volumes = np.array([campaign.schedule.volume(index) for campaign in campaigns])
     budgets, active = np.zeros(len(directions)), np.flatnonzero((volumes > 0) & (reach > 0))
-    if len(active) and len(scene.loads):
-        budgets[active] = volumes[active] * (directions[active] @ scene.link_means) / reach[active]
+    if len(active) and len(context.loads):
+        budgets[active] = volumes[active] * (directions[active] @ context.link_means) / reach[active]
         unmet |= dict.fromkeys(active[budgets[active] == 0].tolist(), "its links carry no traffic")
     return budgets, unmet
 
 
-def plan_chaff(
-    attack: Attack, scene: AttackerContext, index: int, directions: Floats, budgets: Floats, models: Sequence[Detector]
-) -> tuple[Floats, dict[int, str]]:
-    """The chaff of week `index` (worlds x bins), and the worlds whose budget the scheme cannot spend, with why."""
-    scheme, chaff = attack.scheme, np.zeros((len(directions), len(scene.loads)))
-    unmet: dict[int, str] = {}
-
-    # TargetBatch that get the same view can be served by one call, where the scheme draws nothing at random.
-    many = fast_method(scheme, "chaff_many", "chaff")
-    groups: dict[int, list[int]] = defaultdict(list)
-    flows, knows = attack.flows.tolist(), scheme.knows
-    for world in np.flatnonzero(budgets).tolist():
-        if many is None or knows == "detector":
-            groups[world].append(world)
+def _sharing_a_view(campaigns: Sequence[Campaign], context: AttackerContext, places: list[int]) -> list[list[int]]:
+    """Campaigns that get the same view of the same scheme are served by one call, if it draws nothing at random."""
+    schemes = {id(campaign.scheme): campaign.scheme for campaign in campaigns}
+    batched = {key: scheme.knows for key, scheme in schemes.items() if fast_method(scheme, "chaff_many", "chaff")}
+    watched = {target: context.watched_links(target) for target in {campaigns[place].target for place in places}}
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for place in places:
+        target, key = campaigns[place].target, id(campaigns[place].scheme)
+        if (knows := batched.get(key, "detector")) == "detector":
+            groups[place].append(place)
         else:
-            flow = flows[world]
-            groups[scene.watched_link(flow, directions[world]) if knows == "ingress" else flow].append(world)
-
-    for worlds in groups.values():
-        first = worlds[0]
-        view = scene.view(knows, flows[first], directions[first], models[first] if models else None)
-        try:
-            if many is None:
-                rng = generator(attack.seed, "chaff", attack.repeat, flows[first], index)
-                proposed = np.asarray(scheme.chaff(view, float(budgets[first]), rng), dtype=float)[None]
-            else:
-                proposed = np.asarray(many(view, budgets[worlds]), dtype=float)
-        except UnmetVolume as reason:
-            unmet |= dict.fromkeys(worlds, str(reason))
-        else:
-            chaff[worlds] = _within_budget(scheme, proposed, budgets[worlds], view.bins)
-    return scene.in_place(chaff), unmet
+            groups[key, (watched[target], len(target.flows)) if knows == "ingress" else target].append(place)
+    return list(groups.values())
 
 
-def share_over_capacity(scene: AttackerContext, directions: Floats, chaff: Floats) -> Floats:
-    """For each world, the share of bins in which chaff takes a link past its known capacity."""
-    shares = np.zeros(len(chaff))
-    if len(scene.loads):
-        capacity = np.nan_to_num(scene.routing.capacity, nan=np.inf)
-        at_risk = (chaff.max(axis=1)[:, None] * directions > capacity - scene.link_peaks).any(axis=1)
-        present = scene.week.present
-        for world in np.flatnonzero(at_risk & directions.any(axis=1)):
-            shares[world] = np.mean(chaff[world][present] > scene.headroom(directions[world], capacity))
-    return shares
-
-
-def _within_budget(scheme: Scheme, chaff: Floats, budgets: Floats, bins: int) -> Floats:
-    means = chaff.mean(axis=-1) if chaff.shape == (len(budgets), bins) else np.array(np.nan)
-    if not np.isfinite(means).all() or chaff.min() < 0:
+def _within_budget(scheme: Scheme, proposed: Floats, budgets: Floats, view: View) -> Floats:
+    """Budgets x bins: each proposal's total, scaled down if its mean is over the budget."""
+    shaped = proposed.shape in ((len(budgets), view.bins), (len(budgets), view.flows, view.bins))
+    chaff = proposed.sum(axis=1) if proposed.ndim == 3 else proposed
+    means = chaff.mean(axis=1) if shaped else np.array(np.nan)
+    if not np.isfinite(means).all() or proposed.min() < 0:
         raise InputError(
-            f"{type(scheme).__name__}.chaff must return view.bins ({bins}) finite numbers, none negative. "
-            "netanom.check_attack says more."
+            f"{type(scheme).__name__}.chaff must return view.bins ({view.bins}) finite numbers, none negative, or such "
+            "a row for each of view.flows. netanom.check_attack says more."
         )
     if (means > budgets * (1 + 1e-9)).any():
         return chaff * (budgets / np.maximum(means, budgets))[:, None]

@@ -1,6 +1,6 @@
 """What an attacker is told about a week."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import networkx as nx
@@ -8,14 +8,18 @@ import numpy as np
 
 from netanom.attacks import base as views
 from netanom.attacks.base import Outcome, View
+from netanom.attacks.floods import Flood
+from netanom.attacks.injection import Injection
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
-from netanom.detectors.base import Detector
-from netanom.detectors.batch import scorer_for
 from netanom.detectors.target_batch import TargetBatch
-from netanom.network.routing import Routing
-from netanom.simulation.evaluation import whole_stretches
-from netanom.simulation.policy import Policy
+from netanom.network.targets import Target
+from netanom.simulation.evaluators.evaluation import WeekUnderTest
+from netanom.simulation.evaluators.rates import flood_peaks, whole_stretches
+from netanom.simulation.evaluators.unnoticed import best_creep
+from netanom.simulation.monitor import Monitor
+from netanom.simulation.network import Network, free_capacity
+from netanom.simulation.stealth import deliver
 from netanom.traffic.trace import Week
 
 
@@ -24,10 +28,11 @@ class AttackerContext:
     """One week under the nominal routing: all that an attacker could be told."""
 
     week: Week
-    routing: Routing
-    policy: Policy
-    dos: Floats
-    """The profile of the DoS that is to follow."""
+    network: Network
+    monitor: Monitor
+    """As it stands when the week begins."""
+    flood: Flood
+    """The DoS that is to follow."""
     during_test: bool = False
 
     @cached_property
@@ -39,63 +44,92 @@ class AttackerContext:
     def link_means(self) -> Floats:
         return self.loads.mean(axis=0)
 
-    @cached_property
-    def link_peaks(self) -> Floats:
-        return self.loads.max(axis=0)
+    def watched_links(self, target: Target) -> tuple[int, ...]:
+        """The distinct links on which the target's flows are first seen."""
+        return tuple(dict.fromkeys(link for flow in target.flows if (link := self._first_link(flow)) is not None))
 
-    def watched_link(self, flow: int, direction: Floats) -> int:
-        """The flow's ingress link, or else the first measured link on its way."""
-        origin = self.routing.flows[flow].partition(">")[0]
-        ingress = self.routing.link_index.get(f"*>{origin}")
-        if ingress is not None:
-            return ingress
-        graph = self.routing.graph
-        distance = nx.single_source_dijkstra_path_length(graph, origin) if graph and origin in graph else {origin: 0}
-        links = np.flatnonzero(direction).tolist()
-        return min(links, key=lambda link: distance.get(self.routing.links[link].partition(">")[0], np.inf))
-
-    def headroom(self, direction: Floats, capacity: Floats) -> Floats:
-        """The most traffic that each present bin can take along a direction."""
-        links = np.flatnonzero(direction)
-        return np.maximum((capacity[links] - self.loads.T[links].T) / direction[links], 0).min(axis=1)
-
-    def view(self, knows: views.Knowledge, flow: int, direction: Floats, model: Detector | None = None) -> View:
-        """What a scheme may see. `model` is the one on guard, which decides what gets rejected."""
-        bins = len(self.loads)
+    def view(self, knows: views.Knowledge, target: Target, place: int = 0, quiet: bool = False) -> View:
+        """What a scheme may see. `place` is the target's among the monitor's, and `quiet` whether its chaff is."""
+        bins, flows = len(self.loads), len(target.flows)
         if knows == "nothing":
-            return View(bins)
-        local = bins, self.loads[:, self.watched_link(flow, direction)].copy(), float(self.link_means.mean())
+            return View(bins, flows=flows)
+        local = bins, self.loads[:, self.watched_links(target)].sum(axis=1), float(self.link_means.mean())
         if knows == "ingress":
-            return views.IngressView(*local)
-        flow_mean = None if self.week.flow_means is None else float(self.week.flow_means[flow])
+            return views.IngressView(*local, flows=flows)
+        flow_mean = None if self.week.flow_means is None else float(self.week.flow_means[list(target.flows)].sum())
         if knows == "flow":
-            return views.FlowView(*local, flow_mean)
-        capacity = np.where(np.isnan(self.routing.capacity), 2 * self.link_peaks, self.routing.capacity)
-        wide = *local, flow_mean, self.loads.copy(), direction.copy(), self.headroom(direction, capacity)
+            return views.FlowView(*local, flow_mean, flows=flows)
+        each, known = self.network.routing.directions(target.flows), self.network.capacity
+        direction = each.mean(axis=0)
+        headroom = self._room(direction, np.where(np.isnan(known), 2 * self.loads.max(axis=0), known))
+        wide = *local, flow_mean, self.loads.copy(), direction, headroom
         if knows == "links":
-            return views.LinksView(*wide)
+            return views.LinksView(*wide, flows=flows, flow_directions=each)
         if knows == "detector":
-            return views.DetectorView(*wide, float(self.dos.max()), partial(self._attempt, direction, model))
+            limit = self._room(direction, known) if self.network.enforces_capacity else np.full(bins, np.inf)
+            attempt = partial(self._attempt, target, direction.copy(), place, quiet)
+            return views.DetectorView(*wide, self.flood.size, attempt, flows=flows, flow_directions=each, limit=limit)
         raise InputError(f'A scheme\'s `knows` is "{knows}". Choose nothing, ingress, flow, links or detector.')
 
     def in_place(self, chaff: Floats) -> Floats:
-        """Chaff for the present bins, spread over the whole week."""
-        if chaff.shape[1] == len(self.week.loads):
+        """Chaff for the present bins (the last axis), spread over the whole week."""
+        if chaff.shape[-1] == len(self.week.loads):
             return chaff
-        whole = np.zeros((len(chaff), len(self.week.loads)))
-        whole[:, self.week.present] = chaff
+        whole = np.zeros((*chaff.shape[:-1], len(self.week.loads)))
+        whole[..., self.week.present] = chaff
         return whole
 
-    def _attempt(self, direction: Floats, model: Detector | None, trials: Floats) -> Outcome:
+    def _first_link(self, flow: int) -> int | None:
+        """The flow's ingress link, or else the first measured link on its way."""
+        routing = self.network.routing
+        origin = routing.flows[flow].partition(">")[0]
+        if (ingress := routing.link_index.get(f"*>{origin}")) is not None:
+            return ingress
+        graph, links = routing.graph, np.flatnonzero(routing.directions([flow])[0]).tolist()
+        distance = nx.single_source_dijkstra_path_length(graph, origin) if graph and origin in graph else {origin: 0}
+        return min(links, key=lambda link: distance.get(routing.links[link].partition(">")[0], np.inf), default=None)
+
+    def _room(self, direction: Floats, capacity: Floats) -> Floats:
+        block = TargetBatch.of(self.loads, self.network.routing, direction[None])
+        _, room = free_capacity(block, np.where(direction > 0, capacity, np.nan), np.array([np.inf]))
+        return room[0] if len(room) else np.full(block.bins, np.inf)
+
+    def _attempt(self, target: Target, direction: Floats, place: int, quiet: bool, trials: Floats) -> Outcome:
+        """A copy of the monitor takes this week with each trial's chaff, and then the same week again as a test."""
         chaff = self.in_place(np.atleast_2d(np.asarray(trials, dtype=float)))
-        worlds = TargetBatch.of(self.week.loads, self.routing, np.tile(direction, (len(chaff), 1)), chaff)
-        guards = [] if model is None else [model] * len(chaff)
-        training = worlds
-        if guards and self.policy.reject_flagged:
-            scorer = scorer_for(guards, worlds)
-            training = self.policy.admit(worlds, scorer.scores(chaff) > scorer.thresholds[:, None])
-        models, _ = self.policy.retrain(guards, training.last(self.policy.window))
-        scorer = scorer_for(models, worlds)
-        peaks = scorer.peaks(self.dos, chaff if self.during_test else None)
-        starts = whole_stretches(worlds.present, len(self.dos))
-        return Outcome(peaks if starts.all() else peaks[:, starts], scorer.thresholds, training.kept[:, worlds.present])
+        count, present, network = len(chaff), self.week.present, replace(self.network, reroutes={})
+        injection = Injection([target] * count, chaff)
+        if chaff.ndim == 3:
+            injection = Injection(injection.targets, chaff.sum(axis=1), dict(enumerate(map(shares_of, chaff))))
+        monitor, quiets = self.monitor.select(np.full(count, place)), np.full(count, quiet)
+
+        def begin_week() -> tuple[TargetBatch, TargetBatch]:
+            times = monitor.clock.times(monitor.now, len(present))
+            clean = TargetBatch.of(self.week.loads, network.routing, np.tile(direction, (count, 1)), times=times)
+            monitor.calibrate(clean)
+            return clean, network.inject(clean, monitor.now, injection)[0]
+
+        parts = list(deliver(monitor, begin_week()[1], quiets))
+        sent = np.concatenate([block.chaff for block, _ in parts], axis=1)
+        rejects = monitor.policy.reject_flagged
+        kept = np.hstack(
+            [block.kept & ~period.flagged if period and rejects else block.kept for block, period in parts]
+        )
+        if monitor.now >= monitor.next_training or not monitor.models:
+            monitor.retrain()
+        test, poisoned = begin_week()
+        if self.during_test:
+            test = TargetBatch.join([block for block, _ in deliver(monitor.copy(), poisoned, quiets)])
+        week, unnoticed = WeekUnderTest(monitor, test, network, self.week.deviation), None
+        if self.flood.creeps:
+            unnoticed = best_creep(week, self.flood).unnoticed
+        profile = np.zeros(1) if self.flood.creeps else self.flood.profile
+        peaks, _, thresholds = flood_peaks(week.periods, profile)
+        starts = whole_stretches(present, len(profile))
+        return Outcome(peaks[:, starts], thresholds, kept[:, present], sent[:, present], unnoticed)
+
+
+def shares_of(chaff: Floats) -> Floats:
+    """Each flow's share of a group's chaff (flows x bins); even in bins that have none."""
+    total = chaff.sum(axis=0)
+    return np.divide(chaff, total, out=np.full(chaff.shape, 1 / len(chaff)), where=total > 0)

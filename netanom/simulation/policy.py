@@ -1,18 +1,38 @@
-"""When and on what the detector is retrained."""
+"""When and on what a detector is retrained, and the clock by which that is counted."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 
-from netanom.core.arrays import Bools
-from netanom.core.errors import InputError
+from netanom.core.arrays import Floats
+from netanom.core.units import WEEK_SECONDS
 from netanom.detectors.base import Detector
-from netanom.detectors.batch import fit_worlds
-from netanom.detectors.target_batch import TargetBatch
 
 LEAST_KEPT = 0.1
 """With a smaller share of the window's bins left to train on, the old model stays."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The times of evenly spaced bins."""
+
+    bin_seconds: float
+    start: float = 0.0
+    """The first bin's start in seconds, such that `start % 86400` is its time of day."""
+
+    @classmethod
+    def starting(cls, start: datetime | None, bin_seconds: float) -> "Clock":
+        """The clock of traffic that begins at this local time, or at midnight if it is undated."""
+        return cls(bin_seconds, (start.replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds() if start else 0.0)
+
+    @property
+    def week(self) -> int:
+        """The bins in a week."""
+        return round(WEEK_SECONDS / self.bin_seconds)
+
+    def times(self, first: int, count: int) -> Floats:
+        return self.start + self.bin_seconds * np.arange(first, first + count, dtype=float)
 
 
 @dataclass(frozen=True)
@@ -22,29 +42,27 @@ class Policy:
     detector: Detector
     every: int
     window: int
-    reject_flagged: bool
+    reject_flagged: bool = False
+    committee: int = 1
+    """The number of equal parts of the window, each with a model of its own."""
+    alarm_rate: float | None = None
+    """The share of a week's clean bins that thresholds are set to flag; None leaves them to the detector."""
 
-    def moments(self, week: int, weeks: int) -> range:
-        """The bins at which it trains: as the first week ends, every period after, and before on a full window.
+    @property
+    def part(self) -> int:
+        """The bins in one part of the window. Parts are counted from the first bin of the traffic."""
+        return self.window // self.committee
 
-        >>> list(Policy(None, every=2, window=3, reject_flagged=False).moments(week=7, weeks=2))
-        [3, 5, 7, 9, 11, 13]
+    def next_training(self, now: int, week: int) -> int:
+        """The first bin after `now` at which it trains.
+
+        That is as the first week ends and every period from there; earlier ones wait for a full window, or part.
+
+        >>> policy = Policy(None, every=2, window=3)
+        >>> [policy.next_training(now, week=7) for now in (0, 3, 6, 7)]
+        [3, 5, 7, 9]
         """
-        earlier = max(0, week - self.window) // self.every
-        return range(week - earlier * self.every, weeks * week + 1, self.every)
-
-    def admit(self, worlds: TargetBatch, flagged: Bools) -> TargetBatch:
-        """The worlds as they will be trained on."""
-        return replace(worlds, kept=worlds.kept & ~flagged) if self.reject_flagged else worlds
-
-    def retrain(self, models: Sequence[Detector], worlds: TargetBatch) -> tuple[list[Detector], Bools]:
-        """Each world's next model, and whether that is its old one for want of bins."""
-        starved = np.count_nonzero(worlds.kept, axis=1) < LEAST_KEPT * len(worlds.loads)
-        if not models and starved.any():
-            raise InputError(
-                f"Under {LEAST_KEPT:.0%} of the bins in the first training window are present. "
-                "Start the traffic later, or lengthen retraining.window."
-            )
-        fed = np.flatnonzero(~starved)
-        fresh = iter(fit_worlds(self.detector, worlds.select(fed)) if len(fed) else ())
-        return [models[world] if old else next(fresh) for world, old in enumerate(starved.tolist())], starved
+        earliest = max(now + 1, min(self.part, week))
+        if self.committee > 1 and now >= self.part:  # Members change only when a part is complete.
+            earliest = (now // self.part + 1) * self.part
+        return earliest + (week - earliest) % self.every

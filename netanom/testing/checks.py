@@ -17,7 +17,7 @@ def check_detector(detector: Any) -> list[str]:
     """Try a detector on a small made-up network, and return the names of the checks that it passed.
 
     `detector` is an object, a class, or a name as in a scenario. It is not changed. If any check fails, an
-    `InputError` lists each one with its mend.
+    `InputError` lists each one with its fix.
 
     >>> check_detector("link-jump")[:3]
     ['interface', 'repeatable', 'inputs untouched']

@@ -1,4 +1,4 @@
-"""The checks behind `check_detector`. Each works on a copy, and raises `Broken` with the mend."""
+"""The checks behind `check_detector`. Each works on a copy, and raises `Broken` with the fix."""
 
 from dataclasses import replace
 from numbers import Integral, Real
@@ -7,22 +7,26 @@ from typing import Any
 import numpy as np
 
 from netanom.core.arrays import Floats, present_bins
-from netanom.detectors.base import Detector, memory_of
-from netanom.detectors.batch import Scorer, fit_each, fit_worlds, scorer_for
-from netanom.detectors.causality import reach_faults
+from netanom.detectors.base import Detector, call_with_times, is_online, memory_of
+from netanom.detectors.batch import OnlineScorer, Scorer, fit_each, fit_targets, scorer_for
+from netanom.detectors.causality import causality_faults
 from netanom.detectors.target_batch import TargetBatch
-from netanom.testing.sample import BINS, DOS, FLOW, copied, loads, pickled, require, routing, same
+from netanom.testing.sample import BINS, DOS, FLOW, copied, loads, pickled, require, routing, same, times
 
 
 def _fitted(detector: Detector, training: Floats | None = None) -> Any:
     model = copied(detector)
-    model.fit(loads(0) if training is None else training, routing())
+    call_with_times(model.fit, loads(0) if training is None else training, routing(), times=times(0))
     return model
 
 
 def _scores(model: Detector, bins: Floats) -> Floats:
     """From a copy of each, so that one broken promise does not fail every check."""
-    return np.array(copied(model).score(bins.copy()), dtype=float)
+    return _score(copied(model), bins.copy())
+
+
+def _score(model: Detector, bins: Floats) -> Floats:
+    return np.array(call_with_times(model.score, bins, times=times(1, len(bins))), dtype=float)
 
 
 def _alike(first: Detector, second: Detector) -> bool:
@@ -45,11 +49,11 @@ def interface(detector: Detector) -> None:
         isinstance(threshold, Real) and np.isfinite(float(threshold)),
         f"after fit, threshold_ is {threshold!r}. Set it to the score above which a bin is flagged.",
     )
-    scores = np.asarray(model.score(loads(1)), dtype=float)
+    scores = _score(model, loads(1))
     require(scores.shape == (BINS,), f"score gave shape {scores.shape} for {BINS} bins. Give a number a bin.")
     require(np.isfinite(scores).all(), "score gave NaN or infinity for an ordinary bin. Give finite numbers.")
     if hasattr(model, "identify"):
-        answer = [np.asarray(part) for part in model.identify(loads(1))]
+        answer = [np.asarray(part) for part in call_with_times(model.identify, loads(1), times=times(1))]
         require(
             [part.shape for part in answer] == [(BINS,), (BINS,)]
             and answer[0].dtype.kind in "iu"
@@ -61,11 +65,12 @@ def interface(detector: Detector) -> None:
 def repeatable(detector: Detector) -> None:
     model = _fitted(detector)
     require(_alike(model, _fitted(detector)), "two fits to the same loads differ. Seed its random numbers.")
-    first = np.array(model.score(loads(1)))
-    model.score(2 * loads(2))
+    first = _score(model, loads(1))
+    _score(model, 2 * loads(2))
     require(
-        same(first, model.score(loads(1))),
-        "the same loads got other scores the second time. Learn in fit alone, and seed any random numbers.",
+        is_online(detector) or same(first, _score(model, loads(1))),
+        "the same loads got other scores the second time. Learn in fit alone, or set online = True; and seed any "
+        "random numbers.",
     )
 
 
@@ -74,7 +79,7 @@ def inputs_untouched(detector: Detector) -> None:
     for method in ("fit", "score", "identify"):
         if hasattr(model, method):
             given = loads(0)
-            getattr(model, method)(*((given, network) if method == "fit" else (given,)))
+            call_with_times(getattr(model, method), given, *[network] * (method == "fit"), times=times(0))
             require(np.array_equal(given, loads(0)), f"{method} changed the loads. Work on a copy.")
             require((network.matrix != routing().matrix).nnz == 0, f"{method} changed the routing. Copy it.")
 
@@ -87,7 +92,7 @@ def pickling(detector: Detector) -> None:
 def no_look_ahead(detector: Detector) -> None:
     model = _fitted(detector)
     for cut in (BINS // 3, BINS // 2 + 1):
-        fault = reach_faults(model, loads(1), slice(cut, BINS)).look_ahead
+        fault = causality_faults(model, loads(1), times(1), slice(cut, BINS)).look_ahead
         require(not fault, fault)
         require(
             same(_scores(model, loads(1))[:cut], _scores(model, loads(1)[:cut])),
@@ -100,7 +105,7 @@ def declared_memory(detector: Detector) -> None:
     days = np.concatenate([loads(day) for day in range(1, 2 + memory_of(model) // (BINS // 2))])
     # A run of bins, which a median cannot pass over, up and down; and then one bin.
     for first, factor in ((0, 4.0), (0, 0.2), (BINS // 4 - 1, 4.0)):
-        fault = reach_faults(model, days, slice(first, BINS // 4), factor).memory
+        fault = causality_faults(model, days, times(1, len(days)), slice(first, BINS // 4), factor).memory
         require(not fault, fault)
 
 
@@ -121,18 +126,48 @@ def fast_paths(detector: Any) -> None:
     chaff = (rng.random((3, BINS)) < 0.3) * np.array([[0], [0.3 * DOS], [3 * DOS]])
     whole = TargetBatch.of(loads(0), routing(), routing().directions([FLOW, 8, 17]), chaff)
     gappy = TargetBatch.of(_with_gaps(loads(0)), routing(), whole.paths[0], chaff)
-    for worlds in whole, gappy, replace(gappy, kept=gappy.kept & (rng.random(chaff.shape) < 0.8)):
-        models = fit_each(detector, worlds)
+    for batch in whole, gappy, replace(gappy, kept=gappy.kept & (rng.random(chaff.shape) < 0.8)):
+        models = fit_each(detector, batch)
         require(
-            all(map(_alike, models, fit_worlds(copied(detector), worlds))),
-            "fit_many gave other models than a fit for each world. Mind each world's chaff and kept bins.",
+            all(map(_alike, models, fit_targets(copied(detector), batch))),
+            "fit_many gave other models than a fit for each target. Mind each target's chaff and kept bins.",
         )
-        plain, own = Scorer(models, worlds), scorer_for(models, worlds)
+        plain, own = (OnlineScorer if is_online(detector) else Scorer)(models, batch), scorer_for(models, batch)
         pairs = [(plain.thresholds, own.thresholds)]
         pairs += [(plain.scores(added), own.scores(added)) for added in (None, chaff)]
         for profile, background in ((np.array([DOS]), None), (np.array([DOS]), chaff), (DOS * np.r_[0.5, 1], None)):
             pairs.append((plain.peaks(profile, background), own.peaks(profile, background)))
         require(all(same(*pair) for pair in pairs), "its scorer gave other scores than a loop over score.")
+    _compare_largest_rates(plain, own, chaff)
+
+
+def _compare_largest_rates(plain: Scorer, own: Scorer, chaff: Floats) -> None:
+    """The scorer's rates must go unflagged, and be no lower than those that the search finds from the same past."""
+    plain.thresholds = own.thresholds = np.nanquantile(plain.scores(chaff), 0.9, axis=1)
+    wanted, results = np.where(plain.scores(chaff) <= plain.thresholds[:, None], 5 * DOS, 0), []
+    if not is_online(plain.models[0]) and not memory_of(plain.models[0]):
+        rates = 0.9999 * own.largest_unflagged(wanted, chaff)
+        margins = plain.scores(chaff + np.nan_to_num(rates)) - plain.thresholds[:, None]
+        results.append([each[wanted > 0] for each in (rates, plain.largest_unflagged(wanted, chaff), margins)])
+    else:
+        targets, starts = np.repeat(np.arange(len(chaff)), 3), np.tile([10, 95, 200], len(chaff))
+        searched, closed = plain.trials(targets, starts, chaff), own.trials(targets, starts, chaff)
+        for _ in range(45):
+            rates, asked = np.zeros(len(targets)), np.flatnonzero(wanted[targets, searched.bins])
+            if len(asked):
+                most = np.full(len(asked), 5 * DOS)
+                found = 0.9999 * closed.largest_unflagged(asked, most)
+                rates[asked] = np.nan_to_num(found)
+                margins = searched.scores(asked, rates[asked]) - plain.thresholds[targets[asked]]
+                results.append([found, searched.largest_unflagged(asked, most), margins])
+            searched.send(rates)
+            closed.send(rates)
+    rates, searched_rates, margins = np.concatenate(results, axis=1)
+    require((margins[~np.isnan(rates)] <= 0).all(), "its scorer calls a rate unflagged that score flags.")
+    require(
+        not (np.nan_to_num(rates) < 0.999 * searched_rates - 1e-3).any(),
+        "its scorer gives a lower unflagged rate than a search with score finds.",
+    )
 
 
 def better_than_chance(detector: Detector) -> None:
@@ -141,8 +176,8 @@ def better_than_chance(detector: Detector) -> None:
     spiked[bins] += DOS * routing().directions(np.arange(len(bins)) % len(routing().flows))
     gaps = _scores(model, spiked)[bins, None] - _scores(model, loads(1))
     auc = (np.sign(gaps).mean() + 1) / 2
-    mend = "Higher must mean more anomalous: change the sign." if auc < 0.4 else "Check what fit learns."
-    require(auc > 0.6, f"its AUC on spikes of twice the mean link load is {auc:.2f}. {mend}")
+    fix = "Higher must mean more anomalous: change the sign." if auc < 0.4 else "Check what fit learns."
+    require(auc > 0.6, f"its AUC on spikes of twice the mean link load is {auc:.2f}. {fix}")
 
 
 DETECTOR_CHECKS = {

@@ -20,7 +20,7 @@ DOS = 600.0
 
 
 class Broken(Exception):
-    """A promise was not kept. The message says which, and the mend."""
+    """A promise was not kept. The message says which, and how to fix it."""
 
 
 def require(kept: object, message: str) -> None:
@@ -36,7 +36,7 @@ def same(first: Any, second: Any) -> bool:
 
 
 def copied(subject: Any) -> Any:
-    """A copy, as the simulator makes one for each world."""
+    """A copy, as the simulator makes one for each target."""
     try:
         return copy.deepcopy(subject)
     except TypeError:
@@ -55,6 +55,10 @@ def pickled(subject: Any) -> Any:
 def routing() -> Routing:
     """Six nodes in a ring: 24 links and 36 flows."""
     return route(nx.cycle_graph("ABCDEF").to_directed())
+
+
+def times(day: int, bins: int = BINS) -> Floats:
+    return 86400.0 * day + 300.0 * np.arange(bins)
 
 
 def loads(day: int) -> Floats:

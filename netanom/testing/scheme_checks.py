@@ -1,15 +1,19 @@
-"""The checks behind `check_attack`. Each works on a copy, and raises `Broken` with the mend."""
+"""The checks behind `check_attack`. Each works on a copy, and raises `Broken` with the fix."""
 
 from typing import Any, get_args
 
 import numpy as np
 
 from netanom.attacks.base import Knowledge, Scheme, View
+from netanom.attacks.floods import Flood
 from netanom.core.arrays import Floats
 from netanom.core.plugins import fast_method
 from netanom.detectors.subspace.pca import PCA
+from netanom.network.targets import flow_target
 from netanom.simulation.attacker_context import AttackerContext
-from netanom.simulation.policy import Policy
+from netanom.simulation.monitor import Monitor
+from netanom.simulation.network import Network
+from netanom.simulation.policy import Clock, Policy
 from netanom.testing.sample import BINS, DOS, FLOW, Broken, copied, loads, pickled, require, routing, same
 from netanom.traffic.deviation import largest_deviation
 from netanom.traffic.trace import Week
@@ -22,8 +26,9 @@ def _view(scheme: Scheme) -> View:
     """The view that the scheme declares, made as in a run against PCA."""
     day = loads(0)
     week = Week(day, largest_deviation(day), np.linalg.lstsq(routing().matrix.toarray(), day.mean(axis=0))[0])
-    scene = AttackerContext(week, routing(), Policy(PCA(), BINS, BINS, reject_flagged=False), np.array([DOS / 4]))
-    return scene.view(scheme.knows, FLOW, routing().directions([FLOW])[0])
+    monitor = Monitor(Policy(PCA(), BINS, BINS), routing(), Clock(300))
+    context = AttackerContext(week, Network(routing(), routing().capacity), monitor, Flood("spike", DOS / 4))
+    return context.view(scheme.knows, flow_target(routing(), FLOW))
 
 
 def _chaff(scheme: Scheme, budget: float = _BUDGETS[0], view: View | None = None) -> Floats:
@@ -43,7 +48,7 @@ def interface(scheme: Scheme) -> None:
                 f"{', '.join(vars(error.obj))}. Declare more knowledge."
             ) from error
         raise
-    require(chaff.shape == (BINS,), f"chaff gave shape {chaff.shape}. Return view.bins ({BINS}) numbers.")
+    require(chaff.shape in ((BINS,), (1, BINS)), f"chaff gave shape {chaff.shape}. Return view.bins ({BINS}) numbers.")
     require(np.isfinite(chaff).all(), "chaff gave NaN or infinity. Return finite numbers.")
     require(chaff.min() >= 0, "chaff gave a negative number. An attacker can only add traffic.")
 
@@ -88,7 +93,7 @@ def fast_paths(scheme: Any) -> None:
                 [_chaff(copied(scheme), each) for each in _BUDGETS],
                 copied(scheme).chaff_many(_view(scheme), _BUDGETS.copy()),
             ),
-            "chaff_many gave other chaff than a call of chaff for each budget. Mend it or remove it.",
+            "chaff_many gave other chaff than a call of chaff for each budget. Fix it or remove it.",
         )
 
 

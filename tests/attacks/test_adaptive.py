@@ -10,12 +10,17 @@ from netanom.attacks.chaff.adaptive.recipe import Recipe
 from netanom.attacks.chaff.adaptive.search import Adaptive
 from netanom.attacks.chaff.blind import Burst, Constant, HalfNormal, Random
 from netanom.attacks.chaff.local import AddIfBigger, AddMoreIfBigger
+from netanom.attacks.floods import Flood
+from netanom.core.units import WEEK_SECONDS
 from netanom.detectors.jumps.link_jump import LinkJump
 from netanom.detectors.subspace.antidote import Antidote
 from netanom.detectors.subspace.pca import PCA
 from netanom.network.routing import route
+from netanom.network.targets import flow_target
 from netanom.simulation.attacker_context import AttackerContext
-from netanom.simulation.policy import Policy
+from netanom.simulation.monitor import Monitor
+from netanom.simulation.network import Network
+from netanom.simulation.policy import Clock, Policy
 from netanom.traffic.trace import Week
 
 ROUTING = route(nx.cycle_graph("ABCDE").to_directed())
@@ -31,9 +36,13 @@ def traffic(seed=0):
 
 
 def view_of(detector, loads, dos=100.0, routing=ROUTING, path=PATH, guard=None):
-    policy = Policy(detector, len(loads), len(loads), reject_flagged=guard is not None)
-    scene = AttackerContext(Week(loads, np.zeros(len(loads))), routing, policy, np.atleast_1d(dos))
-    return scene.view("detector", 2 % len(routing.flows), path, guard)
+    bins = len(loads)
+    monitor = Monitor(Policy(detector, bins, bins, guard is not None), routing, Clock(WEEK_SECONDS / bins))
+    monitor.learn(loads)
+    monitor.models, monitor.next_training = [] if guard is None else [guard], 2 * bins
+    flood = Flood("ramp", float(np.max(dos)), np.size(dos))
+    context = AttackerContext(Week(loads, np.zeros(bins)), Network(routing, routing.capacity, False), monitor, flood)
+    return context.view("detector", flow_target(routing, 2 % len(routing.flows)))
 
 
 def chaff_of(scheme, view, budget):

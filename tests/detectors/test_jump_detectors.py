@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from netanom import InputError
-from netanom.detectors.batch import Scorer, fit_each, fit_worlds
+from netanom.detectors.batch import Scorer, fit_each, fit_targets
 from netanom.detectors.filters import flow_filters
 from netanom.detectors.filters.flow_filters import Filters
 from netanom.detectors.jumps.flow_match import FlowMatch
@@ -132,7 +132,7 @@ def test_the_quick_paths_equal_the_plain_loops(kind, seed, duration, rejecting, 
     worlds = TargetBatch.of(loads, routing, routing.directions(rng.integers(0, 36, 4)), chaff)
     if rejecting:
         worlds = replace(worlds, kept=worlds.kept & (chaff < 50))
-    models = fit_worlds(kind(), worlds)
+    models = fit_targets(kind(), worlds)
     quick, plain = kind().scorer(models, worlds), Scorer(fit_each(kind(), worlds), worlds)
     profile, background = rng.uniform(10, 100, duration), chaff if during else None
     np.testing.assert_allclose(quick.thresholds, plain.thresholds)

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 import netanom
+from netanom.detectors.subspace.pca import PCA
 
 
-def run(files, attack, unit="100B/bin"):
+def run(files, attack, unit="100B/bin", **tables):
     traffic = {"files": files, "unit": unit, "bin": "5min"}
-    return netanom.run({"traffic": traffic, "attack": attack, "anomaly": {"size": "213.33 Mbit/s"}}, jobs=1)
+    scenario = {"network": {"capacity": "ignore"}, "traffic": traffic, "attack": attack}
+    return netanom.run(scenario | {"anomaly": {"size": "213.33 Mbit/s"}} | tables, jobs=1)
 
 
 def weeks(data, *numbers):
@@ -58,3 +60,47 @@ def test_the_unit_of_a_file_changes_nothing(data, tmp_path):
     np.savetxt(tmp_path / "mbps.txt", np.concatenate([np.loadtxt(f) for f in weeks(data, 1, 2)]) * 800 / 300e6)
     given, converted = run(weeks(data, 1, 2), {}), run([tmp_path / "mbps.txt"], {}, "Mbit/s")
     np.testing.assert_allclose(given.summary.select_dtypes("number"), converted.summary.select_dtypes("number"))
+
+
+UNNOTICED = {
+    "pca": [[591.9, 120.2, 149.2], [1164.5, 243.5, 357.8], [729.5, 182.9, 251.7], [910.6, 180.4, 227.5]],
+    "link-limit": [[796.6, 229.8, 358.9], [1624.0, 663.0, 1115.4], [1234.8, 521.7, 966.3], [497.6, 136.6, 212.8]],
+}
+"""By week: all flows without chaff, with loud and with quiet chaff, and the victims without."""
+
+
+class SearchedPca(PCA):
+    """A score of its own switches the closed forms off."""
+
+    def score(self, loads):
+        return super().score(loads)
+
+
+class SearchedLinkLimit:
+    def fit(self, loads, routing):
+        self.limits_, self.threshold_ = np.percentile(loads, 95, axis=0), 1.0
+
+    def score(self, loads):
+        return (loads / self.limits_).max(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "detector"),
+    [("pca", "pca"), ("pca", SearchedPca), ("link-limit", "link-limit"), ("link-limit", SearchedLinkLimit)],
+)
+def test_unnoticed_rates_by_closed_form_and_by_search(data, name, detector):
+    def summary(**attack):
+        return run(
+            weeks(data, *range(15, 22)),
+            {"clean_weeks": 3, "weeks": 3, **attack},
+            detector={"name": detector},
+            retraining={"window": "21d"},
+            evaluation={"alarm_rate": 0.05},
+            anomaly={"shape": "creep", "size": 5000},
+        ).summary
+
+    flows, victims = summary(quiet=[False, True]), summary(volume=0, flows="victims")
+    assert flows["week"].tolist() == [1, 2, 3] * 2
+    found = [flows["baseline_unnoticed_mbps"][:3], flows["unnoticed_mbps"], victims["unnoticed_mbps"]]
+    np.testing.assert_allclose(np.concatenate(found).reshape(4, 3), UNNOTICED[name], rtol=0.01)
+    np.testing.assert_allclose(flows["alarm_rate"], 0.05, atol=0.001)

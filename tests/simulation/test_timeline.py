@@ -30,7 +30,8 @@ class Jumps:
         self.threshold_ = np.nanquantile(self.score(loads), 0.9)
 
     def score(self, loads):
-        before = np.nan_to_num(pd.DataFrame(loads).rolling(2, min_periods=1).mean().shift().to_numpy() - loads)
+        padded = np.r_[np.full((2, loads.shape[1]), np.nan), loads]
+        before = np.nan_to_num(np.fmax(padded[:-2], padded[1:-1]) - loads)
         return np.abs(before).max(axis=1) + 1e-3 * loads.sum(axis=1)
 
 
@@ -76,36 +77,40 @@ def plain_loop(flows, flow, volumes, make, every, window, reject, during_test, p
             chaff[week * WEEK : (week + 1) * WEEK] = np.nan_to_num(unit * z**theta)
     seen = clean + chaff[:, None] * path
 
-    model, guards, flagged, stayed = None, [], np.zeros(len(flows), bool), np.zeros(len(volumes), bool)
-    for t in range(len(flows) - WEEK):
-        if model is not None:
-            flagged[t] = scores_of(model, seen[max(t - 2, t // WEEK * WEEK) : t + 1])[-1] > model.threshold_
-        if t + 1 >= min(window, WEEK) and (t + 1 - WEEK) % every == 0:
-            rows = np.where((flagged & reject)[:, None], np.nan, seen)[max(0, t + 1 - window) : t + 1]
-            if np.isfinite(rows[:, 0]).mean() < 0.1:
-                stayed[t // WEEK] = True
-            else:
-                model = make()
-                model.fit(rows if hasattr(model, "memory") else rows[np.isfinite(rows[:, 0])], ROUTING)
-        if (t + 1) % WEEK == 0:
-            guards.append(model)
+    def defend(traffic, stop):
+        """The model that scores each bin, each bin's flag, and the weeks in which an old model had to stay."""
+        model, models, flagged, stayed = None, [], np.zeros(stop, bool), np.zeros(len(volumes), bool)
+        for t in range(stop):
+            models.append(model)
+            if model is not None:
+                flagged[t] = margin(model, traffic, t) > 0
+            if t + 1 >= min(window, WEEK) and (t + 1 - WEEK) % every == 0:
+                rows = np.where((flagged & reject)[:, None], np.nan, traffic)[max(0, t + 1 - window) : t + 1]
+                if np.isfinite(rows[:, 0]).mean() < 0.1:
+                    stayed[t // WEEK] = True
+                else:
+                    model = make()
+                    model.fit(rows if hasattr(model, "memory") else rows[np.isfinite(rows[:, 0])], ROUTING)
+        return models, flagged, stayed
+
+    def margin(model, traffic, t):
+        return scores_of(model, traffic[max(0, t - 2) : t + 1])[-1] - model.threshold_
 
     rows = []
-    for week, model in enumerate(guards):
-        train, test = slice(week * WEEK, (week + 1) * WEEK), slice((week + 1) * WEEK, (week + 2) * WEEK)
-        loads, normal = (seen if during_test else clean)[test], normal_bins(flows[test])
-        scores, peaks, stretches, quiet = scores_of(model, loads), [], [], []
+    for week in range(len(volumes) - 1):
+        train, test = slice(week * WEEK, (week + 1) * WEEK), range((week + 1) * WEEK, (week + 2) * WEEK)
+        loads, normal = np.r_[seen[: test.start], (seen if during_test else clean)[test]], normal_bins(flows[test])
+        models, flagged, stayed = defend(loads, test.stop)
+        scores, peaks, stretches, quiet = np.array([margin(models[t], loads, t) for t in test]), [], [], []
         for start in range(WEEK - len(profile) + 1):
-            bins = slice(start, start + len(profile))
+            bins = test[start : start + len(profile)]
             if np.isfinite(loads[bins]).all():
                 attacked = loads.copy()
-                attacked[bins] += profile[:, None] * path[test][bins]
-                peaks.append(scores_of(model, attacked[max(0, start - 2) : bins.stop])[-len(profile) :].max())
-                stretches.append(scores[bins].max())
-                quiet += stretches[-1:] * bool(normal[bins].all())
-        shares = [
-            np.mean(np.array(x) > model.threshold_) for x in (peaks, scores[normal], scores[scores >= 0], stretches)
-        ]
+                attacked[bins] += profile[:, None] * path[bins]
+                peaks.append(max(margin(models[t], attacked, t) for t in bins))
+                stretches.append(scores[start : start + len(profile)].max())
+                quiet += stretches[-1:] * bool(normal[start : start + len(profile)].all())
+        shares = [np.mean(np.array(x) > 0) for x in (peaks, scores[normal], scores[~np.isnan(scores)], stretches)]
         auc = roc_auc_score([0] * len(quiet) + [1] * len(peaks), quiet + peaks)
         rejected = chaff[train] @ flagged[train] / (chaff[train].sum() or 1)
         rows.append([1 - shares[0], *shares[1:3], auc, shares[3], rejected, stayed[week]])
@@ -258,10 +263,11 @@ def test_bins_over_capacity_are_counted():
     load = (flows[:WEEK] @ ROUTING.matrix.T)[:, ROUTING.link_index["A>B"]]
     graph.edges["A", "B"]["capacity"] = 1.5 * load.mean()
     attack = {"scheme": "constant", "volume": 0.2, "flows": ["A>B", "B>A"]}
-    table = netanom.run(scenario(flows, network={"topology": graph}, attack=attack), jobs=1).flows
+    table = netanom.run(scenario(flows, network={"topology": graph, "capacity": "ignore"}, attack=attack), jobs=1).flows
     expected = np.mean(load + table["chaff_mbps"][0] > 1.5 * load.mean())
     assert 0 < expected < 1
     assert table["over_capacity"].tolist() == [pytest.approx(expected), 0]
+    assert table["chaff_cut"].tolist() == [0, 0]
 
 
 def test_a_subclass_is_not_bypassed_by_the_fast_paths_that_it_inherits():

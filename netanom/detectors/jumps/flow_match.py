@@ -11,7 +11,7 @@ from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats, Ints, present_bins
 from netanom.core.units import Rate
-from netanom.detectors.base import Detector
+from netanom.detectors.base import Cost, Detector
 from netanom.detectors.batch import Scorer, fit_each
 from netanom.detectors.filters.flow_filters import Filters, columns_of
 from netanom.detectors.jumps.innovations import (
@@ -76,25 +76,28 @@ class FlowMatch:
         changes = np.nan_to_num(np.where((ramps > jumps)[:, None], rises, innovations(loads)))
         return self.filters_.explain(changes, self.threshold_ * np.minimum(LOWEST_BAR * np.maximum(jumps, ramps), 1))
 
-    def fit_many(self, worlds: TargetBatch) -> list[Detector]:
-        """Chaff changes the links of one path, so worlds that keep the same bins share the rest."""
-        if worlds.rerouted or (worlds.kept != worlds.kept[0]).any():
-            return fit_each(self, worlds)
-        kept = worlds.kept[0]
-        loads = training_bins(np.where(kept[:, None], worlds.loads, np.nan))
+    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
+        return Cost(7e-6 * len(routing.flows), 3e-6 * len(routing.flows), threads=True)
+
+    def fit_many(self, batch: TargetBatch) -> list[Detector]:
+        """Chaff changes the links of one path, so targets that keep the same bins share the rest."""
+        if (batch.kept != batch.kept[0]).any():
+            return fit_each(self, batch)
+        kept = batch.kept[0]
+        loads = training_bins(np.where(kept[:, None], batch.loads, np.nan))
         clean_steps, clean_levels = np.diff(loads, axis=0), link_levels(loads)
         models: list[Detector] = []
         steps = clean_steps.copy()
-        for direction, chaff in zip(worlds.paths[0], worlds.chaff, strict=True):
+        for direction, chaff in zip(batch.paths[0], batch.chaff, strict=True):
             links, levels = np.flatnonzero(direction), clean_levels.copy()
             poisoned = loads[:, links] + chaff[kept, None] * direction[links]
             steps[:, links], levels[links] = np.diff(poisoned, axis=0), link_levels(poisoned)
-            models.append(copy.copy(self)._learn(steps, levels, worlds.routing))
+            models.append(copy.copy(self)._learn(steps, levels, batch.routing))
             steps[:, links] = clean_steps[:, links]
         return models
 
-    def scorer(self, models: Sequence["FlowMatch"], worlds: TargetBatch) -> Scorer:
-        return Scorer(models, worlds) if worlds.rerouted else _SpikeScorer(models, worlds)
+    def scorer(self, models: Sequence["FlowMatch"], batch: TargetBatch) -> Scorer:
+        return _SpikeScorer(models, batch)
 
     def _learn(self, steps: Floats, levels: Floats, routing: Routing) -> Self:
         self.threshold_ = self.min_size or default_min_size(levels)
@@ -152,9 +155,9 @@ class _History:
 class _SpikeScorer(Scorer):
     """Baselines and bars come from earlier bins alone, so one pass tries a spike in every bin."""
 
-    def __init__(self, models: Sequence[FlowMatch], worlds: TargetBatch) -> None:
-        super().__init__(models, worlds)
-        self._models, self._history = models, _History(worlds.loads)
+    def __init__(self, models: Sequence[FlowMatch], batch: TargetBatch) -> None:
+        super().__init__(models, batch)
+        self._models, self._history = models, _History(batch.loads)
         self._clean: Floats | None = None
 
     def scores(self, added: Floats | None = None) -> Floats:
@@ -173,18 +176,18 @@ class _SpikeScorer(Scorer):
         return spiked
 
     def _each(self, added: Floats | None, size: float | None = None) -> Floats:
-        """The scores, and with `size` those under that spike too, each as worlds x bins."""
-        history, directions, shape = self._history, self.worlds.paths[0], self.worlds.chaff.shape
+        """The scores, and with `size` those under that spike too, each as targets x bins."""
+        history, directions, shape = self._history, self.batch.paths[0], self.batch.chaff.shape
         series = np.broadcast_to(0.0 if added is None else added, shape)
         alike = defaultdict(list)  # TargetBatch with one model and nothing added have the same levels.
-        for world, model in enumerate(self._models):
-            alike[id(model), world if series[world].any() else None].append(world)
+        for target, model in enumerate(self._models):
+            alike[id(model), target if series[target].any() else None].append(target)
         scores = np.empty((1 if size is None else 2, *shape))
-        for worlds in alike.values():
-            first = worlds[0]
+        for targets in alike.values():
+            first = targets[0]
             with history.adding(series[first], directions[first]):
-                rows = self._models[first]._scores(history, None if size is None else size * directions[worlds])
-            scores[0, worlds] = rows[0]
+                rows = self._models[first]._scores(history, None if size is None else size * directions[targets])
+            scores[0, targets] = rows[0]
             if size is not None:
-                scores[1, worlds] = rows[1:]
+                scores[1, targets] = rows[1:]
         return scores

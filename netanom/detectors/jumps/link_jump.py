@@ -8,6 +8,7 @@ from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
 from netanom.core.units import Rate
+from netanom.detectors.base import Cost
 from netanom.detectors.batch import Scorer
 from netanom.detectors.jumps.innovations import (
     REACH,
@@ -50,24 +51,27 @@ class LinkJump:
     def score(self, loads: Floats) -> Floats:
         return innovations(loads).max(axis=1, initial=0)
 
-    def scorer(self, models: Sequence["LinkJump"], worlds: TargetBatch) -> Scorer:
-        return Scorer(models, worlds) if worlds.rerouted else _PathScorer(models, worlds)
+    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
+        return Cost(1.5e-5 * len(routing.links), 4e-6 * len(routing.links), threads=True)
+
+    def scorer(self, models: Sequence["LinkJump"], batch: TargetBatch) -> Scorer:
+        return _PathScorer(models, batch)
 
 
 class _PathScorer(Scorer):
     """What is added to a flow changes the jumps of its own links alone."""
 
-    def __init__(self, models: Sequence[LinkJump], worlds: TargetBatch) -> None:
-        super().__init__(models, worlds)
-        self._before = bins_before(worlds.present)
-        self._loads = np.ascontiguousarray(worlds.loads.T)
-        jumps = np.ascontiguousarray(innovations(worlds.loads).T)
-        self._elsewhere = np.array([jumps[path == 0].max(axis=0, initial=0) for path in worlds.paths[0]])
+    def __init__(self, models: Sequence[LinkJump], batch: TargetBatch) -> None:
+        super().__init__(models, batch)
+        self._before = bins_before(batch.present)
+        self._loads = np.ascontiguousarray(batch.loads.T)
+        jumps = np.ascontiguousarray(innovations(batch.loads).T)
+        self._elsewhere = np.array([jumps[path == 0].max(axis=0, initial=0) for path in batch.paths[0]])
 
     def scores(self, added: Floats | None = None) -> Floats:
         scores = self._elsewhere.copy()
         series = np.broadcast_to(0.0 if added is None else added, scores.shape)
-        for path, own, row in zip(self.worlds.paths[0], series, scores, strict=True):
+        for path, own, row in zip(self.batch.paths[0], series, scores, strict=True):
             loads = self._loads[path != 0] + np.outer(path[path != 0], own)
             baseline = median_of_three(*(loads.take(bins, axis=1) for bins in self._before))
             np.maximum(row, (loads - baseline).max(axis=0, initial=0), out=row)

@@ -39,13 +39,13 @@ class Subspace(ABC):
 
     def fit(self, loads: Floats, routing: Routing) -> Self:
         if self.components >= min(len(loads) - 1, loads.shape[1]):
-            self.check_rank(loads)
+            self.check_training(loads)
         self.routing_ = routing
         self.mean_, self.components_ = self._subspace(loads)
         residual = self._residual(loads)
         scores = np.einsum("ij,ij->i", residual, residual)
         if not scores.mean() > NOISE * (loads.var(axis=0).sum() + NOISE * self.mean_ @ self.mean_):
-            self.check_rank(loads)
+            self.check_training(loads)
         if self.threshold == "q":
             sums = power_sums(residual.T @ residual / (len(loads) - 1))
             self.threshold_ = float(q_threshold(sums, self.confidence))
@@ -75,10 +75,10 @@ class Subspace(ABC):
         return flows, sizes
 
     @staticmethod
-    def scorer(models: Sequence["Subspace"], worlds: TargetBatch) -> Scorer:
-        return Scorer(models, worlds) if worlds.rerouted else _QuadraticScorer(models, worlds)
+    def scorer(models: Sequence["Subspace"], batch: TargetBatch) -> Scorer:
+        return _QuadraticScorer(models, batch)
 
-    def check_rank(self, loads: Floats) -> None:
+    def check_training(self, loads: Floats) -> None:
         """Refuse loads that the components would explain completely: every score would be rounding error."""
         varying = loads - loads[0]
         spectrum = np.linalg.eigvalsh(varying @ varying.T if len(loads) < loads.shape[1] else varying.T @ varying)
@@ -98,19 +98,19 @@ class Subspace(ABC):
 class _QuadraticScorer(Scorer):
     """x Mbit/s more on a flow turns a score into score + 2 x cross + x^2 curvature, so a week is projected once."""
 
-    def __init__(self, models: Sequence[Subspace], worlds: TargetBatch) -> None:
+    def __init__(self, models: Sequence[Subspace], batch: TargetBatch) -> None:
         from netanom.detectors.subspace.kernels import expand_scores
 
-        super().__init__(models, worlds)
+        super().__init__(models, batch)
         means = np.array([model.mean_ for model in models])
         components = np.array([model.components_ for model in models])
-        directions = worlds.paths[0]
-        # Chaff only adds, so this is the clean mean, from which each world's differs on its own links alone.
+        directions = batch.paths[0]
+        # Chaff only adds, so this is the clean mean, from which each target's differs on its own links alone.
         origin = means.min(axis=0)
-        centred = np.subtract(worlds.loads.T, origin[:, None], order="C")
+        centred = np.subtract(batch.loads.T, origin[:, None], order="C")
         lengths = np.einsum("ij,ij->j", centred, centred)
 
-        self._clean, self._cross = np.empty((2, *worlds.chaff.shape))
+        self._clean, self._cross = np.empty((2, *batch.chaff.shape))
         self._curvature = np.empty(len(models))
         count, links = components.shape[1:]
         step = max(64, links, _CHUNK // len(lengths)) // count + 1
@@ -131,3 +131,11 @@ class _QuadraticScorer(Scorer):
         series = np.ascontiguousarray(np.broadcast_to(series, (len(series), scores.shape[1])), dtype=float)
         quadratic(self._clean, self._cross, self._curvature, series, scores)
         return scores
+
+    def largest_unflagged(self, wanted: Floats, background: Floats | None = None) -> Floats:
+        from netanom.detectors.subspace.kernels import largest_root
+
+        cross = self._cross if background is None else self._cross + background * self._curvature[:, None]
+        rates = np.array(wanted, dtype=float, order="C")
+        largest_root(self.scores(background), cross, self._curvature, self.thresholds, rates)
+        return rates

@@ -3,12 +3,13 @@
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
-from netanom.detectors.base import Detector
+from netanom.detectors.base import Cost, Detector
 from netanom.detectors.batch import fit_each
 from netanom.detectors.subspace.base import NOISE, Subspace
 from netanom.detectors.subspace.spectra import leading_components, poisoned_spectra
 from netanom.detectors.subspace.thresholds import laplace_threshold, q_threshold
 from netanom.detectors.target_batch import TargetBatch
+from netanom.network.routing import Routing
 
 
 @dataclass(kw_only=True)
@@ -32,25 +33,30 @@ class PCA(Subspace):
         centred = loads - mean
         return mean, leading_components(centred.T @ centred, self.components)
 
-    def fit_many(self, worlds: TargetBatch) -> list[Detector]:
-        """Chaff changes the covariance by a term of rank two, so no world needs the whole week again."""
-        most = min(worlds.kept.sum(axis=1).min() - 1, worlds.loads.shape[1])
-        if worlds.rerouted or self.components >= most:
-            return fit_each(self, worlds)
-        spectra = poisoned_spectra(worlds, self.components)
+    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
+        """With rejection each target needs an eigensolver of its own, and LAPACK's holds on to the GIL."""
+        links = len(routing.links) / 54
+        return Cost(3e-4 * links**2 if rejecting else 2e-5 * (1 + links), 3e-5 * (1 + links), threads=not rejecting)
+
+    def fit_many(self, batch: TargetBatch) -> list[Detector]:
+        """Chaff changes the covariance by a term of rank two, so no target needs the whole week again."""
+        most = min(batch.kept.sum(axis=1).min() - 1, batch.loads.shape[1])
+        if self.components >= most:
+            return fit_each(self, batch)
+        spectra = poisoned_spectra(batch, self.components)
         if not (spectra.sums[:, 0] > NOISE * spectra.variance).all():
-            return fit_each(self, worlds)
+            return fit_each(self, batch)
 
         models = []
         thresholds = q_threshold(spectra.sums, self.confidence).tolist()
         for mean, components, threshold in zip(spectra.means, spectra.components, thresholds, strict=True):
             model = object.__new__(type(self))
             vars(model).update(
-                vars(self), routing_=worlds.routing, mean_=mean, components_=components, threshold_=threshold
+                vars(self), routing_=batch.routing, mean_=mean, components_=components, threshold_=threshold
             )
             models.append(model)
         if self.threshold == "laplace":
-            scores = self.scorer(models, worlds).scores(worlds.chaff)
-            for model, series, kept in zip(models, scores, worlds.kept, strict=True):
+            scores = self.scorer(models, batch).scores(batch.chaff)
+            for model, series, kept in zip(models, scores, batch.kept, strict=True):
                 model.threshold_ = laplace_threshold(series[kept], self.confidence)
         return list(models)

@@ -12,17 +12,17 @@ from netanom.core.kernels import kernel
 
 @kernel
 def solve_updates(values: Floats, a: Floats, b: Floats, s: Floats, vectors: Floats) -> Bools:
-    """Fill in `vectors` (worlds x count x links), and say in which worlds they passed their checks."""
+    """Fill in `vectors` (targets x count x links), and say in which targets they passed their checks."""
     solved = np.ones(len(a), dtype=np.bool_)
-    for world in range(len(a)):
-        own, largest = vectors[world], 0.0
+    for target in range(len(a)):
+        own, largest = vectors[target], 0.0
         for k in range(len(own)):
-            value = _eigenvalue(values, a[world], b[world], s[world], k)
+            value = _eigenvalue(values, a[target], b[target], s[target], k)
             largest = max(largest, value)
-            error = _eigenvector(values, a[world], b[world], s[world], value, own[k])
-            solved[world] &= error <= 1e-12 * largest
+            error = _eigenvector(values, a[target], b[target], s[target], value, own[k])
+            solved[target] &= error <= 1e-12 * largest
             for earlier in range(k):
-                solved[world] &= abs(_dot(own[k], own[earlier])) <= 1e-10
+                solved[target] &= abs(_dot(own[k], own[earlier])) <= 1e-10
     return solved
 
 

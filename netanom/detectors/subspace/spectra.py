@@ -1,8 +1,8 @@
-"""The leading eigenvectors of each world's covariance, and the power sums of what they leave.
+"""The leading eigenvectors of each target's covariance, and the power sums of what they leave.
 
 Chaff c along a direction a turns the covariance C into C + a b' + b a' + s a a', where b is the covariance of
-the loads with c and s is the variance of c. Where all worlds keep the same bins they share C, and the update
-is solved in C's eigenbasis. Otherwise each world's C comes from the bins in which it differs from most others.
+the loads with c and s is the variance of c. Where all targets keep the same bins they share C, and the update
+is solved in C's eigenbasis. Otherwise each target's C comes from the bins in which it differs from most others.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _CHUNK = 2**16
 
 
 class Spectra(NamedTuple):
-    """One entry for each world."""
+    """One entry for each target."""
 
     means: Floats
     components: Floats
@@ -43,7 +43,7 @@ class _Eigenbasis(NamedTuple):
 
 
 _latest: list[_Eigenbasis] = []
-"""A sweep brings block after block of worlds to the same clean week."""
+"""A sweep brings block after block of targets to the same clean week."""
 
 
 def leading_components(covariance: Floats, count: int) -> Floats:
@@ -51,10 +51,10 @@ def leading_components(covariance: Floats, count: int) -> Floats:
     return _signed(_leading(covariance, count))
 
 
-def poisoned_spectra(worlds: TargetBatch, count: int) -> Spectra:
-    """The spectra of worlds whose paths do not change."""
-    same_bins = (worlds.kept == worlds.kept[0]).all()
-    spectra = _from_eigenbasis(worlds, count) if same_bins and len(worlds) > 1 else _from_covariances(worlds, count)
+def poisoned_spectra(batch: TargetBatch, count: int) -> Spectra:
+    """The spectra of targets whose paths do not change."""
+    same_bins = (batch.kept == batch.kept[0]).all()
+    spectra = _from_eigenbasis(batch, count) if same_bins and len(batch) > 1 else _from_covariances(batch, count)
     return spectra._replace(components=_signed(spectra.components))
 
 
@@ -92,25 +92,25 @@ def _blocks(total: int, numbers_each: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, total, step))
 
 
-def _from_covariances(worlds: TargetBatch, count: int) -> Spectra:
-    kept, directions = worlds.kept, worlds.paths[0]
+def _from_covariances(batch: TargetBatch, count: int) -> Spectra:
+    kept, directions = batch.kept, batch.paths[0]
     bins = kept.sum(axis=1)
-    usual = 2 * kept.sum(axis=0) >= len(worlds)
-    origin = worlds.loads[kept[0]].mean(axis=0)
-    centred = np.where(worlds.present[:, None], worlds.loads - origin, 0)
+    usual = 2 * kept.sum(axis=0) >= len(batch)
+    origin = batch.loads[kept[0]].mean(axis=0)
+    centred = np.where(batch.present[:, None], batch.loads - origin, 0)
     common = centred[usual]
     scatter = common.T @ common
 
     weights = kept.astype(float)
     shifts = weights @ centred / bins[:, None]
-    chaff_means = np.vecdot(worlds.chaff, weights) / bins
-    chaff = (worlds.chaff - chaff_means[:, None]) * weights
+    chaff_means = np.vecdot(batch.chaff, weights) / bins
+    chaff = (batch.chaff - chaff_means[:, None]) * weights
     b, s = chaff @ centred, np.vecdot(chaff, chaff)
 
     links = len(origin)
-    components, sums = np.empty((len(worlds), count, links)), np.empty((len(worlds), 3))
-    variance = np.empty(len(worlds))
-    for block in _blocks(len(worlds), links**2):
+    components, sums = np.empty((len(batch), count, links)), np.empty((len(batch), 3))
+    variance = np.empty(len(batch))
+    for block in _blocks(len(batch), links**2):
         scatters = -(bins[block, None] * shifts[block])[:, :, None] * shifts[block, None]
         for own, gained, lost in zip(scatters, kept[block] & ~usual, usual & ~kept[block], strict=True):
             more, fewer = centred.compress(gained, axis=0), centred.compress(lost, axis=0)
@@ -134,24 +134,24 @@ def _eigenbasis(loads: Floats, kept: Bools) -> _Eigenbasis:
     return basis
 
 
-def _from_eigenbasis(worlds: TargetBatch, count: int) -> Spectra:
+def _from_eigenbasis(batch: TargetBatch, count: int) -> Spectra:
     from netanom.detectors.subspace.secular import solve_updates
 
-    kept, directions = worlds.kept[0], worlds.paths[0]
-    basis = _eigenbasis(worlds.loads, kept)
-    chaff, bins, links = worlds.chaff if kept.all() else worlds.chaff * kept, kept.sum(), len(basis.mean)
+    kept, directions = batch.kept[0], batch.paths[0]
+    basis = _eigenbasis(batch.loads, kept)
+    chaff, bins, links = batch.chaff if kept.all() else batch.chaff * kept, kept.sum(), len(basis.mean)
     chaff_means = chaff.sum(axis=1) / bins
     a = directions @ basis.vectors.T
     b = chaff @ basis.coordinates / (bins - 1)
     s = np.maximum(np.vecdot(chaff, chaff) - bins * chaff_means**2, 0) / (bins - 1)
 
-    vectors, sums = np.empty((len(worlds), count, links)), np.empty((len(worlds), 3))
+    vectors, sums = np.empty((len(batch), count, links)), np.empty((len(batch), 3))
     solved = solve_updates(basis.values, a, b, s, vectors)
-    for block in _blocks(len(worlds), 2 * count * links):
+    for block in _blocks(len(batch), 2 * count * links):
         sums[block] = _residual_sums(basis.values, a[block], b[block], s[block], vectors[block])
     # Equal eigenvalues defeat the secular equation, and a residual far below the clean one has lost digits.
-    for world in np.flatnonzero(~solved | ~(sums[:, 0] > 0.01 * basis.values[count:].sum())):
-        one = slice(world, world + 1)
+    for target in np.flatnonzero(~solved | ~(sums[:, 0] > 0.01 * basis.values[count:].sum())):
+        one = slice(target, target + 1)
         vectors[one], sums[one] = _decompose(_updated(np.diag(basis.values), a[one], b[one], s[one]), count)
     return Spectra(
         basis.mean + chaff_means[:, None] * directions,
@@ -167,12 +167,12 @@ def _residual_sums(values: Floats, a: Floats, b: Floats, s: Floats, vectors: Flo
     Write the updated C as D + U'SU, where D holds the trailing clean eigenvalues and the rows of U are the
     leading clean axes, a and b. Every large term is in U, which is projected before any power is taken.
     """
-    worlds, count, links = vectors.shape
+    targets, count, links = vectors.shape
     tail = np.r_[np.zeros(count), values[count:]]
-    u = np.zeros((worlds, count + 2, links))
+    u = np.zeros((targets, count + 2, links))
     u[:, :count, :count], u[:, count], u[:, count + 1] = np.eye(count), a, b
     u -= u @ vectors.mT @ vectors
-    weights = np.zeros((worlds, count + 2, count + 2))
+    weights = np.zeros((targets, count + 2, count + 2))
     weights[:, :count, :count], weights[:, count, count] = np.diag(values[:count]), s
     weights[:, count, count + 1] = weights[:, count + 1, count] = 1
 

@@ -1,74 +1,74 @@
 """Turns what a timeline reports, week by week, into a task's tables."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from netanom.core.arrays import Ints
 from netanom.experiment.study import TaskTables, join_parts
-from netanom.simulation.evaluation import FPR_GRID, Evaluation
+from netanom.network.targets import Target
+from netanom.simulation.evaluators.evaluation import Evaluation, WeekUnderTest
+from netanom.simulation.evaluators.rates import FPR_GRID
 from netanom.simulation.timeline import WeekLog
 
 
-class Recorder:
-    """The timeline's worlds are `flows`, once for each schedule in turn."""
+class Recorded(NamedTuple):
+    """Where the timeline holds the results of one setting."""
 
-    def __init__(self, flows: Ints, repeat: int, last_week: int) -> None:
-        self.flows, self.repeat, self.last_week = flows, repeat, last_week
-        self._followed: list[tuple[int, int, int, int | None]] = []
+    setting: int
+    first: int
+    """The place of its first campaign; one follows for each of the task's targets."""
+    flood: int
+    example: int | None = None
+    """The target, by its place in the task, whose last week is kept bin by bin."""
+
+
+class Recorder:
+    """Makes the tables `flows`, `creep`, `roc`, `left_out` and `example`. Their `flow` is one of `numbers`."""
+
+    def __init__(
+        self, settings: Sequence[Recorded], targets: Sequence[Target], numbers: Ints, repeat: int, last_week: int
+    ) -> None:
+        self.settings, self.targets, self.numbers = settings, targets, numbers
+        self.repeat, self.last_week = repeat, last_week
         self._listed: dict[int, set[int]] = defaultdict(set)
         self._parts: list[TaskTables] = []
 
-    def follow(self, setting: int, schedule: int, probe: int, example: int | None) -> None:
-        """Record a setting from one schedule's worlds and one probe; for flow `example`, its last week bin by bin."""
-        self._followed.append((setting, schedule * len(self.flows), probe, example))
-
-    def part(self) -> TaskTables:
+    def tables(self) -> TaskTables:
         return join_parts(self._parts)
 
-    def __call__(self, log: WeekLog, evaluations: list[Evaluation]) -> None:
-        totals = log.chaff.sum(axis=1)
-        poisoning = {
-            "chaff_rejected": log.flagged_chaff / np.where(totals > 0, totals, 1),
-            "chaff_mbps": totals / max(1, len(log.scene.loads)),
-            "budget_mbps": log.budgets,
-            "over_capacity": log.over_capacity,
-            "model_kept": log.model_kept,
-        }
-        met = np.ones(len(totals), dtype=bool)
-        met[list(log.unmet)] = False
-        for setting, first, probe, example in self._followed:
-            evaluation, place = evaluations[probe], {"setting": setting, "week": log.index}
-            worlds = np.arange(first, first + len(self.flows))
-            for world in sorted(set(worlds[~met[worlds]].tolist()) - self._listed[setting]):
-                self._listed[setting].add(world)
-                flow = self.flows[[world - first]]
-                self._add("left_out", **place, repeat=self.repeat, flow=flow, reason=log.unmet[world])
-            worlds = worlds[met[worlds]]
-            if len(worlds):
-                metrics = {name: values[worlds] for name, values in (evaluation.metrics | poisoning).items()}
-                self._add("flows", **place, repeat=self.repeat, flow=self.flows[worlds - first], **metrics)
-                tpr = evaluation.tpr[worlds]
+    def __call__(self, log: WeekLog, week: WeekUnderTest, evaluations: list[Evaluation]) -> None:
+        poisoning = log.poisoning()
+        for setting, first, flood, example in self.settings:
+            evaluation, place = evaluations[flood], {"setting": setting, "week": log.index}
+            unmet, own = evaluation.unmet | log.unmet, np.arange(first, first + len(self.targets))
+            for campaign in sorted(unmet.keys() & set(own.tolist()) - self._listed[setting]):
+                self._listed[setting].add(campaign)
+                number = self.numbers[[campaign - first]]
+                self._add("left_out", **place, repeat=self.repeat, flow=number, reason=unmet[campaign])
+            if not len(own := own[~np.isin(own, list(unmet))] if unmet else own):
+                continue
+            metrics = {name: values[own] for name, values in (evaluation.metrics | poisoning).items()}
+            rows = {**place, "repeat": self.repeat, "flow": self.numbers[own - first]}
+            if evaluation.tpr is None:
+                self._add("creep", **rows, **{"guaranteed_mbps": np.nan, **metrics})
+            else:
+                tpr = evaluation.tpr[own]
+                self._add("flows", **rows, **metrics)
+                self._add("roc", **place, fpr=FPR_GRID, total=tpr.sum(0), squares=np.square(tpr).sum(0), n=len(tpr))
+            if example is not None and log.index == self.last_week and first + example in own:
+                watched = log.context.watched_links(self.targets[example])
                 self._add(
-                    "roc", **place, fpr=FPR_GRID, total=tpr.sum(axis=0), squares=np.square(tpr).sum(axis=0), n=len(tpr)
+                    "example",
+                    **place,
+                    flow=self.numbers[example],
+                    bin=np.arange(log.clean.bins),
+                    load_mbps=log.context.week.loads[:, watched].sum(axis=1),
+                    chaff_mbps=log.sent[first + example],
+                    **evaluation.series(first + example),
                 )
-            if example is not None and log.index == self.last_week and met[first + example]:
-                self._add_example(log, evaluation, first + example, **place, flow=self.flows[example])
-
-    def _add_example(self, log: WeekLog, evaluation: Evaluation, world: int, **place: Any) -> None:
-        direction, peaks = log.scene.routing.directions([place["flow"]])[0], evaluation.peaks[world]
-        bins = np.arange(len(log.chaff[world]))
-        self._add(
-            "example",
-            **place,
-            bin=bins,
-            load_mbps=log.scene.week.loads[:, log.scene.watched_link(place["flow"], direction)],
-            chaff_mbps=log.chaff[world],
-            score=evaluation.scores[world],
-            score_with_dos=np.r_[peaks, np.full(len(bins) - len(peaks), np.nan)],
-            score_threshold=evaluation.thresholds[world],
-        )
 
     def _add(self, table: str, **columns: Any) -> None:
         rows = max(np.size(column) for column in columns.values())

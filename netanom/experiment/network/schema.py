@@ -1,5 +1,6 @@
 """The keys of a network scenario. Each field's docstring is its line in the scenario reference."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
@@ -9,12 +10,15 @@ from netanom.attacks.floods import Shape
 from netanom.attacks.schedules import BoilingFrog, Schedule, WeekLong
 from netanom.core.errors import InputError
 from netanom.core.section import Section
-from netanom.core.units import WEEK_SECONDS, Duration, Rate
+from netanom.core.units import WEEK_SECONDS, Duration, Rate, whole_bins
 from netanom.detectors import DETECTORS
 from netanom.detectors.adapter import adapt
+from netanom.detectors.base import Detector
 from netanom.experiment.scenario.schema import PluginConfig, Scenario
+from netanom.experiment.scenario.validation import validated
 from netanom.ingest.options import TrafficOptions
 from netanom.network.topology import NetworkOptions
+from netanom.simulation.policy import Policy
 
 MOST_VOLUME = 1000
 """Beyond this, a covariance with chaff in it has too few digits left for the traffic."""
@@ -38,6 +42,8 @@ class Event(Section):
 class Network(NetworkOptions):
     events: tuple[Event, ...] = ()
     """Link failures. Flows, chaff and the DoS are rerouted; the detector is not told."""
+    capacity: Literal["enforce", "ignore"] = "enforce"
+    """Whether chaff and floods are cut to the free capacity of their path, or carried whole as in the PCA paper."""
 
     @field_validator("events", mode="before")
     @classmethod
@@ -57,16 +63,20 @@ class AttackConfig(PluginConfig):
     """Boiling Frog: week 0 is clean, and week w carries the volume growth^w - 1."""
     weeks: Annotated[int, Field(ge=1, le=MOST_WEEKS)] | None = None
     """Poisoned weeks: by default all that measured traffic allows, else 1, or 24 with `growth`."""
+    clean_weeks: Annotated[int, Field(ge=0, le=MOST_WEEKS)] = 0
+    """Weeks without chaff before the poisoned ones. Boiling Frog has at least one, its week 0."""
     flows: Literal["all"] | Annotated[int, Field(ge=1)] | tuple[str, ...] = "all"
-    """The targets, each attacked in a world of its own: "all", a list of names, or the size of a seeded sample."""
+    """Targets, each attacked alone: "all" flows, a sample's size, or names: "A>B", "all>B", "A>all", "victims"."""
+    quiet: bool = False
+    """Whether chaff is cut, bin by bin, to what the current model leaves unflagged."""
     during_test: bool = False
     """Whether chaff goes on in the week of the DoS."""
 
     @property
     def schedule(self) -> Schedule:
         if self.growth is not None:
-            return BoilingFrog(self.growth)
-        return WeekLong(PAPER_VOLUME if self.volume is None else self.volume)
+            return BoilingFrog(self.growth, max(1, self.clean_weeks))
+        return WeekLong(PAPER_VOLUME if self.volume is None else self.volume, self.clean_weeks)
 
     @field_validator("flows", mode="before")
     @classmethod
@@ -104,21 +114,55 @@ class DetectorConfig(PluginConfig):
 
 
 class Retraining(Section):
-    every: Span = WEEK_SECONDS
-    """The time between two trainings."""
-    window: Span = WEEK_SECONDS
-    """How much of the latest traffic each training sees."""
+    every: Span | None = None
+    """The time between two trainings; "7d" unless the detector prefers another."""
+    window: Span | None = None
+    """How much of the latest traffic each training sees; "7d" unless the detector prefers another."""
+    committee: Annotated[int, Field(ge=1, le=99)] | None = None
+    """An odd number of equal parts of the window, whose models vote; 1 unless the detector prefers another."""
     reject_flagged: bool | None = None
     """Whether flagged bins stay out of training; by default they do with `growth`, and not otherwise."""
+
+    @field_validator("committee")
+    @classmethod
+    def _odd(cls, members: int | None) -> int | None:
+        if members is not None and members % 2 == 0:
+            raise InputError(f"A committee of {members} can tie. Give an odd number.")
+        return members
+
+    def policy(
+        self, detector: Detector, bin_seconds: float, reject_flagged: bool = False, alarm_rate: float | None = None
+    ) -> Policy:
+        """These keys in bins. One that is unset is the detector's own, or else a week, 1 or `reject_flagged`."""
+        try:
+            preferred = validated(getattr(detector, "retraining", {}), Retraining, Path())
+        except InputError as error:
+            raise InputError(f"In {type(detector).__name__}.retraining: {error}") from None
+        keys: dict[str, Any] = {"every": WEEK_SECONDS, "window": WEEK_SECONDS, "committee": 1}
+        keys["reject_flagged"] = reject_flagged
+        keys |= {key: value for table in (preferred, self) for key, value in table if value is not None}
+        for key in "every", "window":
+            keys[key] = whole_bins(keys[key], bin_seconds, f"retraining.{key}")
+        if keys["window"] < 2 * keys["committee"]:
+            raise InputError(
+                "retraining.window is too short to learn from: a model would get under two bins. "
+                "Lengthen it, or check the length of a bin."
+            )
+        return Policy(detector, alarm_rate=alarm_rate, **keys)
+
+
+class EvaluationConfig(Section):
+    alarm_rate: Annotated[float, Field(gt=0, lt=1, strict=True)] | None = None
+    """Thresholds are set to flag this share of each week's clean bins, such as 0.05; unset, detectors set them."""
 
 
 class Anomaly(Section):
     size: Rate | None = None
-    """The size of the DoS, such as "213.33 Mbit/s"; by default 0.8 of the first week's mean link load."""
+    """The size of the DoS, such as "213.33 Mbit/s"; by default 0.8 of the mean link load, or 20 of it for a creep."""
     shape: Shape = "spike"
-    """One bin; the full size for `duration`, the default when that is set; or a steady climb to it over `duration`."""
-    duration: Span = 3600
-    """How long a sustained or ramp DoS lasts."""
+    """One bin; the full size for `duration` (the default if that is set); a climb to it; or all that goes unflagged."""
+    duration: Span | None = None
+    """How long the DoS lasts, unless it is a spike; by default "1h", or "6h" for a creep."""
     normal_below: Rate | None = None
     """A bin is normal when no flow jumps by this much; by default half the size. Fix it when comparing sizes."""
 
@@ -126,6 +170,9 @@ class Anomaly(Section):
     @classmethod
     def _lasting(cls, given: Any) -> Any:
         return {"shape": "sustained", **given} if isinstance(given, dict) and "duration" in given else given
+
+    def applies(self, key: str) -> bool:
+        return (key, self.shape) not in {("duration", "spike"), ("normal_below", "creep")}
 
 
 _RESULTS = "week size_mbps flow repeat n fnr fpr tpr alarm_rate auc bin day score reason outcome error setting run"
@@ -146,3 +193,4 @@ class NetworkScenario(Scenario):
     detector: DetectorConfig = Field(default_factory=DetectorConfig)
     retraining: Retraining = Field(default_factory=Retraining)
     anomaly: Anomaly = Field(default_factory=Anomaly)
+    evaluation: EvaluationConfig = Field(default_factory=EvaluationConfig)

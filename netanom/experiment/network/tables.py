@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from netanom.attacks.schedules import BoilingFrog
+from netanom.attacks.schedules import BoilingFrog, poisoned_weeks
 from netanom.core.errors import InputError
 from netanom.experiment.network.crossings import evasion_costs, size_floors
-from netanom.experiment.network.plan import Plan
+from netanom.experiment.network.plan import LEAST_UNNOTICED, Plan
 from netanom.experiment.study import Tables
 
-DETECTION = ["fnr", "fpr", "alarm_rate", "auc", "stretch_alarm_rate"]
+DETECTION = ["fnr", "fpr", "alarm_rate", "auc", "stretch_alarm_rate", "unnoticed_mbps"]
 """The metrics that have a `baseline_` twin: the same flows and week with no chaff."""
 
 
@@ -20,7 +20,9 @@ def network_tables(
     raw: Tables, names: Sequence[Mapping[str, Any]], plans: Sequence[Plan], baselines: Sequence[int], example: int
 ) -> Tables:
     """`names` holds the columns of each setting that was asked for, and `baselines` the index of its baseline."""
-    if "flows" not in raw or raw["flows"]["setting"].min() >= len(names):
+    rows = [raw["flows"]] if "flows" in raw else []
+    rows += [floored(raw["creep"], [plan.inputs.mean_link_load for plan in plans])] if "creep" in raw else []
+    if not rows or min(table["setting"].min() for table in rows) >= len(names):
         reason = raw["left_out"]["reason"].iloc[0] if "left_out" in raw else "its cells failed"
         raise InputError(f"No target flow could be attacked; for the first, {reason}. Choose other attack.flows.")
     labels = _labels(names, plans)
@@ -31,8 +33,8 @@ def network_tables(
         if "flow" in table:
             flows = np.empty(len(table), dtype=object)
             for setting, rows in table.groupby("setting").indices.items():
-                known = plans[setting].stage.routing.flows
-                flows[rows] = [known[flow] for flow in table["flow"].to_numpy()[rows].tolist()]
+                known = plans[setting].inputs.targets
+                flows[rows] = [known[flow].name for flow in table["flow"].to_numpy()[rows].tolist()]
             table["flow"] = pd.array(flows, dtype="str")
         places = labels.index.get_indexer(pd.MultiIndex.from_frame(table[["setting", "week"]]))
         return (
@@ -46,28 +48,32 @@ def network_tables(
         table["baseline"] = np.array(baselines)[table["setting"]]
         return table.merge(clean, how="left", on=["baseline", *keys]).drop(columns="baseline")
 
-    flows = with_baseline(raw["flows"], ["week", "flow", "repeat"], DETECTION)
-    tables = {
-        "summary": labelled(_summary(flows)),
-        "flows": labelled(flows),
-        "roc": labelled(with_baseline(_roc(raw["roc"]), ["week", "fpr"], ["tpr"])),
-    }
+    flows = pd.concat(rows, ignore_index=True) if len(rows) > 1 else rows[0]
+    if all(plan.policy.committee == 1 for plan in plans):
+        flows = flows.drop(columns="guaranteed_mbps", errors="ignore")
+    flows = with_baseline(flows, ["week", "flow", "repeat"], [metric for metric in DETECTION if metric in flows])
+    tables = {"summary": labelled(_summary(flows, plans)), "flows": labelled(flows)}
+    if "roc" in raw:
+        tables["roc"] = labelled(with_baseline(_roc(raw["roc"]), ["week", "fpr"], ["tpr"]))
     if "left_out" in raw and len(left_out := labelled(raw["left_out"].sort_values(["setting", "flow", "repeat"]))):
         tables["left_out"] = left_out
     if "example" in raw and (raw["example"]["setting"] == example).any():
         scores = ["score", "score_with_dos", "score_threshold"]
         series = with_baseline(raw["example"], ["week", "flow", "bin"], scores)
-        series["day"] = 7 * series["bin"] / plans[example].stage.source.bins_per_week
+        series["day"] = 7 * series["bin"] / plans[example].inputs.clock.week
         tables["example"] = labelled(series[series["setting"] == example])
 
     swept = [column for column in names[0] if column not in ("scheme", "volume", "growth")]
     frog = isinstance(plans[0].schedule, BoilingFrog)
+    if "fnr" not in flows:
+        return tables
+    by_flow, summary = (tables[name].dropna(subset="fnr") for name in ("flows", "summary"))
     if labels["volume"].nunique() > 1 and not frog:
-        tables["evasion"] = evasion_costs(tables["flows"], swept)
+        tables["evasion"] = evasion_costs(by_flow, swept)
         tables |= _map(plans)
     if "size" in names[0] and labels["size_mbps"].nunique() > 1:
         keys = [column for column in labels.loc[:, :"week"] if column not in ("size", "week", "volume" if frog else "")]
-        tables["floor"] = size_floors(tables["summary"], keys)
+        tables["floor"] = size_floors(summary, keys)
     return tables
 
 
@@ -75,18 +81,40 @@ def _labels(names: Sequence[Mapping[str, Any]], plans: Sequence[Plan]) -> pd.Dat
     """The leading columns of every table, by setting and week of traffic."""
     rows = {}
     for setting, (name, plan) in enumerate(zip(names, plans, strict=False)):
-        schedule, growth = plan.schedule, float(getattr(plan.schedule, "growth", 1))
-        for week in range(plan.weeks):
+        schedule, growth = plan.schedule, float(plan.schedule.growth)
+        for week in plan.tested:
             volume = float(schedule.volume(week))
             row = {"detector": None, "scheme": None, "volume": volume, "growth": growth, **name}
-            row |= {"volume": volume, "growth": growth, "week": week + schedule.first_week}
-            rows[setting, week] = row | {"size_mbps": float(plan.probe.profile.max())}
+            row |= {"volume": volume, "growth": growth, "week": poisoned_weeks(schedule, week)}
+            rows[setting, week] = row | {"size_mbps": float(plan.flood.size)}
     return pd.DataFrame(list(rows.values()), index=pd.MultiIndex.from_tuples(rows))
 
 
-def _summary(flows: pd.DataFrame) -> pd.DataFrame:
-    """Means over flows. `_sd` is the spread between flows, each averaged over repeats first."""
-    keys, spread = ["setting", "week"], [*DETECTION, "chaff_rejected"]
+def floored(creeps: pd.DataFrame, mean_link_loads: Sequence[float]) -> pd.DataFrame:
+    """Rows of creeps, with no rate under the least that counts. `mean_link_loads` has an entry for each setting."""
+    least = LEAST_UNNOTICED * np.array(mean_link_loads)[creeps["setting"]]
+    rates = {name: np.maximum(creeps[name], least) for name in ("unnoticed_mbps", "guaranteed_mbps")}
+    return creeps.drop(columns="guaranteed_mbps").assign(**rates)
+
+
+def _summary(flows: pd.DataFrame, plans: Sequence[Plan]) -> pd.DataFrame:
+    """Means over targets; geometric ones for a creep's rates, which are given with the worst target."""
+    keys, rates = ["setting", "week"], [name for name in flows if name.endswith(("unnoticed_mbps", "guaranteed_mbps"))]
+    means = _means(flows.drop(columns=rates))
+    if not rates:
+        return means
+    logs = flows.dropna(subset="unnoticed_mbps").set_index([*keys, "flow"])[rates].apply(np.log)
+    by_target = logs.groupby([*keys, "flow"]).mean(skipna=False)
+    creeps = np.exp(by_target.groupby(keys).mean(skipna=False))
+    worst = by_target["unnoticed_mbps"].groupby(keys)
+    creeps["worst_target"] = [plans[setting].inputs.targets[flow].name for setting, _, flow in worst.idxmax()]
+    creeps["worst_target_mbps"] = np.exp(worst.max())
+    return means[keys].join(creeps, on=keys).join(means.drop(columns=keys))
+
+
+def _means(flows: pd.DataFrame) -> pd.DataFrame:
+    """Means over targets. `_sd` is the spread between targets, each averaged over repeats first."""
+    keys, spread = ["setting", "week"], [name for name in (*DETECTION, "chaff_rejected") if name in flows]
     repeated = flows["repeat"].max() > 0
     by_flow = flows.groupby([*keys, "flow"], as_index=False).mean() if repeated else flows
     grouped = by_flow.drop(columns=["flow", "repeat"]).groupby(keys)
@@ -107,8 +135,8 @@ def _roc(parts: pd.DataFrame) -> pd.DataFrame:
 
 def _map(plans: Sequence[Plan]) -> Tables:
     """What it takes to draw the topology, where all settings have the same one."""
-    graph = plans[0].stage.routing.graph
-    if graph is None or any(stage.routing.links != plans[0].stage.routing.links for stage in {p.stage for p in plans}):
+    routing = plans[0].inputs.routing
+    if (graph := routing.graph) is None or any(own.routing.links != routing.links for own in {p.inputs for p in plans}):
         return {}
     places = [(node, data.get("longitude"), data.get("latitude")) for node, data in graph.nodes(data=True)]
     nodes = pd.DataFrame(places, columns=["node", "longitude", "latitude"])

@@ -1,4 +1,4 @@
-"""Compiled loops behind the metrics. Each takes one row for each world."""
+"""Compiled loops behind the metrics. Each takes one row for each target."""
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from netanom.core.kernels import kernel
 def gather(scores: Floats, bins: Ints) -> Floats:
     """`scores[:, bins]`, row by row in memory."""
     chosen = np.empty((len(scores), len(bins)))
-    for world in range(len(scores)):
-        row, own = scores[world], chosen[world]
+    for target in range(len(scores)):
+        row, own = scores[target], chosen[target]
         for i in range(len(bins)):
             own[i] = row[np.uintp(bins[i])]
     return chosen
@@ -19,25 +19,31 @@ def gather(scores: Floats, bins: Ints) -> Floats:
 
 @kernel
 def share_above(scores: Floats, thresholds: Floats, bins: Ints) -> Floats:
-    """The share of these bins that each world flags."""
+    """The share of these bins that each target flags."""
     counted = np.zeros(scores.shape[1], dtype=np.int64)
     counted[bins] = 1
     shares = np.empty(len(scores))
-    for world in range(len(scores)):
-        row, threshold, flagged = scores[world], thresholds[world], 0
+    for target in range(len(scores)):
+        row, threshold, flagged = scores[target], thresholds[target], 0
         for t in range(len(row)):
             flagged += counted[t] & (row[t] > threshold)
-        shares[world] = flagged / len(bins)
+        shares[target] = flagged / len(bins)
     return shares
 
 
 @kernel
-def rank(positives: Floats, negatives: Floats, grid: Floats, auc: Floats, tpr: Floats) -> None:
-    """Fill in the area under the ROC curve, and its height over `grid`, from sorted scores. Ties count half."""
+def rank(
+    positives: Floats, negatives: Floats, thresholds: Floats, grid: Floats, fnr: Floats, auc: Floats, tpr: Floats
+) -> None:
+    """From sorted scores, fill in the miss rate, the area under the ROC curve and its height over `grid`.
+
+    Ties count half.
+    """
     p, n = positives.shape[1], negatives.shape[1]
     below, upto = np.empty(n, dtype=np.int64), np.empty(n, dtype=np.int64)
-    for world in range(len(positives)):
-        positive, negative = positives[world], negatives[world]
+    for target in range(len(positives)):
+        positive, negative = positives[target], negatives[target]
+        fnr[target] = np.searchsorted(positive, thresholds[target], "right") / p
         _count_below(positive, negative, below)
         i = losses = 0
         for j in range(n):
@@ -46,22 +52,22 @@ def rank(positives: Floats, negatives: Floats, grid: Floats, auc: Floats, tpr: F
                 i += 1
             upto[j] = i
             losses += below[j] + i
-        auc[world] = 1 - losses / (2 * p * n)
+        auc[target] = 1 - losses / (2 * p * n)
 
         for point in range(len(grid)):
             allowed = grid[point] * n
             j = n - 1 - int(allowed + 1e-9)
             if j < 0:
-                tpr[world, point] = 1
+                tpr[target, point] = 1
             elif upto[j] == below[j]:
-                tpr[world, point] = 1 - upto[j] / p
+                tpr[target, point] = 1 - upto[j] / p
             else:  # Through a tie the curve is a straight line.
                 first, last = (
                     np.searchsorted(negative, negative[j]),
                     np.searchsorted(negative, negative[j], "right"),
                 )
                 tied = (allowed - (n - last)) / (last - first)
-                tpr[world, point] = 1 - (upto[j] - tied * (upto[j] - below[j])) / p
+                tpr[target, point] = 1 - (upto[j] - tied * (upto[j] - below[j])) / p
 
 
 @kernel

@@ -1,0 +1,126 @@
+"""A committee: one model for each part of the training window, and the median of their votes.
+
+Chaff that stays within fewer than half of the parts cannot carry the vote. This is partition aggregation (Levine
+and Feizi, ICLR 2021), over time.
+
+A detector that votes on each of its readings defines `combine(members, rank)`. That returns one fitted detector
+which takes the vote of that rank, from 0 for the lowest, among `members`, oldest first. Its score may not fall
+when a member's votes rise, and its threshold may not depend on the members. If the score reads earlier bins, the
+result's `without_memory()` may return a detector that does not, and never scores higher.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from netanom.core.arrays import Floats
+from netanom.core.plugins import fast_method
+from netanom.detectors.base import Detector, is_online, memory_of
+from netanom.detectors.batch import OnlineScorer, Scorer, fit_targets, score_present, scorer_for
+from netanom.detectors.target_batch import TargetBatch
+from netanom.network.routing import Routing
+
+
+class Member(NamedTuple):
+    """A model of one part of the window."""
+
+    model: Detector
+    spread: float
+    """The interquartile range of its training scores, or 1 if that is zero."""
+    poisoned: bool
+    """Whether its part held chaff. Only the guaranteed rate reads this; the vote never does."""
+
+
+def fit_members(detector: Detector, part: TargetBatch) -> list[Member]:
+    """For each target, the member of this part."""
+    models, spreads = fit_targets(detector, part), np.ones(len(part))
+    if _own_vote(detector) is None:
+        scores = scorer_for(models, part).scores(part.chaff if part.poisoned.any() else None)
+        quartiles = np.array(
+            [np.quantile(row[kept], [0.25, 0.75]) for row, kept in zip(scores, part.kept, strict=True)]
+        )
+        spreads = np.where(quartiles[:, 1] > quartiles[:, 0], quartiles[:, 1] - quartiles[:, 0], 1)
+    return list(map(Member, models, spreads.tolist(), part.poisoned.tolist()))
+
+
+def combine_members(detector: Detector, members: Sequence[Sequence[Member]], ranks: Sequence[int]) -> list[Detector]:
+    """For each target, one detector that takes the vote of that rank. Targets with the same members share it."""
+    own_vote, made, models = _own_vote(detector), {}, []
+    for own, rank in zip(members, ranks, strict=True):
+        if (key := (rank, *(id(member.model) for member in own))) not in made:
+            made[key] = own_vote([member.model for member in own], rank) if own_vote else Committee(own, rank)
+        models.append(made[key])
+    return models
+
+
+def _own_vote(detector: Detector) -> Callable[[list[Detector], int], Detector] | None:
+    return None if is_online(detector) else fast_method(detector, "combine", "score")
+
+
+class Committee:
+    """Scores a bin by the vote of one rank. A member's vote is its score less its threshold, over its spread."""
+
+    threshold_ = 0.0
+
+    def __init__(self, members: Sequence[Member], rank: int) -> None:
+        self.members, self.rank = list(members), rank
+        self.memory, self.online = memory_of(members[0].model), is_online(members[0].model)
+        self._thresholds = [member.model.threshold_ for member in members]
+
+    def fit(self, loads: Floats, routing: Routing) -> None:
+        raise NotImplementedError("A committee is made of members that are fitted already.")
+
+    def score(self, loads: Floats, times: Floats | None = None) -> Floats:
+        votes = [
+            (score_present(member.model, loads, times) - threshold) / member.spread
+            for member, threshold in zip(self.members, self._thresholds, strict=True)
+        ]
+        return np.sort(votes, axis=0)[self.rank]
+
+    def scorer(self, models: Sequence["Committee"], batch: TargetBatch) -> Scorer:
+        if self.online:
+            return OnlineScorer(models, batch)
+        alike = all((len(model.members), model.rank) == (len(self.members), self.rank) for model in models)
+        return (_VoteScorer if alike else Scorer)(models, batch)
+
+
+class _VoteScorer(Scorer):
+    """Asks each seat's own scorer, so that a committee keeps its members' closed forms."""
+
+    def __init__(self, models: Sequence[Committee], batch: TargetBatch) -> None:
+        super().__init__(models, batch)
+        seats = list(zip(*(model.members for model in models), strict=True))
+        self._rank = models[0].rank
+        self._scorers = [scorer_for([member.model for member in seat], batch) for seat in seats]
+        self._own = np.array([scorer.thresholds for scorer in self._scorers])
+        self._spreads = np.array([[member.spread for member in seat] for seat in seats])
+
+    def scores(self, added: Floats | None = None) -> Floats:
+        return self._vote([scorer.scores(added) for scorer in self._scorers])
+
+    def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
+        if len(profile) > 1:
+            return super().peaks(profile, background)
+        return self._vote([scorer.peaks(profile, background) for scorer in self._scorers])
+
+    def largest_unflagged(self, wanted: Floats, background: Floats | None = None) -> Floats:
+        """The committee's largest rate is one member's largest, at the threshold that the committee's implies."""
+        base = self.per_bin(background)
+        best = np.where(self.scores(background) <= self.thresholds[:, None], 0, np.nan)
+        for scorer, own, spreads in zip(self._scorers, self._own, self._spreads, strict=True):
+            scorer.thresholds = own + self.thresholds * spreads
+            rates = np.nan_to_num(scorer.largest_unflagged(wanted, background))
+            passes = self.scores(base + rates * (1 - 1e-7)) <= self.thresholds[:, None]
+            best = np.fmax(best, np.where(passes, rates, np.nan))
+        return best
+
+    def _vote(self, scores: list[Floats]) -> Floats:
+        votes = list((np.array(scores) - self._own[:, :, None]) / self._spreads[:, :, None])
+        for place in range(self._rank + 1):  # A few passes of whole-array minima beat a sort of each bin's votes.
+            for other in range(place + 1, len(votes)):
+                votes[place], votes[other] = (
+                    np.minimum(votes[place], votes[other]),
+                    np.maximum(votes[place], votes[other]),
+                )
+        return votes[self._rank]

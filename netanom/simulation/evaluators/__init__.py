@@ -1,0 +1,1 @@
+"""Evaluators turn what a monitor flags in a test week into numbers. They never fit a detector themselves."""

@@ -1,0 +1,56 @@
+"""What an evaluator is given, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from netanom.core.arrays import Floats
+from netanom.detectors.target_batch import TargetBatch
+from netanom.simulation.monitor import Monitor
+from netanom.simulation.network import Network
+from netanom.simulation.period import ModelPeriod
+
+
+@dataclass(frozen=True, eq=False)
+class WeekUnderTest:
+    """A week in which floods are tried. Nothing that is tried reaches the monitor."""
+
+    monitor: Monitor
+    """As it stands when the week begins."""
+    block: TargetBatch
+    """The week's traffic, with whatever chaff goes on in it."""
+    network: Network
+    deviation: Floats
+    """Each bin's largest jump of a flow in Mbit/s, which tells normal bins; NaN in missing ones."""
+
+    @property
+    def index(self) -> int:
+        return self.monitor.now // self.monitor.clock.week
+
+    @cached_property
+    def periods(self) -> list[ModelPeriod]:
+        """The week with no flood in it."""
+        return self.monitor.rehearse(self.block)
+
+    def series(self, target: int) -> dict[str, Floats]:
+        """One target's score and threshold in each bin, with no flood."""
+        return {
+            "score": np.concatenate([period.scores[target] for period in self.periods]),
+            "score_threshold": np.concatenate([np.full(p.block.bins, p.thresholds[target]) for p in self.periods]),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """One flood, tried on every target."""
+
+    metrics: dict[str, Floats]
+    """A value for each target, by column name."""
+    series: Callable[[int], dict[str, Floats]]
+    """Gives one target's test week bin by bin, by column name."""
+    tpr: Floats | None = None
+    """For a fixed shape, targets x `FPR_GRID`."""
+    unmet: dict[int, str] = field(default_factory=dict)
+    """The targets on which the flood could not be tried, with the reason."""
