@@ -11,7 +11,7 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import Rate
 from netanom.detectors.filters.baseline import DailyBaseline
-from netanom.detectors.flow_guard.member import CEILING_SLOPE, LinkHistory, Member, Residuals, whiten
+from netanom.detectors.flow_guard.member import FADING_SLOPE, OPENING_SLOPE, LinkHistory, Member, Residuals, whiten
 from netanom.detectors.flow_guard.targets import targets_of
 from netanom.network.routing import Routing
 
@@ -41,7 +41,7 @@ class FlowGuard:
     """
 
     min_size: Rate | None = None
-    """The rise that alarms on a steady flow; a bursty one is allowed more. By default about 0.3 of a link's load."""
+    """The margin: the smallest rise that can alarm. A bursty flow is allowed more. By default it follows the loads."""
 
     retraining: ClassVar[dict[str, Any]] = {"window": "21d", "committee": 3}
 
@@ -78,7 +78,7 @@ class FlowGuard:
         flows, latest = len(self.targets_.routing.flows), self.members_[-1]
         hourly = np.median([member.baseline.hourly for member in self.members_], axis=0)
         whitened = whiten(latest.precision, np.ascontiguousarray((loads - DailyBaseline(hourly).at(times)).T))
-        least = np.full(len(loads), self.threshold_ / latest.rules[:, 4].max(), dtype=float)
+        least = np.full(len(loads), self.threshold_ / latest.rules[:, 5].max(), dtype=float)
         return best_flows(*self.targets_.columns, latest.gains[:flows], whitened, least)
 
     def votes(self, whitened: Floats, lifts: Floats, added: Floats) -> Floats:
@@ -86,7 +86,9 @@ class FlowGuard:
         from netanom.detectors.flow_guard.kernels import highest_votes
 
         rules, sent = np.array([member.rules for member in self.members_]), added.astype(np.float32)
-        return highest_votes(*self.targets_.columns, rules, CEILING_SLOPE, whitened, self.rank_, lifts, sent)
+        return highest_votes(
+            *self.targets_.columns, rules, (OPENING_SLOPE, FADING_SLOPE), whitened, self.rank_, lifts, sent
+        )
 
     def dark_below(self) -> Floats:
         """For each link, the load in Mbit/s under which it counts as dark."""

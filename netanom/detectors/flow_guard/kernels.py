@@ -1,7 +1,7 @@
 """The compiled loops of `flow-guard`. Each visits one target at a time, so no bins x targets array is ever held.
 
 `starts`, `links` and `shares` are the targets' matrix in compressed columns. `whitened` is links x bins, in single
-precision: a target's reading is its weight times the sum of its links' rows. `rules` is members x targets x 5, as
+precision: a target's reading is its weight times the sum of its links' rows. `rules` is members x targets x 6, as
 `Member.rules` describes.
 """
 
@@ -92,7 +92,7 @@ def highest_votes(
     links: Ints,
     shares: Floats,
     rules: Floats,
-    slope: float,
+    slopes: tuple[float, float],
     whitened: Floats,
     rank: int,
     lifts: Floats,
@@ -101,11 +101,13 @@ def highest_votes(
     """For each row of `added` (Mbit/s in each bin), each bin's highest over the targets of the `rank`-th lowest vote.
 
     Here `whitened` is members x links x bins. `lifts` (members x links) is what 1 Mbit/s of `added` adds to it.
+    `slopes` are those at which an allowance opens and fades. A vote is the inverse of `Member.limits`.
     """
     members, _, bins = whitened.shape
     scores = np.zeros((len(added), bins), dtype=np.float32)
     reading, votes = np.empty((members, _TILE), dtype=np.float32), np.empty((members, _TILE), dtype=np.float32)
-    moves, flatten = np.empty(members, dtype=np.float32), np.float32(1 / (1 + slope))
+    moves = np.empty(members, dtype=np.float32)
+    flatten, steepen = np.float32(1 / (1 + slopes[0])), np.float32(1 / (1 - slopes[1]))
     for first in range(0, bins, _TILE):
         count = min(_TILE, bins - first)
         for target in range(rules.shape[1]):
@@ -119,10 +121,12 @@ def highest_votes(
                 sent, best = added[case, first:], scores[case, first:]
                 for member in range(members):
                     rule, move, level, vote = rules[member, target], moves[member], reading[member], votes[member]
-                    allowance, knee, fall, scale = rule[1], rule[2], rule[3], rule[4]
+                    allowance, opens, fades, fall, scale = rule[1], rule[2], rule[3], rule[4], rule[5]
                     for t in range(count):
                         r = level[t] + move * sent[t]
-                        rise = _larger(r - allowance, _smaller(r, knee + (r - knee) * flatten))
+                        over = r - allowance
+                        over = _larger(over, fades + (over - fades) * steepen)
+                        rise = _smaller(r, _larger(over, opens + (r - opens) * flatten))
                         vote[t] = scale * _larger(rise, -r - fall)
                 _sort_rows(votes, count)
                 vote = votes[rank]

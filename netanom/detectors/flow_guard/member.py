@@ -1,12 +1,9 @@
 """What `flow-guard` learns from one part of its training window. Each part gives one member of its committee.
 
-A reading r, in Mbit/s over its baseline, passes at the margin z if
-
-    -(z + allowance + FALL_ROOM x unit)  <=  r  <=  z + min(allowance, CEILING_SLOPE x max(z - KNEE x unit, 0))
-
-and its vote is the least z at which it passes. The allowance lets a bursty flow burst. It is a multiple of a mean, so
-chaff buys no more of it by coming in rare, large pulses. The ceiling on it opens only as the margin rises, so that in a
-calm week no flow has much of it, whatever was learnt.
+At a margin z, a target's reading may rise over its baseline by z plus an allowance, and its vote is the least z that
+lets it pass. The allowance lets a bursty flow burst. It is a multiple of a mean, so chaff buys no more of it by
+coming in rare, large pulses. It counts in full only at middling margins. A calm week needs a low margin and no
+allowance; a week in which new flows burst needs a high one, to which old allowances would only add.
 """
 
 from dataclasses import dataclass
@@ -22,11 +19,11 @@ from netanom.detectors.flow_guard.targets import Targets
 ALLOWANCE = 14.0
 """A target's allowance, as a multiple of its mean excess over the baseline in training."""
 
-CEILING_SLOPE = 30.0
-"""How much faster than the margin the ceiling on all allowances rises."""
+OPENS_AT, OPENING_SLOPE = 0.6, 30.0
+"""No allowance is more than this slope times the margin's excess over this many units."""
 
-KNEE = 0.6
-"""The margin, in units, under which no target has an allowance."""
+FADES_AT, FADING_SLOPE = 4.0, 0.75
+"""Every allowance shrinks by this slope times the margin's excess over this many units."""
 
 FALL_ROOM = 4.0
 """The further units that a fall is given. Chaff that stops looks like a fall, and must not use up the alarms."""
@@ -92,7 +89,8 @@ class Member:
     gains: Floats
     """Each target's a'Pa."""
     rules: Floats
-    """Targets x 5: the weight of its reading; its allowance, knee and room for a fall, in Mbit/s; its vote's scale."""
+    """Targets x 6: the weight of the reading; in Mbit/s the allowance, the margins at which that opens and fades, and
+    the room for a fall; and the vote for a margin of 1 Mbit/s."""
     dark_below: Floats
 
     @classmethod
@@ -111,21 +109,25 @@ class Member:
             precision, gains = _filters(history, targets)
         precision = precision.astype(np.float32)
 
-        rules = np.empty((len(gains), 5), dtype=np.float32)
+        rules = np.empty((len(gains), 6), dtype=np.float32)
         # A target of which the links see only a part counts for that part, or their noise would be magnified.
         rules[:, 0] = weights = targets.seen / np.where(gains > 0, gains, np.inf)
         most = LARGEST_EXCESS * np.max(units)
         rules[:, 1] = ALLOWANCE * moments(*targets.columns, weights, whiten(precision, history.residuals), most)[1]
-        rules[:, 2] = -1e30 if targets.separate else KNEE * units  # Unrelated series have no common ceiling.
-        rules[:, 3] = rules[:, 1] + FALL_ROOM * units
-        rules[:, 4] = 1 if in_mbps else 1 / (DEFAULT_MARGIN * units)
+        # Unrelated series always keep their allowances.
+        rules[:, 2:4] = (-1e30, 1e30) if targets.separate else (OPENS_AT * unit, FADES_AT * unit)
+        rules[:, 4] = rules[:, 1] + FALL_ROOM * units
+        rules[:, 5] = 1 if in_mbps else 1 / (DEFAULT_MARGIN * units)
         return cls(DailyBaseline(history.hourly.T.copy()), precision, gains, rules, history.dark_below.copy())
 
     def limits(self, score: float) -> Floats:
         """2 x targets: the highest and the lowest reading, in Mbit/s, whose vote is no higher than `score`."""
-        _, allowance, knee, fall, scale = self.rules.T.astype(float)
+        _, allowance, opens, fades, fall, scale = self.rules.T.astype(float)
         margin = score / scale
-        return np.array([margin + np.clip(CEILING_SLOPE * (margin - knee), 0, allowance), -margin - fall])
+        allowance = np.minimum(
+            allowance - FADING_SLOPE * np.maximum(margin - fades, 0), OPENING_SLOPE * (margin - opens)
+        )
+        return np.array([margin + np.maximum(allowance, 0), -margin - fall])
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Member":
         return self
