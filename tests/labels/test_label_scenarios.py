@@ -1,12 +1,16 @@
 import gzip
 import pickle
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from threading import Thread
 
 import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.metrics import recall_score
 
 import netanom
 from netanom.experiment.execution.runner import open_study
@@ -167,3 +171,48 @@ def test_idx_files_with_all_ten_digits_are_read_and_a_cut_one_is_named(tmp_path,
     (folder / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(images[:-9]))
     with pytest.raises(netanom.InputError, match="not a whole IDX file"):
         load_dataset("mnist_17")
+
+
+def test_each_classs_recall_equals_scikit_learns(result):
+    splits = [load_dataset("breast_cancer").split(0, repeat) for repeat in range(2)]
+    fitted = MLP(epochs=100).fit(*stack([split.train for split in splits]), 2, [split.seed for split in splits])
+    x, y = stack([split.test for split in splits])
+    recalls = np.array(
+        [recall_score(*pair, average=None) for pair in zip(y, fitted.log_probabilities(x).argmax(2), strict=True)]
+    )
+    setting = "dataset == 'breast_cancer' and attack == 'none' and defence == 'none'"
+    rows = result["classes"].query(setting)
+    assert rows["class"].tolist() == ["benign", "malignant"]
+    assert rows["test_recall"].tolist() == rows["test_recall_before"].tolist() == pytest.approx(recalls.mean(axis=0))
+    assert result.summary.query(setting)["worst_recall"].item() == pytest.approx(recalls.min(axis=1).mean())
+
+
+def test_targeted_poison_lowers_the_recall_of_its_source_and_a_defence_restores_it():
+    classes = run(dataset="breast_cancer", attack="targeted", rate=0.2, defence="l2", epochs=400)["classes"]
+    benign, malignant = classes[["test_recall_before", "test_recall"]].to_numpy()
+    assert malignant[0] < benign[0] - 0.15
+    assert malignant[1] > malignant[0] + 0.03
+
+
+def test_nsl_kdd_has_the_published_counts(data):
+    dataset = load_dataset("NSL-KDD")
+    assert dict(zip(dataset.labels, np.bincount(dataset.rows.y), strict=True)) == {"attack": 11_743, "benign": 13_449}
+    assert (len(dataset.features), dataset.split().train.x.shape) == (41, (1000, 118))
+
+
+def test_nsl_kdd_is_downloaded_in_its_publishers_layout(tmp_path, monkeypatch):
+    lines = [
+        f"{n % 7},{'tcp' if n % 3 else 'udp'},http,SF,{'0.5,' * 37}{'normal' if n % 4 else 'satan'},21\n"
+        for n in range(25_192)
+    ]
+    (tmp_path / "nsl-kdd").mkdir()
+    (tmp_path / "nsl-kdd" / "KDDTrain+_20Percent.txt").write_text("".join(lines))
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        Thread(target=server.handle_request, daemon=True).start()
+        monkeypatch.delenv("NETANOM_DATA", raising=False)
+        monkeypatch.setenv("NETANOM_MIRROR", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("NETANOM_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        dataset = load_dataset("nsl_kdd")
+    assert dataset.labels[dataset.rows.y[:5]].tolist() == ["attack", "benign", "benign", "benign", "attack"]
+    assert (dataset.features[1], dataset.columns.categories[1]) == ("protocol_type", ["tcp", "udp"])

@@ -51,7 +51,9 @@ def run_attack(attack: Any, contexts: Sequence[AttackContext]) -> list[Poisoned]
         given = [replace(context, split=copy.deepcopy(context.split)) for context in contexts]
     many = fast_method(attack, "poison_many", "poison")
     results = many(given) if many else [attack.poison(context) for context in given]
-    for result in results:
+    for context, result in zip(contexts, results, strict=True):
+        if isinstance(result, Poisoned) and len(result.poison) > round(context.rate * len(result) + 0.5):
+            raise InputError(f"{type(attack).__name__}.poison gave more poison than the rate of {context.rate:g}.")
         if not (isinstance(result, Poisoned) or (isinstance(result, tuple) and len(result) == 2)):
             raise InputError(f"{type(attack).__name__}.poison must return (x, y), not a {type(result).__name__}.")
     return [

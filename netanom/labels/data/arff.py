@@ -9,8 +9,10 @@ _START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+@relation\b", re.IGNO
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"^[ \t]*@attribute[ \t]+({_QUOTED}|[^\s{{]+)", re.IGNORECASE | re.MULTILINE)
 _DATA = re.compile(r"^[ \t]*@data\b.*", re.IGNORECASE | re.MULTILINE)
-_NOT_CSV = re.compile(rf"(?<![^\n,])[ \t]*+(?:({_QUOTED})|\?(?![^\s,%]))[ \t]*|%.*")
-"""A quoted value, a missing one, or a comment."""
+_NOT_CSV = re.compile(
+    rf"(?<![^\n,])[ \t]*+(?:({_QUOTED})|\?(?![^\s,%]))[ \t]*|%.*|(?<=,)[ \t]+|(?<![ \t])[ \t]++(?![^\n,%])"
+)
+"""A quoted value, a missing one, a comment, or spaces around a value."""
 
 
 def is_arff(data: bytes) -> bool:
@@ -28,7 +30,7 @@ def arff_as_csv(data: bytes, name: str) -> bytes:
     if (start := _DATA.search(text)) is None:
         raise InputError(f"{name} has no @data line, so it holds no rows. Check that the file is whole.")
     head, rows = text[: start.start()], text[start.end() :]
-    rows = _NOT_CSV.sub(_as_csv, rows) if any(mark in rows for mark in "'\"?%") else rows
+    rows = _NOT_CSV.sub(_as_csv, rows) if any(mark in rows for mark in "'\"?% \t") else rows
     if "{" in rows and (braces := re.search(r"^[ \t]*\{|,[ \t]*\{[^\n,]*\}[ \t]*$", rows, re.MULTILINE)):
         line = 1 + head.count("\n") + rows.count("\n", 0, braces.start())
         raise InputError(f"{name}, line {line} is a sparse or weighted row. Save the table as plain ARFF or CSV.")

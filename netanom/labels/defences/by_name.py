@@ -11,6 +11,7 @@ more by naming further parameters:
   table's columns as they are. Any other gets standardised, one-hot features.
 """
 
+import copy
 import inspect
 from dataclasses import replace
 from typing import Any
@@ -106,8 +107,9 @@ def defend_split(defence: Any, rows: Poisoned, split: Split, model: Any = None, 
 def run_defence(defence: Any, rows: Rows, classes: int, seed: int, **offered: Any) -> Verdict:
     """Call `flag` with the arguments that it names, and check what it returns."""
     offered = dict.fromkeys(["model", "victim", "categorical"]) | offered | {"classes": classes, "seed": seed}
-    # A user's defence must not change the rows that others see.
-    x, y = (rows.x, rows.y) if is_built_in(defence) else (rows.x.copy(), rows.y.copy())
+    x, y = rows.x, rows.y
+    if not is_built_in(defence):  # A user's defence must not change the rows that others see.
+        x, y, offered["trusted"] = copy.deepcopy((x, y, offered.get("trusted")))
     found = defence.flag(x, y, **{key: value for key, value in offered.items() if takes(defence, key)})
     if not isinstance(found, Verdict) and np.asarray(found).dtype == bool:
         found = Verdict(np.asarray(found, float), 0.5)
@@ -116,7 +118,7 @@ def run_defence(defence: Any, rows: Rows, classes: int, seed: int, **offered: An
             f"{type(defence).__name__}.flag must return True or False for each of the {len(y):,} rows, or a "
             "Verdict with a score for each and a cut, none of them NaN."
         )
-    return found
+    return replace(found, scores=np.asarray(found.scores))
 
 
 def _has_nan(verdict: Verdict) -> bool:
