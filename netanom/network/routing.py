@@ -1,17 +1,21 @@
 """The routing matrix A: the share of each flow that crosses each link."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import networkx as nx
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from scipy import sparse
 
 MAX_ENTRIES = 200_000_000
 """The most non-zero entries that a routing matrix may have. Kdl, with 754 nodes, has 17 million."""
@@ -52,7 +56,7 @@ class Routing:
     notes: tuple[str, ...] = ()
     """What the reader left out or could not tell."""
 
-    def __deepcopy__(self, memo: object) -> "Routing":
+    def __deepcopy__(self, memo: object) -> Routing:
         """A routing never changes, so the copies of a detector that holds one can share it."""
         return self
 
@@ -60,7 +64,7 @@ class Routing:
         """The columns of A for these flows, as dense rows: flows x links."""
         return np.ascontiguousarray(self.matrix[:, np.asarray(flows)].T.toarray())
 
-    def measured(self, links: Ints | Sequence[int]) -> "Routing":
+    def measured(self, links: Ints | Sequence[int]) -> Routing:
         """The routing as these links alone see it."""
         rows = np.asarray(links)
         names = tuple(self.links[row] for row in rows)
@@ -97,6 +101,7 @@ def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
     ordered pairs, origin-major. A junction has neither flows nor ingress and egress. The directed links in `down`
     keep their rows and carry nothing, and a flow that they cut off crosses its ingress link only.
 
+    >>> import networkx as nx
     >>> routing = route(nx.path_graph("ABC").to_directed())
     >>> path = routing.directions([routing.flow_index["A>C"]])[0]
     >>> [link for link, share in zip(routing.links, path) if share]
@@ -125,6 +130,8 @@ def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
 
 def _forwarding(n: int, with_junctions: int, ends: Ints, weight: Floats, interfaces: Ints) -> Forwarding:
     """The tables for `n` end nodes, which are numbered before the junctions. A link that is down has no interface."""
+    from scipy.sparse import csgraph
+
     up = np.flatnonzero(interfaces)
     tail, head = ends[up].T
     adjacency = _sparse(weight[up], tail, head, (with_junctions, with_junctions))
@@ -168,6 +175,8 @@ def _whole_paths(forwarding: Forwarding) -> sparse.csr_array:
 
 
 def _sparse(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    from scipy import sparse
+
     return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape)
 
 

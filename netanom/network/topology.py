@@ -116,13 +116,19 @@ def load_topology(
 
 def load_routing(options: NetworkOptions) -> Routing:
     """The routing of a scenario's network. Its `files` are those that were read."""
+    network = read_network(options)
+    return network if isinstance(network, Routing) else route(network)
+
+
+def read_network(options: NetworkOptions) -> nx.DiGraph | Routing:
+    """A scenario's topology before any paths are computed, or its ready routing matrix."""
     topology, ready = options.topology, options.routing
     if ready is None and isinstance(topology, Path) and format_of(_file(topology)) in ("matrix", "triplets"):
         topology, ready = None, topology
     if topology is None:
         return _ready(ready, nx.DiGraph())
     graph = load_topology(topology, capacity_unit=options.capacity_unit, largest_part=options.largest_part)
-    return route(graph) if ready is None else _ready(ready, graph)
+    return graph if ready is None else _ready(ready, graph)
 
 
 def _ready(source: Any, graph: nx.DiGraph) -> Routing:

@@ -47,7 +47,8 @@ def read_sources(
                 paths.append(path)
                 inside = (file for file in members(path) if not collection.takes(*file, path))
                 tables = [table for name, data in inside for table in _read_file(name, data, options, columns)]
-                parts += sorted(tables, key=lambda part: natural(part.name))
+                several = len({table.name for table in tables}) > 1  # Sorting takes a library that is slow to load.
+                parts += sorted(tables, key=lambda part: natural(part.name)) if several else tables
         elif isinstance(source, pd.DataFrame):
             parts += read_traffic_table(from_frame(source, "the DataFrame"), options, columns)
         elif hasattr(source, "shape"):

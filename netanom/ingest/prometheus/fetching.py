@@ -14,8 +14,7 @@ from netanom.core.units import format_duration
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus.client import Client, TooManySamples
 from netanom.ingest.prometheus.queries import is_selector, parse_time, within_bins
-from netanom.ingest.prometheus.reply import Reply, Series, join_series
-from netanom.ingest.times.clock import usual_step
+from netanom.ingest.prometheus.reply import Reply, Series, join_series, scrape_interval
 
 DEFAULT_PERIOD = 21 * 86400
 DEFAULT_BIN = 300.0
@@ -58,7 +57,7 @@ def fetch(options: TrafficOptions, since: datetime | None = None) -> Reply:
             replies = _in_pieces(lambda a, b: _points(client, query, a, b, length), first, last, length, MAX_POINTS)
     series = join_series([one for reply in replies for one in reply.series])
     if is_selector(query):
-        length = options.bin or max(length, usual_step([one.times for one in series] or [np.empty(0)]) or 0)
+        length = options.bin or max(length, scrape_interval(series) or 0)
         end = min([end, *(_complete_until(one, length, now) for one in series)])
     start, end = math.ceil(start / length) * length, end // length * length
     if not any(one.times[-1] >= start and one.times[0] <= end for one in series) or end <= start:

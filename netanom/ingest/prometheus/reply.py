@@ -10,6 +10,7 @@ from pyarrow import csv
 
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError, listing
+from netanom.ingest.times.clock import usual_step
 
 _VALUES = b'"values":[['
 
@@ -93,8 +94,9 @@ def _parse_compact(data: bytes) -> tuple[Any, list[Floats]]:
 def _series(entry: dict[str, Any], samples: list[Floats]) -> Series:
     given = entry.get("values", [])
     times, values = samples[given] if isinstance(given, int) else np.array(given, float).reshape(-1, 2).T
-    known = np.isfinite(times) & np.isfinite(values)
-    return Series({str(key): str(text) for key, text in entry["metric"].items()}, times[known], values[known])
+    if not (known := np.isfinite(times) & np.isfinite(values)).all():
+        times, values = times[known], values[known]
+    return Series({str(key): str(text) for key, text in entry["metric"].items()}, times, values)
 
 
 def join_series(series: list[Series]) -> list[Series]:
@@ -104,9 +106,18 @@ def join_series(series: list[Series]) -> list[Series]:
         groups.setdefault(tuple(sorted(one.labels.items())), []).append(one)
     joined = []
     for labels, pieces in sorted(groups.items()):
-        times, first = np.unique(np.concatenate([piece.times for piece in pieces]), return_index=True)
-        joined.append(Series(dict(labels), times, np.concatenate([piece.values for piece in pieces])[first]))
+        times, values = pieces[0][1:] if len(pieces) == 1 else np.hstack([piece[1:] for piece in pieces])
+        if (times[1:] <= times[:-1]).any():
+            order = np.argsort(times, kind="stable")
+            order = order[np.diff(times[order], prepend=-np.inf) > 0]
+            times, values = times[order], values[order]
+        joined.append(Series(dict(labels), times, values))
     return joined
+
+
+def scrape_interval(series: list[Series]) -> float | None:
+    """The usual number of seconds from one sample to the next, in the latest part of each series."""
+    return usual_step([one.times[-1000:] for one in series]) if series else None
 
 
 def to_json(reply: Reply) -> bytes:

@@ -14,9 +14,8 @@ from netanom.core.words import counted
 from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus.queries import counts_bytes, is_selector, metric_names, windows
-from netanom.ingest.prometheus.reply import Reply, Series, join_series, parse_reply
+from netanom.ingest.prometheus.reply import Reply, Series, join_series, parse_reply, scrape_interval
 from netanom.ingest.raw_table import Finding, RawTable, check_size
-from netanom.ingest.times.clock import usual_step
 from netanom.ingest.times.parsing import Times, moment
 
 LOOK_BACK = 300
@@ -63,7 +62,7 @@ def read_reply(reply: Reply, options: TrafficOptions, columns: ColumnMap) -> lis
     query, findings = request.get("query") or options.query or "", _warnings(reply)
     if not request:
         series, findings = _without_repeats(series, findings)
-    step = usual_step([one.times for one in series]) or request.get("bin") or options.bin
+    step = scrape_interval(series) or request.get("bin") or options.bin
     length = options.bin or request.get("bin") or step
     if not (step and length):
         raise InputError(f"{reply.name} holds one sample of each series. Ask for a longer period.")
@@ -81,7 +80,7 @@ def read_reply(reply: Reply, options: TrafficOptions, columns: ColumnMap) -> lis
     period = request.get("start", -np.inf), request.get("end", np.inf)
     offset = options.utc_offset(min(one.times[0] for one in series))
     if options.counters:
-        tables = _counter_tables(reply.name, series, names, period, offset)
+        tables = _counter_tables(reply.name, series, names, period, offset, length if request else None)
     else:
         times, values = _bin_means(reply.name, series, step, length, period, computed, bool(request))
         tables = [_table(reply.name, names, Times(times, offset), values)]
@@ -158,17 +157,26 @@ def _table(name: str, columns: list[str], times: Times, values: Floats) -> Serie
 
 
 def _counter_tables(
-    name: str, series: list[Series], names: list[str], period: tuple[float, float], offset: float
+    name: str, series: list[Series], names: list[str], period: tuple[float, float], offset: float, length: float | None
 ) -> list[SeriesTable]:
-    """Each counter's scrapes, from the first to the last whose gain belongs to a bin of the period."""
+    """Each counter's scrapes, from the first to the last whose gain belongs to a bin of the period.
+
+    With bins of a known `length`, a scrape inside a bin is left out where the counter only grows around it.
+    """
     tables = []
     for column, (labels, times, totals) in zip(names, series, strict=True):
-        first, last = np.searchsorted((times[1:] + times[:-1]) / 2, period)
-        if last > first:
-            rows, metric = slice(first, last + 1), labels.get("__name__", "")
-            table = _table(name, [column], Times(times[rows], offset), totals[rows, None])
-            table.default_unit = "B" if counts_bytes(metric) else None
-            table.wide_counters = not re.search("if(In|Out)Octets", metric)  # Only those wrap, at 32 bits.
+        metric, middles = labels.get("__name__", ""), (times[1:] + times[:-1]) / 2
+        wide = not re.search("if(In|Out)Octets", metric)  # Only those wrap, at 32 bits.
+        first, last = np.searchsorted(middles, period)
+        needed = np.zeros(len(times), bool)
+        needed[first : last + 1] = last > first
+        if length and wide:
+            plain = (np.diff(totals) >= 0) & (np.diff(times) < length / 2)
+            plain[1:] &= plain[:-1]  # After a fall, the next gain may be a return from a false zero.
+            needed[1:-1] &= ~(plain[1:] & plain[:-1] & (np.diff(np.floor(middles / length)) == 0))
+        if needed.any():
+            table = _table(name, [column], Times(times[needed], offset), totals[needed, None])
+            table.default_unit, table.wide_counters = "B" if counts_bytes(metric) else None, wide
             tables.append(table)
     if not tables:
         raise InputError(f"{name} has no counter with two scrapes in this period, and a rate needs two.")
