@@ -1,6 +1,7 @@
 """Words: as messages count them, and as names are compared."""
 
 import re
+import unicodedata
 
 
 def counted(count: int, noun: str) -> str:
@@ -10,6 +11,15 @@ def counted(count: int, noun: str) -> str:
     ('1 missing bin', '2,016 missing bins')
     """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def comparable(name: str) -> str:
+    """A name as it compares with other spellings of itself: case, spacing, Unicode form and a last point aside.
+
+    >>> comparable(" New  York.")
+    'new york'
+    """
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def simplified(name: object) -> str:

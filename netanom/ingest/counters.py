@@ -36,8 +36,8 @@ def counter_rates(
     """Bins x columns of each counter's gain per second, times its scale. n polls give n - 1 bins.
 
     The gain between two polls is divided by the time that really passed, and goes to the bin that holds
-    the middle of that time. A reset, a lost poll or a gain beyond the link's speed leaves a gap. `speeds` are in
-    Mbit/s, NaN where unknown.
+    the middle of that time. A reset, a lost poll or a gain beyond the link's speed leaves a gap. `speeds` are the
+    topology's in Mbit/s, NaN where unknown, and serve where the file gives none.
     """
     bins = max(int(clock.nearest(seconds).max()) for seconds in series)
     if bins < 1:
@@ -53,20 +53,20 @@ def counter_rates(
         seconds, totals, restarted, repeated = _polls([(parts[i], series[i], own) for i, own in pieces], clock)
         if len(seconds) < 2:
             continue
-        passed, part, scale = np.diff(seconds), parts[pieces[0][0]], scales[pieces[0][0]][pieces[0][1]]
+        number, own = pieces[0]
+        passed, part, scale = np.diff(seconds), parts[number], scales[number][own]
+        speed = speeds[column] if part.speeds is None or np.isnan(part.speeds[own]) else part.speeds[own]
         small = totals.max() < TURN_32 and not (part.wide_counters or has_64_bits(name))
         gains, wrapped, doubtful = _gains(totals, passed, small)
         index = np.floor((seconds[:-1] + passed / 2 - clock.origin) / clock.bin_seconds).astype(np.int64)
         usable = (passed < _LONGEST * clock.bin_seconds) & (index >= 0) & (index < bins)
-        broken = restarted | _false_gains(
-            totals, gains, doubtful, gains / passed * scale > _OVER_SPEED * speeds[column]
-        )
+        broken = restarted | _false_gains(totals, gains, doubtful, gains / passed * scale > _OVER_SPEED * speed)
         broken |= doubtful & (not small)
         where = f'{part.name}, column "{name}"'
         _check_totals(totals, gains[usable & ~doubtful & ~broken], doubtful, where)
         if small and (sound := usable & ~doubtful & ~restarted).any():
             turn = TURN_32 * scale / float(np.median(passed[sound]))
-            _check_turns(gains[sound], turn, speeds[column] if wrapped[sound].any() else np.nan, where)
+            _check_turns(gains[sound], turn, speed if wrapped[sound].any() else np.nan, where)
             busy += [name] if gains[sound].max() > 0.9 * TURN_32 else []
         resets += [(column, at) for at in np.unique(index[usable & broken]).tolist()]
         usable &= ~broken
@@ -206,8 +206,8 @@ def _check_turns(gains: Floats, turn: float, speed: float, where: str) -> None:
     if speed > turn:
         raise InputError(
             f"{where} is a 32-bit counter, which can turn more than once between polls above {format_rate(turn)}. Its "
-            f"link carries up to {format_rate(speed)}, so its traffic cannot be known. Poll the 64-bit ifHCInOctets "
-            "and ifHCOutOctets or, if the link is slower, give its real capacity in the topology."
+            "link is faster than that, so its traffic cannot be known. Poll the 64-bit ifHCInOctets "
+            "and ifHCOutOctets or, if the link is slower, give its real capacity."
         )
     if (np.abs(np.diff(gains)) > TURN_32 / 2).sum() > max(4, len(gains) / 25):
         raise InputError(

@@ -55,6 +55,8 @@ class RawTable:
     """Whether bins begin at whole multiples of their length since 1970, whenever the polls came."""
     uptime: Floats | None = None
     """For counters, in the shape of `values`: how long each has counted. Where that falls, it restarted."""
+    speeds: Floats | None = None
+    """For counters: the speed of each one's interface in Mbit/s, where the file gives it."""
     wide_counters: bool = False
     """Whether counters are known to have 64 bits, however small their totals."""
     findings: list[Finding] = field(default_factory=list)
@@ -67,6 +69,7 @@ class RawTable:
         self.place = lambda row, column: place(row, None if column is None else int(at[column]))
         self.values = self.values[:, at]
         self.unknown = None if self.unknown is None else self.unknown[:, at]
+        self.speeds = None if self.speeds is None else self.speeds[at]
         self.uptime = None if self.uptime is None else self.uptime[:, at]
 
     def check_values(self) -> None:

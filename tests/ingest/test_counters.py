@@ -129,10 +129,18 @@ def test_a_32_bit_counter_needs_a_link_too_slow_to_turn_it_between_polls(read):
         return polled(mbps, 32, step=step).set_axis(["A>B", "B>A"], axis=1).to_csv()
 
     settings = {"counters": True, "unit": "B", "kind": "links"}
-    with pytest.raises(InputError, match=r"more than once between polls above 115 Mbit/s.*up to 1,000 Mbit/s"):
+    with pytest.raises(InputError, match=r"more than once between polls above 115 Mbit/s"):
         read(polls(rates(170)), pair(1000), **settings)
     np.testing.assert_allclose(read(polls(rates(55)), pair(100), **settings).values, rates(55))
     np.testing.assert_allclose(read(polls(rates(170), 30), pair(1000), **settings).values, rates(170))
+
+
+@pytest.mark.parametrize("speed", [{"ifSpeed": 10**9}, {"ifSpeed": 2**32 - 1}, {"ifHighSpeed": 1000}])
+def test_the_file_may_give_the_links_speed(speed, read):
+    table = polled(rates(170), 32)
+    for shaped in (table, table.rename_axis(columns="link").stack().to_frame("ifOutOctets")):
+        with pytest.raises(InputError, match="Its link is faster"):
+            read(shaped.assign(**speed).to_csv(), counters=True, unit="B")
 
 
 @pytest.mark.parametrize("shape", ["wide", "long", "text", "discontinuity"])

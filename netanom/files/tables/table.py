@@ -199,14 +199,18 @@ def _names(layout: Layout) -> list[str]:
     names = layout.names or []
     given = [name for name in names if name]
     levels = [row for row in layout.heads if len(row) == len(names) and len(set(filter(None, row[1:]))) > 1]
-    shared = len(levels) > 1 and set(levels[0][1:]) & set(levels[1][1:]) - {""}
+    lower_cells = set(levels[1][1:] if levels[1:] else ())
+    shared = len(levels) > 1 and any(a and a != b and a in lower_cells for a, b in zip(*levels[:2], strict=True))
     if len(layout.heads) < 2 or not (shared or len(set(given)) < len(given)):
         return list(names)
     if len(levels) < 3 and not shared:
         levels = list(next(((a, b) for a, b in pairwise(layout.heads) if b == names), layout.heads[:2]))
     *upper, lower = levels
     groups = [accumulate([*row, *[""] * len(lower)], lambda group, cell: cell or group) for row in upper]
-    return [(">" if shared else " ").join(filter(None, cells)) for cells in zip(*groups, lower, strict=False)]
+    return [
+        ">".join(filter(None, cells)) if shared else " ".join(dict.fromkeys(filter(None, cells)))
+        for cells in zip(*groups, lower, strict=False)
+    ]
 
 
 def _distinct(names: list[str], name: str, number_repeats: bool) -> list[str]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
-from netanom.core.words import counted
+from netanom.core.words import comparable, counted
 from netanom.files.archives import natural
 from netanom.ingest.columns.names import by_name, by_position, only_numbered, to_itself
 from netanom.ingest.gaps import settle_gaps
@@ -88,10 +88,10 @@ def line_up(
 
 
 def _one_spelling(names: Sequence[str]) -> Sequence[str]:
-    """Pairs of nodes, with each node in one letter case throughout."""
+    """Pairs of nodes, with each node spelt one way throughout."""
     nodes = dict.fromkeys(node for name in names for node in name.split(">"))
-    usual = {node.casefold(): node for node in sorted(nodes, key=lambda node: not (node.isupper() or node.islower()))}
-    respelt = [">".join(usual[node.casefold()] for node in name.split(">")) for name in names]
+    usual = {comparable(node): node for node in sorted(nodes, key=lambda node: not (node.isupper() or node.islower()))}
+    respelt = [">".join(usual[comparable(node)] for node in name.split(">")) for name in names]
     return respelt if len(set(respelt)) == len(names) else names
 
 

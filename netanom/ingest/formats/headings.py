@@ -81,7 +81,8 @@ def is_traffic(heading: str) -> bool:
     >>> [is_traffic(name) for name in ("rx_packets_per_sec", "r1 ifHighSpeed", "Rx speed", "cpu-rack eth0")]
     [False, False, True, True]
     """
-    words = re.findall(r"[^\s_.,:()/-]+", re.sub(r"\{.*\}|\[\d+[smhd]\]", " ", heading.casefold()))
+    name = re.sub(r"(up|down|discontinuity)[ _]time", r"\1time", heading.casefold())
+    words = re.findall(r"[^\s_.,:()/-]+", re.sub(r"\{.*\}|\[\d+[smhd]\]", " ", name))  # Less Prometheus's labels.
     last = next((word for word in reversed(words) if word not in _FILLERS), "")
     return not (NOT_TRAFFIC.fullmatch(last) or last == PERCENT) or (last == "speed" and bool(_WAYS & set(words)))
 
@@ -114,6 +115,17 @@ def counter_age(table: pd.DataFrame) -> Floats | None:
                 ticks = 100 * pd.to_timedelta(table[label].astype("str"), errors="coerce").dt.total_seconds()
             ages += [ticks.to_numpy() * (1 if "uptime" in sign else -1)] if ticks.notna().any() else []
     return np.sum(ages, axis=0) if ages else None
+
+
+def interface_speed(table: pd.DataFrame) -> Floats | None:
+    """Each row's ifHighSpeed or else ifSpeed in Mbit/s (RFC 2863), where a heading is just that."""
+    labels = {simplified(label): label for label in table.columns.tolist()}
+    for name, scale in (("ifhighspeed", 1), ("ifspeed", 1e-6)):
+        if name in labels:
+            speed = pd.to_numeric(table[labels[name]], errors="coerce").to_numpy(float, na_value=np.nan)
+            # The largest ifSpeed stands for any greater one, and 0 for none that is known.
+            return np.select([speed == 2**32 - 1, speed > 0], [np.inf, speed * scale], np.nan)
+    return None
 
 
 def without_cell_units(table: pd.DataFrame, labels: list[Any]) -> tuple[pd.DataFrame, dict[Any, str]]:

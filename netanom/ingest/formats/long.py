@@ -10,7 +10,7 @@ import pandas as pd
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError, listing
-from netanom.core.words import simplified
+from netanom.core.words import comparable, simplified
 from netanom.files.tables.table import place, places_of, text_columns, to_numbers
 from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.formats.headings import (
@@ -18,6 +18,7 @@ from netanom.ingest.formats.headings import (
     counted_unit,
     counter_age,
     has_64_bits,
+    interface_speed,
     split_unit,
     unit_in_notes,
     without_cell_units,
@@ -62,7 +63,7 @@ def read_long(
     units = np.resize(np.array(_units(table, roles, cell_units), object), len(names))
     if not wanted.all():
         whole.findings.append(Finding("dropped", "columns dropped by the map", tuple(names[~wanted])))
-    age = counter_age(table) if options.counters else None
+    age, speed = (counter_age(table), interface_speed(table)) if options.counters else (None, None)
 
     slots, distinct = pd.factorize(times.seconds, sort=True)
     at = slots * (count := codes.max() + 1) + codes
@@ -96,6 +97,7 @@ def read_long(
             units=tuple(units[own]),
             unknown=pivot(empty, False) if roles.paired and empty[rows].any() else None,
             uptime=None if age is None else pivot(age[:, None], np.nan),
+            speeds=None if speed is None else np.fmax.reduce(pivot(speed[:, None], np.nan)),
         )
         if not wanted[own].all():
             piece.keep(wanted[own])
@@ -118,7 +120,7 @@ def _series(table: pd.DataFrame, roles: Roles) -> tuple[Ints, list[str]]:
             raise InputError(f"{place(table, int(own.argmin()), label)} is empty. Fill it in, or remove the row.")
         texts = [str(cell).strip() for cell in cells.tolist()]
         first: dict[str, int] = {}
-        own = np.array([first.setdefault(text.casefold(), at) for at, text in enumerate(texts)])[own]
+        own = np.array([first.setdefault(comparable(text), at) for at, text in enumerate(texts)])[own]
         codes, pairs = pd.factorize(codes * len(texts) + own)
         names = [(*names[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
     return codes, [(">" if roles.paired else " ").join(filter(None, name)) for name in names]

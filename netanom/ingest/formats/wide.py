@@ -14,6 +14,7 @@ from netanom.ingest.formats.headings import (
     as_unit,
     counted_unit,
     counter_age,
+    interface_speed,
     split_unit,
     unit_in_notes,
     without_cell_units,
@@ -66,6 +67,8 @@ def read_wide(
     )
     if options.counters and times and (age := counter_age(table)) is not None:
         wide.uptime = np.broadcast_to(age[:, None], wide.values.shape)
+    if options.counters and len(kept) and (speed := interface_speed(table)) is not None:
+        wide.speeds = np.full(len(kept), np.fmax.reduce(speed))
     if times is None:
         _empty_rows(wide, table, options)
     return wide
