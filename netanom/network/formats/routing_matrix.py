@@ -1,5 +1,6 @@
 """Routing matrices that come ready-made: dense, sparse or as triplets, either way round."""
 
+import io
 import math
 import re
 from collections import Counter
@@ -74,7 +75,7 @@ def _load(source: Any, name: str) -> Labelled:
         if ZHANG_TRIPLETS.search(source[:4096]):
             return _from_zhang(decode(source, name), name)
         return _from_table(parse_table(source, name))
-    array = _only_matrix(read_arrays(source, name), name) if isinstance(source, bytes) else source
+    array = _only_matrix(source, name) if isinstance(source, bytes) else source
     if array.ndim != 2 or array.dtype.kind not in "biuf":
         raise InputError(f"{name} is not a matrix of numbers. Give links x flows, or flows x links.")
     if sparse.issparse(array):
@@ -87,19 +88,17 @@ def _load(source: Any, name: str) -> Labelled:
     return matrix.tocsr(), None, None
 
 
-def _only_matrix(arrays: dict[str, Any], name: str) -> Any:
-    if {"format", "shape", "data"} <= arrays.keys():  # As scipy.sparse.save_npz writes it.
+def _only_matrix(data: bytes, name: str) -> Any:
+    arrays = read_arrays(data, name)
+    if {"format", "shape", "data"} <= arrays.keys():
         check_size(math.isqrt(max(int(arrays["shape"].max()), 0)), 0, name)
         try:
-            kind, shape = arrays["format"].item().decode(), tuple(arrays["shape"])
-            if kind == "coo":
-                return sparse.coo_array((arrays["data"], (arrays["row"], arrays["col"])), shape)
-            build = {"csr": sparse.csr_array, "csc": sparse.csc_array}[kind]
-            matrix = build((arrays["data"], arrays["indices"], arrays["indptr"]), shape, copy=True)
-            matrix.check_format()
-            return matrix
-        except (KeyError, ValueError, AttributeError, TypeError) as error:
+            matrix = sparse.load_npz(io.BytesIO(data))
+            if hasattr(matrix, "check_format"):  # Loading does not check the indices.
+                matrix.check_format()
+        except (KeyError, ValueError, AttributeError, TypeError, NotImplementedError) as error:
             raise InputError(f"{name} is not a sound sparse matrix ({error}). Save it as CSR.") from None
+        return matrix
     found = {key: array for key, array in arrays.items() if array.ndim == 2 and min(array.shape) > 1}
     if len(found) != 1 and "A" not in found:
         raise InputError(f"{name} holds {len(found)} matrices. Save the routing matrix alone, or call it A.")
