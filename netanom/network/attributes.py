@@ -70,7 +70,8 @@ def _spellings(keys: tuple[Any, ...], attribute: str) -> list[tuple[str, Any]]:
 
 def is_down(data: Mapping[Any, Any]) -> bool:
     """Whether a node's or an edge's status says that it is out of service."""
-    return any(_DOWN.fullmatch(str(data[key])) for _, key in _spellings(tuple(data), "status"))
+    spellings = _spellings(tuple(data), "status")
+    return bool(spellings) and any(_DOWN.fullmatch(str(data[key])) for _, key in spellings)
 
 
 def _is_junction(data: Mapping[Any, Any]) -> bool:
@@ -79,7 +80,7 @@ def _is_junction(data: Mapping[Any, Any]) -> bool:
 
 
 def _is_set(flag: object) -> bool:
-    return str(flag).lower() in ("1", "1.0", "true")
+    return bool(flag) and str(flag).lower() in ("1", "1.0", "true")
 
 
 def node_names(raw: nx.Graph) -> dict[Hashable, str]:

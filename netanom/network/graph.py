@@ -47,7 +47,8 @@ def tidy(raw: nx.Graph, name: str, capacity_unit: str | None = None, largest_par
     names, notes = node_names(raw), raw.graph.get("notes")
     notes = list(notes) if isinstance(notes, list) else []  # A reader's. Those of a tidy graph are a tuple.
     graph = nx.DiGraph(name=str(raw.graph.get("name", "")))
-    graph.add_nodes_from((names[node], node_data(raw.nodes[node])) for node in names if not is_down(raw.nodes[node]))
+    nodes = ((node, data) for node, data in raw.nodes(data=True) if node in names and not is_down(data))
+    graph.add_nodes_from((names[node], node_data(data)) for node, data in nodes)
     edges, down = [], [node for node in names.values() if node not in graph]
     for a, b, data in raw.edges(data=True):
         if a != b and names[a] in graph and names[b] in graph:
@@ -107,11 +108,11 @@ def _merge_parallel(
 
 def _connect(graph: nx.DiGraph, name: str, largest_part: bool) -> list[str]:
     """Refuse a disconnected graph, or cut it down to its largest part and return a note on that."""
+    if nx.is_strongly_connected(graph):
+        return []
     order = {node: index for index, node in enumerate(graph)}
     parts = [sorted(part, key=order.__getitem__) for part in nx.strongly_connected_components(graph)]
     parts.sort(key=lambda part: (-len(part), order[part[0]]))
-    if len(parts) == 1:
-        return []
     if not largest_part or len(parts[0]) == 1:
         described = (f"[{listing(part, 3)}]" for part in parts)
         fix = "Give each link in both directions" if nx.is_weakly_connected(graph) else "Add links between them"

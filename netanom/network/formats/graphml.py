@@ -20,34 +20,35 @@ def read_graphml(root: Element, name: str) -> nx.MultiGraph:
 
     def attributes(element: Element) -> Attributes:
         given = {keys.get(data.get("key"), ""): data.text for data in element.findall("data")}
-        return {**defaults.get("all", {}), **defaults.get(element.tag, {}), **given}
+        return {**defaults.get("all", {}), **defaults.get(element.tag, {}), **given} if defaults else given
 
-    nodes, edges = [], []
+    drawn = root.find("key[@yfiles.type]") is not None
+    nodes = []
+    one_way: list[tuple[str | None, str | None, Attributes]] = []
+    both_ways = one_way.copy()
     for body in bodies[0].iter("graph"):
         for node in body.findall("node"):
             data = attributes(node)
             data["isgroup"] = node.find("graph") is not None
-            if drawn := _drawn_label(node):
-                data["label"] = drawn
+            if drawn and (label := _drawn_label(node)):
+                data["label"] = label
             nodes.append((node.get("id"), data))
         usually = "true" if body.get("edgedefault") == "directed" else "false"
         for edge in body.findall("edge"):
-            source, target, data = edge.get("source"), edge.get("target"), attributes(edge)
-            edges.append((source, target, data))
-            if edge.get("directed", usually) in ("false", "0"):
-                edges.append((target, source, data))
+            edges = both_ways if edge.get("directed", usually) in ("false", "0") else one_way
+            edges.append((edge.get("source"), edge.get("target"), attributes(edge)))
     for count, hyperedge in enumerate(bodies[0].iter("hyperedge"), 1):
         junction = f"hyperedge {hyperedge.get('id', count)}"
         nodes.append((junction, {"hyperedge": True}))
         for end in hyperedge.iterfind("endpoint"):
             if end.get("type", "undir") != "undir":
                 raise InputError(f"{name}: {junction} has a direction. Make it undirected, or draw it as edges.")
-            data = attributes(hyperedge)
-            edges += [(end.get("node"), junction, data), (junction, end.get("node"), data)]
-    graph = assemble(nodes, edges, name, directed=True)
+            both_ways.append((end.get("node"), junction, attributes(hyperedge)))
+    back = [(b, a, data) for a, b, data in both_ways] if one_way else []
+    graph = assemble(nodes, one_way + both_ways + back, name, directed=bool(one_way))
     about = attributes(bodies[0])
     graph.graph.update(name=about.get("name") or about.get("label") or "", capacity_unit=about.get("capacity_unit"))
-    if any((label.text or "").strip() for label in root.iter("EdgeLabel")):
+    if drawn and any((label.text or "").strip() for label in root.iter("EdgeLabel")):
         graph.graph["notes"] = [f"The labels drawn on the links of {name} are not weights. A property `weight` is."]
     return graph
 

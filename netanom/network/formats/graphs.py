@@ -27,15 +27,17 @@ def assemble(
 ) -> nx.MultiGraph:
     """A multigraph of nodes that are declared once each, and of edges between them."""
     graph = nx.MultiDiGraph() if directed else nx.MultiGraph()
+    declared: dict[str, Attributes] = {}
     for node, attributes in nodes:
-        if node is None or str(node) in graph:
+        if node is None or str(node) in declared:
             problem = "a node without an id" if node is None else f'two nodes with the id "{node}"'
             raise InputError(f"{name} has {problem}. Give each node an id of its own.")
-        graph.add_nodes_from([(str(node), attributes)])
-        check_size(len(graph), 0, name)
+        declared[str(node)] = attributes
+    check_size(len(declared), 0, name)
+    graph.add_nodes_from(declared.items())
     for count, (source, target, attributes) in enumerate(edges, 1):
         for end in map(str, (source, target)):
-            if end not in graph:
+            if end not in declared:
                 place = attributes.get("place", f"{name}, link {count}")
                 raise InputError(f'{place} ends at "{end}", which is not a node. {suggest(end, graph)}')
         graph.add_edge(str(source), str(target), count)
