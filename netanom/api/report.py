@@ -1,5 +1,7 @@
 """Opening stored runs, and drawing them again."""
 
+import re
+from functools import partial
 from pathlib import Path
 
 from netanom.core.errors import InputError
@@ -9,12 +11,19 @@ from netanom.report.contents import findings
 
 __all__ = ["findings", "load", "write_report"]
 
+_INCHES = {"in": 1, "cm": 1 / 2.54, "mm": 1 / 25.4, "pt": 1 / 72.27}
 
-def write_report(*runs: Result | str | Path, out: str | Path | None = None) -> Path:
+
+def write_report(
+    *runs: Result | str | Path, out: str | Path | None = None, latex: bool = False, width: str | float | None = None
+) -> Path:
     """Draw the figures and report.html of one run, or of several side by side, and return the page's path.
 
-    A run is a result or its folder. One stored run is redrawn in place; anything else needs `out`, a new or
-    empty folder.
+    Args:
+        runs: Results, or their folders.
+        out: A new or empty folder. Without it, one stored run is redrawn in place.
+        latex: Whether each table of the page is also written to `tables/NAME.tex`.
+        width: The width of the files in `figures/`: inches, or text such as "3.3in", "84mm", "8.4cm" or "240pt".
 
     >>> import tempfile, netanom
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -23,14 +32,23 @@ def write_report(*runs: Result | str | Path, out: str | Path | None = None) -> P
     """
     from netanom.report.page import write_page
 
+    write = partial(write_page, with_latex=latex, width=None if width is None else _inches(width))
     results = [run if isinstance(run, Result) else load(run) for run in runs]
     if out is None and len(results) == 1 and (stored := results[0].folder) is not None:
         with claim(stored, replacing=False) as folder:
-            folder.redraw(load(stored), lambda result, staging: write_page([result], staging))
+            folder.redraw(load(stored), lambda result, staging: write([result], staging))
         return stored / "report.html"
     if out is None or not results:
         raise InputError("Name the runs, and with out= a new folder for their report.")
     path = Path(out).expanduser()
     if path.is_file() or any(path.glob("*")):
         raise InputError(f"{path} is not empty. Choose a new or empty folder for the report.")
-    return write_page(results, path)
+    return write(results, path)
+
+
+def _inches(width: str | float) -> float:
+    typed = re.fullmatch(r"\s*(\d+(?:[.,]\d*)?)\s*(in|cm|mm|pt)\s*", width.lower() if isinstance(width, str) else f"{width}in")
+    inches = float(typed[1].replace(",", ".")) * _INCHES[typed[2]] if typed else 0
+    if not 2.5 <= inches <= 20:
+        raise InputError(f'"{width}" is no width for a figure. Give 2.5 to 20 inches, with a unit: 3.3in, 84mm or 240pt.')
+    return inches

@@ -13,9 +13,16 @@ def command(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder for the report; by default in place, or in runs/.")
     ] = None,
+    latex: Annotated[bool, typer.Option("--latex", help="Also write each table for a paper, to tables/NAME.tex.")] = False,
+    width: Annotated[
+        str | None, typer.Option(metavar="LENGTH", help="Set the figures' files to a column, such as 3.3in or 84mm.")
+    ] = None,
 ) -> None:
     """Redraw one run from its tables, or compare several."""
     from netanom.api.report import write_report
 
-    page = write_report(*folders, out=out or (fresh_folder("comparison") if len(folders) > 1 else None))
+    out = out or (fresh_folder("comparison") if len(folders) > 1 else None)
+    page = write_report(*folders, out=out, latex=latex, width=width)
     print_places(page.parent)
+    if latex:
+        print("LaTeX:  ", page.parent / "tables")

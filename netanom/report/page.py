@@ -1,60 +1,131 @@
 """report.html: one file that works offline, beside the figures that it embeds."""
 
 import base64
-import math
-from collections.abc import Iterable, Sequence
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 import tomli_w
 
 from netanom.experiment.store.result import Result
+from netanom.files.output import as_text, writing
 from netanom.report import contents
-from netanom.report.network import figures as network_figures
-from netanom.report.style import Chart, house_style, save
+from netanom.report.differences import differences
+from netanom.report.drawing.files import write_chart
+from netanom.report.drawing.layout import Chart
+from netanom.report.glossary import Glossary, column_line
+from netanom.report.latex import latex
+from netanom.report.paths import without_paths
+from netanom.report.tables import Table, stored_tables, table
+from netanom.report.words import joined
 
-MOST_ROWS = 600
-"""A page stays small enough to mail; the CSV files have every row."""
+_PRINTED_WIDTH = 104
+"""The characters of a table that fit across A4."""
 
-_TITLES = {
-    "summary": "Summary",
-    "evasion": "Cost of evasion",
-    "floor": "Smallest DoS caught",
-    "left_out": "Flows left out",
-    "attacks": "Damage by attack",
-    "defended": "Each defence, before and after",
-    "defences": "Errors by defence",
-    "failures": "Cells that failed",
-}
-"""The tables that the page shows. The others are there for the figures, or too long to read."""
+Block = dict[str, Any]
+"""A list of findings, a table, a figure or a scenario, with the terms that it is the first to use."""
 
 
-def write_page(results: Sequence[Result], folder: Path) -> Path:
-    """Draw one run, or several side by side, into `figures/` and report.html. Returns the page's path."""
-    several = len(results) > 1
-    named = dict(zip(_names(results), results, strict=True))
-    with house_style():
-        runs = [
-            _section(result, name, folder / "figures", f"{number}-" if several else "")
-            for number, (name, result) in enumerate(named.items(), 1)
-        ]
-        networks = {name: result for name, result in named.items() if result.kind == "network"}
-        compared = _saved(network_figures.comparison(networks), folder / "figures", "")
-    digests = contents.stacked({name: contents.digest(result) for name, result in named.items()})
-    swept = [column for result in results for column in result.swept]
+def write_page(results: Sequence[Result], folder: Path, *, with_latex: bool = False, width: float | None = None) -> Path:
+    """Draw one run, or several side by side, into `figures/` and report.html. Returns the page's path.
+
+    `with_latex` also writes each table into `tables/`. `width` is that of the figures' files, in inches.
+    """
+    named = dict(zip(_names(results), without_paths(results), strict=True))
+    page, several = _Page(folder, Glossary(list(named.values())), with_latex, width), len(named) > 1
+    sections = []
+    for kind in dict.fromkeys(result.kind for result in results):
+        if len(alike := {name: result for name, result in named.items() if result.kind == kind}) > 1:
+            sections += page.comparison(alike, kind)
+    for number, (name, result) in enumerate(named.items(), 1):
+        parts = page.run(result, f"{number}-" * several)
+        sections += [(f"{name}: {title.lower()}" if several else title, blocks) for title, blocks in parts]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("netanom.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    page = environment.get_template("page.html").render(
-        title=contents.joined(named),
-        runs=runs,
-        compared=compared,
-        digest=_table("In short", digests if several else digests.drop(columns="run"), "summary", swept),
-    )
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    kinds = {result.kind for result in results}
+    text = environment.get_template("page.html").render(title=joined(named), sections=sections, kinds=kinds)
+    with writing(folder / "report.html") as file:
+        file.write(text.encode())
     return folder / "report.html"
+
+
+class _Page:
+    """Makes the blocks of a page in reading order, and writes their files."""
+
+    def __init__(self, folder: Path, glossary: Glossary, with_latex: bool, width: float | None) -> None:
+        self.folder, self.glossary, self.with_latex, self.width = folder, glossary, with_latex, width
+
+    def run(self, result: Result, prefix: str) -> list[tuple[str, list[Block]]]:
+        """The sections of one run. `prefix` starts the names of its files."""
+        sentences = [*contents.findings(result), *(f"About the input: {note}" for note in result.notes)]
+        short = table(f"{prefix}short", "In short", contents.digest(result), result.swept, contents.digest_caption(result))
+        scenario = {"kind": "scenario", "record": result.record, "terms": []}
+        return [
+            ("Findings", [self._findings(sentences), self._table(short, opened=True)]),
+            ("Figures", list(self._figures(contents.figures(result), prefix))),
+            ("Tables", [self._table(each) for each in stored_tables(result, prefix)]),
+            ("Repeating the run", [scenario | {"text": tomli_w.dumps(_without_none(result.record["scenario"]))}]),
+        ]
+
+    def comparison(self, results: Mapping[str, Result], kind: str) -> list[tuple[str, list[Block]]]:
+        sentences, rows, charts = contents.comparison(results)
+        swept = [column for result in results.values() for column in result.swept]
+        compared = table(f"compared-{kind}", "Side by side", rows, swept)
+        return [
+            (f"What differs between {joined(results)}", [self._findings(differences(results))]),
+            ("The runs compared", [self._findings(sentences), self._table(compared, opened=True), *self._figures(charts, "")]),
+        ]
+
+    def _findings(self, sentences: list[str]) -> Block:
+        return {"kind": "findings", "sentences": sentences, "terms": self.glossary.terms_in(sentences)}
+
+    def _figures(self, charts: Iterable[Chart], prefix: str) -> Iterator[Block]:
+        for chart in charts:
+            tiles, text = write_chart(chart, self.folder / "figures" / f"{prefix}{chart.name}", self.width)
+            yield {
+                "kind": "figure",
+                "name": prefix + chart.name,
+                "caption": chart.caption,
+                "tiles": [base64.b64encode(tile).decode() for tile in tiles],
+                "terms": self.glossary.terms_in([chart.caption, text]),
+            }
+
+    def _table(self, shown: Table, *, opened: bool = False) -> Block:
+        if self.with_latex:
+            with writing(self.folder / "tables" / f"{shown.name}.tex") as file:
+                file.write(latex(shown).encode())
+        columns = list(shown.cells)
+        return {
+            "kind": "table",
+            "table": shown,
+            "open": opened,
+            "columns": [(name, shown.is_numeric(name), column_line(shown.name, name)) for name in columns],
+            "rows": zip(_row_names(shown), shown.cells.to_numpy().tolist(), strict=True),
+            "parts": [[columns.index(name) for name in part] for part in shown.parts(_PRINTED_WIDTH)],
+            "csv": base64.b64encode(_csv(shown)).decode(),
+            "terms": self.glossary.new_in(shown),
+        }
+
+
+def _row_names(shown: Table) -> list[str]:
+    """A row's keys in one cell, for narrow screens."""
+    labels = [f"{key} " * (shown.is_numeric(key) or key.endswith("week")) for key in shown.keys]
+    rows = shown.cells[shown.keys].to_numpy()
+    return [", ".join(label + cell for label, cell in zip(labels, row, strict=True) if cell) for row in rows]
+
+
+def _csv(shown: Table) -> bytes:
+    """With the mark by which spreadsheets know UTF-8, and with formulas left as text."""
+    text = io.StringIO()
+    rows = shown.values.astype(object).where(shown.values.notna(), None).to_numpy().tolist()
+    csv.writer(text).writerows(
+        [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in [list(shown.values), *rows]
+    )
+    return text.getvalue().encode("utf-8-sig")
 
 
 def _names(results: Sequence[Result]) -> list[str]:
@@ -67,49 +138,5 @@ def _names(results: Sequence[Result]) -> list[str]:
     return [f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
-def _section(result: Result, name: str, figures: Path, prefix: str) -> dict[str, Any]:
-    scenario = tomli_w.dumps(_without_none(result.record["scenario"]))
-    return {
-        "name": name,
-        "record": result.record,
-        "findings": contents.findings(result),
-        "figures": _saved(contents.figures(result), figures, prefix),
-        "tables": [_table(title, result[key], key, result.swept) for key, title in _TITLES.items() if key in result],
-        # The page gets sent around, and a home folder names its owner.
-        "scenario": scenario.replace(f'"{Path.home().as_posix()}/', '"~/'),
-    }
-
-
-def _without_none(table: dict[str, Any]) -> dict[str, Any]:
-    return {k: _without_none(v) if isinstance(v, dict) else v for k, v in table.items() if v is not None}
-
-
-def _saved(charts: Iterable[Chart], folder: Path, prefix: str) -> list[dict[str, Any]]:
-    saved = []
-    for chart in charts:
-        png = folder / f"{prefix}{chart.name}.png"
-        save(chart.figure, png)
-        save(chart.figure, png.with_suffix(".pdf"))
-        width = round(110 * chart.figure.get_figwidth())
-        saved.append({"png": base64.b64encode(png.read_bytes()).decode(), "caption": chart.caption, "width": width})
-    return saved
-
-
-def _table(title: str, table: pd.DataFrame, file: str, swept: Sequence[str]) -> dict[str, Any]:
-    if file == "evasion":
-        table, swept = table.sort_values("volume", kind="stable"), [name for name in swept if name != "volume"]
-    shown = table.head(MOST_ROWS)
-    cells = [contents.typed(shown[name]) if name in swept else shown[name].map(_cell) for name in shown]
-    return {
-        "title": title,
-        "file": f"{file}.csv",
-        "total": len(table),
-        "columns": [(name, table[name].dtype.kind in "iuf") for name in table],
-        "rows": list(zip(*cells, strict=True)),
-    }
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float) and not math.isnan(value):
-        return "∞" if math.isinf(value) else f"{value:.3f}"
-    return contents.word(value)
+def _without_none(keys: dict[str, Any]) -> dict[str, Any]:
+    return {k: _without_none(v) if isinstance(v, dict) else v for k, v in keys.items() if v is not None}

@@ -1,16 +1,20 @@
-"""One look for every figure: fit to print, safe for colour-blind readers, and with users' text left as text."""
+"""The look of every figure: fit to print, safe for colour-blind readers, and with users' text left as text."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from netanom.files.output import atomic
+from netanom.report.drawing.fonts import drawable, fit_fonts
+
+DPI = 200
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 """Okabe and Ito's palette, with olive for its yellow, which is too faint on white."""
@@ -19,31 +23,29 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 DASHES = ("-", "--", "-.", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 1)))
 
 _SETTINGS: dict[Any, Any] = {
-    "font.size": 9,
-    "axes.titlesize": 9.5,
+    "font.size": 8,
+    "axes.titlesize": 8.5,
     "legend.fontsize": 8,
+    "legend.borderpad": 0,
+    "legend.labelspacing": 0.3,
+    "legend.columnspacing": 1,
+    "legend.handletextpad": 0.5,
     "legend.frameon": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "xtick.bottom": False,
+    "ytick.left": False,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "#e6e6e6",
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.4,
     "lines.markersize": 3.5,
+    "text.hinting": "no_hinting",  # It cannot be seen at this resolution, and takes a third of the time for text.
     "pdf.fonttype": 42,  # Publishers refuse the default Type 3 fonts.
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Chart:
-    """A figure of a report."""
-
-    name: str
-    """The stem of its files."""
-    figure: Figure
-    caption: str
-    """What it shows, and what varied in its error bars."""
 
 
 @contextmanager
@@ -83,18 +85,37 @@ def line_style(index: int, *, markers: bool = True) -> dict[str, Any]:
 
 
 def plain(text: object) -> str:
-    r"""Text that matplotlib shows as it is: no mathematics, and no leading underscore, which legends skip.
+    r"""Text that matplotlib shows as it is: no mathematics, no boxes, and no leading underscore, which legends skip.
 
     >>> print(plain("$x^$"))
     \$x^\$
     """
-    escaped = str(text).replace("$", r"\$")
+    escaped = drawable(str(text)).replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def set_range(axis: Axis, low: float, high: float, *, log: bool = False) -> None:
+    """Set the ends of an axis. A logarithmic one gets a few round ticks, written as plain numbers."""
+    name = "x" if axis is axis.axes.xaxis else "y"
+    axis.axes.set(**({f"{name}scale": "log"} if log else {}), **{f"{name}lim": (low, high)})
+    if not log:
+        return
+    steps = range(1, 10) if high < 4 * low else (1, 2, 5) if high < 60 * low else (1, 3) if high < 1000 * low else (1,)
+    axis.set_major_locator(LogLocator(subs=list(steps), numticks=7))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:,.10g}" if low > 1e-4 and high < 1e5 else f"{at:.0e}".replace("e+0", "e")))
+
+
+def note_fonts(ax: Axes) -> Axes:
+    """Fit fonts to the names in a figure, and write in its corner which font is missing, if any is."""
+    if note := fit_fonts(ax.figure):
+        ax.figure.text(0.005, 0.005, note, size=7, color=GREY, va="bottom", wrap=True)
+    return ax
 
 
 def save(figure: Figure, path: Path) -> None:
     """Write a figure in the format of the path's suffix, atomically and with no date in it."""
     kind = path.suffix.lstrip(".").lower()
+    note_fonts(figure.axes[0])
     with atomic(path) as temporary:
-        figure.savefig(temporary, format=kind, dpi=200, metadata={"CreationDate": None} if kind == "pdf" else None)
-    figure.set_layout_engine("none")  # The layout is found once, not again for each format.
+        figure.savefig(temporary, format=kind, dpi=DPI, metadata={"CreationDate": None} if kind == "pdf" else None)

@@ -1,122 +1,120 @@
 """The figures of a label run: those of the paper's Figures 1 to 5 that its tables allow, and the defences' errors."""
 
-import math
-import textwrap
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from netanom.experiment.store.result import Result
+from netanom.report.drawing.layout import Chart, Panel
 from netanom.report.labels import plots
-from netanom.report.labels.findings import describe, keys_of, varying
-from netanom.report.style import Chart, panels, plain
+from netanom.report.labels.findings import DEFENCE_KEYS, describe, keys_of
+from netanom.report.rows import groups, varying
 
 MOST_PANELS = 12
 
-Panel = tuple[str, pd.DataFrame]
-
 
 def figures(result: Result) -> Iterator[Chart]:
-    for draw in (_errors, _trajectory, _rates, _knees, _roc, _surfaces):
-        yield from draw(result, keys_of(result))
+    """The charts of a run."""
+    for charts in (_errors, _trajectory, _rates, _knees, _roc, _surfaces):
+        yield from charts(result, keys_of(result))
 
 
-def _split(table: pd.DataFrame, keys: list[str], always: str) -> list[Panel]:
-    """The table by the values of `keys`, each part with its title."""
-    keys = [key for key in keys if key == always or key in varying(table, keys)]
-    return [(describe(rows.iloc[0], keys), rows) for _, rows in table.groupby(keys, sort=False, dropna=False)]
+def chart_by(
+    name: str, caption: str, table: pd.DataFrame, keys: list[str], draw: Callable[..., object], height: float = 1.6
+) -> Chart:
+    """A panel for each value of `keys`. The first key is always in the titles, and the others if they vary."""
+    keys = [keys[0], *varying(table, keys[1:])]
+    parts = list({describe(values, list(values)): rows for values, rows in groups(table, keys)}.items())
+    panels = [
+        Panel(title, lambda ax, rows=rows: draw(rows, ax=ax))  # type: ignore[misc]
+        for title, rows in parts[:MOST_PANELS]
+    ]
+    more = f" The first {MOST_PANELS} of {len(parts)} are shown." * (len(parts) > MOST_PANELS)
+    return Chart(name, caption + more, panels, height)
 
 
-def _drawn(parts: list[Panel], draw: Callable[..., object], height: float = 2.9) -> tuple[Figure, str]:
-    """A panel for each part, and the sentence that says if some were left out."""
-    shown = parts[:MOST_PANELS]
-    columns = 2 if len(shown) == 4 else min(3, len(shown))
-    figure, axes = panels(math.ceil(len(shown) / columns), columns, (3.6, height))
-    for (title, rows), ax in zip(shown, axes.flat, strict=False):
-        draw(rows, ax=ax)
-        ax.set_title(plain(textwrap.fill(title, 46, break_on_hyphens=False)))
-    for ax in axes.flat[len(shown) :]:
-        ax.remove()
-    return figure, f" The first {len(shown)} of {len(parts)} are shown." * (len(parts) > len(shown))
+def errors_chart(name: str, table: pd.DataFrame, keys: list[str]) -> Chart:
+    """Each defence's errors, in a panel for each attack and value of `keys`."""
+    clean = table["true_rate"] == 0
+    table = table.assign(attack=table["attack"].mask(clean, "none"), rate=table["rate"].mask(clean, 0))
+    table = table.drop_duplicates(["dataset", "defence", "attack", "rate", *keys])
+    caption = "Clean rows removed (fp) and poison kept (fn) by each defence, as means over datasets and repeats."
+    height = max(0.9, 0.19 * table["defence"].nunique())
+    return replace(chart_by(name, caption, table, ["attack", "rate", *keys], plots.plot_errors, height), same_scales=True)
+
+
+def strongest(table: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the highest rate, and there of the attack that costs most accuracy."""
+    rate = table["rate"].where(table["attack"] != "none", 0).fillna(0)
+    table = table[rate == rate.max()]
+    harm = summary.merge(table[["attack", "rate"]].drop_duplicates()).groupby("attack")["test_accuracy_before"].mean()
+    return table[table["attack"] == harm.idxmin()]
 
 
 def _same_setting(table: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    return table.merge(rows[[key for key in keys if key in rows]].head(1))
-
-
-def _strongest(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the highest rate; of back-gradient, if it is there."""
-    table = table[table["rate"] == table["rate"].max()]
-    chosen = next(name for name in ("back-gradient", "stealthy", "flip", "none") if name in set(table["attack"]))
-    return table[table["attack"] == chosen]
+    return table.merge(rows[[key for key in keys if key in rows and key in table]].head(1))
 
 
 def _errors(result: Result, keys: list[str]) -> Iterator[Chart]:
     table = result.summary[result.summary["defence"] != "none"]
     if table["defence"].nunique() > 1:
-        parts = _split(table, [key for key in keys if key not in ("dataset", "defence")], "attack")
-        figure, more = _drawn(parts, plots.plot_errors, 2.5)
-        widest = max(ax.get_xlim()[1] for ax in figure.axes)
-        for ax in figure.axes:
-            ax.set_xlim(0, widest)
-        caption = "Clean rows removed (fp) and poison kept (fn) by each defence, as means over datasets and repeats."
-        yield Chart("errors", figure, caption + more)
+        yield errors_chart("errors", table, [key for key in keys if key not in ("dataset", "defence", "attack", "rate")])
 
 
 def _trajectory(result: Result, keys: list[str]) -> Iterator[Chart]:
     if "trajectory" in result:
         path = _same_setting(result["trajectory"], result["trajectory"], keys)
         landscape, points = (_same_setting(result[name], path, keys) for name in ("landscape", "points"))
-        figure, axes = panels(1, 2, (4.4, 3.7))
-        for metric, ax in zip(("validation_loss", "validation_accuracy"), axes.flat, strict=True):
-            plots.plot_trajectory(path, landscape, points, metric, ax)
+        panels = [
+            Panel(f"Validation {name}", partial(plots.plot_trajectory, path, landscape, points, f"validation_{name}"))
+            for name in ("loss", "accuracy")
+        ]
         caption = (
-            f"Back-gradient moves a single poison row of {path['dataset'].iloc[0]}. The shading is what a net reaches "
-            "when it is trained with that row at each place; darker is worse for the net."
+            f"The back-gradient attack moves a single poison row of {path['dataset'].iloc[0]}. The shading is what a "
+            "net reaches when it is trained with that row at each place; darker is worse for the net."
         )
-        yield Chart("trajectory", figure, caption)
+        yield Chart("trajectory", caption, panels, 2.1)
 
 
 def _rates(result: Result, keys: list[str]) -> Iterator[Chart]:
-    keys = [key for key in keys if key not in ("defence", "classifier")]
-    table = result.summary.drop_duplicates(keys)
+    keys = [key for key in keys if key not in DEFENCE_KEYS]
+    table = result.summary.drop_duplicates(keys).dropna(subset="rate")
     if table["rate"].nunique() > 1:
-        parts = _split(table, [key for key in keys if key not in ("attack", "rate")], "dataset")
+        by = [key for key in keys if key not in ("attack", "rate")]
         for name in ("loss", "accuracy"):
-            figure, more = _drawn(parts, partial(plots.plot_rates, metric=f"test_{name}_before"))
             caption = (
                 f"Test {name} against the poison rate, with no defence. Bars are one standard deviation over repeats."
             )
-            yield Chart(f"{name}-against-rate", figure, caption + more)
+            draw = partial(plots.plot_rates, metric=f"test_{name}_before")
+            yield chart_by(f"{name}-against-rate", caption, table, by, draw)
 
 
 def _knees(result: Result, keys: list[str]) -> Iterator[Chart]:
     if "knees" not in result:
         return
-    table = _strongest(result["knees"])
+    table = strongest(result["knees"], result.summary)
     attack = describe(table.iloc[0], ["attack", "rate"])
-    for defence, rows in table.groupby("defence", sort=False):
+    for number, (defence, rows) in enumerate(table.groupby("defence", sort=False), 1):
         last = rows[rows["iteration"] == rows.groupby(keys, dropna=False)["iteration"].transform("max")]
-        figure, more = _drawn(_split(last, keys, "dataset"), plots.plot_knee, 2.5)
         caption = f"The rows of the first repeat ({attack}) as {defence} ranks them in its last pass, and its cut."
-        yield Chart(f"knees-{defence}", figure, caption + more)
+        stem = defence if defence in ("knee", "cross-check") else number  # A plug-in's name may be no file name.
+        yield chart_by(f"knees-{stem}", caption, last, keys, plots.plot_knee, 1.3)
         if defence == "knee":
             papers_example = rows[rows["dataset"] == "mnist_17"]
             rows = _same_setting(rows, papers_example if len(papers_example) else rows, keys)
-            figure, _ = _drawn(_split(rows, ["iteration"], "iteration"), plots.plot_knee, 2.5)
             caption = f"Each pass of the knee defence on the first repeat of {rows['dataset'].iloc[0]} ({attack})."
-            yield Chart("knee-passes", figure, caption)
+            yield chart_by("knee-passes", caption, rows, ["iteration"], plots.plot_knee, 1.3)
 
 
 def _roc(result: Result, keys: list[str]) -> Iterator[Chart]:
     if "roc" in result:
-        table = _strongest(result["roc"])
-        figure, more = _drawn(_split(table, [key for key in keys if key != "dataset"], "defence"), plots.plot_roc)
+        table = strongest(result["roc"], result.summary)
         attack = describe(table.iloc[0], ["attack", "rate"])
-        yield Chart("roc", figure, f"Each defence as its cut moves ({attack}), as means over repeats.{more}")
+        caption = f"ROC curves of each defence as its cut moves, with {attack}, as means over repeats."
+        yield chart_by("roc", caption, table, [key for key in keys if key != "defence"], plots.plot_roc)
 
 
 def _surfaces(result: Result, keys: list[str]) -> Iterator[Chart]:
@@ -125,6 +123,5 @@ def _surfaces(result: Result, keys: list[str]) -> Iterator[Chart]:
         def draw(surface: pd.DataFrame, ax: Axes) -> None:
             plots.plot_surface(surface, _same_setting(result["points"], surface, keys), ax)
 
-        figure, more = _drawn(_split(result["surface"], keys, "attack"), draw, 3.5)
         caption = "The net's decision surface after each attack, in the first repeat. Large crosses are poison."
-        yield Chart("surfaces", figure, caption + more)
+        yield chart_by("surfaces", caption, result["surface"], ["attack", *keys], draw, 2.1)

@@ -8,8 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from netanom.report.style import COLOURS, GREY, MARKERS, axes_or_new, house_style, line_style, plain, save
+from netanom.report.words import percent
 
 
 def plot_knee(scores: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -19,11 +21,13 @@ def plot_knee(scores: pd.DataFrame, ax: Axes | None = None) -> Axes:
     place, likelihood = np.arange(len(scores)) + 0.5, 1 - scores["score"].to_numpy()
     ax.plot(place, likelihood, color=COLOURS[0])
     flagged = int((scores["score"] > scores["cut"]).sum())
-    ax.axvline(flagged, color=COLOURS[2], label=f"estimated rate {flagged / len(scores):.1%}")
+    ax.axvline(flagged, color=COLOURS[2], label="the cut")
+    title = f"{percent(flagged / len(scores))} flagged"
     if "poison" in scores and (poison := scores["poison"].to_numpy(bool)).any():
-        ax.axvline(poison.sum(), color=COLOURS[1], linestyle="--", label=f"true rate {poison.mean():.1%}")
+        ax.axvline(poison.sum(), color=COLOURS[1], linestyle="--", label="the amount of poison")
+        title += f", {percent(poison.mean())} poison"
         ax.plot(place[poison], likelihood[poison], "x", color=COLOURS[1], markersize=4, label="poison")
-    ax.set(xlabel="Rows, the most suspect first", ylabel="Label likelihood", ylim=(-0.03, 1.03))
+    ax.set(title=title, xlabel="Rows, the most suspect first", ylabel="Label likelihood", ylim=(-0.03, 1.03))
     if (shown := max(1000, 10 * flagged)) < len(scores):
         ax.set(xlim=(-0.03 * shown, shown), xlabel=f"The {shown:,} most suspect of {len(scores):,} rows")
     ax.legend(loc="lower right")
@@ -34,7 +38,7 @@ def save_knee(scores: pd.DataFrame, path: Path) -> None:
     """The knee plot of an audit, as a file."""
     with house_style():
         figure = Figure(figsize=(5.2, 3.2))
-        plot_knee(scores, figure.add_axes((0.11, 0.14, 0.85, 0.82)))
+        plot_knee(scores, figure.add_axes((0.11, 0.14, 0.85, 0.77)))
         save(figure, path)
 
 
@@ -53,11 +57,12 @@ def plot_rates(summary: pd.DataFrame, metric: str = "test_loss_before", ax: Axes
 
 
 def plot_roc(roc: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """A defence's ROC curve on each dataset."""
+    """The ROC curve of each defence, averaged over whatever else varies in the rows."""
     ax = axes_or_new(ax)
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
-    for index, (dataset, rows) in enumerate(roc.groupby("dataset", sort=False)):
-        ax.plot([0, *rows["fpr"]], [0, *rows["tpr"]], label=plain(dataset), **line_style(index, markers=False))
+    for index, (defence, rows) in enumerate(roc.groupby("defence", sort=False)):
+        curve = rows.groupby("fpr")["tpr"].mean()
+        ax.plot([0, *curve.index], [0, *curve], label=plain(defence), **line_style(index, markers=False))
     ax.set(xlabel="Share of clean rows flagged", ylabel="Share of poison flagged")
     ax.legend(loc="lower right")
     return ax
@@ -68,14 +73,14 @@ def plot_errors(summary: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax)
     groups = summary.groupby("defence", sort=False)
     means, places = groups[["fp", "fn"]].mean(), np.arange(groups.ngroups)
-    ax.barh(places, means["fp"], color=COLOURS[5], label="fp")
-    ax.barh(places, means["fn"], left=means["fp"], color=COLOURS[4], label="fn")
+    ax.barh(places, means["fp"], color=COLOURS[5], label="fp: clean rows removed")
+    ax.barh(places, means["fn"], left=means["fp"], color=COLOURS[4], label="fn: poison kept")
     if summary["dataset"].nunique() > 1:
         ax.plot(summary["fp"] + summary["fn"], groups.ngroup(), "k.", label="one dataset", clip_on=False)
-    ax.set_yticks(places, [plain(name) for name in means.index])
-    ax.set(xlabel="Share of the training set", ylim=(groups.ngroups - 0.4, -1.2))
+    ax.set_yticks(places, [plain(name)[-26:] for name in means.index])
+    ax.set(xlabel="Share of the training set", ylim=(groups.ngroups - 0.4, -0.6))
     ax.grid(axis="y", visible=False)
-    ax.legend(loc="upper center", ncols=3, borderaxespad=0, columnspacing=1)
+    ax.legend()
     return ax
 
 
@@ -105,7 +110,7 @@ def plot_trajectory(
     shades = ax.contourf(
         grid.columns, grid.index, grid, levels=12, cmap="Greys" if "loss" in metric else "Greys_r", alpha=0.6
     )
-    ax.figure.colorbar(shades, ax=ax, label=metric.replace("_", " ").capitalize())
+    ax.figure.colorbar(shades, cax=ax.inset_axes((1.03, 0, 0.05, 1)), ticks=MaxNLocator(5))
     label = f"poison, labelled {plain(trajectory['label'].iloc[0])}"
     ax.plot(
         trajectory["x1"], trajectory["x2"], "kx-", linewidth=0.8, markersize=5, label=label, clip_on=False, zorder=4
@@ -127,7 +132,7 @@ def _scatter(points: pd.DataFrame, classes: Sequence[str], ax: Axes) -> None:
     for index, label in enumerate(classes):
         rows = points[points["label"] == label]
         clean, poison, colour = rows[~rows["poison"]], rows[rows["poison"]], COLOURS[index % len(COLOURS)]
-        ax.scatter(clean["x1"], clean["x2"], 10, colour, marker=MARKERS[index % 5], linewidths=0, label=plain(label))
+        ax.scatter(clean["x1"], clean["x2"], 10, colour, marker=MARKERS[index % 5], linewidths=0, label=plain(f"class {label}"))
         ax.scatter(poison["x1"], poison["x2"], 60, colour, marker="X", edgecolors="black", linewidths=0.6)
     ax.set(xlabel="First feature", ylabel="Second feature")
     ax.grid(visible=False)

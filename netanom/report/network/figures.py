@@ -1,240 +1,252 @@
 """The figures of a network run. Which ones there are follows from what it sweeps."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from netanom.experiment.store.result import Result
-from netanom.report.contents import stacked
+from netanom.report.drawing.layout import Chart, Panel
 from netanom.report.network import plots, series, weak_flows
-from netanom.report.network.series import facets, groups, main_size, named, varying, where
-from netanom.report.style import Chart, panels, plain
+from netanom.report.network.series import facets, main_size, measure, named, swept
+from netanom.report.rows import Group, extremes, groups, thinned, where
+from netanom.report.style import GREY, line_style, plain
+from netanom.report.words import joined, percent
 
-_PANELS = 6
-_LINES = 7
-_TOGETHER = 6
+MOST_LINES = 8
+_MOST_ROWS = 6
 
 Plot = Callable[[pd.DataFrame, str, Axes], Axes]
-Rows = Sequence[tuple[dict[str, Any], pd.DataFrame]]
 
 
 def figures(result: Result) -> Iterator[Chart]:
+    """The charts of a run, the most telling first."""
+    for part in series.by_measure(result):
+        creep = measure(part.summary) == series.UNNOTICED
+        for chart in _figures(part):
+            yield replace(chart, name=chart.name.replace("fnr", "unnoticed").replace("schemes", "unnoticed-by-scheme")) if creep else chart
+
+
+def _figures(result: Result) -> Iterator[Chart]:
     flows = main_size(result["flows"])
     frog, weeks, rates = series.is_boiling_frog(flows), flows["week"].nunique(), series.rates(flows)
-    size = f" The DoS is {flows['size_mbps'].iloc[0]:.4g} Mbit/s." if flows["size_mbps"].nunique() == 1 else ""
-    bands, bars = _intervals("Bands", flows), _intervals("Bars", flows)
-    attacked = flows[flows["volume"] > 0]
-    example = _example(result) if "example" in result else None
+    tested = f" Tested with {series.floods(result, flows)}."
+    bands, bars = intervals("Bands", flows), intervals("Bars", flows)
+    mean = f", as a mean over {weeks} weeks" if weeks > 1 else ""
+    attacked, fnr = flows[flows["volume"] > 0], "fnr" in rates
+    example = [_example(result)] if fnr and "example" in result else []
+    roc = [_roc(result, tested)] if fnr and "roc" in result else []
     single = flows["flow"].nunique() == 1
 
-    if example and single:
-        yield example
+    yield from example if single else ()
     if not frog and len(attacked) and flows["detector"].nunique() > 1 and flows["scheme"].nunique() > 1:
-        volumes = series.thinned(sorted(attacked["volume"].unique()), 3)
+        volumes = thinned(sorted(attacked["volume"].unique()), 3)
         by = [name for name in facets(flows) if name != "detector"]
         chosen = list(groups(attacked[attacked["volume"].isin(volumes)], [*by, "volume"]))
-        caption = f"Every detector against every scheme.{bars}{size}"
-        yield _beside("schemes", chosen, plots.plot_schemes, rates, caption, height=3.6, sharey=True)
-    if not frog:
-        yield _roc(result, size)
+        height = max(1.6, 0.055 * (flows["scheme"].nunique() + 1) * flows["detector"].nunique())
+        caption = f"Every detector against every scheme{mean}.{tested}{bars}"
+        yield replace(metric_panels("schemes", caption, chosen, plots.plot_schemes, rates), height=min(height, 5))
+    yield from () if frog else roc
     if weeks > 1:
-        caption = f"Each week's model, tested on the next week.{bands}{size}"
-        yield _beside("fnr-over-weeks", _weekly_rows(flows), plots.plot_weeks, rates, caption, scheme=True)
-    if len(attacked) and weeks > (1 if frog else 2):
-        guarded = flows if frog else flows[flows["week"] > 1]  # No model is there yet to flag the first week's chaff.
-        caption = f"The share of each week's chaff that falls in bins which the detector flags.{bands}"
-        yield _beside(
-            "chaff-rejected", _weekly_rows(guarded), plots.plot_weeks, ["chaff_rejected"], caption, scheme=True
-        )
+        plot = partial(plots.plot_weeks, failures=(failures := list(series.link_failures(result))))
+        when = "Each test week, judged by the model of the week before" if failures else "Each week's model, tested on the next week"
+        caption = f"{when}.{tested}{bands if len(attacked) else ''}"
+        yield metric_panels("fnr-over-weeks", caption, weekly_groups(flows), plot, rates)
+        if fnr and len(attacked) and weeks > (1 if frog else 2):
+            judged = flows if frog else flows[flows["week"] > 1]  # No model is there yet to flag week 1's chaff.
+            caption = f"The share of each week's chaff that falls in bins which the detector flags.{bands}"
+            yield metric_panels("chaff-rejected", caption, weekly_groups(judged), plot, ["chaff_rejected"])
     if frog:
-        yield _roc(result, size)
+        yield from roc
     elif len(attacked):
-        caption = f"What more chaff buys{', as a mean over weeks' if weeks > 1 else ''}.{bars}{size}"
-        yield _beside("fnr-against-volume", _rows(flows, ["scheme"]), plots.plot_volume, rates, caption, scheme=True)
-    if "floor" in result:
+        caption = f"What more chaff buys{mean}.{tested}{bars}"
+        yield metric_panels("fnr-against-volume", caption, panel_groups(flows, ["scheme"]), plots.plot_volume, rates)
+    if not fnr and not single:
+        yield _targets(flows, f"{mean}.{tested}")
+    if fnr and "floor" in result:
         yield _sizes(result)
-    if "evasion" in result and "nodes" in result and not single:
-        yield _weak_flows(result)
-    if example and not single:
-        yield example
+    if fnr and "evasion" in result and "nodes" in result and not single:
+        yield from _weak_flows(result, tested)
+    yield from () if single else example
 
 
-def comparison(results: Mapping[str, Result]) -> Iterator[Chart]:
-    """The runs on the same axes, those of each schedule together."""
-    tables = {run: main_size(result["flows"]) for run, result in results.items()}
-    for frog, plot, name in ((False, plots.plot_volume, "volume"), (True, plots.plot_weeks, "weeks")):
-        alike = {run: table for run, table in tables.items() if series.is_boiling_frog(table) == frog}
-        if len(alike) < 2:
-            continue
-        flows = stacked({run: _few_lines(table, 3) if frog else table for run, table in alike.items()})
-        caption = f"The runs side by side.{_intervals('Bands' if frog else 'Bars', flows)}"
-        sizes = {run: f"{table['size_mbps'].mean():.4g} Mbit/s" for run, table in alike.items()}
-        if len(set(sizes.values())) > 1:
-            caption += f" Their DoS sizes differ: {', '.join(f'{size} in {run}' for run, size in sizes.items())}."
-        lines = [column for column in varying(flows, ["volume", "growth"]) if column != "scheme"]
-        rows = _rows(flows, lines, "scheme", *["growth"] * frog)
-        yield _beside(f"compared-{name}", rows, plot, series.rates(flows), caption, scheme=True, height=3.4)
+def intervals(marks: str, flows: pd.DataFrame) -> str:
+    """The sentence of a caption that says what its bars or bands are."""
+    over = {"flow": "targets", "repeat": "repeats", None: ""}[series.varied(flows)]
+    return f" {marks} are 95% intervals over {over}." if over else ""
 
 
-def _intervals(marks: str, flows: pd.DataFrame) -> str:
-    return f" {marks} are 95% intervals over {varied}s." if (varied := series.varied(flows)) else ""
-
-
-def _rows(table: pd.DataFrame, lines: Sequence[str], *others: str) -> Rows:
-    """A row of panels for each setting. `lines` share a panel, and so do all settings where they are few."""
-    by = [name for name in dict.fromkeys([*facets(table), *others]) if name not in lines and name in varying(table)]
-    few = table.groupby(list(dict.fromkeys([*lines, *by])), dropna=False).ngroups <= _TOGETHER
+def panel_groups(table: pd.DataFrame, lines: Sequence[str], *others: str) -> list[Group]:
+    """The rows of each panel. `lines` share a panel, and so do all settings where they are few."""
+    by = [name for name in dict.fromkeys([*facets(table), *others]) if name not in lines and name in swept(table)]
+    few = table.groupby(list(dict.fromkeys([*lines, *by])), dropna=False).ngroups <= _MOST_ROWS
     return list(groups(table, [] if few else by))
 
 
-def _weekly_rows(flows: pd.DataFrame) -> Rows:
-    """Boiling Frog has no other figure that shows every scheme, so each gets a row."""
+def weekly_groups(flows: pd.DataFrame) -> list[Group]:
+    """The same for plots over weeks. Boiling Frog has no other figure with every scheme, so each gets a panel."""
     strength = series.strength(flows)
+    if flows[strength].nunique() > 1:
+        flows = telling_rows(flows if strength == "growth" else series.worst_schemes(flows), 5)
     if strength == "growth" and flows["growth"].nunique() > 1:
-        growths = series.thinned(sorted(flows["growth"].unique()), _LINES)
-        return _rows(flows[flows["growth"].isin(growths)], ["growth"], "scheme")
-    return _rows(_few_lines(flows), [strength, "scheme"])
+        return panel_groups(flows, ["growth"], "scheme")
+    return panel_groups(flows, [strength, "scheme"])
 
 
-def _few_lines(table: pd.DataFrame, most: int = _LINES) -> pd.DataFrame:
-    """One scheme where there are several attacks of each, and a readable number of those."""
-    strength = series.strength(table)
-    levels = sorted(table[strength].unique())
-    if len(levels) > 1:
-        table = table[table["scheme"] == series.main_scheme(table)]
-    return table[table[strength].isin(series.thinned(levels, most))]
+def telling_rows(table: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Each setting's rows at a few strengths, the worst among them; all its rows if it has no chaff."""
+    kept = []
+    for _, rows in groups(table, series.settings(table)):
+        levels = series.telling_levels(rows, most)
+        kept.append(rows[rows[series.strength(table)].isin(levels)] if levels else rows)
+    return pd.concat(kept)
 
 
-def _title(values: dict[str, Any], table: pd.DataFrame, *, scheme: bool) -> str:
-    names = ["run", "detector", "scheme"] if scheme and (table["volume"] > 0).any() else ["run", "detector"]
-    fixed = {name: table[name].iloc[0] for name in names if name in table and table[name].nunique() == 1}
-    return plain(named(fixed | values))
+def metric_panels(name: str, caption: str, parts: Sequence[Group], plot: Plot, metrics: Sequence[str]) -> Chart:
+    """A panel for each group of rows and each metric."""
+    shown, more = _shown(parts)
+    panels = [
+        Panel(_title(values, rows) * (at == 0 or len(metrics) % 2), partial(plot, rows, metric))
+        for values, rows in shown
+        for at, metric in enumerate(metrics)
+    ]
+    return Chart(name, caption + more, panels, same_scales=True)
 
 
-def _cut(rows: Rows) -> str:
-    return f" The first {_PANELS} of {len(rows)} settings are drawn; the tables have all." if rows[_PANELS:] else ""
+def _shown(parts: Sequence[Group]) -> tuple[list[Group], str]:
+    """As many groups as a figure holds, and the sentence that says if there are more."""
+    shown = extremes(parts, _MOST_ROWS, lambda part: part[1][measure(part[1])].mean())
+    more = f" Of {len(parts)} settings, the {_MOST_ROWS - 1} worst and the best are drawn; the tables have all."
+    return shown, more * (len(parts) > len(shown))
 
 
-def _legends(figure: Figure, axes: np.ndarray) -> None:
-    """Beside the panels: one for all rows where they have the same lines, and else one for each."""
-    entries = [row[0].get_legend_handles_labels() for row in axes]
-    for legend in filter(None, (ax.get_legend() for ax in axes.flat)):
-        legend.remove()
-    if any(labels != entries[0][1] for _, labels in entries):
-        for row, entry in zip(axes, entries, strict=True):
-            row[-1].legend(*entry, loc="center left", bbox_to_anchor=(1, 0.5))
-    elif entries[0][1]:
-        figure.legend(*entries[0], loc="outside right center")
-    # Long names get room of their own, so that they do not squeeze the panels.
-    longest = max((len(label) for _, labels in entries for label in labels), default=0)
-    figure.set_figwidth(figure.get_figwidth() + 0.06 * max(0, longest - 20))
+def _title(values: dict[str, Any], rows: pd.DataFrame) -> str:
+    """The values of a panel's group, and the detector and attack where all its lines share them."""
+    names = ["run", "detector", *(["scheme"] if (rows["volume"] > 0).any() else [])]
+    fixed = {name: rows[name].iloc[0] for name in names if name in rows and rows[name].nunique() == 1}
+    return named(fixed | values | {"chaff_mbps": rows["chaff_mbps"].mean()})
 
 
-def _beside(
-    name: str,
-    rows: Rows,
-    plot: Plot,
-    metrics: list[str],
-    caption: str,
-    *,
-    scheme: bool = False,
-    height: float = 2.9,
-    sharey: bool = False,
-) -> Chart:
-    """A row of panels for each setting, and a column for each metric."""
-    width = 3.3 + 1.5 / len(metrics) + 0.4 * sharey
-    figure, axes = panels(len(rows[:_PANELS]), len(metrics), (width, height), sharey=sharey)
-    for (values, table), row in zip(rows, axes, strict=False):
-        for metric, ax in zip(metrics, row, strict=True):
-            plot(table, metric, ax)
-        row[0].set_title(_title(values, table, scheme=scheme), loc="left")
-    _legends(figure, axes)
-    return Chart(name, figure, caption + _cut(rows))
+def _roc(result: Result, tested: str) -> Chart:
+    summary = main_size(result.summary)
+    frog, weeks = series.is_boiling_frog(summary), summary["week"]
+    worst = telling_rows(series.worst_schemes(summary), 4)
+    shown, more = _shown(list(groups(worst[weeks.max() == worst["week"]] if frog else worst, series.settings(summary))))
+    panels = []
+    for values, rows in shown:
+        attacks = [("", part) for _, part in groups(series.with_chaff(rows).sort_values("volume"), [series.strength(rows)])]
+        panels.append(Panel(named(values), partial(draw_roc, result["roc"], [("", rows)], attacks)))
+    when = f" after week {weeks.max()}" if frog else " and weeks" if weeks.nunique() > 1 else ""
+    scheme = f" Each {series.strength(summary)} has its worst scheme." * (summary["scheme"].nunique() > 1)
+    caption = f"ROC curves, averaged over targets{when}.{tested}{scheme} Dots are the detector's own threshold.{more}"
+    return Chart("roc", caption, panels, height=2.2)
 
 
-def _roc(result: Result, size: str) -> Chart:
-    roc, summary = _few_lines(main_size(result["roc"])), _few_lines(main_size(result.summary))
-    frog, strength = series.is_boiling_frog(roc), series.strength(roc)
-    if frog:
-        roc, summary = (table[table["week"] == table["week"].max()] for table in (roc, summary))
-    rows = list(groups(roc, facets(roc)))
-    count = len(rows[:_PANELS])
-    figure, axes = panels(-(-count // 2), min(count, 2), (4.2, 4.5) if count > 1 else (4.4, 4.7))
-    for (values, table), ax in zip(rows[:_PANELS], axes.flat, strict=False):
-        plots.plot_roc(table, ax).set_title(_title(values, table, scheme=True), loc="left")
-        points = where(summary, values)
-        columns = list(dict.fromkeys([*varying(table), strength]))
-        lines = [*groups(series.without_chaff(points), ["volume"]), *groups(points, columns)]
-        means = {plain(named(values)): rows[["fpr", "fnr", "alarm_rate"]].mean() for values, rows in lines}
-        for line in ax.get_lines():
-            if (mean := means.get(line.get_label())) is not None:
-                ax.plot(mean["fpr"], 1 - mean["fnr"], "o", color=line.get_color(), markersize=5, clip_on=False)
-                line.set_label(f"{line.get_label()}: FNR {mean['fnr']:.2f}, alarm rate {mean['alarm_rate']:.2f}")
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16))
-    for ax in axes.flat[count:]:
-        ax.remove()
-    when = f" after week {roc['week'].max()}" if frog else " and weeks" if roc["week"].nunique() > 1 else ""
-    caption = f"ROC curves, averaged over flows{when}. Dots are the detector's own threshold.{size}"
-    return Chart("roc", figure, caption + _cut(rows))
+def draw_roc(
+    roc: pd.DataFrame, clean: Sequence[tuple[str, pd.DataFrame]], attacks: Sequence[tuple[str, pd.DataFrame]], ax: Axes
+) -> None:
+    """A curve and an operating point for each of some rows of the summary: the baseline of `clean`, and `attacks`.
+
+    Each comes with the start of its label.
+    """
+    plots.roc_axes(ax)
+    for twin, lines in (("baseline_", clean), ("", attacks)):
+        for index, (start, rows) in enumerate(lines):
+            keys = [name for name in rows.columns[: list(rows).index("size_mbps") + 1] if name in roc]
+            curve = roc.merge(rows[keys]).groupby("fpr")[f"{twin}tpr"].mean()
+            fpr, fnr, alarms = (rows[twin + name].mean() for name in ("fpr", "fnr", "alarm_rate"))
+            if pd.isna(fnr):
+                continue
+            first, style = rows.iloc[0], line_style(index, markers=False)
+            attack = first[[series.strength(rows), "scheme"]].to_dict() | {"chaff_mbps": rows["chaff_mbps"].mean()}
+            if twin:
+                attack, style = {"volume": 0}, {"color": style["color"] if len(clean) > 1 else GREY, "linestyle": ":"}
+            label = f"{start}{named(attack)}: FNR {percent(fnr)}, alarm rate {percent(alarms)}"
+            ax.plot(curve.index, curve.to_numpy(), label=plain(label), **style)
+            ax.plot(fpr, 1 - fnr, "o", color=style["color"], markersize=5, clip_on=False)
+    ax.legend()
+
+
+def _targets(flows: pd.DataFrame, conditions: str) -> Chart:
+    """For creeping floods: the targets on which most passes, under each setting's worst attack and without chaff."""
+
+    def draw(rows: pd.DataFrame, ax: Axes) -> None:
+        targets = series.means(rows, ["flow"], [series.UNNOTICED, f"baseline_{series.UNNOTICED}"])
+        plots.plot_targets(targets.nlargest(10, series.UNNOTICED), bool(rows["volume"].any()), ax)
+
+    worst = [(values, worst_attack(rows)) for values, rows in groups(flows, series.settings(flows))]
+    shown, more = _shown(worst)
+    panels = []
+    for values, rows in shown:
+        attack = rows.iloc[0][["week", "growth"] if series.is_boiling_frog(rows) else ["volume"]].to_dict()
+        panels.append(Panel(_title(values | attack, rows), partial(draw, rows)))
+    when = "." + conditions.partition(".")[2] if series.is_boiling_frog(flows) else conditions
+    return Chart("targets", f"The targets on which most passes unnoticed, under the worst attack{when}{more}", panels, same_scales=True)
+
+
+def worst_attack(rows: pd.DataFrame) -> pd.DataFrame:
+    """Of one setting's rows, those of the attack that does most harm: in all weeks, or the worst of a Boiling Frog."""
+    attacked = series.with_chaff(rows) if len(series.with_chaff(rows)) else rows
+    keys = ["scheme", *(["growth", "week"] if series.is_boiling_frog(rows) else ["volume"])]
+    harm = series.means(attacked, keys, [measure(rows)]).sort_values(keys[1:], kind="stable")
+    return where(attacked, harm.loc[harm[measure(rows)].round(12).idxmax(), keys].to_dict())
 
 
 def _sizes(result: Result) -> Chart:
-    flows = result["flows"]
+    flows, when = result["flows"], ", as a mean over weeks" * (result.summary["week"].nunique() > 1)
     if series.is_boiling_frog(flows):
-        flows = flows[flows["week"] == flows["week"].max()]
-    flows = flows[flows["scheme"] == series.main_scheme(flows)]
-    strength = series.strength(flows)
-    attacked = flows[flows["volume"] > 0]
-    rows = [({"volume": 0}, series.without_chaff(flows))]
-    if len(attacked):
-        levels = series.thinned(sorted(attacked[strength].unique()), 2)
-        rows += groups(attacked[attacked[strength].isin(levels)], ["scheme", strength])
-    caption = f"Detection against the size of the DoS. The alarm rate does not depend on it.{_intervals('Bars', flows)}"
+        flows, when = flows[flows["week"] == flows["week"].max()], f" after week {flows['week'].max()}"
+    parts = {"No chaff": series.without_chaff(flows)}
+    if len(series.with_chaff(flows)):
+        each = groups(flows, [*series.settings(flows), "size_mbps"])
+        parts["The worst attack at each size"] = pd.concat(worst_attack(rows) for _, rows in each)
+    panels = [
+        Panel(title * (metric == "fnr"), partial(plots.plot_size, rows.assign(scheme="", volume=0.0, growth=1.0), metric))
+        for title, rows in parts.items()
+        for metric in ("fnr", "auc")
+    ]
+    caption = f"Detection against the size of the DoS{when}. The short table has the alarm rates.{intervals('Bars', flows)}"
     if "normal_below" not in result.record["scenario"]["anomaly"]:
         caption += " Each size has its own normal bins; set anomaly.normal_below to compare AUCs on the same ones."
-    return _beside("fnr-against-size", rows, plots.plot_size, ["fnr", "auc", "alarm_rate"], caption)
+    return Chart("fnr-against-size", caption, panels, same_scales=True)
 
 
-def _weak_flows(result: Result) -> Chart:
-    evasion = series.main_costs(result)
-    keys = list(evasion.columns[: list(evasion.columns).index("flow")])
-    rows = list(groups(evasion, [key for key in keys if key == "detector" or evasion[key].nunique(dropna=False) > 1]))
-    scale = weak_flows.cost_scale(evasion)
-    figure, axes = panels(len(rows[:_PANELS]), 2, (4.2, 3.1), width_ratios=[3, 2])
-    for (values, table), (left, right) in zip(rows, axes, strict=False):
-        weak_flows.plot_weak_flows(result, left, rows=table, scale=scale).set_title(plain(named(values)), loc="left")
-        weak_flows.plot_cost_matrix(result, right, rows=table, scale=scale)
-    weak_flows.add_colour_bar(scale, *axes.flat, shrink=min(0.9, 1.5 / len(axes)))
-    figure.legend(handles=weak_flows.legend_handles(), loc="outside lower left", ncols=2)
+def _weak_flows(result: Result, tested: str) -> Iterator[Chart]:
+    evasion = result["evasion"]
+    if "size" in evasion:
+        evasion = where(evasion, {"size": main_size(result.summary)["size"].iloc[0]})
+    keys = evasion.columns[: list(evasion).index("flow")]
+    parts = list(groups(evasion.assign(fnr=evasion["highest_fnr"]), [key for key in series.settings(result.summary) if key in keys]))
+    holding = [named(values) for values, rows in parts if (rows["outcome"] == "holds").all()]
+    shown, more = _shown([part for part in parts if named(part[0]) not in holding])
+    steps, panels = weak_flows.shade_steps(evasion), []
+    for values, rows in shown:
+        panels.append(Panel(named(values), partial(weak_flows.plot_weak_flows, result, rows=rows)))
+        panels.append(Panel("", partial(weak_flows.plot_cost_matrix, result, rows=rows, steps=steps)))
     caption = (
-        f"The cost of evasion: the least chaff, of any scheme tried, that hides half of the attacks on a flow, "
-        "interpolated between the volumes tried. The map "
-        f"shows the {weak_flows.ARROWS} weakest flows (a ring is a flow from a node to itself) and the matrix all."
+        f"The cost of evasion: the least volume tried at which some scheme hides half of the attacks on a target.{tested} "
+        f"The map shows the {weak_flows.ARROWS} weakest targets (a ring is a flow from a node to itself, or a group). "
+        f"The matrix shows all, and is white where none was attacked.{more}"
     )
-    return Chart("weak-flows", figure, caption + _cut(rows))
+    if holding:
+        caption += f" No target is evaded at that size under {joined(holding)}."
+    if panels:
+        yield Chart("weak-flows", caption, panels, height=1.9)
 
 
 def _example(result: Result) -> Chart:
     week = result["example"]
     first, poisoned = week.iloc[0], bool(week["chaff_mbps"].any())
-    figure, grid = panels(2 + poisoned, 1, (7.6, 2.1))
-    top, *below = grid[:, 0]
-    shown = dict.fromkeys(["detector", *facets(result.summary), *(["scheme", "volume"] if poisoned else [])])
-    setting = named(first[list(shown)].to_dict())
-    plots.plot_chaff(week, top).set_title(plain(f"{first['flow']}: {setting}"))
-    for ax, with_chaff in zip(below, (False, True), strict=False):
-        ax.sharey(below[0])
-        plots.plot_scores(week, ax, poisoned=with_chaff)
-    for ax in grid.flat:
-        for line in ax.legend(loc="center left", bbox_to_anchor=(1, 0.5)).get_lines():
-            line.set_linewidth(1.4)
+    shown = [*series.settings(result.summary), *(["scheme", "volume"] if poisoned else [])]
+    setting = named(first[shown].to_dict() | {"chaff_mbps": week["chaff_mbps"].mean()})
+    panels = [Panel("", partial(plots.plot_scores, week, poisoned=with_chaff)) for with_chaff in (False, True)]
+    alone = " Its rates are its own, not means over targets." * (result["flows"]["flow"].nunique() > 1)
     caption = (
-        f"One flow, {first['flow']}: the first measured link of its path in the last training week, and the next "
-        "week's scores. A DoS of "
-        f"{first['size_mbps']:.4g} Mbit/s goes unseen wherever its score stays under the threshold."
+        f"The target {first['flow']} in one setting: {setting}.{alone} {series.floods(result, week)} go unseen "
+        f"wherever their score stays under the threshold. The last panel is the training week, week {first['week']}."
     )
-    return Chart("one-flow", figure, caption)
+    load = Panel("The first measured link of its path", partial(plots.plot_chaff, week))
+    return Chart("one-flow", caption, [*panels[: 1 + poisoned], load])

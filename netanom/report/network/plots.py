@@ -1,7 +1,8 @@
 """Plots of a network run. Each takes a result, or the rows of its table that you want, and returns the axes.
 
 There is a line for each setting in those rows. Bands and bars are 95% intervals over flows, or with one flow over
-repeats. Where a plot takes `flows`, rows of `summary` do too, and have no intervals.
+repeats. Where a plot takes `flows`, rows of `summary` do too, and have no intervals. `metric` is a column of that
+table: by default the FNR, or for a creeping flood the unnoticed rate. Without `ax`, a plot opens a pyplot figure.
 
 >>> import netanom
 >>> from matplotlib.figure import Figure
@@ -10,142 +11,190 @@ repeats. Where a plot takes `flows`, rows of `summary` do too, and have no inter
 'Area under the ROC curve'
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from netanom.core.errors import InputError, suggest
+from netanom.experiment.store.result import Result
 from netanom.report.network import series
-from netanom.report.network.series import NAMES, groups, interval, named, varying, without_chaff
-from netanom.report.style import GREY, axes_or_new, line_style, plain
+from netanom.report.network.series import NAMES, LinkFailure, interval, named, swept
+from netanom.report.rows import Group, groups
+from netanom.report.style import COLOURS, GREY, axes_or_new, line_style, plain, set_range
+from netanom.report.words import exact_percent, mbps, percent
 
 Rows: TypeAlias = Mapping[str, pd.DataFrame] | pd.DataFrame
 
 
 def plot_roc(result: Rows, ax: Axes | None = None) -> Axes:
     """ROC curves from the `roc` table, averaged over flows and over the weeks in the rows."""
-    ax, roc = axes_or_new(ax), _table(result, "roc", "tpr")
-    ax.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.8)
+    ax, (roc, _) = roc_axes(axes_or_new(ax)), _table(result, "roc", "tpr")
     for rows, style in _baselines(roc):
         ax.plot(rows.groupby("fpr")["baseline_tpr"].mean(), linewidth=1.8, **style)
     for index, (values, rows) in enumerate(_attacks(roc)):
         ax.plot(rows.groupby("fpr")["tpr"].mean(), label=plain(named(values)), **line_style(index, markers=False))
-    ax.set(xlabel=NAMES["fpr"], ylabel="True positive rate", xlim=(-0.01, 1), ylim=(0, 1.01))
     ax.legend(loc="lower right")
     return ax
 
 
-def plot_weeks(result: Rows, metric: str = "fnr", ax: Axes | None = None) -> Axes:
-    """A metric of the `flows` table, week by week, beside its course without chaff."""
-    ax, flows = axes_or_new(ax), _table(result, "flows", metric)
-    for index, (values, rows) in enumerate(_attacks(flows)):
-        _band(ax, interval(rows, "week", metric), label=plain(named(values)), **line_style(index))
-    for rows, style in _baselines(flows) if f"baseline_{metric}" in flows else ():
-        ax.plot(rows.groupby("week")[f"baseline_{metric}"].mean(), **style)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _finished(ax, "week", metric)
-    if not (flows["volume"] > 0).any():
-        ax.set_xlabel("Training week")
+def roc_axes(ax: Axes) -> Axes:
+    """Prepare axes for ROC curves."""
+    ax.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.8)
+    ax.set(xlabel=NAMES["fpr"], ylabel="True positive rate", xlim=(-0.01, 1), ylim=(0, 1.01))
     return ax
 
 
-def plot_volume(result: Rows, metric: str = "fnr", ax: Axes | None = None) -> Axes:
+def plot_weeks(
+    result: Rows, metric: str | None = None, ax: Axes | None = None, *, failures: Sequence[LinkFailure] = ()
+) -> Axes:
+    """A metric of the `flows` table, week by week, beside its course without chaff.
+
+    Where links fail, their weeks are shaded, and each point stands at the week of traffic in which it was measured.
+    """
+    ax, (flows, metric) = axes_or_new(ax), _table(result, "flows", metric)
+    failures = list(series.link_failures(result)) if isinstance(result, Result) else failures
+    later = int(bool(failures) and metric != "chaff_rejected")
+    for index, (values, rows) in enumerate(_attacks(flows)):
+        curve = interval(rows, "week", metric).sort_index()
+        sent = {"chaff_mbps": rows["chaff_mbps"].mean()} if "volume" in values else {}
+        style = line_style(index)
+        weeks, every = curve.index + later, -(-len(curve) // 13)
+        ax.plot(weeks, curve["mean"], markevery=every, label=plain(named(values | sent)), **style)
+        ax.fill_between(weeks, curve["low"], curve["high"], color=style["color"], alpha=0.15, linewidth=0)
+    for rows, style in _baselines(flows) if f"baseline_{metric}" in flows else ():
+        clean = series.means(rows, ["week"], [f"baseline_{metric}"]).sort_values("week")
+        ax.plot(clean["week"] + later, clean[f"baseline_{metric}"], marker="." * (len(clean) < 14), **style)
+    for index, failure in enumerate(failures):
+        label = plain(f"link between {failure.link} down" if len(failures) == 1 else "a link down") * (index == 0)
+        ax.axvspan(failure.weeks[0] - 0.5, failure.weeks[-1] + 0.5, color=COLOURS[4], alpha=0.18, lw=0, label=label)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    _finish(ax, "week", metric)
+    if failures or not (flows["volume"] > 0).any():
+        ax.set_xlabel("Test week" if later else "Training week")
+    return ax
+
+
+def plot_volume(result: Rows, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """A metric of the `flows` table against the volume of chaff, from none, averaged over weeks."""
-    ax, flows = axes_or_new(ax), _table(result, "flows", metric)
-    columns = varying(flows, ["volume"]) or ["scheme"]
-    for index, (values, rows) in enumerate(groups(flows, columns)):
-        curve = interval(pd.concat([without_chaff(rows), rows[rows["volume"] > 0]]), "volume", metric)
+    ax, (flows, metric) = axes_or_new(ax), _table(result, "flows", metric)
+    for index, (values, rows) in enumerate(groups(flows, swept(flows, ["volume"]) or ["scheme"])):
+        curve = interval(rows, "volume", metric, baseline=0.0)
         _bars(ax, curve, label=plain(named(values)), **line_style(index))
-    tried = np.unique(flows.loc[flows["volume"] > 0, "volume"])
+    attacked = flows[flows["volume"] > 0]
+    tried = np.unique(attacked["volume"])
     if len(tried) and tried[-1] > 5 * np.median(tried):  # Swept in growing steps.
-        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(tried[0])), linscale=0.3)
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(tried[0])), linscale=0.5)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: series.exact_percent(share)))
-    return _finished(ax, "volume", metric)
+    _finish(ax, "volume", metric)
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: exact_percent(share)))
+    loads = attacked.assign(load=attacked["budget_mbps"] / attacked["volume"])
+    loads = series.means(loads, ["detector", *series.facets(flows)], ["load"])["load"]
+    if loads.max() < 1.02 * loads.min():  # Only then does a share stand for one rate.
+        ticks = FuncFormatter(lambda share, _: f"{exact_percent(share)}\n{mbps(share * loads.mean()).split()[0]}")
+        ax.xaxis.set_major_formatter(ticks)
+        ax.set_xlabel("Chaff (share of link load; Mbit/s)")
+    return ax
 
 
-def plot_size(result: Rows, metric: str = "fnr", ax: Axes | None = None) -> Axes:
+def plot_size(result: Rows, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """A metric of the `flows` table against the size of the DoS, averaged over weeks."""
-    ax, flows = axes_or_new(ax), _table(result, "flows", metric)
-    for index, (values, rows) in enumerate(groups(flows, varying(flows, ["size"]) or ["detector"])):
+    ax, (flows, metric) = axes_or_new(ax), _table(result, "flows", metric)
+    for index, (values, rows) in enumerate(groups(flows, swept(flows, ["size"]) or ["detector"])):
         _bars(ax, interval(rows, "size_mbps", metric), label=plain(named(values)), **line_style(index))
-    return _finished(ax, "size_mbps", metric)
+    return _finish(ax, "size_mbps", metric)
 
 
-def plot_schemes(result: Rows, metric: str = "fnr", ax: Axes | None = None) -> Axes:
+def plot_schemes(result: Rows, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """A metric of the `flows` table for each scheme and for no chaff, averaged over weeks."""
-    ax, flows = axes_or_new(ax), _table(result, "flows", metric)
+    ax, (flows, metric) = axes_or_new(ax), _table(result, "flows", metric)
     schemes = ["no chaff", *flows["scheme"].unique()]
-    lines = list(groups(flows, varying(flows, ["scheme"]) or ["detector"]))
+    lines = list(groups(flows, swept(flows, ["scheme"]) or ["detector"]))
     for index, (values, rows) in enumerate(lines):
-        means = interval(pd.concat([without_chaff(rows).assign(scheme=schemes[0]), rows]), "scheme", metric)
-        places = np.array([schemes.index(scheme) for scheme in means.index]) + 0.7 * ((index + 0.5) / len(lines) - 0.5)
-        bars = [means["mean"] - means["low"], means["high"] - means["mean"]]
+        found = interval(rows, "scheme", metric, baseline=schemes[0])
+        places = np.array([schemes.index(scheme) for scheme in found.index]) + 0.7 * ((index + 0.5) / len(lines) - 0.5)
         style = {**line_style(index), "linestyle": "none"}
-        ax.errorbar(means["mean"], places, xerr=bars, elinewidth=1, label=plain(named(values)), **style)
-    ax.set_yticks(range(len(schemes)), [plain(scheme) for scheme in schemes])
-    ax.set_yticks(np.arange(len(schemes) - 1) + 0.5, minor=True)
-    ax.tick_params(axis="y", which="both", length=0)
+        ax.plot(found["mean"].to_numpy(), places, label=plain(named(values)), **style)
+        ax.hlines(places, found["low"], found["high"], color=style["color"], linewidth=1)
+    ax.set_yticks(range(len(schemes)), [plain(scheme if len(scheme) < 24 else f"{scheme[:22]}…") for scheme in schemes])
+    ax.hlines(np.arange(1, len(schemes)) - 0.5, 0, 1, "#e6e6e6", linewidth=0.6, transform=ax.get_yaxis_transform())
     ax.grid(False, axis="y")
-    ax.grid(True, axis="y", which="minor")
-    ax.set(xlabel=NAMES.get(metric, metric), xlim=(-0.02, 1.02), ylim=(len(schemes) - 0.5, -0.5))
+    ax.set_ylim(len(schemes) - 0.5, -0.5)
+    _scale(ax.xaxis, metric)
+    ax.legend()
+    return ax
+
+
+def plot_targets(targets: pd.DataFrame, poisoned: bool, ax: Axes) -> Axes:
+    """The unnoticed rate of each `flow` in these rows without chaff, and if they are `poisoned` with it."""
+    places, clean = np.arange(len(targets)), targets[f"baseline_{series.UNNOTICED}"]
+    ax.plot(clean, places, "o", color=GREY, markerfacecolor="white", markersize=4.5, label="no chaff")
+    if poisoned:
+        ax.plot(targets[series.UNNOTICED], places, "o", color=COLOURS[1], markersize=4.5, label="with chaff")
+    ax.set_yticks(places, [plain(flow)[:24] for flow in targets["flow"]])
+    ax.set_ylim(len(targets) - 0.5, -0.5)
+    _scale(ax.xaxis, series.UNNOTICED)
     ax.legend()
     return ax
 
 
 def plot_chaff(result: Rows, ax: Axes | None = None) -> Axes:
     """The training week of the `example` table: the link that the attacker watches, and the chaff on top."""
-    ax, week = axes_or_new(ax), _table(result, "example", "score")
-    total = week["load_mbps"] + week["chaff_mbps"]
-    ax.fill_between(week["day"], week["load_mbps"], total, color=line_style(1)["color"], linewidth=0.3, label="chaff")
-    ax.plot(week["day"], week["load_mbps"], color=line_style(0)["color"], linewidth=0.6, label="clean load")
+    ax, (week, _) = axes_or_new(ax), _table(result, "example", "load_mbps")
+    if week["chaff_mbps"].any():
+        ax.plot(week["day"], week["load_mbps"] + week["chaff_mbps"], color=COLOURS[1], lw=0.4, label="with chaff")
+    ax.plot(week["day"], week["load_mbps"], color=COLOURS[0], linewidth=0.5, label="clean load")
     ax.set(xlabel="Day of the training week", ylabel="Link load (Mbit/s)", xlim=(0, 7), ylim=(0, None))
     ax.legend()
     return ax
 
 
 def plot_scores(result: Rows, ax: Axes | None = None, *, poisoned: bool = True) -> Axes:
-    """The test week of the `example` table: scores with and without the DoS, and the threshold."""
-    ax, week = axes_or_new(ax), _table(result, "example", "score")
+    """The test week of the `example` table: scores with and without the DoS, and the threshold.
+
+    With `poisoned=False`, those of the model that was trained without chaff.
+    """
+    ax, (week, _) = axes_or_new(ax), _table(result, "example", "score")
     names = ("score", "score_with_dos", "score_threshold")
     clean, attacked, threshold = (week[name if poisoned else f"baseline_{name}"] for name in names)
-    ax.plot(week["day"], attacked, color=line_style(4)["color"], linewidth=0.9, label="score if a DoS starts here")
-    ax.plot(week["day"], clean, color=line_style(0)["color"], linewidth=0.4, label="score")
-    ax.axhline(threshold.iloc[0], color="black", linestyle="--", linewidth=1, label="threshold")
-    if clean.quantile(0.01) > 0:
-        ax.set_yscale("log")
-    missed, alarms = (attacked.dropna() <= threshold.iloc[0]).mean(), (clean.dropna() > threshold.iloc[0]).mean()
-    ax.set_title(f"Trained {'with' if poisoned else 'without'} chaff: FNR {missed:.2f}, alarm rate {alarms:.2f}")
+    ax.plot(week["day"], attacked, color=COLOURS[4], linewidth=0.6, label="score if a DoS starts here")
+    ax.plot(week["day"], clean, color=COLOURS[0], linewidth=0.4, label="score")
+    ax.plot(week["day"], threshold, color="black", linestyle="--", linewidth=1, label="threshold")
+    both = week[[name for name in week if name.removeprefix("baseline_") in names]].replace(np.inf, np.nan)
+    if (low := both.quantile(0.01).min()) > 0:  # The same range for both models.
+        set_range(ax.yaxis, low / 2, 1.5 * both.max().max(), log=True)
+    missed, alarms = (attacked <= threshold)[attacked.notna()].mean(), (clean > threshold)[clean.notna()].mean()
+    rates = f"FNR {percent(missed)}, " * bool(attacked.notna().any()) + f"alarm rate {percent(alarms)}"
+    ax.set_title(f"Trained {'with' if poisoned else 'without'} chaff: {rates}")
     ax.set(xlabel="Day of the test week", ylabel="Detector score", xlim=(0, 7))
     ax.legend()
     return ax
 
 
-def _table(result: Rows, name: str, column: str) -> pd.DataFrame:
-    table = result if isinstance(result, pd.DataFrame) else result[name]
+def _table(result: Rows, name: str, column: str | None) -> tuple[pd.DataFrame, str]:
+    """The rows to plot and the column, checked."""
+    table = result if isinstance(result, pd.DataFrame) else result.get(name, pd.DataFrame())
     if table.empty or not {"week", "volume", "growth"} <= set(table):
-        raise InputError(f"There is nothing to plot. Pass a result, or rows of its `{name}` table with every column.")
-    if column not in table:
+        raise InputError(f"There is nothing to plot. Pass a result with a `{name}` table, or whole rows of that table.")
+    if (column := column or series.measure(table)) not in table:
         hint = suggest(str(column), table.columns) if name == "flows" else f"Pass rows of the `{name}` table."
         raise InputError(f'These rows have no column "{column}". {hint}')
-    return table
+    return table, column
 
 
-def _attacks(table: pd.DataFrame) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+def _attacks(table: pd.DataFrame) -> list[Group]:
     """The rows of each setting that has chaff."""
-    strength = series.strength(table)
-    attacked = table[table[strength] > (1 if strength == "growth" else 0)]
-    return list(groups(attacked, list(dict.fromkeys([*varying(table), strength]))))
+    return list(groups(series.with_chaff(table), [*swept(table), series.strength(table)]))
 
 
 def _baselines(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
     """The rows that share a baseline, and its dotted line: grey, or among several in its first attack's colour."""
-    settings = list(groups(table, varying(table, ["scheme", series.strength(table)])))
+    settings = list(groups(table, swept(table, ["scheme", series.strength(table)])))
     attacks = [named({key: values[key] for key in settings[0][0]}) for values, _ in _attacks(table)]
     for index, (values, rows) in enumerate(settings):
         first = attacks.index(named(values)) if named(values) in attacks else len(attacks) + index
@@ -153,24 +202,29 @@ def _baselines(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, An
         yield rows, {"label": plain(named(values | {"volume": 0})), "color": colour, "linestyle": ":"}
 
 
-def _band(ax: Axes, means: pd.DataFrame, **style: Any) -> None:
-    means = means.sort_index()
-    ax.plot(means["mean"], markevery=-(-len(means) // 13), **style)
-    ax.fill_between(means.index, means["low"], means["high"], color=style["color"], alpha=0.15, linewidth=0)
+def _bars(ax: Axes, curve: pd.DataFrame, **style: Any) -> None:
+    """A line with error bars, for curves that lie too close for bands."""
+    curve, every = curve.sort_index(), -(-len(curve) // 13)
+    x, (mean, low, high) = curve.index.to_numpy(), curve.to_numpy().T
+    ax.plot(x, mean, markevery=every, **style)
+    ax.vlines(x[::every], low[::every], high[::every], color=style["color"], alpha=0.6, linewidth=0.9)
 
 
-def _bars(ax: Axes, means: pd.DataFrame, **style: Any) -> None:
-    """For curves that lie too close for bands."""
-    means, every = means.sort_index(), -(-len(means) // 13)
-    ax.plot(means["mean"], markevery=every, **style)
-    ends = means.iloc[::every]
-    ax.vlines(ends.index, ends["low"], ends["high"], color=style["color"], alpha=0.6, linewidth=0.9)
+def _scale(axis: Axis, metric: str) -> None:
+    """Label the axis of a metric, and give it the range that its kind has."""
+    axis.set_label_text(NAMES.get(metric, metric))
+    low, high = axis.get_data_interval()
+    if series.is_geometric(metric):
+        if np.isfinite(high):
+            set_range(axis, max(axis.get_minpos(), high / 1e4) / 1.3, 1.3 * high, log=True)
+    elif metric in NAMES and not metric.endswith("_mbps"):
+        top = 0.25 if metric.endswith("alarm_rate") and high < 0.24 else 1
+        set_range(axis, min(0.48, low) if metric == "auc" else -0.02 * top, 1.02 * top)
 
 
-def _finished(ax: Axes, x: str, metric: str) -> Axes:
-    ax.set(xlabel=NAMES[x], ylabel=NAMES.get(metric, metric))
-    if metric in NAMES:
-        ax.set_ylim(min(0.48, ax.get_ylim()[0]) if metric == "auc" else -0.02, 1.02)
+def _finish(ax: Axes, x: str, metric: str) -> Axes:
+    ax.set_xlabel(NAMES[x])
+    _scale(ax.yaxis, metric)
     if ax.get_legend_handles_labels()[0]:
         ax.legend()
     return ax

@@ -1,15 +1,20 @@
-"""Slicing the tables of a network run into series, and naming them."""
+"""Slicing the tables of a network run into series, averaging them, and naming them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from netanom.report.contents import word
+from netanom.core.units import WEEK_SECONDS, parse_duration
+from netanom.experiment.network.crossings import EVADED
+from netanom.experiment.store.result import Result
+from netanom.report.rows import matching, thinned, varying
+from netanom.report.words import exact_percent, mbps, word
 
-PAPER_SCHEME = "add-more-if-bigger"
+UNNOTICED = "unnoticed_mbps"
 
 NAMES = {
     "fnr": "False negative rate",
@@ -19,19 +24,44 @@ NAMES = {
     "auc": "Area under the ROC curve",
     "chaff_rejected": "Share of chaff in flagged bins",
     "week": "Weeks of poisoning",
-    "volume": "Chaff volume (share of link load)",
+    "volume": "Chaff (share of link load)",
     "size_mbps": "DoS size (Mbit/s)",
+    UNNOTICED: "Unnoticed rate (Mbit/s)",
+    "guaranteed_mbps": "Guaranteed rate (Mbit/s)",
 }
+"""Axis labels, by column."""
+
+
+def measure(table: pd.DataFrame) -> str:
+    """The column that says how well an attack did: the unnoticed rate of a creeping flood, or else the FNR."""
+    return UNNOTICED if UNNOTICED in table and table[UNNOTICED].notna().any() else "fnr"
+
+
+def by_measure(result: Result) -> list[Result]:
+    """A run that sweeps `creep` beside other shapes as two runs, since no figure holds both measures."""
+    summary = result.summary
+    if "shape" not in summary or (summary["shape"] == "creep").nunique() == 1:
+        return [result]
+    parts = []
+    for creep in (False, True):
+        tables = {
+            name: table[(table["shape"] == "creep") == creep] if "shape" in table else table
+            for name, table in result.items()
+        }
+        parts.append(replace(result, tables={name: table for name, table in tables.items() if len(table)}))
+    return parts
+
+
+def rates(table: pd.DataFrame) -> list[str]:
+    """The measure and what to read it beside. A DoS of several bins has as many chances to meet a false alarm."""
+    if measure(table) == UNNOTICED:
+        return [UNNOTICED, "alarm_rate"]
+    spikes = table["stretch_alarm_rate"].equals(table["alarm_rate"])
+    return ["fnr", "alarm_rate"] if spikes else ["fnr", "alarm_rate", "stretch_alarm_rate"]
 
 
 def is_boiling_frog(table: pd.DataFrame) -> bool:
     return bool((table["growth"] > 1).any() or (table["week"] == 0).any())
-
-
-def rates(table: pd.DataFrame) -> list[str]:
-    """The FNR and what to read it beside. A DoS of several bins has as many chances to meet a false alarm."""
-    spikes = table["stretch_alarm_rate"].equals(table["alarm_rate"])
-    return ["fnr", "alarm_rate"] if spikes else ["fnr", "alarm_rate", "stretch_alarm_rate"]
 
 
 def strength(table: pd.DataFrame) -> str:
@@ -39,72 +69,33 @@ def strength(table: pd.DataFrame) -> str:
     return "growth" if is_boiling_frog(table) else "volume"
 
 
-def varying(table: pd.DataFrame, without: Sequence[str] = ()) -> list[str]:
+def with_chaff(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the settings that have an attacker."""
+    return table[table["growth"] > 1] if is_boiling_frog(table) else table[table["volume"] > 0]
+
+
+def without_chaff(table: pd.DataFrame) -> pd.DataFrame:
+    """The baselines of a table's rows, as rows of their own."""
+    twins = {name.removeprefix("baseline_"): table[name] for name in table if name.startswith("baseline_")}
+    unknown = {name: np.nan for name in ["guaranteed_mbps"] if name in table and name not in twins}
+    return table.assign(**twins, **unknown, volume=0.0, growth=1.0, chaff_rejected=0.0, chaff_mbps=0.0)
+
+
+def swept(table: pd.DataFrame, without: Sequence[str] = ()) -> list[str]:
     """The columns of the setting, which lead every table, that have more than one value here."""
-    leading = list(table.columns[: list(table.columns).index("week")])
+    leading = table.columns[: list(table.columns).index("week")]
     idle = "volume" if is_boiling_frog(table) else "growth"
-    return [name for name in leading if name not in (idle, *without) and table[name].nunique(dropna=False) > 1]
+    return varying(table, [name for name in leading if name not in (idle, *without)])
 
 
 def facets(table: pd.DataFrame) -> list[str]:
-    """What varies besides the attack and the size of the DoS."""
-    return varying(table, ["scheme", "volume", "growth", "size"])
+    """What varies besides the scheme, its strength and the size of the DoS."""
+    return swept(table, ["scheme", "volume", "growth", "size"])
 
 
-def groups(table: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """The rows of each value of these columns, in the order of the scenario."""
-    if not columns:
-        yield {}, table
-        return
-    for values, rows in table.groupby(list(columns), sort=False, dropna=False):
-        yield dict(zip(columns, values, strict=True)), rows
-
-
-def where(table: pd.DataFrame, values: Mapping[str, Any]) -> pd.DataFrame:
-    """The rows that have these values."""
-    for name, value in values.items():
-        table = table[table[name].isna() if pd.isna(value) else table[name] == value]
-    return table
-
-
-def percent(share: float) -> str:
-    """A share as people say it.
-
-    >>> percent(0.18), percent(0.0042), percent(27.6), percent(0.9996)
-    ('18%', '0.4%', '2,760%', '99.96%')
-    """
-    if 0.995 <= share < 0.99995:
-        return f"{100 * share:.4g}%"
-    return f"{100 * share:,.0f}%" if share >= 0.1 else f"{100 * share:.{1 if 0 < share < 0.01 else 2}g}%"
-
-
-def exact_percent(share: float) -> str:
-    """A share that was set, not measured.
-
-    >>> exact_percent(0.125), exact_percent(27.63)
-    ('12.5%', '2,763%')
-    """
-    return f"{100 * share:,.0f}%" if share >= 10 else f"{100 * share:.4g}%"
-
-
-def named(values: Mapping[str, Any]) -> str:
-    """A setting in words.
-
-    >>> named({"detector": "pca", "volume": 0.18, "components": 3.0, "duty": None})
-    'pca, 18% chaff, components 3'
-    """
-    words = []
-    for name, value in values.items():
-        if pd.isna(value):
-            continue
-        if name == "volume":
-            words.append(f"{exact_percent(value)} chaff" if value else "no chaff")
-        elif name == "size_mbps":
-            words.append(f"{value:.4g} Mbit/s DoS")
-        else:
-            text = word(value)
-            words.append(text if name in ("run", "detector", "scheme", "shape") else f"{name} {text}")
-    return ", ".join(words)
+def settings(table: pd.DataFrame) -> list[str]:
+    """The columns that name what is under attack: the detector, and the facets."""
+    return list(dict.fromkeys([*(["run"] if "run" in table else []), "detector", *facets(table)]))
 
 
 def main_size(table: pd.DataFrame) -> pd.DataFrame:
@@ -112,36 +103,136 @@ def main_size(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["size_mbps"] == table["size_mbps"].max()] if "size" in table else table
 
 
-def main_costs(result: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """The same for the `evasion` table."""
-    costs = result["evasion"]
-    return where(costs, {"size": main_size(result["summary"])["size"].iloc[0]}) if "size" in costs else costs
+def is_geometric(metric: str) -> bool:
+    """Whether a column is averaged in logarithms, as rates of unnoticed traffic differ by orders of magnitude."""
+    return metric.endswith((UNNOTICED, "guaranteed_mbps"))
 
 
-def main_scheme(table: pd.DataFrame) -> str:
-    """The paper's scheme if it is there, and otherwise the first."""
-    return PAPER_SCHEME if (table["scheme"] == PAPER_SCHEME).any() else table["scheme"].iloc[0]
+def means(table: pd.DataFrame, by: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
+    """A row for each value of the columns `by`, with the means of those `metrics` that the table has."""
+    by, metrics = list(dict.fromkeys(by)), [name for name in dict.fromkeys(metrics) if name in table and name not in by]
+    logs = [name for name in metrics if is_geometric(name)]
+    values = table[[*by, *metrics]].assign(**{name: np.log(table[name]) for name in logs})
+    found = values.groupby(by, sort=False, dropna=False, as_index=False).mean()
+    return found.assign(**{name: np.exp(found[name]) for name in logs})
 
 
-def thinned(values: Sequence[Any], most: int) -> list[Any]:
-    """At most this many of the values, evenly spread, the ends included."""
-    return [values[place] for place in np.unique(np.linspace(0, len(values) - 1, most).round().astype(int))]
+def worst_schemes(table: pd.DataFrame) -> pd.DataFrame:
+    """For each setting and strength, the rows of the scheme that does most harm: over all weeks, or in the last of a
+    Boiling Frog. Findings, the short table and figures all choose by this."""
+    if table["scheme"].nunique() == 1:
+        return table
+    metric, keys = measure(table), [*settings(table), strength(table)]
+    judged = table[table["week"] == table["week"].max()] if is_boiling_frog(table) else table
+    harm = means(judged, [*keys, "scheme"], [metric]).round({metric: 12})
+    worst = harm.sort_values(metric, ascending=False, kind="stable").drop_duplicates(keys)
+    order = table.groupby(keys, sort=False, dropna=False).ngroup().argsort(kind="stable")
+    return matching(table.iloc[order], worst[[*keys, "scheme"]])
+
+
+def telling_levels(rows: pd.DataFrame, most: int) -> list[float]:
+    """A few strengths of one setting's attacks, with the worst among them and the two around an FNR of a half."""
+    if (rows := with_chaff(rows)).empty:
+        return []
+    metric, column = measure(rows), strength(rows)
+    last = rows[rows["week"] == rows["week"].max()] if column == "growth" else rows
+    harm = means(last, [column, "scheme"], [metric]).groupby(column)[metric].max()
+    levels = {harm.idxmax(), *thinned(list(harm.index), most)}
+    if metric == "fnr" and column == "volume" and (harm >= EVADED).any():
+        first = int((harm >= EVADED).argmax())
+        levels |= set(harm.index[max(0, first - 1) : first + 1])
+    return sorted(levels)
 
 
 def varied(table: pd.DataFrame) -> str | None:
     """What an interval is taken over: "flow", or with one flow "repeat". None where there is one of each."""
-    return next((name for name in ("flow", "repeat") if name in table and table[name].nunique() > 1), None)
+    return next(iter(varying(table, ["flow", "repeat"])), None)
 
 
-def interval(table: pd.DataFrame, by: str, metric: str) -> pd.DataFrame:
-    """The mean at each value of `by`, with its 95% interval over what `varied`. All else is averaged first."""
-    each = table.groupby([by, *filter(None, [varied(table)])], sort=False)[metric].mean()
-    means = each.groupby(by, sort=False).agg(["mean", "std", "size"])
-    half = (special.stdtrit(means["size"] - 1, 0.975) * means["std"] / np.sqrt(means["size"])).fillna(0)
-    return means.assign(low=(means["mean"] - half).clip(lower=0), high=(means["mean"] + half).clip(upper=1))
+def interval(table: pd.DataFrame, by: str, metric: str, baseline: object = None) -> pd.DataFrame:
+    """The `mean` at each value of `by`, with its 95% interval (`low`, `high`) over what `varied`.
+
+    All else is averaged first. With a `baseline`, the rates without chaff come first, under that value of `by`.
+    """
+    from scipy.special import stdtrit
+
+    at, values = table[by].to_numpy(), table[metric].to_numpy(float)
+    units = pd.factorize(table[over])[0] if (over := varied(table)) else np.zeros(len(table), int)
+    if baseline is not None:
+        twin = f"baseline_{metric}"
+        clean = (table[twin] if twin in table else without_chaff(table)[metric]).to_numpy(float)
+        values = np.r_[clean, np.where(at == baseline, np.nan, values)]
+        at, units = np.r_[np.full(len(at), baseline, at.dtype), at], np.r_[units, units]
+    values = np.log(values) if is_geometric(metric) else values
+    (places, index), known = pd.factorize(at), ~np.isnan(values)
+    cells, shape = (places * (units.max() + 1) + units)[known], (len(index), units.max() + 1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        sums, counts = (np.bincount(cells, each, math.prod(shape)).reshape(shape) for each in (values[known], None))
+        each, count = sums / counts, (counts > 0).sum(axis=1)
+        mean = np.nansum(each, axis=1) / count
+        variance = np.nansum((each - mean[:, None]) ** 2, axis=1) / (count - 1)
+        half = np.nan_to_num(stdtrit(count - 1, 0.975) * np.sqrt(variance / count))
+    found = np.c_[mean, mean - half, mean + half]
+    found = np.exp(found) if is_geometric(metric) else found.clip(0, np.inf if metric.endswith("_mbps") else 1)
+    return pd.DataFrame(found, index, ["mean", "low", "high"])
 
 
-def without_chaff(table: pd.DataFrame) -> pd.DataFrame:
-    """The baselines of a table's rows, as rows of their own."""
-    twins = {name.removeprefix("baseline_"): table[name] for name in table if name.startswith("baseline_")}
-    return table.assign(**twins, volume=0.0, growth=1.0, chaff_rejected=0.0)
+def named(values: Mapping[str, Any]) -> str:
+    """A setting in words.
+
+    >>> named({"detector": "pca", "volume": 0.18, "chaff_mbps": 48.02, "components": 3.0, "duty": None})
+    'pca, 18% chaff (48 Mbit/s), components 3'
+    """
+    words = []
+    for name, value in values.items():
+        if pd.isna(value) or name == "chaff_mbps":
+            continue
+        if name == "volume":
+            sent = f" ({mbps(values['chaff_mbps'])})" if "chaff_mbps" in values else ""
+            words.append(f"{exact_percent(value)} chaff{sent}" if value else "no chaff")
+        elif name == "size_mbps":
+            words.append(f"DoS of {mbps(value)}")
+        elif name == "quiet":
+            words.append("quiet chaff" if word(value) == "true" else "loud chaff")
+        else:
+            words.append(word(value) if name in ("run", "detector", "scheme", "shape") else f"{name} {word(value)}")
+    return ", ".join(words)
+
+
+def floods(result: Result, rows: pd.DataFrame) -> str:
+    """The attacks that these rows were tested with, such as "DoS attacks of 213.3 Mbit/s that last 1h"."""
+    first, anomaly = rows.iloc[0], result.record["scenario"]["anomaly"]
+    shape, duration = (first.get(key, anomaly.get(key)) for key in ("shape", "duration"))
+    sizes = rows["size_mbps"].agg(["min", "max"]).map(mbps).unique()
+    size, lasting = " to ".join(sizes), isinstance(duration, str)
+    if measure(rows) == UNNOTICED:
+        return f"creeping floods of at most {size}" + f", over {duration}" * lasting
+    if "shape" in rows and rows["shape"].nunique() > 1:
+        return f"DoS attacks of {size}"
+    if "duration" in rows and rows["duration"].nunique() > 1:
+        lasting = False
+    if shape == "ramp":
+        return f"DoS attacks that climb to {size}" + f" in {duration}" * lasting
+    return f"DoS attacks of {size}" + f" that last {duration}" * (shape == "sustained" and lasting)
+
+
+@dataclass(frozen=True)
+class LinkFailure:
+    link: str
+    """Its two ends, as "A and B"."""
+    weeks: range
+    """The weeks of traffic that it touches, numbered as the `week` column numbers training weeks."""
+
+
+def link_failures(result: Result) -> Iterator[LinkFailure]:
+    """The failures that all settings of a run share, as far as they fall in its weeks."""
+    scenario, weeks = result.record["scenario"], result.summary["week"]
+    events, clean = scenario["network"].get("events", []), scenario["attack"].get("clean_weeks", 0)
+    if {"events", "clean_weeks"} & set(result.swept):
+        return
+    first, end = weeks.min() - int(np.ravel(clean)[0]), weeks.max() + 2
+    for event in [events] if isinstance(events, dict) else events:
+        start = first + parse_duration(event["at"]) / WEEK_SECONDS
+        stop = start + parse_duration(event["duration"]) / WEEK_SECONDS if event.get("duration") else end
+        if touched := range(max(math.floor(start), weeks.min()), min(math.ceil(stop), end)):
+            yield LinkFailure(" and ".join(map(str, event["down"])), touched)

@@ -1,0 +1,1 @@
+"""From plots to files: the layout of panels, and the fonts."""

@@ -1,0 +1,72 @@
+r"""Tables for a paper. A file is used with \input, and needs only the booktabs package."""
+
+import re
+from collections.abc import Iterator
+
+from netanom.report.tables import Table
+
+_MOST_ROWS = 400
+_ROWS_A_FLOAT = 40
+_PAGE, _COLUMN = 80, 55
+"""The characters that fit, at the size used, across a one-column article and across one of two columns."""
+
+_SPECIAL = {
+    **{letter: f"\\{letter}" for letter in "&%$#_{}"},
+    **{letter: f"{{{letter}}}" for letter in "[]*"},  # At the start of a row, they would belong to the line break.
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "∞": r"$\infty$",
+}
+_HEADINGS = {"mbps": "(Mbit/s)", "fnr": "FNR", "fpr": "FPR", "auc": "AUC", "sd": "SD"}
+
+
+def escaped(text: str) -> str:
+    r"""Text that LaTeX sets as it is.
+
+    >>> print(escaped(r"A>B & 5% of \x"))
+    A\textgreater{}B \& 5\% of \textbackslash{}x
+    """
+    flat = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+    return re.sub("-(?=-)", "-{}", flat.translate(str.maketrans(_SPECIAL)))
+
+
+def latex(table: Table) -> str:
+    """A table as one float, or as several where it is too wide or too long for a page."""
+    rows = min(table.total, _MOST_ROWS)
+    cut = f" The first {rows:,} of {table.total:,} rows." * (rows < table.total)
+    blocks = [(columns, first) for columns in table.parts(_PAGE) for first in range(0, rows, _ROWS_A_FLOAT)]
+    lines = [r"% Needs \usepackage{booktabs}."]
+    if not "".join(table.cells.to_numpy().ravel()).replace("∞", "").isascii():
+        lines.append("% Names in other scripts than Latin need XeLaTeX or LuaLaTeX, and a font that has them.")
+    for number, (columns, first) in enumerate(blocks, 1):
+        part = f" ({number} of {len(blocks)})" * (len(blocks) > 1)
+        caption = f"{table.title}{part}." + f" {table.caption}{cut}".rstrip() * (number == 1)
+        lines += _float(table, columns, first, caption, f"tab:{table.name}" + f"-{number}" * (number > 1))
+        lines += [r"\clearpage"] * (number % 10 == 0)  # LaTeX holds only so many floats back.
+    return "\n".join(lines) + "\n"
+
+
+def _float(table: Table, columns: list[str], first: int, caption: str, label: str) -> Iterator[str]:
+    kind = "table*" if sum(map(table.width, columns)) > _COLUMN else "table"
+    yield from (rf"\begin{{{kind}}}", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}")
+    yield rf"\caption{{{escaped(caption)}}}\label{{{label}}}"
+    sides = ["r" if table.is_numeric(name) else "l" for name in columns]
+    long = [table.cells[name].str.len().max() > 40 for name in columns]
+    yield rf"\begin{{tabular}}{{{''.join('p{4cm}' if wraps else side for side, wraps in zip(sides, long, strict=True))}}}"
+    yield r"\toprule"
+    yield " & ".join(map(_heading, columns, sides)) + r" \\"
+    yield r"\midrule"
+    for row in table.cells[columns].iloc[first : first + _ROWS_A_FLOAT].to_numpy():
+        yield " & ".join(map(escaped, row)) + r" \\"
+    yield from (r"\bottomrule", r"\end{tabular}", rf"\end{{{kind}}}")
+
+
+def _heading(column: str, side: str) -> str:
+    words = [escaped(_HEADINGS.get(part, part)) for part in column.split("_") if part]
+    return words[0] if len(words) == 1 else rf"\shortstack[{side}]{{" + r"\strut\\".join(words) + "}"

@@ -1,0 +1,272 @@
+import re
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+
+import netanom
+from netanom.report.contents import comparison, digest, figures
+from netanom.report.differences import differences
+from netanom.report.drawing.layout import draw
+from netanom.report.style import house_style
+from netanom.report.words import percent
+
+SMALL = {"attack.flows": 6, "anomaly.size": 213.33, "traffic.bin": "30min"}
+
+
+def run(**overrides):
+    return netanom.run({}, SMALL | {key.replace("__", "."): value for key, value in overrides.items()}, jobs=1)
+
+
+def said(result):
+    return " ".join(netanom.findings(result))
+
+
+def chart(result, name):
+    return next(each for each in figures(result) if each.name == name)
+
+
+def drawn(chart):
+    with house_style():
+        return draw(chart)[0].figure
+
+
+def legends(figure):
+    return [text.get_text().replace("\n", " ") for legend in figure.legends for text in legend.get_texts()]
+
+
+@pytest.fixture(scope="module")
+def sweep():
+    return run(
+        attack__scheme=["add-more-if-bigger", "burst"],
+        attack__volume=[0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5],
+        detector__name=["pca", "link-jump"],
+        anomaly__size=[40, 213.33],
+        anomaly__normal_below=100,
+    )
+
+
+class Blind:
+    threshold_ = 1.0
+
+    def fit(self, loads, routing):
+        pass
+
+    def score(self, loads):
+        return np.zeros(len(loads))
+
+
+def test_a_detector_that_fails_without_an_attack_is_named_first():
+    result = run(detector__name=["link-jump", Blind()])
+    failures = [sentence for sentence in netanom.findings(result) if "fails without" in sentence]
+    assert failures == ["Blind fails without any chaff: it misses 100% of DoS attacks of 213.3 Mbit/s."]
+    assert netanom.findings(result)[0] == failures[0]
+    assert digest(result)["scheme"].tolist() == ["none", "add-more-if-bigger"] * 2
+
+
+def test_sentence_table_and_roc_name_the_same_attack_and_give_the_same_rate(sweep):
+    sentence, rows = netanom.findings(sweep)[0], sweep.summary.query("detector == 'pca' and size_mbps > 200")
+    assert sentence.startswith("Without chaff, pca misses") and "of 213.3 Mbit/s" in sentence
+    chaff = r"([\d.]+)% chaff \(([\d.]+) Mbit/s\) from ([\w-]+)"
+    (worst,) = re.findall(rf"{chaff}, it misses ([\d.]+)%", sentence)
+    below, above = [(*rest, fnr) for fnr, *rest in re.findall(rf"([\d.]+)% under {chaff}", sentence)]
+    assert float(below[3]) < 50 <= float(above[3]) and float(worst[3]) == round(100 * rows["fnr"].max(), 1)
+    short, labels = digest(sweep).query("detector == 'pca'"), legends(drawn(chart(sweep, "roc")))
+    for volume, mbps, scheme, fnr in (worst, below, above):
+        tried = rows[np.isclose(rows["volume"], float(volume) / 100)]
+        row, (shown,) = tried.loc[tried["fnr"].idxmax()], short[short["volume"] == tried["volume"].max()].itertuples()
+        assert scheme == row["scheme"] == shown.worst_scheme
+        assert float(fnr) == round(100 * row["fnr"], 1) == round(100 * shown.fnr, 1)
+        assert float(mbps) == round(row["chaff_mbps"], 1) == round(shown.chaff_mbps, 1)
+        assert any(label.startswith(f"{volume}% chaff ({mbps} Mbit/s), {scheme}: FNR {fnr}%") for label in labels)
+
+
+def test_every_sentence_on_missed_attacks_names_their_size(sweep):
+    for result in (sweep, run(attack__growth=1.5, attack__weeks=2), run(attack__weeks=2, anomaly__shape="ramp")):
+        sentences = [sentence for sentence in netanom.findings(result) if "misses" in sentence]
+        assert sentences and all("213.3 Mbit/s" in sentence for sentence in sentences)
+    assert "that climb to 213.3 Mbit/s in 1h" in sentences[0] and "as a mean over 2 weeks" in said(result)
+
+
+def test_a_detector_that_holds_at_one_size_is_said_to_fail_at_another(sweep):
+    lost = sweep.evasion.query("detector == 'link-jump' and outcome != 'holds'").groupby("size").size().to_dict()
+    assert lost == {40: 6}
+    assert "of 213.3 Mbit/s on none of 6 targets. For a DoS of 40 Mbit/s, it misses half on 6 of them." in said(sweep)
+
+
+def test_the_smallest_dos_caught_comes_with_the_rates_that_show_it(sweep):
+    rows = sweep.summary.query("detector == 'link-jump'").groupby("size_mbps")
+    small, large = map(percent, rows["baseline_fnr"].mean())
+    assert f"without chaff, 213.3 Mbit/s (it misses {small} at 40 Mbit/s and {large} at 213.3 Mbit/s)" in said(sweep)
+    worst = sweep.summary.query("detector == 'pca' and size_mbps > 200")["fnr"].max()
+    assert f"under the worst attack at each size, none (it misses {percent(worst)} at 213.3 Mbit/s)" in said(sweep)
+
+
+def test_an_outlier_takes_one_shade_of_the_matrix(sweep):
+    rows = sweep.evasion.query("detector == 'pca' and size > 200")
+    rows = rows.assign(outcome="evaded", volume_tried=[0.01, 0.02, 0.03, 0.05, 0.1, 500])
+    image = netanom.plot_cost_matrix(sweep, Figure().subplots(), rows=rows).images[0]
+    shades = image.to_rgba(np.sort(image.get_array().compressed()))
+    assert np.abs(np.diff(shades, axis=0)).max(axis=1).min() > 0.1
+
+
+def test_plots_draw_the_means_and_intervals_of_the_tables():
+    result, ax = run(attack__volume=[0.1, 0.3]), Figure().subplots()
+    assert netanom.plot_volume(result, ax=ax) is ax
+    (line,), (bars,) = ax.get_lines(), ax.collections
+    np.testing.assert_allclose(
+        line.get_xydata().T, [[0, 0.1, 0.3], [result.summary["baseline_fnr"][0], *result.summary["fnr"]]]
+    )
+    fnr = result.flows.query("volume == 0.1")["fnr"]
+    expected = np.clip(stats.t.interval(0.95, 5, fnr.mean(), stats.sem(fnr)), 0, 1)
+    np.testing.assert_allclose(bars.get_segments()[1][:, 1], expected)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "names"),
+    [
+        ({"attack__volume": 0}, {"roc", "one-flow"}),
+        ({"attack__growth": [1, 1.1], "attack__weeks": 2}, {"fnr-over-weeks", "chaff-rejected", "roc", "one-flow"}),
+        (
+            {"attack__weeks": 3, "anomaly__shape": "ramp", "detector__components": [3, 4], "repeats": 2},
+            {"roc", "fnr-over-weeks", "chaff-rejected", "fnr-against-volume", "one-flow"},
+        ),
+        (
+            {
+                "attack__scheme": ["burst", "random"],
+                "attack__volume": [0, 0.2],
+                "detector__name": ["pca", "link-jump"],
+                "detector__components": [2, 4],
+                "anomaly__size": [200, 400],
+            },
+            {"schemes", "roc", "fnr-against-volume", "fnr-against-size", "weak-flows", "one-flow"},
+        ),
+    ],
+)
+def test_the_figures_follow_the_sweep_and_their_axes_are_labelled(overrides, names):
+    result = run(**overrides)
+    charts = list(figures(result))
+    assert {chart.name for chart in charts} == names
+    for each in charts:
+        ax = Figure().subplots()
+        each.panels[-1].draw(ax)
+        assert ax.get_xlabel()
+    assert "nan" not in " ".join(netanom.findings(result)).split()
+
+
+def test_findings_say_what_traffic_they_rest_on():
+    assert "6 targets and 2 repeats, with synthetic traffic on abilene." in said(run(repeats=2))
+    traffic = {"files": netanom.generate(weeks=2, bin="1h"), "unit": "Mbit/s"}
+    assert "6 targets, with measured traffic on abilene." in said(run(traffic=traffic, traffic__bin=None))
+
+
+def test_a_cost_is_no_more_exact_than_the_volumes_tried():
+    result = run(attack__volume=[0.01, 0.5])
+    assert (result.summary["fnr"] > 0.5).tolist() == [False, True]
+    assert "Hiding half of them takes between 1% and 50% chaff" in said(result)
+
+
+def test_a_long_dos_is_shown_beside_the_stretches_that_alarm_anyway():
+    result, clean = run(anomaly__duration="1h"), run(anomaly__duration="1h", attack__volume=0).summary
+    stretches = clean["stretch_alarm_rate"][0]
+    assert digest(result)["stretch_alarm_rate"].tolist() == [stretches, result.summary["stretch_alarm_rate"][0]]
+    assert stretches > clean["alarm_rate"][0] and f"{percent(stretches)} of stretches that long" in said(result)
+
+
+def test_boiling_frog_names_the_worst_scheme_and_draws_every_one():
+    schemes = ["constant", "half-normal", "burst", "add-if-bigger"]
+    result = run(attack__growth=[1.05, 1.2], attack__weeks=2, attack__scheme=schemes, attack__flows=2)
+    worst = result.summary.query("growth == 1.2").sort_values(["week", "fnr"])["scheme"].iloc[-1]
+    assert f"With growth 1.2 and the worst scheme, {worst}," in said(result)
+    titles = [panel.title for panel in chart(result, "fnr-over-weeks").panels[::2]]
+    assert titles == [f"pca, {scheme}" for scheme in schemes]
+
+
+def test_a_short_table_that_leaves_schemes_out_says_so():
+    schemes = ["constant", "half-normal", "burst", "add-if-bigger"]
+    result = run(attack__volume=np.arange(1, 9) / 50, attack__scheme=schemes, attack__flows=2)
+    worst = result.summary.loc[result.summary.groupby("volume")["fnr"].idxmax()]
+    assert digest(result)["worst_scheme"].tolist() == ["none", *worst["scheme"]]
+
+
+def test_a_scheme_that_leaves_its_budget_unspent_is_named():
+    class Timid:
+        knows = "nothing"
+
+        def chaff(self, view, budget, rng):
+            return np.full(view.bins, budget / 4)
+
+    sentences = netanom.findings(run(attack__scheme=[Timid, "constant"]))
+    assert [text for text in sentences if "delivers" in text] == [
+        "Over all its settings, Timid delivers only 25% of the chaff that its volumes allow."
+    ]
+
+
+def test_a_few_settings_share_their_axes():
+    figure = drawn(chart(run(detector__components=[2, 4, 8]), "fnr-against-volume"))
+    assert legends(figure) == [f"components {k}" for k in (2, 4, 8)]
+    assert len(figure.axes) == 2
+
+
+def test_with_one_flow_the_intervals_are_over_repeats():
+    result = run(attack__flows=1, attack__volume=0.05, repeats=4)
+    curve, fnr = chart(result, "fnr-against-volume"), result.flows["fnr"]
+    expected = np.clip(stats.t.interval(0.95, 3, fnr.mean(), stats.sem(fnr)), 0, 1)
+    np.testing.assert_allclose(drawn(curve).axes[0].collections[0].get_segments()[1][:, 1], expected)
+    assert "over repeats" in curve.caption
+    assert "intervals" not in chart(run(attack__flows=1), "fnr-against-volume").caption
+
+
+def test_a_link_that_stays_down_is_compared_with_the_weeks_before():
+    result = run(network__events={"at": "16d", "down": ["CHINng", "IPLSng"]}, attack__weeks=4, attack__volume=0)
+    before, during = (percent(share) for share in result.summary["alarm_rate"][:2])
+    assert f"fails in week 3. Without chaff, pca flags {during} of the bins of week 3 ({before} in" in said(result)
+    alarms = drawn(chart(result, "fnr-over-weeks")).axes[1]
+    assert percent(dict(alarms.get_lines()[0].get_xydata())[3]) == during
+    assert alarms.patches[0].get_x() == 2.5
+    assert percent(digest(result).query("test_week == 3")["alarm_rate"].item()) == during
+
+
+def test_a_baseline_that_failed_is_said_so():
+    class NeedsChaff(Blind):
+        def fit(self, loads, routing):
+            assert loads.mean() > 400
+
+    with pytest.raises(netanom.RunFailed) as failed:
+        run(detector__name=NeedsChaff, attack__volume=30, attack__flows=1)
+    assert netanom.findings(failed.value.result)[0].startswith("Without chaff, every cell of NeedsChaff failed.")
+
+
+def test_swept_values_keep_their_digits(cli):
+    done = cli("run", "classroom", "--no-report", "--set", "detector.confidence=[0.9991, 0.9994]")
+    assert all(value in done.stdout.partition("\n\n")[2] for value in ("0.9991", "0.9994"))
+
+
+def test_plots_refuse_rows_that_they_would_mix_up_or_cannot_draw():
+    result, ax = run(attack__volume=[0.1, 0.3], detector__name=["pca", "link-jump"]), Figure().subplots()
+    with pytest.raises(netanom.InputError, match="one setting at a time"):
+        netanom.plot_cost_matrix(result, ax)
+    with pytest.raises(netanom.InputError, match='Did you mean "fnr"'):
+        netanom.plot_volume(result, "FNR", ax)
+    rows = result.evasion.query("detector == 'pca'")
+    assert netanom.plot_cost_matrix(result, ax, rows=rows).images[0].get_array().count() == 6
+    (line,) = netanom.plot_volume(result.summary[:1], ax=Figure().subplots()).get_lines()
+    assert line.get_ydata().tolist() == result.summary.loc[0, ["baseline_fnr", "fnr"]].tolist()
+
+
+def test_a_comparison_says_what_differs_and_keeps_each_worst_case(sweep):
+    other = run(detector__components=8, attack__volume=[0.05, 0.1], anomaly__size=[213.33, 500])
+    runs = {"a": sweep, "b": other}
+    assert "detector.components is 4 in a; 8 in b." in differences(runs)
+    assert not [sentence for sentence in differences(runs) if sentence.startswith(("seed", "attack.flows"))]
+    assert differences({"a": other, "b": other}) == ["Their scenarios and input files are the same."]
+
+    sentences, table, (volume, roc) = comparison(runs)
+    worst = [result.summary.query("size_mbps == 213.33")["fnr"].max() for result in runs.values()]
+    assert table.groupby("run")["fnr"].max().tolist() == pytest.approx(worst)
+    for sentence, fnr in zip(sentences, worst, strict=True):
+        assert f"it misses {percent(fnr)} of DoS attacks of 213.3 Mbit/s" in sentence
+    tops = [line.get_ydata().max() for line in drawn(volume).axes[0].get_lines()]
+    assert len(tops) == 3 and sorted(tops)[1:] == pytest.approx(sorted(worst))
+    assert all(f"FNR {percent(fnr)}" in " ".join(legends(drawn(roc))) for fnr in worst)
