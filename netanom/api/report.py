@@ -47,8 +47,12 @@ def write_report(
 
 
 def _inches(width: str | float) -> float:
-    typed = re.fullmatch(r"\s*(\d+(?:[.,]\d*)?)\s*(in|cm|mm|pt)\s*", width.lower() if isinstance(width, str) else f"{width}in")
+    typed = re.fullmatch(
+        r"\s*(\d+(?:[.,]\d*)?)\s*(in|cm|mm|pt)\s*", width.lower() if isinstance(width, str) else f"{width}in"
+    )
     inches = float(typed[1].replace(",", ".")) * _INCHES[typed[2]] if typed else 0
     if not 2.5 <= inches <= 20:
-        raise InputError(f'"{width}" is no width for a figure. Give 2.5 to 20 inches, with a unit: 3.3in, 84mm or 240pt.')
+        raise InputError(
+            f'"{width}" is no width for a figure. Give 2.5 to 20 inches, with a unit: 3.3in, 84mm or 240pt.'
+        )
     return inches

@@ -13,7 +13,9 @@ def command(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder for the report; by default in place, or in runs/.")
     ] = None,
-    latex: Annotated[bool, typer.Option("--latex", help="Also write each table for a paper, to tables/NAME.tex.")] = False,
+    latex: Annotated[
+        bool, typer.Option("--latex", help="Also write each table for a paper, to tables/NAME.tex.")
+    ] = False,
     width: Annotated[
         str | None, typer.Option(metavar="LENGTH", help="Set the figures' files to a column, such as 3.3in or 84mm.")
     ] = None,

@@ -31,7 +31,9 @@ class Glossary:
         for result in results:
             self._terms |= entries()["terms"]["labels" if result.kind == "labels" else "network"]
             for column in _NAMING_COLUMNS:
-                names = {name for table in result.values() if column in table for name in table[column].dropna().unique()}
+                names = {
+                    name for table in result.values() if column in table for name in table[column].dropna().unique()
+                }
                 own = f"A {_FROM[column]} that is not built in; the scenario at the end names its source."
                 self._terms |= {name: entries()[column].get(name, own) for name in sorted(names - {"none"})}
 

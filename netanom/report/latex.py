@@ -57,8 +57,8 @@ def _float(table: Table, columns: list[str], first: int, caption: str, label: st
     yield from (rf"\begin{{{kind}}}", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}")
     yield rf"\caption{{{escaped(caption)}}}\label{{{label}}}"
     sides = ["r" if table.is_numeric(name) else "l" for name in columns]
-    long = [table.cells[name].str.len().max() > 40 for name in columns]
-    yield rf"\begin{{tabular}}{{{''.join('p{4cm}' if wraps else side for side, wraps in zip(sides, long, strict=True))}}}"
+    kinds = ["p{4cm}" if table.cells[name].str.len().max() > 40 else sides[at] for at, name in enumerate(columns)]
+    yield rf"\begin{{tabular}}{{{''.join(kinds)}}}"
     yield r"\toprule"
     yield " & ".join(map(_heading, columns, sides)) + r" \\"
     yield r"\midrule"

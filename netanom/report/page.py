@@ -29,7 +29,9 @@ Block = dict[str, Any]
 """A list of findings, a table, a figure or a scenario, with the terms that it is the first to use."""
 
 
-def write_page(results: Sequence[Result], folder: Path, *, with_latex: bool = False, width: float | None = None) -> Path:
+def write_page(
+    results: Sequence[Result], folder: Path, *, with_latex: bool = False, width: float | None = None
+) -> Path:
     """Draw one run, or several side by side, into `figures/` and report.html. Returns the page's path.
 
     `with_latex` also writes each table into `tables/`. `width` is that of the figures' files, in inches.
@@ -62,7 +64,9 @@ class _Page:
     def run(self, result: Result, prefix: str) -> list[tuple[str, list[Block]]]:
         """The sections of one run. `prefix` starts the names of its files."""
         sentences = [*contents.findings(result), *(f"About the input: {note}" for note in result.notes)]
-        short = table(f"{prefix}short", "In short", contents.digest(result), result.swept, contents.digest_caption(result))
+        short = table(
+            f"{prefix}short", "In short", contents.digest(result), result.swept, contents.digest_caption(result)
+        )
         scenario = {"kind": "scenario", "record": result.record, "terms": []}
         return [
             ("Findings", [self._findings(sentences), self._table(short, opened=True)]),
@@ -77,7 +81,10 @@ class _Page:
         compared = table(f"compared-{kind}", "Side by side", rows, swept)
         return [
             (f"What differs between {joined(results)}", [self._findings(differences(results))]),
-            ("The runs compared", [self._findings(sentences), self._table(compared, opened=True), *self._figures(charts, "")]),
+            (
+                "The runs compared",
+                [self._findings(sentences), self._table(compared, opened=True), *self._figures(charts, "")],
+            ),
         ]
 
     def _findings(self, sentences: list[str]) -> Block:

@@ -42,7 +42,10 @@ def varying(table: pd.DataFrame, columns: Sequence[str]) -> list[str]:
 
 def thinned(values: Sequence[T], most: int) -> list[T]:
     """At most this many of the values, evenly spread, the ends included."""
-    return [values[place] for place in np.unique(np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int))]
+    return [
+        values[place]
+        for place in np.unique(np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int))
+    ]
 
 
 def extremes(items: Sequence[T], most: int, harm: Callable[[T], float]) -> list[T]:

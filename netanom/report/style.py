@@ -103,7 +103,9 @@ def set_range(axis: Axis, low: float, high: float, *, log: bool = False) -> None
     steps = range(1, 10) if high < 4 * low else (1, 2, 5) if high < 60 * low else (1, 3) if high < 1000 * low else (1,)
     axis.set_major_locator(LogLocator(subs=list(steps), numticks=7))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:,.10g}" if low > 1e-4 and high < 1e5 else f"{at:.0e}".replace("e+0", "e")))
+    axis.set_major_formatter(
+        FuncFormatter(lambda at, _: f"{at:,.10g}" if low > 1e-4 and high < 1e5 else f"{at:.0e}".replace("e+0", "e"))
+    )
 
 
 def note_fonts(ax: Axes) -> Axes:

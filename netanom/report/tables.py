@@ -22,13 +22,14 @@ TITLES = {
     "attacks": "Damage by attack",
     "defended": "Each defence, before and after",
     "defences": "Errors by defence",
+    "classes": "Recall for each class",
     "failures": "Cells that failed",
 }
 """The tables that a report shows. The others are there for the figures, or too long to read."""
 
 _KEYS = {
     *["run", "detector", "shape", "scheme", "worst_scheme", "volume", "growth", "week", "test_week", "size_mbps"],
-    *["flow", "dataset", "model", "attack", "rate", "defence", "weeks"],
+    *["flow", "dataset", "model", "attack", "rate", "defence", "class", "weeks"],
 }
 _LONGEST_CELL = 26
 """Longer text wraps in print."""
@@ -87,7 +88,10 @@ def table(name: str, title: str, values: pd.DataFrame, swept: Sequence[str], cap
     same = [key for key in leading if key not in keys]
     if {"size", "size_mbps"} <= set(keys):
         keys, cells = [key for key in keys if key != "size"], cells.drop(columns="size")
-    if said := [f"{key} {word(round(value, 3) if key == 'size_mbps' else value)}" for key, value in shown.iloc[0][same].dropna().items()]:
+    if said := [
+        f"{key} {word(round(value, 3) if key == 'size_mbps' else value)}"
+        for key, value in shown.iloc[0][same].dropna().items()
+    ]:
         caption = f"{caption} In every row: {', '.join(said)}.".strip()
     return Table(name, title, caption, shown, len(values), cells.drop(columns=same), keys)
 

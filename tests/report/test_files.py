@@ -28,9 +28,10 @@ def test_report_redraws_in_place_for_a_paper(cli, stored):
     assert Image.open(folder / "figures/roc.png").width == int(84 / 25.4 * DPI)
     (box,) = re.findall(rb"/MediaBox \[ 0 0 ([\d.]+)", (folder / "figures/roc.pdf").read_bytes())
     assert float(box) == pytest.approx(84 / 25.4 * 72)
-    assert r"flip & knn & 0.927 & 0.955 & 0.213 & 0.129 & 0.027 & 0.018 & 0.108 \\" in (
-        folder / "tables/short.tex"
-    ).read_text()
+    assert (
+        r"flip & knn & 0.927 & 0.955 & 0.213 & 0.129 & 0.027 & 0.018 & 0.108 \\"
+        in (folder / "tables/short.tex").read_text()
+    )
     assert (folder / "notes.txt").read_text() == "mine"
 
 

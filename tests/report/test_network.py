@@ -177,7 +177,7 @@ def test_a_long_dos_is_shown_beside_the_stretches_that_alarm_anyway():
 def test_boiling_frog_names_the_worst_scheme_and_draws_every_one():
     schemes = ["constant", "half-normal", "burst", "add-if-bigger"]
     result = run(attack__growth=[1.05, 1.2], attack__weeks=2, attack__scheme=schemes, attack__flows=2)
-    worst = result.summary.query("growth == 1.2").sort_values(["week", "fnr"])["scheme"].iloc[-1]
+    worst = result.summary.query("growth == 1.2").query("week == 2").set_index("scheme")["fnr"].round(9).idxmax()
     assert f"With growth 1.2 and the worst scheme, {worst}," in said(result)
     titles = [panel.title for panel in chart(result, "fnr-over-weeks").panels[::2]]
     assert titles == [f"pca, {scheme}" for scheme in schemes]

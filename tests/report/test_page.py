@@ -57,7 +57,7 @@ def page(result, browser, tmp_path):
 def test_the_page_holds_the_run_and_explains_each_name_and_column_once(result, page):
     assert page.inner_text("h1") == TITLE and page.locator("script").count() == 1
     assert page.locator("h2").all_inner_texts() == ["Findings", "Figures", "Tables", "Repeating the run"]
-    assert page.locator(".findings li").all_inner_texts() == netanom.findings(result)
+    assert page.locator(".findings li").all_inner_texts()[:-1] == netanom.findings(result)
     assert page.locator("figure").count() == len(list(result.folder.glob("figures/*.png"))) >= 4
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert result.record["inputs"]["net.graphml"] in page.inner_text(".inputs")
@@ -121,7 +121,9 @@ def test_printed_on_a4_tables_keep_every_column(result, page, tmp_path):
     page.pdf(path=tmp_path / "printed.pdf", prefer_css_page_size=True)
     if shutil.which("pdftotext"):
         text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "printed.pdf", "-"], text=True)
-        rows = " ".join(re.findall(r"^ *pca +10\.00 .*", text.partition("\nTables")[2], re.MULTILINE)).split()
+        rows = " ".join(
+            re.findall(r"^ *pca +10\.00 .*", text.partition("In every row: scheme")[2], re.MULTILINE)
+        ).split()
         for name, value in result.summary.iloc[-1]["fnr":].drop("n").items():
             rows.remove(f"{value:.{1 if name.endswith('_mbps') else 3}f}")
 

@@ -27,7 +27,9 @@ def write_chart(chart: Chart, stem: Path, width: float | None = None) -> tuple[l
             with writing(stem.with_name(f"{name}.pdf")) as file:
                 drawing.figure.savefig(file, format="pdf", metadata={"CreationDate": None})
     boxes = ([round(DPI * edge) for edge in tile] for tile in usual.tiles)
-    return [_png(picture.crop((left, top, right, min(bottom, picture.height)))) for left, top, right, bottom in boxes], usual.text
+    return [
+        _png(picture.crop((left, top, right, min(bottom, picture.height)))) for left, top, right, bottom in boxes
+    ], usual.text
 
 
 def _picture(drawing: Drawing) -> Image.Image:

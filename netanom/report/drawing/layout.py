@@ -88,7 +88,9 @@ def draw(chart: Chart, width: float | None = None) -> list[Drawing]:
     if width is None or len(chart.panels) <= 2 or drawing.figure.get_figheight() <= PAGE_HEIGHT:
         return [drawing]
     half = 2 * ((len(chart.panels) + 2) // 4)
-    return [part for some in (chart.panels[:half], chart.panels[half:]) for part in draw(replace(chart, panels=some), width)]
+    return [
+        part for some in (chart.panels[:half], chart.panels[half:]) for part in draw(replace(chart, panels=some), width)
+    ]
 
 
 def _draw(chart: Chart, width: float) -> Drawing:
@@ -131,7 +133,9 @@ def _draw(chart: Chart, width: float) -> Drawing:
             legends[id(tile)].set_bbox_to_anchor(((column * across + _GAP) / width, 1 - (legend_top + _GAP) / height))
     said = [text for ax in axes for text in (ax.get_title(), ax.get_xlabel(), ax.get_ylabel())]
     said += [text.get_text() for ax in axes for text in ax.yaxis.get_majorticklabels() if ax.yaxis_inverted()]
-    return Drawing(figure, tiles, " ".join([*said, *(label for ax in axes for label, _ in ax.entries)]).replace("\n", " "))
+    return Drawing(
+        figure, tiles, " ".join([*said, *(label for ax in axes for label, _ in ax.entries)]).replace("\n", " ")
+    )
 
 
 def _panel(figure: Figure, panel: Panel, across: float, high: float) -> _PanelAxes:

@@ -10,23 +10,29 @@ from matplotlib.axes import Axes
 from netanom.experiment.store.result import Result
 from netanom.report.drawing.layout import Chart, Panel
 from netanom.report.labels import plots
-from netanom.report.labels.findings import DEFENCE_KEYS, describe, keys_of
-from netanom.report.rows import groups, varying
+from netanom.report.labels.findings import DEFENCE_KEYS, describe, keys_of, undefended_first
+from netanom.report.rows import groups, matching, varying
 
 MOST_PANELS = 12
 
 
 def figures(result: Result) -> Iterator[Chart]:
     """The charts of a run."""
-    for charts in (_errors, _trajectory, _rates, _knees, _roc, _surfaces):
+    for charts in (_errors, _recalls, _trajectory, _rates, _knees, _roc, _surfaces):
         yield from charts(result, keys_of(result))
 
 
 def chart_by(
-    name: str, caption: str, table: pd.DataFrame, keys: list[str], draw: Callable[..., object], height: float = 1.6
+    name: str,
+    caption: str,
+    table: pd.DataFrame,
+    keys: list[str],
+    draw: Callable[..., object],
+    height: float = 1.6,
+    always: int = 1,
 ) -> Chart:
-    """A panel for each value of `keys`. The first key is always in the titles, and the others if they vary."""
-    keys = [keys[0], *varying(table, keys[1:])]
+    """A panel for each value of `keys`. The first `always` of them are in the titles, and the others if they vary."""
+    keys = [*keys[:always], *varying(table, keys[always:])]
     parts = list({describe(values, list(values)): rows for values, rows in groups(table, keys)}.items())
     panels = [
         Panel(title, lambda ax, rows=rows: draw(rows, ax=ax))  # type: ignore[misc]
@@ -43,7 +49,9 @@ def errors_chart(name: str, table: pd.DataFrame, keys: list[str]) -> Chart:
     table = table.drop_duplicates(["dataset", "defence", "attack", "rate", *keys])
     caption = "Clean rows removed (fp) and poison kept (fn) by each defence, as means over datasets and repeats."
     height = max(0.9, 0.19 * table["defence"].nunique())
-    return replace(chart_by(name, caption, table, ["attack", "rate", *keys], plots.plot_errors, height), same_scales=True)
+    return replace(
+        chart_by(name, caption, table, ["attack", "rate", *keys], plots.plot_errors, height, always=2), same_scales=True
+    )
 
 
 def strongest(table: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
@@ -61,7 +69,24 @@ def _same_setting(table: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> p
 def _errors(result: Result, keys: list[str]) -> Iterator[Chart]:
     table = result.summary[result.summary["defence"] != "none"]
     if table["defence"].nunique() > 1:
-        yield errors_chart("errors", table, [key for key in keys if key not in ("dataset", "defence", "attack", "rate")])
+        yield errors_chart(
+            "errors", table, [key for key in keys if key not in ("dataset", "defence", "attack", "rate")]
+        )
+
+
+def _recalls(result: Result, keys: list[str]) -> Iterator[Chart]:
+    if "classes" not in result:
+        return
+    table, keys = result["classes"], ["dataset", "attack", "rate", *(key for key in keys if key not in DEFENCE_KEYS)]
+    caption = "The share of each class's test rows that the net gets right (recall), as means over repeats."
+    if table.groupby(list(dict.fromkeys(keys)), dropna=False).ngroups > MOST_PANELS // 2:
+        lowest = table.loc[table.groupby("dataset")["test_recall_before"].idxmin()]
+        table = matching(table, lowest[list(dict.fromkeys(keys))])
+        caption += " Each dataset is shown under the attack that takes a class lowest."
+    if (classes := table.groupby("dataset")["class"].nunique().max()) > plots.MOST_CLASSES:
+        caption += f" The {plots.MOST_CLASSES} lowest classes are shown."
+    height = max(0.9, 0.2 * min(classes, plots.MOST_CLASSES))
+    yield replace(chart_by("recall", caption, table, keys, plots.plot_recall, height, always=3), same_scales=True)
 
 
 def _trajectory(result: Result, keys: list[str]) -> Iterator[Chart]:
@@ -81,7 +106,7 @@ def _trajectory(result: Result, keys: list[str]) -> Iterator[Chart]:
 
 def _rates(result: Result, keys: list[str]) -> Iterator[Chart]:
     keys = [key for key in keys if key not in DEFENCE_KEYS]
-    table = result.summary.drop_duplicates(keys).dropna(subset="rate")
+    table = undefended_first(result.summary).drop_duplicates(keys).dropna(subset="rate")
     if table["rate"].nunique() > 1:
         by = [key for key in keys if key not in ("attack", "rate")]
         for name in ("loss", "accuracy"):

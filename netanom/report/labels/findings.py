@@ -13,7 +13,8 @@ from netanom.report.words import exact_percent, percent, word
 MOST_SENTENCES = 12
 DEFENCE_KEYS = ("defence", "classifier")
 
-_SHORT = ["test_accuracy_before", "test_accuracy", "test_loss_before", "test_loss", "fp", "fn", "estimated_rate"]
+_TESTED = [f"{name}{when}" for name in ("test_accuracy", "worst_recall", "test_loss") for when in ("_before", "")]
+_SHORT = [*_TESTED, "fp", "fn", "estimated_rate"]
 
 
 def keys_of(result: Result) -> list[str]:
@@ -38,16 +39,19 @@ def poison(attack: str, rate: float) -> str:
 def over_datasets(result: Result) -> pd.DataFrame:
     """Means over the datasets. Settings that hold no poison count as one, whatever attack or rate they name."""
     keys = [key for key in keys_of(result) if key != "dataset"]
-    table = result.summary.groupby(keys, sort=False, dropna=False, as_index=False)[[*_SHORT, "true_rate"]].mean()
+    metrics = [name for name in (*_SHORT, "true_rate") if name in result.summary]
+    table = result.summary.groupby(keys, sort=False, dropna=False, as_index=False)[metrics].mean()
     clean = table["true_rate"] == 0
-    return table.assign(attack=table["attack"].mask(clean, "none"), rate=table["rate"].mask(clean, 0)).drop_duplicates(keys)
+    return table.assign(attack=table["attack"].mask(clean, "none"), rate=table["rate"].mask(clean, 0)).drop_duplicates(
+        keys
+    )
 
 
 def digest(result: Result) -> pd.DataFrame:
     """Means over the datasets, with the keys that do not vary left out."""
     table = over_datasets(result)
     keys = [key for key in keys_of(result) if key in ("attack", "rate", "defence", *varying(table, [key]))]
-    return table[keys + _SHORT].reset_index(drop=True)
+    return table[keys + [name for name in _SHORT if name in table]].reset_index(drop=True)
 
 
 def conditions(result: Result) -> str:
@@ -69,19 +73,32 @@ def findings(result: Result) -> list[str]:
     return [*sentences, conditions(result)]
 
 
+def undefended_first(table: pd.DataFrame) -> pd.DataFrame:
+    """An attack may make other poison for each defence, so what it does unhindered is read where there is none."""
+    return table.iloc[(table["defence"] != "none").argsort(kind="stable")]
+
+
 def _attack(rows: pd.DataFrame, others: list[str]) -> Iterator[str]:
-    first = rows.iloc[0]
+    first = undefended_first(rows).iloc[0]
     setting = f" ({named})" if (named := describe(first, others)) else ""
+    tailored = rows["test_loss_before"].nunique() > 1
+    against = f", made to get past {first['defence']}," if tailored and first["defence"] != "none" else ""
     yield (
-        f"With {poison(first['attack'], first['rate'])}{setting} and no defence, test accuracy is "
-        f"{first['test_accuracy_before']:.3f} and loss {first['test_loss_before']:.3f}."
+        f"With {poison(first['attack'], first['rate'])}{setting}{against} and no defence, test accuracy is "
+        f"{_accuracy(first, '_before')} and loss {first['test_loss_before']:.3f}."
     )
     defended = rows[rows["defence"] != "none"].dropna(subset="defence")
     if len(defended):
         best = defended.loc[(defended["fp"] + defended["fn"]).idxmin()]
         name = describe(best, ["defence", *varying(defended, ["classifier"])])
-        who = f"Of the defences, {name} errs least: it" if len(defended) > 1 else f"The {name} defence"
-        errors = f"removes {percent(best['fp'])} of the rows though they are clean (fp)"
+        among = "Of the defences, each against poison made for it," if tailored else "Of the defences,"
+        who = f"{among} {name} errs least: it" if len(defended) > 1 else f"The {name} defence"
+        errors = f"removes clean rows that make up {percent(best['fp'])} of the training set (fp)"
         if first["attack"] != "none":
-            errors += f" and keeps {percent(best['fn'])} that are poison (fn)"
-        yield f"{who} {errors}, and accuracy after it is {best['test_accuracy']:.3f}."
+            errors += f" and keeps poison that makes up {percent(best['fn'])} (fn)"
+        yield f"{who} {errors}. Accuracy after it is {_accuracy(best, '')}."
+
+
+def _accuracy(row: pd.Series, when: str) -> str:
+    recall = f" (recall {row[f'worst_recall{when}']:.3f} for the worst class)" if "worst_recall" in row else ""
+    return f"{row[f'test_accuracy{when}']:.3f}{recall}"

@@ -13,22 +13,25 @@ from matplotlib.ticker import MaxNLocator
 from netanom.report.style import COLOURS, GREY, MARKERS, axes_or_new, house_style, line_style, plain, save
 from netanom.report.words import percent
 
+MOST_CLASSES = 12
+
 
 def plot_knee(scores: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Label likelihoods in rising order, from the columns `score` and `cut`; and the truth, if `poison` is there."""
     ax = axes_or_new(ax)
-    scores = scores.sort_values("score", ascending=False, kind="stable")
-    place, likelihood = np.arange(len(scores)) + 0.5, 1 - scores["score"].to_numpy()
-    ax.plot(place, likelihood, color=COLOURS[0])
-    flagged = int((scores["score"] > scores["cut"]).sum())
+    values, flagged = scores["score"].to_numpy(), int((scores["score"] > scores["cut"]).sum())
+    shown = min(len(scores), max(1000, 10 * flagged))
+    order = np.argsort(-values, kind="stable")[:shown]
+    place, likelihood, every = np.arange(shown) + 0.5, 1 - values[order], -(-shown // 2000)
+    ax.plot(place[::every], likelihood[::every], color=COLOURS[0])
     ax.axvline(flagged, color=COLOURS[2], label="the cut")
     title = f"{percent(flagged / len(scores))} flagged"
     if "poison" in scores and (poison := scores["poison"].to_numpy(bool)).any():
         ax.axvline(poison.sum(), color=COLOURS[1], linestyle="--", label="the amount of poison")
+        ax.plot(place[poison[order]], likelihood[poison[order]], "x", color=COLOURS[1], markersize=4, label="poison")
         title += f", {percent(poison.mean())} poison"
-        ax.plot(place[poison], likelihood[poison], "x", color=COLOURS[1], markersize=4, label="poison")
     ax.set(title=title, xlabel="Rows, the most suspect first", ylabel="Label likelihood", ylim=(-0.03, 1.03))
-    if (shown := max(1000, 10 * flagged)) < len(scores):
+    if shown < len(scores):
         ax.set(xlim=(-0.03 * shown, shown), xlabel=f"The {shown:,} most suspect of {len(scores):,} rows")
     ax.legend(loc="lower right")
     return ax
@@ -84,6 +87,25 @@ def plot_errors(summary: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_recall(classes: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """From one setting's rows of the `classes` table: each class's recall with no defence, and after each."""
+    ax = axes_or_new(ax)
+    plain_rows = classes[classes["defence"] == "none"]
+    before = (plain_rows if len(plain_rows) else classes).groupby("class")["test_recall_before"].mean()
+    before = before.nsmallest(MOST_CLASSES).sort_index()
+    places, defences = np.arange(len(before)), classes[classes["defence"] != "none"].groupby("defence", sort=False)
+    ax.plot(before.to_numpy(), places, "|", color="black", markersize=11, markeredgewidth=1.5, label="no defence")
+    for index, (defence, rows) in enumerate(defences):
+        after = rows.groupby("class")["test_recall"].mean().reindex(before.index).to_numpy()
+        shift = 0.5 * ((index + 0.5) / defences.ngroups - 0.5)
+        ax.plot(after, places + shift, label=plain(defence), **line_style(index) | {"linestyle": "none"})
+    ax.set_yticks(places, [plain(name)[:20] for name in before.index])
+    ax.set(xlabel="Recall on the test rows", ylabel="Class", ylim=(len(before) - 0.5, -0.5))
+    ax.set_xlim(min(0.9, ax.get_xlim()[0]), 1.01)
+    ax.legend()
+    return ax
+
+
 def plot_surface(surface: pd.DataFrame, points: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The class that the net gives each place in the plane, under its training rows."""
     ax = axes_or_new(ax)
@@ -132,7 +154,9 @@ def _scatter(points: pd.DataFrame, classes: Sequence[str], ax: Axes) -> None:
     for index, label in enumerate(classes):
         rows = points[points["label"] == label]
         clean, poison, colour = rows[~rows["poison"]], rows[rows["poison"]], COLOURS[index % len(COLOURS)]
-        ax.scatter(clean["x1"], clean["x2"], 10, colour, marker=MARKERS[index % 5], linewidths=0, label=plain(f"class {label}"))
+        ax.scatter(
+            clean["x1"], clean["x2"], 10, colour, marker=MARKERS[index % 5], linewidths=0, label=plain(f"class {label}")
+        )
         ax.scatter(poison["x1"], poison["x2"], 60, colour, marker="X", edgecolors="black", linewidths=0.6)
     ax.set(xlabel="First feature", ylabel="Second feature")
     ax.grid(visible=False)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from netanom.experiment.store.result import Result
 from netanom.report.drawing.layout import Chart, Panel
-from netanom.report.network import figures, findings, plots, series
+from netanom.report.network import figures, phrases, plots, series
 from netanom.report.network.series import measure, named
 from netanom.report.rows import extremes, groups, stacked, varying
 
@@ -20,7 +20,7 @@ def comparison(results: Mapping[str, Result]) -> tuple[list[str], pd.DataFrame, 
         alike = {run: part for run, part in parts if measure(part.summary) == metric}
         summaries = _at_one_size({run: part.summary for run, part in alike.items()})
         worst = {
-            run: [(name, figures.worst_attack(rows)) for name, rows in findings.each_setting(summary)]
+            run: [(name, figures.worst_attack(rows)) for name, rows in phrases.each_setting(summary)]
             for run, summary in summaries.items()
         }
         for run, cases in worst.items():
@@ -56,11 +56,11 @@ def _row(rows: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
 
 def _sentence(run: str, name: str, row: pd.Series, attacks: str, settings: int) -> str:
     row = row.rename({"worst_scheme": "scheme"})
-    attack = f"under {findings.chaff(row)}" if row["volume"] else "without chaff"
+    attack = f"under {phrases.chaff(row)}" if row["volume"] else "without chaff"
     if "growth" in row and row["volume"]:
         attack = f"after week {row['week']} of growth {row['growth']:.10g}, with {attack.removeprefix('under ')}"
     among = f" of its {settings} settings" * (settings > 1)
-    return f"In {run}, the worst case{among} is {name} {attack}: it {findings.outcome(row, attacks)}."
+    return f"In {run}, the worst case{among} is {name} {attack}: it {phrases.outcome(row, attacks)}."
 
 
 def _tested(results: Mapping[str, Result], summaries: Mapping[str, pd.DataFrame]) -> str:
@@ -83,14 +83,19 @@ def _curves(tables: Mapping[str, pd.DataFrame], tested: str, suffix: str) -> Ite
         if name != "volume":
             alike = {run: figures.telling_rows(table, 3 if frog else 0) for run, table in alike.items()}
         flows = stacked(alike)
-        several = flows.groupby("run")["scheme"].nunique().max() > 1 or any(tables[run]["scheme"].nunique() > 1 for run in alike)
+        several = any(tables[run]["scheme"].nunique() > 1 for run in alike)
         flows = flows.assign(scheme="worst scheme") if several else flows
         if name == "volume" and not flows["volume"].any():
             continue
-        lines = [column for column in series.swept(flows) if column == "run" or flows.groupby("run")[column].nunique().max() <= 1]
+        lines = [
+            column
+            for column in series.swept(flows)
+            if column == "run" or flows.groupby("run")[column].nunique().max() <= 1
+        ]
         parts = figures.panel_groups(flows, lines, *(["growth"] if frog else []))
         marks, plot = ("Bars", plots.plot_volume) if name == "volume" else ("Bands", plots.plot_weeks)
-        caption = f"The runs on the same axes{', each under its worst scheme' * several}.{tested}{figures.intervals(marks, flows)}"
+        caption = "The runs on the same axes" + (", each under its worst scheme." if several else ".")
+        caption += tested + figures.intervals(marks, flows)
         yield figures.metric_panels(f"compared-{name}{suffix}", caption, parts, plot, series.rates(flows))
 
 
@@ -107,5 +112,5 @@ def _roc(results: Mapping[str, Result], worst: Mapping[str, list[tuple[str, pd.D
         attacks = [(label, part) for label, part in lines if part["volume"].any()]
         clean = [*attacks, *((label, part) for label, part in lines if not part["volume"].any())]
         panels.append(Panel(named(values), partial(figures.draw_roc, roc, clean, attacks)))
-    caption = f"ROC curves of each run without chaff and under its worst attack.{tested} Dots are the detector's own threshold."
+    caption = f"ROC curves of each run without chaff and under its worst attack.{tested} {figures.DOTS}"
     return Chart("compared-roc", caption, panels, height=2.2)

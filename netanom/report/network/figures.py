@@ -17,6 +17,7 @@ from netanom.report.style import GREY, line_style, plain
 from netanom.report.words import joined, percent
 
 MOST_LINES = 8
+DOTS = "Dots are the detector's own threshold."
 _MOST_ROWS = 6
 
 Plot = Callable[[pd.DataFrame, str, Axes], Axes]
@@ -27,7 +28,11 @@ def figures(result: Result) -> Iterator[Chart]:
     for part in series.by_measure(result):
         creep = measure(part.summary) == series.UNNOTICED
         for chart in _figures(part):
-            yield replace(chart, name=chart.name.replace("fnr", "unnoticed").replace("schemes", "unnoticed-by-scheme")) if creep else chart
+            yield (
+                replace(chart, name=chart.name.replace("fnr", "unnoticed").replace("schemes", "unnoticed-by-scheme"))
+                if creep
+                else chart
+            )
 
 
 def _figures(result: Result) -> Iterator[Chart]:
@@ -52,7 +57,11 @@ def _figures(result: Result) -> Iterator[Chart]:
     yield from () if frog else roc
     if weeks > 1:
         plot = partial(plots.plot_weeks, failures=(failures := list(series.link_failures(result))))
-        when = "Each test week, judged by the model of the week before" if failures else "Each week's model, tested on the next week"
+        when = (
+            "Each test week, judged by the model of the week before"
+            if failures
+            else "Each week's model, tested on the next week"
+        )
         caption = f"{when}.{tested}{bands if len(attacked) else ''}"
         yield metric_panels("fnr-over-weeks", caption, weekly_groups(flows), plot, rates)
         if fnr and len(attacked) and weeks > (1 if frog else 2):
@@ -137,11 +146,13 @@ def _roc(result: Result, tested: str) -> Chart:
     shown, more = _shown(list(groups(worst[weeks.max() == worst["week"]] if frog else worst, series.settings(summary))))
     panels = []
     for values, rows in shown:
-        attacks = [("", part) for _, part in groups(series.with_chaff(rows).sort_values("volume"), [series.strength(rows)])]
+        attacks = [
+            ("", part) for _, part in groups(series.with_chaff(rows).sort_values("volume"), [series.strength(rows)])
+        ]
         panels.append(Panel(named(values), partial(draw_roc, result["roc"], [("", rows)], attacks)))
     when = f" after week {weeks.max()}" if frog else " and weeks" if weeks.nunique() > 1 else ""
     scheme = f" Each {series.strength(summary)} has its worst scheme." * (summary["scheme"].nunique() > 1)
-    caption = f"ROC curves, averaged over targets{when}.{tested}{scheme} Dots are the detector's own threshold.{more}"
+    caption = f"ROC curves, averaged over targets{when}.{tested}{scheme} {DOTS}{more}"
     return Chart("roc", caption, panels, height=2.2)
 
 
@@ -184,7 +195,12 @@ def _targets(flows: pd.DataFrame, conditions: str) -> Chart:
         attack = rows.iloc[0][["week", "growth"] if series.is_boiling_frog(rows) else ["volume"]].to_dict()
         panels.append(Panel(_title(values | attack, rows), partial(draw, rows)))
     when = "." + conditions.partition(".")[2] if series.is_boiling_frog(flows) else conditions
-    return Chart("targets", f"The targets on which most passes unnoticed, under the worst attack{when}{more}", panels, same_scales=True)
+    return Chart(
+        "targets",
+        f"The targets on which most passes unnoticed, under the worst attack{when}{more}",
+        panels,
+        same_scales=True,
+    )
 
 
 def worst_attack(rows: pd.DataFrame) -> pd.DataFrame:
@@ -204,11 +220,15 @@ def _sizes(result: Result) -> Chart:
         each = groups(flows, [*series.settings(flows), "size_mbps"])
         parts["The worst attack at each size"] = pd.concat(worst_attack(rows) for _, rows in each)
     panels = [
-        Panel(title * (metric == "fnr"), partial(plots.plot_size, rows.assign(scheme="", volume=0.0, growth=1.0), metric))
+        Panel(
+            title * (metric == "fnr"), partial(plots.plot_size, rows.assign(scheme="", volume=0.0, growth=1.0), metric)
+        )
         for title, rows in parts.items()
         for metric in ("fnr", "auc")
     ]
-    caption = f"Detection against the size of the DoS{when}. The short table has the alarm rates.{intervals('Bars', flows)}"
+    caption = (
+        f"Detection against the size of the DoS{when}. The short table has the alarm rates.{intervals('Bars', flows)}"
+    )
     if "normal_below" not in result.record["scenario"]["anomaly"]:
         caption += " Each size has its own normal bins; set anomaly.normal_below to compare AUCs on the same ones."
     return Chart("fnr-against-size", caption, panels, same_scales=True)
@@ -219,7 +239,11 @@ def _weak_flows(result: Result, tested: str) -> Iterator[Chart]:
     if "size" in evasion:
         evasion = where(evasion, {"size": main_size(result.summary)["size"].iloc[0]})
     keys = evasion.columns[: list(evasion).index("flow")]
-    parts = list(groups(evasion.assign(fnr=evasion["highest_fnr"]), [key for key in series.settings(result.summary) if key in keys]))
+    parts = list(
+        groups(
+            evasion.assign(fnr=evasion["highest_fnr"]), [key for key in series.settings(result.summary) if key in keys]
+        )
+    )
     holding = [named(values) for values, rows in parts if (rows["outcome"] == "holds").all()]
     shown, more = _shown([part for part in parts if named(part[0]) not in holding])
     steps, panels = weak_flows.shade_steps(evasion), []
@@ -227,7 +251,8 @@ def _weak_flows(result: Result, tested: str) -> Iterator[Chart]:
         panels.append(Panel(named(values), partial(weak_flows.plot_weak_flows, result, rows=rows)))
         panels.append(Panel("", partial(weak_flows.plot_cost_matrix, result, rows=rows, steps=steps)))
     caption = (
-        f"The cost of evasion: the least volume tried at which some scheme hides half of the attacks on a target.{tested} "
+        "The cost of evasion: the least volume tried at which some scheme hides half of the attacks on a target."
+        f"{tested} "
         f"The map shows the {weak_flows.ARROWS} weakest targets (a ring is a flow from a node to itself, or a group). "
         f"The matrix shows all, and is white where none was attacked.{more}"
     )

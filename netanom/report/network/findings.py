@@ -1,19 +1,19 @@
 """What a network run found, in sentences that carry their conditions and the digits of the tables."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from netanom.core.errors import listing
 from netanom.core.words import counted
-from netanom.experiment.network.crossings import CAUGHT, EVADED
+from netanom.experiment.network.crossings import EVADED
 from netanom.experiment.store.result import Result
 from netanom.report.network import series
+from netanom.report.network.conditions import caveats, conditions, link_failures
+from netanom.report.network.costs import evasion, smaller_sizes
 from netanom.report.network.digest import digest
-from netanom.report.network.series import UNNOTICED, floods, main_size, means, measure, named
-from netanom.report.rows import extremes, groups, where
+from netanom.report.network.phrases import attack_means, bracket, chaff, each_setting, outcome
+from netanom.report.network.series import UNNOTICED, floods, main_size, means, measure
+from netanom.report.rows import extremes, where
 from netanom.report.words import exact_percent, joined, mbps, percent
 
 __all__ = ["conditions", "digest", "findings"]
@@ -21,34 +21,13 @@ __all__ = ["conditions", "digest", "findings"]
 FAILING_FNR, FAILING_FPR = 0.25, 0.1
 """Past either without any chaff, a detector is said to fail by itself."""
 
-_SPENT = 0.95
-"""A scheme that sends less of its budget is not as heavy as its volume says."""
 _MOST_SETTINGS = 8
 
 
 def findings(result: Result) -> list[str]:
     """Detectors that fail without any attack come first."""
     sentences = [sentence for part in series.by_measure(result) for sentence in _findings(part)]
-    return [*sentences, conditions(result), *_caveats(result)]
-
-
-def conditions(result: Result) -> str:
-    """What the rates are means of, and on which traffic: a reader must not take synthetic for measured."""
-    summary, scenario = result.summary, result.record["scenario"]
-    counts = {"target": summary["n"].max(), "repeat": result["flows"]["repeat"].nunique()}
-    over = joined(counted(count, noun) for noun, count in counts.items() if count > 1 or noun == "target")
-    sources = ["measured" if source == "replay" else source for source in np.ravel(scenario["traffic"]["source"])]
-    networks = np.ravel(scenario["network"].get("topology") or scenario["network"]["routing"])
-    names = ["a network given from Python" if name.startswith("<") else Path(name).name for name in networks]
-    text = f"These rates come from {over}, with {' or '.join(sources)} traffic on {listing(dict.fromkeys(names))}."
-    if rate := scenario.get("evaluation", {}).get("alarm_rate"):
-        rates = " or ".join(map(exact_percent, np.ravel(rate)))
-        text += f" Each model's threshold is set to flag {rates} of its test week's clean bins."
-    if (clean := np.ravel(scenario["attack"].get("clean_weeks", 0))).any():
-        text += f" The chaff starts after {' or '.join(counted(count, 'clean week') for count in clean)}."
-    if scenario["attack"].get("quiet") is True:
-        text += " It is quiet chaff."
-    return text
+    return [*sentences, conditions(result), *caveats(result)]
 
 
 def _findings(result: Result) -> Iterator[str]:
@@ -69,42 +48,10 @@ def _findings(result: Result) -> Iterator[str]:
             yield " ".join(_week_long(result, name, rows))
     if len(every) > len(shown):
         yield f"Those are the worst settings and the best; the tables have {len(every) - len(shown):,} more."
-    yield from _link_failures(result, shown)
+    yield from link_failures(result, shown)
     if metric == "fnr":
-        yield from _evasion(result, shown)
-        yield from _smaller_sizes(result, [name for name, _ in shown])
-
-
-def each_setting(summary: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """The name and rows of each detector, or of each of its settings where other keys than the attack's are swept."""
-    found = []
-    for values, rows in groups(summary, series.settings(summary)):
-        if rows["scheme"].nunique() < summary["scheme"].nunique():  # A swept key that only some schemes take.
-            values["against"] = " or ".join(rows["scheme"].unique())
-        detector, rest = values.pop("detector"), named(values)
-        found.append((f"{detector} ({rest})" if rest else detector, rows))
-    return found
-
-
-def outcome(row: pd.Series, attacks: str = "them") -> str:
-    """What a detector does, as the predicate of a sentence."""
-    if pd.isna(row.get(UNNOTICED)):
-        text = f"misses {percent(row['fnr'])} of {attacks}"
-    else:
-        text = f"lets {mbps(row[UNNOTICED])} pass unnoticed" + f" in {attacks}" * (attacks != "them")
-    return f"{text}, at an alarm rate of {percent(row['alarm_rate'])}"
-
-
-def chaff(row: pd.Series) -> str:
-    """One Week-Long attack, or one week of a Boiling Frog."""
-    return f"{named(row[['volume', 'chaff_mbps']].to_dict())} from {row['scheme']}"
-
-
-def attack_means(rows: pd.DataFrame) -> pd.DataFrame:
-    """One setting's worst scheme at each volume, as means over weeks, by rising volume."""
-    worst = series.with_chaff(series.worst_schemes(rows))
-    metrics = [*series.rates(rows), "chaff_mbps", "guaranteed_mbps"]
-    return means(worst, ["volume", "scheme"], metrics).sort_values("volume", ignore_index=True)
+        yield from evasion(result, shown)
+        yield from smaller_sizes(result, [name for name, _ in shown])
 
 
 def _failure(name: str, rows: pd.DataFrame, attacks: str) -> str:
@@ -149,7 +96,7 @@ def _week_long(result: Result, name: str, rows: pd.DataFrame) -> Iterator[str]:
         first = int((tried["fnr"] >= EVADED).argmax())
         around = [row for _, row in tried.iloc[max(0, first - 1) : first + 1].iterrows()]
         missed = joined(f"{percent(row['fnr'])} under {chaff(row)}" for row in around)
-        cost = _bracket(tried["volume"][first], tried["volume"].to_numpy(), exact_percent)
+        cost = bracket(tried["volume"][first], tried["volume"].to_numpy(), exact_percent)
         yield f"Hiding half of them takes {cost} chaff: it misses {missed}."
 
 
@@ -166,12 +113,6 @@ def _worst_target(result: Result, rows: pd.DataFrame) -> Iterator[str]:
             f"After {counted(last['week'], 'poisoned week')}, the committee's guaranteed rate, which holds for any "
             f"chaff, is {mbps(last['guaranteed_mbps'])}."
         )
-
-
-def _bracket(first: float, tried: np.ndarray, spell: Callable[[float], str]) -> str:
-    """Where a level is crossed, given the first value tried that reaches it. Nothing is known between two."""
-    below = tried[tried < first]
-    return f"between {spell(below[-1])} and {spell(first)}" if len(below) else f"at most {spell(first)}"
 
 
 def _boiling_frog(result: Result, name: str, rows: pd.DataFrame, growths: int) -> Iterator[str]:
@@ -193,108 +134,3 @@ def _boiling_frog(result: Result, name: str, rows: pd.DataFrame, growths: int) -
         if peak[metric] > 1.02 * end[metric]:
             text += f" It does worst after week {peak['week']}, when it {outcome(peak)}."
         yield text
-
-
-def _link_failures(result: Result, settings: list[tuple[str, pd.DataFrame]]) -> Iterator[str]:
-    """Each failure beside the weeks that none touches, in weeks of traffic: a row is tested in the week after its own."""
-    failures = list(series.link_failures(result))
-    touched = {week + later for failure in failures for week in failure.weeks for later in (0, 1)}
-    for failure in failures[:3]:
-        for name, rows in settings:
-            metric, week = measure(rows), failure.weeks[0]
-            tested = means(series.without_chaff(rows).assign(week=rows["week"] + 1), ["week"], series.rates(rows))
-            calm = means(tested[~tested["week"].isin(touched)].assign(week=0), ["week"], series.rates(rows))
-            harm = (
-                f"misses {{}} of {floods(result, rows)}" if metric == "fnr" else "lets a flood of {} pass unnoticed"
-            ) + f" in week {week + 1}, once trained on week {week}"
-            parts = []
-            for at, column, text in ((week, "alarm_rate", f"flags {{}} of the bins of week {week}"), (week + 1, metric, harm)):
-                spell = mbps if column == UNNOTICED else percent
-                for value in tested.loc[tested["week"] == at, column].dropna():
-                    usual = "".join(f" ({spell(mean)} in the weeks with all links up)" for mean in calm[column])
-                    parts.append(text.replace("{}", spell(value)) + usual)
-            if parts:
-                yield f"The link between {failure.link} fails in week {week}. Without chaff, {name} {', and '.join(parts)}."
-
-
-def _evasion(result: Result, settings: list[tuple[str, pd.DataFrame]]) -> Iterator[str]:
-    if "evasion" not in result or result["evasion"]["flow"].nunique() == 1:
-        return
-    for name, rows in settings:
-        keys = [key for key in rows.columns[: list(rows).index("week")] if key not in ("scheme", "volume", "growth")]
-        setting = rows.iloc[0][[key for key in keys if key in result["evasion"]]].to_dict()
-        flows, tried = where(result["evasion"], setting), attack_means(rows)
-        if tried.empty:
-            continue
-        evaded, missed = (flows[flows["outcome"] == kind] for kind in ("evaded", "missed without chaff"))
-        count = len(evaded) + len(missed)
-        text = (
-            f"With up to {exact_percent(tried['volume'].max())} chaff from any scheme tried, {name} misses half of "
-            f"the {floods(result, rows)} on {f'{count:,}' if count else 'none'} of {len(flows):,} targets"
-        )
-        text += f"; on {len(missed):,} it does so without any." if len(missed) else "."
-        if len(evaded):
-            weakest = evaded.loc[evaded["volume"].idxmin()]
-            cost = _bracket(weakest["volume_tried"], tried["volume"].to_numpy(), exact_percent)
-            sent = where(result["flows"], {**setting, **weakest[["flow", "scheme"]], "volume": weakest["volume_tried"]})
-            text += (
-                f" The cheapest to poison, {weakest['flow']}, takes {cost} chaff from {weakest['scheme']} "
-                f"({mbps(sent['chaff_mbps'].mean())} is enough)."
-            )
-        if "size" in setting:
-            others = where(result["evasion"], {key: value for key, value in setting.items() if key != "size"})
-            smallest = where(result.summary, {"size_mbps": result.summary["size_mbps"].min()}).iloc[0]
-            small = where(others, {"size": smallest["size"]})
-            if (lost := int((small["outcome"] != "holds").sum())) != count:
-                text += f" For a DoS of {mbps(smallest['size_mbps'])}, it misses half on {lost:,} of them."
-        yield text
-
-
-def _smaller_sizes(result: Result, names: list[str]) -> Iterator[str]:
-    """The FNR at each size around the smallest that is caught, without chaff and under the worst attack there."""
-    summary = result.summary
-    if "size" not in summary or summary["size_mbps"].nunique() == 1:
-        return
-    last = summary["week"].max()
-    if frog := series.is_boiling_frog(summary):
-        summary = summary[summary["week"] == last]
-    when = f" after week {last}" if frog else ", as a mean over weeks" if last > summary["week"].min() else ""
-    for name, rows in each_setting(summary):
-        if name not in names:
-            continue
-        clean = rows.groupby("size_mbps")["baseline_fnr"].mean()
-        text = f"The smallest DoS tried that {name} catches {percent(CAUGHT)} of the time{when}: without chaff, {_caught(clean)}"
-        attacks = means(series.with_chaff(rows), ["size_mbps", "scheme", "volume"], ["fnr"])
-        if len(attacks):
-            text += f"; under the worst attack at each size, {_caught(attacks.groupby('size_mbps')['fnr'].max())}"
-        if clean.notna().all():
-            yield text + "."
-
-
-def _caught(fnr: pd.Series) -> str:
-    """`fnr` is indexed by rising size."""
-    caught = (1 - fnr >= CAUGHT).to_numpy()
-    first = int(caught.argmax()) if caught.any() else len(fnr)
-    missed = joined(f"{percent(rate)} at {mbps(size)}" for size, rate in fnr.iloc[max(0, first - 1) : first + 1].items())
-    return f"{mbps(fnr.index[first]) if caught.any() else 'none'} (it misses {missed})"
-
-
-def _caveats(result: Result) -> Iterator[str]:
-    flows = result["flows"]
-    if "left_out" in result:
-        for reason, rows in result["left_out"].groupby("reason", sort=False):
-            yield f"A target is left out of the means where {reason}: {listing(rows['flow'].unique(), 3)}."
-    sent = flows.groupby("scheme", sort=False)[["chaff_mbps", "budget_mbps"]].sum()
-    for scheme, share in (sent["chaff_mbps"] / sent["budget_mbps"]).loc[lambda share: share < _SPENT].items():
-        yield f"Over all its settings, {scheme} delivers only {percent(share)} of the chaff that its volumes allow."
-    if "over_capacity" in flows and len(over := flows[flows["over_capacity"] > 0]):
-        yield (
-            f"Chaff takes a link past its capacity on {over['flow'].nunique():,} of {flows['flow'].nunique():,} targets, "
-            f"in {percent(over['over_capacity'].max())} of bins at worst, and none of it is dropped. The least volume "
-            f"that does so is {percent(over['volume'].min())}."
-        )
-    if flows["model_kept"].any():
-        yield (
-            f"In {percent(flows['model_kept'].mean())} of the weeks, over all targets, too few bins were left to train "
-            "on, so the old model stayed."
-        )

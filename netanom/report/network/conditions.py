@@ -1,0 +1,80 @@
+"""Sentences on the circumstances of a network run: its traffic, link failures, and what was cut or left out."""
+
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from netanom.core.errors import listing
+from netanom.core.words import counted
+from netanom.experiment.store.result import Result
+from netanom.report.network import series
+from netanom.report.network.series import UNNOTICED, floods, means, measure
+from netanom.report.words import exact_percent, joined, mbps, percent
+
+_SPENT = 0.95
+"""A scheme that sends less of its budget is not as heavy as its volume says."""
+
+
+def conditions(result: Result) -> str:
+    """What the rates are means of, and on which traffic: a reader must not take synthetic for measured."""
+    summary, scenario = result.summary, result.record["scenario"]
+    counts = {"target": summary["n"].max(), "repeat": result["flows"]["repeat"].nunique()}
+    over = joined(counted(count, noun) for noun, count in counts.items() if count > 1 or noun == "target")
+    sources = ["measured" if source == "replay" else source for source in np.ravel(scenario["traffic"]["source"])]
+    networks = np.ravel(scenario["network"].get("topology") or scenario["network"]["routing"])
+    names = ["a network given from Python" if name.startswith("<") else Path(name).name for name in networks]
+    text = f"These rates come from {over}, with {' or '.join(sources)} traffic on {listing(dict.fromkeys(names))}."
+    if rate := scenario.get("evaluation", {}).get("alarm_rate"):
+        rates = " or ".join(map(exact_percent, np.ravel(rate)))
+        text += f" Each model's threshold is set to flag {rates} of its test week's clean bins."
+    if (clean := np.ravel(scenario["attack"].get("clean_weeks", 0))).any():
+        text += f" The chaff starts after {' or '.join(counted(count, 'clean week') for count in clean)}."
+    if scenario["attack"].get("quiet") is True:
+        text += " It is quiet chaff."
+    return text
+
+
+def link_failures(result: Result, settings: list[tuple[str, pd.DataFrame]]) -> Iterator[str]:
+    """Each failure beside the weeks that none touches. Weeks are those of the test, one after a row's own."""
+    failures = list(series.link_failures(result))
+    touched = {week + later for failure in failures for week in failure.weeks for later in (0, 1)}
+    for failure, (name, rows) in product(failures[:3], settings):
+        metric, week, parts = measure(rows), failure.weeks[0], []
+        tested = means(series.without_chaff(rows).assign(week=rows["week"] + 1), ["week"], series.rates(rows))
+        calm = means(tested[~tested["week"].isin(touched)].assign(week=0), ["week"], series.rates(rows))
+        harm = f"misses {{}} of {floods(result, rows)}" if metric == "fnr" else "lets a flood of {} pass unnoticed"
+        for at, column, text in (
+            (week, "alarm_rate", f"flags {{}} of the bins of week {week}"),
+            (week + 1, metric, f"{harm} in week {week + 1}, once trained on week {week}"),
+        ):
+            spell = mbps if column == UNNOTICED else percent
+            for value in tested.loc[tested["week"] == at, column].dropna():
+                usual = "".join(f" ({spell(mean)} in the weeks with all links up)" for mean in calm[column])
+                parts.append(text.replace("{}", spell(value)) + usual)
+        if parts:
+            yield f"The link between {failure.link} fails in week {week}. Without chaff, {name} {', and '.join(parts)}."
+
+
+def caveats(result: Result) -> Iterator[str]:
+    """Where the run did not do quite what its scenario says."""
+    flows = result["flows"]
+    if "left_out" in result:
+        for reason, rows in result["left_out"].groupby("reason", sort=False):
+            yield f"A target is left out of the means where {reason}: {listing(rows['flow'].unique(), 3)}."
+    sent = flows.groupby("scheme", sort=False)[["chaff_mbps", "budget_mbps"]].sum()
+    for scheme, share in (sent["chaff_mbps"] / sent["budget_mbps"]).loc[lambda share: share < _SPENT].items():
+        yield f"Over all its settings, {scheme} delivers only {percent(share)} of the chaff that its volumes allow."
+    if "over_capacity" in flows and len(over := flows[flows["over_capacity"] > 0]):
+        yield (
+            f"Chaff takes a link past its capacity on {over['flow'].nunique():,} of {flows['flow'].nunique():,} "
+            f"targets, in {percent(over['over_capacity'].max())} of bins at worst, and none of it is dropped. The "
+            f"least volume that does so is {percent(over['volume'].min())}."
+        )
+    if flows["model_kept"].any():
+        yield (
+            f"In {percent(flows['model_kept'].mean())} of the weeks, over all targets, too few bins were left to train "
+            "on, so the old model stayed."
+        )
