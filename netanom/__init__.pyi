@@ -1,3 +1,4 @@
+from .api.assess import assess as assess
 from .api.audit import audit as audit
 from .api.detect import detect as detect
 from .api.generate import generate as generate
@@ -24,5 +25,7 @@ from .report.network.weak_flows import plot_cost_matrix as plot_cost_matrix
 from .report.network.weak_flows import plot_weak_flows as plot_weak_flows
 from .testing.checks import check_attack as check_attack
 from .testing.checks import check_detector as check_detector
+from .testing.label_checks import check_label_attack as check_label_attack
+from .testing.label_checks import check_label_defence as check_label_defence
 
 __version__: str

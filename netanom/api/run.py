@@ -47,10 +47,10 @@ def run(
     raw = overridden(read_scenario(scenario), overrides or {})
     if not raw.keys:
         raise InputError('The scenario is empty. Set a key, such as {"attack": {"volume": 0.18}}.')
-    return run_study(raw, execution, None if out is None else Path(out).expanduser(), _draw if report else None)
+    return run_study(raw, execution, None if out is None else Path(out).expanduser(), draw_report if report else None)
 
 
-def _draw(result: Result, folder: Path) -> None:
+def draw_report(result: Result, folder: Path) -> None:
     from netanom.report.page import write_page
 
     write_page([result], folder)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import netanom
-from netanom.cli import audit, data, detect, generate, init, inspect, report, run
+from netanom.cli import assess, audit, data, detect, generate, init, inspect, report, run
 from netanom.cli import list as listing
 from netanom.cli.printing import note
 from netanom.core.errors import InputError
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (run, report, listing, init, inspect, generate, detect, audit):
+for module in (run, assess, report, listing, init, inspect, generate, detect, audit):
     app.command(module.__name__.rpartition(".")[2])(module.command)
 app.add_typer(data.app, name="data")
 

@@ -18,6 +18,12 @@ Tables: TypeAlias = dict[str, pd.DataFrame]
 """A run's results by name; each becomes NAME.csv. There is always a `summary`."""
 
 
+def rows_of(table: str, **columns: Any) -> TaskTables:
+    """Rows of one table. A single value is repeated down its column."""
+    rows = max((len(column) for column in columns.values() if np.ndim(column)), default=1)
+    return {table: {name: np.full(rows, column) for name, column in columns.items()}}
+
+
 def join_parts(parts: Sequence[TaskTables]) -> TaskTables:
     """The rows of several parts, table by table and in order."""
     joined: TaskTables = {}
@@ -69,6 +75,10 @@ class Study(ABC):
     """Every input and plug-in file. Their hashes go into run.json and decide whether a run can resume."""
     notes: Sequence[str] = ()
     """Sentences on the input that a user should see beside the results."""
+    defaults: Mapping[str, Mapping[str, Any]] = {}
+    """By table, the values that all settings gave to keys whose default depends on other keys."""
+    conditions: Mapping[str, Any] = {}
+    """What the results hold for, beyond the scenario's keys. It goes into run.json."""
     seconds: float = float("inf")
     """A rough guess at the work on one core. Below 4, no process starts, so guess high for unknown code."""
     threadable: bool = False

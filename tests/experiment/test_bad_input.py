@@ -54,7 +54,7 @@ def refusal(cli, tmp_path, scenario, values=None):
         ("[retraining]\nevery = '7min'", "whole number of bins"),
         ("[anomaly]\nsize = '200 Mbit'", "anomaly.size"),
         ("[anomaly]\nsize = '1 Mbit/s'", "normal bins, and 50 are needed"),
-        ("[anomaly]\nshape = 'square'", "'spike', 'sustained' or 'ramp'"),
+        ("[anomaly]\nshape = 'square'", "'spike', 'sustained', 'ramp' or 'creep'"),
         ("[network]\nevents = [{ at = '1d', down = ['CHINng', 'LOSAng'] }]", "no link joins CHINng and LOSAng"),
         ("[network]\nevents = [{ at = '30d', down = ['CHINng', 'IPLSng'] }]", "after the 2 weeks"),
         ("[network]\nevents = [{ at = '1d', down = ['CHINng', 'IPLSng'], duraton = '1h' }]", '"duration"?'),

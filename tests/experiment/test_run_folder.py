@@ -183,7 +183,7 @@ def test_only_the_same_run_resumes(study, tmp_path, monkeypatch, change):
         (saved,) = tmp_path.glob("out/.netanom/tasks/*/*.npz")
         saved.write_bytes(saved.read_bytes()[:500])
     reused = interrupted(study, tmp_path / "out", {"seed": 1} if change == "scenario" else None)
-    assert reused == (5 if change == "nothing" else 0)
+    assert reused == (10 if change == "nothing" else 0)
 
 
 def test_a_newer_format_is_refused(cli, study, tmp_path):
@@ -268,5 +268,5 @@ def test_a_plugin_that_exits_is_a_failure(study):
     (study.parent / "mine.py").write_text(
         PLUGIN.replace("if self.fragile", "raise SystemExit(0)\n        if self.fragile")
     )
-    with pytest.raises((netanom.RunFailed, netanom.InputError), match="SystemExit"):
+    with pytest.raises((netanom.RunFailed, netanom.InputError), match="sys.exit"):
         netanom.run(study, jobs=1)

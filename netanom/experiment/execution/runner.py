@@ -132,7 +132,7 @@ def execute(scenario: RawScenario, study: Study, execution: Execution, folder: R
         folder.drop_parts()
         parts = {}
     total, done = sum(task.cells for task in tasks.values()), sum(tasks[number].cells for number in parts)
-    for note in study.notes:
+    for note in (*study.notes, *scenario.notes):
         execution.say(f"Note: {note}")
     execution.say(f"{scenario.name}: {counted(total, 'cell')}" + (f", {done:,} of them done earlier" if done else ""))
     execution.progress(done, total)

@@ -38,7 +38,7 @@ class NetworkInputs:
                 "traffic.files hold under two weeks, and a run needs one to train on and one to test on. Add a week "
                 'or check traffic.bin; or set traffic.source = "synthetic" to draw weeks like these.'
             )
-        reroutes = self._reroutes(config.network.events)
+        reroutes = self._reroutes(getattr(config.network, "events", ()))
         self._drawn = 0, WeekCache(self.source.redrawn(self.seed, 0))
         first = self.trace(0).week(0)
         if not np.nansum(first.loads) > 0:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from netanom.attacks.base import Scheme
 from netanom.attacks.floods import Flood
@@ -10,7 +11,7 @@ from netanom.core.errors import InputError
 from netanom.core.units import format_duration
 from netanom.detectors.base import cost_of
 from netanom.experiment.network.inputs import NetworkInputs
-from netanom.experiment.network.schema import MOST_VOLUME, Anomaly, AttackConfig, NetworkScenario
+from netanom.experiment.network.schema import MOST_VOLUME, AttackConfig, NetworkScenario
 from netanom.simulation.policy import Policy
 
 DEFAULT_SIZE = 0.8
@@ -86,7 +87,8 @@ class Plan:
         return seconds, cost.threads and not self.searches and not searching
 
 
-def flood_of(anomaly: Anomaly, inputs: NetworkInputs) -> Flood:
+def flood_of(anomaly: Any, inputs: NetworkInputs) -> Flood:
+    """The flood of an [anomaly] table."""
     creeps = anomaly.shape == "creep"
     size = anomaly.size or (DEFAULT_CREEP_SIZE if creeps else DEFAULT_SIZE) * inputs.mean_link_load
     seconds = anomaly.duration or (6 if creeps else 1) * 3600

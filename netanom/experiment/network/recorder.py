@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netanom.core.arrays import Ints
-from netanom.experiment.study import TaskTables, join_parts
+from netanom.experiment.study import TaskTables, join_parts, rows_of
 from netanom.network.targets import Target
 from netanom.simulation.evaluators.evaluation import Evaluation, WeekUnderTest
 from netanom.simulation.evaluators.rates import FPR_GRID
@@ -71,5 +71,4 @@ class Recorder:
                 )
 
     def _add(self, table: str, **columns: Any) -> None:
-        rows = max(np.size(column) for column in columns.values())
-        self._parts.append({table: {name: np.full(rows, column) for name, column in columns.items()}})
+        self._parts.append(rows_of(table, **columns))

@@ -39,16 +39,28 @@ class Event(Section):
     """How long it stays down; by default, to the end."""
 
 
-class Network(NetworkOptions):
-    events: tuple[Event, ...] = ()
-    """Link failures. Flows, chaff and the DoS are rerouted; the detector is not told."""
+class CapacityOptions(NetworkOptions):
     capacity: Literal["enforce", "ignore"] = "enforce"
     """Whether chaff and floods are cut to the free capacity of their path, or carried whole as in the PCA paper."""
+
+
+class Network(CapacityOptions):
+    events: tuple[Event, ...] = ()
+    """Link failures. Flows, chaff and the DoS are rerouted; the detector is not told."""
 
     @field_validator("events", mode="before")
     @classmethod
     def _one_event(cls, events: Any) -> Any:
         return (events,) if isinstance(events, dict) else events
+
+
+def named_flows(flows: Any) -> Any:
+    """`attack.flows` with a single name taken as a list of one."""
+    if isinstance(flows, str):
+        return "all" if flows.casefold() == "all" else (flows,)
+    if isinstance(flows, list | tuple) and not flows:
+        raise InputError('The list is empty. Name a flow, or write "all".')
+    return flows
 
 
 class AttackConfig(PluginConfig):
@@ -81,11 +93,7 @@ class AttackConfig(PluginConfig):
     @field_validator("flows", mode="before")
     @classmethod
     def _one_flow(cls, flows: Any) -> Any:
-        if isinstance(flows, str):
-            return "all" if flows.casefold() == "all" else (flows,)
-        if isinstance(flows, list | tuple) and not flows:
-            raise InputError('The list is empty. Name a flow, or write "all".')
-        return flows
+        return named_flows(flows)
 
     @model_validator(mode="after")
     def _one_schedule(self) -> Self:

@@ -12,6 +12,7 @@ from netanom.attacks.schedules import WeekLong
 from netanom.core.arrays import present_bins
 from netanom.core.errors import InputError
 from netanom.core.plugins import is_built_in
+from netanom.core.units import format_duration
 from netanom.experiment.network.inputs import NetworkInputs
 from netanom.experiment.network.plan import Plan
 from netanom.experiment.network.recorder import Recorded, Recorder
@@ -65,6 +66,7 @@ class NetworkStudy(Study):
         for setting in settings:
             self.files += setting.config.detector.packed() + setting.config.attack.packed()
         self.example = self._example()
+        self.defaults = {"retraining": self._common_retraining()}
 
     def tasks(self) -> list[Task]:
         """Settings that differ in volume share a timeline, and those that differ in the DoS share their models."""
@@ -126,6 +128,13 @@ class NetworkStudy(Study):
         place = {**super().describe(setting, member), "flow": self.plans[setting].inputs.targets[member].name}
         return place if setting < self.asked else {**place, "volume": 0, **({"growth": 1} if "growth" in place else {})}
 
+    def _common_retraining(self) -> dict[str, Any]:
+        common: dict[str, Any] = {}
+        for key in "every", "window":
+            if len(spans := {getattr(plan.policy, key) * plan.inputs.clock.bin_seconds for plan in self.plans}) == 1:
+                common[key] = format_duration(spans.pop())
+        return common
+
     def _seconds(self, task: Task) -> float:
         """A guess: so much for each target, and a dense decomposition of the links' covariance for all."""
         plan = self.plans[task.settings[0]]
@@ -136,11 +145,19 @@ class NetworkStudy(Study):
         return self.settings[index].signature(without=without)
 
     def _example(self) -> int:
-        """Among the settings that are otherwise like the first: the heaviest Week-Long, or the slowest Boiling Frog."""
-        like = [i for i in range(self.asked) if self._key(i, _SCHEDULE_KEYS) == self._key(0, _SCHEDULE_KEYS)]
-        volumes = {i: self.plans[i].schedule.volume(self.plans[i].tested[-1]) for i in like if not self.plans[i].clean}
-        pick = max if isinstance(self.plans[0].schedule, WeekLong) else min
-        return pick(volumes, key=volumes.__getitem__, default=0)
+        """The setting that is drawn bin by bin.
+
+        Among those that are otherwise like the first, it has the paper's scheme if any does, the largest DoS, and
+        the heaviest Week-Long or the slowest Boiling Frog.
+        """
+        free = (*_SCHEDULE_KEYS, "attack.scheme", "anomaly.size")
+
+        def preference(index: int) -> tuple[Any, ...]:
+            plan, paper = self.plans[index], self.settings[index].config.attack.label == "add-more-if-bigger"
+            volume = plan.schedule.volume(plan.tested[-1])
+            return not plan.clean, paper, plan.flood.size, volume if isinstance(plan.schedule, WeekLong) else -volume
+
+        return max((i for i in range(self.asked) if self._key(i, free) == self._key(0, free)), key=preference)
 
     def _with_baselines(self, settings: list[Setting]) -> list[Setting]:
         shared = ["attack.weeks", "attack.clean_weeks", "attack.flows"]

@@ -1,7 +1,7 @@
 """Finding and reading a scenario."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,8 @@ class RawScenario:
     folder: Path = Path()
     """Where its relative paths start."""
     file: Path | None = None
+    notes: Sequence[str] = ()
+    """What a user should know of keys that were chosen for them."""
 
 
 def bundled_scenarios() -> dict[str, Path]:

@@ -39,18 +39,22 @@ def record_of(scenario: RawScenario, study: Study) -> dict[str, Any]:
         for _, table in setting.config
         if isinstance(table, PluginConfig)
     }
+    written = _resolved(first.config, scenario.keys)
+    for table, defaults in study.defaults.items():
+        written[table] = {**defaults, **written[table]}
     return {
         "format": FORMAT,
         "netanom": netanom.__version__,
         "name": scenario.name,
         "kind": study.kind,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "scenario": _portable(_resolved(first.config, scenario.keys), scenario.folder),
+        "scenario": _portable(written, scenario.folder),
         "defaults": _portable(dict(sorted(plugins.items())), scenario.folder),
         "swept": list(first.swept),
         "inputs": _hashes(study, scenario.folder),
         "libraries": libraries,
-        "notes": [without_folders(note, study.files) for note in study.notes],
+        "notes": [without_folders(note, study.files) for note in (*study.notes, *scenario.notes)],
+        **({"conditions": dict(study.conditions)} if study.conditions else {}),
     }
 
 

@@ -1,0 +1,45 @@
+"""`netanom assess`."""
+
+from typing import Annotated, Any
+
+import typer
+
+import netanom
+from netanom.cli.printing import Overrides
+from netanom.cli.studies import Jobs, NoReport, Out, Scheduler, run_and_print
+
+
+def command(
+    detectors: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[DETECTOR]...", help="Built-in names or my_file.py:MyDetector; by default, built-ins."),
+    ] = None,
+    traffic: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Flows or link loads, or a quoted glob; by default synthetic weeks."),
+    ] = None,
+    topology: Annotated[str | None, typer.Option(help="A bundled name, a topology file or a routing matrix.")] = None,
+    unit: Annotated[str | None, typer.Option(help="Such as Mbit/s, where the files do not say.")] = None,
+    bin: Annotated[str | None, typer.Option(help="Such as 5min, where the files have no times.")] = None,
+    assignments: Overrides = None,
+    full: Annotated[bool, typer.Option("--full", help="Add the adaptive attacker and the slow detectors.")] = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    out: Out = None,
+    no_report: NoReport = False,
+) -> None:
+    """Rank detectors by the flood that passes them unnoticed, before and after poisoning."""
+    given: dict[str, Any] = {
+        "unit": unit,
+        "bin": bin,
+        "full": full,
+        "report": not no_report,
+        "jobs": jobs,
+        "scheduler": scheduler,
+    }
+    run_and_print(
+        lambda **options: netanom.assess(detectors, traffic or None, topology, **given, **options),
+        "assess",
+        out,
+        assignments,
+    )

@@ -1,0 +1,1 @@
+"""The study behind `netanom assess`: detectors ranked under a fixed set of attacks."""
