@@ -100,7 +100,8 @@ def set_range(axis: Axis, low: float, high: float, *, log: bool = False) -> None
     axis.axes.set(**({f"{name}scale": "log"} if log else {}), **{f"{name}lim": (low, high)})
     if not log:
         return
-    steps = range(1, 10) if high < 4 * low else (1, 2, 5) if high < 60 * low else (1, 3) if high < 1000 * low else (1,)
+    ratio = (high / low) ** (1.3 if name == "x" else 1)  # Numbers side by side need more room.
+    steps = range(1, 10) if ratio < 3 else (1, 2, 3, 5) if ratio < 12 else (1, 3) if ratio < 400 else (1,)
     axis.set_major_locator(LogLocator(subs=list(steps), numticks=7))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(

@@ -198,8 +198,8 @@ def test_a_scheme_that_leaves_its_budget_unspent_is_named():
             return np.full(view.bins, budget / 4)
 
     sentences = netanom.findings(run(attack__scheme=[Timid, "constant"]))
-    assert [text for text in sentences if "delivers" in text] == [
-        "Over all its settings, Timid delivers only 25% of the chaff that its volumes allow."
+    assert [text for text in sentences if "sends" in text] == [
+        "Over all its settings, Timid sends only 25% of the chaff that its volumes allow."
     ]
 
 

@@ -99,6 +99,10 @@ def _curves(tables: Mapping[str, pd.DataFrame], tested: str, suffix: str) -> Ite
         yield figures.metric_panels(f"compared-{name}{suffix}", caption, parts, plot, series.rates(flows))
 
 
+def _when(rows: pd.DataFrame) -> str:
+    return f"week {rows['week'].iloc[0]}, " if series.is_boiling_frog(rows) else ""
+
+
 def _roc(results: Mapping[str, Result], worst: Mapping[str, list[tuple[str, pd.DataFrame]]], tested: str) -> Chart:
     """A panel for each detector if all runs have the same ones, and otherwise one for all."""
     cases = stacked({run: pd.concat(rows.assign(name=name) for name, rows in each) for run, each in worst.items()})
@@ -108,7 +112,7 @@ def _roc(results: Mapping[str, Result], worst: Mapping[str, list[tuple[str, pd.D
     for values, rows in groups(cases, ["detector"] if same else []):
         shown = extremes(list(groups(rows, ["run", "name"])), figures.MOST_LINES, lambda part: part[1]["fnr"].mean())
         names = ["run", *varying(rows, ["name"])]
-        lines = [("".join(f"{each[name]}, " for name in names), part) for each, part in shown]
+        lines = [("".join(f"{each[name]}, " for name in names) + _when(part), part) for each, part in shown]
         attacks = [(label, part) for label, part in lines if part["volume"].any()]
         clean = [*attacks, *((label, part) for label, part in lines if not part["volume"].any())]
         panels.append(Panel(named(values), partial(figures.draw_roc, roc, clean, attacks)))

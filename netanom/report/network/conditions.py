@@ -12,7 +12,7 @@ from netanom.core.words import counted
 from netanom.experiment.store.result import Result
 from netanom.report.network import series
 from netanom.report.network.series import UNNOTICED, floods, means, measure
-from netanom.report.words import exact_percent, joined, mbps, percent
+from netanom.report.words import exact_percent, joined, mbps, percent, word
 
 _SPENT = 0.95
 """A scheme that sends less of its budget is not as heavy as its volume says."""
@@ -64,17 +64,51 @@ def caveats(result: Result) -> Iterator[str]:
     if "left_out" in result:
         for reason, rows in result["left_out"].groupby("reason", sort=False):
             yield f"A target is left out of the means where {reason}: {listing(rows['flow'].unique(), 3)}."
-    sent = flows.groupby("scheme", sort=False)[["chaff_mbps", "budget_mbps"]].sum()
-    for scheme, share in (sent["chaff_mbps"] / sent["budget_mbps"]).loc[lambda share: share < _SPENT].items():
-        yield f"Over all its settings, {scheme} delivers only {percent(share)} of the chaff that its volumes allow."
-    if "over_capacity" in flows and len(over := flows[flows["over_capacity"] > 0]):
-        yield (
-            f"Chaff takes a link past its capacity on {over['flow'].nunique():,} of {flows['flow'].nunique():,} "
-            f"targets, in {percent(over['over_capacity'].max())} of bins at worst, and none of it is dropped. The "
-            f"least volume that does so is {percent(over['volume'].min())}."
-        )
+    yield from _unspent(result)
+    yield from _capacity(result)
     if flows["model_kept"].any():
         yield (
             f"In {percent(flows['model_kept'].mean())} of the weeks, over all targets, too few bins were left to train "
             "on, so the old model stayed."
         )
+
+
+def _unspent(result: Result) -> Iterator[str]:
+    """Schemes that hold back of their own accord, not for want of capacity or to stay quiet."""
+    flows = result["flows"]
+    quiet = flows["quiet"].map(word) == "true" if "quiet" in flows else result.record["scenario"]["attack"].get("quiet")
+    flows = flows[~(quiet | (flows.get("chaff_cut", 0 * flows["volume"]) > 0))] if quiet is not None else flows
+    sent = flows.groupby("scheme", sort=False)[["chaff_mbps", "budget_mbps"]].sum()
+    for scheme, share in (sent["chaff_mbps"] / sent["budget_mbps"]).loc[lambda share: share < _SPENT].items():
+        yield f"Over all its settings, {scheme} sends only {percent(share)} of the chaff that its volumes allow."
+
+
+def _capacity(result: Result) -> Iterator[str]:
+    flows, summary = result["flows"], result.summary
+    cut = flows["chaff_cut"] > 0 if "chaff_cut" in flows else pd.Series(False, flows.index)
+    enforced = flows["capacity"] == "enforce" if "capacity" in flows else cut.any()
+
+    def targets(rows: pd.DataFrame) -> str:
+        return f"on {rows['flow'].nunique():,} of {counted(flows['flow'].nunique(), 'target')}"
+
+    if cut.any():
+        worst = summary.loc[summary["chaff_cut"].idxmax()]
+        yield (
+            f"Full links cut the chaff {targets(flows[cut])}, from a volume of {percent(flows['volume'][cut].min())} "
+            f"on. The largest cut is {percent(worst['chaff_cut'])}, to {percent(worst['volume'])} chaff from "
+            f"{worst['scheme']}."
+        )
+    if len(over := flows[(flows["over_capacity"] > 0) & ~np.asarray(enforced)]):
+        yield (
+            f"Chaff takes a link past its capacity {targets(over)}, in {percent(over['over_capacity'].max())} of bins "
+            f"at worst, and none of it is dropped. The least volume that does so is {percent(over['volume'].min())}."
+        )
+    for part in series.by_measure(result) if "flood_cut" in summary else ():
+        worst = part.summary.loc[[part.summary["flood_cut"].fillna(0).idxmax()]]
+        if (share := worst["flood_cut"].item()) >= 0.0005:
+            what = f"up to {percent(share)} of the"
+            yield (
+                f"Full links, not the detector, hold back {floods(result, worst)} in {what} bins."
+                if measure(worst) == UNNOTICED
+                else f"Full links leave no room for {what} {floods(result, worst)}; the FNR leaves those out."
+            )

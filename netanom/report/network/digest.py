@@ -13,10 +13,12 @@ _ROWS = 30
 
 def digest(result: Result) -> pd.DataFrame:
     """The rows behind the findings, for the largest DoS. Where all schemes do not fit, the worst at each volume."""
-    parts = {str(at): short_table(series.main_size(part.summary)) for at, part in enumerate(series.by_measure(result))}
-    if len(parts) > 1:
-        parts["1"].insert(1, "shape", "creep")
-    table = stacked(parts).drop(columns="run")
+    parts = series.by_measure(result)
+    tables = [short_table(series.main_size(part.summary)) for part in parts]
+    for part, table in zip(parts, tables, strict=True):
+        if len(parts) > 1 and "shape" not in table:
+            table.insert(1, "shape", part.summary["shape"].iloc[0])
+    table = stacked({str(at): table for at, table in enumerate(tables)}).drop(columns="run")
     if "week" in table and any(series.link_failures(result)):
         tested = table["week"].map(lambda week: week if week == "mean" else week + 1)
         table.insert(list(table).index("week") + 1, "test_week", tested)

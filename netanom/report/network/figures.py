@@ -42,7 +42,7 @@ def _figures(result: Result) -> Iterator[Chart]:
     bands, bars = intervals("Bands", flows), intervals("Bars", flows)
     mean = f", as a mean over {weeks} weeks" if weeks > 1 else ""
     attacked, fnr = flows[flows["volume"] > 0], "fnr" in rates
-    example = [_example(result)] if fnr and "example" in result else []
+    example = [_example(result) if fnr else _creep_example(result)] if "example" in result else []
     roc = [_roc(result, tested)] if fnr and "roc" in result else []
     single = flows["flow"].nunique() == 1
 
@@ -117,6 +117,10 @@ def telling_rows(table: pd.DataFrame, most: int) -> pd.DataFrame:
 def metric_panels(name: str, caption: str, parts: Sequence[Group], plot: Plot, metrics: Sequence[str]) -> Chart:
     """A panel for each group of rows and each metric."""
     shown, more = _shown(parts)
+    alarms = pd.concat(rows[["alarm_rate", "baseline_alarm_rate"]] for _, rows in shown).stack().dropna()
+    if "alarm_rate" in metrics and percent(alarms.min()) == percent(alarms.max()):
+        metrics = [metric for metric in metrics if metric != "alarm_rate"]
+        caption += f" The alarm rate is {percent(alarms.max())} throughout."
     panels = [
         Panel(_title(values, rows) * (at == 0 or len(metrics) % 2), partial(plot, rows, metric))
         for values, rows in shown
@@ -260,6 +264,23 @@ def _weak_flows(result: Result, tested: str) -> Iterator[Chart]:
         caption += f" No target is evaded at that size under {joined(holding)}."
     if panels:
         yield Chart("weak-flows", caption, panels, height=1.9)
+
+
+def _creep_example(result: Result) -> Chart:
+    week = result["example"]
+    first, day = week.iloc[0], week[week["day"] < 1].assign(hour=24 * week["day"])
+    shown = [*series.settings(result.summary), *(["scheme", "volume"] if week["chaff_mbps"].any() else [])]
+    setting = named(first[shown].to_dict() | {"chaff_mbps": week["chaff_mbps"].mean()})
+    caption = (
+        f"The target {first['flow']} in one setting: {setting}, after week {first['week']}. It shows the first test "
+        f"day of {series.floods(result, week.assign(unnoticed_mbps=1))}."
+    )
+    return Chart("one-target", caption, creep_panels(day))
+
+
+def creep_panels(bins: pd.DataFrame) -> list[Panel]:
+    """A creeping flood and the scores that it causes, from the columns that `plots.plot_creep` names."""
+    return [Panel("", partial(plots.plot_creep, bins, scores)) for scores in (False, True)]
 
 
 def _example(result: Result) -> Chart:

@@ -107,11 +107,13 @@ def _worst_target(result: Result, rows: pd.DataFrame) -> Iterator[str]:
     if len(targets) > 1:
         worst = targets.loc[targets[UNNOTICED].idxmax()]
         yield f"On the worst target, {worst['flow']}, that attack gets {mbps(worst[UNNOTICED])} through."
+    if rows[UNNOTICED].max() > 0.9 * rows["size_mbps"].max():
+        yield "That is close to all that the attacker may send, so a larger anomaly.size may pass too."
     if "guaranteed_mbps" in rows and len(sure := rows.dropna(subset="guaranteed_mbps")):
         last = sure.iloc[-1]
         yield (
-            f"After {counted(last['week'], 'poisoned week')}, the committee's guaranteed rate, which holds for any "
-            f"chaff, is {mbps(last['guaranteed_mbps'])}."
+            f"After {counted(last['week'], 'poisoned week')}, the committee's guaranteed rate, which no chaff can "
+            f"raise, is {mbps(last['guaranteed_mbps'])}{'' if len(sure) == len(rows) else '; in other weeks none holds'}."
         )
 
 

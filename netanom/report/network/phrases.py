@@ -27,7 +27,8 @@ def outcome(row: pd.Series, attacks: str = "them") -> str:
     if pd.isna(row.get(UNNOTICED)):
         text = f"misses {percent(row['fnr'])} of {attacks}"
     else:
-        text = f"lets {mbps(row[UNNOTICED])} pass unnoticed" + f" in {attacks}" * (attacks != "them")
+        among = "" if attacks == "them" else f" in {attacks}"
+        text = f"lets {mbps(row[UNNOTICED])} pass unnoticed{among}"
     return f"{text}, at an alarm rate of {percent(row['alarm_rate'])}"
 
 

@@ -98,7 +98,8 @@ def plot_volume(result: Rows, metric: str | None = None, ax: Axes | None = None)
     if loads.max() < 1.02 * loads.min():  # Only then does a share stand for one rate.
         ticks = FuncFormatter(lambda share, _: f"{exact_percent(share)}\n{mbps(share * loads.mean()).split()[0]}")
         ax.xaxis.set_major_formatter(ticks)
-        ax.set_xlabel("Chaff (share of link load; Mbit/s)")
+        cut = attacked["chaff_mbps"].sum() < 0.995 * attacked["budget_mbps"].sum()
+        ax.set_xlabel(f"Chaff (share of link load; Mbit/s{' allowed' if cut else ''})")
     return ax
 
 
@@ -172,6 +173,26 @@ def plot_scores(result: Rows, ax: Axes | None = None, *, poisoned: bool = True) 
     rates = f"FNR {percent(missed)}, " * bool(attacked.notna().any()) + f"alarm rate {percent(alarms)}"
     ax.set_title(f"Trained {'with' if poisoned else 'without'} chaff: {rates}")
     ax.set(xlabel="Day of the test week", ylabel="Detector score", xlim=(0, 7))
+    ax.legend()
+    return ax
+
+
+def plot_creep(bins: pd.DataFrame, scores: bool, ax: Axes) -> Axes:
+    """Against the `hour`: the `flood_mbps`, or with `scores` the `score`, `score_with_dos` and `score_threshold`."""
+    hours, threshold = bins["hour"], bins["score_threshold"]
+    if scores:
+        ax.plot(hours, bins["score_with_dos"], color=COLOURS[1], linewidth=1.8, label="score with the flood")
+        ax.plot(hours, bins["score"], color=COLOURS[0], linewidth=0.8, label="score without it")
+        ax.plot(hours, threshold, color="black", linestyle="--", linewidth=0.9, label="threshold")
+        low = bins["score"].min()
+        room = max(threshold.max() - low, 1e-9)
+        ax.set(title="What the detector sees", ylabel="Detector score", ylim=(low - 0.05 * room, low + 1.5 * room))
+    else:
+        ax.plot(hours, bins["flood_mbps"], color=COLOURS[1], linewidth=1, label="flood")
+        if len(flagged := bins[bins["score"] > threshold]):
+            ax.plot(flagged["hour"], flagged["flood_mbps"], "kx", label="an alarm on clean traffic; not counted")
+        ax.set(title="What the attacker sends", ylabel="Flood (Mbit/s)", ylim=(0, None))
+    ax.set_xlabel("Hours")
     ax.legend()
     return ax
 

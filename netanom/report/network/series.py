@@ -38,7 +38,10 @@ def measure(table: pd.DataFrame) -> str:
 
 
 def by_measure(result: Result) -> list[Result]:
-    """A run that sweeps `creep` beside other shapes as two runs, since no figure holds both measures."""
+    """A run as the report reads it: quiet chaff is a scheme of its own, and `creep` beside other shapes a run of its
+    own, since no figure holds both measures."""
+    if "quiet" in result.summary:
+        result = replace(result, tables={name: _quiet_as_scheme(name, table) for name, table in result.items()})
     summary = result.summary
     if "shape" not in summary or (summary["shape"] == "creep").nunique() == 1:
         return [result]
@@ -50,6 +53,17 @@ def by_measure(result: Result) -> list[Result]:
         }
         parts.append(replace(result, tables={name: table for name, table in tables.items() if len(table)}))
     return parts
+
+
+def _quiet_as_scheme(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    if "quiet" not in table or "scheme" not in table:
+        return table
+    quiet = table["quiet"].map(word) == "true"
+    table = table.assign(scheme=table["scheme"].mask(quiet, "quiet " + table["scheme"])).drop(columns="quiet")
+    if name == "evasion":  # The cheaper of the two.
+        keys = table.columns[: list(table).index("flow") + 1]
+        return table.sort_values("volume", kind="stable").drop_duplicates(keys).sort_index()
+    return table
 
 
 def rates(table: pd.DataFrame) -> list[str]:
@@ -113,7 +127,10 @@ def means(table: pd.DataFrame, by: Sequence[str], metrics: Sequence[str]) -> pd.
     by, metrics = list(dict.fromkeys(by)), [name for name in dict.fromkeys(metrics) if name in table and name not in by]
     logs = [name for name in metrics if is_geometric(name)]
     values = table[[*by, *metrics]].assign(**{name: np.log(table[name]) for name in logs})
-    found = values.groupby(by, sort=False, dropna=False, as_index=False).mean()
+    grouped = values.groupby(by, sort=False, dropna=False, as_index=False)
+    found = grouped.mean()
+    if "guaranteed_mbps" in metrics:  # A guarantee that lapses in one week is none for the mean.
+        found["guaranteed_mbps"] = grouped["guaranteed_mbps"].mean(skipna=False)["guaranteed_mbps"]
     return found.assign(**{name: np.exp(found[name]) for name in logs})
 
 
@@ -192,8 +209,8 @@ def named(values: Mapping[str, Any]) -> str:
             words.append(f"{exact_percent(value)} chaff{sent}" if value else "no chaff")
         elif name == "size_mbps":
             words.append(f"DoS of {mbps(value)}")
-        elif name == "quiet":
-            words.append("quiet chaff" if word(value) == "true" else "loud chaff")
+        elif name == "evaluation_alarm_rate":
+            words.append(f"set to flag {exact_percent(value)}")
         else:
             words.append(word(value) if name in ("run", "detector", "scheme", "shape") else f"{name} {word(value)}")
     return ", ".join(words)
@@ -201,19 +218,19 @@ def named(values: Mapping[str, Any]) -> str:
 
 def floods(result: Result, rows: pd.DataFrame) -> str:
     """The attacks that these rows were tested with, such as "DoS attacks of 213.3 Mbit/s that last 1h"."""
-    first, anomaly = rows.iloc[0], result.record["scenario"]["anomaly"]
-    shape, duration = (first.get(key, anomaly.get(key)) for key in ("shape", "duration"))
-    sizes = rows["size_mbps"].agg(["min", "max"]).map(mbps).unique()
-    size, lasting = " to ".join(sizes), isinstance(duration, str)
-    if measure(rows) == UNNOTICED:
-        return f"creeping floods of at most {size}" + f", over {duration}" * lasting
-    if "shape" in rows and rows["shape"].nunique() > 1:
-        return f"DoS attacks of {size}"
-    if "duration" in rows and rows["duration"].nunique() > 1:
-        lasting = False
-    if shape == "ramp":
-        return f"DoS attacks that climb to {size}" + f" in {duration}" * lasting
-    return f"DoS attacks of {size}" + f" that last {duration}" * (shape == "sustained" and lasting)
+    anomaly, size = (
+        result.record["scenario"]["anomaly"],
+        " to ".join(rows["size_mbps"].agg(["min", "max"]).map(mbps).unique()),
+    )
+    if varying(rows, ["shape", "duration"]):
+        return f"{'creeping floods of at most' if measure(rows) == UNNOTICED else 'DoS attacks of'} {size}"
+    shape, duration = (rows.iloc[0].get(key, anomaly.get(key)) for key in ("shape", "duration"))
+    duration = duration if isinstance(duration, str) else "6h" if shape == "creep" else "1h"
+    return {
+        "creep": f"creeping floods of at most {size} that last {duration}",
+        "ramp": f"DoS attacks that climb to {size} in {duration}",
+        "sustained": f"DoS attacks of {size} that last {duration}",
+    }.get(shape, f"DoS attacks of {size}")
 
 
 @dataclass(frozen=True)
