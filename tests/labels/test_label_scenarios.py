@@ -70,7 +70,16 @@ def test_the_report_names_the_best_defence_and_draws_the_papers_figures(result):
     best = digest.loc[(digest["fp"] + digest["fn"]).idxmin()]
     assert f"{best['defence']} errs least" in next(s for s in label_report.findings(result) if "flip" in s)
     names = [chart.name for chart in label_figures.figures(result)]
-    assert names == ["errors", "trajectory", "knees-knee", "knee-passes", "knees-cross-check", "roc", "surfaces"]
+    assert names == [
+        "errors",
+        "recall",
+        "trajectory",
+        "knees-knee",
+        "knee-passes",
+        "knees-cross-check",
+        "roc",
+        "surfaces",
+    ]
 
 
 def test_a_users_table_net_and_classifier_run_export_and_redraw(cli):

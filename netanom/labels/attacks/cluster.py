@@ -37,7 +37,7 @@ class Cluster:
     result, trains the net on the rows that pass, and keeps the one with the most validation errors.
 
     `jitter` adds noise to each copy, in standard deviations of each feature. `clusters` fixes the number of points.
-    The other settings are those of `back_gradient`.
+    The other settings are those of `back_gradient`, but each move is twice as long.
     """
 
     adaptive: ClassVar[bool] = True
@@ -91,13 +91,19 @@ class _Search:
 
     def _optimised(self, attack: Cluster) -> list[tuple[Floats, Ints]]:
         """Each plan within each region, at the start, a quarter of the way and the end of the ascent."""
-        split, net, rng = self.split, self.net, self.context.rng
-        members = list(itertools.product(_plans(split, attack.clusters), REGIONS))
-        owners = np.stack([np.arange(self.context.count) % len(plan) for plan, _ in members])
-        labels = np.stack([plan[owner] for (plan, _), owner in zip(members, owners, strict=True)])
-        starts = np.stack([_starts(split, plan, rng)[owner] for (plan, _), owner in zip(members, owners, strict=True)])
-        ascent = Ascent([split] * len(members), list(map(self._poisoned, starts, labels)), net, attack.unroll)
-        together = net.tensor((owners[:, :, None] == owners[:, None]).astype(float))
+        split, net, count = self.split, self.net, self.context.count
+        members = list(itertools.product(_plans(split, min(attack.clusters or 0, count)), REGIONS))
+        # Every member has as many points as the largest plan; a plan of one point repeats it.
+        size = max(len(plan) for plan, _ in members)
+        owners = np.stack([np.arange(size) % len(plan) for plan, _ in members])
+        labels = np.stack([np.resize(plan, size) for plan, _ in members])
+        starts = np.stack(
+            [np.resize(_starts(split, plan, self.context.rng), (size, len(split.low))) for plan, _ in members]
+        )
+        copies = np.arange(count) % size
+        sets = list(map(self._poisoned, starts[:, copies], labels[:, copies]))
+        ascent = Ascent([split] * len(members), sets, net, attack.unroll)
+        summed = net.tensor(owners[:, :, None] == owners[:, None, copies])
         centres, noise = net.tensor(self.centres[labels]), net.tensor(self.noise)
         radii = net.tensor(
             np.stack([self._radii(share)[y] for (_, (share, _)), y in zip(members, labels, strict=True)])
@@ -107,15 +113,17 @@ class _Search:
         def allowed(points: torch.Tensor) -> torch.Tensor:
             offsets = points.clamp(ascent.low, ascent.high) - centres
             shrink = (radii[..., None] / offsets.norm(dim=2, keepdim=True).clamp(min=1e-12)).clamp(max=1)
-            return ascent.made_likely(centres + shrink * offsets, ascent.labels, likelihood)
+            return ascent.made_likely(centres + shrink * offsets, net.tensor(labels), likelihood)
 
         points, kept = allowed(net.tensor(starts)), []
         for step in range(attack.steps):
             if step in (0, attack.steps // 4):
                 kept.append(points)
-            gradient = together @ ascent.gradient(ascent.valid((points + noise).clamp(ascent.low, ascent.high)))
-            points = allowed(points + ascent.move(gradient, points, 2 * attack.step_size * (1 - step / attack.steps)))
-        return [pair for stage in [points, *kept] for pair in zip(stage.cpu().numpy(), labels, strict=True)]
+            rows = ascent.valid((points[:, copies] + noise).clamp(ascent.low, ascent.high))
+            length = 2 * attack.step_size * (1 - step / attack.steps)
+            points = allowed(points + ascent.move(summed @ ascent.gradient(rows), points, length))
+        stages = [stage.cpu().numpy()[:, copies] for stage in (points, *kept)]
+        return [candidate for stage in stages for candidate in zip(stage, labels[:, copies], strict=True)]
 
     def _radii(self, share: float) -> Floats:
         """For each class, the distance from its centre within which that `share` of its training rows lies."""
@@ -154,7 +162,7 @@ class _Search:
         return tried
 
 
-def _plans(split: Split, clusters: int | None) -> list[Ints]:
+def _plans(split: Split, clusters: int) -> list[Ints]:
     """The labels of the points, for each choice that is tried: all alike, or the two commonest classes in turn."""
     common = np.argsort(-split.counts, kind="stable")[:MOST_CLASSES]
     alike = [np.full(clusters or 1, label) for label in common]

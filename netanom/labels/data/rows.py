@@ -75,9 +75,7 @@ class Split:
         """The nearest features that the table could hold: one category a column, and whole numbers whole."""
         if not (self.columns.categories or self.columns.whole):
             return features
-        nearest = self.to_features(self.to_columns(features))
-        # What was valid keeps its last bits.
-        return np.where(np.isclose(nearest, features, rtol=1e-6, atol=0), features, nearest)
+        return self.to_features(self.to_columns(features))
 
 
 @dataclass(frozen=True, eq=False)
