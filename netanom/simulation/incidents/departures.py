@@ -1,0 +1,78 @@
+"""What departs from the usual traffic in one bin, in the words of an incident."""
+
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+Kind = Literal["flood", "outage", "reroute"]
+
+SILENT = 1e6
+"""The strength of a node, link or series that has fallen silent."""
+
+_LEAST_GROUP = 3
+"""This many flows of like size, to or from one node, are one event."""
+
+
+class Departure(NamedTuple):
+    kind: Kind
+    target: str
+    mbps: float
+    """The traffic that was added, lost or moved; always positive."""
+    strength: float
+    """The size over the largest departure of that target on a typical day."""
+    parts: tuple[tuple[str, float], ...] = ()
+    """The flows and groups that it is made of, each with its signed size."""
+
+
+def departure(target: str, change: float, strength: float) -> Departure:
+    """From a signed change in Mbit/s."""
+    return Departure("flood" if change > 0 else "outage", target, abs(change), strength, ((target, change),))
+
+
+def grouped(departures: list[Departure]) -> list[Departure]:
+    """Flows with one end in common, joined where they move together. A group that falls is its node's outage.
+
+    >>> floods = [departure(flow, 100, 2) for flow in ("A>D", "B>D", "C>D", "B>A")]
+    >>> [(one.target, one.mbps) for one in grouped(floods)]
+    [('B>A', 100), ('all>D', 300)]
+    """
+    if len(departures) < _LEAST_GROUP and not any("all" in one.target.split(">") for one in departures):
+        return departures
+    for side in 1, 0:
+        by_node = defaultdict(list)
+        for one in departures:
+            ends = one.target.split(">")
+            by_node[ends[side] if len(ends) == 2 else "all"].append(one)
+        departures = by_node.pop("all", [])
+        for node, members in by_node.items():
+            departures += _joined(f"all>{node}" if side else f"{node}>all", members)
+    by_target: dict[tuple[Kind, str], Departure] = {}
+    for one in departures:
+        if one.kind == "outage":
+            one = one._replace(target=one.target.removeprefix("all>").removesuffix(">all"))
+        if other := by_target.get(one[:2]):
+            one = one._replace(mbps=one.mbps + other.mbps, strength=max(one.strength, other.strength))
+            one = one._replace(parts=one.parts + other.parts)
+        by_target[one[:2]] = one
+    return list(by_target.values())
+
+
+def _joined(group: str, members: list[Departure]) -> list[Departure]:
+    """The members as one departure, unless one or two flows carry nearly all of it."""
+    if len(members) == 1:
+        return members
+    change = sum(one.mbps if one.kind == "flood" else -one.mbps for one in members)
+    along = sorted((one for one in members if (one.kind == "flood") == (change > 0)), key=lambda one: -one.mbps)
+    even = sum(one.mbps for one in along if one.target == group)
+    if along and (even > 0.4 * abs(change) or (len(along) >= _LEAST_GROUP and along[2].mbps > 0.3 * along[0].mbps)):
+        parts = tuple(part for one in members for part in one.parts)
+        return [departure(group, change, max(one.strength for one in along))._replace(parts=parts)]
+    return members
+
+
+def alike(one: str, other: str, exact: bool) -> bool:
+    """Whether noise may make one target look like the other. Where flows are `exact`, only a group and its flow do."""
+    ends, other_ends = one.split(">"), other.split(">")
+    if len(ends) != len(other_ends):
+        return one in other_ends or other in ends
+    shared = any(a == b != "all" for a, b in zip(ends, other_ends, strict=True))
+    return shared and (not exact or "all" in ends + other_ends)

@@ -1,0 +1,228 @@
+"""What departs from the usual traffic in each bin. A bin's answer depends on no other bin."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from netanom.core.arrays import Bools, Floats, Ints
+from netanom.detectors.filters.baseline import DailyBaseline, quantiles
+from netanom.detectors.filters.flow_filters import Filters
+from netanom.detectors.flow_guard.targets import targets_of
+from netanom.network.routing import Routing
+from netanom.simulation.incidents import silence
+from netanom.simulation.incidents.departures import SILENT, Departure, departure, grouped
+from netanom.traffic.recording import link_loads
+
+Measured = Literal["links", "flows", "series"]
+"""What the columns of the traffic are. Series have no network: their routing matrix is the identity."""
+
+FAINT = 0.5
+"""The least strength that is looked for. It keeps an episode going, where a strength of 1 begins one."""
+MARGIN = 0.1
+"""Added to every target's typical peak, as a share of the mean link load, or of a lone series' own."""
+SILENCE = 0.05
+"""A link is silent under this share of its usual lowest load."""
+
+Compressed = tuple[Ints, Ints, Floats]
+
+_UNSEEN = 1e30
+_LEAST_PARTS = 7
+_VALUES_AT_ONCE = 2**22
+_MOST_READINGS = 2**25
+"""On a large network, the typical peaks come from a sample of the bins."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """Reads the size of every target from the measured columns, under one state of the network."""
+
+    directions: sparse.csc_array
+    """Columns x targets: what 1 Mbit/s on a target adds to each column."""
+    precision: Floats | sparse.csc_array
+    gains: Floats
+    """Each target's d'Pd, the inverse of its reading's variance; zero for a target that cannot be seen."""
+    peaks: Floats
+    """2 x targets: the rise and the fall, in Mbit/s, that have a strength of 1."""
+
+    @classmethod
+    def of(cls, directions: sparse.csc_array, precision: Floats | sparse.csc_array, peaks: Floats) -> "Reader":
+        from netanom.detectors.filters.kernels import along_flows
+
+        if isinstance(precision, np.ndarray):
+            return cls(directions, precision, along_flows(*_compressed(directions), precision), peaks)
+        return cls(directions, precision, precision.diagonal() @ directions.power(2), peaks)
+
+    @cached_property
+    def columns(self) -> Compressed:
+        return _compressed(self.directions)
+
+    @cached_property
+    def precision_columns(self) -> Compressed:
+        return _compressed(sparse.csc_array(self.precision))
+
+    def blind_to(self, doubts: Floats, directions: sparse.csc_array) -> "Reader":
+        """A reader for when the links have this covariance on top of their own."""
+        precision = np.linalg.inv(np.linalg.inv(self.precision) + doubts)
+        changed = Reader.of(directions, precision, self.peaks)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            blur = np.sqrt(np.fmax(1 / changed.gains - 1 / self.gains, 0))
+        return replace(changed, peaks=np.minimum(self.peaks + 3 * blur, _UNSEEN))
+
+    def matches(self, deviations: Floats) -> Floats:
+        """Bins x targets: d'Pr for each row r of `deviations`."""
+        return (self.directions.T @ (self.precision @ deviations.T)).T
+
+
+class Explainer:
+    """Learns the usual traffic from a history, and explains new bins as a few floods, outages and reroutes.
+
+    Args:
+        values: The history, as bins x measured columns in Mbit/s, with no bin missing.
+        times: Each bin's start in seconds.
+        routing: The network.
+        measured: What the columns are.
+    """
+
+    def __init__(self, values: Floats, times: Floats, routing: Routing, measured: Measured) -> None:
+        self.routing, self.measured = routing, measured
+        self.names, directions = _targets(routing, measured)
+        self._index = {name: column for column, name in enumerate(self.names)}
+        days = round((times[-1] - times[0]) / 86400)
+        # With under three days, a flood would pass for that time of day's usual traffic.
+        self.baseline = DailyBaseline.learn(values, times if days >= 3 else None)
+        deviations, loads = values - self.baseline.at(times), self._loads(values)
+        parts = np.array_split(np.arange(len(values)), min(max(days, _LEAST_PARTS), len(values)))
+        self.silent_below = SILENCE * np.quantile([loads[part].min(axis=0) for part in parts], 0.25, axis=0)
+        self.link_levels = self._loads(self.baseline.at(None))[0]
+        levels = self.link_levels if measured == "series" else self.link_levels.mean()
+        margin = MARGIN * np.where(levels > 0, levels, loads.mean() or 1)
+
+        if measured == "links":
+            precision = Filters.learn(deviations, routing).precision
+            typical = np.median(np.einsum("ij,ij->i", deviations @ precision, deviations)) / np.linalg.matrix_rank(
+                (routing.matrix @ routing.matrix.T).toarray(), hermitian=True
+            )
+            precision = precision / max(typical, 1e-12 * precision.max() * margin**2)
+        else:
+            spread = quantiles(np.abs(deviations.T), 0.68)
+            precision = sparse.diags_array(1 / (spread**2 + (margin / 5) ** 2), format="csc")
+        reader = Reader.of(directions, precision, np.empty(0))
+        step = 1 + len(values) * len(self.names) // _MOST_READINGS
+        matches = (reader.matches(deviations[part[::step]]) for part in parts)
+        peaks = np.median([(part.max(axis=0), -part.min(axis=0)) for part in matches], axis=0)
+        peaks = np.maximum(peaks, 0) / np.where(reader.gains > 0, reader.gains, np.inf) + margin
+        self.reader = replace(reader, peaks=peaks)
+        self.deepest = _deepest_falls(directions, self.baseline.hourly.max(axis=0))
+        self.deepest[len(routing.flows) :] = np.inf
+        self._under = lru_cache(maxsize=4)(self._under_silence)
+        self._around = lru_cache(maxsize=4)(self._around_group)
+
+    def explain(self, values: Floats, times: Floats, forced: Bools) -> Iterator[list[Departure]]:
+        """Each bin's departures. No bin may be missing. A `forced` one has a departure, however faint."""
+        if not len(values):
+            return
+        silent = self._loads(values) < self.silent_below
+        changes = 1 + np.flatnonzero((silent[1:] != silent[:-1]).any(axis=1))
+        cuts = np.union1d(changes, np.arange(0, len(values), max(1, _VALUES_AT_ONCE // len(self.names))))
+        for bins in np.split(np.arange(len(values)), cuts[1:]):
+            usual = self.baseline.at(times[bins])
+            reader, failures = self._under(silent[bins[0]].tobytes()) if silent[bins[0]].any() else (self.reader, [])
+            sizes = [self._loads(usual)[:, failure.links].sum(axis=1).tolist() for failure in failures]
+            deviations = values[bins] - usual
+            for row, found in enumerate(self._departures(reader, deviations, forced[bins])):
+                if self.measured == "links" and (group := _uneven_group(found)):
+                    found = next(self._departures(self._around(reader, group), deviations[[row]], forced[bins[[row]]]))
+                lost = zip(failures, sizes, strict=True)
+                silences = [Departure(failure.kind, failure.target, size[row], SILENT) for failure, size in lost]
+                yield silences + [one for one in found if all(one[:2] != other[:2] for other in silences)]
+
+    def loads_with(self, seen: Departure, times: Floats) -> Floats:
+        """Bins x links: the usual loads at these times, with this departure alone in the last bin."""
+        values, (starts, rows, shares) = self.baseline.at(times), self.reader.columns
+        least = values[-1] / 10
+        for target, change in seen.parts:
+            path = slice(*starts[self._index[target] :][:2])
+            values[-1, rows[path]] += change * shares[path]
+        values[-1] = np.maximum(values[-1], least)
+        return self._loads(values)
+
+    def _departures(self, reader: Reader, deviations: Floats, forced: Bools) -> Iterator[list[Departure]]:
+        from netanom.simulation.incidents.pursuit import MOST_TARGETS, pursue
+
+        matches, limits = np.ascontiguousarray(reader.matches(deviations)), np.vstack([FAINT * reader.peaks, self.deepest])
+        targets, sizes = np.full((len(matches), MOST_TARGETS), -1), np.zeros((len(matches), MOST_TARGETS))
+        pursue(reader.columns, reader.precision_columns, matches, reader.gains, limits, forced, targets, sizes)
+        strengths = np.abs(sizes) / reader.peaks[(sizes < 0).astype(int), targets]
+        counts = np.count_nonzero(targets >= 0, axis=1).tolist()
+        for count, *rows in zip(counts, targets.tolist(), sizes.tolist(), strengths.tolist(), strict=True):
+            found = [departure(self.names[rows[0][at]], rows[1][at], rows[2][at]) for at in range(count)]
+            yield found if self.measured == "series" else grouped(found)
+
+    def _loads(self, values: Floats) -> Floats:
+        return link_loads(values, self.routing) if self.measured == "flows" else values
+
+    def _under_silence(self, key: bytes) -> tuple[Reader, list[silence.Failure]]:
+        """What the silent links mean, and a reader that is blind to the traffic that they lost or moved."""
+        routing, reader, silent = self.routing, self.reader, np.frombuffer(key, dtype=bool)
+        if self.measured == "series":
+            failures = [silence.Failure("outage", routing.links[at], (at,)) for at in np.flatnonzero(silent).tolist()]
+            return reader, failures
+        failures = silence.failures(routing, silent, self.silent_below > 0, self.link_levels)
+        dark = silence.dark_flows(routing, failures)
+        if self.measured == "flows":  # Flows take no detours.
+            precision = sparse.diags_array(reader.precision.diagonal() * ~dark, format="csc")
+            outages = [failure for failure in failures if failure.kind == "outage"]
+            return Reader.of(reader.directions, precision, reader.peaks), outages
+
+        # Each flow that is lost or moved has an unknown size, about that which the usual loads suggest.
+        matrix = silence.detours(routing, silent)
+        lost = dark | (silent @ matrix > 0.5)
+        moves = (matrix.multiply(~lost) - routing.matrix).multiply(silence.flow_levels(routing, self.link_levels))
+        together = moves.sum(axis=1)
+        doubts = (moves @ moves.T).toarray() + 100 * np.outer(together, together)
+        doubts += np.diag(silent * (100 * self.link_levels.max()) ** 2)
+        rerouted = matrix is not routing.matrix
+        directions = targets_of(replace(routing, matrix=matrix)).matrix if rerouted else reader.directions
+        changed = reader.blind_to(doubts, directions)
+        changed.peaks[:, np.flatnonzero(lost)] = _UNSEEN
+        return changed, failures
+
+    def _around_group(self, reader: Reader, group: str) -> Reader:
+        """A reader that sees a group's total, however that is shared among its flows."""
+        side = int(group.startswith("all>"))
+        node = group.split(">")[side]
+        flows = [at for at, flow in enumerate(self.routing.flows) if flow.split(">")[side] == node]
+        moves = reader.directions[:, flows].toarray() - reader.directions[:, [self._index[group]]].toarray()
+        return reader.blind_to(self.link_levels.mean() ** 2 * moves @ moves.T, reader.directions)
+
+
+def _uneven_group(found: list[Departure]) -> str | None:
+    """The largest clear flood of a group whose flows differ. Too many of them for the search leave false traces."""
+    groups = [one for one in found if one.kind == "flood" and len(one.parts) > 1 and one.strength > 3]
+    return max(groups, key=lambda one: one.mbps).target if groups else None
+
+
+@lru_cache(maxsize=1)
+def _targets(routing: Routing, measured: Measured) -> tuple[tuple[str, ...], sparse.csc_array]:
+    """The names of the flows and the groups, and their directions among the measured columns."""
+    if measured == "series":
+        return routing.flows, routing.matrix
+    if measured == "flows":
+        routing = replace(routing, matrix=sparse.eye_array(len(routing.flows), format="csc"), links=routing.flows)
+    targets = targets_of(routing)
+    return targets.names, targets.matrix
+
+
+def _deepest_falls(directions: sparse.csc_array, highest: Floats) -> Floats:
+    """No flow loses much more than the least loaded of its columns carries."""
+    crossed = sparse.diags_array(1 / np.maximum(highest, 1e-12), format="csc") @ directions
+    return 1.5 / np.maximum(crossed.max(axis=0).toarray().ravel(), 1e-300)
+
+
+def _compressed(matrix: sparse.csc_array) -> Compressed:
+    """As the kernels take it, in the one set of types that they are compiled for."""
+    return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32, copy=False), matrix.data.astype(float, copy=False)
