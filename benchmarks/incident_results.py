@@ -94,7 +94,8 @@ def judge(event, start, known, found, clean):
         yield {
             "caught": any(one.id in known for one in own + stray),
             "right": any(one.id in known for one in own),
-            "one, sized": len(own) == 1 and not stray and abs(own[0].peak_mbps / size - 1) <= 0.2,
+            "one, sized": len(own) == 1 and abs(own[0].peak_mbps / size - 1) <= 0.2,
+            "alone": not stray,
             "size": size,
             "found": [(one.target, one.start_bin - start, one.end_bin - start, round(one.peak_mbps)) for one in own + stray],
             "due": sorted(names)[0],

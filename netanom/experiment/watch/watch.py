@@ -24,6 +24,7 @@ from netanom.simulation.incidents.tracker import Episode
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.period import ModelPeriod
 from netanom.simulation.policy import LEAST_KEPT, Clock
+from netanom.simulation.stealth import reads_earlier_bins
 from netanom.traffic.recording import link_loads
 
 
@@ -195,5 +196,7 @@ class Watch:
 
 
 def _excess_at_end(model: Detector, loads: Floats, times: Floats) -> float:
+    if not reads_earlier_bins(model):
+        loads, times = loads[-1:], times[-1:]
     scores = score_present(copy_detector(model) if is_online(model) else model, loads, times)
     return float(excess(scores[-1], model.threshold_))

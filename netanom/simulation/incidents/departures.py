@@ -1,6 +1,8 @@
 """What departs from the usual traffic in one bin, in the words of an incident."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from itertools import permutations
 from typing import Literal, NamedTuple
 
 Kind = Literal["flood", "outage", "reroute"]
@@ -67,6 +69,24 @@ def _joined(group: str, members: list[Departure]) -> list[Departure]:
         parts = tuple(part for one in members for part in one.parts)
         return [departure(group, change, max(one.strength for one in along))._replace(parts=parts)]
     return members
+
+
+def uncrossed(changes: dict[str, float], same_links: Callable[[list[str], list[str]], bool]) -> dict[str, float]:
+    """Signed sizes by target, with fewer targets where the links allow it.
+
+    Where their paths meet, A>D and C>B load the links just as A>B and C>D do. If A>B is there too, two flows do.
+
+    >>> uncrossed({"A>B": 300, "A>D": 700, "C>B": 700}, lambda these, those: True)
+    {'A>B': 1000, 'C>D': 700}
+    """
+    rising = [flow for flow, change in changes.items() if change > 0 and flow.count(">") == 1]
+    for one, other in permutations(rising, 2):
+        (a, d), (c, b), size = one.split(">"), other.split(">"), min(changes[one], changes[other])
+        alike = max(changes[one], changes[other]) < 1.25 * size
+        if alike and a != c and b != d and f"{a}>{b}" in changes and same_links([one, other], [f"{a}>{b}", f"{c}>{d}"]):
+            kept = {flow: change for flow, change in changes.items() if flow not in (one, other)}
+            return kept | {flow: kept.get(flow, 0) + size for flow in (f"{a}>{b}", f"{c}>{d}")}
+    return changes
 
 
 def alike(one: str, other: str, exact: bool) -> bool:

@@ -1,8 +1,8 @@
 """What departs from the usual traffic in each bin. A bin's answer depends on no other bin."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from netanom.detectors.filters.flow_filters import Filters
 from netanom.detectors.flow_guard.targets import targets_of
 from netanom.network.routing import Routing
 from netanom.simulation.incidents import silence
-from netanom.simulation.incidents.departures import SILENT, Departure, departure, grouped
+from netanom.simulation.incidents.departures import SILENT, Departure, departure, grouped, uncrossed
 from netanom.traffic.recording import link_loads
 
 Measured = Literal["links", "flows", "series"]
@@ -115,7 +115,7 @@ class Explainer:
         matches = (reader.matches(deviations[part[::step]]) for part in parts)
         peaks = np.median([(part.max(axis=0), -part.min(axis=0)) for part in matches], axis=0)
         peaks = np.maximum(peaks, 0) / np.where(reader.gains > 0, reader.gains, np.inf) + margin
-        self.reader = replace(reader, peaks=peaks)
+        self.reader, self._least = replace(reader, peaks=peaks), 4 * margin
         self.deepest = _deepest_falls(directions, self.baseline.hourly.max(axis=0))
         self.deepest[len(routing.flows) :] = np.inf
         self._under = lru_cache(maxsize=4)(self._under_silence)
@@ -142,25 +142,43 @@ class Explainer:
 
     def loads_with(self, seen: Departure, times: Floats) -> Floats:
         """Bins x links: the usual loads at these times, with this departure alone in the last bin."""
-        values, (starts, rows, shares) = self.baseline.at(times), self.reader.columns
-        least = values[-1] / 10
-        for target, change in seen.parts:
-            path = slice(*starts[self._index[target] :][:2])
-            values[-1, rows[path]] += change * shares[path]
-        values[-1] = np.maximum(values[-1], least)
+        values = self.baseline.at(times)
+        values[-1] = np.maximum(values[-1] + self._added(self.reader, seen.parts), values[-1] / 10)
         return self._loads(values)
 
     def _departures(self, reader: Reader, deviations: Floats, forced: Bools) -> Iterator[list[Departure]]:
         from netanom.simulation.incidents.pursuit import MOST_TARGETS, pursue
 
-        matches, limits = np.ascontiguousarray(reader.matches(deviations)), np.vstack([FAINT * reader.peaks, self.deepest])
+        # A bursty target is looked for below its own peaks too, or others would be blamed for its bursts.
+        least = np.where(reader.peaks < _UNSEEN, np.minimum(FAINT * reader.peaks, self._least), _UNSEEN)
+        matches, limits = np.ascontiguousarray(reader.matches(deviations)), np.vstack([least, self.deepest])
         targets, sizes = np.full((len(matches), MOST_TARGETS), -1), np.zeros((len(matches), MOST_TARGETS))
         pursue(reader.columns, reader.precision_columns, matches, reader.gains, limits, forced, targets, sizes)
-        strengths = np.abs(sizes) / reader.peaks[(sizes < 0).astype(int), targets]
-        counts = np.count_nonzero(targets >= 0, axis=1).tolist()
-        for count, *rows in zip(counts, targets.tolist(), sizes.tolist(), strengths.tolist(), strict=True):
-            found = [departure(self.names[rows[0][at]], rows[1][at], rows[2][at]) for at in range(count)]
-            yield found if self.measured == "series" else grouped(found)
+        for columns, row, must in zip(targets.tolist(), sizes.tolist(), forced.tolist(), strict=True):
+            changes = {self.names[column]: size for column, size in zip(columns, row, strict=True) if column >= 0}
+            if self.measured == "links" and len(changes) > 2:
+                changes = uncrossed(changes, partial(self._same_links, reader))
+            found = [
+                departure(target, size, abs(size) / reader.peaks.item(int(size < 0), self._index[target]))
+                for target, size in changes.items()
+            ]
+            if self.measured != "series":
+                found = grouped(found)
+            yield [one for one in found if one.strength >= FAINT] or found[: int(must)]
+
+    def _same_links(self, reader: Reader, these: list[str], those: list[str]) -> bool:
+        if not self._index.keys() >= set(those):
+            return False
+        changes = [(target, 1.0) for target in these] + [(target, -1.0) for target in those]
+        return bool(np.abs(self._added(reader, changes)).max() < 1e-9)
+
+    def _added(self, reader: Reader, changes: Iterable[tuple[str, float]]) -> Floats:
+        """What these signed sizes add to each measured column."""
+        (starts, rows, shares), added = reader.columns, np.zeros(reader.directions.shape[0])
+        for target, change in changes:
+            path = slice(*starts[self._index[target] :][:2])
+            added[rows[path]] += change * shares[path]
+        return added
 
     def _loads(self, values: Floats) -> Floats:
         return link_loads(values, self.routing) if self.measured == "flows" else values

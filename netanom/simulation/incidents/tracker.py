@@ -8,6 +8,9 @@ from netanom.simulation.incidents.departures import SILENT, Departure, Kind, ali
 NEVER = -1e300
 """The excess of an episode that has had none."""
 
+_MOST_TRIED = 8
+"""The episodes in one bin that may be scored alone."""
+
 
 @dataclass
 class Episode:
@@ -58,12 +61,14 @@ class Episode:
         self.peak_mbps, self.silent = max(self.peak_mbps, seen.mbps), self.silent or seen.strength == SILENT
         self.total_mbps, self.bins = self.total_mbps + seen.mbps, self.bins + 1
 
-    def share(self, seen: Departure, excess: float, alone: Callable[[Departure], float]) -> None:
-        """In an alarm that is put down to another episode, take as much of the excess as this one earns by itself."""
+    def excess_alone(self, seen: Departure, alone: Callable[[Departure], float]) -> float:
+        """What it would score by itself. The detector is asked only when it has grown; a smaller size is scaled."""
+        if self.silent:
+            return 0.0
         if seen.mbps > 1.1 * self.tried[0]:
-            self.tried = seen.mbps, excess if self.silent else alone(seen)
-        if seen.mbps > 0.9 * self.tried[0]:
-            self.severity = max(self.severity, min(excess, self.tried[1]))
+            self.tried = seen.mbps, alone(seen)
+        size, excess = self.tried
+        return excess - abs(1 + excess) * max(1 - seen.mbps / size, 0) if size else NEVER
 
 
 @dataclass
@@ -101,11 +106,10 @@ class Tracker:
                 self.serials += 1
                 self.live.append(Episode(self.serials, seen.kind, bin, bin))
                 self.live[-1].extend(bin, seen)
-        self._blame(before, excess)
-        for episode in self.live if alone else ():
-            if episode.id is None and episode.strength >= 1 and episode.severity < excess:
-                seen = next(one for one in departures if one[:2] == (episode.kind, episode.latest))
-                episode.share(seen, excess, alone)
+        self._choose_cause(before)
+        self._share(departures, excess, alone)
+        if excess <= 0:
+            self.cause, self.cause_weight = None, 0.0
         ended = [episode for episode in self.live if episode.absent >= self.patience]
         if ended:
             self.live = [episode for episode in self.live if episode.absent < self.patience]
@@ -132,17 +136,25 @@ class Tracker:
         continues = not episode.absent and not episode.silent and episode.mbps / 2 < seen.mbps < 2 * episode.mbps
         return continues and alike(episode.latest, seen.target, self.exact)
 
-    def _blame(self, before: dict[int, float], excess: float) -> None:
+    def _choose_cause(self, before: dict[int, float]) -> None:
         """Detectors alarm on a level or on a change, so both count. An episode that has just ended may be the cause."""
         for episode in self.live:
             weight = episode.strength + 2 * abs(episode.strength - before.get(episode.serial, 0))
             if weight > self.cause_weight:
                 self.cause, self.cause_weight = episode.serial, weight
+
+    def _share(self, departures: list[Departure], excess: float, alone: Callable[[Departure], float] | None) -> None:
+        """The cause takes the bin's excess, unless another outscores it. Others take what they would score alone."""
+        shown, own = [episode for episode in self.live if not episode.absent], {}
+        if alone and any(episode.serial != self.cause for episode in shown):
+            seen = {one[:2]: one for one in departures}
+            for episode in sorted(shown, key=lambda episode: -episode.strength)[:_MOST_TRIED]:
+                own[episode.serial] = episode.excess_alone(seen[episode.kind, episode.latest], alone)
         for episode in self.live:
-            if episode.serial == self.cause:
-                episode.severity = max(episode.severity, excess)
-        if excess <= 0:
-            self.cause, self.cause_weight = None, 0.0
+            earned = own.get(episode.serial, NEVER)
+            leads = episode.serial == self.cause and earned >= max(own.values(), default=NEVER)
+            share = excess if leads or (episode.silent and not episode.absent) else min(excess, earned)
+            episode.severity = max(episode.severity, share)
 
 
 def _same_target(episode: Episode, seen: Departure) -> bool:
