@@ -1,54 +1,135 @@
 """`netanom detect`."""
 
+import json
 import math
+import sys
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from netanom.cli.printing import Overrides, note, print_table, progress_bar
+from netanom.cli.printing import Overrides, note, print_table, printable, progress_bar
+from netanom.core.errors import listing
+from netanom.core.words import counted, mbps
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from netanom.api.detect import Detection
+
+_MOST_ROWS = 10
 
 
 def command(
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="FILE...", help="Flows or link loads, joined in order.")
+        list[Path] | None, typer.Argument(metavar="FILE...", help="Flows, link loads or named series, joined in order.")
     ] = None,
-    topology: Annotated[str | None, typer.Option(help="A bundled name, a topology file or a routing matrix.")] = None,
+    topology: Annotated[
+        str | None,
+        typer.Option(help="A bundled name, a topology file or a routing matrix. Else each column is watched by itself."),
+    ] = None,
     unit: Annotated[str | None, typer.Option(help="Such as Mbit/s, where the files do not say.")] = None,
     bin: Annotated[str | None, typer.Option(help="Such as 5min, where the files have no times.")] = None,
-    detector: Annotated[
-        str, typer.Option(help="flow-match, link-jump, pca, antidote or my_file.py:MyDetector.")
-    ] = "flow-match",
+    detector: Annotated[str, typer.Option(help="One of netanom list, or my_file.py:MyDetector.")] = "flow-guard",
+    per_day: Annotated[
+        float | None, typer.Option(metavar="N", help="Set the threshold for N incidents a day; 3 for flow-guard.")
+    ] = None,
     overrides: Overrides = None,
+    incidents: Annotated[Path | None, typer.Option(help="The CSV file of all incidents.")] = None,
     out: Annotated[Path | None, typer.Option(help="The CSV file of alarms; the timeline PNG goes beside it.")] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep watch in this folder, and print only what is news.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the incidents as a JSON list.")] = False,
 ) -> None:
-    """Find anomalies in measured traffic, and name the flow behind each."""
-    from netanom.api.detect import detect, figure_path
+    """Find floods, outages and reroutes in measured traffic."""
+    from netanom.api.detect import detect
     from netanom.experiment.scenario.sweep import parse_overrides
 
-    with progress_bar("bins") as progress:
-        found = detect(
+    with ExitStack() as bar:
+
+        def deliver(found: "Detection") -> None:
+            bar.close()
+            print(end=_as_json(found.changes) if as_json else _as_lines(found.changes) if state else "")
+            if not (as_json or state):
+                _print_summary(found)
+            sys.stdout.flush()
+
+        detect(
             files,
             topology,
             unit=unit,
             bin=bin,
             detector=detector,
+            per_day=per_day,
             overrides=parse_overrides(overrides or []),
             out=out,
+            incidents=incidents,
+            state=state,
             say=note,
-            progress=progress,
+            progress=bar.enter_context(progress_bar("bins")),
+            deliver=deliver,
         )
-    alarms, scored, floor = found.alarms, found.scores["score"].count(), found.floor_mbps
-    print(f"{found.detector} alarmed in {len(alarms):,} of {scored:,} bins ({len(alarms) / scored:.1%}).")
-    if floor == 0:
+
+
+def _records(incidents: "pd.DataFrame") -> list[dict[Any, Any]]:
+    """With times as ISO 8601 text, or None."""
+    return [
+        row | {key: row[key].isoformat() if row[key] == row[key] else None for key in ("start", "end")}
+        for row in incidents.to_dict("records")
+    ]
+
+
+def _as_json(changes: "pd.DataFrame") -> str:
+    return "[" + ",\n ".join(map(json.dumps, _records(changes))) + "]\n"
+
+
+def _as_lines(changes: "pd.DataFrame") -> str:
+    """Nothing at all where there is no news, so that cron sends no mail."""
+    lines = []
+    for row in _records(changes):
+        change = "opened and closed" if row["new"] and not row["open"] else row["change"]
+        span = f"since {row['start']}" if row["open"] else f"from {row['start']} to {row['end']}"
+        lines.append(f"Incident {row['id']} {change}: {row['kind']} {row['target']}, {mbps(row['peak_mbps'])}, {span}\n")
+    return printable("".join(lines))
+
+
+def _print_summary(found: "Detection") -> None:
+    incidents, alarms, scored = found.incidents, len(found.alarms), found.scores["score"].count()
+    days = scored * found.bin_seconds / 86400
+    budget = f" against a budget of {found.per_day:g}" if found.per_day else ""
+    count = counted(len(incidents), "incident")
+    print(printable(f"{found.detector} found {count} in {days:.3g} days, {len(incidents) / days:.1f} a day{budget}."))
+    print(f"It alarmed in {alarms:,} of {scored:,} bins ({alarms / scored:.1%}).")
+    for title, own in ("Open", incidents[incidents["open"]]), ("Closed", incidents[~incidents["open"]]):
+        if len(own):
+            print(f"\n{title}, " + (f"the {_MOST_ROWS} largest of {len(own):,}:" if len(own) > _MOST_ROWS else "by size:"))
+            largest = own.nlargest(_MOST_ROWS, "peak_mbps").drop(columns="open")
+            largest = largest.drop(columns=["start_bin", "end_bin"] if own["start"].notna().all() else ["start", "end"])
+            sizes = {key: largest[key].map(_size) for key in ("peak_mbps", "mean_mbps")}
+            print_table(largest.assign(**sizes))
+    print()
+    _print_sensitivity(found)
+    hint = "Add --incidents incidents.csv for every incident and a timeline."
+    print(printable(f"\nWrote {listing(found.written)}." if found.written else f"\n{hint}"))
+
+
+def _print_sensitivity(found: "Detection") -> None:
+    if (floor := found.floor_mbps) == 0:
         print("Floor: 0 Mbit/s, since 90% of the bins alarm with no spike at all.")
     elif math.isinf(floor):
         print("Floor: none, since no size of spike is caught 90% of the time.")
     else:
-        size = f"{floor:.0f}" if floor >= 100 else f"{floor:.3g}"
-        print(f"Floor: {size} Mbit/s is the smallest spike that it catches 90% of the time.")
-    if len(alarms):
-        print("\nThe largest alarms:")
-        largest = alarms.loc[alarms["size_mbps"].abs().nlargest(10).index]
-        print_table(largest.dropna(axis=1, how="all"))
-    print(f"\nWrote {out} and {figure_path(out)}." if out else "\nAdd --out alarms.csv for every alarm and a timeline.")
+        print(f"Floor: {_size(floor)} Mbit/s is the smallest spike that it catches 90% of the time.")
+    if len(rates := found.unnoticed):
+        print(
+            printable(
+                f"Unnoticed: a creeping flood could have sent {mbps(found.unnoticed_mbps)} or more on a typical flow, "
+                f"and {mbps(rates.iloc[0])} on {rates.index[0]}, the weakest of {len(rates):,} tried."
+            )
+        )
+
+
+def _size(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"

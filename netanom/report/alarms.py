@@ -1,7 +1,5 @@
 """The timeline that `detect` draws."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib import dates
@@ -9,27 +7,33 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from netanom.core.arrays import Floats
-from netanom.report.style import COLOURS, GREY, MARKERS, house_style, panels, plain
+from netanom.core.words import counted
+from netanom.report.style import COLOURS, GREY, house_style, panels, plain, set_range
 
 _MOST_POINTS = 4000
 """A longer line is drawn as its lowest and highest value in each of half as many stretches."""
-_NAMED_FLOWS = 5
+_NAMED = 6
+"""The largest incidents are labelled with their targets."""
+_KINDS = {"flood": (COLOURS[1], "^"), "outage": (COLOURS[0], "v"), "reroute": (COLOURS[2], "D")}
 
 
-def timeline(scores: pd.DataFrame, alarms: pd.DataFrame, detector: str, bin_seconds: float) -> Figure:
-    """The mean link load, the score against its threshold, and the size and flow of each alarm."""
-    dated = scores["time"].notna().all()
-    days = scores["bin"].to_numpy() * bin_seconds / 86400
-    x = days + dates.date2num(scores["time"].iloc[0]) if dated else days
+def timeline(scores: pd.DataFrame, incidents: pd.DataFrame, detector: str, bin_seconds: float) -> Figure:
+    """The mean link load, the score against its threshold, and each incident's span and peak."""
+    dated, first = scores["time"].notna().all(), scores["bin"].iloc[0]
+    origin, step = dates.date2num(scores["time"].iloc[0]) if dated else 0, bin_seconds / 86400
+    x = origin + step * (scores["bin"].to_numpy() - first)
+    incidents = incidents[incidents["end_bin"] >= first]
+    starts, ends = (origin + step * (incidents[key].clip(lower=first) - first) for key in ("start_bin", "end_bin"))
     with house_style():
-        figure, axes = panels(3, 1, (9, 1.9), sharex=True)
+        figure, axes = panels(3, 1, (9, 1.9), sharex=True, height_ratios=(1, 1, 1.6))
         load, score, size = axes[:, 0]
         load.plot(*_thinned(x, scores["mean_link_mbps"].to_numpy()), color=GREY, linewidth=0.7)
         load.set_ylabel("Mean link load\n(Mbit/s)")
         load.set_ylim(bottom=0)
-        load.set_title(f"{plain(detector)}: alarms in {len(alarms):,} of {scores['score'].count():,} bins", loc="left")
+        alarms = f"alarms in {(scores['score'] > scores['threshold']).sum():,} of {scores['score'].count():,} bins"
+        load.set_title(f"{plain(detector)}: {counted(len(incidents), 'incident')}, {alarms}", loc="left")
         _draw_scores(score, x, scores)
-        _draw_alarms(size, x[alarms["bin"].to_numpy()], alarms)
+        _draw_incidents(size, incidents.assign(x=starts, end_x=ends + step), x[0], x[-1] + step)
         if dated:
             zone = scores["time"].dt.tz
             locator = dates.AutoDateLocator(tz=zone)
@@ -43,32 +47,39 @@ def timeline(scores: pd.DataFrame, alarms: pd.DataFrame, detector: str, bin_seco
 
 def _draw_scores(ax: Axes, x: Floats, scores: pd.DataFrame) -> None:
     values, thresholds = scores["score"].to_numpy(), scores["threshold"].to_numpy()
-    ax.plot(*_thinned(x, values), color=COLOURS[0], linewidth=0.5, label="score")
+    ax.plot(*_thinned(x, values), color=GREY, linewidth=0.5, label="score")
     ax.plot(*_thinned(x, thresholds), color="black", linewidth=1, linestyle="--", label="threshold")
-    if np.nanmin(thresholds) > 0 and np.nanmin(values) >= 0 and (values > 0).any():
-        ax.set_yscale("log")
-        ax.set_ylim(bottom=min(np.quantile(values[values > 0], 0.01), np.nanmin(thresholds) / 2))
+    lowest, positive = np.nanmin(thresholds), values[(values > 0) & np.isfinite(values)]
+    if 0 < lowest < np.inf and len(positive) and np.nanmin(values) >= 0:
+        low = np.clip(np.quantile(positive, 0.01), lowest / 30, lowest / 2)
+        set_range(ax.yaxis, low, 1.3 * max(positive.max(), thresholds[np.isfinite(thresholds)].max()), log=True)
     ax.set_ylabel("Score")
     _legend(ax)
 
 
-def _draw_alarms(ax: Axes, x: Floats, alarms: pd.DataFrame) -> None:
-    ax.set_ylabel("Size of alarm\n(Mbit/s)")
-    if alarms.empty:
-        ax.text(0.5, 0.5, "No alarms", transform=ax.transAxes, ha="center", va="center", color=GREY)
+def _draw_incidents(ax: Axes, incidents: pd.DataFrame, left: float, right: float) -> None:
+    """A line for as long as each lasts, at the height of its peak. An open one has a hollow marker."""
+    ax.set_ylabel("Peak of incident\n(Mbit/s)")
+    if incidents.empty:
+        ax.text(0.5, 0.5, "No incidents", transform=ax.transAxes, ha="center", va="center", color=GREY)
         ax.set_yticks([])
         return
-    sizes = alarms["size_mbps"].to_numpy()
-    named = alarms["size_mbps"].abs().groupby(alarms["flow"]).sum().nlargest(_NAMED_FLOWS).index
-    for index, flow in enumerate(named):
-        own = (alarms["flow"] == flow).to_numpy()
-        style: dict[str, Any] = {"color": COLOURS[index], "marker": MARKERS[index], "markersize": 3, "zorder": 3}
-        ax.plot(x[own], sizes[own], linestyle="", label=f"{plain(flow)} ({own.sum():,})", **style)
-    if (rest := ~alarms["flow"].isin(named).to_numpy()).any():
-        ax.plot(x[rest], sizes[rest], ".", color="#999999", label=f"other flows ({rest.sum():,})")
-    if np.abs(sizes).max() > 10 * (typical := np.median(np.abs(sizes))) > 0:
-        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(typical)))
-    ax.axhline(0, color=GREY, linewidth=0.6)
+    incidents = incidents.assign(y=incidents["peak_mbps"].clip(lower=max(incidents["peak_mbps"].max() / 1e4, 1e-9)))
+    for (kind, is_open), own in incidents.groupby(["kind", "open"]):
+        colour, marker = _KINDS[kind]
+        ax.hlines(own["y"], own["x"], own["end_x"], color=colour, linewidth=1.5)
+        label, face = f"{kind}{', open' * is_open} ({len(own):,})", "white" if is_open else colour
+        ax.plot(own["x"], own["y"], marker, color=colour, markerfacecolor=face, markersize=4.5, label=label)
+    low, high = incidents["y"].min() / 1.5, incidents["y"].max() * 2.5
+    set_range(ax.yaxis, low, high, log=True)
+    taken: list[tuple[float, float]] = []
+    for one in incidents.nlargest(4 * _NAMED, "y").itertuples():
+        across, up = (one.x - left) / (right - left), np.log(one.y / low) / np.log(high / low)
+        if len(taken) < _NAMED and all(abs(across - a) > 0.17 or abs(up - b) > 0.08 for a, b in taken):
+            taken.append((across, up))
+            side = "left" if across < 0.08 else "right" if across > 0.92 else "center"
+            name = plain(one.target if len(one.target) <= 24 else f"{one.target[:23]}…")
+            ax.annotate(name, (one.x, one.y), (0, 4), textcoords="offset points", ha=side, fontsize=8)
     _legend(ax)
 
 

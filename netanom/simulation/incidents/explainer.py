@@ -26,6 +26,8 @@ MARGIN = 0.1
 """Added to every target's typical peak, as a share of the mean link load, or of a lone series' own."""
 SILENCE = 0.05
 """A link is silent under this share of its usual lowest load."""
+CYCLE_DAYS = 3
+"""With a shorter history no daily cycle is learnt, or a flood would pass for its time of day's usual traffic."""
 
 Compressed = tuple[Ints, Ints, Floats]
 
@@ -92,8 +94,7 @@ class Explainer:
         self.names, directions = _targets(routing, measured)
         self._index = {name: column for column, name in enumerate(self.names)}
         days = round((times[-1] - times[0]) / 86400)
-        # With under three days, a flood would pass for that time of day's usual traffic.
-        self.baseline = DailyBaseline.learn(values, times if days >= 3 else None)
+        self.baseline = DailyBaseline.learn(values, times if days >= CYCLE_DAYS else None)
         deviations, loads = values - self.baseline.at(times), self._loads(values)
         parts = np.array_split(np.arange(len(values)), min(max(days, _LEAST_PARTS), len(values)))
         self.silent_below = SILENCE * np.quantile([loads[part].min(axis=0) for part in parts], 0.25, axis=0)

@@ -1,0 +1,139 @@
+"""What a kept watch was begun with, and how later traffic is lined up with it."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from netanom.core.arrays import Floats, present_bins
+from netanom.core.errors import InputError, listing
+from netanom.core.units import format_duration
+from netanom.experiment.watch.job import Job, series_routing
+from netanom.ingest.options import TrafficOptions
+from netanom.network.routing import Routing
+from netanom.simulation.incidents.explainer import Measured
+from netanom.traffic.recording import Recording
+
+LONGEST_GAP = timedelta(days=90)
+"""Traffic that begins later than this is refused: one mistyped year would make all that follows it look old."""
+
+_AGAIN = "Call it as before, or begin a new watch in another folder."
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Nothing in it may change from one call to the next."""
+
+    start: datetime
+    bin_seconds: float
+    measured: Measured
+    columns: tuple[str, ...]
+    """The links or series that are watched; empty for flows."""
+    topology: str | None
+    """A digest of the routing."""
+    settings: dict[str, Any]
+    """The detector, its retraining and the budget, by the names that users give them."""
+
+    @classmethod
+    def of(cls, job: Job, network: Routing | None, recording: Recording, measured: Measured) -> "Setup":
+        if recording.start is None:
+            raise InputError("--state tells new bins from old by their times, and this traffic has no dates. Add them.")
+        columns, seconds = () if measured == "flows" else recording.routing.links, recording.bin_seconds
+        return cls(recording.start, seconds, measured, columns, _digest(network), _settings(job, seconds))
+
+    def check(self, job: Job, network: Routing | None, where: object) -> None:
+        """Refuse another topology or detector. A setting that only one of two releases has is no difference."""
+        if (topology := _digest(network)) != self.topology:
+            was = "without a topology" if not self.topology else "on another topology" if topology else "on a topology"
+            raise InputError(f"The watch in {where} was begun {was}: nodes, links or paths differ. {_AGAIN}")
+        now = _settings(job, self.bin_seconds)
+        for key, value in self.settings.items():
+            if now.get(key, value) != value:
+                was, given = ("unset" if one is None else one for one in (value, now[key]))
+                raise InputError(f"The watch in {where} was begun with {key} {was}, and now it is {given}. {_AGAIN}")
+
+    def routing(self, network: Routing | None) -> Routing:
+        """The routing of the watched columns."""
+        if network is None:
+            return series_routing(self.columns)
+        if self.measured == "flows" or self.columns == network.links:
+            return network
+        return network.measured([network.link_index[link] for link in self.columns])
+
+    def options(self, given: TrafficOptions) -> TrafficOptions:
+        """The options with what a few bins cannot tell by themselves."""
+        kind = given.kind or (None if self.measured == "series" else self.measured)
+        return given.model_copy(update={"bin": given.bin or self.bin_seconds, "kind": kind})
+
+    def time_of(self, bin: int) -> datetime:
+        return self.start + timedelta(seconds=bin * self.bin_seconds)
+
+    def new_bins(self, recording: Recording, measured: Measured, now: int, where: object) -> tuple[Floats, Recording]:
+        """The bins from `now` on in the watched columns, and the recording with findings on columns that differ."""
+        if (measured, recording.bin_seconds) != (self.measured, self.bin_seconds):
+            raise InputError(
+                f"The watch in {where} holds {self.measured} in bins of {format_duration(self.bin_seconds)}, and this "
+                f"traffic has {measured} in bins of {format_duration(recording.bin_seconds)}. {_AGAIN}"
+            )
+        if recording.start is None or (recording.start.tzinfo is None) != (self.start.tzinfo is None):
+            sort = "with" if self.start.tzinfo else "without"
+            raise InputError(f"The watch in {where} has dates {sort} a time zone, and this traffic has not. {_AGAIN}")
+        if recording.start - self.time_of(now) > LONGEST_GAP:
+            raise InputError(
+                f"This traffic begins at {recording.start}, over {LONGEST_GAP.days} days after the watch in {where} "
+                f"left off at {self.time_of(now)}. Check its dates, or begin a new watch in another folder."
+            )
+        first = (recording.start - self.start).total_seconds() / self.bin_seconds
+        if abs(first - round(first)) > 0.25:
+            raise InputError(f"A bin of this traffic starts at {recording.start}, between two in {where}. {_AGAIN}")
+        values = recording.values[max(now - round(first), 0) :]
+        if measured != "flows" and recording.routing.links != self.columns:
+            values, findings = self._in_columns(values, recording.routing, where)
+            recording = replace(recording, findings=(*recording.findings, *findings))
+        return np.pad(values, [(max(round(first) - now, 0), 0), (0, 0)], constant_values=np.nan), recording
+
+    def _in_columns(self, values: Floats, routing: Routing, where: object) -> tuple[Floats, list[str]]:
+        if len(absent := [name for name in self.columns if name not in routing.link_index]) == len(self.columns):
+            raise InputError(f"This traffic has none of the columns of the watch in {where}. {_AGAIN}")
+        if absent:
+            finding = f"no values for {listing(absent, 3)}, so NOTHING IS WATCHED until they return"
+            return np.full((len(values), len(self.columns)), np.nan), [finding]
+        others = sorted(set(routing.links) - set(self.columns))
+        findings = [f"{listing(others, 3)} left out, as the watch began without"] if others else []
+        return values[:, [routing.link_index[name] for name in self.columns]], findings
+
+
+def up_to_last_present(values: Floats) -> Floats:
+    """Missing bins at the end may yet be filled in, so they wait for a later call."""
+    return values[: np.flatnonzero(present_bins(values)).max(initial=-1) + 1]
+
+
+def _digest(routing: Routing | None) -> str | None:
+    if routing is None:
+        return None
+    matrix = routing.matrix.sorted_indices()
+    digest = hashlib.sha256("\n".join((*routing.links, *routing.flows)).encode())
+    for numbers in matrix.indptr, matrix.indices, np.round(1e6 * matrix.data):
+        digest.update(numbers.astype("<i4").tobytes())
+    return digest.hexdigest()
+
+
+def _settings(job: Job, bin_seconds: float) -> dict[str, Any]:
+    """Built-in detectors go by their name, and others by their class and the text of their files."""
+    detector = job.detector.plugin
+    policy, kind = job.retraining.policy(detector, bin_seconds), type(detector)
+    names = {path: name for name, path in job.detector.built_in.items()}
+    settings: dict[str, Any] = {"detector": names.get(f"{kind.__module__}:{kind.__name__}", kind.__name__)}
+    if hasattr(detector, "estimator"):
+        settings["detector"] = repr(detector.estimator)
+    if files := job.detector.packed():
+        settings["detector code"] = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+    for key, value in getattr(detector, "__dict__", {}).items():
+        if (value is None or isinstance(value, int | float | str)) and "_" not in (key[0], key[-1]):
+            settings[f"detector.{key}"] = value if value == value and value not in (np.inf, -np.inf) else str(value)
+    for key in "every", "window":
+        settings[f"retraining.{key}"] = format_duration(getattr(policy, key) * bin_seconds)
+    settings |= {"retraining.committee": policy.committee, "retraining.reject_flagged": policy.reject_flagged}
+    return settings | {"--per-day": job.budget}
