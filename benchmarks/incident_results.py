@@ -97,7 +97,9 @@ def judge(event, start, known, found, clean):
             "one, sized": len(own) == 1 and abs(own[0].peak_mbps / size - 1) <= 0.2,
             "alone": not stray,
             "size": size,
-            "found": [(one.target, one.start_bin - start, one.end_bin - start, round(one.peak_mbps)) for one in own + stray],
+            "found": [
+                (one.target, one.start_bin - start, one.end_bin - start, round(one.peak_mbps)) for one in own + stray
+            ],
             "due": sorted(names)[0],
         }
 

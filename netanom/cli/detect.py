@@ -11,7 +11,7 @@ import typer
 
 from netanom.cli.printing import Overrides, note, print_table, printable, progress_bar
 from netanom.core.errors import listing
-from netanom.core.words import counted, mbps
+from netanom.core.words import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,9 @@ def command(
     ] = None,
     topology: Annotated[
         str | None,
-        typer.Option(help="A bundled name, a topology file or a routing matrix. Else each column is watched by itself."),
+        typer.Option(
+            help="A bundled name, a topology file or a routing matrix. Else each column is watched by itself."
+        ),
     ] = None,
     unit: Annotated[str | None, typer.Option(help="Such as Mbit/s, where the files do not say.")] = None,
     bin: Annotated[str | None, typer.Option(help="Such as 5min, where the files have no times.")] = None,
@@ -91,7 +93,9 @@ def _as_lines(changes: "pd.DataFrame") -> str:
     for row in _records(changes):
         change = "opened and closed" if row["new"] and not row["open"] else row["change"]
         span = f"since {row['start']}" if row["open"] else f"from {row['start']} to {row['end']}"
-        lines.append(f"Incident {row['id']} {change}: {row['kind']} {row['target']}, {mbps(row['peak_mbps'])}, {span}\n")
+        lines.append(
+            f"Incident {row['id']} {change}: {row['kind']} {row['target']}, {_size(row['peak_mbps'])} Mbit/s, {span}\n"
+        )
     return printable("".join(lines))
 
 
@@ -104,7 +108,9 @@ def _print_summary(found: "Detection") -> None:
     print(f"It alarmed in {alarms:,} of {scored:,} bins ({alarms / scored:.1%}).")
     for title, own in ("Open", incidents[incidents["open"]]), ("Closed", incidents[~incidents["open"]]):
         if len(own):
-            print(f"\n{title}, " + (f"the {_MOST_ROWS} largest of {len(own):,}:" if len(own) > _MOST_ROWS else "by size:"))
+            print(
+                f"\n{title}, " + (f"the {_MOST_ROWS} largest of {len(own):,}:" if len(own) > _MOST_ROWS else "by size:")
+            )
             largest = own.nlargest(_MOST_ROWS, "peak_mbps").drop(columns="open")
             largest = largest.drop(columns=["start_bin", "end_bin"] if own["start"].notna().all() else ["start", "end"])
             sizes = {key: largest[key].map(_size) for key in ("peak_mbps", "mean_mbps")}
@@ -125,8 +131,8 @@ def _print_sensitivity(found: "Detection") -> None:
     if len(rates := found.unnoticed):
         print(
             printable(
-                f"Unnoticed: a creeping flood could have sent {mbps(found.unnoticed_mbps)} or more on a typical flow, "
-                f"and {mbps(rates.iloc[0])} on {rates.index[0]}, the weakest of {len(rates):,} tried."
+                f"Unnoticed: in the last day, a creeping flood could have sent {_size(found.unnoticed_mbps)} Mbit/s on a typical flow,\n"
+                f"and {_size(rates.iloc[0])} Mbit/s on {rates.index[0]}, the weakest of {len(rates):,} tried."
             )
         )
 

@@ -83,7 +83,9 @@ class StateFolder:
             raise InputError(f"{path} has format {version}, and this netanom reads up to {FORMAT}. Upgrade netanom.")
         if version:
             try:
-                self.stored = _DOCUMENT.validate_json(connection.execute("SELECT max(document) FROM watch").fetchone()[0])
+                self.stored = _DOCUMENT.validate_json(
+                    connection.execute("SELECT max(document) FROM watch").fetchone()[0]
+                )
             except ValidationError as error:
                 raise _damaged(path / "watch.sqlite", error.errors()[0]["msg"]) from None
 
@@ -117,7 +119,10 @@ class StateFolder:
         new = ((first + row, kept[row], values[row].astype("<f8").tobytes()) for row in rows)
         self._database.executemany("INSERT INTO bins VALUES (?, ?, ?)", new)
         for incident in incidents:
-            run(f"REPLACE INTO incidents VALUES ({', '.join('?' * 11)})", [*incident, *self._marks(incident, stored.calls)])
+            run(
+                f"REPLACE INTO incidents VALUES ({', '.join('?' * 11)})",
+                [*incident, *self._marks(incident, stored.calls)],
+            )
         run("COMMIT")
         self.stored = stored
 

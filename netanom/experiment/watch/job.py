@@ -24,8 +24,9 @@ from netanom.traffic.recording import Recording
 
 DEFAULT_DETECTOR = "flow-guard"
 MOST_SERIES = 8000
-MOST_EXCESS = 9
-"""A detector's default budget raises its threshold tenfold at most, so that a run of floods cannot blind it."""
+LEAST_EXCESS, MOST_EXCESS = -0.5, 9
+"""A detector's default budget keeps its threshold between half and ten times its own, so that calm traffic raises
+no alarms on noise, and a run of floods cannot blind it."""
 
 _NAME_THE_NETWORK = "Name the network with --topology: a bundled name such as abilene, or a file."
 
@@ -51,9 +52,10 @@ class Job(Section):
     @property
     def bounds(self) -> tuple[float, float]:
         """How far a budget may move the threshold, as an excess. A `min_size` holds beside it."""
-        default = getattr(self.detector.plugin, "per_day", None)
-        capped = default and not self.min_size and (self.budget or 0) >= default
-        return 0 if self.min_size else -math.inf, MOST_EXCESS if capped else math.inf
+        default, budget = getattr(self.detector.plugin, "per_day", None), self.budget
+        if self.min_size or not (default and budget):
+            return 0 if self.min_size else -math.inf, math.inf
+        return LEAST_EXCESS if budget <= default else -math.inf, MOST_EXCESS if budget >= default else math.inf
 
 
 def job_of(keys: Mapping[str, Any], per_day: float | None = None) -> Job:
@@ -104,7 +106,9 @@ def open_traffic(
         raise InputError(f"There are {len(names):,} series, and the limit is {MOST_SERIES:,}. Watch them in parts.")
     findings = tuple(finding.phrase for finding in found.findings)
     routing = series_routing(names)
-    return Recording(found.traffic.values, "links", routing, clock.bin_seconds, clock.start, found.files, findings), "series"
+    return Recording(
+        found.traffic.values, "links", routing, clock.bin_seconds, clock.start, found.files, findings
+    ), "series"
 
 
 def series_routing(names: tuple[str, ...]) -> Routing:

@@ -57,7 +57,9 @@ def incident_table(incidents: Iterable[Incident], calendar: Calendar) -> pd.Data
     return table
 
 
-def bin_tables(stretches: list[Stretch], flows: tuple[str, ...], calendar: Calendar) -> tuple[pd.DataFrame, pd.DataFrame]:
+def bin_tables(
+    stretches: list[Stretch], flows: tuple[str, ...], calendar: Calendar
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each bin, and a row for each alarm."""
 
     def joined(parts: Iterable[np.ndarray], kind: type = float) -> np.ndarray:

@@ -169,7 +169,10 @@ class Watch:
         monitor, first, week = self.monitor, self.now, self.clock.week
         while self.now < first + len(values):
             if self.now >= monitor.next_training and not monitor.retrain()[0]:
-                self._trained, self._trainings = monitor.models[0], [*self._trainings, self.now][-self.policy.committee :]
+                self._trained, self._trainings = (
+                    monitor.models[0],
+                    [*self._trainings, self.now][-self.policy.committee :],
+                )
             stop = min(monitor.next_training, self.now + week - self.now % week)
             part, earlier = values[self.now - first : stop - first], monitor.history
             period = monitor.take(monitor.block_of(self._loads(part)))

@@ -35,7 +35,7 @@ def grouped(departures: list[Departure]) -> list[Departure]:
 
     >>> floods = [departure(flow, 100, 2) for flow in ("A>D", "B>D", "C>D", "B>A")]
     >>> [(one.target, one.mbps) for one in grouped(floods)]
-    [('B>A', 100), ('all>D', 300)]
+    [('all>D', 300), ('B>A', 100)]
     """
     if len(departures) < _LEAST_GROUP and not any("all" in one.target.split(">") for one in departures):
         return departures

@@ -24,6 +24,8 @@ FAINT = 0.5
 """The least strength that is looked for. It keeps an episode going, where a strength of 1 begins one."""
 MARGIN = 0.1
 """Added to every target's typical peak, as a share of the mean link load, or of a lone series' own."""
+MOST_MARGINS = 8
+"""No typical peak counts for more, or other targets would be blamed for the bursts of a restless one."""
 SILENCE = 0.05
 """A link is silent under this share of its usual lowest load."""
 CYCLE_DAYS = 3
@@ -116,7 +118,7 @@ class Explainer:
         matches = (reader.matches(deviations[part[::step]]) for part in parts)
         peaks = np.median([(part.max(axis=0), -part.min(axis=0)) for part in matches], axis=0)
         peaks = np.maximum(peaks, 0) / np.where(reader.gains > 0, reader.gains, np.inf) + margin
-        self.reader, self._least = replace(reader, peaks=peaks), 4 * margin
+        self.reader = replace(reader, peaks=np.minimum(peaks, MOST_MARGINS * margin))
         self.deepest = _deepest_falls(directions, self.baseline.hourly.max(axis=0))
         self.deepest[len(routing.flows) :] = np.inf
         self._under = lru_cache(maxsize=4)(self._under_silence)
@@ -150,9 +152,8 @@ class Explainer:
     def _departures(self, reader: Reader, deviations: Floats, forced: Bools) -> Iterator[list[Departure]]:
         from netanom.simulation.incidents.pursuit import MOST_TARGETS, pursue
 
-        # A bursty target is looked for below its own peaks too, or others would be blamed for its bursts.
-        least = np.where(reader.peaks < _UNSEEN, np.minimum(FAINT * reader.peaks, self._least), _UNSEEN)
-        matches, limits = np.ascontiguousarray(reader.matches(deviations)), np.vstack([least, self.deepest])
+        matches = np.ascontiguousarray(reader.matches(deviations))
+        limits = np.vstack([FAINT * reader.peaks, self.deepest])
         targets, sizes = np.full((len(matches), MOST_TARGETS), -1), np.zeros((len(matches), MOST_TARGETS))
         pursue(reader.columns, reader.precision_columns, matches, reader.gains, limits, forced, targets, sizes)
         for columns, row, must in zip(targets.tolist(), sizes.tolist(), forced.tolist(), strict=True):
@@ -244,4 +245,8 @@ def _deepest_falls(directions: sparse.csc_array, highest: Floats) -> Floats:
 
 def _compressed(matrix: sparse.csc_array) -> Compressed:
     """As the kernels take it, in the one set of types that they are compiled for."""
-    return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32, copy=False), matrix.data.astype(float, copy=False)
+    return (
+        matrix.indptr.astype(np.int32),
+        matrix.indices.astype(np.int32, copy=False),
+        matrix.data.astype(float, copy=False),
+    )

@@ -119,7 +119,9 @@ class IncidentFinder:
             stop = min(state.now + span - state.now % span for span in (self.day, self.clock.week))
             bins = slice(state.now - first, stop - first)
             levels[bins] = state.level
-            self.ended += [episode for episode in self._track(values[bins], excess[bins], judge) if episode.id is not None]
+            self.ended += [
+                episode for episode in self._track(values[bins], excess[bins], judge) if episode.id is not None
+            ]
         return levels
 
     def _track(self, values: Floats, excess: Floats, judge: Judge, report: bool = True) -> list[Episode]:
@@ -159,7 +161,9 @@ class IncidentFinder:
         state.measured = {day: count for day, count in state.measured.items() if day >= oldest}
         state.past = [one for one in state.past if one[0] // self.day >= oldest]
         if self.per_day:
-            recent = state.past + _remembered([one for one in state.tracker.live if one.start_bin // self.day >= oldest])
+            recent = state.past + _remembered(
+                [one for one in state.tracker.live if one.start_bin // self.day >= oldest]
+            )
             level = level_for((severity for _, severity in recent), self.per_day * days)
             state.level = float(np.clip(level, *self.bounds))
 

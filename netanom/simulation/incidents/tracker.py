@@ -159,5 +159,5 @@ class Tracker:
 
 def _same_target(episode: Episode, seen: Departure) -> bool:
     """The ordinary unrest of a target does not prolong an episode that was much larger."""
-    lasts = seen.strength >= 1 and not episode.silent or seen.mbps >= episode.mean_mbps / 4
+    lasts = seen.mbps >= episode.mean_mbps / (4 if seen.strength < 2 or episode.silent else 16)
     return lasts and (seen.target == episode.latest or seen.target == episode.target)
