@@ -33,7 +33,7 @@ def write_report(
     from netanom.report.page import write_page
 
     write = partial(write_page, with_latex=latex, width=None if width is None else _inches(width))
-    results = [run if isinstance(run, Result) else load(run) for run in runs]
+    results = [run if isinstance(run, Result) else _whole(load(run)) for run in runs]
     if out is None and len(results) == 1 and (stored := results[0].folder) is not None:
         with claim(stored, replacing=False) as folder:
             folder.redraw(load(stored), lambda result, staging: write([result], staging))
@@ -44,6 +44,14 @@ def write_report(
     if path.is_file() or any(path.glob("*")):
         raise InputError(f"{path} is not empty. Choose a new or empty folder for the report.")
     return write(results, path)
+
+
+def _whole(result: Result) -> Result:
+    """Run folders of the first release have no checksums, by which `load` would know an edited table."""
+    for name, table in result.items():
+        if "checksums" not in result.record and (table.empty or table.isna().all(axis="columns").any()):
+            raise InputError(f"{result.folder}/{name}.csv has lost rows or has blank ones. Put the original back.")
+    return result
 
 
 def _inches(width: str | float) -> float:

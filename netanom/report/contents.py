@@ -36,7 +36,7 @@ def digest(result: Result) -> pd.DataFrame:
 
 def digest_caption(result: Result) -> str:
     """The conditions that all rows of the short table share."""
-    return _module(result, "findings").conditions(result)
+    return _module(result, "findings").caption(result)
 
 
 def figures(result: Result) -> Iterator["Chart"]:

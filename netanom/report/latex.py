@@ -7,7 +7,7 @@ from netanom.report.tables import Table
 
 _MOST_ROWS = 400
 _ROWS_A_FLOAT = 40
-_PAGE, _COLUMN = 80, 55
+_PAGE, _COLUMN = 92, 60
 """The characters that fit, at the size used, across a one-column article and across one of two columns."""
 
 _SPECIAL = {

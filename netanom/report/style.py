@@ -84,13 +84,18 @@ def line_style(index: int, *, markers: bool = True) -> dict[str, Any]:
     return {"color": colour, "linestyle": DASHES[index % len(DASHES)]}
 
 
-def plain(text: object) -> str:
+def plain(text: object, most: int | None = None) -> str:
     r"""Text that matplotlib shows as it is: no mathematics, no boxes, and no leading underscore, which legends skip.
+
+    Beyond `most` characters, its middle is left out.
 
     >>> print(plain("$x^$"))
     \$x^\$
     """
-    escaped = drawable(str(text)).replace("$", r"\$")
+    shown = drawable(str(text))
+    if most and len(shown) > most:
+        shown = f"{shown[: most // 2]}…{shown[-(most // 2) :]}"
+    escaped = shown.replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 

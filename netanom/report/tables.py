@@ -9,7 +9,7 @@ import pandas as pd
 
 from netanom.experiment.store.result import Result
 from netanom.report.rows import varying
-from netanom.report.words import typed, word
+from netanom.report.words import mbps, typed, word
 
 MOST_ROWS = 2000
 """A page stays small enough to mail; the CSV files have every row."""
@@ -88,10 +88,8 @@ def table(name: str, title: str, values: pd.DataFrame, swept: Sequence[str], cap
     same = [key for key in leading if key not in keys]
     if {"size", "size_mbps"} <= set(keys):
         keys, cells = [key for key in keys if key != "size"], cells.drop(columns="size")
-    if said := [
-        f"{key} {word(round(value, 3) if key == 'size_mbps' else value)}"
-        for key, value in shown.iloc[0][same].dropna().items()
-    ]:
+    shared = shown.iloc[0][same].dropna().items()
+    if said := [f"DoS size {mbps(value)}" if key == "size_mbps" else f"{key} {word(value)}" for key, value in shared]:
         caption = f"{caption} In every row: {', '.join(said)}.".strip()
     return Table(name, title, caption, shown, len(values), cells.drop(columns=same), keys)
 

@@ -64,6 +64,14 @@ def test_a_report_holds_no_absolute_path(stored):
     assert "3 rows of other.csv are empty; see http://localhost/a/b in Mbit/s" in page
 
 
+@pytest.mark.parametrize("edit", [lambda lines: lines[:1], lambda lines: [*lines, "," * lines[0].count(",")]])
+def test_an_edited_table_of_an_old_run_is_named(cli, stored, edit):
+    file = stored("network") / "flows.csv"
+    file.write_text("\n".join(edit(file.read_text().splitlines())) + "\n")
+    done = cli("report", file.parent)
+    assert done.returncode == 2 and str(file) in done.stderr and done.stderr.count("\n") == 1
+
+
 def test_files_of_one_name_stay_apart(stored):
     result, paths = netanom.load(stored("labels")), ["/data/2025/rows.csv", "/data/2026/rows.csv"]
     swept = replace(result, tables={"summary": pd.DataFrame({"dataset": paths})}, record={"scenario": {"a": paths}})

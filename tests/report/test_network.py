@@ -9,8 +9,9 @@ import netanom
 from netanom.report.contents import comparison, digest, figures
 from netanom.report.differences import differences
 from netanom.report.drawing.layout import draw
+from netanom.report.glossary import column_line
 from netanom.report.style import house_style
-from netanom.report.words import percent
+from netanom.report.words import mbps, percent
 
 SMALL = {"attack.flows": 6, "anomaly.size": 213.33, "traffic.bin": "30min"}
 
@@ -270,3 +271,33 @@ def test_a_comparison_says_what_differs_and_keeps_each_worst_case(sweep):
     tops = [line.get_ydata().max() for line in drawn(volume).axes[0].get_lines()]
     assert len(tops) == 3 and sorted(tops)[1:] == pytest.approx(sorted(worst))
     assert all(f"FNR {percent(fnr)}" in " ".join(legends(drawn(roc))) for fnr in worst)
+
+
+def test_a_creep_is_told_and_drawn_in_geometric_means():
+    result = run(
+        anomaly__shape=["spike", "creep"], anomaly__size=5000, attack__quiet=[False, True], evaluation__alarm_rate=0.05
+    )
+    creep = result.flows.query("shape == 'creep'")
+    quiet, loud = (creep.loc[creep["quiet"] == flag, "unnoticed_mbps"] for flag in (True, False))
+    clean, target = stats.gmean(creep["baseline_unnoticed_mbps"]), creep.loc[loud.idxmax(), "flow"]
+    assert f"Without chaff, pca lets {mbps(clean)} pass unnoticed in creeping floods of at most 5,000" in said(result)
+    assert f"from add-more-if-bigger, it lets {mbps(stats.gmean(loud))} pass" in said(result)
+    assert f"On the worst target, {target}, that attack gets {mbps(loud.max())} through." in said(result)
+    assert "sends only" not in said(result) and "set to flag 5%" in said(result)
+
+    expected = [clean, stats.gmean(loud), stats.gmean(quiet)]
+    assert digest(result).query("shape == 'creep'")["unnoticed_mbps"].tolist() == pytest.approx(expected)
+    figure = drawn(chart(result, "unnoticed-against-volume"))
+    assert legends(figure) == ["add-more-if-bigger", "quiet add-more-if-bigger"]
+    logs = np.log(quiet)
+    bar = figure.axes[0].collections[1].get_segments()[1][:, 1]
+    np.testing.assert_allclose(bar, np.exp(stats.t.interval(0.95, 5, logs.mean(), stats.sem(logs))))
+    unexplained = [name for name in result.summary if "scenario key" in column_line("summary", name)]
+    assert not unexplained
+
+
+def test_chaff_that_full_links_cut_is_not_said_to_be_carried():
+    result = run(attack__volume=30, attack__flows=2)
+    assert f"The largest cut is {percent(result.summary['chaff_cut'].item())}" in said(result)
+    assert "none of it is dropped" not in said(result) and "sends only" not in said(result)
+    assert "none of it is dropped" in said(run(attack__volume=30, attack__flows=2, network__capacity="ignore"))

@@ -126,7 +126,10 @@ def _draw(chart: Chart, width: float) -> Drawing:
     figure.set_size_inches(width, height)
     for tile, column, bottom, legend_top in places:
         if tile.ax:
-            left, right = column * across + lefts[column], (column + 1) * across - (0.7 if tile.ax.child_axes else 0.2)
+            left, right = (
+                column * across + (lefts[column] if tile.ax.axison else 0.2),
+                (column + 1) * across - (0.7 if tile.ax.child_axes else 0.2),
+            )
             tile.ax.set_position((left / width, 1 - bottom / height, (right - left) / width, high / height))
             _place_labels(tile.ax, left - column * across, right - left, high, legend_top - bottom)
         if tile.entries:

@@ -21,7 +21,7 @@ def comparison(results: Mapping[str, Result]) -> tuple[list[str], pd.DataFrame, 
         defence = f"the {worst['defence']} defence" if len(defended) else "no defence"
         sentences.append(
             f"In {run}, the worst case is {findings.describe(worst, keys)} with {defence}: test accuracy is "
-            f"{worst['test_accuracy']:.3f}. {findings.conditions(results[run])}"
+            f"{worst['test_accuracy']:.3f}. {findings.caption(results[run])}"
         )
     defended = _by_run({run: result.summary.query("defence != 'none'") for run, result in results.items()})
     if len(defended):

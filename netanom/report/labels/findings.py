@@ -54,7 +54,7 @@ def digest(result: Result) -> pd.DataFrame:
     return table[keys + [name for name in _SHORT if name in table]].reset_index(drop=True)
 
 
-def conditions(result: Result) -> str:
+def caption(result: Result) -> str:
     """What the numbers are means of."""
     summary = result.summary
     datasets, models = (listing(summary[key].unique(), 7) for key in ("dataset", "model"))
@@ -70,7 +70,7 @@ def findings(result: Result) -> list[str]:
     sentences = [" ".join(_attack(rows, others)) for _, rows in shown]
     if len(every) > len(shown):
         sentences.append(f"Those are the worst settings and the best; the tables have {len(every) - len(shown)} more.")
-    return [*sentences, conditions(result)]
+    return [*sentences, caption(result)]
 
 
 def undefended_first(table: pd.DataFrame) -> pd.DataFrame:

@@ -80,7 +80,7 @@ def plot_errors(summary: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.barh(places, means["fn"], left=means["fp"], color=COLOURS[4], label="fn: poison kept")
     if summary["dataset"].nunique() > 1:
         ax.plot(summary["fp"] + summary["fn"], groups.ngroup(), "k.", label="one dataset", clip_on=False)
-    ax.set_yticks(places, [plain(name)[-26:] for name in means.index])
+    ax.set_yticks(places, [plain(name, 22) for name in means.index])
     ax.set(xlabel="Share of the training set", ylim=(groups.ngroups - 0.4, -0.6))
     ax.grid(axis="y", visible=False)
     ax.legend()
@@ -99,7 +99,7 @@ def plot_recall(classes: pd.DataFrame, ax: Axes | None = None) -> Axes:
         after = rows.groupby("class")["test_recall"].mean().reindex(before.index).to_numpy()
         shift = 0.5 * ((index + 0.5) / defences.ngroups - 0.5)
         ax.plot(after, places + shift, label=plain(defence), **line_style(index) | {"linestyle": "none"})
-    ax.set_yticks(places, [plain(name)[:20] for name in before.index])
+    ax.set_yticks(places, [plain(name, 20) for name in before.index])
     ax.set(xlabel="Recall on the test rows", ylabel="Class", ylim=(len(before) - 0.5, -0.5))
     ax.set_xlim(min(0.9, ax.get_xlim()[0]), 1.01)
     ax.legend()

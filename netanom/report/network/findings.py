@@ -16,7 +16,7 @@ from netanom.report.network.series import UNNOTICED, floods, main_size, means, m
 from netanom.report.rows import extremes, where
 from netanom.report.words import exact_percent, joined, mbps, percent
 
-__all__ = ["conditions", "digest", "findings"]
+__all__ = ["caption", "digest", "findings"]
 
 FAILING_FNR, FAILING_FPR = 0.25, 0.1
 """Past either without any chaff, a detector is said to fail by itself."""
@@ -28,6 +28,14 @@ def findings(result: Result) -> list[str]:
     """Detectors that fail without any attack come first."""
     sentences = [sentence for part in series.by_measure(result) for sentence in _findings(part)]
     return [*sentences, conditions(result), *caveats(result)]
+
+
+def caption(result: Result) -> str:
+    """The conditions of the short table."""
+    tests = joined(floods(part, main_size(part.summary)) for part in series.by_measure(result))
+    weeks = result.summary["week"].nunique()
+    mean = f", as means over {weeks} weeks" if weeks > 1 and not series.is_boiling_frog(result.summary) else ""
+    return f"Tested with {tests}{mean}{' where no week is given' if mean else ''}. {conditions(result)}"
 
 
 def _findings(result: Result) -> Iterator[str]:
@@ -110,10 +118,10 @@ def _worst_target(result: Result, rows: pd.DataFrame) -> Iterator[str]:
     if rows[UNNOTICED].max() > 0.9 * rows["size_mbps"].max():
         yield "That is close to all that the attacker may send, so a larger anomaly.size may pass too."
     if "guaranteed_mbps" in rows and len(sure := rows.dropna(subset="guaranteed_mbps")):
-        last = sure.iloc[-1]
+        last, others = sure.iloc[-1], "; in other weeks there is none" if len(sure) < len(rows) else ""
         yield (
             f"After {counted(last['week'], 'poisoned week')}, the committee's guaranteed rate, which no chaff can "
-            f"raise, is {mbps(last['guaranteed_mbps'])}{'' if len(sure) == len(rows) else '; in other weeks none holds'}."
+            f"raise, is {mbps(last['guaranteed_mbps'])}{others}."
         )
 
 

@@ -122,7 +122,7 @@ def plot_schemes(result: Rows, metric: str | None = None, ax: Axes | None = None
         style = {**line_style(index), "linestyle": "none"}
         ax.plot(found["mean"].to_numpy(), places, label=plain(named(values)), **style)
         ax.hlines(places, found["low"], found["high"], color=style["color"], linewidth=1)
-    ax.set_yticks(range(len(schemes)), [plain(scheme if len(scheme) < 24 else f"{scheme[:22]}…") for scheme in schemes])
+    ax.set_yticks(range(len(schemes)), [plain(scheme, 24) for scheme in schemes])
     ax.hlines(np.arange(1, len(schemes)) - 0.5, 0, 1, "#e6e6e6", linewidth=0.6, transform=ax.get_yaxis_transform())
     ax.grid(False, axis="y")
     ax.set_ylim(len(schemes) - 0.5, -0.5)
@@ -137,7 +137,7 @@ def plot_targets(targets: pd.DataFrame, poisoned: bool, ax: Axes) -> Axes:
     ax.plot(clean, places, "o", color=GREY, markerfacecolor="white", markersize=4.5, label="no chaff")
     if poisoned:
         ax.plot(targets[series.UNNOTICED], places, "o", color=COLOURS[1], markersize=4.5, label="with chaff")
-    ax.set_yticks(places, [plain(flow)[:24] for flow in targets["flow"]])
+    ax.set_yticks(places, [plain(flow, 22) for flow in targets["flow"]])
     ax.set_ylim(len(targets) - 0.5, -0.5)
     _scale(ax.xaxis, series.UNNOTICED)
     ax.legend()

@@ -85,7 +85,7 @@ def plot_cost_matrix(
     colours = [COLOURS[1], *colormaps["viridis"](np.linspace(0, 0.95, len(steps))), "#dddddd"]
     limits: dict[str, Any] = {"vmin": -0.5, "vmax": len(colours) - 0.5}
     ax.imshow(shades, cmap=ListedColormap(colours), interpolation="none", aspect="auto", **limits)
-    names = [plain(node)[:24] for node in nodes] if len(nodes) <= 16 else []
+    names = [plain(node, 18) for node in nodes] if len(nodes) <= 16 else []
     ax.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
     ax.set_yticks(range(len(names)), names, fontsize=7)
     order = "" if names else ", in the order of nodes.csv"
@@ -119,7 +119,7 @@ def _name_nodes(ax: Axes, places: Mapping[str, Floats], names: Sequence[str]) ->
     points = {node: (place - corner) / span * (165, 105) for node, place in places.items()}  # In a panel's points.
     taken = [(point, np.array([3.0, 3.0])) for point in points.values()]
     for name in names:
-        half, best = np.array([2.3 * len(plain(name)), 4.0]), []
+        half, best = np.array([2.3 * len(plain(name, 18)), 4.0]), []
         centres, halves = (np.array(part) for part in zip(*taken, strict=True))
         for side in _SIDES:
             centre = points[name] + (half + 5) * side
@@ -130,7 +130,7 @@ def _name_nodes(ax: Axes, places: Mapping[str, Floats], names: Sequence[str]) ->
         taken.append((centre, half))
         across, up = _SIDES[side].split()
         offset = (5 * side[0], 4 * side[1])
-        ax.annotate(plain(name), tuple(places[name]), offset, textcoords="offset points", ha=across, va=up, size=7)
+        ax.annotate(plain(name, 18), tuple(places[name]), offset, textcoords="offset points", ha=across, va=up, size=7)
 
 
 @lru_cache(maxsize=1)
