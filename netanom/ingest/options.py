@@ -44,7 +44,7 @@ class TrafficOptions(Section):
     """From when to fetch: a date and time, in UTC or `timezone`, or "7d ago". By default 21 days before `end`."""
     end: str | None = None
     """Up to when to fetch, written like `start`. By default now."""
-    timeout: Annotated[Duration, Field(gt=0, le=86400)] = 60.0
+    timeout: Annotated[Duration, Field(gt=0, le=86400)] = 30.0
     """How long to wait for each reply of the server."""
     unit: str | None = None
     """The unit of the values, such as "Mbit/s" or "100B/bin", where the file does not say."""

@@ -170,6 +170,13 @@ def test_junctions_forward_as_routers_do(nodes, seed):
         assert path(routing, flow) == pytest.approx(path(whole, flow))
 
 
+def test_synthetic_loads_follow_the_matrix_through_a_chain_of_junctions():
+    graph = nx.Graph(["Ax", "xy", "yB", "yC", "xz", "zC", "CD"])
+    nx.set_node_attributes(graph, dict.fromkeys("xyz", 1), "hyperedge")
+    trace = open_synthetic(TrafficOptions(bin="6h"), route(load_topology(graph)))
+    assert trace.week(0).loads == pytest.approx(trace.values(0) @ trace.routing.matrix.T, rel=1e-5)
+
+
 def test_names_hold_no_control_characters(read):
     routing = read("source,target\n\x1b[2Jone,\u202etwo\n\u202etwo,th\x9bree\n")
     assert len(routing.nodes) == 3 and all(name.isprintable() for name in routing.links)

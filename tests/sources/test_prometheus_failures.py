@@ -94,7 +94,9 @@ def test_each_failure_has_its_message_and_none_shows_the_token(serve, monkeypatc
     assert address in str(failure.value) and SECRET not in str(failure.value) and not failure.value.__context__
 
 
-def test_a_server_that_is_down_or_slow(serve):
+def test_a_server_that_is_down_or_slow_or_not_trusted(serve):
+    with pytest.raises(InputError, match="certificate"):
+        ask(serve((200, GOOD))[0].replace("http:", "https:"))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="cannot be reached"):

@@ -136,7 +136,9 @@ def _guess(column: str, description: str, known: Names) -> _Guess:
 def _read_labels(labels: dict[str, str], metric: str, known: Names) -> _Interface:
     """Labels come in no order. The device's names the router, and a description is no word on direction."""
     routers: set[str] = set()
-    far, others, measure = [], [], _words(metric)
+    far: list[str] = []
+    others: list[str] = []
+    measure = _words(metric)
     for key, text in labels.items():
         nodes, words = _nodes_in(_words(text), known)
         if DEVICE_LABEL.fullmatch(key):

@@ -76,8 +76,9 @@ class Client:
     def _attempt(self, endpoint: str, parameters: dict[str, object]) -> Reply:
         deadline, body = time.monotonic() + self.timeout, bytearray()
         url, query = f"{self.address}/api/v1/{endpoint}", {key: str(value) for key, value in parameters.items()}
+        waits = min(self.timeout, 5), self.timeout  # To connect, and for each read.
         try:
-            with self._session.get(url, params=query, timeout=self.timeout, allow_redirects=False, stream=True) as sent:
+            with self._session.get(url, params=query, timeout=waits, allow_redirects=False, stream=True) as sent:
                 while block := sent.raw.read1(2**20, decode_content=True):
                     body += block
                     if time.monotonic() > deadline:

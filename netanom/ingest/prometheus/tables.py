@@ -84,6 +84,7 @@ def read_reply(reply: Reply, options: TrafficOptions, columns: ColumnMap) -> lis
     else:
         times, values = _bin_means(reply.name, series, step, length, period, computed, bool(request))
         tables = [_table(reply.name, names, Times(times, offset), values)]
+        tables[0].units = (options.unit,)  # One for all series, whatever their names suggest.
     metrics = " ".join(metric_names(query))
     selectors = {name: _selector(one.labels, metrics) for name, one in zip(names, series, strict=True)}
     for table in tables:

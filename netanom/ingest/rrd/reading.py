@@ -67,7 +67,7 @@ def read_round_robin(
 
 def _read_fetch(data: bytes, name: str, length: float | None, step: float | None = None) -> _Rows:
     header, _, body = decode(data, name).strip().partition("\n")
-    sources = header.split()
+    sources = header.removeprefix("timestamp ").split()
     # RRDtool prints numbers in the user's locale, and an unknown one in the C library's own way.
     words = re.sub(r"(?i)-?(nan|1\.#ind)\S*", "nan", body.replace(",", ".")).replace(":", " ").split()
     try:
