@@ -28,9 +28,9 @@ _NOT_A_SERIES = re.compile(rb"\s*(DEMANDS \d|NODES \d|\?SNDlib|graph\s*\[|Creato
 _COLLECTED = {
     "rrd": rb"RRD000\d",
     "fetch": rb"[\w\s-]+\n *\d{9,10}: ",
-    "xport": rb'(<\?xml[^>]*>\s*)?<xport>|\{[^\[]*"meta"[^\[]*"legend"',
+    "xport": rb'(<\?xml[^>]*>\s*)?<xport>|\{\s*"(about"\s*:\s*"RRDtool|meta"[^\[]*"legend")',
     "mrtg": rb"\d{9,10} -?\d+ -?\d+\s*\n\d{9,10}( +\d+){4}\s",
-    "prometheus": rb'\{(?s:.*?)"(resultType|errorType|metric)"\s*:',
+    "prometheus": rb'\{(?s:.*?)"(resultType|errorType|result)"\s*:',
 }
 """How the files begin that are read together with others of their kind, since their names depend on one another."""
 
@@ -99,7 +99,7 @@ class _Collection:
         self.files: list[tuple[str, str, bytes]] = []
 
     def takes(self, name: str, data: bytes, path: Path) -> bool:
-        start = data[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+        start = data[:4096].replace(b"\0", b"").replace(b"\r", b"\n").lstrip(b"\xef\xbb\xbf\xff\xfe \t\n")
         if kind := next((kind for kind, sign in _COLLECTED.items() if re.match(sign, start)), None):
             self.files.append((kind, name, data))
         elif _XML.match(data):
