@@ -113,3 +113,9 @@ def test_auc_equals_scikit_learns_and_the_roc_never_falls(pairs):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(InputError, match=message):
         defend(**{"x": [[0], [1], [2], [3]], "y": [0, 0, 1, 1], **arguments})
+
+
+@pytest.mark.parametrize(("defence", "shape", "classes"), [("knee", (3000, 2), 1000), ("knn", (10**6, 21), 2)])
+def test_work_that_would_take_hours_is_refused(defence, shape, classes):
+    with pytest.raises(InputError, match=f"{defence} takes at most"):
+        defend(np.zeros(shape, np.float32), np.arange(shape[0]) % classes, defence)

@@ -8,7 +8,7 @@ import numpy as np
 from netanom.core.arrays import Bools, Floats
 from netanom.core.errors import InputError
 
-MOST_CELLS = 250_000_000
+MOST_CELLS = 100_000_000
 """The most rows x features once categories are one-hot encoded."""
 
 
@@ -54,12 +54,12 @@ class Columns:
                 f"{MOST_CELLS:,} cells. Take a sample, or ignore a column. An audit with cross-check has no such limit."
             )
 
-    def one_hot(self, x: Floats, dtype: type = float) -> Floats:
+    def one_hot(self, x: Floats) -> Floats:
         """(rows, features) from (rows, columns)."""
         if not self.categories:
             return x
         self.check_size(len(x))
-        features, start = np.zeros((len(x), self.width), dtype), len(self.names) - len(self.categories)
+        features, start = np.zeros((len(x), self.width)), len(self.names) - len(self.categories)
         features[:, :start] = x[:, ~self.categorical]
         for at, words in self.categories.items():
             features[np.arange(len(x)), start + x[:, at].astype(int)] = 1

@@ -12,12 +12,19 @@ from netanom.labels.defences.verdict import Verdict, best_other
 
 VOTERS = 10
 NEIGHBOURS = 5
+MOST_WORK = 2e13
+"""The most rows x rows x features for `knn`: about ten minutes. Up to 15 features, scikit-learn uses a quicker tree."""
 
 
 class KNN:
     """Flags a row if more than 0.6 of its ten nearest neighbours agree on another label."""
 
     def flag(self, x: Floats, y: Ints, classes: int) -> Verdict:
+        if x.shape[1] > 15 and len(x) * x.size > MOST_WORK:
+            raise InputError(
+                f"With {x.shape[1]:,} features, knn takes at most {(MOST_WORK / x.shape[1]) ** 0.5:,.0f} rows, and "
+                f"there are {len(x):,}. Use cross-check."
+            )
         voters = min(VOTERS, len(y) - 1)
         nearest = NearestNeighbors(n_neighbors=voters).fit(x).kneighbors(return_distance=False)
         votes = np.zeros((len(y), classes))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
+from netanom.core.errors import InputError
 from netanom.labels import require_torch
 from netanom.labels.defences.verdict import Verdict, best_other
 from netanom.labels.models.classifiers import is_estimator, predict
@@ -19,6 +20,8 @@ so this is for each pair of them."""
 WINDOW = 0.03
 """The width of the sliding window, as a share of the rows."""
 PASSES = 5
+MOST_WORK = 5e9
+"""The most epochs x rows x classes for a net: about a minute a pass."""
 
 
 class Knee:
@@ -34,6 +37,11 @@ class Knee:
             from netanom.labels.models.modules import as_net
 
             model = replace(as_net(victim if model is None else model), epochs=EPOCHS * max(1, classes // 2))
+            if model.epochs * len(y) * classes > MOST_WORK:
+                raise InputError(
+                    f"With {classes:,} classes, knee takes at most {MOST_WORK // (model.epochs * classes):,.0f} rows, "
+                    f"and there are {len(y):,}. Use cross-check."
+                )
         passes: list[Verdict] = []
         keep = np.ones(len(y), bool)
         for _ in range(PASSES):
