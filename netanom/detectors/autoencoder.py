@@ -10,6 +10,7 @@ from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
+from netanom.detectors.base import Cost
 from netanom.detectors.links.limits import Confidence, above_zero
 from netanom.network.routing import Routing
 
@@ -72,6 +73,9 @@ class Autoencoder:
         inputs = (loads - self.mean_) / self.scales_
         errors = inputs - _reproduce(inputs, self.weights_, np.tanh)
         return np.einsum("tl,tl->t", errors, errors)
+
+    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
+        return Cost(self.steps * (6e-4 + 2e-6 * len(routing.links)), 4e-5 * len(routing.links))
 
 
 def _reproduce(inputs: Any, weights: list[Any], tanh: Any) -> Any:

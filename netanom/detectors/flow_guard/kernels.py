@@ -1,41 +1,50 @@
 """The compiled loops of `flow-guard`. Each visits one target at a time, so no bins x targets array is ever held.
 
-`starts`, `links` and `shares` are the targets' matrix in compressed columns. `whitened` is links x bins, in single
-precision: a target's reading is its weight times the sum of its links' rows. `rules` is members x targets x 6, as
+`columns` holds the three arrays of the targets' matrix in compressed columns. `whitened` is links x bins:
+a target's reading is its weight times the sum of its links' rows. `rules` is members x targets x 6, as
 `Member.rules` describes.
 """
+
+from typing import Any
 
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.kernels import kernel
 
-_TILE = 512
+_TILE = 256
 """The bins that are read together, so that their rows stay in the processor's cache."""
 
+_Columns = tuple[Ints, Ints, Floats]
+
 
 @kernel
-def _read(whitened: Floats, first: int, links: Ints, shares: Floats, weight: float, out: Floats) -> None:
-    """out = a target's reading in the bins from `first` on. It takes four links a pass, as stores are the cost."""
-    last, end = len(links) - 1, first + len(out)
-    out[:] = 0
-    for i in range(0, len(links), 4):
+def _read(columns: _Columns, target: int, weight: float, whitened: Floats, first: int, count: int, out: Floats) -> None:
+    """out = a target's reading in `count` bins from `first` on. It takes four links a pass, as stores are the cost.
+
+    Slices and signed indices would each double the time.
+    """
+    starts, links, shares = columns
+    last, offset, real = starts[target + 1] - 1, np.uintp(first), out.dtype.type
+    for t in range(count):
+        out[t] = 0
+    for i in range(starts[target], last + 1, 4):
         j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        a, b = whitened[links[i], first:end], whitened[links[j], first:end]
-        c, d = whitened[links[k], first:end], whitened[links[m], first:end]
-        w, x = np.float32(weight * shares[i]), np.float32(weight * shares[j] * (j > i))
-        y, z = np.float32(weight * shares[k] * (k > j)), np.float32(weight * shares[m] * (m > k))
-        for t in range(len(out)):
-            out[t] += w * a[t] + x * b[t] + y * c[t] + z * d[t]
+        a, b, c, d = np.uintp(links[i]), np.uintp(links[j]), np.uintp(links[k]), np.uintp(links[m])
+        w, x = real(weight * shares[i]), real(weight * shares[j] * (j > i))
+        y, z = real(weight * shares[k] * (k > j)), real(weight * shares[m] * (m > k))
+        for t in range(count):
+            at = offset + np.uintp(t)
+            out[t] += w * whitened[a, at] + x * whitened[b, at] + y * whitened[c, at] + z * whitened[d, at]
 
 
 @kernel
-def _larger(a: float, b: float) -> float:
+def _larger(a: Any, b: Any) -> Any:
     return a if a > b else b
 
 
 @kernel
-def _smaller(a: float, b: float) -> float:
+def _smaller(a: Any, b: Any) -> Any:
     return a if a < b else b
 
 
@@ -61,36 +70,37 @@ def subtract_baseline(loads: Floats, hourly: Floats, hours: Ints, past: Floats, 
 
 
 @kernel
-def readings(starts: Ints, links: Ints, shares: Floats, weights: Floats, whitened: Floats, chosen: Ints) -> Floats:
-    """The readings of the chosen targets, as targets x bins."""
-    out = np.empty((len(chosen), whitened.shape[1]), dtype=np.float32)
-    for row, target in enumerate(chosen):
-        path = slice(starts[target], starts[target + 1])
-        _read(whitened, 0, links[path], shares[path], weights[target], out[row])
+def moments(columns: _Columns, weights: Floats, whitened: Floats, most: float) -> Floats:
+    """2 x targets: each reading's mean square, and its mean excess over zero, in which no bin counts over `most`."""
+    bins, zero, top = whitened.shape[1], np.float32(0), np.float32(most)
+    out, reading = np.empty((2, len(weights))), np.empty(bins, dtype=np.float32)
+    for target in range(len(weights)):
+        _read(columns, target, weights[target], whitened, 0, bins, reading)
+        squares = excess = zero
+        for t in range(bins):
+            squares += reading[t] * reading[t]
+            excess += _smaller(_larger(reading[t], zero), top)
+        out[0, target], out[1, target] = squares / bins, excess / bins
     return out
 
 
 @kernel
-def moments(starts: Ints, links: Ints, shares: Floats, weights: Floats, whitened: Floats, most: float) -> Floats:
-    """2 x targets: each reading's mean square, and its mean excess over zero, in which no bin counts over `most`."""
-    out, reading = np.empty((2, len(weights))), np.empty(whitened.shape[1], dtype=np.float32)
-    zero, top = np.float32(0), np.float32(most)
-    for target in range(len(weights)):
-        path = slice(starts[target], starts[target + 1])
-        _read(whitened, 0, links[path], shares[path], weights[target], reading)
-        squares = excess = zero
-        for t in range(len(reading)):
-            squares += reading[t] * reading[t]
-            excess += _smaller(_larger(reading[t], zero), top)
-        out[0, target], out[1, target] = squares / len(reading), excess / len(reading)
-    return out
+def _moves(columns: _Columns, rules: Floats, lifts: Floats) -> Floats:
+    """Members x targets: how far 1 Mbit/s moves each reading, if it adds `lifts` (members x links) to `whitened`."""
+    starts, links, shares = columns
+    moves = np.empty(rules.shape[:2])
+    for member in range(len(rules)):
+        for target in range(rules.shape[1]):
+            total = 0.0
+            for i in range(starts[target], starts[target + 1]):
+                total += shares[i] * lifts[member, np.uintp(links[i])]
+            moves[member, target] = rules[member, target, 0] * total
+    return moves
 
 
 @kernel
 def highest_votes(
-    starts: Ints,
-    links: Ints,
-    shares: Floats,
+    columns: _Columns,
     rules: Floats,
     slopes: tuple[float, float],
     whitened: Floats,
@@ -98,77 +108,66 @@ def highest_votes(
     lifts: Floats,
     added: Floats,
 ) -> Floats:
-    """For each row of `added` (Mbit/s in each bin), each bin's highest over the targets of the `rank`-th lowest vote.
+    """Cases x bins: the highest over the targets of the `rank`-th lowest vote. A vote inverts `Member.limits`.
 
-    Here `whitened` is members x links x bins. `lifts` (members x links) is what 1 Mbit/s of `added` adds to it.
-    `slopes` are those at which an allowance opens and fades. A vote is the inverse of `Member.limits`.
+    Here `whitened` is members x links x bins. Each case sends a row of `added` (Mbit/s in each bin), of which 1 Mbit/s
+    adds its `lifts` (cases x members x links) to `whitened`. `slopes` are those at which allowances open and fade.
     """
-    members, _, bins = whitened.shape
-    scores = np.zeros((len(added), bins), dtype=np.float32)
-    reading, votes = np.empty((members, _TILE), dtype=np.float32), np.empty((members, _TILE), dtype=np.float32)
-    moves = np.empty(members, dtype=np.float32)
-    flatten, steepen = np.float32(1 / (1 + slopes[0])), np.float32(1 / (1 - slopes[1]))
+    (members, _, bins), cases = whitened.shape, len(added)
+    scores, moves = np.zeros((cases, bins)), np.empty((cases, *rules.shape[:2]))
+    order: Any = np.arange(-cases, rules.shape[1])
+    for case in range(cases):  # What a case moves most goes first, so that most of the rest can be passed over.
+        moves[case] = _moves(columns, rules, lifts[case])
+        order[case] = moves[case, 0].argmax()
+    reading, votes = np.empty((members, _TILE)), np.empty((members, _TILE))
+    flatten, steepen = 1 / (1 + slopes[0]), 1 / (1 - slopes[1])
     for first in range(0, bins, _TILE):
-        count = min(_TILE, bins - first)
-        for target in range(rules.shape[1]):
-            own, parts = links[starts[target] : starts[target + 1]], shares[starts[target] : starts[target + 1]]
-            if not len(own):
-                continue
+        count, offset = min(_TILE, bins - first), np.uintp(first)
+        for target in order:
             for member in range(members):
-                _read(whitened[member], first, own, parts, rules[member, target, 0], reading[member, :count])
-                moves[member] = rules[member, target, 0] * _along(own, parts, lifts[member])
-            for case in range(len(added)):
-                sent, best = added[case, first:], scores[case, first:]
+                _read(columns, target, rules[member, target, 0], whitened[member], first, count, reading[member])
+            for case in range(cases):
+                higher = 0  # No vote is above the reading's size, and that is quick to check.
                 for member in range(members):
-                    rule, move, level, vote = rules[member, target], moves[member], reading[member], votes[member]
-                    allowance, opens, fades, fall, scale = rule[1], rule[2], rule[3], rule[4], rule[5]
+                    move, scale, found = moves[case, member, target], rules[member, target, 5], False
                     for t in range(count):
-                        r = level[t] + move * sent[t]
-                        over = r - allowance
-                        over = _larger(over, fades + (over - fades) * steepen)
+                        at = offset + np.uintp(t)
+                        found |= scale * abs(reading[member, t] + move * added[case, at]) > scores[case, at]
+                    higher += found
+                if higher < members - rank:
+                    continue
+                for member in range(members):
+                    move, (_, allowance, opens, fades, fall, scale) = moves[case, member, target], rules[member, target]
+                    for t in range(count):
+                        r = reading[member, t] + move * added[case, offset + np.uintp(t)]
+                        over = _larger(r - allowance, fades + (r - allowance - fades) * steepen)
                         rise = _smaller(r, _larger(over, opens + (r - opens) * flatten))
-                        vote[t] = scale * _larger(rise, -r - fall)
+                        votes[member, t] = scale * _larger(rise, -r - fall)
                 _sort_rows(votes, count)
-                vote = votes[rank]
                 for t in range(count):
-                    best[t] = _larger(best[t], vote[t])
+                    at = offset + np.uintp(t)
+                    scores[case, at] = _larger(scores[case, at], votes[rank, t])
     return scores
 
 
 @kernel
-def _along(links: Ints, shares: Floats, values: Floats) -> float:
-    total = 0.0
-    for i in range(len(links)):
-        total += shares[i] * values[links[i]]
-    return total
-
-
-@kernel
 def largest_rates(
-    starts: Ints,
-    links: Ints,
-    shares: Floats,
-    rules: Floats,
-    limits: Floats,
-    whitened: Floats,
-    rank: int,
-    lifts: Floats,
+    columns: _Columns, rules: Floats, limits: Floats, whitened: Floats, rank: int, lifts: Floats
 ) -> Floats:
     """For each bin, the rate above which all but `rank` members have some one target's reading beyond a limit.
 
     `limits` is members x 2 x targets: the highest and the lowest reading that pass.
     """
-    members, _, bins = whitened.shape
-    rates, room = np.full(bins, np.inf, dtype=np.float32), np.empty((members, bins), dtype=np.float32)
+    (members, _, bins), moves = whitened.shape, _moves(columns, rules, lifts)
+    rates, room = np.full(bins, np.inf), np.empty((members, bins))
     for target in range(rules.shape[1]):
-        own, parts = links[starts[target] : starts[target + 1]], shares[starts[target] : starts[target + 1]]
         for member in range(members):
-            row, move = room[member], rules[member, target, 0] * _along(own, parts, lifts[member])
+            row, move = room[member], moves[member, target]
             if abs(move) < 1e-9:
                 row[:] = np.inf
                 continue
-            _read(whitened[member], 0, own, parts, -rules[member, target, 0] / move, row)
-            offset = np.float32(limits[member, 0 if move > 0 else 1, target] / move)
+            _read(columns, target, -rules[member, target, 0] / move, whitened[member], 0, bins, row)
+            offset = limits[member, 0 if move > 0 else 1, target] / move
             for t in range(bins):
                 row[t] += offset
         _sort_rows(room, bins)

@@ -16,9 +16,6 @@ from netanom.detectors.filters.baseline import DailyBaseline, quantiles
 from netanom.detectors.filters.flow_filters import inverse, link_noise
 from netanom.detectors.flow_guard.targets import Targets
 
-ALLOWANCE = 14.0
-"""A target's allowance, as a multiple of its mean excess over the baseline in training."""
-
 OPENS_AT, OPENING_SLOPE = 0.6, 30.0
 """No allowance is more than this slope times the margin's excess over this many units."""
 
@@ -44,7 +41,7 @@ COMMON_DRIFT = 0.1
 """The share by which all loads are expected to rise and fall together, as they do at weekends."""
 
 LARGEST_VARIANCE = 1000.0
-"""As a multiple of the median link's. It keeps the filters well within single precision."""
+"""As a multiple of the median link's. It keeps training well within single precision."""
 
 ROUNDS = 2
 """Updates of the flows' variances."""
@@ -94,12 +91,13 @@ class Member:
     dark_below: Floats
 
     @classmethod
-    def learn(cls, history: LinkHistory, targets: Targets, in_mbps: bool) -> "Member":
-        """Votes are in Mbit/s if `in_mbps`, and otherwise relative to the default margin."""
+    def learn(cls, history: LinkHistory, targets: Targets, allowance: float, in_mbps: bool) -> "Member":
+        """`allowance` multiplies each mean excess. Votes are margins: in Mbit/s if `in_mbps`, else in default ones."""
         from netanom.detectors.flow_guard.kernels import moments
 
         unit = float(history.units.mean() or np.abs(history.residuals).mean() or 1)
         units: Floats | float = unit
+        precision: Floats
         if targets.separate:
             own = np.maximum(history.units, np.abs(history.residuals).mean(axis=1) / 2)
             own = np.where(own > 0, own, unit / 1000)
@@ -107,13 +105,13 @@ class Member:
             gains = targets.matrix.power(2).T @ precision
         else:
             precision, gains = _filters(history, targets)
-        precision = precision.astype(np.float32)
+        whitened = whiten(precision.astype(np.float32), history.residuals)
 
-        rules = np.empty((len(gains), 6), dtype=np.float32)
+        rules = np.empty((len(gains), 6))
         # A target of which the links see only a part counts for that part, or their noise would be magnified.
         rules[:, 0] = weights = targets.seen / np.where(gains > 0, gains, np.inf)
-        most = LARGEST_EXCESS * np.max(units)
-        rules[:, 1] = ALLOWANCE * moments(*targets.columns, weights, whiten(precision, history.residuals), most)[1]
+        most = LARGEST_EXCESS * (float(np.max(units)) if targets.separate else unit)
+        rules[:, 1] = allowance * moments(targets.columns, weights, whitened, most)[1]
         # Unrelated series always keep their allowances.
         rules[:, 2:4] = (-1e30, 1e30) if targets.separate else (OPENS_AT * unit, FADES_AT * unit)
         rules[:, 4] = rules[:, 1] + FALL_ROOM * units
@@ -122,7 +120,7 @@ class Member:
 
     def limits(self, score: float) -> Floats:
         """2 x targets: the highest and the lowest reading, in Mbit/s, whose vote is no higher than `score`."""
-        _, allowance, opens, fades, fall, scale = self.rules.T.astype(float)
+        _, allowance, opens, fades, fall, scale = self.rules.T
         margin = score / scale
         allowance = np.minimum(
             allowance - FADING_SLOPE * np.maximum(margin - fades, 0), OPENING_SLOPE * (margin - opens)
@@ -141,16 +139,16 @@ class Residuals:
         hours, self._past = np.divmod(np.zeros(len(loads)) if times is None else np.asarray(times) / 3600, 1)
         self._hours: Ints = hours.astype(np.int64) % 24
         self._hourly = np.full((24, loads.shape[1]), np.nan)
-        self._values = np.empty(self._loads.shape, dtype=np.float32)
+        self._values = np.empty(self._loads.shape)
 
-    def whitened(self, member: Member, out: Floats | None = None) -> Floats:
-        """Links x bins: P times the residuals from this member's baseline."""
+    def whiten(self, member: Member, out: Floats) -> None:
+        """out = P times the residuals from this member's baseline."""
         from netanom.detectors.flow_guard.kernels import subtract_baseline
 
         hourly = np.tile(member.baseline.at(None), (24, 1)) if self._flat else member.baseline.hourly
         rows, self._hourly = np.flatnonzero((hourly != self._hourly).any(axis=0)), hourly
         subtract_baseline(self._loads, hourly, self._hours, self._past, rows, self._values)
-        return whiten(member.precision, self._values, out)
+        whiten(member.precision, self._values, out)
 
 
 def whiten(precision: Floats, residuals: Floats, out: Floats | None = None) -> Floats:
@@ -180,6 +178,6 @@ def _filters(history: LinkHistory, targets: Targets) -> tuple[Floats, Floats]:
         if done < ROUNDS:
             gains = along_flows(*flows, precision)
             weights = 1 / np.sqrt(typical * np.where(gains > 0, gains, np.inf))
-            passed = moments(*flows, weights, precision.astype(np.float32) @ residuals, 0.0)[0]
+            passed = moments(flows, weights, precision.astype(np.float32) @ residuals, 0.0)[0]
             variances = np.minimum(variances, LARGEST_VARIANCE) * passed
     return precision, along_flows(*targets.columns, precision)

@@ -9,6 +9,7 @@ from scipy import sparse
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.network.routing import Routing
+from netanom.network.targets import direction_matrix, flow_groups
 
 MAX_FLOWS = 600_000
 """Every flow is read in every bin. The largest network of the Topology Zoo, with 754 nodes, has 568,516."""
@@ -53,7 +54,7 @@ def targets_of(routing: Routing) -> Targets:
     >>> import networkx as nx
     >>> from netanom.network.routing import route
     >>> targets_of(route(nx.path_graph("ABC").to_directed())).names[8:]
-    ('C>C', 'all>A', 'all>B', 'all>C', 'A>all', 'B>all', 'C>all')
+    ('C>C', 'all>B', 'all>C', 'all>A', 'A>all', 'B>all', 'C>all')
     """
     if len(routing.flows) > MAX_FLOWS:
         raise InputError(
@@ -61,17 +62,6 @@ def targets_of(routing: Routing) -> Targets:
             f"limit of {MAX_FLOWS:,}. Merge the routers of each site into one node, or use the detector "
             "daily-profile, which reads links alone."
         )
-    victims: dict[str, list[int]] = {}
-    sources: dict[str, list[int]] = {}
-    for flow, name in enumerate(routing.flows):
-        source, _, victim = name.partition(">")
-        if victim and source != victim:
-            victims.setdefault(f"all>{victim}", []).append(flow)
-            sources.setdefault(f"{source}>all", []).append(flow)
-    groups = {name: flows for name, flows in sorted(victims.items()) + sorted(sources.items()) if len(flows) > 1}
-    sizes = np.array([len(flows) for flows in groups.values()], dtype=int)
-    members = np.array([flow for flows in groups.values() for flow in flows], dtype=np.int32)
-    starts = np.r_[0, sizes.cumsum()].astype(np.int32)
-    shares = sparse.csc_array((np.repeat(1 / sizes, sizes), members, starts), (len(routing.flows), len(groups)))
-    matrix = sparse.hstack([routing.matrix, routing.matrix @ shares], format="csc")
-    return Targets(routing, (*routing.flows, *groups), sparse.csc_array(matrix))
+    groups = [group for onto in (True, False) for group in flow_groups(routing, onto).values() if len(group.flows) > 1]
+    matrix = sparse.hstack([routing.matrix, direction_matrix(groups, routing)], "csc") if groups else routing.matrix
+    return Targets(routing, (*routing.flows, *(group.name for group in groups)), sparse.csc_array(matrix))

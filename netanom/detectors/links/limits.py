@@ -1,4 +1,4 @@
-"""What `link-limit` and `daily-profile` share: a bin scores by the link that is furthest over its own level."""
+"""What the simple detectors share."""
 
 from typing import Annotated
 

@@ -1,6 +1,7 @@
 """What `ewma` and `holt-winters` share: a running forecast of each link, and a band around it."""
 
-from typing import Annotated, ClassVar, Self
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Self, cast
 
 import numpy as np
 from pydantic import Field
@@ -8,7 +9,11 @@ from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.units import Duration
+from netanom.detectors.base import Cost, copy_detector
+from netanom.detectors.batch import Scorer
 from netanom.detectors.links.limits import Confidence, above_zero
+from netanom.detectors.links.scorers import SmoothingScorer
+from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
 DAY = 86400
@@ -45,6 +50,16 @@ class Smoothing:
         times = self.next_time_ + self.bin_seconds_ * np.arange(len(loads)) if times is None else times
         return (self._advance(loads, times) / self.scales_).max(axis=1)
 
+    def excess(self, loads: Floats, times: Floats) -> Floats:
+        """The forecast errors that these bins would give. Nothing is learnt."""
+        return cast(Self, copy_detector(self))._advance(loads, times)
+
+    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
+        return Cost(4e-5 * len(routing.links), 1e-5 * len(routing.links))
+
+    def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
+        return SmoothingScorer(models, batch)
+
     def _gains(self, level_gain: float) -> tuple[float, float, float]:
         """The shares of an error that go to the level, the trend and the season."""
         raise NotImplementedError
@@ -57,7 +72,7 @@ class Smoothing:
         """Each link's usual forecast error."""
         raise NotImplementedError
 
-    def _slots(self, times: Floats) -> Ints:
+    def slots(self, times: Floats) -> Ints:
         return (times % DAY * len(self.season_) // DAY).astype(np.int64)
 
     def _advance(self, loads: Floats, times: Floats) -> Floats:
@@ -66,4 +81,4 @@ class Smoothing:
         if len(times):
             self.next_time_ = times[-1] + self.bin_seconds_
         loads = np.ascontiguousarray(loads, dtype=float)
-        return smooth(loads, self._slots(times), self.level_, self.trend_, self.season_, self.gains_)
+        return smooth(loads, self.slots(times), self.level_, self.trend_, self.season_, self.gains_)
