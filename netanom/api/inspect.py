@@ -23,6 +23,7 @@ from netanom.ingest.options import TrafficOptions
 from netanom.network.formats.by_content import is_topology
 
 if TYPE_CHECKING:
+    import networkx as nx
     import pandas as pd
 
     from netanom.ingest.reading import IngestResult
@@ -39,8 +40,13 @@ class Inspection:
 
     summary: dict[str, Any]
     """What `netanom inspect --json` prints."""
-    routing: Routing | None = field(default=None, repr=False)
+    _network: Routing | nx.DiGraph | None = field(default=None, repr=False)
     _survey: IngestResult | None = field(default=None, repr=False)
+
+    @cached_property
+    def routing(self) -> Routing | None:
+        """The network's routing matrix with its names; None without a topology."""
+        return _routed(self._network)
 
     @property
     def findings(self) -> pd.DataFrame:
@@ -89,19 +95,19 @@ def inspect(
     >>> found.summary["mean_total_mbps"], found.findings["finding"][0]
     (500.0, '1 missing bin in 1 gap')
     """
-    routing, options = _open(files, topology, unit, bin, overrides)
-    summary: dict[str, Any] = {}
+    network, options = _open(files, topology, unit, bin, overrides)
+    summary: dict[str, Any] = {"files": []}
     findings, found = [], None
-    if routing is not None:
-        summary |= _network_summary(routing)
-        findings += [{"kind": "topology", "phrase": note, "cases": []} for note in routing.notes]
+    if network is not None:
+        summary, notes = _network_summary(network)
+        findings += [{"kind": "topology", "phrase": note, "cases": []} for note in notes]
     if options.measured:
-        found = _survey(options, routing)
+        found = _survey(options, network := _routed(network))
         summary = _traffic_summary(found) | summary
+        summary["files"] += map(str, found.files)
         findings += [{"kind": f.kind, "phrase": f.phrase, "cases": list(f.cases)} for f in found.findings]
-    summary["files"] = [str(file) for file in (*(routing.files if routing else ()), *(found.files if found else ()))]
     summary["findings"] = findings
-    return Inspection(summary, routing, found)
+    return Inspection(summary, network, found)
 
 
 def draft_columns(
@@ -112,10 +118,10 @@ def draft_columns(
 
     if out is not None and Path(out).exists():
         raise InputError(f"{out} exists already, and may hold your edits. Remove it, or choose another name.")
-    routing, options = _open(files, topology, None, None, overrides)
+    network, options = _open(files, topology, None, None, overrides)
     if not options.files:
         raise InputError("A column map is drafted from traffic. Name the traffic files.")
-    draft = draft_map(options, routing)
+    draft = draft_map(options, _routed(network))
     if out is not None:
         write_csv(draft, out)
     return draft
@@ -135,7 +141,7 @@ def names_a_topology(source: Any) -> bool:
 
 def _open(
     files: Any, topology: Any, unit: str | None, bin: str | None, overrides: Mapping[str, Any] | None
-) -> tuple[Routing | None, TrafficOptions]:
+) -> tuple[Routing | nx.DiGraph | None, TrafficOptions]:
     sources = list(files) if isinstance(files, list | tuple) else [files]
     overrides = dict(overrides or {})
     if topology is None and not {"network.topology", "network.routing"} & set(overrides):
@@ -150,26 +156,34 @@ def _open(
     if tables.keys() == {"traffic"} and not (options := validate(tables, _Traffic).traffic).dataset:
         if not options.measured:
             raise InputError("There is nothing to inspect. Name a topology or traffic files.")
-        routing = None
+        network = None
     else:
-        routing, options = _with_network(tables)
+        network, options = _with_network(tables)
     if options.measured and not options.files:
         from netanom.ingest.sources.opening import fetched
 
         options = fetched(options)
-    return routing, options
+    return network, options
 
 
-def _with_network(tables: dict[str, Any]) -> tuple[Routing, TrafficOptions]:
-    from netanom.network.topology import NetworkOptions, load_routing
+def _with_network(tables: dict[str, Any]) -> tuple[Routing | nx.DiGraph, TrafficOptions]:
+    from netanom.network.topology import NetworkOptions, read_network
 
     schema = create_model("Inputs", __base__=_Traffic, network=(NetworkOptions | None, None))
     inputs: Any = validate(tables, schema)
     if inputs.network is not None or not inputs.traffic.dataset:
-        return load_routing(inputs.network or NetworkOptions()), inputs.traffic
+        return read_network(inputs.network or NetworkOptions()), inputs.traffic
     from netanom.files.downloads import dataset
 
-    return load_routing(NetworkOptions(topology=dataset(inputs.traffic.dataset).topology)), inputs.traffic
+    return read_network(NetworkOptions(topology=dataset(inputs.traffic.dataset).topology)), inputs.traffic
+
+
+def _routed(network: Routing | nx.DiGraph | None) -> Routing | None:
+    if network is None:
+        return None
+    from netanom.network.routing import Routing, route
+
+    return network if isinstance(network, Routing) else route(network)
 
 
 def _survey(options: TrafficOptions, routing: Routing | None) -> IngestResult:
@@ -188,19 +202,24 @@ def _survey(options: TrafficOptions, routing: Routing | None) -> IngestResult:
         raise
 
 
-def _network_summary(routing: Routing) -> dict[str, Any]:
-    origins = {flow.partition(">")[0] for flow in routing.flows if ">" in flow}
-    access = sum("*" in link.split(">") for link in routing.links)
-    weights = {weight for _, _, weight in routing.graph.edges(data="weight")} if routing.graph else set()
-    return {
-        "nodes": len(origins) or None,
-        "links": len(routing.links),
-        "flows": len(routing.flows),
-        "access_links": access,
-        "links_with_capacity": int(np.isfinite(routing.capacity).sum()),
-        "paths": "as given" if routing.graph is None else "by weight" if len(weights) > 1 else "by hop count",
-        "node_names": list(dict.fromkeys(f.partition(">")[0] for f in routing.flows)) if origins else [],
-    }
+def _network_summary(network: Routing | nx.DiGraph) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The counts and the reader's notes. A graph is counted as `route` would, without working out its paths."""
+    from netanom.network.routing import Routing, end_nodes
+
+    if isinstance(network, Routing):
+        nodes, links, flows, paths = list(network.nodes), len(network.links), len(network.flows), "as given"
+        access, capacity = sum("*" in link.split(">") for link in network.links), network.capacity
+        files, notes = network.files, network.notes
+    else:
+        nodes = end_nodes(network)
+        access, flows = 2 * len(nodes), len(nodes) ** 2
+        links, weights = len(network.edges) + access, {weight for *_, weight in network.edges(data="weight")}
+        paths = "by weight" if len(weights) > 1 else "by hop count"
+        capacity = np.array([mbps for *_, mbps in network.edges(data="capacity", default=np.nan)], float)
+        files, notes = network.graph.get("files", ()), network.graph.get("notes", ())
+    counts = {"nodes": len(nodes) or None, "links": links, "flows": flows, "access_links": access}
+    counts["links_with_capacity"] = int(np.isfinite(capacity).sum())
+    return counts | {"paths": paths, "node_names": nodes, "files": list(map(str, files))}, notes
 
 
 def _traffic_summary(found: IngestResult) -> dict[str, Any]:

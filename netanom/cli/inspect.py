@@ -58,7 +58,7 @@ def command(
 
 def _lines(summary: dict[str, Any]) -> list[str]:
     from netanom.core.errors import listing
-    from netanom.core.units import format_duration
+    from netanom.core.units import format_duration, format_rate
 
     rows = [("Files", listing(summary["files"], 3))]
     if "links" in summary:
@@ -73,7 +73,7 @@ def _lines(summary: dict[str, Any]) -> list[str]:
         rows.append(("Traffic", f"{summary['columns']:,} {summary['kind'] or 'columns'}"))
         rows.append(("Bins", f"{summary['bins']:,} of {length} ({summary['weeks']:.3g} weeks), {start}"))
         read_as = f" (read as {listing(summary['units'])})" if summary["units"] else ""
-        mean, peak = (_rate(summary[key]) for key in ("mean_total_mbps", "peak_total_mbps"))
+        mean, peak = (format_rate(summary[key]) for key in ("mean_total_mbps", "peak_total_mbps"))
         rows.append(("Total", f"mean {mean}, peak {peak}{read_as}"))
     lines = [f"{title:<9}{text}" for title, text in rows]
     lines.append("Findings" if summary["findings"] else "Findings none")
@@ -83,7 +83,3 @@ def _lines(summary: dict[str, Any]) -> list[str]:
         lines += [f"    {case if len(case) < 160 else case[:150] + ' ...'}" for case in cases[:_CASES]]
         lines += [f"    and {len(cases) - _CASES:,} more (--json lists all)"] if len(cases) > _CASES else []
     return lines
-
-
-def _rate(mbps: float) -> str:
-    return f"{mbps:,.1f} Mbit/s" if mbps >= 10 else f"{mbps:.3g} Mbit/s"

@@ -18,8 +18,9 @@ _SECONDS = {
     **dict.fromkeys(["w", "week", "weeks"], WEEK_SECONDS),
 }
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "ki": 2.0**10, "mi": 2.0**20, "gi": 2.0**30}
+_PREFIXES |= {name: _PREFIXES[name[0]] for name in ("kilo", "mega", "giga", "tera")}
 _UNIT = re.compile(
-    rf"(?P<count>{_NUMBER})?\s*(?P<prefix>[kmg]i|[kmgt])?(?P<amount>bits?|bytes?|octets?|b)"
+    rf"(?P<count>{_NUMBER})?\s*(?P<prefix>[kmg]i|kilo|mega|giga|tera|[kmgt])?(?P<amount>bits?|bytes?|octets?|b)"
     r"[\s_]*(?:ps|(?:/|per)[\s_]*(?P<per>.+))",
     re.IGNORECASE,
 )

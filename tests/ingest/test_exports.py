@@ -59,6 +59,11 @@ def test_zabbix_items_keep_every_sample_whatever_their_own_clocks(read, phases, 
         assert "|".join(map(str, loads[1:-1])) in found
 
 
+def test_one_round_of_polls_on_their_own_clocks_is_one_bin():
+    table = pd.DataFrame({"itemid": [7, 8], "clock": [START + 2, START + 43], "value": [4, 6]})
+    assert netanom.inspect(table, unit="Mbit/s", bin="5min").traffic.to_numpy().tolist() == [[4, 6]]
+
+
 def test_zabbix_trends_give_their_mean():
     table = pd.DataFrame({"itemid": 7, "clock": [START, START + 3600], "num": 12, "value_min": 1})
     table = table.assign(value_avg=[4, 6], value_max=9)

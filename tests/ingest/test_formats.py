@@ -213,6 +213,8 @@ def test_in_a_long_table_absent_links_are_missing(flows, read):
     "save",
     [
         lambda f: f.add_suffix(" (kbit/s)").to_csv(),
+        lambda f: f.add_suffix(" (kilobits per second)").to_csv(),
+        lambda f: f.add_suffix("_kbits_per_sec").to_csv(),
         lambda f: f.add_suffix("_kbps").to_csv(),
         lambda f: "# unit: kbit/s\n" + f.to_csv(),
         lambda f: "Backbone traffic in kbps\n" + f.to_csv(),
@@ -276,6 +278,9 @@ def test_a_unit_in_capitals_could_be_bits_or_bytes(flows, read):
         read(flows.add_suffix(" (MBPS)"), unit=None)
     with pytest.raises(ValueError, match="could be bits or bytes"):
         read(flows, unit="MBPS")
+    with pytest.raises(InputError, match="in MBPS, which is not kbit/s"):
+        read(flows.add_suffix(" (MBPS)"), unit="kbit/s")
+    np.testing.assert_allclose(read(flows.add_suffix(" (MBPS)"), unit="MB/s").values, 8 * flows)
 
 
 @pytest.mark.parametrize("heading", ["INOCTETS", "rate(ifHCOutOctets[5m])", "bytes"])

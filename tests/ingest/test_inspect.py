@@ -1,5 +1,7 @@
 import json
 import pickle
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -108,6 +110,25 @@ def test_the_command_describes_a_topology(cli):
     summary = json.loads(cli("inspect", "abilene", "--json").stdout)
     assert (summary["nodes"], summary["links"], summary["flows"]) == (12, 54, 144)
     assert [each["nodes"] for each in json.loads(cli("inspect", "abilene", "geant", "--json").stdout)] == [12, 23]
+
+
+def test_a_topologys_counts_are_those_of_its_routing():
+    found = netanom.inspect("abilene")
+    routing, summary = found.routing, found.summary
+    assert (summary["links"], summary["flows"]) == routing.matrix.shape
+    assert summary["links_with_capacity"] == np.isfinite(routing.capacity).sum()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unused"), [(["abilene"], {"pandas", "scipy"}), (["t.csv", "--unit", "Mbps"], {"networkx", "scipy"})]
+)
+def test_the_command_loads_only_the_libraries_that_it_needs(arguments, unused, days, tmp_path):
+    days.to_csv(tmp_path / "t.csv")
+    script = "import sys; from netanom.cli.main import app; app(standalone_mode=False); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script, "inspect", *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "Findings" in done.stdout and not unused & set(done.stdout.split())
 
 
 @pytest.mark.parametrize("shape", ["wide", "long"])

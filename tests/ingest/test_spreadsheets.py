@@ -104,12 +104,17 @@ def test_a_word_for_no_value_is_an_absent_value(loads, read):
     np.testing.assert_allclose(read(table.to_csv()).values[:-1], loads[:-1])
 
 
-@pytest.mark.parametrize("amount", ["rx_bytes", "Rx volume", "In (MB)"])
+@pytest.mark.parametrize("amount", ["rx_bytes", "Rx volume", "In (MB)", "A>B bytes"])
 def test_amounts_and_rates_are_never_added(amount, loads):
     table = pd.DataFrame({"uplink_kbits_per_sec": loads["*>D"], amount: 37_500 * loads["*>D"]})
     with pytest.raises(InputError, match=rf"amounts of data in {re.escape(amount)}, and another unit in uplink"):
         inspect(table, unit="kbit/s")
     assert draft_columns(table)["column"].tolist() == ["uplink", amount]
+
+
+def test_amounts_of_different_sizes_are_never_added(loads):
+    with pytest.raises(InputError, match="in rx_bytes, and another unit in tx_kbytes"):
+        inspect(loads.iloc[:, :2].set_axis(["rx_bytes", "tx_kbytes"], axis=1), unit="B/bin")
 
 
 def test_a_formula_with_no_saved_result_is_named(loads, read):

@@ -12,7 +12,7 @@ FORMS = [
     "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S.000Z", "%Y-%m-%d %H:%M UTC", "%Y-%m-%d %H:%M CET", "%Y/%m/%d %H:%M",
     "%Y-%m-%d-%H-%M", "%Y%m%d-%H%M", "%Y%m%d%H%M", "%Y%m%dT%H%M%S", "%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M",
     "%m/%d/%Y %I:%M:%S %p", "%m/%d/%y %H:%M", "%d-%m-%Y %H:%M", "%d %b %Y %H:%M", "%d-%b-%y %H:%M",
-    "%B %d, %Y %I:%M %p", "%a %b %d %H:%M:%S %Y", "%a, %d %b %Y %H:%M:%S GMT",
+    "%H:%M %d/%m/%Y", "%Y-%m-%d %H:%M-%H:59", "%B %d, %Y %I:%M %p", "%a %b %d %H:%M:%S %Y", "%a, %d %b %Y %H:%M:%S GMT",
 ]  # fmt: skip
 
 

@@ -2,14 +2,15 @@
 
 A table is a DataFrame whose index is each row's place in the user's file. Its columns are names, or the
 integers from 0 where the file has no header. `attrs` holds `name`, `notes` (titles and comments above the
-table), `header` (the names as typed, or None), `heads` (the rows of a header that has several), `empty` (lines of
-separators alone), `separator` and `decimal`.
+table), `heads` (the rows of a header that has several), `empty` (lines of
+separators alone), `separator`, `decimal` and, for `records`, `header`
+(the names as typed, or None).
 """
 
 import csv
 import sys
 from collections import Counter
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterable
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -110,7 +111,8 @@ def parse_table(
     heads = [[row[at] if at < len(row) else "" for at in kept] for row in layout.heads if layout.heads[1:]]
     frame.attrs = {"name": name, "row": "row" if separator else "line", "decimal": decimal}
     frame.attrs |= {"notes": layout.notes, "heads": heads, "empty": layout.empty, "separator": layout.separator}
-    frame.attrs["header"] = None if layout.names is None else [names[at] for at in kept]
+    if records:  # pandas copies attrs at every step, which is slow for a wide table.
+        frame.attrs["header"] = None if layout.names is None else [names[at] for at in kept]
     return frame
 
 
@@ -131,7 +133,7 @@ def from_frame(
     for position in filter(_positions(names, text).__contains__, range(len(names))):
         frame.isetitem(position, frame.iloc[:, position].astype("str"))
     frame.attrs = {"name": name, "row": "row", "decimal": ".", "notes": [], "heads": [], "empty": []}
-    frame.attrs |= {"separator": ",", "header": None if numbered else typed}
+    frame.attrs |= {"separator": ","} | ({"header": None if numbered else typed} if records else {})
     return frame
 
 
@@ -206,7 +208,9 @@ def _names(layout: Layout) -> list[str]:
     if len(levels) < 3 and not shared:
         levels = list(next(((a, b) for a, b in pairwise(layout.heads) if b == names), layout.heads[:2]))
     *upper, lower = levels
-    groups = [accumulate([*row, *[""] * len(lower)], lambda group, cell: cell or group) for row in upper]
+    groups: list[Iterable[str]] = [
+        accumulate([*row, *[""] * len(lower)], lambda group, cell: cell or group) for row in upper
+    ]
     return [
         ">".join(filter(None, cells)) if shared else " ".join(dict.fromkeys(filter(None, cells)))
         for cells in zip(*groups, lower, strict=False)

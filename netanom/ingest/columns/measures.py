@@ -1,11 +1,13 @@
 """Keeps other measures, such as errors, packets and percentages, from being added to the traffic."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from netanom.core.errors import InputError, listing
 from netanom.core.words import counted
 from netanom.ingest.columns.column_map import ColumnMap
-from netanom.ingest.formats.headings import PERCENT, is_amount, is_traffic
+from netanom.ingest.formats.headings import PERCENT, amount_in, is_traffic
 from netanom.ingest.raw_table import Finding, RawTable
 from netanom.network.names import Names
 
@@ -23,12 +25,15 @@ def only_traffic(parts: list[RawTable], column_map: ColumnMap, ours: Names | Non
         del units[name]
     if shares := [name for name, unit in units.items() if unit == PERCENT]:
         raise InputError(f'{parts[0].name}, column "{shares[0]}": Give amounts in place of percentages.')
-    amounts = [name for name, unit in units.items() if unit == "Mbit/bin" or (unit is None and is_amount(name))]
-    if amounts and len(amounts) < len(units) and not counters:
+    sorts = {
+        name: "volume" if unit == "Mbit/bin" else None if unit else amount_in(name) for name, unit in units.items()
+    }
+    first = next(filter(None, sorts.values()), None)
+    if (rest := [name for name, sort in sorts.items() if sort != first]) and not (counters and None in sorts.values()):
         raise InputError(
-            f"{parts[0].name} has amounts of data in {listing(amounts, 3)}, and another unit in "
-            f"{listing((name for name in units if name not in amounts), 3)}. Drop one sort in a column map "
-            "(--draft-columns map.csv), or give each heading its unit, such as (kbit/s) or (B/bin)."
+            f"{parts[0].name} has amounts of data in {listing((name for name in sorts if sorts[name] == first), 3)}, "
+            f"and another unit in {listing(rest, 3)}. Drop one sort in a column map (--draft-columns map.csv), or "
+            "give each heading its unit, such as (kbit/s) or (B/bin)."
         )
     if not others:
         return parts
@@ -42,6 +47,6 @@ def only_traffic(parts: list[RawTable], column_map: ColumnMap, ours: Names | Non
     return parts
 
 
-def _columns(part: RawTable) -> zip:
+def _columns(part: RawTable) -> Iterator[tuple[str, str | None]]:
     names = part.columns or ()
     return zip(names, part.units * len(names) if len(part.units) == 1 else part.units, strict=False)

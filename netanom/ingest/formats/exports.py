@@ -16,8 +16,8 @@ _BOOKKEEPING = {
 def without_bookkeeping(table: pd.DataFrame, options: TrafficOptions) -> pd.DataFrame:
     """An export's times, keys and values, and any column that `options` names. Other tables stay as they are.
 
-    `attrs["tags"]` then lists InfluxDB's columns of text, which all name a series, and `attrs["adds_up"]` tells that
-    rows are pmacct's flow records, of which several may count bytes for one pair and bin.
+    `attrs["tags"]` then lists the columns that may name a series, and `attrs["adds_up"]` tells that rows are pmacct's
+    flow records, of which several may count bytes for one series and bin.
     """
     names = [str(label).casefold() for label in table.columns.tolist()]
     # InfluxDB 1 puts the measurement's name first, the same in every row.
@@ -32,5 +32,8 @@ def without_bookkeeping(table: pd.DataFrame, options: TrafficOptions) -> pd.Data
         table = table.drop_duplicates()  # Files that overlap repeat their records.
     table = table.loc[:, [name not in unused for name in names]]
     table.attrs["adds_up"] = "stamp_inserted" in names
-    table.attrs["tags"] = text_columns(table) if influx_1 or "_time" in names else []
+    if table.attrs["adds_up"]:
+        table.attrs["tags"] = [label for label in table.columns if label.casefold() != "bytes"]
+    elif influx_1 or "_time" in names:
+        table.attrs["tags"] = text_columns(table)
     return table

@@ -17,16 +17,18 @@ from netanom.files.tables.table import text_columns, to_numbers
 PERCENT = "%"
 NOT_TRAFFIC = re.compile(
     r"[a-z]*(uptime(instance)?|downtime|discontinuitytime|errors?|discard(s|ed)?|drop(s|ped)|pkts|packets|cpu|mtu"
-    r"|temperature|speed|status|utili[sz]ation|percent|coverage)|k?pps|errs|util|pct|if(type|lastchange|inunknownprotos)"
+    r"|temperature|speed|status|utili[sz]ation|percent|coverage)|k?pps|[rt]x(pck|cmp|mcst)|%.*|errs|util|pct|if(type|lastchange|inunknownprotos)"
 )
 """Words for what else a poller records."""
 
 _WAYS = {"in", "out", "rx", "tx", "inbound", "outbound", "traffic", "total"}
 _FILLERS = _WAYS | {"per", "s", "sec", "second", "count", "rate", "irate", "load", "usage", "avg", "max", "0"}
-_AMOUNT = re.compile(r"octets|bytes|\bvolume\b|[(\[][kmgt]i?b[)\]]|(rx|tx|in|out)[_ ][kmgt]i?b$", re.I)
+_AMOUNT = re.compile(
+    r"(kilo|mega|giga|(?<![a-z])[kmgt]i?)?(?:octets|bytes)|[(\[]([kmgt]i?)b[)\]]|(?:rx|tx|in|out)[_ ]([kmgt]i?)b$", re.I
+)
 _SUFFIX = re.compile(
     r"(.*?)\s*[(\[]([^()\[\],]+)[)\]]"
-    r"|(.*?),?[ _]((?:[kmgt]i?)?(?:bps|(?:bits?|bytes?|octets?|b)(?:/|[ _]?per[ _]?)\w+))(\)?)",
+    r"|(.*?)(?:,?[ _]|(?<=[rt]x))((?:[kmgt]i?)?(?:bps|(?:bits?|bytes?|octets?|b)(?:/|[ _]?per[ _]?)\w+))(\)?)",
     re.I,
 )
 _STATED = re.compile(
@@ -50,7 +52,7 @@ def as_unit(text: str) -> str | None:
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
-    """A column's name, and the unit that follows it.
+    """A column's name, and the unit that follows it, which in capitals may leave bits or bytes open.
 
     >>> split_unit("A>B (kbit/s)"), split_unit("load_mbps"), split_unit("Gi0/1 (uplink)")
     (('A>B', 'kbit/s'), ('load', 'mbps'), ('Gi0/1 (uplink)', None))
@@ -58,8 +60,8 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     ('Gi0/1 (in)', 'Mbps')
     """
     match = _SUFFIX.fullmatch(heading) if heading[-1:] in ")]sSnNcCdD" else None
-    if match and (as_unit(unit := match[2] or match[4]) or as_unit(unit.lower())):
-        return match[1] or (match[3] and match[3] + match[5]) or heading, as_unit(unit)
+    if match and as_unit((unit := match[2] or match[4]).lower()):
+        return match[1] or (match[3] and match[3] + match[5]) or heading, unit.strip()
     return heading, None
 
 
@@ -84,20 +86,23 @@ def is_traffic(heading: str) -> bool:
     name = re.sub(r"(up|down|discontinuity)[ _]time", r"\1time", heading.casefold())
     words = re.findall(r"[^\s_.,:()/-]+", re.sub(r"\{.*\}|\[\d+[smhd]\]", " ", name))  # Less Prometheus's labels.
     last = next((word for word in reversed(words) if word not in _FILLERS), "")
-    return not (NOT_TRAFFIC.fullmatch(last) or last == PERCENT) or (last == "speed" and bool(_WAYS & set(words)))
+    return not NOT_TRAFFIC.fullmatch(last) or (last == "speed" and bool(_WAYS & set(words)))
 
 
-def is_amount(heading: str) -> bool:
-    """Whether a heading speaks of bytes, with no word on whether they are a second's, a bin's or a running total."""
-    return ">" not in heading and _AMOUNT.search(heading) is not None
+def amount_in(heading: str) -> str | None:
+    """The amount that a heading speaks of, which may be a second's, a bin's or a running total.
+
+    >>> [amount_in(name) for name in ("ifInOctets", "rx_kbytes", "In (MB)", "Rx volume", "GB>FR")]
+    ['B', 'kB', 'mB', 'volume', None]
+    """
+    if match := _AMOUNT.search(heading):
+        return f"{(match[1] or match[2] or match[3] or '')[:1].lower()}B"
+    return "volume" if re.search(r"(?<!>)\bvolume\b(?!>)", heading, re.I) else None
 
 
 def counted_unit(headings: list[str]) -> str | None:
     """What counters count, where every heading of traffic says octets or bytes."""
-    in_bytes = [
-        re.search(r"octets|(?<![kmgt])(?<!kilo|mega|giga)bytes", name, re.I) for name in filter(is_traffic, headings)
-    ]
-    return "B" if in_bytes and all(in_bytes) else None
+    return "B" if set(map(amount_in, filter(is_traffic, headings))) == {"B"} else None
 
 
 def has_64_bits(heading: str) -> bool:

@@ -51,11 +51,12 @@ def read_long(
 
     whole = RawTable(table.attrs["name"], values, None, partial(where, None), sparse=roles.paired, sibling_of=object())
     whole.check_values()
+    records = roles.paired or table.attrs.get("adds_up")
     if options.counters:
         whole.default_unit = counted_unit(headings) or counted_unit(series)
         whole.wide_counters = all(map(has_64_bits, headings))
-    elif roles.paired and simplified(headings[0]) in ("bytes", "octets") and not (values % 1 > 0).any():
-        whole.default_unit = "B/bin"  # Flow records count whole bytes between two nodes.
+    elif records and simplified(headings[0]) in ("bytes", "octets") and not (values % 1 > 0).any():
+        whole.default_unit = "B/bin"  # Flow records count the whole bytes of a bin.
     if len(headings) > 1:
         series = [f"{name} {split_unit(heading)[0]}" for name in series for heading in headings]
     names = np.array([columns.entry(name) or name for name in series], object)
@@ -67,14 +68,14 @@ def read_long(
 
     slots, distinct = pd.factorize(times.seconds, sort=True)
     at = slots * (count := codes.max() + 1) + codes
-    own_step = usual_step([times.seconds[codes == code] for code in range(min(count, 8))])
-    together = not own_step or np.diff(distinct).min() > own_step / 2
+    own_step = usual_step([times.seconds[codes == code] for code in range(min(count, 8))]) or options.bin
+    together = not own_step or np.diff(distinct).min(initial=np.inf) > own_step / 2
     if not pd.Index(at).is_unique:
         if table.attrs.get("adds_up"):
             values = pd.DataFrame(values).groupby(at).transform("sum").to_numpy()
         else:
             whole.findings += _repeats(table, at, values, times)
-    empty = np.isnan(values)
+    empty, positions = np.isnan(values), np.arange(len(table))
 
     def part(rows: Ints | slice, slots: Ints, own: slice) -> RawTable:
         """These rows of the table, which hold the `own` columns, with a row for each of their `slots`."""
@@ -87,7 +88,7 @@ def read_long(
             return grid.reshape(shape[0], -1)
 
         first = np.empty(shape[0], int)
-        first[slots[::-1]] = np.arange(len(table))[rows][::-1]
+        first[slots[::-1]] = positions[rows][::-1]
         piece = replace(
             whole,
             values=pivot(values, np.nan),

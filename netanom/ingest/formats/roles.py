@@ -96,7 +96,7 @@ def _keys(table: pd.DataFrame, clocks: list[Any], rest: list[Any], words: list[A
     if not clocks:
         return [], False
     named = [label for label in rest if ">" not in str(label) and _KEY.fullmatch(simplified(label))]
-    if tags := [label for label in table.attrs.get("tags", []) if label in words]:
+    if tags := [label for label in table.attrs.get("tags", []) if label in rest]:
         return list(dict.fromkeys(named + tags)), False
     varying = [label for label in words if table[label].nunique() > 1]
     repeats = (varying or len(rest) == 3) and 1.5 * len(table[clocks].drop_duplicates()) <= len(table)

@@ -114,7 +114,9 @@ def _bin_length(parts: list[RawTable], options: TrafficOptions) -> tuple[float, 
         timed = {parts[0]: np.concatenate(list(timed.values()))}
     step = None
     if timed and not stated:
-        step = usual_step(list(timed.values())) or usual_step([np.concatenate(list(timed.values()))])
+        step = usual_step(list(timed.values()))
+        if not step and len({part.sibling_of or part for part in timed}) > 1:  # A file for each bin.
+            step = usual_step([np.concatenate(list(timed.values()))])
     length = next(iter(stated), None) or options.bin or step
     if length is None:
         raise InputError(f'{name} does not say how long a bin is. Set traffic.bin (--bin), such as "5min".')
@@ -177,6 +179,7 @@ def _onto_the_bins(seconds: Floats, origin: float, length: float) -> Floats:
     Polls near the middle of a bin would otherwise go now to this bin and now to the next, as they jitter.
     """
     phase = _phase(seconds - origin, length) or 0
+    phase -= length * (phase > length / 2 - 1e-3)  # Exactly halfway goes forward, however it was rounded.
     return seconds - phase if abs(phase) > length / 4 and (usual_step([seconds]) or 0) > length / 2 else seconds
 
 

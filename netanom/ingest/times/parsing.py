@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
@@ -28,7 +29,7 @@ _TIME = (
     r"(?::(?P<s>[0-6]\d(?:[.,]\d+)?))? ?(?:(?P<half>[AaPp])\.?[Mm]\b\.?)?"
     r"(?: - .*)?"  # The end of a period, as in "10:00 - 10:05".
     rf" ?(?P<offset>\(?(?:{_OFFSET})(?![-+])\)?)?"
-    r" ?(?:[(\[]?(?P<zone>[A-Z]{2,5}\b|\w+/[\w/]+|(?<=\()[A-Za-z ]+)[)\]]?)?(?P<rest>[\w ,./-]*))?"
+    r" ?(?:[(\[]?(?P<zone>[A-Z]{2,5}\b|[A-Za-z]+/[A-Za-z_/]+|(?<=\()[A-Za-z ]+)[)\]]?)?(?P<rest>[\w ,./-]*))?"
 )
 """A time of day with its offset or zone, and the date before or after it."""
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\.?$"
@@ -127,10 +128,15 @@ def _from_numbers(numbers: Floats, options: TrafficOptions, place: Place) -> Tim
 
 
 def _from_text(texts: pd.Index, options: TrafficOptions, place: Place) -> Times:
-    try:
-        return Times(pa.array(texts).cast(pa.timestamp("ms")).cast(pa.int64()).to_numpy() / 1e3)
-    except pa.ArrowInvalid:
-        cells = pd.Series(texts).str.replace("[\\s\xa0\u202f]+", " ", regex=True)
+    texts = texts.str.replace("[\u2013\u2212]", "-", regex=True)
+    if len(set(re.findall(r":\d\d-(\d+:\d\d)", " ".join(texts[:999].tolist())))) > 2:
+        texts = texts.str.replace(r"(:\d\d)-", r"\1 - ", regex=True)  # Periods, as in "10:00-10:05", not offsets.
+    for zone in (None, "UTC"):  # Strict ISO 8601, without offsets or with them.
+        with suppress(pa.ArrowInvalid):
+            seconds = pa.array(texts).cast(pa.timestamp("ms", zone)).cast(pa.int64()).to_numpy() / 1e3
+            offset = pd.Timestamp(texts[int(seconds.argmin())]).utcoffset()
+            return Times(seconds, None if offset is None else offset.total_seconds())
+    cells = pd.Series(texts).str.replace("[\\s\xa0\u202f]+", " ", regex=True)
     cells = cells.str.strip().str.slice(0, 100).str.replace(_PACKED, r"\1-\2-\3 \4:\5:\6", regex=True)
     parts = cells.str.replace(r"(:\d\d):(\D|$)", r"\1\2", regex=True).str.extract(f"^{_TIME}$")
     hours, minutes, seconds = (parts[key].str.replace(",", ".").astype(float).fillna(0).to_numpy() for key in "hms")
@@ -195,8 +201,9 @@ def _zone_name(cells: pd.Series, seconds: Floats, zone: str | None, place: Place
                 'place\'s winter and summer time, set traffic.timezone, such as "Europe/Oslo". Else write UTC offsets.'
             )
         return names[0] if names else None
-    own = {zone, *(ZoneInfo(zone).tzname(moment(seconds[0] + month * 30 * DAY)) for month in range(12))}
-    if foreign := [name for name in names if name not in own and len(name) > 2 and " " not in name]:
+    own = {str(ZoneInfo(zone).tzname(moment(seconds[0] + month * 30 * DAY))) for month in range(12)}
+    own |= {zone, *(name[0] + name[-1] for name in own)}  # ET is EST and EDT.
+    if foreign := [name for name in names if own.isdisjoint([name, "".join(word[0] for word in name.split())])]:
         raise InputError(
             f"{place(int((cells == foreign[0]).argmax()))}: the time is in {foreign[0]}, which is no name for the "
             f"clock of {zone}. Set traffic.timezone to the file's own zone, or write UTC offsets."
