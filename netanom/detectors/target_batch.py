@@ -143,7 +143,10 @@ class TargetBatch:
             chaff = np.minimum(added, self.chaff[target, rows])
             loads += chaff[:, None] * self.uneven[target][rows]
             added = added - chaff
-        links = np.flatnonzero(self.paths[:, target].any(axis=0))
-        shares = self.paths[:, target, links]
-        loads[:, links] += added[:, None] * (shares[self.path_of_bin[rows]] if self.rerouted else shares)
+        paths = self.paths[:, target]
+        if len(links := np.flatnonzero(paths.any(axis=0))) > 8 or len(loads) < 200:
+            loads += added[:, None] * (paths[self.path_of_bin[rows]] if self.rerouted else paths)
+        else:
+            for link in links.tolist():
+                loads[:, link] += added * (paths[self.path_of_bin[rows], link] if self.rerouted else paths[0, link])
         return loads

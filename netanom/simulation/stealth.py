@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from netanom.core.arrays import Bools, Floats
+from netanom.core.arrays import Bools, Floats, Ints
 from netanom.detectors.base import Detector, is_online, memory_of
 from netanom.detectors.target_batch import TargetBatch
 from netanom.simulation.monitor import Monitor
@@ -35,8 +35,8 @@ def deliver(monitor: Monitor, offered: TargetBatch, quiet: Bools) -> Iterator[tu
 def _quiet_rates(period: ModelPeriod, wanted: Floats) -> Floats:
     if not reads_earlier_bins(period.models[0]):
         return independent_rates(period, wanted)
-    targets, rates = np.flatnonzero(wanted.any(axis=1)), np.zeros(wanted.shape)
-    if len(targets):
+    rates = np.zeros(wanted.shape)
+    for targets in _side_by_side(period, np.flatnonzero(wanted.any(axis=1)), 1):
         trials = period.trials(targets, np.zeros(len(targets), dtype=int))
         sent = np.ascontiguousarray(wanted[targets].T)
         for row in sent:
@@ -59,21 +59,29 @@ def creep_rates(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: in
     In a counted bin it sends the largest unflagged rate up to `wanted`, and in any other it repeats its last rate.
     `last` is each target's rate in the bin before the period, or NaN, where a stretch is already under way.
     """
-    targets, bins = wanted.shape
     if not reads_earlier_bins(period.models[0]):
         rates = independent_rates(period, np.where(counted, wanted, 0))
         return _repeated(rates, wanted, counted, stretch, last)
-    starts = np.arange(0, bins, stretch)
-    trials = period.trials(np.repeat(np.arange(targets), len(starts)), np.tile(starts, targets))
-    limits, asking = _by_step(wanted, stretch), _by_step(counted, stretch)
-    sent, rate = np.empty(limits.shape), np.repeat(last, len(starts))
-    for step, limit in enumerate(limits):
-        rate = np.minimum(rate, limit)
-        if len(asked := np.flatnonzero(asking[step] & ~np.isnan(rate))):
-            rate[asked] = _cleared(trials.largest_unflagged(asked, limit[asked]), limit[asked])
-        sent[step] = rate
-        trials.send(np.fmax(rate, 0))
-    return sent.T.reshape(targets, -1)[:, :bins]
+    rates, starts = np.zeros(wanted.shape), np.arange(0, wanted.shape[1], stretch)
+    for targets in _side_by_side(period, np.arange(len(wanted)), len(starts)):
+        limits, asking = _by_step(wanted[targets], stretch), _by_step(counted[targets], stretch)
+        sent, rate = np.zeros(limits.shape), np.repeat(last[targets], len(starts))
+        if len(live := np.flatnonzero(limits.any(axis=0) | asking.any(axis=0) | np.isnan(rate))):
+            trials, rate = period.trials(targets[live // len(starts)], starts[live % len(starts)]), rate[live]
+            for step, (limit, asks) in enumerate(zip(limits[:, live], asking[:, live], strict=True)):
+                rate = np.minimum(rate, limit)
+                if len(asked := np.flatnonzero(asks & ~np.isnan(rate))):
+                    rate[asked] = _cleared(trials.largest_unflagged(asked, limit[asked]), limit[asked])
+                sent[step, live] = rate
+                trials.send(np.fmax(rate, 0))
+        rates[targets] = sent.T.reshape(len(targets), -1)[:, : rates.shape[1]]
+    return rates
+
+
+def _side_by_side(period: ModelPeriod, targets: Ints, trials_each: int) -> list[Ints]:
+    """The targets in groups whose trials the scorer can hold at once."""
+    size = max(1, period.scorer.most_trials // trials_each)
+    return [targets[first : first + size] for first in range(0, len(targets), size)]
 
 
 def _repeated(rates: Floats, wanted: Floats, counted: Bools, stretch: int, last: Floats) -> Floats:

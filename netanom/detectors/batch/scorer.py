@@ -51,6 +51,9 @@ class Scorer:
     tried, such as chaff; None is none.
     """
 
+    most_trials = 2**20
+    """How many `trials` it can hold side by side. It is still given all of one target's."""
+
     def __init__(self, models: Sequence[Detector], batch: TargetBatch) -> None:
         self.models, self.batch = models, batch
         self.thresholds = thresholds_of(models)

@@ -12,7 +12,7 @@ from pydantic.dataclasses import dataclass
 from netanom.core.arrays import Floats, Ints, present_bins
 from netanom.core.units import Rate
 from netanom.detectors.base import Cost, Detector
-from netanom.detectors.batch import Scorer, fit_each
+from netanom.detectors.batch import Scorer, Trials, fit_each
 from netanom.detectors.filters.flow_filters import Filters, columns_of
 from netanom.detectors.jumps.innovations import (
     REACH,
@@ -27,6 +27,9 @@ from netanom.network.routing import Routing
 
 _LEAD = 13
 """The bins before its own that a score reads when none is missing: they hold the twelve steps of the window."""
+
+_LEVELS_HELD = 2**21
+"""How many levels of flows are held at once for attacks that go bin by bin."""
 
 
 @dataclass(kw_only=True)
@@ -159,6 +162,7 @@ class _SpikeScorer(Scorer):
         super().__init__(models, batch)
         self._models, self._history = models, _History(batch.loads)
         self._clean: Floats | None = None
+        self.most_trials = _LEVELS_HELD // (85 * len(batch.routing.flows))
 
     def scores(self, added: Floats | None = None) -> Floats:
         if added is not None:
@@ -174,6 +178,9 @@ class _SpikeScorer(Scorer):
         if background is None:
             self._clean = plain
         return spiked
+
+    def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> Trials:
+        return _LevelTrials(self, targets, starts, background)
 
     def _each(self, added: Floats | None, size: float | None = None) -> Floats:
         """The scores, and with `size` those under that spike too, each as targets x bins."""
@@ -191,3 +198,57 @@ class _SpikeScorer(Scorer):
             if size is not None:
                 scores[1, targets] = rows[1:]
         return scores
+
+
+class _LevelTrials(Trials):
+    """A flood lifts every flow's level in proportion, so the largest rate follows from the levels without it."""
+
+    def __init__(self, scorer: _SpikeScorer, targets: Ints, starts: Ints, background: Floats | None) -> None:
+        super().__init__(scorer, targets, starts, background)
+        self._history, self._models, paths = scorer._history, scorer._models, scorer.batch.paths[0]
+        self._filters: dict[int, Floats] = {}
+        self._lifts = np.empty((len(targets), len(scorer.batch.routing.flows)))
+        for target in np.unique(targets).tolist():
+            self._lifts[targets == target] = self._read(target, paths[target, None])
+        self._limits = (scorer.thresholds / [model.threshold_ for model in self._models])[targets]
+        spacing = np.diff(np.unique(np.r_[starts, scorer.batch.bins])).min()
+        self._ahead = int(np.clip(_LEVELS_HELD // self._lifts.size - _LEAD, _LEAD, max(spacing, _LEAD)))
+        self._levels, self._step = np.empty((len(targets), _LEAD + self._ahead, self._lifts.shape[1])), self._ahead
+        self._gaps = not scorer.batch.present.all() or starts.min() < _LEAD
+
+    def largest_unflagged(self, trials: Ints, wanted: Floats) -> Floats:
+        from netanom.detectors.jumps.flow_match_kernels import largest_rates
+
+        history, bins = self._history, np.minimum(self.bins, self.scorer.batch.bins - 1)
+        if self._step >= self._ahead:
+            self._read_ahead()
+        sent = self.sent[:, -_LEAD:]
+        if self._gaps:  # A missing bin repeats another, and so does the flood in it.
+            back = history.rows[bins[:, None] + np.arange(_LEAD)] - bins[:, None]
+            sent = np.take_along_axis(self.sent, np.clip(back, -self.sent.shape[1], -1), axis=1)
+        rates = np.full(len(bins), -1.0)
+        rates[trials] = wanted
+        largest_rates(self._levels, self._step, sent, history.unknown[bins], self._lifts, self._limits, rates)
+        return np.where(history.scored[bins[trials]] > 0, rates[trials], wanted)
+
+    def send(self, rates: Floats) -> None:
+        super().send(rates)
+        self._step += 1
+
+    def _read_ahead(self) -> None:
+        """The levels, without the flood, of each trial's window and of the bins that follow it."""
+        batch, known = self.scorer.batch, self._history.rows
+        for target in np.unique(self.targets).tolist():
+            own = slice(*np.searchsorted(self.targets, [target, target + 1]))
+            rows = known.take(self.bins[own, None] + np.arange(self._levels.shape[1]), mode="clip").ravel()
+            loads = batch.loads_with(target, self.background[target, rows], rows)
+            self._levels[own] = self._read(target, loads).reshape(self._levels[own].shape)
+        self._step = 0
+
+    def _read(self, target: int, loads: Floats) -> Floats:
+        """Bins x flows: the levels that a target's model reads from these loads, in units of `min_size`."""
+        if target not in self._filters:
+            model = self._models[target]
+            filters = (model.filters_.routing.matrix.T @ model.filters_.precision).T
+            self._filters[target] = filters * (model.weights_ / model.threshold_)
+        return loads @ self._filters[target]

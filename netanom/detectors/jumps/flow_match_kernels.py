@@ -72,3 +72,43 @@ def watch_flows(
         for spike in range(len(lifts)):
             _judge(level, moved, steepest, unknown, lifts[spike, flow], scores[spike])
     return scores
+
+
+@kernel
+def largest_rates(
+    levels: Floats, first: int, sent: Floats, unknown: Floats, lifts: Floats, limits: Floats, rates: Floats
+) -> None:
+    """Lower each trial's rate to the largest that keeps every flow's scores within its limit, or to NaN.
+
+    This solves `_judge` for the current level. `levels` (trials x bins x flows) holds, from bin `first`, each trial's
+    window without its flood, `sent` (trials x 13) the flood in the earlier bins of that window, and `lifts` (trials x flows) what
+    1 Mbit/s of it adds to each level. A trial whose rate is negative is passed over.
+    """
+    flows = levels.shape[2]
+    moved, steepest, slack = np.empty(flows), np.empty(flows), np.empty(flows)
+    for trial in range(len(rates)):
+        if rates[trial] < 0:
+            continue
+        level, flood, lift, limit = levels[trial, first:], sent[trial], lifts[trial], limits[trial]
+        for f in range(flows):
+            moved[f], steepest[f] = abs(level[1, f] - level[0, f] + lift[f] * (flood[1] - flood[0])), -np.inf
+        for k in range(1, WINDOW):
+            earlier, later, change = level[k], level[k + 1], flood[k + 1] - flood[k]
+            for f in range(flows):
+                step = later[f] - earlier[f] + lift[f] * change
+                moved[f], steepest[f] = moved[f] + abs(step), _larger(steepest[f], step)
+        for f in range(flows):
+            before, start = level[12, f] + lift[f] * flood[12], level[1, f] + lift[f] * flood[1]
+            peak = _larger(before, _larger(level[11, f] + lift[f] * flood[11], level[10, f] + lift[f] * flood[10]))
+            base = _smaller(peak, before + LONGEST_SHADOW)
+            jump = base + limit * _smaller(LOWEST_BAR + moved[f] * (STEPS_IN_BAR / WINDOW) + unknown[trial], 1.0)
+            rise = limit * _larger(start, 1.0)
+            ramp = np.inf if before - start <= rise else _larger(base + limit / WINDOW, start + steepest[f] + rise)
+            slack[f] = _smaller(jump, ramp) - level[13, f]
+        highest, lowest = rates[trial], 0.0
+        for f in range(flows):
+            if lift[f] * highest > slack[f] and lift[f] > 0:
+                highest = slack[f] / lift[f]
+            elif lift[f] * lowest > slack[f]:  # The flood lowers this level, so stopping it would be a jump.
+                lowest = slack[f] / lift[f] if lift[f] < 0 else np.inf
+        rates[trial] = highest if highest >= lowest else np.nan

@@ -6,10 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic.dataclasses import dataclass
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, Ints
 from netanom.core.units import Rate
 from netanom.detectors.base import Cost
-from netanom.detectors.batch import Scorer
+from netanom.detectors.batch import Scorer, Trials
 from netanom.detectors.jumps.innovations import (
     REACH,
     bins_before,
@@ -63,16 +63,31 @@ class _PathScorer(Scorer):
 
     def __init__(self, models: Sequence[LinkJump], batch: TargetBatch) -> None:
         super().__init__(models, batch)
-        self._before = bins_before(batch.present)
+        self.before = bins_before(batch.present)
         self._loads = np.ascontiguousarray(batch.loads.T)
         jumps = np.ascontiguousarray(innovations(batch.loads).T)
-        self._elsewhere = np.array([jumps[path == 0].max(axis=0, initial=0) for path in batch.paths[0]])
+        self.elsewhere = np.array([jumps[path == 0].max(axis=0, initial=0) for path in batch.paths[0]])
 
     def scores(self, added: Floats | None = None) -> Floats:
-        scores = self._elsewhere.copy()
+        scores = self.elsewhere.copy()
         series = np.broadcast_to(0.0 if added is None else added, scores.shape)
         for path, own, row in zip(self.batch.paths[0], series, scores, strict=True):
             loads = self._loads[path != 0] + np.outer(path[path != 0], own)
-            baseline = median_of_three(*(loads.take(bins, axis=1) for bins in self._before))
+            baseline = median_of_three(*(loads.take(bins, axis=1) for bins in self.before))
             np.maximum(row, (loads - baseline).max(axis=0, initial=0), out=row)
         return scores
+
+    def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> Trials:
+        return _PathTrials(self, targets, starts, background)
+
+
+class _PathTrials(Trials):
+    scorer: _PathScorer
+
+    def largest_unflagged(self, trials: Ints, wanted: Floats) -> Floats:
+        from netanom.detectors.jumps.link_jump_kernels import largest_rates
+
+        scorer, targets, bins, rates = self.scorer, self.targets[trials], self.bins[trials], wanted.copy()
+        traffic = scorer.batch.loads, scorer.before, scorer.batch.paths[0], self.background
+        largest_rates(*traffic, scorer.thresholds, targets, bins, self.sent[trials], rates)
+        return np.where((rates >= 0) & (scorer.elsewhere[targets, bins] <= scorer.thresholds[targets]), rates, np.nan)
