@@ -33,7 +33,7 @@ def _facts(record: Mapping[str, Any]) -> dict[str, Any]:
 
 def _defaults(record: Mapping[str, Any]) -> dict[str, Any]:
     """What the run's detectors and schemes chose for themselves, by scenario key."""
-    found = {}
+    found: dict[str, Any] = {}
     for section, key in _PLUGIN_KEYS.items():
         names = record["scenario"].get(section, {}).get(key, [])
         for name in names if isinstance(names, list) else [names]:

@@ -12,7 +12,6 @@ from netanom.report.tables import Table
 
 Lines: TypeAlias = list[tuple[str, str]]
 
-_NAMING_COLUMNS = ("detector", "scheme", "attack", "defence", "model")
 _FROM = {"detector": "detector", "scheme": "chaff scheme", "attack": "attack", "defence": "defence", "model": "net"}
 
 
@@ -30,7 +29,9 @@ class Glossary:
         self._columns: set[tuple[str, str]] = set()
         for result in results:
             self._terms |= entries()["terms"]["labels" if result.kind == "labels" else "network"]
-            for column in _NAMING_COLUMNS:
+            if result.kind == "assess":  # Its attacks are named in phrases, such as "quiet random (duty 0.1)".
+                self._terms |= entries()["scheme"]
+            for column in ["detector"] if result.kind == "assess" else _FROM:
                 names = {
                     name for table in result.values() if column in table for name in table[column].dropna().unique()
                 }
@@ -48,7 +49,8 @@ class Glossary:
 
     def new_in(self, table: Table) -> Lines:
         """The columns that this table is the first to have, and then the names in its cells."""
-        lines = [line for name in table.values if (line := (name, column_line(table.name, name))) not in self._columns]
+        shown = [name for name in table.values if name in table.cells or table.values[name].notna().any()]
+        lines = [line for name in shown if (line := (name, column_line(table.name, name))) not in self._columns]
         self._columns.update(lines)
         texts = [name for name in table.cells if not table.is_numeric(name)]
         return lines + self.terms_in([table.caption, *(cell for name in texts for cell in table.cells[name].unique())])

@@ -63,15 +63,14 @@ class _Page:
 
     def run(self, result: Result, prefix: str) -> list[tuple[str, list[Block]]]:
         """The sections of one run. `prefix` starts the names of its files."""
-        sentences = [*contents.findings(result), *(f"About the input: {note}" for note in result.notes)]
-        short = table(
-            f"{prefix}short", "In short", contents.digest(result), result.swept, contents.digest_caption(result)
-        )
+        sentences = [*contents.findings(result), *(f"Note: {note}" for note in result.notes)]
+        caption = contents.digest_caption(result)
+        short = table(f"{prefix}short", "In short", contents.digest(result), result.swept, caption)
         scenario = {"kind": "scenario", "record": result.record, "terms": []}
         return [
             ("Findings", [self._findings(sentences), self._table(short, opened=True)]),
             ("Figures", list(self._figures(contents.figures(result), prefix))),
-            ("Tables", [self._table(each) for each in stored_tables(result, prefix)]),
+            ("Tables", [self._table(each) for each in stored_tables(result, caption, prefix)]),
             ("Repeating the run", [scenario | {"text": tomli_w.dumps(_without_none(result.record["scenario"]))}]),
         ]
 

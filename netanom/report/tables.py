@@ -15,6 +15,9 @@ MOST_ROWS = 2000
 """A page stays small enough to mail; the CSV files have every row."""
 
 TITLES = {
+    "ranking": "Ranking",
+    "differences": "Paired differences",
+    "alarm_rates": "Other alarm rates",
     "summary": "Summary",
     "evasion": "Cost of evasion",
     "floor": "Smallest DoS caught",
@@ -29,7 +32,7 @@ TITLES = {
 
 _KEYS = {
     *["run", "detector", "shape", "scheme", "worst_scheme", "volume", "growth", "week", "test_week", "size_mbps"],
-    *["flow", "dataset", "model", "attack", "rate", "defence", "class", "weeks"],
+    *["flow", "dataset", "model", "attack", "rate", "defence", "class", "weeks", "other"],
 }
 _LONGEST_CELL = 26
 """Longer text wraps in print."""
@@ -69,23 +72,28 @@ class Table:
         return parts
 
 
-def stored_tables(result: Result, prefix: str = "") -> Iterator[Table]:
-    """Those of a run's own tables that a report shows."""
+def stored_tables(result: Result, caption: str, prefix: str = "") -> Iterator[Table]:
+    """Those of a run's own tables that a report shows. The `caption` of the short table also fits a ranking."""
     for name, title in TITLES.items():
         if name in result and len(values := result[name]):
             swept = result.swept
             if name == "evasion":  # Its `volume` is a result.
                 values, swept = values.sort_values("volume", kind="stable"), [key for key in swept if key != "volume"]
-            yield table(prefix + name, title, values, swept)
+            yield table(prefix + name, title, values, swept, caption if name == "ranking" else "")
 
 
 def table(name: str, title: str, values: pd.DataFrame, swept: Sequence[str], caption: str = "") -> Table:
     """A table for a reader. `swept` are the columns that hold scenario keys, which keep all their digits."""
     shown = values.head(MOST_ROWS)
-    cells = pd.DataFrame({key: typed(shown[key]) if key in swept else _cells(shown[key]) for key in shown})
+    rates = ["low", "high"] if "unnoticed_mbps" in values else []
+    cells = pd.DataFrame(
+        {key: typed(shown[key]) if key in swept else _cells(shown[key], key in rates) for key in shown}
+    )
     leading = list(takewhile(lambda key: key in _KEYS or key in swept, values))
     keys = list(dict.fromkeys([*leading[:1], *varying(values, leading)]))
     same = [key for key in leading if key not in keys]
+    if "guaranteed_mbps" in values and values["guaranteed_mbps"].isna().all():
+        cells = cells.drop(columns="guaranteed_mbps")
     if {"size", "size_mbps"} <= set(keys):
         keys, cells = [key for key in keys if key != "size"], cells.drop(columns="size")
     shared = shown.iloc[0][same].dropna().items()
@@ -94,9 +102,9 @@ def table(name: str, title: str, values: pd.DataFrame, swept: Sequence[str], cap
     return Table(name, title, caption, shown, len(values), cells.drop(columns=same), keys)
 
 
-def _cells(column: pd.Series) -> pd.Series:
+def _cells(column: pd.Series, is_rate: bool) -> pd.Series:
     if column.dtype.kind != "f":
         return column.astype(object).map(word)
-    digits = 1 if str(column.name).endswith("_mbps") or column.name in ("low", "high") else 3
+    digits = 1 if str(column.name).endswith("_mbps") or is_rate else 3
     digits = 0 if column.name in ("week", "weeks", "n") else digits
     return column.map(lambda value: "" if math.isnan(value) else "∞" if math.isinf(value) else f"{value:.{digits}f}")

@@ -74,13 +74,13 @@ def test_sentence_table_and_roc_name_the_same_attack_and_give_the_same_rate(swee
     below, above = [(*rest, fnr) for fnr, *rest in re.findall(rf"([\d.]+)% under {chaff}", sentence)]
     assert float(below[3]) < 50 <= float(above[3]) and float(worst[3]) == round(100 * rows["fnr"].max(), 1)
     short, labels = digest(sweep).query("detector == 'pca'"), legends(drawn(chart(sweep, "roc")))
-    for volume, mbps, scheme, fnr in (worst, below, above):
+    for volume, sent, scheme, fnr in (worst, below, above):
         tried = rows[np.isclose(rows["volume"], float(volume) / 100)]
         row, (shown,) = tried.loc[tried["fnr"].idxmax()], short[short["volume"] == tried["volume"].max()].itertuples()
         assert scheme == row["scheme"] == shown.worst_scheme
         assert float(fnr) == round(100 * row["fnr"], 1) == round(100 * shown.fnr, 1)
-        assert float(mbps) == round(row["chaff_mbps"], 1) == round(shown.chaff_mbps, 1)
-        assert any(label.startswith(f"{volume}% chaff ({mbps} Mbit/s), {scheme}: FNR {fnr}%") for label in labels)
+        assert float(sent) == round(row["chaff_mbps"], 1) == round(shown.chaff_mbps, 1)
+        assert any(label.startswith(f"{volume}% chaff ({sent} Mbit/s), {scheme}: FNR {fnr}%") for label in labels)
 
 
 def test_every_sentence_on_missed_attacks_names_their_size(sweep):

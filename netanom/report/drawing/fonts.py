@@ -36,11 +36,8 @@ def fit_fonts(artist: Artist) -> str:
         if not content.isascii() and (others := {_family(letter) for letter in content} - {FONT, ""}):
             text.set_fontfamily([FONT, *sorted(others)])
         missing |= {chr(code) for found in _CODE_POINT.findall(content) if (code := int(found, 16)) < 0x110000}
-    scripts = {
-        unicodedata.name(letter).split()[0]
-        for letter in missing
-        if unicodedata.category(letter)[0] in "LM" and unicodedata.name(letter, "")
-    }
+    letters = [letter for letter in missing if letter.isalpha()]
+    scripts = {str(unicodedata.name(letter, "CJK")).split()[0] for letter in letters}
     if not scripts:
         return ""
     wanted = sorted({_FONTS.get(script, f"Noto Sans {script.title()}") for script in scripts})

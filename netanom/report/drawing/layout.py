@@ -156,7 +156,7 @@ def _panel(figure: Figure, panel: Panel, across: float, high: float) -> _PanelAx
 def _share_scales(axes: Sequence[Axes]) -> None:
     measured: dict[str, list[Axis]] = defaultdict(list)
     for ax in axes:
-        axis = ax.xaxis if ax.yaxis_inverted() else ax.yaxis  # Named rows run downwards.
+        axis: Axis = ax.xaxis if ax.yaxis_inverted() else ax.yaxis  # Named rows run downwards.
         measured[axis.get_label_text()].append(axis)
     for alike in measured.values():
         ends = [end for axis in alike for end in axis.get_view_interval()]

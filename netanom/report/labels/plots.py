@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,7 +99,8 @@ def plot_recall(classes: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for index, (defence, rows) in enumerate(defences):
         after = rows.groupby("class")["test_recall"].mean().reindex(before.index).to_numpy()
         shift = 0.5 * ((index + 0.5) / defences.ngroups - 0.5)
-        ax.plot(after, places + shift, label=plain(defence), **line_style(index) | {"linestyle": "none"})
+        style: dict[str, Any] = line_style(index) | {"linestyle": "none"}
+        ax.plot(after, places + shift, label=plain(defence), **style)
     ax.set_yticks(places, [plain(name, 20) for name in before.index])
     ax.set(xlabel="Recall on the test rows", ylabel="Class", ylim=(len(before) - 0.5, -0.5))
     ax.set_xlim(min(0.9, ax.get_xlim()[0]), 1.01)

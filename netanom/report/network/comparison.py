@@ -14,7 +14,9 @@ from netanom.report.rows import extremes, groups, stacked, varying
 
 def comparison(results: Mapping[str, Result]) -> tuple[list[str], pd.DataFrame, list[Chart]]:
     """A sentence for each run, a row for each run's settings under their worst attack, and the overlaid curves."""
-    sentences, tables, charts = [], {}, []
+    sentences = []
+    tables: dict[str, pd.DataFrame] = {}
+    charts: list[Chart] = []
     parts = [(run, part) for run, result in results.items() for part in series.by_measure(result)]
     for metric in dict.fromkeys(measure(part.summary) for _, part in parts):
         alike = {run: part for run, part in parts if measure(part.summary) == metric}

@@ -44,12 +44,15 @@ def plot_weak_flows(
     ax.plot(*np.transpose(list(places.values())), "o", markersize=3 if len(places) < 60 else 1.5, color="#444444")
 
     weakest = evasion[evasion["outcome"] != "holds"].sort_values(["volume", "baseline_fnr"], ascending=[True, False])
-    ends, handles = [], []
+    ends: list[str] = []
+    handles = []
     for colour, (_, flow) in zip(COLOURS, weakest.head(ARROWS).iterrows(), strict=False):
         origin, *others = dict.fromkeys(node for node in flow["flow"].partition(">")[::2] if node in places)
         if others:
             bend: dict[str, Any] = {"connectionstyle": "arc3,rad=0.15", "arrowstyle": "-|>", "mutation_scale": 9}
-            ax.add_patch(FancyArrowPatch(places[origin], places[others[0]], color=colour, linewidth=1.2, **bend))
+            ax.add_patch(
+                FancyArrowPatch(tuple(places[origin]), tuple(places[others[0]]), color=colour, linewidth=1.2, **bend)
+            )
         else:
             ax.plot(*places[origin], "o", markersize=8 + 3 * ends.count(origin), markerfacecolor="none", color=colour)
         ends += [origin, *others]
@@ -119,7 +122,8 @@ def _name_nodes(ax: Axes, places: Mapping[str, Floats], names: Sequence[str]) ->
     points = {node: (place - corner) / span * (165, 105) for node, place in places.items()}  # In a panel's points.
     taken = [(point, np.array([3.0, 3.0])) for point in points.values()]
     for name in names:
-        half, best = np.array([2.3 * len(plain(name, 18)), 4.0]), []
+        half = np.array([2.3 * len(plain(name, 18)), 4.0])
+        best: list[tuple[float, int, tuple[int, int], Floats]] = []
         centres, halves = (np.array(part) for part in zip(*taken, strict=True))
         for side in _SIDES:
             centre = points[name] + (half + 5) * side
