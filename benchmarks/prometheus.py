@@ -73,13 +73,21 @@ def time_fetch(traffic, address, scrape, query, unit=None):
 
 
 def time_command(address):
-    from harness import compare, netanom, process, seconds
+    from harness import compare, measure, netanom, process, seconds
 
     keys = {"prometheus": address, "query": "ifHCOutOctets", "start": T0, "end": END}
     settings = [word for key, value in keys.items() for word in ("--set", f"traffic.{key}={value}")]
     ours = seconds(lambda: netanom("inspect", *settings))
     theirs = seconds(lambda: process(sys.executable, __file__, address))
     compare("`netanom inspect` on those counters", ours, "requests and pandas script", theirs)
+    ends = iter(range(END - 3 * STEP, END + 1, STEP))
+    with tempfile.TemporaryDirectory() as state:
+
+        def watch():
+            netanom("detect", "--topology", "abilene", "--state", state, *settings[:-1], f"traffic.end={next(ends)}")
+
+        watch()
+        measure("`netanom detect --state`, one new bin from Prometheus", f"{seconds(watch):.3g} s")
 
 
 def main(dense):
