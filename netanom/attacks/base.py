@@ -1,7 +1,7 @@
 """What a chaff scheme is, and the views that it may declare."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -69,7 +69,8 @@ class Outcome:
     sent: Floats
     """Trials x bins: the chaff that would be sent, after the cuts for capacity and quiet."""
     unnoticed: Floats | None = None
-    """For a creep, the unnoticed rate of each trial in Mbit/s."""
+    """Each trial's unnoticed rate in Mbit/s. If the detector reads earlier bins, it is estimated from a fifth of
+    the week, and given only where the DoS is a creep."""
 
     @property
     def fnr(self) -> Floats:
@@ -82,10 +83,24 @@ class DetectorView(LinksView):
 
     dos_size: float
     """The size of the DoS that the attacker means to launch."""
-    attempt: Callable[[Floats], Outcome]
-    """Tries chaff (trials x bins, or trials x flows x bins) against the very detector and its retraining."""
-    limit: Floats | None = field(default=None, kw_only=True)
+    attempt: Callable[..., Outcome]
+    """`attempt(trials, weeks=1)` tries chaff (trials x bins, or trials x flows x bins) against the very detector and
+    its retraining, as if it were sent in that many weeks in a row."""
+    _: KW_ONLY
+    creeps: bool
+    """Whether the DoS is a creep, so that the unnoticed rate is the measure, and not the FNR."""
+    limit: Floats
     """The most chaff that each bin will carry: infinite unless a known capacity is enforced on the path."""
+    unflagged: Floats | None
+    """If chaff is quiet or flagged bins are rejected: the most that the current model lets pass in each bin alone."""
+    times: Floats
+    """Each bin's start in seconds; `times % 86400` is the time of day."""
+    reads_earlier_bins: bool
+    """Whether the detector has memory or is online."""
+    weeks: int
+    """The weeks to plan for: the poisoned ones from this one on, but no more than fill the training window."""
+    poisoned_share: float
+    """The share of a model's training bins that will lie in poisoned weeks after those."""
 
 
 class UnmetVolume(Exception):

@@ -1,25 +1,24 @@
 """What an attacker is told about a week."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import networkx as nx
 import numpy as np
 
 from netanom.attacks import base as views
-from netanom.attacks.base import Outcome, View
+from netanom.attacks.base import View
 from netanom.attacks.floods import Flood
-from netanom.attacks.injection import Injection
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import Target
-from netanom.simulation.evaluators.evaluation import WeekUnderTest
-from netanom.simulation.evaluators.rates import flood_peaks, whole_stretches
-from netanom.simulation.evaluators.unnoticed import best_creep
+from netanom.simulation.attempts import Attempts, over_all_bins
+from netanom.simulation.attempts import shares_of as shares_of
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network, free_capacity
-from netanom.simulation.stealth import deliver
+from netanom.simulation.stealth import reads_earlier_bins
 from netanom.traffic.trace import Week
 
 
@@ -34,6 +33,9 @@ class AttackerContext:
     flood: Flood
     """The DoS that is to follow."""
     during_test: bool = False
+    weeks_left: int = 1
+    """The poisoned weeks from this one on."""
+    _latest: dict[Hashable, Attempts] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def loads(self) -> Floats:
@@ -48,8 +50,13 @@ class AttackerContext:
         """The distinct links on which the target's flows are first seen."""
         return tuple(dict.fromkeys(link for flow in target.flows if (link := self._first_link(flow)) is not None))
 
-    def view(self, knows: views.Knowledge, target: Target, place: int = 0, quiet: bool = False) -> View:
-        """What a scheme may see. `place` is the target's among the monitor's, and `quiet` whether its chaff is."""
+    def view(
+        self, knows: views.Knowledge, target: Target, place: int = 0, quiet: bool = False, flood: Flood | None = None
+    ) -> View:
+        """What a scheme may see.
+
+        `place` is the target's among the monitor's, `quiet` whether its chaff is, and `flood` its own DoS, if any.
+        """
         bins, flows = len(self.loads), len(target.flows)
         if knows == "nothing":
             return View(bins, flows=flows)
@@ -66,18 +73,27 @@ class AttackerContext:
         if knows == "links":
             return views.LinksView(*wide, flows=flows, flow_directions=each)
         if knows == "detector":
-            limit = self._room(direction, known) if self.network.enforces_capacity else np.full(bins, np.inf)
-            attempt = partial(self._attempt, target, direction.copy(), place, quiet)
-            return views.DetectorView(*wide, self.flood.size, attempt, flows=flows, flow_directions=each, limit=limit)
+            attempts, flood = self._attempts(target, place, quiet), flood or self.flood
+            weeks = max(1, min(self.weeks_left, attempts.window_weeks))
+            return views.DetectorView(
+                *wide,
+                flood.size,
+                partial(attempts.outcome, flood),
+                flows=flows,
+                flow_directions=each,
+                creeps=flood.creeps,
+                limit=self._room(direction, known) if self.network.enforces_capacity else np.full(bins, np.inf),
+                unflagged=None if attempts.unflagged is None else attempts.unflagged.copy(),
+                times=self.monitor.clock.times(self.monitor.now, len(self.week.loads))[self.week.present],
+                reads_earlier_bins=reads_earlier_bins(self.monitor.policy.detector),
+                weeks=weeks,
+                poisoned_share=attempts.poisoned_share(weeks),
+            )
         raise InputError(f'A scheme\'s `knows` is "{knows}". Choose nothing, ingress, flow, links or detector.')
 
     def in_place(self, chaff: Floats) -> Floats:
         """Chaff for the present bins (the last axis), spread over the whole week."""
-        if chaff.shape[-1] == len(self.week.loads):
-            return chaff
-        whole = np.zeros((*chaff.shape[:-1], len(self.week.loads)))
-        whole[..., self.week.present] = chaff
-        return whole
+        return over_all_bins(chaff, self.week)
 
     def _first_link(self, flow: int) -> int | None:
         """The flow's ingress link, or else the first measured link on its way."""
@@ -94,42 +110,13 @@ class AttackerContext:
         _, room = free_capacity(block, np.where(direction > 0, capacity, np.nan), np.array([np.inf]))
         return room[0] if len(room) else np.full(block.bins, np.inf)
 
-    def _attempt(self, target: Target, direction: Floats, place: int, quiet: bool, trials: Floats) -> Outcome:
-        """A copy of the monitor takes this week with each trial's chaff, and then the same week again as a test."""
-        chaff = self.in_place(np.atleast_2d(np.asarray(trials, dtype=float)))
-        count, present, network = len(chaff), self.week.present, replace(self.network, reroutes={})
-        injection = Injection([target] * count, chaff)
-        if chaff.ndim == 3:
-            injection = Injection(injection.targets, chaff.sum(axis=1), dict(enumerate(map(shares_of, chaff))))
-        monitor, quiets = self.monitor.select(np.full(count, place)), np.full(count, quiet)
-
-        def begin_week() -> tuple[TargetBatch, TargetBatch]:
-            times = monitor.clock.times(monitor.now, len(present))
-            clean = TargetBatch.of(self.week.loads, network.routing, np.tile(direction, (count, 1)), times=times)
-            monitor.calibrate(clean)
-            return clean, network.inject(clean, monitor.now, injection)[0]
-
-        parts = list(deliver(monitor, begin_week()[1], quiets))
-        sent = np.concatenate([block.chaff for block, _ in parts], axis=1)
-        rejects = monitor.policy.reject_flagged
-        kept = np.hstack(
-            [block.kept & ~period.flagged if period and rejects else block.kept for block, period in parts]
-        )
-        if monitor.now >= monitor.next_training or not monitor.models:
-            monitor.retrain()
-        test, poisoned = begin_week()
-        if self.during_test:
-            test = TargetBatch.join([block for block, _ in deliver(monitor.copy(), poisoned, quiets)])
-        week, unnoticed = WeekUnderTest(monitor, test, network, self.week.deviation), None
-        if self.flood.creeps:
-            unnoticed = best_creep(week, self.flood).unnoticed
-        profile = np.zeros(1) if self.flood.creeps else self.flood.profile
-        peaks, _, thresholds = flood_peaks(week.periods, profile)
-        starts = whole_stretches(present, len(profile))
-        return Outcome(peaks[:, starts], thresholds, kept[:, present], sent[:, present], unnoticed)
-
-
-def shares_of(chaff: Floats) -> Floats:
-    """Each flow's share of a group's chaff (flows x bins); even in bins that have none."""
-    total = chaff.sum(axis=0)
-    return np.divide(chaff, total, out=np.full(chaff.shape, 1 / len(chaff)), where=total > 0)
+    def _attempts(self, target: Target, place: int, quiet: bool) -> Attempts:
+        """Campaigns on one target that have sent no chaff yet meet the same monitor, and so share their trials."""
+        monitor = self.monitor.select(np.array([place]))
+        poisoned = any(block.poisoned[0] for block in monitor.history)
+        key = target, quiet, place if poisoned else None, *map(id, monitor.models)
+        if key not in self._latest:
+            network = replace(self.network, reroutes={})
+            self._latest.clear()
+            self._latest[key] = Attempts(self.week, network, monitor, target, quiet, self.during_test)
+        return self._latest[key]

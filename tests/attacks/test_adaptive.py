@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from netanom.attacks.chaff.adaptive.recipe import Recipe
 from netanom.attacks.chaff.adaptive.search import Adaptive
+from netanom.attacks.chaff.adaptive.surrogate import Surrogate
 from netanom.attacks.chaff.blind import Burst, Constant, HalfNormal, Random
 from netanom.attacks.chaff.local import AddIfBigger, AddMoreIfBigger
 from netanom.attacks.floods import Flood
@@ -35,13 +36,14 @@ def traffic(seed=0):
     return cycle[:, None] * np.linspace(20, 100, 25) * noise @ ROUTING.matrix.T
 
 
-def view_of(detector, loads, dos=100.0, routing=ROUTING, path=PATH, guard=None):
+def view_of(detector, loads, dos=100.0, routing=ROUTING, capacity=None, guard=None):
     bins = len(loads)
     monitor = Monitor(Policy(detector, bins, bins, guard is not None), routing, Clock(WEEK_SECONDS / bins))
     monitor.learn(loads)
     monitor.models, monitor.next_training = [] if guard is None else [guard], 2 * bins
     flood = Flood("ramp", float(np.max(dos)), np.size(dos))
-    context = AttackerContext(Week(loads, np.zeros(bins)), Network(routing, routing.capacity, False), monitor, flood)
+    network = Network(routing, routing.capacity, False) if capacity is None else Network(routing, capacity)
+    context = AttackerContext(Week(loads, np.zeros(bins)), network, monitor, flood)
     return context.view("detector", flow_target(routing, 2 % len(routing.flows)))
 
 
@@ -55,14 +57,23 @@ def next_weeks_fnr(detector, scheme, budget, dos, guard=None):
     return np.mean(model.score(traffic(1) + dos * PATH) <= model.threshold_)
 
 
-@given(st.integers(0, 99), st.floats(0, 1), st.floats(0, 4), st.floats(0, 1), st.floats(0.001, 1))
-def test_every_recipe_meets_its_budget_under_its_cap(seed, duty, power, floor, share):
+@given(st.integers(0, 99), st.floats(0, 1), st.floats(0, 4), st.booleans(), st.floats(0, 1), st.floats(0.001, 2))
+def test_every_recipe_meets_its_budget_under_its_cap_or_fills_it(seed, duty, power, tops_up, floor, share):
     rng = np.random.default_rng(seed)
     cap = np.maximum(rng.normal(30, 30, 60), 0)
-    recipe = Recipe(rng.normal(size=60), duty, power, floor, rng.uniform(0, 50, 60))
+    recipe = Recipe(rng.normal(size=60), duty, power, rng.normal(50, 20, 60) if tops_up else None, floor)
     chaff = recipe.chaff(share * cap.mean(), cap)
-    assert chaff.mean() == pytest.approx(share * cap.mean())
+    assert chaff.mean() == pytest.approx(min(share, 1) * cap.mean())
     assert (chaff >= 0).all() and (chaff <= cap).all()
+
+
+@pytest.mark.parametrize("flows", [[2], [2, 7, 17]], ids=["a flow", "a group"])
+def test_the_surrogates_gradient_is_that_of_finite_differences(flows):
+    centred, rng = traffic() - traffic().mean(axis=0), np.random.default_rng(0)
+    surrogate = Surrogate(centred, np.clip(centred, -90, 90), ROUTING.directions(flows))
+    chaff, step = rng.exponential(15, (len(flows), BINS)), 1e-4 * rng.normal(size=(len(flows), BINS))
+    rise = surrogate.worth_and_gradient(chaff + step)[0] - surrogate.worth_and_gradient(chaff - step)[0]
+    assert 2 * np.sum(surrogate.worth_and_gradient(chaff)[1] * step) == pytest.approx(rise, rel=1e-4)
 
 
 @pytest.mark.parametrize(("detector", "budget"), [(PCA(), 4.0), (Antidote(), 10.0)], ids=["pca", "antidote"])
@@ -86,17 +97,16 @@ def test_it_lifts_a_median_further_than_any_fixed_scheme():
 @pytest.mark.parametrize("trials", [6, 7, 21, 48])
 def test_it_makes_just_as_many_trials_as_it_is_allowed(trials):
     view, tried = view_of(PCA(), traffic()), []
-    chaff_of(Adaptive(trials=trials), replace(view, attempt=lambda c: tried.extend(c) or view.attempt(c)), 5.0)
+    chaff_of(Adaptive(trials=trials), replace(view, attempt=lambda c, _: tried.extend(c) or view.attempt(c)), 5.0)
     assert len(tried) == trials
 
 
-@pytest.mark.parametrize("room", [0.0, 12.0, 500.0])
-def test_it_is_capped_by_capacity_or_by_the_best_fixed_schemes_peak(room):
-    view = replace(view_of(PCA(), traffic()), headroom=np.full(BINS, room))
-    chaff, best_fixed = chaff_of(Adaptive(), view, 2.0), chaff_of(Adaptive(trials=6), view, 2.0)
-    assert any(np.array_equal(best_fixed, chaff_of(scheme, view, 2.0)) for scheme in FIXED)
-    assert chaff.mean() == pytest.approx(2.0)
-    assert chaff.min() >= 0 and chaff.max() <= max(room, best_fixed.max())
+def test_what_capacity_would_cut_goes_to_other_bins():
+    capacity = np.where(PATH > 0, np.quantile(traffic(), 0.9, axis=0) + 30, np.nan)
+    view = view_of(PCA(), traffic(), capacity=capacity)
+    assert view.attempt(chaff_of(Burst(), view, 20.0)).sent.mean() < 16
+    sent = view.attempt(chaff_of(Adaptive(), view, 20.0)).sent
+    assert sent.mean() == pytest.approx(20.0) and (sent <= view.limit).all()
 
 
 @pytest.mark.parametrize("detector", [PCA(), LinkJump()], ids=["pca", "link-jump"])
@@ -117,7 +127,7 @@ def test_missing_bins_a_dead_ingress_and_a_ramp_are_no_obstacle():
 @pytest.mark.parametrize("varying", [0, 1])
 def test_one_measured_link_is_enough(varying):
     loads = 50 + varying * traffic()[:, :1]
-    view = view_of(LinkJump(), loads, routing=ROUTING.measured([0]), path=np.ones(1))
+    view = view_of(LinkJump(), loads, routing=ROUTING.measured([0]))
     assert chaff_of(Adaptive(), view, 5.0).mean() == pytest.approx(5.0)
 
 

@@ -18,26 +18,53 @@ class Recipe:
     cue: Floats
     """A number for each bin, no two the same."""
     duty: float
-    """The share of the bins that get chaff."""
+    """The share of the bins that get chaff. Where they cannot hold it, the next in the cue's order get the rest."""
     power: float = 0.0
     """At 0 those bins all get the same. At 1 each gets as much as its cue exceeds the cut."""
+    level: Floats | None = None
+    """A load in Mbit/s. If it is given, chaff tops it up to one height in those bins, whatever the power."""
     floor: float = 0.0
     """The share of the budget that is spread evenly over all bins."""
+    fill: float = 1.0
+    """The most that is used of all the room under the cap. Chaff that fills every bin hardly varies."""
     ceiling: Floats | float = np.inf
-    """The most that each bin should get, so as not to be flagged."""
+    """A further cap, learnt from the bins in which a trial was cut or rejected."""
+    shares: Floats | None = None
+    """Flows x bins, each column summing to 1: how a group shares the chaff, if not evenly."""
     rhythmic: bool = False
     """Whether the cue repeats every few bins, in which case other rhythms are worth a try."""
 
     def chaff(self, budget: float, cap: Floats) -> Floats:
-        """Chaff with a mean of `budget` that is nowhere above `cap`."""
-        rest = len(self.cue) - int(np.clip(round(self.duty * len(self.cue)), 1, len(self.cue)))
-        excess = self.cue - np.partition(self.cue, max(rest - 1, 0))[max(rest - 1, 0)]
-        chosen = excess > 0 if rest else excess >= 0
-        weights = chosen * (np.abs(excess) + 1e-12) ** self.power
-        limit = np.minimum(cap, self.ceiling)
-        # A trickle everywhere takes up what the chosen bins cannot hold.
-        weights = (1 - self.floor) * weights / weights.mean() + self.floor + 1e-12
-        return allocate_capped(weights, limit if limit.mean() >= budget else cap, budget)
+        """The total for each bin: nowhere above `cap`, and with a mean of `budget` if there is room for that."""
+        bins = len(self.cue)
+        cap = np.minimum(np.minimum(cap, self.ceiling), budget * bins)
+        if not (budget := min(budget, self.fill * cap.mean())):
+            return np.zeros(bins)
+        order, count = np.argsort(-self.cue), max(1, round(self.duty * bins))
+        needed = int(np.searchsorted(np.cumsum(cap[order]), budget * bins * (1 - 1e-12))) + 1
+        if needed >= count:
+            return fill_in_order(order, cap, budget)
+        chosen, weights = order[:count], np.zeros(bins)
+        if self.level is None:
+            weights[chosen] = (self.cue[chosen] - self.cue[order[min(count, bins - 1)]] + 1e-12) ** self.power
+        else:
+            weights[chosen] = _top_up(self.level[chosen], budget * bins)
+        weights[chosen] += 1e-9 * weights.mean()
+        weights = (1 - self.floor) * weights / weights.mean() + self.floor
+        chaff, used = np.zeros(bins), np.flatnonzero(weights)
+        chaff[used] = allocate_capped(weights[used], cap[used], budget * bins / len(used))
+        return chaff
+
+
+def fill_in_order(order: np.ndarray, cap: Floats, budget: float) -> Floats:
+    """Chaff with a mean of `budget` that fills the bins up to `cap` (finite), one after the other.
+
+    >>> fill_in_order(np.array([2, 0, 1]), np.full(3, 4.0), 2.0).tolist()
+    [2.0, 0.0, 4.0]
+    """
+    chaff, room = np.empty(len(cap)), cap[order]
+    chaff[order] = np.minimum(np.maximum(budget * len(cap) - (np.cumsum(room) - room), 0), room)
+    return chaff
 
 
 def allocate_capped(weights: Floats, cap: Floats, budget: float) -> Floats:
@@ -52,3 +79,13 @@ def allocate_capped(weights: Floats, cap: Floats, budget: float) -> Floats:
     order = np.argsort(cap / weights)
     left = budget * len(cap) - (np.cumsum(cap[order]) - cap[order])
     return np.minimum(cap, weights * (left / np.cumsum(weights[order][::-1])[::-1]).max())
+
+
+def _top_up(level: Floats, total: float) -> Floats:
+    """What lifts the lowest of these loads to one height, for this total.
+
+    >>> _top_up(np.array([1.0, 9.0, 2.0]), 5.0).tolist()
+    [3.0, 0.0, 2.0]
+    """
+    heights = (total + np.cumsum(np.sort(level))) / np.arange(1, len(level) + 1)
+    return np.maximum(heights.min() - level, 0)

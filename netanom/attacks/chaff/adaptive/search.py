@@ -9,14 +9,19 @@ import numpy as np
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from netanom.attacks.base import DetectorView, Knowledge, UnmetVolume
+from netanom.attacks.base import DetectorView, Knowledge, Outcome, UnmetVolume
 from netanom.attacks.chaff.adaptive.cues import Cues
+from netanom.attacks.chaff.adaptive.openings import openings, recipe_like, rhythm, taking_turns
 from netanom.attacks.chaff.adaptive.recipe import Recipe
-from netanom.attacks.chaff.blind import Burst, Constant, HalfNormal, Random
+from netanom.attacks.chaff.blind import Burst, Constant, Random
+from netanom.attacks.chaff.informed import Global
 from netanom.attacks.chaff.local import AddIfBigger, AddMoreIfBigger
-from netanom.core.arrays import Bools, Floats
+from netanom.core.arrays import Floats
 
-_BROOD = 4
+FIXED = (Random(duty=0.55), Burst(), Random(duty=0.02), AddMoreIfBigger(), Global(), Constant(), AddIfBigger())
+"""The fixed schemes that the search starts from."""
+
+_TOGETHER = 4
 """How many variations are tried together, before the best trials are chosen anew."""
 
 
@@ -24,95 +29,112 @@ _BROOD = 4
 class Adaptive:
     """The best chaff that a search against the detector finds, judged on the training week alone.
 
-    The search tries the six fixed schemes, then an opening for each known weakness of detectors, and then
-    variations on the best trials so far. Chaff stays within link capacity, or within the peak of the best
-    fixed scheme where that is higher.
+    The search tries fixed schemes, then an opening for each known weakness of detectors, among them the gradient of
+    a PCA surrogate, and then variations on the best trials so far. It seeks the unnoticed rate of a creep, and misses
+    of any other DoS.
     """
 
     knows: ClassVar[Knowledge] = "detector"
 
-    trials: Annotated[int, Field(ge=6, le=10_000)] = 48
-    """How many weeks of chaff are tried for each flow and week. Each costs one fit of the detector."""
+    trials: Annotated[int, Field(ge=6, le=10_000)] = 32
+    """How many weeks of chaff are tried for each target and week. Each costs one training of the detector."""
 
     def chaff(self, view: DetectorView, budget: float, rng: np.random.Generator) -> Floats:
         if budget == 0:
             return np.zeros(view.bins)
-        fixed = _fixed_chaff(view, budget, rng)
-        cues = Cues(view, rng)
-        search = _Search(view, [Recipe(cues.of(row), np.mean(row > 0), float(row.std() > 0)) for row in fixed], fixed)
-        cap = np.maximum(view.headroom, search.best[0].chaff.max())
-        search.best = [trial for trial in search.best if (trial.chaff <= cap).all()]
-
-        recipes = cues.openings(budget)
-        while recipes := recipes[: self.trials - search.spent]:
-            search.try_out(recipes, np.array([recipe.chaff(budget, cap) for recipe in recipes]))
-            parents = np.minimum(rng.geometric(0.6, _BROOD), len(search.best)) - 1
-            recipes = [_vary(search.best[parent], cues, rng) for parent in parents]
-        return search.best[0].chaff
+        fixed = _fixed_chaff(view, budget, rng)[: self.trials]
+        cap = np.minimum(view.limit, budget * view.bins)
+        cap = cap if view.unflagged is None else np.minimum(cap, view.unflagged)
+        cues, search = Cues(view, rng), _Search(view)
+        recipes = openings(cues, budget, cap)[: self.trials - len(fixed)]
+        search.try_out([recipe_like(cues, row) for row in fixed], fixed)
+        while recipes := recipes[: self.trials - len(search.trials)]:
+            search.try_out(recipes, [recipe.chaff(budget, cap) for recipe in recipes])
+            best = sorted(search.trials, key=lambda trial: -trial.promise)
+            parents = np.minimum(rng.geometric(0.6, _TOGETHER), len(best)) - 1
+            recipes = [_vary(best[parent], cues, rng) for parent in parents]
+        chosen = max(search.trials, key=lambda trial: trial.worth)
+        return chosen.chaff if chosen.recipe.shares is None else chosen.recipe.shares * chosen.chaff
 
 
 class _Trial(NamedTuple):
     worth: float
+    """By this the chaff is chosen."""
+    promise: float
+    """By this the trials to vary are chosen. It is the unnoticed rate where that is known, which has a slope even
+    where every DoS is caught or missed, and lets searches for several sizes of DoS share their trials."""
     recipe: Recipe
     chaff: Floats
-    peaks: Floats
-    kept: Bools
+    """The total for each bin."""
+    learnt: Floats
+    """What the detector learnt from: the chaff after all cuts, and none in rejected bins."""
 
 
 class _Search:
-    """The best few trials so far, the best first."""
+    def __init__(self, view: DetectorView) -> None:
+        self.view, self._blur = view, 0.0
+        self.trials: list[_Trial] = []
 
-    def __init__(self, view: DetectorView, recipes: list[Recipe], chaff: Floats) -> None:
-        self.view, self.spent, self.blur = view, 0, 0.0
-        self.best: list[_Trial] = []
-        self.try_out(recipes, chaff)
+    def try_out(self, recipes: list[Recipe], chaff: list[Floats]) -> None:
+        tried, view = chaff, self.view
+        if any(recipe.shares is not None for recipe in recipes):
+            even = np.full((view.flows, 1), 1 / view.flows)
+            tried = [(even if r.shares is None else r.shares) * row for r, row in zip(recipes, chaff, strict=True)]
+        outcome = view.attempt(np.array(tried), view.weeks)
+        rates = None if outcome.unnoticed is None else np.round(outcome.unnoticed / view.mean_link_load, 9)
+        worths = rates if view.creeps and rates is not None else self._misses(outcome)
+        promises = worths if rates is None else rates
+        self.trials += map(_Trial, worths, promises, recipes, chaff, outcome.sent * outcome.kept)
 
-    def try_out(self, recipes: list[Recipe], chaff: Floats) -> None:
-        """A trial is worth its FNR, blurred by the spread of the scores.
+    def _misses(self, outcome: Outcome) -> Floats:
+        """Each trial's FNR, blurred by the spread of the scores.
 
         Next week's scores will differ from this week's, so a wide miss is worth more than a narrow one. The
         blur has a long tail, so that there is a slope to climb even where the FNR is 0.
         """
-        outcome = self.view.attempt(chaff)
         peaks = np.clip(outcome.peaks, -1e100, 1e100)  # A user's detector may score infinity.
-        if not self.blur:
-            self.blur = float(np.diff(np.quantile(peaks[0], [0.16, 0.84]))[0]) / 2
-            self.blur = self.blur or abs(float(outcome.thresholds[0])) or 1.0
-        margins = (outcome.thresholds[:, None] - peaks) / self.blur
-        worths = np.round((np.tanh(margins) + 0.2 * np.arctan(margins)).mean(axis=1), 10)
-        self.best += map(_Trial, worths, recipes, chaff, peaks, outcome.kept)
-        self.best = sorted(self.best, key=lambda trial: -trial.worth)[:8]
-        self.spent += len(recipes)
+        if not self._blur:
+            self._blur = float(np.diff(np.quantile(peaks[0], [0.16, 0.84]))[0]) / 2
+            self._blur = self._blur or abs(float(outcome.thresholds[0])) or 1.0
+        margins = (outcome.thresholds[:, None] - peaks) / self._blur
+        return np.round((np.tanh(margins) + 0.2 * np.arctan(margins)).mean(axis=1), 10)
 
 
-def _fixed_chaff(view: DetectorView, budget: float, rng: np.random.Generator) -> Floats:
+def _fixed_chaff(view: DetectorView, budget: float, rng: np.random.Generator) -> list[Floats]:
     """What each fixed scheme would send, with the very draws that it would get."""
     rows = []
-    for scheme in Constant(), Random(), Burst(), HalfNormal(), AddIfBigger(), AddMoreIfBigger():
+    for scheme in FIXED:
         with suppress(UnmetVolume):
             rows.append(scheme.chaff(view, budget, copy.deepcopy(rng)))
-    return np.array(rows)
+    return rows
 
 
 def _vary(parent: _Trial, cues: Cues, rng: np.random.Generator) -> Recipe:
     """The parent's recipe with one thing changed."""
-    recipe = parent.recipe
-    if rng.random() < 3 * parent.chaff[~parent.kept].sum() / parent.chaff.sum():
-        return replace(recipe, ceiling=np.where(parent.kept, recipe.ceiling, parent.chaff * rng.uniform(0.3, 0.8)))
+    recipe, view = parent.recipe, cues.view
+    lost = parent.learnt < parent.chaff * (1 - 1e-6)
+    if rng.random() * parent.chaff.sum() < 2 * (parent.chaff - parent.learnt)[lost].sum():
+        lower = np.maximum(parent.learnt, (parent.learnt == 0) * parent.chaff * rng.uniform(0.3, 0.8))
+        recipe = replace(recipe, ceiling=np.where(lost, lower, recipe.ceiling))
     if recipe.rhythmic and rng.random() < 0.5:
         width = int(rng.integers(1, 3))
-        return cues.rhythm(int(rng.integers(width + 1, 5 * width + 1)), width, float(rng.integers(2)))
-    move = rng.choice(["duty", "blend", "echo", "power", "floor"], p=[0.3, 0.33, 0.2, 0.12, 0.05])
+        return rhythm(cues, int(rng.integers(width + 1, 5 * width + 1)), width, float(rng.integers(2)))
+    odds = {"duty": 8, "blend": 6, "power": 2, "floor": 1}
+    odds |= {"fill": 3 * (view.unflagged is not None), "shares": 4 * (view.flows > 1)}
+    move = rng.choice(list(odds), p=np.divide(list(odds.values()), sum(odds.values())))
     if move == "duty":
-        odds = (
-            min(recipe.duty, 0.95) / (1 - min(recipe.duty, 0.95)) * np.exp(rng.choice([-1, 1]) * rng.uniform(0.15, 1))
-        )
-        return replace(recipe, duty=odds / (1 + odds))
+        duty = float(np.clip(np.mean(parent.chaff > 0) if recipe.duty == 0 else recipe.duty, 1e-4, 0.95))
+        ratio = duty / (1 - duty) * np.exp(rng.choice([-1, 1]) * rng.uniform(0.1, 1))
+        return replace(recipe, duty=ratio / (1 + ratio))
     if move == "blend":
         return replace(recipe, cue=cues.of(recipe.cue + rng.uniform(0.3, 1.2) * cues.any()))
-    if move == "echo":  # Follow the detector's own scores under the DoS.
-        scores = np.resize(np.clip(parent.peaks, *np.quantile(parent.peaks, [0.02, 0.98])), len(recipe.cue))
-        return replace(recipe, cue=cues.of(recipe.cue + rng.normal() * cues.of(scores)))
     if move == "power":
-        return replace(recipe, power=abs(recipe.power + rng.normal(0, 0.6)))
+        return replace(recipe, power=abs(recipe.power + rng.normal(0, 0.6)), level=None)
+    if move == "fill":
+        return replace(recipe, fill=rng.uniform(0.3, 1))
+    if move == "shares":
+        alone = np.eye(view.flows)[:, [rng.integers(view.flows)]]
+        return replace(
+            recipe, shares=alone if rng.random() < 0.5 else taking_turns(cues, recipe.cue, int(rng.integers(1, 4)))
+        )
     return replace(recipe, floor=rng.uniform(0, 0.6))
