@@ -28,10 +28,10 @@ class DailyBaseline:
         if times is None:
             return cls(np.tile(quantiles(loads.T, 0.5), (HOURS, 1)))
         nearest = np.floor(np.asarray(times) / 3600 + 0.5).astype(int) % HOURS
-        by_link, hours = np.ascontiguousarray(loads.T), np.arange(HOURS)
+        by_link, hours = np.ascontiguousarray(loads.T, dtype=np.float32), np.arange(HOURS)  # It sorts thrice as fast.
         near = (nearest - hours[:, None] + 1) % HOURS <= 2
         known = np.flatnonzero(near.any(axis=1))
-        medians = np.array([quantiles(by_link.compress(near[hour], axis=1), 0.5) for hour in known])
+        medians = np.array([quantiles(by_link.compress(near[hour], axis=1), 0.5) for hour in known], dtype=float)
         if len(known) < HOURS:
             medians = np.column_stack([np.interp(hours, known, link, period=HOURS) for link in medians.T])
         return cls(medians)
@@ -41,9 +41,9 @@ class DailyBaseline:
         if times is None:
             return self.hourly.mean(axis=0, keepdims=True)
         hours, past = np.divmod(np.asarray(times) / 3600, 1)
-        hours = hours.astype(int) % HOURS
-        slopes = np.roll(self.hourly, -1, axis=0) - self.hourly
-        return self.hourly[hours] + past[:, None] * slopes[hours]
+        bins, weights = np.arange(len(hours)), np.zeros((len(hours), HOURS))
+        weights[bins, hours.astype(int) % HOURS], weights[bins, (hours.astype(int) + 1) % HOURS] = 1 - past, past
+        return weights @ self.hourly
 
 
 def quantiles(rows: Floats, level: float) -> Floats:

@@ -64,11 +64,12 @@ class _SmoothingTrials(Trials):
 def _excesses(scorer: Scorer, targets: Ints, background: Floats | None) -> Iterator[tuple[int, Floats, Floats]]:
     """Each of these targets with its links' excess in the present bins (bins x links), and their scales."""
     batch, series, last = scorer.batch, scorer.per_bin(background), None
+    bins = slice(None) if batch.present.all() else batch.present
     for target in targets.tolist():
         model: Any = scorer.models[target]
         if (key := (id(model), series[target].any() and target + 1)) != last:
-            loads = batch.loads_with(target, series[target])
-            excess, last = model.excess(loads[batch.present], batch.times[batch.present]), key
+            loads = batch.loads_with(target, series[target]) if key[1] else batch.loads
+            excess, last = model.excess(loads[bins], batch.times[bins]), key
         yield target, excess, model.scales_
 
 
@@ -77,9 +78,11 @@ def _room(scorer: Scorer, targets: Ints, background: Floats | None) -> Floats:
     room = np.full(scorer.batch.chaff.shape, np.nan)
     for target, excess, scales in _excesses(scorer, targets, background):
         direction, threshold = scorer.batch.paths[0, target], scorer.thresholds[target]
-        path = direction > 0
-        own = ((threshold - excess[:, path] / scales[path]) * (scales / np.where(path, direction, 1))[path]).min(
-            axis=1, initial=np.inf
+        path = np.flatnonzero(direction)
+        own = ((threshold * scales[path, None] - excess.T[path]) / direction[path, None]).min(axis=0, initial=np.inf)
+        over = np.flatnonzero(
+            excess > np.where(direction > 0, np.inf, threshold * scales + 1e-12 * abs(threshold) * scales)
         )
-        room[target, scorer.batch.present] = np.where(((excess / scales > threshold) & ~path).any(axis=1), np.nan, own)
+        own[over // len(scales)] = np.nan
+        room[target, scorer.batch.present] = own
     return room
