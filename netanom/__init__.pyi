@@ -1,12 +1,19 @@
 from .api.assess import assess as assess
 from .api.audit import audit as audit
 from .api.detect import detect as detect
+from .api.detectors import fit_detector as fit_detector
+from .api.detectors import make_detector as make_detector
+from .api.detectors import make_monitor as make_monitor
+from .api.detectors import score_traffic as score_traffic
 from .api.generate import generate as generate
 from .api.inspect import inspect as inspect
 from .api.loading import Traffic as Traffic
 from .api.loading import load_network as load_network
 from .api.loading import load_traffic as load_traffic
 from .api.loading import synthetic_traffic as synthetic_traffic
+from .api.poisoning import add_traffic as add_traffic
+from .api.poisoning import make_chaff as make_chaff
+from .api.poisoning import save_traffic as save_traffic
 from .api.report import findings as findings
 from .api.report import load as load
 from .api.report import write_report as write_report
@@ -23,6 +30,7 @@ from .report.network.plots import plot_volume as plot_volume
 from .report.network.plots import plot_weeks as plot_weeks
 from .report.network.weak_flows import plot_cost_matrix as plot_cost_matrix
 from .report.network.weak_flows import plot_weak_flows as plot_weak_flows
+from .simulation.monitor import Monitor as Monitor
 from .testing.checks import check_attack as check_attack
 from .testing.checks import check_detector as check_detector
 from .testing.label_checks import check_label_attack as check_label_attack

@@ -41,7 +41,8 @@ def adapt(detector: Any) -> Detector:
         return Adapted(detector)
     for method, arguments in (("fit", ("loads", "routing")), ("score", ("loads",))):
         try:
-            inspect.signature(getattr(detector, method)).bind(*arguments)
+            signature = inspect.signature(getattr(detector, method))
+            signature.bind(*arguments, **dict.fromkeys({"times"} & signature.parameters.keys()))
         except (AttributeError, TypeError):
             raise InputError(f"{name} has no method {method}(self, {', '.join(arguments)}). {_WANTED}") from None
     return detector

@@ -1,18 +1,21 @@
 """The network: it turns offered traffic into link loads, under the routing in force and the links' capacity."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
 from netanom.attacks.injection import Injection
-from netanom.core.arrays import Floats, Ints
+from netanom.core.arrays import Floats, Ints, present_bins
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 from netanom.network.targets import Target, directions
 from netanom.simulation.policy import Clock
 from netanom.traffic.trace import Trace
+
+OVERLOADED = 0.01
+"""A link whose clean load passes its stated capacity in a larger share of the bins counts as of unknown capacity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,14 @@ class Network:
             others = crowded != place
             crowded, room = np.r_[crowded[others], [place] * len(own)].astype(int), np.r_[room[others], own]
         return crowded, room
+
+
+def believed_capacity(stated: Floats, clean_loads: Iterable[Floats]) -> Floats:
+    """The links' stated capacities, with NaN for those that these blocks of bins x links show to be wrong."""
+    over, bins = np.zeros(len(stated)), 0
+    for loads in () if np.isnan(stated).all() else clean_loads:
+        over, bins = over + (loads > stated).sum(axis=0), bins + int(present_bins(loads).sum())
+    return np.where(over > OVERLOADED * bins, np.nan, stated)
 
 
 def free_capacity(block: TargetBatch, capacity: Floats, highest: Floats) -> tuple[Ints, Floats]:

@@ -18,12 +18,9 @@ from netanom.network.names import Lookup
 from netanom.network.routing import Routing, route
 from netanom.network.targets import Target, direction_matrix, find_targets, flow_target
 from netanom.network.topology import load_routing
-from netanom.simulation.network import Network
+from netanom.simulation.network import OVERLOADED, Network, believed_capacity
 from netanom.simulation.policy import Clock
 from netanom.traffic.trace import Trace
-
-OVERLOADED = 0.01
-"""A link whose clean load passes its stated capacity in a larger share of the bins counts as of unknown capacity."""
 
 
 class NetworkInputs:
@@ -82,19 +79,15 @@ class NetworkInputs:
     def _capacity(self) -> Floats:
         """The stated capacities, less those that the traffic belies: all that is measured, or two synthetic weeks."""
         stated = self.routing.capacity
-        if np.isnan(stated).all():
-            return stated
-        over, bins = np.zeros(len(stated)), 0
-        for index in reversed(range(self.source.weeks or 2)):
-            week = self.trace(0).week(index)
-            over, bins = over + (week.loads > stated).sum(axis=0), bins + int(week.present.sum())
-        if (belied := over > OVERLOADED * bins).any():
+        weeks = (self.trace(0).week(index).loads for index in reversed(range(self.source.weeks or 2)))
+        capacity = believed_capacity(stated, weeks)
+        if (belied := np.isnan(capacity) & ~np.isnan(stated)).any():
             names = listing([self.routing.links[link] for link in np.flatnonzero(belied)])
             self.notes.append(
                 f"The clean traffic passes the stated capacity of {names} in over {OVERLOADED:.0%} of the bins, so "
                 "that capacity counts as unknown and cuts nothing."
             )
-        return np.where(belied, np.nan, stated)
+        return capacity
 
     def _reroutes(self, events: tuple[Event, ...]) -> dict[int, Routing]:
         graph, outages = self.routing.graph, []

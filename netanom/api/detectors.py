@@ -1,0 +1,73 @@
+"""Detectors and monitors, for notebooks and scripts."""
+
+from typing import Any
+
+from netanom.api.loading import Traffic
+from netanom.core.arrays import Floats, present_bins
+from netanom.core.section import Section
+from netanom.detectors.base import Detector
+from netanom.detectors.batch import fit_kept, score_present
+from netanom.experiment.network.schema import DetectorConfig, Retraining
+from netanom.experiment.scenario.sweep import validate
+from netanom.simulation.monitor import Monitor
+from netanom.simulation.policy import Clock
+
+
+class _Tables(Section):
+    detector: DetectorConfig
+    retraining: Retraining = Retraining()
+
+
+def make_detector(detector: Any = "pca", **settings: Any) -> Detector:
+    """A detector that has not been fitted.
+
+    Args:
+        detector: A built-in name, "my_file.py:MyDetector", a class or an object, scikit-learn's and PyOD's too.
+        settings: Its keys, as in a scenario's [detector] table.
+
+    >>> make_detector("pca", components=2).components
+    2
+    """
+    return validate({"detector": {"name": detector, **settings}}, _Tables).detector.plugin
+
+
+def fit_detector(detector: Any, traffic: Traffic, **settings: Any) -> Detector:
+    """A copy of a detector, fitted to the present bins of this traffic. It flags scores above its `threshold_`.
+
+    `detector` and `settings` are as for `make_detector`.
+
+    >>> from netanom import synthetic_traffic
+    >>> traffic = synthetic_traffic("abilene", weeks=2)
+    >>> pca = fit_detector("pca", traffic.week(0))
+    >>> pca.components_.shape, score_traffic(pca, traffic.week(1)).shape
+    ((4, 54), (2016,))
+    """
+    made = make_detector(detector, **settings)
+    return fit_kept(made, traffic.loads, present_bins(traffic.loads), traffic.routing, traffic.times)
+
+
+def score_traffic(model: Detector, traffic: Traffic) -> Floats:
+    """A fitted detector's score for each bin, NaN where the bin is missing. An online detector learns from them."""
+    return score_present(model, traffic.loads, traffic.times)
+
+
+def make_monitor(detector: Any, traffic: Traffic, **retraining: Any) -> Monitor:
+    """A monitor that has seen nothing yet, for traffic with this one's network, bins and start.
+
+    Its `step(loads)` takes the next bins x links in Mbit/s, in blocks of any length, and returns their `scores`,
+    `thresholds` and `flagged`. It first trains as the first week ends; until then scores are NaN.
+
+    Args:
+        detector: As for `make_detector`, or what that returned.
+        traffic: What `load_traffic` or `synthetic_traffic` returned.
+        retraining: Keys of a scenario's [retraining] table, such as `every="1d"`.
+
+    >>> from netanom import synthetic_traffic
+    >>> traffic = synthetic_traffic("abilene", weeks=2)
+    >>> monitor = make_monitor("pca", traffic, every="1d")
+    >>> len(monitor.step(traffic.week(0).loads).periods), len(monitor.step(traffic.week(1).loads).periods)
+    (0, 7)
+    """
+    tables = validate({"detector": {"name": detector}, "retraining": retraining}, _Tables)
+    policy = tables.retraining.policy(tables.detector.plugin, traffic.bin_seconds)
+    return Monitor(policy, traffic.routing, Clock.starting(traffic.start, traffic.bin_seconds))
