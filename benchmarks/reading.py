@@ -1,6 +1,7 @@
 """Reading traffic, against the bare library call or the plain loop that a user would write.
 
 A table is what the peer returns. A recording goes further: times, names, units, checks and findings.
+Name parts to run only those: short, tables, xml, or growth, which writes 500 MiB and runs only when named.
 """
 
 import gzip
@@ -43,6 +44,18 @@ def race(job, path, peer, theirs, repeats):
     best = pd.DataFrame(rounds).min()
     for result in [key for key in ("table", "recording") if key in readers]:
         compare(f"{job}, to a {result}", best[result], peer, best["peer"])
+
+
+def short(folder):
+    """Short commands, against a script that only loads the libraries that they need."""
+    traffic(1).iloc[:288].to_csv(path := folder / "day.csv")
+    for job, arguments, libraries in [
+        ("a topology", ["abilene"], "networkx, numpy"),
+        ("a day of CSV", [path, "--unit", "Mbit/s"], "pandas"),
+    ]:
+        script = partial(process, sys.executable, "-c", f"import {libraries}")
+        ours = seconds(partial(netanom, "inspect", *arguments), 5)
+        compare(f"`netanom inspect`, {job}", ours, f"import {libraries}", seconds(script, 5))
 
 
 def tables(folder):
@@ -145,6 +158,6 @@ def growth(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (tables, xml, growth):
-            if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+        for part in (short, tables, xml, growth):
+            if part.__name__ in (sys.argv[1:] or ("short", "tables", "xml")):
                 part(Path(scratch))
