@@ -36,7 +36,7 @@ class Glossary:
                     name for table in result.values() if column in table for name in table[column].dropna().unique()
                 }
                 own = f"A {_FROM[column]} that is not built in; the scenario at the end names its source."
-                self._terms |= {name: entries()[column].get(name, own) for name in sorted(names - {"none"})}
+                self._terms |= {name: entries()[column].get(name.casefold(), own) for name in sorted(names - {"none"})}
 
     def terms_in(self, texts: Iterable[str]) -> Lines:
         """The terms and names that these texts are the first to use, in their order there."""

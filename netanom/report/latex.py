@@ -1,14 +1,15 @@
 r"""Tables for a paper. A file is used with \input, and needs only the booktabs package."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 
 from netanom.report.tables import Table
 
 _MOST_ROWS = 400
 _ROWS_A_FLOAT = 40
-_PAGE, _COLUMN = 92, 60
-"""The characters that fit, at the size used, across a one-column article and across one of two columns."""
+_PAGE, _COLUMN = 83, 56
+"""The digits that fit, at the size used, across a one-column article and across one of two columns."""
 
 _SPECIAL = {
     **{letter: f"\\{letter}" for letter in "&%$#_{}"},
@@ -54,19 +55,20 @@ def latex(table: Table) -> str:
 
 def _float(table: Table, columns: list[str], first: int, caption: str, label: str) -> Iterator[str]:
     kind = "table*" if sum(map(table.width, columns)) > _COLUMN else "table"
-    yield from (rf"\begin{{{kind}}}", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}")
-    yield rf"\caption{{{escaped(caption)}}}\label{{{label}}}"
+    yield from (rf"\begin{{{kind}}}", r"\centering\footnotesize\setlength{\tabcolsep}{3.5pt}")
+    yield rf"\caption{{{escaped(caption)}}}\label{{{label}}}\smallskip"
     sides = ["r" if table.is_numeric(name) else "l" for name in columns]
     kinds = ["p{4cm}" if table.cells[name].str.len().max() > 40 else sides[at] for at, name in enumerate(columns)]
     yield rf"\begin{{tabular}}{{{''.join(kinds)}}}"
     yield r"\toprule"
-    yield " & ".join(map(_heading, columns, sides)) + r" \\"
+    yield " & ".join(_heading(name, sides[at], table.width(name)) for at, name in enumerate(columns)) + r" \\"
     yield r"\midrule"
     for row in table.cells[columns].iloc[first : first + _ROWS_A_FLOAT].to_numpy():
         yield " & ".join(map(escaped, row)) + r" \\"
     yield from (r"\bottomrule", r"\end{tabular}", rf"\end{{{kind}}}")
 
 
-def _heading(column: str, side: str) -> str:
-    words = [escaped(_HEADINGS.get(part, part)) for part in column.split("_") if part]
-    return words[0] if len(words) == 1 else rf"\shortstack[{side}]{{" + r"\strut\\".join(words) + "}"
+def _heading(column: str, side: str, width: float) -> str:
+    words = " ".join(_HEADINGS.get(part, part) for part in column.split("_"))
+    lines = [escaped(line) + r"\strut" for line in textwrap.wrap(words, int(width) - 2, break_long_words=False)]
+    return escaped(words) if len(lines) < 2 else rf"\shortstack[{side}]{{" + r"\\".join(lines) + "}"

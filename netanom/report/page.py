@@ -22,8 +22,8 @@ from netanom.report.paths import without_paths
 from netanom.report.tables import Table, stored_tables, table
 from netanom.report.words import joined
 
-_PRINTED_WIDTH = 104
-"""The characters of a table that fit across A4."""
+_PRINTED_WIDTH = 110
+"""The digits of a table that fit across A4."""
 
 Block = dict[str, Any]
 """A list of findings, a table, a figure or a scenario, with the terms that it is the first to use."""

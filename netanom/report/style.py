@@ -37,6 +37,8 @@ _SETTINGS: dict[Any, Any] = {
     "ytick.left": False,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
+    "axes.formatter.limits": (-6, 12),  # A factor above the axis would run into the title.
+    "axes.formatter.useoffset": False,
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "#e6e6e6",

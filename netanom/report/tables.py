@@ -57,13 +57,13 @@ class Table:
     def is_numeric(self, column: str) -> bool:
         return self.values[column].dtype.kind in "iuf"
 
-    def width(self, column: str) -> int:
-        """In characters, with the heading broken into its words, and with the gap to the next column."""
-        longest = min(_LONGEST_CELL, self.cells[column].str.len().max())
-        return 2 + max(longest, *map(len, column.split("_")))
+    def width(self, column: str) -> float:
+        """In widths of a digit, with the heading broken into its words, and with the gap to the next column."""
+        longest = min(_LONGEST_CELL, max(map(_length, self.cells[column].unique())))
+        return 2 + max(longest, *(1.1 * _length(part) + 0.5 for part in column.split("_")))
 
     def parts(self, room: int) -> list[list[str]]:
-        """The columns in groups that each fit `room` characters, the keys first in every one."""
+        """The columns in groups that each fit `room` digits, the keys first in every one."""
         parts = [list(self.keys)]
         for column in self.cells.columns[len(self.keys) :]:
             if parts[-1] != self.keys and sum(map(self.width, [*parts[-1], column])) > room:
@@ -100,6 +100,10 @@ def table(name: str, title: str, values: pd.DataFrame, swept: Sequence[str], cap
     if said := [f"DoS size {mbps(value)}" if key == "size_mbps" else f"{key} {word(value)}" for key, value in shared]:
         caption = f"{caption} In every row: {', '.join(said)}.".strip()
     return Table(name, title, caption, shown, len(values), cells.drop(columns=same), keys)
+
+
+def _length(text: str) -> float:
+    return len(text) - 0.4 * sum(map(text.count, " .,()-iltfr")) + 0.4 * sum(map(str.isupper, text))
 
 
 def _cells(column: pd.Series, is_rate: bool) -> pd.Series:

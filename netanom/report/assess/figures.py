@@ -1,7 +1,6 @@
 """The figures of an assessment: the unnoticed rate against poisoning and against the alarm rate, and one attack."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -85,9 +84,10 @@ def _attack(result: Result) -> Chart:
             first = bins.iloc[0]
             when = "without chaff" if first["attack"] == "no chaff" else f"{after(first['weeks'])} ({first['attack']})"
             told.append(f"against {name}, on {first['target']} {when}")
-            panels += [replace(panel, title=name) for panel in creep_panels(bins)]
+            panels += creep_panels(bins, name)
     caption = (
-        f"One flood bin by bin: {'; and '.join(told)}. Each is a typical flood on the target and weeks where most "
-        "passed, so it is larger than the means. The attacker keeps the score just under the threshold."
+        f"One flood bin by bin: {'; and '.join(told)}. Each is the median flood on the target and weeks where most "
+        "passed. The attacker sends as much as keeps the score under the threshold, up to a limit of "
+        f"{mbps(result.record['conditions']['size_mbps'])}."
     )
     return Chart("one-attack", caption, panels)

@@ -22,7 +22,7 @@ def findings(result: Result) -> list[str]:
     """How large a flood passes, onto whom, what chaff buys and costs, and which detector would cut it."""
     ranking, (first, rival) = result["ranking"], compared(result)
     names = list(ranking["detector"].unique())
-    told = [name for name in names if len(names) <= _ALL_TOLD or name not in entries()["detector"]]
+    told = [name for name in names if len(names) <= _ALL_TOLD or name.casefold() not in entries()["detector"]]
     sentences = [_answer(result), _detector(result, first)]
     if rival != first:
         sentences += [_difference(result, *sorted([first, rival], key=names.index)), _detector(result, rival)]
@@ -49,7 +49,7 @@ def caption(result: Result) -> str:
         f"{counted(len(held['attacks']), 'attack')} with {exact_percent(held['volume'])} chaff, after "
         f"{counted(held['clean_weeks'], 'clean week')}. They are geometric means over "
         f"{counted(held['targets'], 'target')} and {counted(held['spans'], 'span')} of {held['traffic']} on {where}, "
-        "with 95% intervals."
+        f"with 95% intervals. The attacker may send at most {mbps(held['size_mbps'])}."
     )
 
 
@@ -58,7 +58,8 @@ def digest(result: Result) -> pd.DataFrame:
     rows = []
     for detector, own in result["ranking"].groupby("detector", sort=False):
         cells = {_column(row["weeks"]): _with_interval(row) for _, row in own.iterrows()}
-        rows.append({"detector": detector, **cells, "worst_attack": own["worst_attack"].iloc[-1]})
+        later = {"no_chaff_then": _digits(own["baseline_unnoticed_mbps"].iloc[-1])} if len(own) > 2 else {}
+        rows.append({"detector": detector, **cells, **later})
     return pd.DataFrame(rows)
 
 
@@ -67,8 +68,12 @@ def _column(weeks: int) -> str:
 
 
 def _with_interval(row: pd.Series) -> str:
-    rate, low, high = (mbps(row[name]).removesuffix(" Mbit/s") for name in (RATE, "low", "high"))
-    return rate if pd.isna(row["low"]) else f"{rate} ({low} to {high})"
+    ends = (f"{end:,.0f}" if end >= 10 else _digits(end) for end in row[["low", "high"]])
+    return _digits(row[RATE]) + ("" if pd.isna(row["low"]) else f" ({' to '.join(ends)})")
+
+
+def _digits(rate: float) -> str:
+    return mbps(rate).removesuffix(" Mbit/s")
 
 
 def after(weeks: int) -> str:
@@ -86,6 +91,8 @@ def _answer(result: Result) -> str:
     count, name = ranking["detector"].nunique(), best["detector"].iloc[0]
     who = name if count == 1 else f"{name}, which ranks first of the {count} detectors under poisoning,"
     rates = joined(f"{_rate(result, row[RATE])} {after(row['weeks'])}" for _, row in best.iterrows())
+    if len(best) > 2:
+        rates += f" (a later week, in which {mbps(best['baseline_unnoticed_mbps'].iloc[-1])} pass with none)"
     return (
         f"At an alarm rate of {exact_percent(held['alarm_rate'])}, {who} lets creeping floods pass unnoticed: "
         f"{rates}. For scale, the mean link carries {mbps(held['mean_link_load_mbps'])}."
@@ -154,8 +161,8 @@ def _order(result: Result) -> Iterator[str]:
         pairs = table[(table["detector"] == least["detector"]) & (table["weeks"] == weeks)]
         close = list(pairs.loc[~(pairs["high"] < 1), "other"])
         name, others = least["detector"], ["any other"] if len(close) == count - 1 else close
-        lead = f"over {joined(others)} could be chance" if close else "is beyond chance"
+        lead = f"The lead of {name} over {joined(others)} could be chance." if close else ""
         yield (
             f"{after(weeks).capitalize()}, {name} lets least pass, {_rate(result, least[RATE])}, and "
-            f"{most['detector']} most, {_rate(result, most[RATE])}. The lead of {name} {lead}."
-        )
+            f"{most['detector']} most, {_rate(result, most[RATE])}. "
+        ) + (lead or f"The 95% intervals put {name} ahead of every other.")

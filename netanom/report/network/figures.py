@@ -275,12 +275,13 @@ def _creep_example(result: Result) -> Chart:
         f"The target {first['flow']} in one setting: {setting}, after week {first['week']}. It shows the first test "
         f"day of {series.floods(result, week.assign(unnoticed_mbps=1))}."
     )
-    return Chart("one-target", caption, creep_panels(day))
+    return Chart("one-target", caption, creep_panels(day, first["detector"]))
 
 
-def creep_panels(bins: pd.DataFrame) -> list[Panel]:
+def creep_panels(bins: pd.DataFrame, detector: str) -> list[Panel]:
     """A creeping flood and the scores that it causes, from the columns that `plots.plot_creep` names."""
-    return [Panel("", partial(plots.plot_creep, bins, scores)) for scores in (False, True)]
+    titles = {False: f"The flood that passes {detector}", True: f"What {detector} sees"}
+    return [Panel(title, partial(plots.plot_creep, bins, scores)) for scores, title in titles.items()]
 
 
 def _example(result: Result) -> Chart:

@@ -184,16 +184,18 @@ def plot_creep(bins: pd.DataFrame, scores: bool, ax: Axes) -> Axes:
         ax.plot(hours, bins["score_with_dos"], color=COLOURS[1], linewidth=1.8, label="score with the flood")
         ax.plot(hours, bins["score"], color=COLOURS[0], linewidth=0.8, label="score without it")
         ax.plot(hours, threshold, color="black", linestyle="--", linewidth=0.9, label="threshold")
-        low = bins["score"].min()
+        low = min(bins["score"].min(), bins["score_with_dos"].min())
+        ax.yaxis.set_major_formatter("{x:.4g}")
         room = max(threshold.max() - low, 1e-9)
-        ax.set(title="What the detector sees", ylabel="Detector score", ylim=(low - 0.05 * room, low + 1.5 * room))
+        ax.set(ylabel="Detector score", ylim=(low - 0.05 * room, low + 1.5 * room))
     else:
-        ax.plot(hours, bins["flood_mbps"], color=COLOURS[1], linewidth=1, label="flood")
+        ax.plot(hours, bins["flood_mbps"], color=COLOURS[1], linewidth=1.2)
         if len(flagged := bins[bins["score"] > threshold]):
             ax.plot(flagged["hour"], flagged["flood_mbps"], "kx", label="an alarm on clean traffic; not counted")
-        ax.set(title="What the attacker sends", ylabel="Flood (Mbit/s)", ylim=(0, None))
+        ax.set(ylabel="Flood (Mbit/s)", ylim=(0, 1.15 * max(1, bins["flood_mbps"].max())))
     ax.set_xlabel("Hours")
-    ax.legend()
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend()
     return ax
 
 

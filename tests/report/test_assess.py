@@ -1,0 +1,75 @@
+import re
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import netanom
+from netanom.report.contents import comparison, digest, figures
+from netanom.report.glossary import column_line
+from netanom.report.words import mbps
+
+
+class Total:
+    threshold_ = 1.0
+
+    def fit(self, loads, routing):
+        pass
+
+    def score(self, loads):
+        return loads.sum(axis=1)
+
+
+@pytest.fixture(scope="module")
+def result():
+    small = {"attack.flows": 2, "repeats": 2, "traffic.bin": "2h"}
+    return netanom.assess([Total(), "link-limit"], overrides=small, jobs=1)
+
+
+def panel(chart, at):
+    ax = Figure().subplots()
+    chart.panels[at].draw(ax)
+    return ax
+
+
+def test_the_answer_comes_first_and_agrees_with_the_table_and_the_figure(result):
+    answer, own, difference, *_ = netanom.findings(result)
+    ranking, weeks = result.ranking.set_index(["detector", "weeks"]), next(figures(result))
+    best, other = result.ranking["detector"].unique()
+    rates = ranking.loc[best, "unnoticed_mbps"]
+    assert answer.startswith(f"At an alarm rate of 5%, {best}, which ranks first")
+    assert re.findall(r"([\d,.]+ Mbit/s) (?:without|after)", answer) == [mbps(rate) for rate in rates]
+    cells = digest(result).set_index("detector").loc[best, "no_chaff":"after_3_weeks"]
+    assert [f"{cell.split()[0]} Mbit/s" for cell in cells] == [mbps(rate) for rate in rates]
+    np.testing.assert_allclose(panel(weeks, 0).get_lines()[0].get_ydata(), rates)
+
+    assert own.startswith("Without chaff, Total lets")  # The detector that was named first.
+    worst = ranking.loc["Total"].nlargest(1, "worst_target_mbps").iloc[0]
+    assert re.search(
+        f"onto (itself|{worst['worst_target'].partition('>')[2]}): .*{mbps(worst['worst_target_mbps'])}", own
+    )
+    ratios = rates / ranking.loc[other, "unnoticed_mbps"]
+    assert re.findall(r"ratio ([\d.]+)", difference) == [f"{ratio:.2f}" for ratio in ratios]
+
+
+@pytest.mark.parametrize(("high", "doubted"), [(0.9, False), (1.1, True), (np.nan, True)])
+def test_a_difference_is_doubted_unless_its_interval_leaves_out_one(result, high, doubted):
+    differences = result.differences.assign(ratio=0.5, low=0.2, high=high)
+    changed = netanom.Result(result.tables | {"differences": differences}, result.record)
+    assert ("could be chance" in netanom.findings(changed)[2]) == doubted
+
+
+def test_the_report_has_three_figures_and_a_table_for_a_paper(result, tmp_path):
+    netanom.write_report(result, out=tmp_path, latex=True)
+    names = {file.stem for file in tmp_path.glob("figures/*.pdf")}
+    assert names == {"unnoticed-over-weeks", "unnoticed-against-alarm-rate", "one-attack"}
+    paper = (tmp_path / "tables/short.tex").read_text()
+    assert paper.count(r"\begin{tabular}") == 1 and r"alarm rate of 5\%" in paper and "\nTotal & " in paper
+    assert "scenario key" not in (tmp_path / "report.html").read_text()
+    assert "95%" in column_line("ranking", "low")
+
+
+def test_assessments_are_compared_detector_by_detector(result):
+    sentences, table, (chart,) = comparison({"a": result, "b": result})
+    assert mbps(result.ranking["unnoticed_mbps"].max()) in sentences[1] and table["run"].tolist() == list("aabb")
+    assert [line.get_label() for line in panel(chart, 1).get_lines()] == ["a", "b"]
