@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netanom.attacks.base import Scheme, UnmetVolume, View
+from netanom.attacks.floods import Flood
 from netanom.attacks.injection import Injection
 from netanom.attacks.schedules import Schedule
 from netanom.core.arrays import Floats
@@ -14,7 +15,8 @@ from netanom.core.errors import InputError
 from netanom.core.plugins import fast_method
 from netanom.core.seeds import generator
 from netanom.network.targets import Target
-from netanom.simulation.attacker_context import AttackerContext, shares_of
+from netanom.simulation.attacker_context import AttackerContext
+from netanom.simulation.attempts import shares_of
 
 
 class Campaign(NamedTuple):
@@ -25,6 +27,8 @@ class Campaign(NamedTuple):
     schedule: Schedule
     quiet: bool = False
     """Whether chaff is cut to what the detector leaves unflagged."""
+    flood: Flood | None = None
+    """The DoS that a search against the detector prepares, if not the timeline's first."""
 
 
 class ChaffPlan(NamedTuple):
@@ -50,8 +54,8 @@ def plan_chaff(
 
     chaff, shares = np.zeros((len(campaigns), len(context.loads))), {}
     for places in _sharing_a_view(campaigns, context, np.flatnonzero(budgets).tolist()):
-        target, scheme, _, quiet = campaigns[places[0]]
-        view = context.view(scheme.knows, target, places[0], quiet)
+        target, scheme, _, quiet, flood = campaigns[places[0]]
+        view = context.view(scheme.knows, target, places[0], quiet, flood)
         try:
             if many := fast_method(scheme, "chaff_many", "chaff"):
                 proposed = np.asarray(many(view, budgets[places]), dtype=float)
@@ -93,7 +97,7 @@ def _sharing_a_view(campaigns: Sequence[Campaign], context: AttackerContext, pla
             groups[place].append(place)
         else:
             groups[key, (watched[target], len(target.flows)) if knows == "ingress" else target].append(place)
-    return list(groups.values())
+    return sorted(groups.values(), key=lambda group: campaigns[group[0]].target)  # A target's searches share trials.
 
 
 def _within_budget(scheme: Scheme, proposed: Floats, budgets: Floats, view: View) -> Floats:

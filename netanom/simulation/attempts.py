@@ -118,7 +118,7 @@ class Attempts:
             ]
         )
         for repeat in range(1, weeks):
-            monitor._remember(replace(taken, times=taken.times + repeat * WEEK_SECONDS))
+            monitor.remember(replace(taken, times=taken.times + repeat * WEEK_SECONDS))
         if monitor.now >= monitor.next_training or not monitor.models:
             monitor.retrain()
 

@@ -77,7 +77,7 @@ class Monitor:
     def learn(self, loads: Floats, kept: Bools | None = None, times: Floats | None = None) -> None:
         """Put bins into the window without scoring them or retraining. `kept` is false for those to leave out."""
         block = self.block_of(loads, times)
-        self._remember(block if kept is None else replace(block, kept=block.kept & kept))
+        self.remember(block if kept is None else replace(block, kept=block.kept & kept))
 
     def block_of(self, loads: Floats, times: Floats | None = None) -> TargetBatch:
         """The next bins, as a batch of one target that nobody attacks."""
@@ -129,7 +129,7 @@ class Monitor:
             self.models = period.later_models
             if self.members:
                 self.members = [tuple(model.members) for model in self.models]  # type: ignore[attr-defined]
-        self._remember(block)
+        self.remember(block)
         return period
 
     def rehearse(self, block: TargetBatch) -> list[ModelPeriod]:
@@ -197,7 +197,8 @@ class Monitor:
         behind = self.policy.part if self.policy.committee > 1 else 0
         return max(self.policy.window + behind, memory_of(self.policy.detector))
 
-    def _remember(self, block: TargetBatch) -> None:
+    def remember(self, block: TargetBatch) -> None:
+        """Move on by these bins, and put them into the window as they are."""
         self.history, self.now = _covering([*self.history, block], self._held), self.now + block.bins
 
     def _behind_memory(self, block: TargetBatch) -> TargetBatch:

@@ -116,7 +116,7 @@ class Timeline:
             clean = self.network.carry_week(self.trace, index, targets, self.clock)
             self.monitor.calibrate(clean)
             week, monitor = self.trace.week(index), self.monitor.copy()
-            context = AttackerContext(week, self.network, monitor, self.floods[0], self.during_test)
+            context = AttackerContext(week, self.network, monitor, self.floods[0], self.during_test, self.last - index)
             over, flagged, kept = np.zeros(len(clean)), np.zeros(len(clean)), np.zeros(len(clean), dtype=bool)
             self.logs = [*self.logs[-1:], WeekLog(index, context, clean, clean, over, flagged, kept)]
 

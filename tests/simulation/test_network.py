@@ -20,7 +20,8 @@ def test_chaff_is_cut_to_the_free_capacity_and_a_group_as_a_whole(ring):
     flows = ring.flows(0, 2)
     load, capacity = load_of(ring, flows[: ring.week], "A>B"), load_of(ring, flows, "A>B").max() + 1
     attack = {"scheme": "constant", "volume": 0.5, "flows": ["A>B", "all>B"]}
-    table = netanom.run(ring.scenario(flows, network={"topology": with_capacity(ring, capacity)}, attack=attack)).flows
+    scenario = ring.scenario(flows, network={"topology": with_capacity(ring, capacity)}, attack=attack)
+    table = netanom.run(scenario, {"anomaly": {"size": 1, "normal_below": 100}}).flows
     for row, share in zip(table.itertuples(), (1, 2 / 4), strict=True):
         sent = np.minimum(row.budget_mbps, (capacity - load) / share)
         assert (row.chaff_mbps, row.chaff_cut) == pytest.approx((sent.mean(), 1 - sent.mean() / row.budget_mbps))

@@ -58,7 +58,9 @@ class AssessStudy(Study):
         for setting in settings:
             name, poisoned = _label(setting), self.weeks.poisoned
             policy = config.retraining.policy(setting.config.detector.plugin, inputs.clock.bin_seconds, alarm_rate=rate)
-            trials = [Trial(name, policy, attacks, poisoned) for attacks in (nothing + fixed, searching) if attacks]
+            trials = [Trial(name, policy, nothing + fixed, poisoned)]
+            # A search plans for the end of its campaign, so it runs once for each length.
+            trials += [Trial(name, policy, searching, (weeks,)) for weeks in poisoned if searching]
             trials += [
                 Trial(name, replace(policy, alarm_rate=other), nothing, poisoned[:1])
                 for other in protocol.OTHER_ALARM_RATES

@@ -72,8 +72,7 @@ class NetworkStudy(Study):
         """Settings that differ in volume share a timeline, and those that differ in the DoS share their models."""
         groups: dict[Any, dict[Any, list[int]]] = defaultdict(lambda: defaultdict(list))
         for index, plan in enumerate(self.plans):
-            shared = _SCHEDULE_KEYS if plan.searches else (*_SCHEDULE_KEYS, "anomaly.")
-            groups[plan.clean, self._key(index, shared)][plan.schedule].append(index)
+            groups[plan.clean, self._key(index, (*_SCHEDULE_KEYS, "anomaly."))][plan.schedule].append(index)
 
         tasks = []
         for group in groups.values():
@@ -91,22 +90,25 @@ class NetworkStudy(Study):
         plans = [self.plans[index] for index in task.settings]
         first, inputs = plans[0], plans[0].inputs
         targets = inputs.targets[task.members.start : task.members.stop]
-        schedules = list(dict.fromkeys(plan.schedule for plan in plans))
+        own = [(plan.schedule, plan.flood if plan.searches else None) for plan in plans]  # A search depends on its DoS.
+        attacks = list(dict.fromkeys(own))
         floods = list(dict.fromkeys(plan.flood for plan in plans))
 
         recorded = []
-        for index, plan in zip(task.settings, plans, strict=True):
+        for index, plan, attack in zip(task.settings, plans, own, strict=True):
             drawn = index in (self.example, self.baselines[self.example]) and task.repeat == 0
             example = inputs.typical - task.members.start if drawn and inputs.typical in task.members else None
-            recorded.append(
-                Recorded(index, schedules.index(plan.schedule) * len(targets), floods.index(plan.flood), example)
-            )
+            recorded.append(Recorded(index, attacks.index(attack) * len(targets), floods.index(plan.flood), example))
         recorder = Recorder(recorded, targets, np.array(task.members), task.repeat, first.tested[-1])
         Timeline(
             inputs.trace(task.repeat),
             inputs.network,
             inputs.clock,
-            [Campaign(target, first.scheme, schedule, first.quiet) for schedule in schedules for target in targets],
+            [
+                Campaign(target, first.scheme, schedule, first.quiet, flood)
+                for schedule, flood in attacks
+                for target in targets
+            ],
             first.policy,
             floods,
             first.tested,
