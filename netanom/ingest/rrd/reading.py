@@ -68,8 +68,8 @@ def read_round_robin(
 def _read_fetch(data: bytes, name: str, length: float | None, step: float | None = None) -> _Rows:
     header, _, body = decode(data, name).strip().partition("\n")
     sources = header.removeprefix("timestamp ").split()
-    # RRDtool prints numbers in the user's locale, and an unknown one in the C library's own way.
-    words = re.sub(r"(?i)-?(nan|1\.#ind)\S*", "nan", body.replace(",", ".")).replace(":", " ").split()
+    # RRDtool prints numbers in the user's locale, and on Windows an unknown one as "-nan(ind)".
+    words = body.replace(",", ".").replace("(ind)", "").replace(":", " ").split()
     try:
         numbers = np.array(words, float).reshape(-1, 1 + len(sources))
     except ValueError:
