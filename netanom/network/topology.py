@@ -114,9 +114,18 @@ def load_topology(
     return graph
 
 
-def load_routing(options: NetworkOptions) -> Routing:
-    """The routing of a scenario's network. Its `files` are those that were read."""
+def load_routing(options: NetworkOptions, most_flows: int | None = None) -> Routing:
+    """The routing of a scenario's network. Its `files` are those that were read.
+
+    A network with more than `most_flows` is refused before its paths are computed.
+    """
     network = read_network(options)
+    flows = len(network.flows) if isinstance(network, Routing) else len(end_nodes(network)) ** 2
+    if most_flows is not None and flows > most_flows:
+        raise InputError(
+            f"This network has {flows:,} flows, over the limit of {most_flows:,}. "
+            "Merge the routers of each site into one node."
+        )
     return network if isinstance(network, Routing) else route(network)
 
 

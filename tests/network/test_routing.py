@@ -83,3 +83,9 @@ def test_paths_past_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr(module, "MAX_ENTRIES", 1000)
     with pytest.raises(InputError, match="limit of 1,000 entries"):
         route(nx.path_graph(20).to_directed())
+
+
+def test_a_caller_may_limit_the_flows():
+    assert len(load_routing(NetworkOptions(), most_flows=144).flows) == 144
+    with pytest.raises(InputError, match="144 flows, over the limit of 143"):
+        load_routing(NetworkOptions(), most_flows=143)

@@ -2,17 +2,21 @@
 
 import base64
 import json
+import math
 import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from netanom.core.errors import InputError
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus import client
 from netanom.ingest.prometheus.queries import parse_time, within_bins
+from netanom.ingest.prometheus.reply import parse_reply, to_json
 from netanom.ingest.prometheus.storing import with_stored_reply
 
 SECRET = "s3cret-value"
@@ -157,6 +161,21 @@ def test_spellings_of_a_relative_time(text):
 def test_keys_at_fault(keys, message):
     with pytest.raises(ValueError, match=message):
         TrafficOptions(**keys)
+
+
+@given(st.lists(st.tuples(st.text('"values:[]}\\,', max_size=12), st.lists(st.floats(), max_size=4)), max_size=3))
+def test_compact_indented_and_stored_replies_give_the_same_samples(series):
+    def samples(values):
+        return [
+            [at + 0.125, repr(value).replace("nan", "NaN").replace("inf", "Inf")] for at, value in enumerate(values)
+        ]
+
+    result = [{"metric": {"values": label}, "values": samples(values)} for label, values in series]
+    document = {"data": {"resultType": "matrix", "result": result}}
+    expected = [(label, finite) for label, values in series if (finite := list(filter(math.isfinite, values)))]
+    compact, indented = (json.dumps(document, **style).encode() for style in ({"separators": ",:"}, {"indent": 1}))
+    for data in compact, indented, to_json(parse_reply(compact, "")):
+        assert [(one.labels["values"], one.values.tolist()) for one in parse_reply(data, "").series] == expected
 
 
 def test_only_selectors_are_kept_to_their_bin():

@@ -13,6 +13,8 @@ from netanom.core.errors import InputError, listing
 from netanom.ingest.times.clock import usual_step
 
 _VALUES = b'"values":[['
+_ROW_ENDS = bytes.maketrans(b"]", b"\n")
+_COLUMNS = ["time", "value"]
 
 
 class Series(NamedTuple):
@@ -72,22 +74,22 @@ def _parse_compact(data: bytes) -> tuple[Any, list[Floats]]:
 
     Samples are nearly all of a reply, and a CSV parser reads them several times faster than a JSON parser.
     """
-    head, *pieces = data.split(_VALUES)
-    lists, skeleton = [], [head]
-    for number, piece in enumerate(pieces):
-        samples, _, rest = piece.partition(b"]]")
-        lists.append(samples.replace(b"],[", b"\n"))
-        skeleton += [b'"values":%d' % number, rest]
-    document = json.loads(b"".join(skeleton))
+    lists, skeleton, end = [], [], 0
+    while (start := data.find(_VALUES, end)) >= 0:
+        skeleton += [data[end:start], b'"values":%d' % len(lists)]
+        start += len(_VALUES)
+        end = data.rindex(b"]]", start, data.index(b"}", start)) + 2
+        lists.append(b"," + data[start : end - 1].translate(_ROW_ENDS, b'["'))  # Each row reads ",time,value".
+    document = json.loads(b"".join(skeleton) + data[end:])
     if not lists:
         return document, []
     table = csv.read_csv(
-        pa.BufferReader(b"\n".join(lists)),
-        csv.ReadOptions(column_names=["time", "value"], use_threads=False),
-        csv.ParseOptions(ignore_empty_lines=False),
-        csv.ConvertOptions(column_types={"time": pa.float64(), "value": pa.float64()}),
+        pa.BufferReader(b"".join(lists)),
+        csv.ReadOptions(column_names=["", *_COLUMNS], use_threads=False),
+        csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types=dict.fromkeys(_COLUMNS, pa.float64()), include_columns=_COLUMNS),
     )
-    ends = np.cumsum([samples.count(b"\n") + 1 for samples in lists])
+    ends = np.cumsum([samples.count(b"\n") for samples in lists])
     return document, np.split(np.array([column.to_numpy() for column in table.columns]), ends[:-1], axis=1)
 
 
@@ -125,7 +127,7 @@ def to_json(reply: Reply) -> bytes:
     entries = []
     for labels, times, values in reply.series:
         rows = pa.BufferOutputStream()
-        csv.write_csv(pa.table([times, values], ["time", "value"]), rows, csv.WriteOptions(include_header=False))
+        csv.write_csv(pa.table([times, values], _COLUMNS), rows, csv.WriteOptions(include_header=False))
         samples = rows.getvalue().to_pybytes()[:-1].replace(b",", b',"').replace(b"\n", b'"],[')
         entries.append(b'{"metric":%s,%s%s"]]}' % (json.dumps(labels).encode(), _VALUES, samples))
     head = json.dumps({"status": "success", "netanom": reply.request, "warnings": reply.warnings})[:-1].encode()
