@@ -11,7 +11,7 @@ from scipy import signal, sparse
 
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.sources.opening import open_trace
-from netanom.network.routing import route
+from netanom.network.routing import end_nodes, route
 from netanom.network.topology import NetworkOptions, load_routing, load_topology
 from netanom.traffic.deviation import SMOOTHING
 from netanom.traffic.synthetic.model import persistence, waves
@@ -24,9 +24,10 @@ def networkx_gml(path):
 
 def networkx_routing(graph):
     """The backbone rows of the same matrix: for each destination, each node's shares from those of its next hops."""
-    rows, place = {edge: row for row, edge in enumerate(graph.edges)}, {node: at for at, node in enumerate(graph)}
+    rows = {edge: row for row, edge in enumerate(graph.edges)}
+    place = {node: at for at, node in enumerate(end_nodes(graph))}
     entries = []
-    for target in graph:
+    for target in place:
         hops, distance = nx.dijkstra_predecessor_and_distance(graph.reverse(copy=False), target)
         shares = {}
         for node in sorted(distance, key=distance.get):
@@ -34,9 +35,10 @@ def networkx_routing(graph):
             for hop in hops[node]:
                 for row, share in [(rows[node, hop], 1), *shares[hop].items()]:
                     own[row] = own.get(row, 0) + share / len(hops[node])
-            entries += [(share, row, place[node] * len(graph) + place[target]) for row, share in own.items()]
+            if node in place:
+                entries += [(share, row, place[node] * len(place) + place[target]) for row, share in own.items()]
     values, links, flows = zip(*entries, strict=True)
-    return sparse.csc_array((values, (links, flows)), (len(rows), len(graph) ** 2))
+    return sparse.csc_array((values, (links, flows)), (len(rows), len(place) ** 2))
 
 
 def numpy_flows(trace, rng):
@@ -85,7 +87,7 @@ def time_week(name, path):
 
 def time_generate(weeks, out):
     ours = seconds(lambda: netanom("generate", "--weeks", weeks, "--out", out), 2)
-    theirs = seconds(lambda: process(sys.executable, __file__, weeks, out), 1)
+    theirs = seconds(lambda: process(sys.executable, __file__, weeks, out.with_stem("script")), 1)
     compare(f"`netanom generate`, {weeks} Abilene weeks as CSV", ours, "NumPy and pandas script", theirs)
 
 

@@ -12,7 +12,6 @@ import networkx as nx
 
 from netanom.core.errors import InputError, listing
 from netanom.core.words import counted
-from netanom.network.attributes import ANGLE as ANGLE
 from netanom.network.attributes import is_down, link_capacity, link_weights, node_data, node_names, rate_mbps
 from netanom.network.demands import Demands, demands_of
 
