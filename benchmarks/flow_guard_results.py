@@ -1,6 +1,6 @@
 """The tables of docs/detectors.md. No constant of any detector was chosen on the weeks that they test.
 
-Name the tables that you want. All take about five minutes of CPU, and `--full` (adaptive, and the slow detectors) hours.
+Name the tables that you want. All take some minutes; `--full` adds adaptive and the slow detectors.
 """
 
 import argparse

@@ -107,6 +107,18 @@ def test_one_poisoned_member_cannot_take_the_score_outside_the_clean_ones(target
     assert (low <= scores).all() and (scores <= high).all()
 
 
+def test_a_member_is_allowed_no_more_than_the_one_that_it_replaces():
+    clean, flood = fitted(loads(0)), loads(3, rates=300)
+    first, second = (fitted(loads(week, rates=pulses(0.1, 40))) for week in (1, 2))
+    assert not flagged(first, flood).any()
+    assert flagged(first.replacing(clean), flood).all()
+    assert not flagged(second.replacing(first.replacing(clean)), flood).any()
+
+
+def test_a_return_to_the_baseline_of_the_member_replaced_is_no_fall():
+    assert not flagged(fitted(loads(1, rates=400)).replacing(fitted()), loads(2)).any()
+
+
 def test_a_glitch_in_training_does_not_blind_it():
     training = loads(0)
     training[200] *= 1e4

@@ -72,6 +72,12 @@ class FlowGuard:
         committee.members_, committee.rank_ = tuple(one for member in members for one in member.members_), rank
         return committee
 
+    def replacing(self, oldest: "FlowGuard") -> "FlowGuard":
+        """This fitted detector as it joins a committee that `oldest` leaves. See `Member.replacing`."""
+        limited = copy.copy(self)
+        limited.members_ = (self.members_[0].replacing(oldest.members_[0], self.targets_),)
+        return limited
+
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
         """For each bin, the margin that its highest reading needs: in Mbit/s with `min_size`, else 1 at the default."""
         scores: Floats = np.where((loads < self.dark_below()).any(axis=1), self.dark_score, 0.0)

@@ -6,7 +6,7 @@ coming in rare, large pulses. It counts in full only at middling margins. A calm
 allowance; a week in which new flows burst needs a high one, to which old allowances would only add.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +89,8 @@ class Member:
     """Targets x 6: the weight of the reading; in Mbit/s the allowance, the margins at which that opens and fades, and
     the room for a fall; and the vote for a margin of 1 Mbit/s."""
     dark_below: Floats
+    learnt: Floats
+    """Each target's allowance as its own part gave it, before `replacing` limited it."""
 
     @classmethod
     def learn(cls, history: LinkHistory, targets: Targets, allowance: float, in_mbps: bool) -> "Member":
@@ -116,7 +118,19 @@ class Member:
         rules[:, 2:4] = (-1e30, 1e30) if targets.separate else (OPENS_AT * unit, FADES_AT * unit)
         rules[:, 4] = rules[:, 1] + FALL_ROOM * units
         rules[:, 5] = 1 if in_mbps else 1 / (DEFAULT_MARGIN * units)
-        return cls(DailyBaseline(history.hourly.T.copy()), precision, gains, rules, history.dark_below.copy())
+        baseline = DailyBaseline(history.hourly.T.copy())
+        return cls(baseline, precision, gains, rules, history.dark_below.copy(), rules[:, 1].copy())
+
+    def replacing(self, oldest: "Member", targets: Targets) -> "Member":
+        """This member, held to the one that it replaces, so that chaff has to be in both their parts to sway its vote.
+
+        No allowance is above the earlier one. A return to the earlier baseline is no fall.
+        """
+        rules = self.rules.copy()
+        rules[:, 1] = np.minimum(self.learnt, oldest.learnt)
+        risen = targets.matrix.T @ whiten(self.precision, (self.baseline.hourly - oldest.baseline.hourly).T)
+        rules[:, 4] += rules[:, 0] * risen.max(axis=1, initial=0)
+        return replace(self, rules=rules)
 
     def limits(self, score: float) -> Floats:
         """2 x targets: the highest and the lowest reading, in Mbit/s, whose vote is no higher than `score`."""
