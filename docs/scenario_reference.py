@@ -38,49 +38,53 @@ def row(key, default, text):
 
 
 def table(title, rows):
-    return "\n".join([title, "", "| Key | Default | Meaning |", "|---|---|---|", *rows])
-
-
-def rows_of(section, without=()):
-    for key, field in sorted(section.model_fields.items(), key=lambda item: item[0] == "options"):
-        if key not in without and not is_section(field.annotation):
-            default = None if field.is_required() else field.get_default(call_default_factory=True)
-            timed = any(getattr(note, "func", None) is format_duration for note in field.metadata)
-            choices = typing.get_args(field.annotation) if typing.get_origin(field.annotation) is typing.Literal else ()
-            text = field.description + (f" One of {', '.join(f'`{c}`' for c in choices)}." if choices else "")
-            yield row(key, format_duration(default) if timed and default else default, text)
-
-
-def is_section(annotation):
-    return isinstance(annotation, type) and issubclass(annotation, Section)
+    return "\n".join([f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|", *rows])
 
 
 def docstrings(kind):
-    """The docstring under each field of a dataclass, inherited ones included."""
+    """The docstring under each field of a class, inherited ones included."""
     found = {}
     for base in reversed(kind.__mro__):
-        if dataclasses.is_dataclass(base):
+        if base.__module__.startswith("netanom"):
             for field, text in itertools.pairwise(ast.parse(textwrap.dedent(inspect.getsource(base))).body[0].body):
                 if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr):
                     found[field.target.id] = text.value.value
     return found
 
 
+def is_section(annotation):
+    return isinstance(annotation, type) and issubclass(annotation, Section)
+
+
+def rows_of(section, prefix=""):
+    for key, field in sorted(section.model_fields.items(), key=lambda item: item[0] == "options"):
+        if not is_section(field.annotation):
+            default = None if field.is_required() else field.get_default(call_default_factory=True)
+            timed = any(getattr(note, "func", None) is format_duration for note in field.metadata)
+            choices = typing.get_args(field.annotation) if typing.get_origin(field.annotation) is typing.Literal else ()
+            text = docstrings(section)[key] + (f" One of {', '.join(f'`{c}`' for c in choices)}." if choices else "")
+            yield row(prefix + key, format_duration(default) if timed and default else default, text)
+
+
+def plugin_rows(section):
+    """The settings of the built-in classes, with those that take one in the same sense named together."""
+    takers = {}
+    for name in section.built_in:
+        kind = load_class(name, section.built_in)
+        for field in dataclasses.fields(kind):
+            takers.setdefault((field.name, field.default, docstrings(kind)[field.name]), []).append(f"`{name}`")
+    return [row(key, default, f"For {', '.join(names)}. {text}") for (key, default, text), names in takers.items()]
+
+
 def blocks():
     yield INTRODUCTION
-    yield table("## Top level", rows_of(Scenario))
+    yield table("Top level", rows_of(Scenario))
     for schema in (NetworkScenario, LabelStudy.schema):
         for name, field in schema.model_fields.items():
-            if not is_section(section := field.annotation):
-                continue
-            yield table(f"## [{name}]", rows_of(section))
-            if name == "network":
-                yield table("Each of the `events`:", rows_of(Event))
-            for choice in section.built_in if issubclass(section, PluginConfig) else ():
-                kind = load_class(choice, section.built_in)
-                rows = [row(f.name, f.default, docstrings(kind)[f.name]) for f in dataclasses.fields(kind)]
-                heading = f"### {choice}\n\n" + " ".join(inspect.getdoc(kind).partition("\n\n")[0].split())
-                yield table(heading, rows) if rows else heading
+            if is_section(section := field.annotation):
+                events = rows_of(Event, "events.") if name == "network" else ()
+                plugins = plugin_rows(section) if issubclass(section, PluginConfig) else ()
+                yield table(f"[{name}]", [*rows_of(section), *events, *plugins])
 
 
 if __name__ == "__main__":
