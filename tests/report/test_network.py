@@ -301,3 +301,10 @@ def test_chaff_that_full_links_cut_is_not_said_to_be_carried():
     assert f"The largest cut is {percent(result.summary['chaff_cut'].item())}" in said(result)
     assert "none of it is dropped" not in said(result) and "sends only" not in said(result)
     assert "none of it is dropped" in said(run(attack__volume=30, attack__flows=2, network__capacity="ignore"))
+
+
+def test_the_worst_attack_is_sought_over_a_schemes_settings_too():
+    result = run(attack__scheme=["random", "constant"], attack__duty=[0.9, 0.1], attack__volume=0.05)
+    assert result.summary.loc[result.summary["fnr"].idxmax(), "duty"] == 0.1
+    assert said(result).count("Without chaff") == 1
+    assert f"from random (duty 0.1), it misses {percent(result.summary['fnr'].max())}" in said(result)

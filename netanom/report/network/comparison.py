@@ -41,12 +41,12 @@ def comparison(results: Mapping[str, Result]) -> tuple[list[str], pd.DataFrame, 
 def _at_one_size(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """The rows of the largest DoS that all runs tried, or else of each run's own largest."""
     shared = set.intersection(*(set(table["size_mbps"].round(6)) for table in tables.values()))
-    return {
-        run: (table[table["size_mbps"].round(6) == max(shared)] if shared else series.main_size(table)).drop(
-            columns="size", errors="ignore"
-        )
-        for run, table in tables.items()
-    }
+    chosen = {}
+    for run, table in tables.items():
+        common = shared and "size" in table
+        rows = table[table["size_mbps"].round(6) == max(shared)] if common else series.main_size(table)
+        chosen[run] = rows.drop(columns="size", errors="ignore")
+    return chosen
 
 
 def _row(rows: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from netanom.experiment.network.crossings import CAUGHT
 from netanom.experiment.store.result import Result
 from netanom.report.network import series
-from netanom.report.network.phrases import attack_means, bracket, each_setting
+from netanom.report.network.phrases import bracket, each_setting
 from netanom.report.network.series import floods, means
 from netanom.report.rows import where
 from netanom.report.words import exact_percent, joined, mbps, percent
@@ -17,22 +18,23 @@ def evasion(result: Result, settings: list[tuple[str, pd.DataFrame]]) -> Iterato
     """On how many targets chaff hides half of the attacks, and the cheapest of them."""
     if "evasion" not in result or result["evasion"]["flow"].nunique() == 1:
         return
+    mean = ", as a mean over weeks" if result.summary["week"].nunique() > 1 else ""
     for name, rows in settings:
         keys = [key for key in rows.columns[: list(rows).index("week")] if key not in ("scheme", "volume", "growth")]
         setting = rows.iloc[0][[key for key in keys if key in result["evasion"]]].to_dict()
-        flows, tried = where(result["evasion"], setting), attack_means(rows)
-        if tried.empty:
+        flows, tried = where(result["evasion"], setting), np.unique(rows["volume"][rows["volume"] > 0])
+        if flows.empty or not len(tried):
             continue
         evaded, missed = (flows[flows["outcome"] == kind] for kind in ("evaded", "missed without chaff"))
         count = len(evaded) + len(missed)
         text = (
-            f"With up to {exact_percent(tried['volume'].max())} chaff from any scheme tried, {name} misses half of "
-            f"the {floods(result, rows)} on {f'{count:,}' if count else 'none'} of {len(flows):,} targets"
+            f"With up to {exact_percent(tried[-1])} chaff from any scheme tried, {name} misses half of "
+            f"the {floods(result, rows)} on {f'{count:,}' if count else 'none'} of {len(flows):,} targets{mean}"
         )
         text += f"; on {len(missed):,} it does so without any." if len(missed) else "."
         if len(evaded):
             weakest = evaded.loc[evaded["volume"].idxmin()]
-            cost = bracket(weakest["volume_tried"], tried["volume"].to_numpy(), exact_percent)
+            cost = bracket(weakest["volume_tried"], tried, exact_percent)
             sent = where(result["flows"], {**setting, **weakest[["flow", "scheme"]], "volume": weakest["volume_tried"]})
             text += (
                 f" The cheapest to poison, {weakest['flow']}, takes {cost} chaff from {weakest['scheme']} "

@@ -47,7 +47,8 @@ def _figures(result: Result) -> Iterator[Chart]:
     single = flows["flow"].nunique() == 1
 
     yield from example if single else ()
-    if not frog and len(attacked) and flows["detector"].nunique() > 1 and flows["scheme"].nunique() > 1:
+    crossed = flows["detector"].nunique() > 1 and flows["scheme"].nunique() > 1
+    if not frog and len(attacked) and crossed:
         volumes = thinned(sorted(attacked["volume"].unique()), 3)
         by = [name for name in facets(flows) if name != "detector"]
         chosen = list(groups(attacked[attacked["volume"].isin(volumes)], [*by, "volume"]))
@@ -71,8 +72,12 @@ def _figures(result: Result) -> Iterator[Chart]:
     if frog:
         yield from roc
     elif len(attacked):
-        caption = f"What more chaff buys{mean}.{tested}{bars}"
-        yield metric_panels("fnr-against-volume", caption, panel_groups(flows, ["scheme"]), plots.plot_volume, rates)
+        lines, each = panel_groups(flows, ["scheme"]), ""
+        if crossed and len(lines) > 1:  # The first figure has every scheme.
+            worst = series.worst_schemes(flows).assign(scheme="the worst scheme at each volume")
+            lines, each = panel_groups(worst, ["detector"]), ", from the scheme that is worst for each detector"
+        caption = f"What more chaff buys{each}{mean}.{tested}{bars}"
+        yield metric_panels("fnr-against-volume", caption, lines, plots.plot_volume, rates)
     if not fnr and not single:
         yield _targets(flows, f"{mean}.{tested}")
     if fnr and "floor" in result:
@@ -147,17 +152,21 @@ def _roc(result: Result, tested: str) -> Chart:
     summary = main_size(result.summary)
     frog, weeks = series.is_boiling_frog(summary), summary["week"]
     worst = telling_rows(series.worst_schemes(summary), 4)
-    shown, more = _shown(list(groups(worst[weeks.max() == worst["week"]] if frog else worst, series.settings(summary))))
+    shown, more = _shown(list(groups(series.last_weeks(worst) if frog else worst, series.settings(summary))))
     panels = []
     for values, rows in shown:
         attacks = [
             ("", part) for _, part in groups(series.with_chaff(rows).sort_values("volume"), [series.strength(rows)])
         ]
         panels.append(Panel(named(values), partial(draw_roc, result["roc"], [("", rows)], attacks)))
-    when = f" after week {weeks.max()}" if frog else " and weeks" if weeks.nunique() > 1 else ""
+    when = _after_last(result) if frog else " and weeks" if weeks.nunique() > 1 else ""
     scheme = f" Each {series.strength(summary)} has its worst scheme." * (summary["scheme"].nunique() > 1)
     caption = f"ROC curves, averaged over targets{when}.{tested}{scheme} {DOTS}{more}"
     return Chart("roc", caption, panels, height=2.2)
+
+
+def _after_last(result: Result) -> str:
+    return " after the last week" if "weeks" in result.swept else f" after week {result.summary['week'].max()}"
 
 
 def draw_roc(
@@ -218,7 +227,7 @@ def worst_attack(rows: pd.DataFrame) -> pd.DataFrame:
 def _sizes(result: Result) -> Chart:
     flows, when = result["flows"], ", as a mean over weeks" * (result.summary["week"].nunique() > 1)
     if series.is_boiling_frog(flows):
-        flows, when = flows[flows["week"] == flows["week"].max()], f" after week {flows['week'].max()}"
+        flows, when = series.last_weeks(flows), _after_last(result)
     parts = {"No chaff": series.without_chaff(flows)}
     if len(series.with_chaff(flows)):
         each = groups(flows, [*series.settings(flows), "size_mbps"])

@@ -43,7 +43,7 @@ def _findings(result: Result) -> Iterator[str]:
     every, metric = each_setting(summary), measure(summary)
     shown = extremes(every, _MOST_SETTINGS, lambda setting: setting[1][metric].max())
     if metric == "fnr":
-        failures = [text for name, rows in every if (text := _failure(name, rows, floods(result, rows)))]
+        failures = [text for name, rows in every if (text := _failure(result, name, rows))]
         yield from failures[:_MOST_SETTINGS]
         if failures[_MOST_SETTINGS:]:
             yield f"The same holds for {counted(len(failures) - _MOST_SETTINGS, 'more setting')}."
@@ -62,13 +62,15 @@ def _findings(result: Result) -> Iterator[str]:
         yield from smaller_sizes(result, [name for name, _ in shown])
 
 
-def _failure(name: str, rows: pd.DataFrame, attacks: str) -> str:
+def _failure(result: Result, name: str, rows: pd.DataFrame) -> str:
+    """False alarms are no failure where the scenario sets their rate."""
+    most_fpr = 1 if result.record["scenario"].get("evaluation", {}).get("alarm_rate") else FAILING_FPR
     weeks = rows.groupby("week")[["baseline_fnr", "baseline_fpr"]].mean()
-    failing = (weeks["baseline_fnr"] > FAILING_FNR) | (weeks["baseline_fpr"] > FAILING_FPR)
+    failing = (weeks["baseline_fnr"] > FAILING_FNR) | (weeks["baseline_fpr"] > most_fpr)
     bound, faults = "up to " if failing.sum() > 1 else "", []
     if (fnr := weeks["baseline_fnr"].max()) > FAILING_FNR:
-        faults.append(f"misses {bound}{percent(fnr)} of {attacks}")
-    if (fpr := weeks["baseline_fpr"].max()) > FAILING_FPR:
+        faults.append(f"misses {bound}{percent(fnr)} of {floods(result, rows)}")
+    if (fpr := weeks["baseline_fpr"].max()) > most_fpr:
         faults.append(f"flags {bound}{percent(fpr)} of normal bins")
     when = f" in {failing.sum()} of {len(failing)} weeks" if len(failing) > 1 else ""
     return f"{name} fails without any chaff{when}: it {' and '.join(faults)}." if faults else ""

@@ -122,7 +122,7 @@ def plot_schemes(result: Rows, metric: str | None = None, ax: Axes | None = None
         style = {**line_style(index), "linestyle": "none"}
         ax.plot(found["mean"].to_numpy(), places, label=plain(named(values)), **style)
         ax.hlines(places, found["low"], found["high"], color=style["color"], linewidth=1)
-    ax.set_yticks(range(len(schemes)), [plain(scheme, 24) for scheme in schemes])
+    ax.set_yticks(range(len(schemes)), [plain(scheme, 26) for scheme in schemes])
     ax.hlines(np.arange(1, len(schemes)) - 0.5, 0, 1, "#e6e6e6", linewidth=0.6, transform=ax.get_yaxis_transform())
     ax.grid(False, axis="y")
     ax.set_ylim(len(schemes) - 0.5, -0.5)

@@ -11,7 +11,7 @@ import pandas as pd
 from netanom.core.units import WEEK_SECONDS, parse_duration
 from netanom.experiment.network.crossings import EVADED
 from netanom.experiment.store.result import Result
-from netanom.report.rows import matching, thinned, varying
+from netanom.report.rows import groups, matching, thinned, varying
 from netanom.report.words import exact_percent, mbps, word
 
 UNNOTICED = "unnoticed_mbps"
@@ -31,6 +31,9 @@ NAMES = {
 }
 """Axis labels, by column."""
 
+_CAMPAIGN_KEYS = ("scheme", "volume", "growth", "weeks", "clean_weeks", "flows")
+_MOST_SCHEMES = 12
+
 
 def measure(table: pd.DataFrame) -> str:
     """The column that says how well an attack did: the unnoticed rate of a creeping flood, or else the FNR."""
@@ -38,10 +41,13 @@ def measure(table: pd.DataFrame) -> str:
 
 
 def by_measure(result: Result) -> list[Result]:
-    """A run as the report reads it: quiet chaff is a scheme of its own, and `creep` beside other shapes a run of its
-    own, since no figure holds both measures."""
-    if "quiet" in result.summary:
-        result = replace(result, tables={name: _quiet_as_scheme(name, table) for name, table in result.items()})
+    """A run as the report reads it. Swept settings of a scheme make schemes of their own, such as "quiet random (duty
+    0.1)", and `creep` beside other shapes makes a run of its own, since no figure holds both measures."""
+    keys = [key for key in result.swept if key in result.record["scenario"]["attack"] and key not in _CAMPAIGN_KEYS]
+    if keys and len(result.summary[["scheme", *keys]].drop_duplicates()) > _MOST_SCHEMES:
+        keys = [key for key in keys if key == "quiet"]
+    if keys:
+        result = replace(result, tables={name: _as_schemes(name, table, keys) for name, table in result.items()})
     summary = result.summary
     if "shape" not in summary or (summary["shape"] == "creep").nunique() == 1:
         return [result]
@@ -55,12 +61,15 @@ def by_measure(result: Result) -> list[Result]:
     return parts
 
 
-def _quiet_as_scheme(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    if "quiet" not in table or "scheme" not in table:
+def _as_schemes(name: str, table: pd.DataFrame, settings: list[str]) -> pd.DataFrame:
+    if not {"scheme", *settings} <= set(table):
         return table
-    quiet = table["quiet"].map(word) == "true"
-    table = table.assign(scheme=table["scheme"].mask(quiet, "quiet " + table["scheme"])).drop(columns="quiet")
-    if name == "evasion":  # The cheaper of the two.
+    names = np.empty(len(table), object)
+    for values, rows in groups(table[["scheme", *settings]].reset_index(drop=True), ["scheme", *settings]):
+        scheme = ("quiet " if word(values.pop("quiet", None)) == "true" else "") + values.pop("scheme")
+        names[rows.index] = f"{scheme} ({rest})" if (rest := named(values)) else scheme
+    table = table.assign(scheme=names).drop(columns=settings)
+    if name == "evasion":  # The cheapest of them.
         keys = table.columns[: list(table).index("flow") + 1]
         return table.sort_values("volume", kind="stable").drop_duplicates(keys).sort_index()
     return table
@@ -134,13 +143,18 @@ def means(table: pd.DataFrame, by: Sequence[str], metrics: Sequence[str]) -> pd.
     return found.assign(**{name: np.exp(found[name]) for name in logs})
 
 
+def last_weeks(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each setting's last week."""
+    return table[table["week"] == table.groupby(settings(table), dropna=False)["week"].transform("max")]
+
+
 def worst_schemes(table: pd.DataFrame) -> pd.DataFrame:
     """For each setting and strength, the rows of the scheme that does most harm: over all weeks, or in the last of a
     Boiling Frog. Findings, the short table and figures all choose by this."""
     if table["scheme"].nunique() == 1:
         return table
     metric, keys = measure(table), [*settings(table), strength(table)]
-    judged = table[table["week"] == table["week"].max()] if is_boiling_frog(table) else table
+    judged = last_weeks(table) if is_boiling_frog(table) else table
     harm = means(judged, [*keys, "scheme"], [metric]).round({metric: 12})
     worst = harm.sort_values(metric, ascending=False, kind="stable").drop_duplicates(keys)
     order = table.groupby(keys, sort=False, dropna=False).ngroup().argsort(kind="stable")
