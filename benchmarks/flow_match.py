@@ -22,7 +22,7 @@ def against_pca(job, scenario, sample):
 def detect(job, topology, weeks):
     """Link loads of synthetic weeks, scored from a file."""
     trace = (
-        open_study(read_scenario({"network": {"topology": topology}, "attack": {"flows": 1}})).plans[0].stage.trace(0)
+        open_study(read_scenario({"network": {"topology": topology}, "attack": {"flows": 1}})).plans[0].inputs.trace(0)
     )
     with tempfile.TemporaryDirectory() as folder:
         file, memory = Path(folder, "links.npy"), []

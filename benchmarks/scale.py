@@ -95,9 +95,9 @@ def overhead():
 def large(job, keys):
     took, memory = timed(keys)
     study = open_study(read_scenario({"network": {"topology": keys["network.topology"]}}))
-    stage, result = study.plans[0].stage, netanom.load(FOLDER / "run")
-    weeks = [stage.trace(0).week(index) for index in (0, 1)]
-    cell = seconds(lambda: plain.attack(weeks, stage.routing, 1, [0.18]), 2)
+    inputs, result = study.plans[0].inputs, netanom.load(FOLDER / "run")
+    weeks = [inputs.trace(0).week(index) for index in (0, 1)]
+    cell = seconds(lambda: plain.attack(weeks, inputs.routing, 1, [0.18]), 2)
     compare(f"{job}, with the report", took, "scikit-learn loop, from one cell", cell * len(result.flows))
     measure(f"{job}: memory, workers included", f"{memory:.0f} MiB")
 

@@ -24,25 +24,25 @@ METRICS = ["fnr", "fpr", "alarm_rate", "auc"]
 def sweep(job, scenario, sample, repeats=3):
     scenario = {**scenario, "anomaly": {"size": plain.SIZE}}
     study = open_study(read_scenario(scenario))
-    plans, stage = study.plans[: study.asked], study.plans[0].stage
-    weeks = [stage.trace(0).week(index) for index in range(plans[0].weeks + 1)]
-    flows = np.sort(np.random.default_rng(0).choice(stage.flows, sample, replace=False))
+    plans, inputs = study.plans[: study.asked], study.plans[0].inputs
+    weeks = [inputs.trace(0).week(index) for index in range(plans[0].tested.stop + 1)]
+    flows = np.sort(np.random.default_rng(0).choice([target.flows[0] for target in inputs.targets], sample, replace=False))
     rows = []
 
     def loop(solver=plain.QUICKEST):
         rows.clear()
         for plan, flow in itertools.product(plans, flows):
-            volumes = map(plan.schedule.volume, range(plan.weeks))
-            rows.append(plain.attack(weeks, stage.routing, flow, volumes, plan.policy.reject_flagged, solver))
+            volumes = map(plan.schedule.volume, plan.tested)
+            rows.append(plain.attack(weeks, inputs.routing, flow, volumes, plan.policy.reject_flagged, solver))
 
-    whole = len(stage.flows) / sample
+    whole = len(inputs.targets) / sample
     with threadpool_limits(1):
         one_core = seconds(loop, 2) * whole
-        untuned = seconds(lambda: loop("auto"), 1) * whole if 10 * len(stage.routing.links) > len(weeks[0].loads) else 0
+        untuned = seconds(lambda: loop("auto"), 1) * whole if 10 * len(inputs.routing.links) > len(weeks[0].loads) else 0
     all_cores = min(one_core, seconds(loop, 1) * whole)  # More BLAS threads may not help it.
     table = netanom.run(scenario, jobs=1).flows
     if "detector" not in scenario:
-        ours = table.loc[table["flow"].isin([stage.routing.flows[flow] for flow in flows]), METRICS].to_numpy()
+        ours = table.loc[table["flow"].isin([inputs.routing.flows[flow] for flow in flows]), METRICS].to_numpy()
         gap = np.abs(ours - np.reshape(rows, (len(plans), sample, -1, 4)).swapaxes(1, 2).reshape(-1, 4)).max()
         measure(f"{job}: largest difference from the loop in any metric", f"{gap:.1g}")
         if gap > 1e-3:

@@ -7,6 +7,9 @@ A detector that votes on each of its readings defines `combine(members, rank)`. 
 which takes the vote of that rank, from 0 for the lowest, among `members`, oldest first. Its score may not fall
 when a member's votes rise, and its threshold may not depend on the members. If the score reads earlier bins, the
 result's `without_memory()` may return a detector that does not, and never scores higher.
+
+A fitted detector may define `replacing(oldest)`, which returns the model that joins a full committee in its stead.
+It can thus limit how far it differs from the member that leaves.
 """
 
 from collections.abc import Callable, Sequence
@@ -42,6 +45,20 @@ def fit_members(detector: Detector, part: TargetBatch) -> list[Member]:
         )
         spreads = np.where(quartiles[:, 1] > quartiles[:, 0], quartiles[:, 1] - quartiles[:, 0], 1)
     return list(map(Member, models, spreads.tolist(), part.poisoned.tolist()))
+
+
+def admit_members(sitting: Sequence[Sequence[Member]], fresh: Sequence[Member], size: int) -> list[tuple[Member, ...]]:
+    """Each target's members once its fresh one has joined, and in a full committee the oldest has left."""
+    made: dict[tuple[int, int], Member] = {}
+    committees = []
+    for own, member in zip(sitting, fresh, strict=True):
+        if len(own) == size and (replacing := getattr(member.model, "replacing", None)):
+            if (key := (id(member.model), id(own[0].model))) not in made:
+                made[key] = member._replace(model=replacing(own[0].model))
+            committees.append((*own[1:], made[key]))
+        else:
+            committees.append((*own, member)[-size:])
+    return committees
 
 
 def combine_members(detector: Detector, members: Sequence[Sequence[Member]], ranks: Sequence[int]) -> list[Detector]:

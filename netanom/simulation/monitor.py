@@ -13,7 +13,7 @@ from netanom.detectors.base import Detector, is_online, memory_of
 from netanom.detectors.batch import Scorer, fit_targets, scorer_for
 from netanom.detectors.batch.fitting import thresholds_of
 from netanom.detectors.causality import check_causality
-from netanom.detectors.committee import Member, combine_members, fit_members
+from netanom.detectors.committee import Member, admit_members, combine_members, fit_members
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 from netanom.simulation.period import ModelPeriod
@@ -181,8 +181,9 @@ class Monitor:
         for part in parts if parts or self._parts_done else [history]:
             starved = _too_few_bins(part)
             if len(fed := np.flatnonzero(~starved)):
-                for place, member in zip(fed, fit_members(self.policy.detector, part.select(fed)), strict=True):
-                    members[place] = (*members[place], member)[-size:]
+                fresh = fit_members(self.policy.detector, part.select(fed))
+                for place, own in zip(fed, admit_members([members[place] for place in fed], fresh, size), strict=True):
+                    members[place] = own
         self.members = [own or self.members[place] for place, own in enumerate(members)] if self.members else []
         if not self.members and all(members):
             self.members = members
