@@ -23,7 +23,7 @@ def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptio
     beside = {key.casefold(): np.ravel(array) for key, array in arrays.items() if not hasattr(array, "toarray")}
     beside = {key: array for key, array in beside.items() if 0 < array.size <= max(values.shape)}
     exact = options.counters and values.dtype.kind in "iu"
-    readings = RawTable(
+    part = RawTable(
         name,
         values.astype(np.longdouble if exact else np.float64, copy=False),
         None,
@@ -32,22 +32,22 @@ def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptio
     if key := next((key for key in _TIMES if key in beside and values.size > beside[key].size), None):
         times = beside[key] if beside[key].dtype.kind in "iufM" else _texts(beside[key])
         _check_length(len(times), len(values), key, "rows", name)
-        readings.times = parse_times(pd.Series(times), options, lambda row: readings.place(row, None))
+        part.times = parse_times(pd.Series(times), options, lambda row: part.place(row, None))
     if key := next((key for key in _NAMES if key in beside and beside[key].dtype.kind in "USO"), None):
-        readings.columns = tuple(_texts(beside[key]))
-        _check_length(len(readings.columns), values.shape[1], key, "columns", name)
-        readings.kind = "flows" if key == "flows" else "links" if key == "links" else None
+        part.columns = tuple(_texts(beside[key]))
+        _check_length(len(part.columns), values.shape[1], key, "columns", name)
+        part.kind = "flows" if key == "flows" else "links" if key == "links" else None
     elif columns.targets:
-        readings.columns = tuple(str(position + 1) for position in range(values.shape[1]))
-    if columns.targets and readings.columns:
-        readings.keep(np.array([columns.target(column) is not None for column in readings.columns]))
+        part.columns = tuple(str(position + 1) for position in range(values.shape[1]))
+    if columns.targets and part.columns:
+        part.keep(np.array([columns.target(column) is not None for column in part.columns]))
     if "unit" in beside:
-        readings.units = (as_unit(_texts(beside["unit"])[0]),)
+        part.units = (as_unit(_texts(beside["unit"])[0]),)
     if "bin_seconds" in beside and beside["bin_seconds"].dtype.kind in "iuf":
-        readings.bin_seconds = float(beside["bin_seconds"][0])
+        part.bin_seconds = float(beside["bin_seconds"][0])
     elif "bin" in beside and beside["bin"].dtype.kind in "US":
-        readings.bin_seconds = parse_duration(_texts(beside["bin"])[0])
-    return readings
+        part.bin_seconds = parse_duration(_texts(beside["bin"])[0])
+    return part
 
 
 def _choose(arrays: dict[str, Any], name: str, wanted: str | None) -> Any:
