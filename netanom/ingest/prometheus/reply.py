@@ -74,7 +74,8 @@ def _parse_compact(data: bytes) -> tuple[Any, list[Floats]]:
 
     Samples are nearly all of a reply, and a CSV parser reads them several times faster than a JSON parser.
     """
-    lists, skeleton, end = [], [], 0
+    lists: list[bytes] = []
+    skeleton, end = [], 0
     while (start := data.find(_VALUES, end)) >= 0:
         skeleton += [data[end:start], b'"values":%d' % len(lists)]
         start += len(_VALUES)
