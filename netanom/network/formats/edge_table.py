@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import unicodedata
 from collections import Counter
 from typing import Any
 
@@ -10,7 +9,7 @@ import networkx as nx
 import pandas as pd
 
 from netanom.core.errors import InputError, listing
-from netanom.core.words import simplified
+from netanom.core.words import comparable, simplified
 from netanom.files.archives import natural
 from netanom.files.tables.table import parse_table, place, to_numbers
 from netanom.network.attributes import ALIASES
@@ -97,8 +96,8 @@ def _ends(table: pd.DataFrame, columns: dict[str, Any]) -> list[tuple[str, str]]
         if pd.isna(cell) or re.fullmatch(r"(?i)nan|#?n/a|#.+!|[\s.]*", _spelling(cell)):
             raise InputError(f"{place(table, at // 2)} lacks a source or a target. Fill it in, or remove the row.")
     names = [_spelling(cell) for cell in cells]
-    usual = {_identity(spelling): spelling for spelling, _ in reversed(Counter(names).most_common())}
-    names = [usual[_identity(spelling)] for spelling in names]
+    usual = {comparable(spelling): spelling for spelling, _ in reversed(Counter(names).most_common())}
+    names = [usual[comparable(spelling)] for spelling in names]
     return list(zip(names[::2], names[1::2], strict=True))
 
 
@@ -106,10 +105,6 @@ def _spelling(cell: str) -> str:
     """A name without control characters; a whole number as a spreadsheet found it, before it became "1.0"."""
     text = re.sub(r"[\x00-\x08\u200b\ufeff]", "", cell)
     return f"{float(text):.0f}" if re.fullmatch(r"\d{1,9}\.0+|\d(\.\d+)?[eE]\+0\d", text) else text
-
-
-def _identity(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _word(label: object) -> str:
@@ -137,7 +132,7 @@ def _find_columns(table: pd.DataFrame) -> dict[str, Any]:
 
 def _check_headerless(table: pd.DataFrame) -> None:
     """A first row whose ends occur nowhere else is a header with names that we do not know."""
-    ends = [_identity(_spelling(str(cell))) for cell in table.iloc[:, :2].to_numpy().ravel()]
+    ends = [comparable(_spelling(str(cell))) for cell in table.iloc[:, :2].to_numpy().ravel()]
     if ends[2:] and not set(ends[:2]) & set(ends[2:]):
         raise InputError(
             f"{place(table, 0)}: {listing(table.iloc[0].dropna())} are neither known column names nor nodes "
