@@ -15,6 +15,7 @@ from netanom.detectors.flow_guard.detector import FlowGuard
 from netanom.detectors.links.daily_profile import DailyProfile
 from netanom.detectors.target_batch import TargetBatch
 from netanom.experiment.assess.protocol import quick_detectors
+from netanom.network.targets import find_targets
 
 TESTED = range(18, 22)
 ABILENE = {"unit": "100B/bin", "bin": "5min"}
@@ -94,10 +95,11 @@ def spike():
 
 
 def attacks():
-    """Attacks that `assess` does not try, with all three training weeks poisoned unless there is no chaff."""
-    traffic = netanom.load_traffic(files(15, 21), "abilene", **ABILENE)
+    """Attacks that `assess` does not try, after three clean weeks and three with this chaff."""
+    traffic = netanom.load_traffic(files(12, 21), "abilene", **ABILENE)
     routing, times, rng = traffic.routing, traffic.times[:2016], np.random.default_rng(0)
-    weeks, paths = traffic.loads.reshape(7, 2016, -1), routing.matrix.toarray().T
+    weeks, paths = traffic.loads.reshape(10, 2016, -1), routing.matrix.toarray().T
+    means = traffic.flows.mean(axis=0)
     backbone = np.array(["*" not in link for link in routing.links])
 
     def chaff(direction, duty, volume=0.18):
@@ -106,9 +108,10 @@ def attacks():
         return np.multiply.outer((rng.random((3, 2016)) < duty) * mean / duty, direction)
 
     def unnoticed(week, direction, poison, decoy):
-        training, rates = weeks[week - 18 : week - 15] + poison, []
-        test = TargetBatch.of(weeks[week - 15] + decoy, routing, direction[None], times=times)
-        guard = FlowGuard().combine([FlowGuard().fit(part, routing, times) for part in training], 1)
+        training, rates = weeks[week - 15 : week - 12] + poison, []
+        test = TargetBatch.of(weeks[week - 12] + decoy, routing, direction[None], times=times)
+        fitted = [FlowGuard().fit(part, routing, times) for part in (*weeks[week - 18 : week - 15], *training)]
+        guard = FlowGuard().combine([new.replacing(old) for old, new in zip(fitted, fitted[3:], strict=False)], 1)
         for model in guard, DailyProfile().fit(np.concatenate(training), routing, np.tile(times, 3)):
             scorer = scorer_for([model], test)
             scorer.thresholds = np.quantile(scorer.scores(), 0.95, axis=1)
@@ -123,10 +126,13 @@ def attacks():
             link = rng.choice(np.flatnonzero(path * backbone))
             sharing = rng.permutation([other for other in np.flatnonzero(paths[:, link]) if other != flow] or [flow])
             decoy = paths[rng.choice(np.flatnonzero(paths @ path == 0))]
+            senders = sorted(find_targets("all>" + routing.flows[flow].split(">")[1], routing)[0].flows, key=means.item)
             cases = {
                 "One flow, no chaff": (path, 0, 0),
                 "Two flows that share a link, no chaff": ((path + paths[sharing[0]]) / 2, 0, 0),
                 "All flows over one link, no chaff": (paths[paths[:, link] > 0].mean(axis=0), 0, 0),
+                "All onto one node, no chaff": (paths[senders].mean(axis=0), 0, 0),
+                "The same but for its quietest source": (paths[senders[1:]].mean(axis=0), 0, 0),
                 "Chaff in pulses": (path, chaff(path, 0.1), 0),
                 "Half constant, half in pulses": (path, chaff(path, 1, 0.09) + chaff(path, 0.05, 0.09), 0),
                 "Pulses of 50%": (path, chaff(path, 0.1, 0.5), 0),

@@ -116,7 +116,9 @@ def test_a_member_is_allowed_no_more_than_the_one_that_it_replaces():
 
 
 def test_a_return_to_the_baseline_of_the_member_replaced_is_no_fall():
-    assert not flagged(fitted(loads(1, rates=400)).replacing(fitted()), loads(2)).any()
+    lifted, flow = fitted(loads(1, rates=150)), TARGETS.index["A>C"]
+    before, after = (model.members_[0].limits(1)[1, flow] for model in (lifted, lifted.replacing(fitted())))
+    assert before > -150 and after == pytest.approx(before - 150, abs=5)
 
 
 def test_a_glitch_in_training_does_not_blind_it():
