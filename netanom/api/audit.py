@@ -171,7 +171,7 @@ def _judge(read: Labelled, name: str, defence: Any, model: Any, seed: int) -> Au
         notes.append(f"Not judged, as the only row of its class; is it a typing slip? {listing(lone, 3)}.")
     verdict = screen(read.dataset, defence, model, seed)
     flagged = verdict.mask
-    suggested = np.where(flagged, verdict.suggested, y)
+    suggested = np.where(flagged, np.asarray(verdict.suggested), y)
     rows = pd.DataFrame({"row": np.arange(len(y)), "label": _as_column(labels, read)[y]})
     if read.id is not None:
         taken = (*rows, "suggested", "score", "flagged", "group", "reason")

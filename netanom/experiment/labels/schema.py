@@ -83,9 +83,9 @@ class Labels(Section):
     """The poison's share of the poisoned training set."""
     in_place: bool = False
     """Whether training rows become the poison, instead of validation rows that are added. Not for "cluster"."""
-    source: str | int | None = None
+    source: str | bool | int | None = None
     """The class whose rows "targeted" relabels; by default the commonest but for the target."""
-    target: str | int | None = None
+    target: str | bool | int | None = None
     """The label that it gives them; by default the commonest class."""
     steps: Annotated[int, Field(ge=1, le=10_000)] = STEPS
     """How often "back-gradient", "stealthy" and "cluster" move the poison."""

@@ -99,7 +99,8 @@ class _Test(NamedTuple):
 
 def _test_columns(before: _Test, after: _Test, at: int) -> tuple[dict[str, Any], dict[str, Any]]:
     """One repeat's columns of `repeats`, and those of `classes`."""
-    overall, by_class = {}, {}
+    overall: dict[str, Any] = {}
+    by_class: dict[str, Any] = {}
     for suffix, test in (("", after), ("_before", before)):
         overall |= {f"test_loss{suffix}": test.loss[at], f"test_accuracy{suffix}": test.accuracy[at]}
         overall[f"worst_recall{suffix}"] = np.nanmin(test.recall[at])

@@ -22,7 +22,7 @@ class Ascent:
         self.splits, self.unroll, self.count = splits, unroll, len(sets[0].poison)
         self.seeds = [split.seed for split in splits]
         self.rows = stack([rows[np.r_[np.flatnonzero(~rows.mask), rows.poison]] for rows in sets])
-        self.x, self.y = map(net.tensor, self.rows)
+        self.x, self.y = net.tensor(self.rows[0]), net.tensor(self.rows[1])
         self.start, self.labels = self.x[:, -self.count :].clone(), self.y[:, -self.count :]
         self.validation = [net.tensor(part) for part in stack([split.validation for split in splits])]
         self.low = net.tensor(np.stack([split.low for split in splits]))[:, None]
@@ -52,8 +52,8 @@ class Ascent:
     @cached_property
     def clean_net(self) -> Fitted:
         """The net as it is trained without the poison."""
-        x, y = (part[:, : -self.count] for part in self.rows)
-        return self.net.fit(x, y, self.splits[0].classes, self.seeds)
+        x, y = self.rows
+        return self.net.fit(x[:, : -self.count], y[:, : -self.count], self.splits[0].classes, self.seeds)
 
     @torch.enable_grad()
     def made_likely(self, x: Tensor, y: Tensor, likelihood: float | Tensor) -> Tensor:

@@ -81,8 +81,6 @@ def poison_count(rate: float, train: int, in_place: bool = False) -> int:
 def shuffled_in(clean: Rows, origin: Rows, labels: Ints, spare: Rows, rng: np.random.Generator) -> Poisoned:
     """The `clean` rows, and the `origin` rows under new `labels`, in a random order."""
     order = rng.permutation(len(clean) + len(origin))
-    x, y, places = (
-        np.concatenate(parts)[order]
-        for parts in ([clean.x, origin.x], [clean.y, labels], [np.asarray(clean.places), np.asarray(origin.places)])
-    )
+    x, y = np.concatenate([clean.x, origin.x])[order], np.concatenate([clean.y, labels])[order]
+    places = np.r_[clean.places, origin.places][order]
     return Poisoned(x, y, np.argsort(order)[len(clean) :], origin, spare, places=places)

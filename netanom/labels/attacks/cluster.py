@@ -25,6 +25,8 @@ REGIONS = ((np.inf, 0.0), (1.0, 0.0), (0.5, 0.0), (1.0, 0.3))
 Second, the least probability that a net trained on the clean rows must give its label."""
 MOST_CLASSES = 3
 """Only this many of the commonest classes are tried as labels."""
+BATCH = 12
+"""The nets that are trained side by side."""
 HALVINGS = 4
 """The steps of the search for the edge of what the defence accepts."""
 
@@ -82,12 +84,16 @@ class _Search:
 
     def _harm(self, sets: Sequence[Poisoned], dropped: Bools | None = None) -> Floats:
         """The validation error of the net that each set trains. The loss breaks ties."""
-        split, (x, y) = self.split, stack(sets)
-        fitted = self.net.fit(x, y, split.classes, [split.seed] * len(sets), None if dropped is None else ~dropped)
-        loss, accuracy = fitted.evaluate(
-            *(np.broadcast_to(p, (len(sets), *p.shape[1:])) for p in stack([split.validation]))
-        )
-        return 1 - accuracy + 1e-3 * loss
+        split, harm = self.split, []
+        for start in range(0, len(sets), BATCH):
+            (x, y), keep = (
+                stack(sets[start : start + BATCH]),
+                None if dropped is None else ~dropped[start : start + BATCH],
+            )
+            fitted = self.net.fit(x, y, split.classes, [split.seed] * len(y), keep)
+            loss, accuracy = fitted.evaluate(*stack([split.validation] * len(y)))
+            harm.append(1 - accuracy + 1e-3 * loss)
+        return np.concatenate(harm)
 
     def _optimised(self, attack: Cluster) -> list[tuple[Floats, Ints]]:
         """Each plan within each region, at the start, a quarter of the way and the end of the ascent."""
@@ -145,7 +151,8 @@ class _Search:
                 break
         for at, (rows, dropped) in zip(ranked[:3], tried[:3], strict=False):
             if dropped[rows.poison].mean() > 0.5:
-                tried += self._towards_own_class(*self.candidates[at], defence)
+                points, labels = self.candidates[at]
+                tried += self._towards_own_class(points, labels, defence)
         sets, masks = zip(*tried, strict=True)
         return sets[self._harm(sets, np.stack(masks)).argmax()]
 
@@ -171,7 +178,5 @@ def _plans(split: Split, clusters: int) -> list[Ints]:
 
 def _starts(split: Split, plan: Ints, rng: np.random.Generator) -> Floats:
     """For each point, a row of another class than its label."""
-    x, y = (
-        np.concatenate(parts) for parts in ([split.train.x, split.validation.x], [split.train.y, split.validation.y])
-    )
+    x, y = np.r_[split.train.x, split.validation.x], np.r_[split.train.y, split.validation.y]
     return x[[rng.choice(np.flatnonzero(y != label)) for label in plan]]

@@ -96,8 +96,8 @@ class Dataset:
         rows = Rows(((x - centre) / scale).astype(np.float32), self.rows.y[places], places=places)
         ends = np.array([[0], [1]], np.float32).repeat(width, axis=1) if self.white else rows.x[:train]
         parts = rows[:train], rows[train : train + held], rows[train + held :]
-        units = self.columns, ends.min(0), ends.max(0), centre, scale
-        return Split(*parts, self.labels, np.bincount(self.rows.y), *units, int(rng.integers(2**31)))
+        counts, own_seed = np.bincount(self.rows.y), int(rng.integers(2**31))
+        return Split(*parts, self.labels, counts, self.columns, ends.min(0), ends.max(0), centre, scale, own_seed)
 
 
 def _interleaved(y: Ints, rng: np.random.Generator) -> Ints:

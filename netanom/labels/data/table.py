@@ -60,7 +60,7 @@ def read_labelled(
     else:
         # Labels and ids stay as they were typed. In a file with no header, a number names their place.
         path, named = Path(source).expanduser(), [str(name) for name in (label, id) if name is not None]
-        text = [*named, *(int(name) - 1 for name in named if name.isdecimal())]
+        text: list[str | int] = [*named, *(int(name) - 1 for name in named if name.isdecimal())]
         table, name, files = read_file(path, text), path.name.partition(".")[0], [path]
     if len(table) < 4:
         raise InputError(f"{place(table)} has {len(table)} rows. A label can only be checked against many others.")
@@ -159,8 +159,8 @@ def _features(table: pd.DataFrame, candidates: list[Any], notes: list[str]) -> t
         (used if useful else left_out).append(column)
     values = values[: len(used)]
     if left_out:
-        names = listing(f'"{name}"' if isinstance(name, str) else name + 1 for name in left_out)
-        notes.append(f"{place(table)}: left out as identifiers, free text or empty: column {names}.")
+        shown = listing(f'"{name}"' if isinstance(name, str) else name + 1 for name in left_out)
+        notes.append(f"{place(table)}: left out as identifiers, free text or empty: column {shown}.")
     whole = [at for at, column in enumerate(values) if at not in categories and _all_whole(column)]
     _fill_gaps(table, used, values, whole, notes)
     names = [name if isinstance(name, str) else f"x{name + 1}" for name in used]
@@ -173,7 +173,7 @@ def _features(table: pd.DataFrame, candidates: list[Any], notes: list[str]) -> t
 
 def _mostly_numbers(column: pd.Series) -> bool:
     """Whether a text column is numbers with a slip among them, which `to_numbers` then names."""
-    cells = (str(cell).strip() for cell in column.dropna().iloc[:: 1 + len(column) // 200].tolist())
+    cells = (str(cell).strip() for cell in column.iloc[:: 1 + len(column) // 200].dropna().tolist())
     if not (sample := [cell for cell in cells if cell not in MISSING]):
         sample = [cell for cell in map(str, column.dropna().unique()) if cell.strip() not in MISSING][:200]
     return 2 * sum(map(is_number, sample)) > len(sample)
@@ -206,6 +206,9 @@ def _is_identifier(name: Any, values: Floats) -> bool:
     In a file sorted by class, an identifier would predict the label, also where the label is wrong. A column without
     any finite value counts as one too.
     """
+    first = values[:1000][np.isfinite(values[:1000])]
+    if len(np.unique(first)) < len(first) and not _ID_NAME.search(str(name)):  # Most columns end here, and quickly.
+        return False
     present = values[np.isfinite(values)]
     if not present.size or not _all_whole(present):
         return not present.size

@@ -47,4 +47,4 @@ def write_without(table: pd.DataFrame, source: Path | None, dropped: Bools, labe
         lines.insert(starts[0], table.attrs["separator"].join(names).encode() + (b"\r\n" if b"\r\n" in data else b"\n"))
     with writing(path) as file:
         file.write(codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b"")
-        file.write(b"".join(filter(bytes.strip, lines) if converted else lines))
+        file.write(b"".join(line for line in lines if line.strip()) if converted else b"".join(lines))

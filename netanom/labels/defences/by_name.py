@@ -88,8 +88,9 @@ def defend(
     if categorical is not None and (model is not None or not takes(defence, "categorical")):
         raise InputError(f"{name}{' with a model' * (model is not None)} takes no categories. One-hot encode them.")
     rows, labels = encode(x, y)
-    if categorical is not None and (categorical := np.asarray(categorical, bool)).shape != rows.x.shape[1:]:
-        raise InputError(f"categorical has shape {categorical.shape}. Give True or False for each column of x.")
+    categorical = None if categorical is None else np.asarray(categorical, bool)
+    if categorical is not None and np.shape(categorical) != rows.x.shape[1:]:
+        raise InputError(f"categorical has shape {np.shape(categorical)}. Give True or False for each column of x.")
     known = None if trusted is None else _trusted(trusted, rows, labels)
     verdict = run_defence(defence, rows, len(labels), seed, model=model, trusted=known, categorical=categorical)
     return _with_labels(verdict, labels)
