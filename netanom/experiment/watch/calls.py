@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, present_bins
+from netanom.core.errors import listing
 from netanom.core.words import counted
 from netanom.experiment.watch.job import Job, open_traffic
 from netanom.experiment.watch.setup import Setup, up_to_last_present
@@ -60,7 +61,11 @@ class Call:
             setup, now = stored.setup, stored.state.finder.now
             setup.check(job, self.network, folder.path)
             recording, measured = open_traffic(setup.options(job.traffic), self.network, setup.time_of(now))
-            values, recording = setup.new_bins(recording, measured, now, folder.path)
+            values = setup.new_bins(recording, measured, now, folder.path)
+            if len(values) and not present_bins(values).any():
+                absent = [name for name in setup.columns if name not in recording.routing.link_index]
+                cause = f"has no values for {listing(absent, 3)}" if absent else "has only missing bins"
+                self.say(f"Nothing has been watched since {setup.time_of(now)}: the new traffic {cause}.")
         values = up_to_last_present(values)
         watch = Watch(job, setup.routing(self.network), measured, Clock.starting(setup.start, setup.bin_seconds))
         if stored and len(values):
@@ -72,8 +77,8 @@ class Call:
 
     def _step(self, watch: Watch, recording: Recording, values: Floats, later: bool = False) -> Outcome:
         self.check_inputs(recording.files)
-        notes = (*(() if later else watch.routing.notes), *recording.findings)
-        if notes:
+        notes = (*watch.routing.notes, *recording.findings)
+        if notes and not later:  # Later calls overlap, and cron would mail the same findings again and again.
             self.say("In the input: " + "; ".join(note.rstrip(".") for note in notes) + ".")
         if len(values) or not later:
             watch.step(values, self.progress)

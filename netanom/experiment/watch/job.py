@@ -77,14 +77,7 @@ def job_of(keys: Mapping[str, Any], per_day: float | None = None) -> Job:
 
 def open_network(job: Job) -> Routing | None:
     """The job's routing, unless it has too many flows to watch."""
-    routing = job.network and load_routing(job.network)
-    if routing and len(routing.flows) > MAX_FLOWS:
-        raise InputError(
-            f"detect reads every flow in every bin, and this network has {len(routing.flows):,} flows, over the limit "
-            f"of {MAX_FLOWS:,}. Merge the routers of each site into one node, or leave out --topology to watch each "
-            "link by itself."
-        )
-    return routing
+    return job.network and load_routing(job.network, most_flows=MAX_FLOWS)
 
 
 def open_traffic(

@@ -70,8 +70,8 @@ class Setup:
     def time_of(self, bin: int) -> datetime:
         return self.start + timedelta(seconds=bin * self.bin_seconds)
 
-    def new_bins(self, recording: Recording, measured: Measured, now: int, where: object) -> tuple[Floats, Recording]:
-        """The bins from `now` on in the watched columns, and the recording with findings on columns that differ."""
+    def new_bins(self, recording: Recording, measured: Measured, now: int, where: object) -> Floats:
+        """The bins from `now` on in the watched columns. Where one of those is absent, the bins are missing."""
         if (measured, recording.bin_seconds) != (self.measured, self.bin_seconds):
             raise InputError(
                 f"The watch in {where} holds {self.measured} in bins of {format_duration(self.bin_seconds)}, and this "
@@ -90,19 +90,11 @@ class Setup:
             raise InputError(f"A bin of this traffic starts at {recording.start}, between two in {where}. {_AGAIN}")
         values = recording.values[max(now - round(first), 0) :]
         if measured != "flows" and recording.routing.links != self.columns:
-            values, findings = self._in_columns(values, recording.routing, where)
-            recording = replace(recording, findings=(*recording.findings, *findings))
-        return np.pad(values, [(max(round(first) - now, 0), 0), (0, 0)], constant_values=np.nan), recording
-
-    def _in_columns(self, values: Floats, routing: Routing, where: object) -> tuple[Floats, list[str]]:
-        if len(absent := [name for name in self.columns if name not in routing.link_index]) == len(self.columns):
-            raise InputError(f"This traffic has none of the columns of the watch in {where}. {_AGAIN}")
-        if absent:
-            finding = f"no values for {listing(absent, 3)}, so NOTHING IS WATCHED until they return"
-            return np.full((len(values), len(self.columns)), np.nan), [finding]
-        others = sorted(set(routing.links) - set(self.columns))
-        findings = [f"{listing(others, 3)} left out, as the watch began without"] if others else []
-        return values[:, [routing.link_index[name] for name in self.columns]], findings
+            places = [recording.routing.link_index.get(name, -1) for name in self.columns]
+            if max(places) < 0:
+                raise InputError(f"This traffic has none of the columns of the watch in {where}. {_AGAIN}")
+            values = values[:, places] * (np.nan if min(places) < 0 else 1)
+        return np.pad(values, [(max(round(first) - now, 0), 0), (0, 0)], constant_values=np.nan)
 
 
 def up_to_last_present(values: Floats) -> Floats:

@@ -15,13 +15,12 @@ from netanom.detectors.flow_guard.targets import targets_of
 from netanom.network.routing import Routing
 from netanom.simulation.incidents import silence
 from netanom.simulation.incidents.departures import SILENT, Departure, departure, grouped, uncrossed
+from netanom.simulation.incidents.reader import CLEAR, FAINT, UNSEEN, Reader
 from netanom.traffic.recording import link_loads
 
 Measured = Literal["links", "flows", "series"]
 """What the columns of the traffic are. Series have no network: their routing matrix is the identity."""
 
-FAINT = 0.5
-"""The least strength that is looked for. It keeps an episode going, where a strength of 1 begins one."""
 MARGIN = 0.1
 """Added to every target's typical peak, as a share of the mean link load, or of a lone series' own."""
 MOST_MARGINS = 8
@@ -31,54 +30,10 @@ SILENCE = 0.05
 CYCLE_DAYS = 3
 """With a shorter history no daily cycle is learnt, or a flood would pass for its time of day's usual traffic."""
 
-Compressed = tuple[Ints, Ints, Floats]
-
-_UNSEEN = 1e30
 _LEAST_PARTS = 7
 _VALUES_AT_ONCE = 2**22
-_MOST_READINGS = 2**25
+_MOST_READINGS = 2**24
 """On a large network, the typical peaks come from a sample of the bins."""
-
-
-@dataclass(frozen=True, eq=False)
-class Reader:
-    """Reads the size of every target from the measured columns, under one state of the network."""
-
-    directions: sparse.csc_array
-    """Columns x targets: what 1 Mbit/s on a target adds to each column."""
-    precision: Floats | sparse.csc_array
-    gains: Floats
-    """Each target's d'Pd, the inverse of its reading's variance; zero for a target that cannot be seen."""
-    peaks: Floats
-    """2 x targets: the rise and the fall, in Mbit/s, that have a strength of 1."""
-
-    @classmethod
-    def of(cls, directions: sparse.csc_array, precision: Floats | sparse.csc_array, peaks: Floats) -> "Reader":
-        from netanom.detectors.filters.kernels import along_flows
-
-        if isinstance(precision, np.ndarray):
-            return cls(directions, precision, along_flows(*_compressed(directions), precision), peaks)
-        return cls(directions, precision, precision.diagonal() @ directions.power(2), peaks)
-
-    @cached_property
-    def columns(self) -> Compressed:
-        return _compressed(self.directions)
-
-    @cached_property
-    def precision_columns(self) -> Compressed:
-        return _compressed(sparse.csc_array(self.precision))
-
-    def blind_to(self, doubts: Floats, directions: sparse.csc_array) -> "Reader":
-        """A reader for when the links have this covariance on top of their own."""
-        precision = np.linalg.inv(np.linalg.inv(self.precision) + doubts)
-        changed = Reader.of(directions, precision, self.peaks)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            blur = np.sqrt(np.fmax(1 / changed.gains - 1 / self.gains, 0))
-        return replace(changed, peaks=np.minimum(self.peaks + 3 * blur, _UNSEEN))
-
-    def matches(self, deviations: Floats) -> Floats:
-        """Bins x targets: d'Pr for each row r of `deviations`."""
-        return (self.directions.T @ (self.precision @ deviations.T)).T
 
 
 class Explainer:
@@ -106,9 +61,9 @@ class Explainer:
 
         if measured == "links":
             precision = Filters.learn(deviations, routing).precision
-            typical = np.median(np.einsum("ij,ij->i", deviations @ precision, deviations)) / np.linalg.matrix_rank(
-                (routing.matrix @ routing.matrix.T).toarray(), hermitian=True
-            )
+            # Scaled to Mbit/s. What enters a node leaves it, so about a fifth of the dimensions hold nothing.
+            sample = deviations[:: 1 + len(deviations) // 500]
+            typical = np.median(np.einsum("ij,ij->i", sample @ precision, sample)) / (0.8 * len(precision))
             precision = precision / max(typical, 1e-12 * precision.max() * margin**2)
         else:
             spread = quantiles(np.abs(deviations.T), 0.68)
@@ -128,7 +83,7 @@ class Explainer:
         """Each bin's departures. No bin may be missing. A `forced` one has a departure, however faint."""
         if not len(values):
             return
-        silent = self._loads(values) < self.silent_below
+        silent = self.silent(values)
         changes = 1 + np.flatnonzero((silent[1:] != silent[:-1]).any(axis=1))
         cuts = np.union1d(changes, np.arange(0, len(values), max(1, _VALUES_AT_ONCE // len(self.names))))
         for bins in np.split(np.arange(len(values)), cuts[1:]):
@@ -137,11 +92,15 @@ class Explainer:
             sizes = [self._loads(usual)[:, failure.links].sum(axis=1).tolist() for failure in failures]
             deviations = values[bins] - usual
             for row, found in enumerate(self._departures(reader, deviations, forced[bins])):
-                if self.measured == "links" and (group := _uneven_group(found)):
+                if self.measured == "links" and (group := _uneven_group(found, self.link_levels.mean())):
                     found = next(self._departures(self._around(reader, group), deviations[[row]], forced[bins[[row]]]))
                 lost = zip(failures, sizes, strict=True)
                 silences = [Departure(failure.kind, failure.target, size[row], SILENT) for failure, size in lost]
                 yield silences + [one for one in found if all(one[:2] != other[:2] for other in silences)]
+
+    def silent(self, values: Floats) -> Bools:
+        """Bins x links: which have fallen silent."""
+        return self._loads(values) < self.silent_below
 
     def loads_with(self, seen: Departure, times: Floats) -> Floats:
         """Bins x links: the usual loads at these times, with this departure alone in the last bin."""
@@ -150,12 +109,7 @@ class Explainer:
         return self._loads(values)
 
     def _departures(self, reader: Reader, deviations: Floats, forced: Bools) -> Iterator[list[Departure]]:
-        from netanom.simulation.incidents.pursuit import MOST_TARGETS, pursue
-
-        matches = np.ascontiguousarray(reader.matches(deviations))
-        limits = np.vstack([FAINT * reader.peaks, self.deepest])
-        targets, sizes = np.full((len(matches), MOST_TARGETS), -1), np.zeros((len(matches), MOST_TARGETS))
-        pursue(reader.columns, reader.precision_columns, matches, reader.gains, limits, forced, targets, sizes)
+        targets, sizes = reader.search(deviations, self.deepest, forced)
         for columns, row, must in zip(targets.tolist(), sizes.tolist(), forced.tolist(), strict=True):
             changes = {self.names[column]: size for column, size in zip(columns, row, strict=True) if column >= 0}
             if self.measured == "links" and len(changes) > 2:
@@ -176,11 +130,7 @@ class Explainer:
 
     def _added(self, reader: Reader, changes: Iterable[tuple[str, float]]) -> Floats:
         """What these signed sizes add to each measured column."""
-        (starts, rows, shares), added = reader.columns, np.zeros(reader.directions.shape[0])
-        for target, change in changes:
-            path = slice(*starts[self._index[target] :][:2])
-            added[rows[path]] += change * shares[path]
-        return added
+        return reader.added((self._index[target], change) for target, change in changes)
 
     def _loads(self, values: Floats) -> Floats:
         return link_loads(values, self.routing) if self.measured == "flows" else values
@@ -208,7 +158,7 @@ class Explainer:
         rerouted = matrix is not routing.matrix
         directions = targets_of(replace(routing, matrix=matrix)).matrix if rerouted else reader.directions
         changed = reader.blind_to(doubts, directions)
-        changed.peaks[:, np.flatnonzero(lost)] = _UNSEEN
+        changed.peaks[:, np.flatnonzero(lost)] = UNSEEN
         return changed, failures
 
     def _around_group(self, reader: Reader, group: str) -> Reader:
@@ -220,10 +170,11 @@ class Explainer:
         return reader.blind_to(self.link_levels.mean() ** 2 * moves @ moves.T, reader.directions)
 
 
-def _uneven_group(found: list[Departure]) -> str | None:
+def _uneven_group(found: list[Departure], least_mbps: float) -> str | None:
     """The largest clear flood of a group whose flows differ. Too many of them for the search leave false traces."""
-    groups = [one for one in found if one.kind == "flood" and len(one.parts) > 1 and one.strength > 3]
-    return max(groups, key=lambda one: one.mbps).target if groups else None
+    groups = [one for one in found if one.kind == "flood" and len(one.parts) > 1 and one.strength > CLEAR]
+    largest = max(groups, key=lambda one: one.mbps, default=None)
+    return largest.target if largest and largest.mbps > least_mbps else None
 
 
 @lru_cache(maxsize=1)
@@ -241,12 +192,3 @@ def _deepest_falls(directions: sparse.csc_array, highest: Floats) -> Floats:
     """No flow loses much more than the least loaded of its columns carries."""
     crossed = sparse.diags_array(1 / np.maximum(highest, 1e-12), format="csc") @ directions
     return 1.5 / np.maximum(crossed.max(axis=0).toarray().ravel(), 1e-300)
-
-
-def _compressed(matrix: sparse.csc_array) -> Compressed:
-    """As the kernels take it, in the one set of types that they are compiled for."""
-    return (
-        matrix.indptr.astype(np.int32),
-        matrix.indices.astype(np.int32, copy=False),
-        matrix.data.astype(float, copy=False),
-    )

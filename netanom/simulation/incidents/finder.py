@@ -1,13 +1,15 @@
 """Incidents from traffic and a detector's scores, in blocks of any length."""
 
 import copy
+import heapq
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from netanom.core.arrays import Floats, present_bins
+from netanom.core.arrays import Floats, Ints, present_bins
 from netanom.network.routing import Routing
 from netanom.simulation.incidents.budget import level_for
 from netanom.simulation.incidents.departures import Departure
@@ -23,6 +25,9 @@ LEAST_INCIDENTS = 15
 """Under a small budget, that history is lengthened to allow this many, up to `WEEKS`."""
 PATIENCE_SECONDS = 1800
 """An episode ends when it has not shown for this long."""
+LOOKS = 3
+"""Under a budget, bins under the threshold are explained too, so that it can fall: this many for each incident."""
+_BINS_AHEAD = 32
 _CALM_BINS = 16
 """The usual bins that lead up to a departure when it is scored alone."""
 
@@ -42,6 +47,12 @@ class FinderState:
     """Where the latest lasting change began. Earlier traffic is no longer usual."""
     level: float = 0.0
     """The excess above which a bin alarms."""
+    look_above: float = 0.0
+    """The excess above which a bin is explained. While an incident is open, every bin is."""
+    looked: int = -1
+    """The latest bin that was explained."""
+    highest: list[float] = field(default_factory=list)
+    """The highest excesses since the threshold was last set."""
     past: list[tuple[int, float]] = field(default_factory=list)
     """The first bin and the severity of each recent episode that has ended."""
     measured: dict[int, int] = field(default_factory=dict)
@@ -90,10 +101,15 @@ class IncidentFinder:
         state = self.state
         self._history, state.learnt_from = [(0, values)], (0, len(values))
         self._learn_traffic()
-        ended = self._track(values, excess, judge, report=False)
-        self._learn_level()
-        self._report(sorted(ended + state.tracker.live, key=lambda episode: (episode.start_bin, episode.serial)))
-        self.ended += [episode for episode in ended if episode.id is not None]
+        if self.per_day:  # A first pass takes whatever it looks at for an incident, and so finds the severities.
+            trial = self.copy()
+            trial._note(excess, len(values) / self.day)
+            trial.state.level = trial.state.look_above = min([0.0, *trial.state.highest])
+            trial._track(values, excess, judge)
+            trial._learn_level()
+            state.level = trial.state.level
+            state.look_above = min(state.level, trial.state.look_above)
+        self._track(values, excess, judge)
         return np.full(len(values), state.level)
 
     def resume(self, state: FinderState, values: Floats) -> None:
@@ -119,26 +135,52 @@ class IncidentFinder:
             stop = min(state.now + span - state.now % span for span in (self.day, self.clock.week))
             bins = slice(state.now - first, stop - first)
             levels[bins] = state.level
-            self.ended += [
-                episode for episode in self._track(values[bins], excess[bins], judge) if episode.id is not None
-            ]
+            self._track(values[bins], excess[bins], judge)
         return levels
 
-    def _track(self, values: Floats, excess: Floats, judge: Judge, report: bool = True) -> list[Episode]:
-        """Returns the episodes that end in these bins."""
-        state, rows, ended = self.state, np.flatnonzero(present_bins(values)), []
-        times, bins = self.clock.times(state.now, len(values))[rows], (state.now + rows).tolist()
-        explained = self.explainer.explain(values[rows], times, excess[rows] > 0)
-        for bin, departures, height in zip(bins, explained, excess[rows].tolist(), strict=True):
-            state.measured[bin // self.day] = state.measured.get(bin // self.day, 0) + 1
+    def _track(self, values: Floats, excess: Floats, judge: Judge) -> None:
+        """Explaining a bin is the main cost, so bins with a low score are passed over while no incident is open."""
+        state, tracker, first = self.state, self.state.tracker, self.state.now
+        values = np.vstack([self._between(first - 1, first) if first else np.nan * values[:1], values])
+        excess, times, first = np.r_[np.nan, excess], self.clock.times(first - 1, len(values)), first - 1
+        present, explained = present_bins(values), {}
+
+        def explain(rows: Ints) -> None:
+            explained.update(zip(rows.tolist(), self.explainer.explain(values[rows], times[rows], excess[rows] > 0), strict=True))
+
+        wanted = excess > state.look_above
+        if self.per_day:
+            wanted[present] |= self.explainer.silent(values[present]).any(axis=1)
+        explain(np.flatnonzero(present & (wanted | np.r_[wanted[1:], False])))
+        rows = 1 + np.flatnonzero(present[1:])
+        for place, row in enumerate(rows.tolist()):
+            bin = first + row
+            if not (wanted[row] or self.open):
+                self._close(tracker.step(bin, [], NEVER))
+                continue
+            if row not in explained:
+                explain(np.array([ahead for ahead in rows[place : place + _BINS_AHEAD] if ahead not in explained]))
+            if state.looked < bin - 1 and present[row - 1]:  # A jump is told from a level by the bin before.
+                self._close(tracker.step(bin - 1, [one for one in explained[row - 1] if one.strength >= 1], NEVER))
+            height, state.looked = excess.item(row), bin
             alone = partial(self._alone, judge, bin) if height > min(state.level, 0) else None
-            done = state.tracker.step(bin, departures, height, alone)
-            if report:
-                self._report(done + state.tracker.live)
-            ended += done
-        state.past += _remembered(ended)
-        state.now += len(values)
-        return ended
+            done = tracker.step(bin, explained[row], height, alone)
+            self._report(done + tracker.live)
+            self._close(done)
+        for day, count in zip(*np.unique((first + rows) // self.day, return_counts=True), strict=True):
+            state.measured[int(day)] = state.measured.get(int(day), 0) + int(count)
+        self._note(excess[rows], max(1, len(rows) / self.day))
+        state.now = first + len(values)
+
+    def _close(self, episodes: list[Episode]) -> None:
+        if episodes:
+            self.state.past += _remembered(episodes)
+            self.ended += [episode for episode in episodes if episode.id is not None]
+
+    def _note(self, excess: Floats, days: float) -> None:
+        """Keep the highest of these excesses and of those kept so far: as many as are to be explained in `days`."""
+        count = math.ceil(LOOKS * (self.per_day or 0) * days)
+        self.state.highest = heapq.nlargest(count, self.state.highest + excess[~np.isnan(excess)].tolist())
 
     def _report(self, episodes: list[Episode]) -> None:
         """Give an id to those that are incidents. Under a budget, what falls silent always is, and uses none of it."""
@@ -166,6 +208,7 @@ class IncidentFinder:
             )
             level = level_for((severity for _, severity in recent), self.per_day * days)
             state.level = float(np.clip(level, *self.bounds))
+            state.look_above, state.highest = min([0.0, state.level, *state.highest]), []
 
     def _retrain(self) -> None:
         """An incident that has lasted a week is the new normal: it closes, and what came before it is forgotten."""

@@ -84,23 +84,23 @@ def _explain(
     directions: Compressed, precision: Compressed, pool: Ints, facts: Floats, strict: float, chosen: Ints, sizes: Floats
 ) -> None:
     overlaps, basis = np.empty((len(chosen), len(pool))), np.empty((len(chosen), len(pool)))
-    count, rounds = np.intp(0), 0
+    count, clear = np.intp(0), 0
     while count < len(chosen):
         best = _best(facts, 1.0 if count else strict)
         if best < 0:
             break
         if abs(facts[MATCH_LEFT, best]) > 4 * facts[LEAST_RISE, best] * facts[GAIN_LEFT, best]:
-            rounds = 3
+            clear = count + 1
         chosen[count] = best
         _overlap(directions, precision, pool[best], pool, overlaps[count])
         _take_out(facts, best, overlaps[count], basis, count)
         count += 1
 
     # Two floods can look most like a third target, which is then chosen first. Exchanges undo that.
-    settled = count < 2
+    rounds, settled = 3, count < 2
     while rounds and not settled:
         rounds, settled = rounds - 1, True
-        for number in range(count - 1, -1, -1):
+        for number in range(min(clear, count) - 1, -1, -1):
             _take_out_others(facts, chosen[:count], number, overlaps, basis)
             best = _best(facts, 1.0)
             if best < 0:  # It is not needed, and the last takes its place.
@@ -127,6 +127,7 @@ def pursue(
     directions: Compressed,
     precision: Compressed,
     matches: Floats,
+    shortlists: Ints,
     gains: Floats,
     limits: Floats,
     forced: Bools,
@@ -139,21 +140,20 @@ def pursue(
         directions: Columns x targets.
         precision: Columns x columns.
         matches: Bins x targets.
+        shortlists: For each bin, the targets to choose from.
         gains: One for each target.
         limits: 3 x targets: the least rise and the least fall that count, and the deepest fall that is possible.
         forced: The bins that get their best target, however small, if none is large enough.
         chosen: Bins x `MOST_TARGETS`, filled with -1. Gets the targets.
         sizes: Of that shape. Gets their signed sizes.
     """
-    pool, nearly = np.empty(len(gains), dtype=np.intp), np.empty((2, len(gains)))
-    for target in range(len(gains)):
-        for side in range(2):
-            nearly[side, target] = 0.6 * limits[side, target] * gains[target]
+    pool = np.empty(shortlists.shape[1], dtype=np.intp)
     for t in range(len(matches)):
         for strict in 1.0, 0.0:
             count = 0
-            for target in range(len(gains)):
-                if matches[t, target] > strict * nearly[0, target] or -matches[t, target] > strict * nearly[1, target]:
+            for target in shortlists[t]:
+                match = matches[t, target]
+                if abs(match) > 0.6 * strict * limits[0 if match > 0 else 1, target] * gains[target]:
                     pool[count] = target
                     count += 1
             facts = np.empty((GAIN_LEFT + 1, count))

@@ -94,6 +94,8 @@ class Tracker:
         `alone` gives the excess that a departure would have in otherwise usual traffic. Pass it in a bin that may
         alarm, so that one episode does not hide another.
         """
+        if not (self.live or departures or self.cause_weight):
+            return []
         before = {episode.serial: episode.strength for episode in self.live}
         unmatched = self._extend(bin, departures)
         for episode in self.live:
