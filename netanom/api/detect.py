@@ -22,7 +22,7 @@ class Detection:
     """What `detect` found. With `state`, all but `incidents` is about the bins that were new in this call."""
 
     incidents: pd.DataFrame
-    """A row for each: `id`, `start`, `end`, `start_bin`, `end_bin`, `open`, `kind`, `target`, `peak_mbps`, `mean_mbps`."""
+    """`id`, `start`, `end`, `start_bin`, `end_bin`, `open`, `kind`, `target`, `peak_mbps` and `mean_mbps` of each."""
     changes: pd.DataFrame
     """The incidents that are news, with `change` ("opened", "changed" or "closed") and whether they are `new`."""
     alarms: pd.DataFrame

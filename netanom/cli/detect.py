@@ -129,12 +129,9 @@ def _print_sensitivity(found: "Detection") -> None:
     else:
         print(f"Floor: {_size(floor)} Mbit/s is the smallest spike that it catches 90% of the time.")
     if len(rates := found.unnoticed):
-        print(
-            printable(
-                f"Unnoticed: in the last day, a creeping flood could have sent {_size(found.unnoticed_mbps)} Mbit/s on a typical flow,\n"
-                f"and {_size(rates.iloc[0])} Mbit/s on {rates.index[0]}, the weakest of {len(rates):,} tried."
-            )
-        )
+        typical, most, weakest = _size(found.unnoticed_mbps), _size(rates.iloc[0]), printable(rates.index[0])
+        print(f"Unnoticed: in the last day, a creeping flood could have sent {typical} Mbit/s on a typical flow,")
+        print(f"and {most} Mbit/s on {weakest}, the weakest of {len(rates):,} tried.")
 
 
 def _size(value: float) -> str:

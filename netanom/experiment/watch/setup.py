@@ -1,14 +1,14 @@
 """What a kept watch was begun with, and how later traffic is lined up with it."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from netanom.core.arrays import Floats, present_bins
-from netanom.core.errors import InputError, listing
+from netanom.core.errors import InputError
 from netanom.core.units import format_duration
 from netanom.experiment.watch.job import Job, series_routing
 from netanom.ingest.options import TrafficOptions

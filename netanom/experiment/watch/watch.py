@@ -36,7 +36,7 @@ class WatchState:
     primed: int
     """The bins that the first model learnt from."""
     trainings: list[int]
-    """The bins at which the models in use were trained, oldest first: one, or one for each member of a committee."""
+    """The bins of the trainings that the model in use depends on, oldest first."""
     next_training: int
 
 
@@ -129,10 +129,16 @@ class Watch:
                 self._trained = monitor.models[0]
         monitor.next_training, self._previous = state.next_training, values[-1]
 
+    @property
+    def _depth(self) -> int:
+        """How many trainings the model in use depends on. A member may be held to the one that it replaces."""
+        size = self.policy.committee
+        return 2 * size if size > 1 and hasattr(self.policy.detector, "replacing") else size
+
     def _replay_from(self) -> int:
         """Where the bins begin that the oldest model in use learnt from."""
         policy = self.policy
-        if len(self._trainings) < policy.committee:
+        if len(self._trainings) < self._depth:
             return 0
         if policy.committee == 1:
             return max(0, self._trainings[0] - policy.window)
@@ -169,10 +175,7 @@ class Watch:
         monitor, first, week = self.monitor, self.now, self.clock.week
         while self.now < first + len(values):
             if self.now >= monitor.next_training and not monitor.retrain()[0]:
-                self._trained, self._trainings = (
-                    monitor.models[0],
-                    [*self._trainings, self.now][-self.policy.committee :],
-                )
+                self._trained, self._trainings = monitor.models[0], [*self._trainings, self.now][-self._depth :]
             stop = min(monitor.next_training, self.now + week - self.now % week)
             part, earlier = values[self.now - first : stop - first], monitor.history
             period = monitor.take(monitor.block_of(self._loads(part)))

@@ -1,14 +1,14 @@
 """What departs from the usual traffic in each bin. A bin's answer depends on no other bin."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
-from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.arrays import Bools, Floats
 from netanom.detectors.filters.baseline import DailyBaseline, quantiles
 from netanom.detectors.filters.flow_filters import Filters
 from netanom.detectors.flow_guard.targets import targets_of

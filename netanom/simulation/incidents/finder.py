@@ -146,7 +146,8 @@ class IncidentFinder:
         present, explained = present_bins(values), {}
 
         def explain(rows: Ints) -> None:
-            explained.update(zip(rows.tolist(), self.explainer.explain(values[rows], times[rows], excess[rows] > 0), strict=True))
+            found = self.explainer.explain(values[rows], times[rows], excess[rows] > 0)
+            explained.update(zip(rows.tolist(), found, strict=True))
 
         wanted = excess > state.look_above
         if self.per_day:

@@ -8,13 +8,10 @@ import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.kernels import kernel
+from netanom.simulation.incidents.reader import Compressed, Geometry
 
 MOST_TARGETS = 14
 """In one bin."""
-
-Compressed = tuple[Ints, Ints, Floats]
-"""The three arrays of a sparse matrix in compressed columns."""
-
 
 # Loops are spelt out, and results written into arrays that are passed in: whole-array forms take numba far longer
 # to compile. The *pool* is the targets that are worth a look in a bin, and `facts` has a column for each of them.
@@ -22,18 +19,34 @@ MATCH, GAIN, LEAST_RISE, LEAST_FALL, DEEPEST_FALL, MATCH_LEFT, GAIN_LEFT = range
 
 
 @kernel
-def _overlap(directions: Compressed, precision: Compressed, target: int, pool: Ints, overlaps: Floats) -> None:
-    """d'P d_target for each direction d of the pool."""
+def _dot(directions: Compressed, target: int, vector: Floats) -> float:
     starts, rows, shares = directions
-    weighted = np.zeros(len(precision[0]) - 1)
-    for i in range(starts[target], starts[target + 1]):
-        for j in range(precision[0][rows[i]], precision[0][rows[i] + 1]):
-            weighted[np.uintp(precision[1][j])] += shares[i] * precision[2][j]
+    total = 0.0
+    for k in range(np.uintp(starts[target]), np.uintp(starts[target + 1])):
+        total += shares[k] * vector[np.uintp(rows[k])]
+    return total
+
+
+@kernel
+def _overlap(geometry: Geometry, target: int, pool: Ints, overlaps: Floats) -> None:
+    """d'P d_target for each direction d of the pool."""
+    directions, precision, wide, among_wide = geometry
+    starts, rows, shares = directions
+    first_wide = len(starts) - 1 - len(wide)
+    if target >= first_wide:
+        weighted = wide[target - first_wide]
+    else:
+        weighted = np.zeros(len(precision[0]) - 1)
+        for i in range(starts[target], starts[target + 1]):
+            for j in range(precision[0][rows[i]], precision[0][rows[i] + 1]):
+                weighted[np.uintp(precision[1][j])] += shares[i] * precision[2][j]
     for place in range(len(pool)):
-        total = 0.0
-        for k in range(np.uintp(starts[pool[place]]), np.uintp(starts[pool[place] + 1])):
-            total += shares[k] * weighted[np.uintp(rows[k])]
-        overlaps[place] = total
+        if pool[place] < first_wide:
+            overlaps[place] = _dot(directions, pool[place], weighted)
+        elif target < first_wide:
+            overlaps[place] = _dot(directions, target, wide[pool[place] - first_wide])
+        else:
+            overlaps[place] = among_wide[target - first_wide, pool[place] - first_wide]
 
 
 @kernel
@@ -80,9 +93,7 @@ def _best(facts: Floats, strict: float) -> int:
 
 
 @kernel
-def _explain(
-    directions: Compressed, precision: Compressed, pool: Ints, facts: Floats, strict: float, chosen: Ints, sizes: Floats
-) -> None:
+def _explain(geometry: Geometry, pool: Ints, facts: Floats, strict: float, chosen: Ints, sizes: Floats) -> None:
     overlaps, basis = np.empty((len(chosen), len(pool))), np.empty((len(chosen), len(pool)))
     count, clear = np.intp(0), 0
     while count < len(chosen):
@@ -92,7 +103,7 @@ def _explain(
         if abs(facts[MATCH_LEFT, best]) > 4 * facts[LEAST_RISE, best] * facts[GAIN_LEFT, best]:
             clear = count + 1
         chosen[count] = best
-        _overlap(directions, precision, pool[best], pool, overlaps[count])
+        _overlap(geometry, pool[best], pool, overlaps[count])
         _take_out(facts, best, overlaps[count], basis, count)
         count += 1
 
@@ -109,7 +120,7 @@ def _explain(
                 settled = False
             if number < count and best != chosen[number]:
                 chosen[number], settled = best, False
-                _overlap(directions, precision, pool[best], pool, overlaps[number])
+                _overlap(geometry, pool[best], pool, overlaps[number])
 
     own, among, places = np.empty((len(facts), count)), np.empty((count, count)), np.empty(count, dtype=np.intp)
     for i in range(count):
@@ -124,8 +135,7 @@ def _explain(
 
 @kernel
 def pursue(
-    directions: Compressed,
-    precision: Compressed,
+    geometry: Geometry,
     matches: Floats,
     shortlists: Ints,
     gains: Floats,
@@ -137,8 +147,7 @@ def pursue(
     """Explain each row of `matches` (bins x targets).
 
     Args:
-        directions: Columns x targets.
-        precision: Columns x columns.
+        geometry: The targets' directions, and the precision.
         matches: Bins x targets.
         shortlists: For each bin, the targets to choose from.
         gains: One for each target.
@@ -162,6 +171,6 @@ def pursue(
                 facts[GAIN, i] = facts[GAIN_LEFT, i] = gains[pool[i]]
                 for limit in range(3):
                     facts[LEAST_RISE + limit, i] = limits[limit, pool[i]]
-            _explain(directions, precision, pool[:count], facts, strict, chosen[t], sizes[t])
+            _explain(geometry, pool[:count], facts, strict, chosen[t], sizes[t])
             if chosen[t, 0] >= 0 or not forced[t]:
                 break

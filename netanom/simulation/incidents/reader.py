@@ -1,5 +1,6 @@
 """Reading the sizes of targets, such as flows and victims, from the measured columns."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,9 @@ from scipy import sparse
 from netanom.core.arrays import Bools, Floats, Ints
 
 Compressed = tuple[Ints, Ints, Floats]
+"""The three arrays of a sparse matrix in compressed columns."""
+Geometry = tuple[Compressed, Compressed, Floats, Floats]
+"""The directions D and the precision P. Then D'P and D'PD for the last targets, the groups, which cross many links."""
 
 FAINT = 0.5
 """The least strength that is looked for. It keeps an episode going, where a strength of 1 begins one."""
@@ -43,15 +47,15 @@ class Reader:
         return cls(directions, precision, precision.diagonal() @ directions.power(2), peaks)
 
     @cached_property
-    def columns(self) -> Compressed:
-        return _compressed(self.directions)
-
-    @cached_property
-    def precision_columns(self) -> Compressed:
-        if not isinstance(self.precision, np.ndarray):
-            return _compressed(self.precision)
-        steps = np.arange(len(self.precision) + 1, dtype=np.int32)
-        return len(self.precision) * steps, np.tile(steps[:-1], len(self.precision)), self.precision.ravel()
+    def geometry(self) -> Geometry:
+        directions, precision = _compressed(self.directions), self.precision
+        if not isinstance(precision, np.ndarray):
+            return directions, _compressed(precision), np.empty((0, 0)), np.empty((0, 0))
+        steps = np.arange(len(precision) + 1, dtype=np.int32)
+        dense = len(precision) * steps, np.tile(steps[:-1], len(precision)), precision.ravel()
+        wide = self.directions[:, -min(2 * math.isqrt(len(self.gains)), len(self.gains)) :].toarray()
+        weighted = np.ascontiguousarray(wide.T @ precision)
+        return directions, dense, weighted, np.ascontiguousarray(weighted @ wide)
 
     def blind_to(self, doubts: Floats, directions: sparse.csc_array) -> "Reader":
         """A reader for when the links have this covariance on top of their own."""
@@ -67,7 +71,7 @@ class Reader:
 
     def added(self, changes: Iterable[tuple[int, float]]) -> Floats:
         """What these targets, each with a signed size, add to each column."""
-        (starts, rows, shares), added = self.columns, np.zeros(self.directions.shape[0])
+        (starts, rows, shares), added = self.geometry[0], np.zeros(self.directions.shape[0])
         for target, change in changes:
             path = slice(starts[target], starts[target + 1])
             added[rows[path]] += change * shares[path]
@@ -83,7 +87,7 @@ class Reader:
         def among(matches: Floats, shortlists: Ints, forced: Bools) -> tuple[Ints, Floats]:
             targets, sizes = np.full((len(matches), MOST_TARGETS), -1), np.zeros((len(matches), MOST_TARGETS))
             shortlists = np.ascontiguousarray(np.sort(shortlists))
-            pursue(self.columns, self.precision_columns, matches, shortlists, self.gains, limits, forced, targets, sizes)
+            pursue(self.geometry, matches, shortlists, self.gains, limits, forced, targets, sizes)
             return targets, sizes
 
         matches, limits = np.ascontiguousarray(self.matches(deviations)), np.vstack([FAINT * self.peaks, deepest])
