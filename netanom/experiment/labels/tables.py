@@ -66,16 +66,16 @@ def _file_stems(settings: Sequence[pd.Series]) -> list[str]:
 
 def _under_own_columns(table: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     """An exported set, whose last column is the label, with the dataset's names, words and whole numbers."""
-    columns, labels = dataset.columns, table.pop("label")
+    columns = dataset.columns
+    *values, labels = (column.to_numpy() for _, column in table.items())
     for at, words in columns.categories.items():
-        table.isetitem(at, np.array([word or None for word in words], object)[table.iloc[:, at].astype(int)])
+        values[at] = np.array([word or None for word in words], object)[values[at].astype(int)]
     for at in columns.whole:
-        if table.iloc[:, at].abs().max() < 2**53:
-            table.isetitem(at, table.iloc[:, at].astype(int))
-    table = table.set_axis(list(columns.names), axis=1)
-    name, position = dataset.label_column or ("label", len(columns.names))
-    table.insert(position, name, labels)
-    return table
+        values[at] = values[at].astype(int) if np.abs(values[at]).max() < 2**53 else values[at]
+    named = list(zip(columns.names, values, strict=True))
+    name, position = dataset.label_column or ("label", len(named))
+    named.insert(position, (name, labels))
+    return pd.DataFrame(dict(named))
 
 
 def _paper_tables(summary: pd.DataFrame, keys: list[str], attacks: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
