@@ -11,13 +11,17 @@ import netanom
 if __name__ == "__main__":
     measure("`netanom --help`", f"{seconds(lambda: command('--help'), 5):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
-        for name in ("classroom", "week-long", "boiling-frog"):
+        for name in ("classroom", "week-long", "boiling-frog", "defences"):
             memory = []
             took = seconds(
                 lambda name=name, seen=memory: seen.append(command("run", name, "--out", Path(folder, name))), 2
             )
             measure(f"`netanom run {name}`", f"{took:.1f} s, {max(memory):.0f} MiB")
             measure(f'`netanom.run("{name}")`, tables only', f"{seconds(lambda name=name: netanom.run(name), 2):.2f} s")
+        memory = []
+        took = seconds(lambda: memory.append(command("assess", "--out", Path(folder, "assess"))), 2)
+        measure("`netanom assess`", f"{took:.1f} s, {max(memory):.0f} MiB")
+        measure("`netanom.assess()`, tables only", f"{seconds(netanom.assess, 1):.1f} s")
         measure(
             "`netanom report` of week-long", f"{seconds(lambda: command('report', Path(folder, 'week-long')), 2):.1f} s"
         )

@@ -144,7 +144,7 @@ class TargetBatch:
             loads += chaff[:, None] * self.uneven[target][rows]
             added = added - chaff
         paths = self.paths[:, target]
-        if len(links := np.flatnonzero(paths.any(axis=0))) > 8 or len(loads) < 200:
+        if len(loads) < 100 or len(links := np.flatnonzero(paths.any(axis=0))) > loads.shape[1] / 4:
             loads += added[:, None] * (paths[self.path_of_bin[rows]] if self.rerouted else paths)
         else:
             for link in links.tolist():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import netanom
-from netanom.detectors.batch.search import TOLERANCE, search_rates
+from netanom.detectors.batch.search import TOLERANCE, search_alike, search_rates
 from netanom.network.targets import directions, find_targets
 
 DETECTORS = ["pca", "level", "windowed", "online", "link-jump", "flow-match", "ewma", "flow-guard"]
@@ -109,6 +109,16 @@ def test_summaries_are_geometric_means_and_name_the_worst_target(ring):
     assert (row["worst_target"], row["worst_target_mbps"]) == (rates.idxmax(), pytest.approx(rates.max()))
 
 
+def test_a_rate_that_passes_above_flagged_ones_is_found():
+    rng = np.random.default_rng(0)
+    near, far = rng.uniform(40, 60, 500), rng.uniform(1900, 2100, 500)
+
+    def margin(cases, rates):
+        return np.minimum(rates - near[cases], np.abs(rates - far[cases]) - 400)
+
+    np.testing.assert_allclose(search_alike(margin, np.full(500, 5000.0), -near), far + 400, rtol=TOLERANCE)
+
+
 class Tied:
     threshold_ = 1.0
 
@@ -145,6 +155,6 @@ def test_the_search_ends_unflagged_and_within_its_tolerance(seed, kind):
         "two-sided": lambda x: np.abs(x - 0.8) - 0.2,
     }
     rates = search_rates(lambda cases, x: shapes[kind](x / top[cases]), np.full(50, 1000.0), 0.7 * top)
-    reachable = top < 1000 / (0.7 if kind == "two-sided" else 1e-9)
+    reachable = top < 1000 / (0.6 if kind == "two-sided" else 1e-9)
     best = np.minimum(top, 1000)[reachable]
     assert (rates[reachable] <= best).all() and (rates[reachable] * (1 + TOLERANCE) >= best).all()

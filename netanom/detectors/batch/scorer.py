@@ -9,25 +9,27 @@ from netanom.core.arrays import Floats, Ints, present_bins
 from netanom.core.errors import InputError
 from netanom.detectors.base import Detector, call_with_times, memory_of
 from netanom.detectors.batch.fitting import thresholds_of
-from netanom.detectors.batch.search import search_rates
+from netanom.detectors.batch.search import search_alike, search_rates
 from netanom.detectors.target_batch import TargetBatch
 
 
 def score_present(model: Detector, loads: Floats, times: Floats | None = None) -> Floats:
     """A score for each bin of `loads` (bins x links), NaN where the bin is missing."""
     present = present_bins(loads)
-    given = slice(None) if memory_of(model) or present.all() else present
+    if (count := np.count_nonzero(present)) == 0:
+        return np.full(len(loads), np.nan)
+    given = slice(None) if count == len(loads) or memory_of(model) else present
+    shown = loads[given]
+    answer = np.array(call_with_times(model.score, shown, times=None if times is None else times[given]), dtype=float)
+    if answer.shape != (len(shown),) or np.count_nonzero(np.isnan(answer) & present[given]):
+        raise InputError(
+            f"{type(model).__name__}.score must return one number for each bin, and no NaN for a bin that is "
+            "present. netanom.check_detector says more."
+        )
+    if count == len(loads):
+        return answer
     scores = np.full(len(loads), np.nan)
-    if present.any():
-        answer = call_with_times(model.score, loads[given], times=None if times is None else times[given])
-        answer = np.asarray(answer, dtype=float)
-        if answer.shape != scores[given].shape or np.isnan(answer[present[given]]).any():
-            raise InputError(
-                f"{type(model).__name__}.score must return one number for each bin, and no NaN for a bin that is "
-                "present. netanom.check_detector says more."
-            )
-        scores[given] = answer
-        scores[~present] = np.nan
+    scores[present] = answer[present[given]]
     return scores
 
 
@@ -57,6 +59,7 @@ class Scorer:
     def __init__(self, models: Sequence[Detector], batch: TargetBatch) -> None:
         self.models, self.batch = models, batch
         self.thresholds = thresholds_of(models)
+        self._latest: tuple[Floats | None, Floats] | None = None
 
     def scores(self, added: Floats | None = None) -> Floats:
         """Targets x bins, NaN in missing bins."""
@@ -74,7 +77,8 @@ class Scorer:
 
     def advance(self, added: Floats | None = None) -> tuple[Floats, Sequence[Detector]]:
         """The scores, and the models as these bins leave them."""
-        return self.scores(added), self.models
+        self._latest = added, self.scores(added)
+        return self._latest[1], self.models
 
     def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
         """Targets x starts: the highest score while a flood of `profile` (its rate in each of its bins) lasts.
@@ -100,20 +104,25 @@ class Scorer:
         This is for detectors whose score reads one bin alone. Where `wanted` is 0 the result may be anything.
         """
         batch, base, rates = self.batch, self.per_bin(background), np.zeros(wanted.shape)
-        at_zero = self.scores(background) - self.thresholds[:, None]
+        at_zero = self._scores_before(background) - self.thresholds[:, None]
         for target in np.flatnonzero(wanted.any(axis=1)).tolist():
             bins = np.flatnonzero((wanted[target] > 0) & batch.present)
 
             def margin(cases: Ints, tried: Floats, target: int = target, bins: Ints = bins) -> Floats:
-                loads = batch.loads_with(target, base[target, bins[cases]] + tried, bins[cases])
-                return score_present(self.models[target], loads, batch.times[bins[cases]]) - self.thresholds[target]
+                rows = bins[cases]
+                loads = batch.loads_with(target, tried if background is None else base[target, rows] + tried, rows)
+                return score_present(self.models[target], loads, batch.times[rows]) - self.thresholds[target]
 
-            rates[target, bins] = search_rates(margin, wanted[target, bins], np.zeros(len(bins)), at_zero[target, bins])
+            rates[target, bins] = search_alike(margin, wanted[target, bins], at_zero[target, bins])
         return rates
 
     def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> "Trials":
         """Attacks that choose their rate bin by bin. The i-th is on `targets[i]`, ascending, from bin `starts[i]`."""
         return Trials(self, targets, starts, background)
+
+    def _scores_before(self, background: Floats | None) -> Floats:
+        """The scores under the background, which the monitor has usually asked for already."""
+        return self._latest[1] if self._latest and self._latest[0] is background else self.scores(background)
 
     def per_bin(self, rates: Floats | None) -> Floats:
         """Rates as targets x bins."""
