@@ -1,5 +1,6 @@
 // Sorting, filtering and printing of tables. The page can be read without any of it.
 const PRINTED_ROWS = 200;  // Of a table that the reader has not opened.
+const ROWS_A_BLOCK = 28;  // Two blocks fill a page. Chromium does not repeat headings inside <details>.
 
 for (const part of document.querySelectorAll("details")) {
   const table = part.querySelector("table"), body = table.tBodies[0], headings = [...table.rows[0].cells];
@@ -45,9 +46,12 @@ for (const part of document.querySelectorAll("details")) {
     const rows = [...body.rows].filter(row => !row.hidden).slice(0, wasOpen ? undefined : PRINTED_ROWS);
     printed.replaceChildren(rows.length < body.rows.length ? `${rows.length} of the rows are printed.` : "");
     for (const columns of JSON.parse(table.dataset.parts)) {
-      const copy = printed.appendChild(document.createElement("table"));
-      for (const [section, chosen] of [[copy.createTHead(), [table.rows[0]]], [copy.createTBody(), rows]]) {
-        for (const row of chosen) section.insertRow().append(...columns.map(at => row.cells[at].cloneNode(true)));
+      for (let first = 0; first < rows.length; first += ROWS_A_BLOCK) {
+        const copy = printed.appendChild(document.createElement("table"));
+        const add = (section, row) => section.insertRow().append(...columns.map(at => row.cells[at].cloneNode(true)));
+        add(copy.createTHead(), table.rows[0]);
+        copy.createTBody();
+        for (const row of rows.slice(first, first + ROWS_A_BLOCK)) add(copy.tBodies[0], row);
       }
     }
   });

@@ -74,7 +74,7 @@ def _figures(result: Result) -> Iterator[Chart]:
     elif len(attacked):
         lines, each = panel_groups(flows, ["scheme"]), ""
         if crossed and len(lines) > 1:  # The first figure has every scheme.
-            worst = series.worst_schemes(flows).assign(scheme="the worst scheme at each volume")
+            worst = series.worst_schemes(flows).assign(scheme="The worst scheme at each volume")
             lines, each = panel_groups(worst, ["detector"]), ", from the scheme that is worst for each detector"
         caption = f"What more chaff buys{each}{mean}.{tested}{bars}"
         yield metric_panels("fnr-against-volume", caption, lines, plots.plot_volume, rates)
