@@ -55,7 +55,8 @@ def print_result(result: "Result") -> None:
 
 
 def print_places(folder: Path) -> None:
-    for title, name in (("Tables: ", "summary.csv"), ("Figures:", "figures"), ("Report: ", "report.html")):
+    table = "ranking.csv" if (folder / "ranking.csv").exists() else "summary.csv"
+    for title, name in (("Tables: ", table), ("Figures:", "figures"), ("Report: ", "report.html")):
         if (folder / name).exists():
             print(title, folder / name)
 

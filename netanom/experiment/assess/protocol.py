@@ -27,7 +27,7 @@ OTHER_ALARM_RATES = (0.01, 0.02, 0.05, 0.1)
 """The alarm rates at which the unnoticed rate without chaff is measured too."""
 NO_CHAFF = "no chaff"
 
-_VICTIMS = 3 / 8
+_VICTIMS = 1 / 3
 """The share of victims in a sample of targets."""
 _QUICK_FIT = 0.04
 """A detector is quick if it expects to fit a window of Abilene in under this many seconds."""

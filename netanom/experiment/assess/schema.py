@@ -22,7 +22,7 @@ from netanom.ingest.options import TrafficOptions
 class Attacks(Section):
     volume: Annotated[float, Field(gt=0, le=MOST_VOLUME, strict=True)] = PAPER_VOLUME
     """Mean chaff as a fraction of the mean load on the target's links."""
-    flows: Literal["all"] | Annotated[int, Field(ge=1)] | tuple[str, ...] = 8
+    flows: Literal["all"] | Annotated[int, Field(ge=1)] | tuple[str, ...] = 6
     """The targets: the size of a sample of flows and victims, "all" of both, or names."""
     adaptive: bool = False
     """Whether `adaptive` is tried beside the fixed schemes."""
@@ -61,7 +61,7 @@ class Assessment(Scenario):
         "detector": "detector.name"
     }
 
-    repeats: Annotated[int, Field(ge=1, le=10_000)] = 3
+    repeats: Annotated[int, Field(ge=1, le=10_000)] = 4
     """The most spans of weeks on which the protocol is run."""
     network: CapacityOptions = Field(default_factory=CapacityOptions)
     traffic: AssessTraffic = Field(default_factory=AssessTraffic)

@@ -52,7 +52,9 @@ def assessment_tables(raw: Tables, alarm_rate: float, least: float, seed: int) -
     if "example" in raw:
         examples = raw["example"].drop(columns="set_alarm_rate")
         keys = ["detector", "span", "attack", "target"]
-        chosen = examples.sort_values([RATE, *keys], ascending=False).drop_duplicates("detector")[keys]
+        cases = examples.drop_duplicates(keys).sort_values([RATE, *keys])
+        own = cases.groupby("detector")
+        chosen = cases.loc[own.cumcount() == own[RATE].transform("size") // 2, keys]  # The median of the tasks' worst.
         tables["example"] = in_order(examples.merge(chosen), "hour")
     return tables
 
