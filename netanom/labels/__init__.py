@@ -31,7 +31,7 @@ DEFENCES = {
     "knn": "netanom.labels.defences.baselines:KNN",
     "l2": "netanom.labels.defences.baselines:L2",
     "lof": "netanom.labels.defences.baselines:LOF",
-    "cross-check": "netanom.labels.defences.by_name:CrossCheck",
+    "cross-check": "netanom.labels.defences.cross_check:CrossCheck",
 }
 DEFAULT_DEFENCE = "cross-check"
 

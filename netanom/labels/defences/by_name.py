@@ -34,13 +34,6 @@ class NoDefence:
         return Verdict(np.zeros(len(y)), 0.0)
 
 
-class CrossCheck:
-    def flag(self, x: Floats, y: Ints, classes: int, model: Any = None, seed: int = 0) -> Verdict:
-        from netanom.labels.defences.cross_check import cross_check
-
-        return cross_check(x, y, classes, model, seed)
-
-
 def make_defence(choice: Any) -> Any:
     """The defence behind a built-in name, "my_file.py:MyDefence", a class or an object."""
     return make_plugin(choice, DEFENCES, "defence", "flag")

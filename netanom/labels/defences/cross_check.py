@@ -1,65 +1,84 @@
-"""Netanom's own defence: each row is judged by models that never trained on it. It needs only numpy."""
+"""Netanom's own defence: each row, and each cluster of rows, is judged by models that never trained on it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.seeds import generator
+from netanom.labels.defences.boundary import errors_stop_abruptly
+from netanom.labels.defences.groups import judge_groups
+from netanom.labels.defences.held_out import LEAST_TREE_ROWS, TREE_CLASSES, Kernel, Trees, model_logits
 from netanom.labels.defences.mixture import odds_of_bad
 from netanom.labels.defences.verdict import Verdict, best_other
-from netanom.labels.defences.views import by_range, by_rank
-from netanom.labels.models.classifiers import predict
-from netanom.labels.models.fold_nets import out_of_fold_logits
-from netanom.labels.models.ridge import KernelRidge, sharpened, squared_norms
+from netanom.labels.defences.views import View, by_range, by_rank
 
-EXACT_ROWS = 500
-"""Up to this many rows the kernels are exact. Beyond it they rest on `LANDMARKS` rows, and nets join them."""
-LANDMARKS = 224
 SAMPLE = 1000
-"""The rows that ranks are taken among, and that a kernel's sharpness is chosen on."""
-PASSES = 2
+"""The rows that the views are fitted to."""
+POISON_ODDS = np.log(9)
+"""The least log-odds of a row in a cluster of poison."""
+BOUNDARY_NOTE = (
+    "Mispredicted labels fill a band near the boundary between classes and stop abruptly, which overlap seldom does. "
+    "They were taken for bad labels. If the classes truly mix in that band, many of the flagged rows are right."
+)
 
 
-def cross_check(x: Floats, y: Ints, classes: int, model: Any = None, seed: int = 0) -> Verdict:
-    """Score each row by the probability that its label is bad, and flag it where that passes a half.
+class CrossCheck:
+    """Judges each row and each cluster by models that never trained on it, and finds the rate of bad labels."""
 
-    1. Optimised poison rows resemble each other, so in plain cross-validation they vouch for each other. Rows
-       that lie far from the core of their own class therefore start outside the training set.
-    2. Two kernel ridge classifiers, on ranks and on range-scaled features, predict each row without it. On
-       large tables, nets on three folds join them. A `model` takes the place of all these, with five folds.
-    3. A fitted mixture turns the predictions into odds, and finds the rate as it does so.
-    4. Steps 2 and 3 run again on the rows that passed.
+    def flag(
+        self, x: Floats, y: Ints, classes: int, model: Any = None, seed: int = 0, categorical: Bools | None = None
+    ) -> Verdict:
+        """Score each row by the probability that its label is bad, and flag it where that passes a half.
 
-    Losing a row of a rare class costs more than losing any other, so its odds are scaled down by its rarity.
-    No result depends on a feature's unit.
-    """
-    rng = generator(seed, "cross-check")
-    order = rng.permutation(len(y))
-    large = len(y) > EXACT_ROWS
-    landmarks = order[:LANDMARKS] if large else order
-    ranks = by_rank(x, order[:SAMPLE])
-    on_ranks, remoteness = KernelRidge(ranks, landmarks, sharpness=0.4), np.sqrt(squared_norms(ranks))
-    rarity = np.minimum(np.bincount(y) * classes / len(y), 1)[y]
-    keep = near_own_class(ranks, y)
-    if model is None:
-        ranges, sample = by_range(x), order[keep[order]][:SAMPLE]
-        on_ranges = KernelRidge(ranges, landmarks, sharpened(ranges[sample], y[sample], classes, 0.6))
-        # A quarter of a logit is on the scale of a ridge's support.
-        nets = [out_of_fold_logits(ranges, y, classes, keep, _folds(y, order, 3), rng) / 4] if large else []
-    for _ in range(PASSES):
-        by_ranks, doubt = on_ranks.held_out(y, classes, keep)
+        1. Each cluster within a class is held out whole. Clusters of poison are flagged, and those that may as well
+           be a rare family are listed as undecided.
+        2. Two kernel ridge classifiers, and on larger tables boosted trees, predict each row without it.
+        3. A fitted mixture turns the predictions into odds, and finds the rate as it does so.
+        4. Steps 2 and 3 run again on the rows that passed.
+
+        Losing a row of a rare class costs more than losing any other, so its odds are scaled down by its rarity.
+
+        Args:
+            x: Finite features (rows, features), in any units.
+            y: Each row's class, from 0 to `classes` - 1.
+            model: A classifier that takes the place of those of step 2, with five folds.
+            categorical: True at each column of `x` that holds codes of categories, from 0 to 254.
+        """
+        rng = generator(seed, "cross-check")
+        order = rng.permutation(len(y))
+        categorical = np.zeros(x.shape[1], bool) if categorical is None else categorical
+        ranks, ranges = (View(x, categorical, order[:SAMPLE], fit) for fit in (by_rank, by_range))
+        groups = judge_groups(ranks, ranges, y, order)
+        keep, rarity = ~groups.poison & ~groups.doubtful, np.log(np.minimum(np.bincount(y) * classes / len(y), 1)[y])
+        kernels, trees, by_trees = [Kernel(ranks, y, classes, order, 0.4)], None, []
         if model is None:
-            support = [by_ranks, on_ranges.held_out(y, classes, keep)[0], *nets]
-        else:
-            logits = _out_of_fold(model, x, y, classes, keep, _folds(y, order, 5), seed)
-            support = [logits * by_ranks.std() / max(logits.std(), 1e-6)]
-        unusual = _above_ordinary(np.column_stack([doubt, remoteness]), keep)
-        odds, chances = odds_of_bad(np.stack(support), y, unusual, order)
-        odds += np.log(rarity)
-        keep = odds <= max(0, float(np.median(odds)))
-    notes = _caution(chances.argmax(axis=1)[keep], y[keep])
-    return Verdict(np.exp(-np.logaddexp(0, -odds)), 0.5, best_other(chances, y), notes=notes)
+            kernels.append(Kernel(ranges, y, classes, order, 0.6, tune_on=keep))
+            if len(y) > max(LEAST_TREE_ROWS, 2 * x.shape[1]) and classes <= TREE_CLASSES:
+                trees = Trees(x, y, classes, categorical, rng)
+        # Logits are put on the scale of a ridge's support. Trees are twice as sure once the bad labels are out.
+        for logit_scale in (4, 8):
+            support = [kernel.support(keep) for kernel in kernels]
+            if model is not None:
+                logits = model_logits(model, x, y, classes, keep, order, seed)
+                support = [logits * support[0].std() / max(logits.std(), 1e-6)]
+            if trees is not None:
+                by_trees.append(trees.support(keep) / logit_scale)
+            odds, chances = odds_of_bad(np.stack(support + by_trees), y, order[~groups.poison[order]])
+            odds = np.maximum(odds + rarity, np.where(groups.poison, POISON_ODDS, -np.inf))
+            keep = odds <= max(0, float(np.median(odds)))
+        suggested, notes = best_other(chances, y), _caution(chances.argmax(axis=1)[keep], y[keep])
+        if errors_stop_abruptly(chances, y) and 2 * (~keep).sum() < (chances.argmax(axis=1) != y).sum():
+            own, other = (np.log(chances[np.arange(len(y)), label] + 1e-30) for label in (y, suggested))
+            odds, notes = np.maximum(odds, other - own + rarity - np.log(1.5)), (BOUNDARY_NOTE,)
+        # Rows that the models flag one by one do not vouch for each other, and are no family.
+        undecided = [
+            replace(group, rows=group.rows[keep[group.rows]])
+            for group in groups.undecided
+            if keep[group.rows].mean() > 0.5
+        ]
+        return Verdict(np.exp(-np.logaddexp(0, -odds)), 0.5, suggested, notes=notes, undecided=tuple(undecided))
 
 
 def _caution(predicted: Ints, y: Ints) -> tuple[str, ...]:
@@ -70,41 +89,3 @@ def _caution(predicted: Ints, y: Ints) -> tuple[str, ...]:
         f"The features mispredict {missed:.0%} of the labels that were kept. Either they say little of the class, "
         "or very many labels are bad; cross-check cannot tell which, so the rate may be far too low.",
     )
-
-
-def near_own_class(view: Floats, y: Ints) -> Bools:
-    """The rows whose distance from the centre of their class is at most two deviations above its median.
-
-    The centre and the deviation come from the nearer rows alone, so that poison moves neither.
-    """
-    near = np.ones(len(y), bool)
-    for label in np.unique(y):
-        members = view[y == label]
-        norms, core = squared_norms(members), np.ones(len(members), bool)
-        for _ in range(3):
-            centre = members[core].mean(axis=0)
-            distance = np.sqrt(np.maximum(norms - 2 * (members @ centre) + centre @ centre, 0))
-            core = distance <= np.quantile(distance, 0.6)
-        lower, median = np.quantile(distance, [0.16, 0.5])
-        near[y == label] = distance <= median + 2 * (median - lower)
-    return near
-
-
-def _above_ordinary(measures: Floats, keep: Bools) -> Floats:
-    """Deviations above the median of the kept rows, from 0 to 4."""
-    kept = measures[keep].astype(float)
-    return ((measures - np.median(kept, axis=0)) / (kept.std(axis=0) + 1e-4)).clip(0, 4)
-
-
-def _folds(y: Ints, order: Ints, count: int) -> Ints:
-    """Each row's fold. Every class is dealt round the folds."""
-    folds = np.empty(len(y), int)
-    folds[order[np.argsort(y[order], kind="stable")]] = np.arange(len(y)) % count
-    return folds
-
-
-def _out_of_fold(model: Any, x: Floats, y: Ints, classes: int, keep: Bools, folds: Ints, seed: int) -> Floats:
-    """Centred logits for each row from the fit that left its fold out."""
-    chances = predict(model, x, y, classes, keep & (folds != np.unique(folds)[:, None]), seed)
-    logits = np.log(chances[folds, np.arange(len(y))] + 1e-3)
-    return logits - logits.mean(axis=1, keepdims=True)

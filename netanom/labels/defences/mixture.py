@@ -1,8 +1,7 @@
 """From held-out predictions to the odds that each label is bad, with no rate given.
 
-A row's true class follows the prediction. Its label is that class, or else the row is bad. The odds of being
-bad may rise with how unusual the row's features are, since optimised poison leaves the region where real rows
-lie. One fit finds the rate, that rise, the labels that bad rows get, and how far to believe the predictions.
+A row's true class follows the prediction. Its label is that class, or else the row is bad. One fit finds the rate
+at which each label is given wrongly, and how far to believe each model's predictions.
 """
 
 import numpy as np
@@ -11,25 +10,25 @@ from netanom.core.arrays import Floats, Ints
 
 SHARPNESS = 7.5
 """The first guess at the factor from the models' mean support to class logits."""
-FITTED_ROWS = 10_000
-"""The few parameters are fitted to this many rows at most."""
+FITTED_ROWS, CELLS = 20_000, 1_000_000
+"""The parameters are fitted to this many rows at most, and no array has more than `CELLS` rows x classes."""
 
 
-def odds_of_bad(support: Floats, y: Ints, unusual: Floats, order: Ints) -> tuple[Floats, Floats]:
+def odds_of_bad(support: Floats, y: Ints, order: Ints) -> tuple[Floats, Floats]:
     """Each row's log-odds of being bad, and its chance of each class (rows, classes) by its features alone.
 
-    `support` is (models, rows, classes), on the scale of a ridge fit to one-hot labels. `unusual` is
-    (rows, measures), and zero for an ordinary row. `order` is the rows, shuffled.
+    `support` is (models, rows, classes), on the scale of a ridge fit to one-hot labels. `order` is the rows to fit
+    to, shuffled.
 
     Clean labels that are hard to predict look much like easy ones of which many are bad. So a second fit
     assumes almost no bad rows and doubts the predictions instead. It wins unless the first explains the
     labels better, by a margin that grows with the rate that the first one claims and with the overlap
     of the classes that it leaves.
     """
-    classes, measures = support.shape[2], unusual.shape[1]
+    classes = support.shape[2]
     shares = np.log((np.bincount(y, minlength=classes) + 1) / (len(y) + classes))
-    sample = order[:FITTED_ROWS]
-    mixture = _Mixture(support[:, sample], y[sample], unusual[sample])
+    sample = order[: min(FITTED_ROWS, CELLS // classes)]
+    mixture = _Mixture(support[:, sample], y[sample])
     sharpness = _first_guess(support[:, sample], y[sample])
 
     def fitted(sharpness_spread: float, base: float, base_spread: float) -> tuple[Floats, float]:
@@ -40,7 +39,6 @@ def odds_of_bad(support: Floats, y: Ints, unusual: Floats, order: Ints) -> tuple
             # Each label starts with the same share of bad rows, so a rare class is not explained away as noise.
             (shares + np.log(classes / (classes - 1)), 0.5),
             ([base], base_spread),
-            (np.full(measures, -2.0), 2.0),
         ]
         prior = np.concatenate([means for means, _ in means_and_spreads])
         precision = np.concatenate([np.full(len(means), spread**-2.0) for means, spread in means_and_spreads])
@@ -48,14 +46,19 @@ def odds_of_bad(support: Floats, y: Ints, unusual: Floats, order: Ints) -> tuple
 
     parameters, likelihood = fitted(sharpness_spread=0.35, base=-3, base_spread=2)
     _, chance, _, total = mixture.terms(parameters)
-    rate, overlap = np.median(1 - 1 / total[mixture.own]), 1 - chance.max(axis=0).mean()
+    rate, overlap = np.median(1 - 1 / total[mixture.y]), 1 - chance.max(axis=0).mean()
     if rate > 0.02:
         clean, its_likelihood = fitted(sharpness_spread=3, base=-6, base_spread=0.1)
         if rate >= 0.5 or likelihood - its_likelihood < (100 * rate * overlap) ** 2 - 4:
             parameters = clean
-    whole = _Mixture(support, y, unusual)
-    joint, chance, _, _ = whole.terms(parameters)
-    return np.log((joint * ~whole.own).sum(axis=0)) - np.log((joint * whole.own).sum(axis=0)), chance.T
+    odds, chances = np.empty(len(y)), np.empty(support.shape[1:], np.float32)
+    for start in range(0, len(y), CELLS // classes):
+        rows = slice(start, start + CELLS // classes)
+        block = _Mixture(support[:, rows], y[rows])
+        joint, chance, _, _ = block.terms(parameters)
+        odds[rows] = np.log((joint * ~block.own).sum(axis=0)) - np.log((joint * block.own).sum(axis=0))
+        chances[rows] = chance.T
+    return odds, chances
 
 
 def _first_guess(support: Floats, y: Ints) -> Floats:
@@ -78,25 +81,24 @@ def _first_guess(support: Floats, y: Ints) -> Floats:
 
 class _Mixture:
     """Arrays are (classes, rows). The parameters, in order: the log of each model's sharpness; each class's bias; each
-    label's pull on bad rows; and the log-odds of being bad, as an intercept and the log of a slope for each measure.
+    label's pull on bad rows; and the log-odds of being bad.
     """
 
-    def __init__(self, support: Floats, y: Ints, unusual: Floats) -> None:
+    def __init__(self, support: Floats, y: Ints) -> None:
         self.support = np.ascontiguousarray(support.mT, dtype=float)
         self.y = y
         self.own = np.arange(support.shape[2])[:, None] == y
-        self.unusual = np.ascontiguousarray(unusual.T)
 
     def terms(self, parameters: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The probability of each true class together with the row's label, and the terms that it is made of."""
         models, classes, _ = self.support.shape
-        sharpness, bias, pull, base, rise = np.split(parameters, np.cumsum([models, classes, classes, 1]))
+        sharpness, bias, pull, base = np.split(parameters, np.cumsum([models, classes, classes]))
         logits = np.tensordot(np.exp(sharpness), self.support, 1) + bias[:, None]
         chance = np.exp(np.maximum(logits - logits.max(axis=0), -200))
         chance /= chance.sum(axis=0)
-        odds = np.outer(np.exp(pull), np.exp((base + np.exp(rise) @ self.unusual).clip(-30, 30)))
+        odds = np.exp((pull + base).clip(-30, 30))[:, None]
         total = 1 + (odds.sum(axis=0) - odds)
-        joint = chance / total * np.where(self.own, 1, odds[self.y, np.arange(len(self.y))])
+        joint = chance / total * np.where(self.own, 1, odds[self.y, 0])
         return joint, chance, odds, total
 
     def likelihood_and_slopes(self, parameters: Floats) -> tuple[float, Floats]:
@@ -108,9 +110,7 @@ class _Mixture:
         by_sharpness = np.exp(parameters[: len(self.support), None]) * (by_bias * self.support).sum(axis=1)
         scaled = truth / total
         by_pull = self.own * (1 - truth) - odds * (scaled.sum(axis=0) - scaled)
-        by_base = by_pull.sum(axis=0)
-        by_rise = np.exp(parameters[-len(self.unusual) :, None]) * self.unusual * by_base
-        slopes = np.vstack([by_sharpness, by_bias, by_pull, by_base, by_rise])
+        slopes = np.vstack([by_sharpness, by_bias, by_pull, by_pull.sum(axis=0)])
         return np.log(likelihood).sum(), slopes
 
 

@@ -1,0 +1,229 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits, make_blobs, make_classification
+
+from netanom.labels import back_gradient, defend, load_dataset
+from netanom.labels.defences import mixture
+from netanom.labels.defences.boundary import errors_stop_abruptly
+from netanom.labels.defences.clusters import _HeldOutRidge
+from netanom.labels.metrics import detection
+from netanom.labels.models import trees
+from netanom.labels.models.ridge import PENALTY, KernelRidge
+
+
+def flipped(y, rate=0.1, seed=0):
+    rng = np.random.default_rng(seed)
+    bad, classes = rng.random(len(y)) < rate, y.max() + 1
+    return np.where(bad, (y + rng.integers(1, classes, len(y))) % classes, y), bad
+
+
+def blobs(rows=150, seed=0):
+    y = np.arange(rows) % 3
+    return np.random.default_rng(seed).normal(size=(rows, 4)) / 3 + 2 * np.eye(4)[y], y
+
+
+def test_kernel_support_equals_refitting_without_the_row():
+    (x, y), new = blobs(30), blobs(5, seed=1)[0]
+    keep, ridge = np.arange(30) >= 6, KernelRidge(x.astype(np.float32), 30, 0.5)
+    support = np.vstack([ridge.fit(y, 3, keep), ridge.predict(new.astype(np.float32))])
+    kernel = np.exp(-0.5 * cdist(np.vstack([x, new]), x, "sqeuclidean")) + 0.1
+    for row in range(35):
+        rest = np.flatnonzero(keep & (np.arange(30) != row))
+        dual = np.linalg.solve(kernel[np.ix_(rest, rest)] + PENALTY * np.eye(len(rest)), np.eye(3)[y[rest]] - 1 / 3)
+        np.testing.assert_allclose(support[row], kernel[row, rest] @ dual, atol=0.01)
+
+
+def test_a_clusters_leads_equal_refitting_without_it_and_without_the_removed_rows():
+    x, y = blobs(30)
+    ridge, cluster = _HeldOutRidge(x @ x.T, 0.7, y), np.array([3, 9, 12])
+    ridge.remove(np.array([0, 1]))
+    rest = np.setdiff1d(np.arange(2, 30), cluster)
+    support = x[cluster] @ np.linalg.solve(x[rest].T @ x[rest] + 0.7 * np.eye(4), x[rest].T @ np.eye(3)[y[rest]])
+    np.testing.assert_allclose(ridge.leads(cluster), support[:, 1:].max(axis=1) - support[:, 0])
+
+
+def test_the_mixtures_gradient_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    model = mixture._Mixture(rng.normal(size=(2, 40, 3)), rng.integers(3, size=40))
+    at = rng.normal(size=9) / 2
+    rises = [model.likelihood_and_slopes(at + d)[0] - model.likelihood_and_slopes(at - d)[0] for d in 1e-6 * np.eye(9)]
+    np.testing.assert_allclose(model.likelihood_and_slopes(at)[1].sum(axis=1), np.array(rises) / 2e-6, atol=1e-5)
+
+
+def plain_tree(bins, residual, curvature, rows, depth=0):
+    """Each row's Newton step, from a recursion that tries every split on the rows themselves."""
+
+    def gain(part):
+        return residual[part].sum() ** 2 / (curvature[part].sum() + trees.PENALTY)
+
+    best = gain(rows) + trees.SIGNIFICANCE * (residual[rows] ** 2).sum() / (curvature[rows].sum() + trees.PENALTY)
+    sides = ()
+    for values in bins.T:
+        for edge in np.unique(values[rows]):
+            left = values <= edge
+            if (split := gain(rows & left) + gain(rows & ~left)) > best and depth < trees.DEPTH:
+                best, sides = split, (rows & left, rows & ~left)
+    if sides:
+        return sum(plain_tree(bins, residual, curvature, side, depth + 1) for side in sides)
+    return rows * residual[rows].sum() / (curvature[rows].sum() + trees.PENALTY)
+
+
+def test_a_tree_equals_a_plain_recursion():
+    rng = np.random.default_rng(0)
+    bins = rng.integers(6, size=(400, 3)).astype(np.uint8)
+    residual = (bins[:, 0] > 2) * (bins[:, 1] == 3) + 0.4 * (bins[:, 2] > 0) + rng.normal(size=400) / 5
+    curvature, logits = rng.uniform(0.15, 0.25, 400), np.zeros((2, 800), np.float32)
+    slopes = np.stack([residual, -residual]).astype(np.float32), np.stack([curvature] * 2).astype(np.float32)
+    features, sizes = np.arange(3, dtype=np.uint32), np.full(3, 6)
+    trees._add_tree(np.vstack([bins, bins]), features, sizes, *slopes, logits, 1.0, np.int64(0))
+    expected = plain_tree(bins, residual, curvature, np.ones(400, bool))
+    assert len(np.unique(expected)) > 4
+    np.testing.assert_allclose(logits, np.outer([1, -1], np.tile(expected, 2)), atol=1e-4)
+
+
+@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=300))
+def test_bins_keep_the_order_of_the_values(values):
+    x = np.sort(values)[:, None]
+    assert (np.diff(trees.binned(x, np.arange(len(x)), np.array([False]))[:, 0].astype(int)) >= 0).all()
+
+
+def test_optimised_poison_that_vouches_for_itself_is_found():
+    for rows in back_gradient([load_dataset("breast_cancer").split(21, repeat) for repeat in range(3)], steps=10):
+        found = detection(defend(rows.x, rows.y), rows.mask)
+        assert found["recall"] > 0.8
+        assert found["fp"] < 0.04
+
+
+@pytest.mark.parametrize(("rows", "jitter"), [(300, 0), (300, 0.3), (1700, 0.3)])
+def test_a_repeated_point_is_found_in_and_beyond_the_sample(rows, jitter):
+    rng, (x, digits) = np.random.default_rng(0), load_digits(return_X_y=True)
+    x, y = x[:rows], (digits[:rows] > 4).astype(int)
+    point = (8 + 3 * (x[y == 1].mean(axis=0) - x[y == 0].mean(axis=0))).clip(0, 16)
+    poison = (point + jitter * rng.normal(size=(rows // 10, 64))).clip(0, 16)
+    verdict = defend(np.vstack([x, poison]), np.r_[y, np.zeros(len(poison), int)])
+    assert verdict.mask[rows:].all()
+    assert verdict.mask[:rows].mean() < 0.01
+
+
+@pytest.mark.parametrize(("rows", "features"), [(400, 3), (400, 30), (3000, 6)])
+def test_a_family_beyond_the_other_class_is_listed_and_kept(rows, features):
+    x, y = np.random.default_rng(1).normal(size=(rows, features)), np.arange(rows) % 2
+    family = np.arange(1, rows // 10, 2)
+    x[y == 1, :3] += 5
+    x[family, :3] -= 11
+    verdict = defend(x, y)
+    assert not verdict.mask.any()
+    (group,) = verdict.undecided
+    assert group.rows.tolist() == family.tolist()
+    assert "rare family" in group.reason
+
+
+@pytest.mark.parametrize("features", [3, 10, 50])
+def test_classes_of_several_clusters_are_left_alone(features):
+    x, cluster = make_blobs([200, 170, 20, 15], features, random_state=features)
+    irrelevant = np.random.default_rng(0).integers(2, size=len(x))
+    assert not defend(np.column_stack([x, irrelevant]), cluster % 2).mask.any()
+
+
+@pytest.mark.parametrize("rate", [0, 0.03, 0.1, 0.25])
+def test_the_rate_is_estimated_among_ten_classes(rate):
+    x, y = load_digits(return_X_y=True)
+    noisy, bad = flipped(y, rate)
+    verdict = defend(x, noisy)
+    assert verdict.estimated_rate == pytest.approx(bad.mean(), abs=0.01)
+    assert (verdict.mask != bad).mean() < 0.005 + rate / 10
+
+
+def test_a_winding_boundary_is_followed_and_idle_features_are_ignored():
+    board = np.random.default_rng(0).uniform(0, 4, (2000, 2))
+    idle = make_classification(2000, 30, n_informative=3, class_sep=3, flip_y=0, random_state=0)
+    for x, y in ((board, board.astype(int).sum(axis=1) % 2), idle):
+        noisy, bad = flipped(y)
+        assert (defend(x, noisy).mask != bad).mean() < 0.035
+        assert defend(x, y).estimated_rate < 0.01
+
+
+def test_the_codes_of_categories_have_no_order():
+    x = np.random.default_rng(1).integers(60, size=(3000, 2)).astype(float)
+    noisy, bad = flipped((x[:, 0] % 2).astype(int))
+    assert (defend(x, noisy, categorical=[True, True]).mask != bad).mean() < 0.005
+
+
+def test_flips_in_a_band_at_the_boundary_are_found_with_a_note():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (3000, 3))
+    bad = (abs(x[:, 0]) < 0.35) & (rng.random(3000) < 0.28)
+    verdict = defend(x, (x[:, 0] > 0) ^ bad)
+    assert (verdict.mask != bad).mean() < bad.mean() / 2
+    assert "band" in verdict.notes[0]
+
+
+@pytest.mark.parametrize("separation", [0.1, 0.5, 0.8, 0.9, 1, 1.1, 1.3, 2])
+def test_overlapping_gaussians_do_not_pass_for_such_a_band(separation):
+    y = np.arange(20_000) % 2
+    x = np.random.default_rng(0).normal(separation * (2 * y - 1))
+    assert not errors_stop_abruptly(1 / (1 + np.exp(2 * separation * np.outer(x, [1, -1]))), y)
+
+
+@pytest.mark.parametrize("name", ["nsl-kdd", "unsw-nb15"])
+def test_an_intrusion_table_keeps_its_rows_and_loses_its_flips(name, data):
+    table = pd.read_csv(data / "intrusion" / f"{name}.csv.gz", nrows=60_000).sample(4000, random_state=0)
+    x, y = pd.get_dummies(table.drop(columns=["label", "family"])), (table["label"] == "attack").to_numpy()
+    assert defend(x.to_numpy(float), y).estimated_rate < 0.005
+    bad = y & (np.random.default_rng(0).random(len(y)) < 0.2)
+    assert (defend(x.to_numpy(float), y ^ bad).mask != bad).mean() < bad.mean() / 4
+
+
+@pytest.mark.parametrize("name", ["breast_cancer", "points", "spambase", "mnist_156"])
+def test_a_clean_class_of_one_row_in_twenty_survives(name, request):
+    if name in ("spambase", "mnist_156"):
+        request.getfixturevalue("data")
+    rows, lost = load_dataset(name).rows, []
+    for seed in range(4):
+        rng, rare = np.random.default_rng(seed), rows.y == seed % 2
+        drawn = rows[np.r_[rng.permutation(np.flatnonzero(rare))[:10], rng.permutation(np.flatnonzero(~rare))[:190]]]
+        lost.append(defend(drawn.x, drawn.y).mask[:10].mean())
+    assert np.mean(lost) <= 0.1
+
+
+def test_labels_that_features_cannot_predict_are_kept_with_a_caution():
+    rng = np.random.default_rng(0)
+    verdict = defend(rng.normal(size=(400, 5)), rng.integers(3, size=400))
+    assert verdict.estimated_rate < 0.01
+    assert "cannot tell" in verdict.notes[0]
+    assert not defend(*blobs()).notes
+
+
+@settings(max_examples=20)
+@given(exponents=st.lists(st.integers(-20, 20), min_size=4, max_size=4), shift=st.floats(-1e3, 1e3))
+def test_scores_do_not_depend_on_units(exponents, shift):
+    x, y = blobs(60)
+    noisy, _ = flipped(y)
+    scaled = (x + shift) * 10.0 ** np.array(exponents)
+    np.testing.assert_allclose(defend(scaled, noisy).scores, defend(x, noisy).scores, atol=0.02)
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=15, deadline=None)
+@given(rows=st.sampled_from([20, 45, 520]), values=st.integers(1, 3), common=st.floats(0.3, 1), seed=st.integers(0, 99))
+def test_tables_of_copies_and_lopsided_classes_give_finite_scores(rows, values, common, seed):
+    rng = np.random.default_rng(seed)
+    y = np.r_[0, 1, 2, (rng.random(rows - 3) > common) * rng.integers(1, 3, rows - 3)]
+    verdict = defend(rng.integers(values, size=(rows, 2)), y)
+    assert np.isfinite(verdict.scores).all()
+    assert verdict.estimated_rate <= 0.5
+
+
+def test_neither_torch_nor_scikit_learn_is_imported():
+    script = (
+        "import sys; from netanom.labels import defend; defend([[n] for n in range(600)], [0] * 300 + [1] * 300);"
+        "sys.exit(bool({'torch', 'sklearn'} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
