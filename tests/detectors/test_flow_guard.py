@@ -10,6 +10,7 @@ from netanom.detectors.filters.baseline import DailyBaseline
 from netanom.detectors.flow_guard import targets as targets_module
 from netanom.detectors.flow_guard.detector import FlowGuard
 from netanom.detectors.flow_guard.targets import targets_of
+from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing, route
 
 ROUTING = route(nx.cycle_graph("ABCDEF").to_directed())
@@ -118,7 +119,7 @@ def test_a_member_is_allowed_no_more_than_the_one_that_it_replaces():
 def test_a_return_to_the_baseline_of_the_member_replaced_is_no_fall():
     lifted, flow = fitted(loads(1, rates=150)), TARGETS.index["A>C"]
     before, after = (model.members_[0].limits(1)[1, flow] for model in (lifted, lifted.replacing(fitted())))
-    assert before > -150 and after == pytest.approx(before - 150, abs=5)
+    assert before > -150 > after > before - 160
 
 
 def test_a_glitch_in_training_does_not_blind_it():
@@ -126,6 +127,21 @@ def test_a_glitch_in_training_does_not_blind_it():
     training[200] *= 1e4
     detector = fitted(training)
     assert flagged(detector, loads(1, rates=400)).all() and flagged(detector, loads(1)).mean() < 0.05
+
+
+def test_a_flow_with_a_small_link_is_held_to_less_unless_min_size_is_given():
+    small = np.array([0.05 if name.startswith("B") else 1 for name in ROUTING.flows])
+    training, test = (flows(week) * small @ ROUTING.matrix.T for week in (0, 1))
+    on_small, on_large = (test + 20 * ROUTING.directions([ROUTING.flow_index[name]]) for name in ("B>C", "E>F"))
+    detector = fitted(training)
+    assert flagged(detector, on_small).all() and flagged(detector, on_large).mean() < 0.05
+    assert not flagged(fitted(training, min_size=40), on_small).any()
+
+
+def test_a_batch_without_chaff_may_cover_less_than_a_day():
+    batch = TargetBatch.of(loads(0)[:20], ROUTING, np.zeros((1, len(ROUTING.links))), times=TIMES[:20])
+    plain = FlowGuard().fit(loads(0)[:20], ROUTING, TIMES[:20])
+    assert FlowGuard().fit_many(batch)[0].score(loads(1), TIMES) == pytest.approx(plain.score(loads(1), TIMES))
 
 
 def test_a_day_of_history_is_enough():

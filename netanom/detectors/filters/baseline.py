@@ -33,7 +33,8 @@ class DailyBaseline:
         known = np.flatnonzero(near.any(axis=1))
         medians = np.array([quantiles(by_link.compress(near[hour], axis=1), 0.5) for hour in known], dtype=float)
         if len(known) < HOURS:
-            medians = np.column_stack([np.interp(hours, known, link, period=HOURS) for link in medians.T])
+            weights = np.array([np.interp(hours, known, one, period=HOURS) for one in np.eye(len(known))])
+            medians = weights.T @ medians
         return cls(medians)
 
     def at(self, times: Floats | None) -> Floats:

@@ -50,7 +50,7 @@ class FlowGuard:
     """
 
     min_size: Rate | None = None
-    """The margin: the smallest rise that can alarm. A bursty flow is allowed more. By default it follows the loads."""
+    """One margin for all flows: about the smallest rise that alarms. By default each flow's follows from its links."""
 
     allowance: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 14
     """A flow may rise further by up to this multiple of its mean excess in training. With 0, all have one limit."""
@@ -154,9 +154,7 @@ class FlowGuard:
 
     def _learn(self, history: LinkHistory, routing: Routing) -> Self:
         self.targets_, self.threshold_ = targets_of(routing), self.min_size or 1.0
-        self.members_: tuple[Member, ...] = (
-            Member.learn(history, self.targets_, self.allowance, self.min_size is not None),
-        )
+        self.members_: tuple[Member, ...] = (Member.learn(history, self.targets_, self.allowance, self.min_size),)
         self.rank_ = 0
         return self
 

@@ -70,6 +70,17 @@ def subtract_baseline(loads: Floats, hourly: Floats, hours: Ints, past: Floats, 
 
 
 @kernel
+def least_along(columns: _Columns, values: Floats) -> Floats:
+    """For each target, the smallest rate that puts on one of its links that link's value."""
+    starts, links, shares = columns
+    least = np.full(len(starts) - 1, np.inf)
+    for target in range(len(least)):
+        for i in range(starts[target], starts[target + 1]):
+            least[target] = min(least[target], values[links[i]] / shares[i])
+    return least
+
+
+@kernel
 def moments(columns: _Columns, weights: Floats, whitened: Floats, most: float) -> Floats:
     """2 x targets: each reading's mean square, and its mean excess over zero, in which no bin counts over `most`."""
     bins, zero, top = whitened.shape[1], np.float32(0), np.float32(most)

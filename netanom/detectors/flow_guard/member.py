@@ -1,5 +1,7 @@
 """What `flow-guard` learns from one part of its training window. Each part gives one member of its committee.
 
+Margins count in units. A target's unit is the usual unrest of its quietest link, and at most that of a typical link.
+
 At a margin z, a target's reading may rise over its baseline by z plus an allowance, and its vote is the least z that
 lets it pass. The allowance lets a bursty flow burst. It is a multiple of a mean, so chaff buys no more of it by
 coming in rare, large pulses. It counts in full only at middling margins. A calm week needs a low margin and no
@@ -29,7 +31,10 @@ DEFAULT_MARGIN = 2.0
 """The margin, in units, that scores 1."""
 
 LEVEL_SHARE = 0.05
-"""A link's unit is its median distance from its baseline plus this share of its load. The network's is their mean."""
+"""A link's unrest is its usual distance from its baseline, plus this share of its load."""
+
+SMALLEST_UNIT = 0.1
+"""As a share of the largest. It bounds how far a small link that comes to life can push up a calibrated threshold."""
 
 LARGEST_EXCESS = 200.0
 """In units. No bin adds more to a mean excess, so that a counter's glitch does not."""
@@ -57,7 +62,10 @@ class LinkHistory(NamedTuple):
     """The baseline at each full hour."""
     residuals: Floats
     """The loads less the baseline."""
-    units: Floats
+    median_unrest: Floats
+    """From the median distance, which neither bursts nor a glitch sway."""
+    mean_unrest: Floats
+    """From the mean distance, which is high on a link that bursts."""
     dark_below: Floats
     """A twentieth of the load's 1st percentile."""
 
@@ -71,9 +79,9 @@ class LinkHistory(NamedTuple):
             loads, times = np.add.reduceat(loads, firsts, axis=1) / counts, np.add.reduceat(times, firsts) / counts
         baseline = DailyBaseline.learn(loads.T, times)
         residuals = (loads - baseline.at(times).T).astype(np.float32, order="C")
-        levels = baseline.hourly.mean(axis=0)
-        units = quantiles(np.abs(residuals), 0.5) + LEVEL_SHARE * levels
-        return cls(baseline.hourly.T.copy(), residuals, units, dark_below)
+        distances, least = np.abs(residuals), LEVEL_SHARE * np.abs(baseline.hourly).mean(axis=0)
+        unrest = quantiles(distances, 0.5) + least, distances.mean(axis=1) + least
+        return cls(baseline.hourly.T.copy(), residuals, *unrest, dark_below)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,44 +98,46 @@ class Member:
     the room for a fall; and the vote for a margin of 1 Mbit/s."""
     dark_below: Floats
     learnt: Floats
-    """Each target's allowance as its own part gave it, before `replacing` limited it."""
+    """The rules as its own part gave them, before `replacing` limited them."""
 
     @classmethod
-    def learn(cls, history: LinkHistory, targets: Targets, allowance: float, in_mbps: bool) -> "Member":
-        """`allowance` multiplies each mean excess. Votes are margins: in Mbit/s if `in_mbps`, else in default ones."""
-        from netanom.detectors.flow_guard.kernels import moments
+    def learn(cls, history: LinkHistory, targets: Targets, allowance: float, min_size: float | None) -> "Member":
+        """`allowance` multiplies mean excesses. A vote is in Mbit/s with `min_size`, else in default margins."""
+        from netanom.detectors.flow_guard.kernels import least_along, moments
 
-        unit = float(history.units.mean() or np.abs(history.residuals).mean() or 1)
-        units: Floats | float = unit
+        typical = float(history.median_unrest.mean() or history.mean_unrest.mean() or 1)
         precision: Floats
         if targets.separate:
-            own = np.maximum(history.units, np.abs(history.residuals).mean(axis=1) / 2)
-            own = np.where(own > 0, own, unit / 1000)
-            precision, units = (unit / own) ** 2, np.maximum(targets.matrix.T @ own, own.min())
+            own = np.maximum(history.median_unrest, history.mean_unrest / 2)
+            own = np.where(own > 0, own, typical / 1000)
+            precision, units = (typical / own) ** 2, np.maximum(targets.matrix.T @ own, own.min())
             gains = targets.matrix.power(2).T @ precision
         else:
-            precision, gains = _filters(history, targets)
+            precision, gains = _filters(history, targets, min_size or 0)
+            least = typical if min_size else SMALLEST_UNIT * typical
+            units = np.clip(least_along(targets.columns, history.mean_unrest), least, typical)
         whitened = whiten(precision.astype(np.float32), history.residuals)
 
         rules = np.empty((len(gains), 6))
         # A target of which the links see only a part counts for that part, or their noise would be magnified.
         rules[:, 0] = weights = targets.seen / np.where(gains > 0, gains, np.inf)
-        most = LARGEST_EXCESS * (float(np.max(units)) if targets.separate else unit)
+        most = LARGEST_EXCESS * max(typical, units.max())
         rules[:, 1] = allowance * moments(targets.columns, weights, whitened, most)[1]
         # Unrelated series always keep their allowances.
-        rules[:, 2:4] = (-1e30, 1e30) if targets.separate else (OPENS_AT * unit, FADES_AT * unit)
-        rules[:, 4] = rules[:, 1] + FALL_ROOM * units
-        rules[:, 5] = 1 if in_mbps else 1 / (DEFAULT_MARGIN * units)
-        baseline = DailyBaseline(history.hourly.T.copy())
-        return cls(baseline, precision, gains, rules, history.dark_below.copy(), rules[:, 1].copy())
+        rules[:, 2:4] = (-1e30, 1e30) if targets.separate else units[:, None] * (OPENS_AT, FADES_AT)
+        rules[:, 4] = rules[:, 1] + FALL_ROOM * (units if targets.separate else typical)
+        rules[:, 5] = 1 if min_size else 1 / (DEFAULT_MARGIN * units)
+        return cls(DailyBaseline(history.hourly.T.copy()), precision, gains, rules, history.dark_below.copy(), rules)
 
     def replacing(self, oldest: "Member", targets: Targets) -> "Member":
         """This member, held to the one that it replaces, so that chaff has to be in both their parts to sway its vote.
 
-        No allowance is above the earlier one. A return to the earlier baseline is no fall.
+        No allowance is above the earlier one, nor in a network any unit. A return to the earlier baseline is no fall.
         """
-        rules = self.rules.copy()
-        rules[:, 1] = np.minimum(self.learnt, oldest.learnt)
+        rules = self.learnt.copy()
+        rules[:, 1:4] = np.minimum(rules[:, 1:4], oldest.learnt[:, 1:4])
+        if not targets.separate:
+            rules[:, 5] = np.maximum(rules[:, 5], oldest.learnt[:, 5])
         risen = targets.matrix.T @ whiten(self.precision, (self.baseline.hourly - oldest.baseline.hourly).T)
         rules[:, 4] += rules[:, 0] * risen.max(axis=1, initial=0)
         return replace(self, rules=rules)
@@ -171,10 +181,11 @@ def whiten(precision: Floats, residuals: Floats, out: Floats | None = None) -> F
     return np.matmul(precision, residuals, out=out)
 
 
-def _filters(history: LinkHistory, targets: Targets) -> tuple[Floats, Floats]:
+def _filters(history: LinkHistory, targets: Targets, min_size: float) -> tuple[Floats, Floats]:
     """P and each target's gain, as in `flow_filters`, but for the distance from the baseline and with a common drift.
 
-    Groups have no variance of their own.
+    Groups have no variance of their own. A group's filter leans on its quietest flows, and magnifies what they send. So
+    that a small burst does not pass for `min_size`, a fifth of that counts as noise on every link.
     """
     from netanom.detectors.filters.kernels import along_flows, first_variances, link_scatter
     from netanom.detectors.flow_guard.kernels import moments
@@ -183,7 +194,7 @@ def _filters(history: LinkHistory, targets: Targets) -> tuple[Floats, Floats]:
     flows = starts[: len(targets.routing.flows) + 1], links[: starts[len(targets.routing.flows)]], shares
     of_links = np.einsum("lt,lt->l", residuals, residuals).astype(float) / residuals.shape[1]
     typical, noise = link_noise(of_links, LINK_NOISE)
-    noise = np.minimum(noise, LARGEST_VARIANCE)
+    noise = np.minimum(noise + (min_size / 5) ** 2 / typical, LARGEST_VARIANCE)
     drift = history.hourly.mean(axis=1) * (COMMON_DRIFT / np.sqrt(typical))
     common = np.outer(drift, drift * (LARGEST_VARIANCE / max(drift @ drift, LARGEST_VARIANCE)))
     variances = first_variances(*flows, of_links / typical + noise)
