@@ -96,11 +96,6 @@ def judge(event, start, known, found, clean):
             "right": any(one.id in known for one in own),
             "one, sized": len(own) == 1 and abs(own[0].peak_mbps / size - 1) <= 0.2,
             "alone": not stray,
-            "size": size,
-            "found": [
-                (one.target, one.start_bin - start, one.end_bin - start, round(one.peak_mbps)) for one in own + stray
-            ],
-            "due": sorted(names)[0],
         }
 
 
@@ -145,12 +140,13 @@ def main():
     for name, (traffic, history) in {"Abilene": (abilene(range(11, 17)), 2)}.items() if given.choose else spans.items():
         for measured in "links", "flows":
             rows, daily = study(traffic, measured, history, given.trials, given.detector, given.per_day)
-            shares = rows.groupby("event")[["caught", "right", "one, sized"]].mean()
+            shares = rows.groupby("event")[["caught", "right", "one, sized", "alone"]].mean()
             shares = shares.reindex([event for event in EVENTS if event in shares.index])
             shares.loc["mean"] = shares.mean()
             cells = shares.apply(lambda row: " / ".join(f"{100 * share:.0f}" for share in row), axis=1)
             columns[f"{name}, {measured}"] = {**cells, "clean weeks, incidents a day": f"{daily:.1f}"}
     print("Percent caught while it lasts / with the right kind and target / as one incident sized within 20%")
+    print("/ with no other incident that the clean traffic lacks")
     print(pd.DataFrame(columns).to_string(na_rep=""))
 
 

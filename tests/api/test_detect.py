@@ -1,6 +1,9 @@
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import netanom
 from netanom import InputError
@@ -10,6 +13,7 @@ from netanom.network.topology import NetworkOptions, load_routing
 ROUTING = load_routing(NetworkOptions(topology="abilene"))
 WEEK = 168
 HOURLY = {"topology": "abilene", "unit": "Mbit/s", "bin": "1h"}
+SIZED = {"detector.min_size": 100}
 FLAGS = [f"--{key}={value}" for key, value in HOURLY.items()]
 SPIKES = {90: "LOSAng>CHINng", WEEK: "NYCMng>SNVAng", 380: "STTLng>ATLAng"}
 TIMES = pd.date_range("2024-05-01", periods=400, freq="1h")
@@ -51,8 +55,9 @@ def test_spikes_are_named_and_sized_in_the_first_week_at_a_boundary_and_in_a_par
 
 def test_link_loads_alone_give_the_same_alarms_as_flows():
     links = pd.DataFrame(spiked() @ ROUTING.matrix.T, columns=ROUTING.links)
-    pd.testing.assert_frame_equal(netanom.detect(links, **HOURLY).alarms, netanom.detect(spiked(), **HOURLY).alarms)
-    backbone = netanom.detect(links[[name for name in links if "*" not in name]], **HOURLY)
+    by_links, by_flows = (netanom.detect(table, **HOURLY, overrides=SIZED) for table in (links, spiked()))
+    pd.testing.assert_frame_equal(by_links.alarms, by_flows.alarms)
+    backbone = netanom.detect(links[[name for name in links if "*" not in name]], **HOURLY, overrides=SIZED)
     assert named(backbone) == SPIKES
 
 
@@ -90,7 +95,7 @@ def test_a_detector_without_identify_is_sized_all_through_a_long_anomaly():
 
 def test_the_floor_is_the_size_that_a_run_misses_one_time_in_ten():
     values = flows(4032) * np.random.default_rng(1).lognormal(0, 0.15, (4032, 144))
-    floor = netanom.detect(values, "abilene", unit="Mbit/s", bin="5min").floor_mbps
+    floor = netanom.detect(values, "abilene", unit="Mbit/s", bin="5min", detector="flow-match").floor_mbps
     scenario = {
         "traffic": {"files": [values], "unit": "Mbit/s", "bin": "5min"},
         "attack": {"volume": 0},
@@ -122,7 +127,12 @@ def test_the_command_writes_dated_alarms_and_a_figure_and_names_stay_text(cli, t
     table = pd.DataFrame(flows()[:, :9], TIMES.rename("time"), [f"{a}>{b}" for a in nodes for b in nodes])
     table.loc[TIMES[250], "=1+1>$x^$"] += 90
     table.to_csv("flows.csv")
-    done = cli(*["detect", "flows.csv", "--topology", "net.csv", "--unit", "Mbit/s", "--out", "out/alarms.csv"])
+    options = "--topology net.csv --unit Mbit/s --set detector.min_size=50 --out out/alarms.csv --incidents found.csv"
+    done = cli("detect", "flows.csv", *options.split())
+    assert "found 1 incident in" in done.stdout and "a creeping flood could have sent" in done.stdout
+    incidents = pd.read_csv("found.csv", parse_dates=["start", "end"])
+    assert " ".join(incidents) == "id start end start_bin end_bin open kind target peak_mbps mean_mbps"
+    assert incidents.iloc[0, :8].tolist() == [1, TIMES[250], TIMES[250], 250, 250, False, "flood", "'=1+1>$x^$"]
     assert done.returncode == 0 and "alarmed in 1 of 400 bins" in done.stdout and "90% of the time" in done.stdout
     alarms = pd.read_csv("out/alarms.csv", parse_dates=["time"])
     assert list(alarms) == ["bin", "time", "score", "flow", "size_mbps"]
@@ -139,10 +149,14 @@ def test_the_command_writes_dated_alarms_and_a_figure_and_names_stay_text(cli, t
         ("flows.npy --topology abilene --out a.png", "the figure"),
         ("flows.npy --topology abilene --out .", "is a folder"),
         ("flows.npy --topology abilene --detector flowmatch", 'Did you mean "flow-match"'),
-        ("flows.npy --topology abilene --set detector.components=3", "does not apply to flow-match"),
+        ("flows.npy --topology abilene --set detector.components=3", "does not apply to flow-guard"),
         ("flows.npy --topology abilene --set attack.volume=0.1", "is for simulations"),
         ("flows.npy --topology abilene --set retraining.window=1h", "too short"),
         ("flows.npy --topology abilene --set detector.name=[pca,antidote]", "one value"),
+        ("flows.npy --topology abilene --per-day 0", "above zero"),
+        ("flows.npy --topology abilene --incidents flows.npy", "one of the input files"),
+        ("flows.npy --topology abilene --incidents a.csv --out a.csv", "a file of its own"),
+        ("flows.npy --topology abilene --state flows.npy", "needs a folder"),
         ("zeros.npy --topology abilene", "no traffic"),
     ],
 )
@@ -157,8 +171,96 @@ def test_bad_input_gets_one_message(cli, tmp_path, words, said):
 def test_alarms_after_a_change_of_clock_show_the_local_time():
     local = pd.date_range("2024-03-25", periods=400, freq="1h", tz="Europe/Berlin").tz_localize(None)
     table = pd.DataFrame(spiked(), columns=ROUTING.flows).assign(time=local)
-    alarms = netanom.detect(table, **HOURLY, overrides={"traffic.timezone": "Europe/Berlin"}).alarms
+    alarms = netanom.detect(table, **HOURLY, overrides=SIZED | {"traffic.timezone": "Europe/Berlin"}).alarms
     assert alarms["time"].dt.tz_localize(None).tolist() == local[list(SPIKES)].tolist()
+
+
+def test_an_unrelated_picture_is_not_replaced_and_our_own_is(tmp_path):
+    (tmp_path / "week.png").write_bytes(b"holiday")
+    for _ in range(2):
+        found = netanom.detect(flows(50), **HOURLY, out=tmp_path / "week.csv")
+        assert [path.name for path in found.written] == ["week.csv", "week-2.png"]
+    assert (tmp_path / "week.png").read_bytes() == b"holiday"
+
+
+def test_a_network_with_too_many_flows_is_refused():
+    with pytest.raises(InputError, match="1,440,000 flows"):
+        netanom.detect(flows(50), nx.star_graph(1199), unit="Mbit/s", bin="1h")
+
+
+def test_what_could_pass_unnoticed_is_the_room_under_the_threshold():
+    values = np.tile(flows(24), (14, 1))
+    values[30] *= 1.2
+    found, loads = netanom.detect(values, **HOURLY, detector=Level()), values @ ROUTING.matrix.T
+    assert len(found.unnoticed) >= 4
+    for flow, rate in found.unnoticed.items():
+        crossed = ROUTING.directions([ROUTING.flow_index[flow]])[0] > 0
+        assert rate == pytest.approx((loads.max() - loads[-24:, crossed].max(axis=1)).mean(), rel=0.01)
+
+
+def test_the_floor_of_an_online_detector_is_tried_on_the_model_of_each_bin():
+    class Step:
+        online, threshold_ = True, 70.0
+
+        def fit(self, loads, routing):
+            self.last_ = loads[-1]
+
+        def score(self, loads):
+            steps, self.last_ = np.diff(loads, axis=0, prepend=[self.last_]), loads[-1]
+            return steps.max(axis=1)
+
+    rising = 20 + np.arange(300)[:, None] % 80 * np.full(54, 30.0)
+    assert netanom.detect(rising, **HOURLY, detector=Step()).floor_mbps == pytest.approx(40, rel=0.01)
+
+
+@settings(max_examples=10)
+@given(
+    detector=st.sampled_from(["pca", "flow-match", "flow-guard", "ewma", "link-limit"]),
+    retraining=st.fixed_dictionaries(
+        {
+            "every": st.sampled_from(["1d", "7d"]),
+            "committee": st.sampled_from([1, 3]),
+            "reject_flagged": st.just(False),
+        },
+        optional={"window": st.sampled_from(["6d", "21d"])},
+    ),
+    seed=st.integers(0, 9),
+)
+def test_run_and_detect_give_the_same_scores(detector, retraining, seed):
+    values = flows(3 * WEEK) * np.random.default_rng(seed).lognormal(0, 0.2, (3 * WEEK, 144))
+    keys = {f"retraining.{key}": value for key, value in retraining.items()}
+    sized = {"min_size": 40} if detector == "flow-guard" else {}
+    scenario = {
+        "traffic": {"files": [values], "unit": "Mbit/s", "bin": "1h"},
+        "attack": {"volume": 0, "flows": 1},
+        "detector": {"name": detector, **sized},
+        "retraining": retraining,
+    }
+    simulated = netanom.run(scenario, jobs=1)["example"]
+    keys |= {f"detector.{key}": value for key, value in sized.items()}
+    found = netanom.detect(values, **HOURLY, detector=detector, overrides=keys).scores[-WEEK:]
+    np.testing.assert_allclose(found[["score", "threshold"]], simulated[["score", "score_threshold"]], 1e-4, 1e-4)
+
+
+class Noisy(Level):
+    def score(self, loads):
+        return np.diff(loads, axis=0, prepend=loads[:1]).max(axis=1) + 1e-6 * np.random.default_rng().random(len(loads))
+
+
+class NoThreshold(Level):
+    def fit(self, loads, routing):
+        self.threshold_ = np.nan
+
+
+class Exits(Level):
+    def fit(self, loads, routing):
+        raise SystemExit(0)
+
+
+@pytest.mark.parametrize(("broken", "said"), [(Noisy, "memory"), (NoThreshold, "threshold_"), (Exits, "sys.exit")])
+def test_a_broken_detector_is_refused(broken, said):
+    with pytest.raises(InputError, match=said):
+        netanom.detect(flows(), **HOURLY, detector=broken())
 
 
 def test_an_identify_that_names_no_flow_is_refused():

@@ -48,7 +48,10 @@ def test_a_flood_hides_no_smaller_one_and_none_under_min_size_is_reported(small,
     add(flows, "F>E", AT + 10, AT + 15, 200)
     add(flows, "C>B", AT + 20, AT + 25, 60)
     found = find(flows, measured, overrides=SIZED)
-    assert rows(found, "open") == [("flood", "A>D", AT, len(flows) - 1, True), ("flood", "F>E", AT + 10, AT + 14, False)]
+    assert rows(found, "open") == [
+        ("flood", "A>D", AT, len(flows) - 1, True),
+        ("flood", "F>E", AT + 10, AT + 14, False),
+    ]
 
 
 @both
@@ -88,7 +91,9 @@ def test_a_cut_link_is_one_reroute_and_a_flood_on_the_detour_is_still_named(smal
     flows = small.flows(25)
     add(flows, "B>E", AT + 4, AT + 7, 1000)
     links = small.links(flows)
-    links.iloc[AT : AT + 10] = small.links(flows, route(small.routing.graph, {("B", "E"), ("E", "B")})).iloc[AT : AT + 10]
+    links.iloc[AT : AT + 10] = small.links(flows, route(small.routing.graph, {("B", "E"), ("E", "B")})).iloc[
+        AT : AT + 10
+    ]
     found = netanom.detect(links, small.graph, unit="Mbit/s", overrides=SIZED).incidents
     assert rows(found.replace("E>B", "B>E")) == [("flood", "B>E", AT + 4, AT + 6), ("reroute", "B>E", AT, AT + 9)]
 
@@ -171,7 +176,9 @@ def test_the_sizes_of_several_targets_are_those_of_least_squares(small):
     for deviation, chosen, found in zip(deviations, targets, sizes, strict=True):
         directions = reader.directions[:, chosen[chosen >= 0]].toarray()
         assert {3, 14, 31} <= set(chosen)
-        np.testing.assert_allclose(found[chosen >= 0], np.linalg.lstsq(root @ directions, root @ deviation)[0], rtol=1e-6)
+        np.testing.assert_allclose(
+            found[chosen >= 0], np.linalg.lstsq(root @ directions, root @ deviation)[0], rtol=1e-6
+        )
 
 
 def test_on_a_large_network_a_huge_flood_does_not_crowd_out_a_small_one():

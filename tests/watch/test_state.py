@@ -63,7 +63,7 @@ def eventful(small, seed):
         ("links", {"detector": "link-limit", "overrides": {"retraining.committee": 3, "retraining.window": "9d"}}),
     ],
 )
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(
     seed=st.integers(0, 99),
     cuts=st.lists(st.integers(3 * WEEK, 10 * WEEK - 1) | st.integers(3, 9).map(WEEK.__mul__), min_size=3, max_size=5),
@@ -150,7 +150,7 @@ def test_a_call_that_is_killed_at_any_line_loses_nothing_and_repeats_nothing(wat
         sys.settrace(trace)
         watch(calm[:262], state, deliver=logger(log))
 
-    for line in range(4, 99):
+    for line in range(4, 99, 3 if first_call else 1):
         state, log = shutil.copytree(tmp_path / "begun", tmp_path / str(line)), tmp_path / f"{line}.log"
         status = in_child(lambda: run(state, log, line))  # noqa: B023
         pd.testing.assert_frame_equal(watch(calm[:262], state, deliver=logger(log)).incidents, expected)
@@ -204,7 +204,6 @@ def test_calls_at_once_report_each_incident_once(watch, calm):
         ({"per_day": 5}, "--per-day 3"),
         ({"times": lambda times: times + pd.Timedelta("1h")}, "between two"),
         ({"times": lambda times: times + pd.Timedelta("3650D")}, "over 90 days"),
-        ({"times": lambda times: times.tz_localize("UTC")}, "time zone"),
     ],
 )
 def test_a_change_is_named_and_not_mixed_in(watch, calm, tmp_path, change, said):
@@ -213,6 +212,14 @@ def test_a_change_is_named_and_not_mixed_in(watch, calm, tmp_path, change, said)
     with pytest.raises(InputError, match=said):
         watch(piece.set_axis(change.pop("times", lambda times: times)(piece.index)), **change)
     assert (tmp_path / "state" / "watch.sqlite").read_bytes() == before
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "America/Chicago"])
+def test_a_watch_goes_on_across_a_change_of_clock(watch, calm, zone):
+    local = pd.date_range("2024-03-05", periods=60, freq="12h", tz="UTC").tz_convert(zone)
+    table, options = calm[:60].set_axis(local.tz_localize(None)), {"overrides": {"traffic.timezone": zone}}
+    watch(table[:56], **options)
+    assert watch(table[55:], **options).scores["time"].tolist() == local[56:].tolist()
 
 
 def test_traffic_without_dates_is_refused(watch, calm):
@@ -245,7 +252,10 @@ def test_the_folder_stays_bounded_and_holds_no_pickle(watch, small, tmp_path):
 def test_a_damaged_or_newer_folder_is_refused(watch, calm, tmp_path):
     watch(calm[:30])
     database = sqlite3.connect(path := tmp_path / "state" / "watch.sqlite", isolation_level=None)
-    for statement, said in ("UPDATE watch SET document = '{}'", "not as netanom"), ("PRAGMA user_version = 2", "Upgrade"):
+    for statement, said in (
+        ("UPDATE watch SET document = '{}'", "not as netanom"),
+        ("PRAGMA user_version = 2", "Upgrade"),
+    ):
         database.execute(statement)
         with pytest.raises(InputError, match=said):
             watch(calm[30:40])

@@ -12,6 +12,7 @@ from netanom.core.errors import InputError
 from netanom.core.units import format_duration
 from netanom.experiment.watch.job import Job, series_routing
 from netanom.ingest.options import TrafficOptions
+from netanom.ingest.times.parsing import since_epoch
 from netanom.network.routing import Routing
 from netanom.simulation.incidents.explainer import Measured
 from netanom.traffic.recording import Recording
@@ -19,6 +20,7 @@ from netanom.traffic.recording import Recording
 LONGEST_GAP = timedelta(days=90)
 """Traffic that begins later than this is refused: one mistyped year would make all that follows it look old."""
 
+_UNDATED = "--state tells new bins from old by their times, and this traffic has no dates. Add a time column."
 _AGAIN = "Call it as before, or begin a new watch in another folder."
 
 
@@ -39,7 +41,7 @@ class Setup:
     @classmethod
     def of(cls, job: Job, network: Routing | None, recording: Recording, measured: Measured) -> "Setup":
         if recording.start is None:
-            raise InputError("--state tells new bins from old by their times, and this traffic has no dates. Add them.")
+            raise InputError(_UNDATED)
         columns, seconds = () if measured == "flows" else recording.routing.links, recording.bin_seconds
         return cls(recording.start, seconds, measured, columns, _digest(network), _settings(job, seconds))
 
@@ -77,15 +79,14 @@ class Setup:
                 f"The watch in {where} holds {self.measured} in bins of {format_duration(self.bin_seconds)}, and this "
                 f"traffic has {measured} in bins of {format_duration(recording.bin_seconds)}. {_AGAIN}"
             )
-        if recording.start is None or (recording.start.tzinfo is None) != (self.start.tzinfo is None):
-            sort = "with" if self.start.tzinfo else "without"
-            raise InputError(f"The watch in {where} has dates {sort} a time zone, and this traffic has not. {_AGAIN}")
-        if recording.start - self.time_of(now) > LONGEST_GAP:
+        if recording.start is None:
+            raise InputError(_UNDATED)
+        first = (since_epoch(recording.start) - since_epoch(self.start)) / self.bin_seconds
+        if (first - now) * self.bin_seconds > LONGEST_GAP.total_seconds():
             raise InputError(
                 f"This traffic begins at {recording.start}, over {LONGEST_GAP.days} days after the watch in {where} "
                 f"left off at {self.time_of(now)}. Check its dates, or begin a new watch in another folder."
             )
-        first = (recording.start - self.start).total_seconds() / self.bin_seconds
         if abs(first - round(first)) > 0.25:
             raise InputError(f"A bin of this traffic starts at {recording.start}, between two in {where}. {_AGAIN}")
         values = recording.values[max(now - round(first), 0) :]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from netanom.experiment.watch.stretch import Stretch
+from netanom.ingest.times.parsing import moment, since_epoch
 from netanom.simulation.incidents.tracker import Episode
 
 
@@ -45,8 +46,11 @@ class Calendar:
 
     def times(self, bins: Iterable[int]) -> pd.DatetimeIndex:
         """NaT for undated traffic."""
-        times = pd.Timestamp(self.start) + pd.to_timedelta(np.asarray(bins, dtype=int) * self.bin_seconds, unit="s")
-        return times.tz_convert(self.timezone) if self.timezone and times.tz else times
+        start = self.start and moment(since_epoch(self.start), (self.start.utcoffset() or timedelta()).total_seconds())
+        times = pd.Timestamp(start) + pd.to_timedelta(np.asarray(bins, dtype=int) * self.bin_seconds, unit="s")
+        if self.timezone and start:  # A clock that is level with UTC comes without a zone.
+            return (times if times.tz else times.tz_localize("UTC")).tz_convert(self.timezone)
+        return times
 
 
 def incident_table(incidents: Iterable[Incident], calendar: Calendar) -> pd.DataFrame:
