@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -69,8 +69,8 @@ class Outcome:
     sent: Floats
     """Trials x bins: the chaff that would be sent, after the cuts for capacity and quiet."""
     unnoticed: Floats | None = None
-    """Each trial's unnoticed rate in Mbit/s. If the detector reads earlier bins, it is estimated from a fifth of
-    the week, and given only where the DoS is a creep."""
+    """Each trial's unnoticed rate in Mbit/s: the geometric mean over this week and up to three earlier ones in the
+    window. If the detector reads earlier bins, it is from a fifth of this week, and given only for a creep."""
 
     @property
     def fnr(self) -> Floats:
@@ -101,6 +101,8 @@ class DetectorView(LinksView):
     """The weeks to plan for: the poisoned ones from this one on, but no more than fill the training window."""
     poisoned_share: float
     """The share of a model's training bins that will lie in poisoned weeks after those."""
+    memo: dict[Any, Any]
+    """For work that does not depend on the DoS. Calls on the same target, week and monitor may get the same one."""
 
 
 class UnmetVolume(Exception):

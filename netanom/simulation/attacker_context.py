@@ -15,7 +15,6 @@ from netanom.core.errors import InputError
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import Target
 from netanom.simulation.attempts import Attempts, over_all_bins
-from netanom.simulation.attempts import shares_of as shares_of
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network, free_capacity
 from netanom.simulation.stealth import reads_earlier_bins
@@ -87,6 +86,7 @@ class AttackerContext:
                 times=self.monitor.clock.times(self.monitor.now, len(self.week.loads))[self.week.present],
                 reads_earlier_bins=reads_earlier_bins(self.monitor.policy.detector),
                 weeks=weeks,
+                memo=attempts.memo,
                 poisoned_share=attempts.poisoned_share(weeks),
             )
         raise InputError(f'A scheme\'s `knows` is "{knows}". Choose nothing, ingress, flow, links or detector.')

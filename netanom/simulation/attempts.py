@@ -11,6 +11,7 @@ from netanom.attacks.floods import Flood
 from netanom.attacks.injection import Injection
 from netanom.core.arrays import Bools, Floats
 from netanom.core.units import WEEK_SECONDS
+from netanom.detectors.base import is_online
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import Target
 from netanom.simulation.evaluators.evaluation import WeekUnderTest
@@ -25,6 +26,8 @@ _LARGEST_RATE = 20.0
 """In mean link loads: the most that is tried in a bin where no flood sets a size."""
 _SAMPLED = 5
 """Against a detector that reads earlier bins, a creep is tried in one stretch of this many."""
+_EARLIER_WEEKS = 3
+"""Against any other, it is tried in up to this many earlier weeks too."""
 _REMEMBERED = 12
 """The batches of trials whose models are kept, for searches that differ only in the flood."""
 
@@ -50,6 +53,7 @@ class Attempts:
     target: Target
     quiet: bool
     during_test: bool
+    memo: dict[object, object] = field(default_factory=dict)
     _trained: dict[tuple[object, ...], _Trained] = field(default_factory=dict)
 
     def outcome(self, flood: Flood, trials: Floats, weeks: int = 1) -> Outcome:
@@ -61,7 +65,9 @@ class Attempts:
 
         creep = flood if flood.creeps else Flood("creep", self._largest_rate, self.monitor.clock.week)
         if creep not in trained.unnoticed and (flood.creeps or not reads_earlier_bins(self.monitor.policy.detector)):
-            trained.unnoticed[creep] = _unnoticed(trained.test, creep)
+            tests = [trained.test, *(self._retest(trained.test, loads) for loads in self._earlier_weeks)]
+            rates = np.maximum([_unnoticed(test, creep) for test in tests], 1e-6 * self._largest_rate)
+            trained.unnoticed[creep] = np.exp(np.log(rates).mean(axis=0))
         profile = np.zeros(1) if flood.creeps else flood.profile
         peaks, _, thresholds = flood_peaks(trained.test.periods, profile)
         peaks = peaks[:, whole_stretches(present, len(profile))]
@@ -93,11 +99,29 @@ class Attempts:
     def _largest_rate(self) -> float:
         return _LARGEST_RATE * float(self.week.loads[self.week.present].mean())
 
-    def _begin_week(self, monitor: Monitor, count: int) -> TargetBatch:
-        """The clean week, for `count` trials, with the monitor's thresholds set on it."""
-        routing, times = self.network.routing, monitor.clock.times(monitor.now, len(self.week.loads))
+    @cached_property
+    def _earlier_weeks(self) -> list[Floats]:
+        """The clean loads of the latest weeks in the window.
+
+        A model fits the week that it learnt from too well, and chaff that pays there may not pay in any other.
+        """
+        if self.during_test or not self.monitor.history or reads_earlier_bins(self.monitor.policy.detector):
+            return []
+        history, week = TargetBatch.join(self.monitor.history), self.monitor.clock.week
+        count = min(_EARLIER_WEEKS, self.window_weeks, history.bins // week)
+        blocks = [history.last(back * week).between(0, week) for back in range(1, count + 1)]
+        return [block.loads for block in blocks if block.present.mean() > 0.5 and not block.rerouted]
+
+    def _retest(self, test: WeekUnderTest, loads: Floats) -> WeekUnderTest:
+        monitor = test.monitor.copy()
+        return replace(test, monitor=monitor, block=self._begin_week(monitor, len(test.block), loads))
+
+    def _begin_week(self, monitor: Monitor, count: int, loads: Floats | None = None) -> TargetBatch:
+        """This week's clean loads, or others, for `count` trials, with the monitor's thresholds set on them."""
+        loads = self.week.loads if loads is None else loads
+        routing, times = self.network.routing, monitor.clock.times(monitor.now, len(loads))
         directions = np.tile(routing.directions(self.target.flows).mean(axis=0), (count, 1))
-        clean = TargetBatch.of(self.week.loads, routing, directions, times=times)
+        clean = TargetBatch.of(loads, routing, directions, times=times)
         monitor.calibrate(clean)
         return clean
 
@@ -117,6 +141,11 @@ class Attempts:
                 for block, period in deliver(monitor, offered, quiet)
             ]
         )
+        policy = monitor.policy
+        if 1 < policy.committee < 2 * weeks and policy.part == taken.bins and policy.every <= taken.bins:
+            # Most members would be the same, and their vote the committee's, so one model does for all.
+            monitor.policy, monitor.members, weeks = replace(policy, committee=1, window=policy.part), [], 1
+            monitor.models = [] if is_online(policy.detector) else monitor.models
         for repeat in range(1, weeks):
             monitor.remember(replace(taken, times=taken.times + repeat * WEEK_SECONDS))
         if monitor.now >= monitor.next_training or not monitor.models:

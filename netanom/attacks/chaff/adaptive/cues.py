@@ -1,5 +1,6 @@
 """What `adaptive` times its chaff by. Each cue aims at one weakness of detectors."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +57,12 @@ class Cues:
         """The jumps of traffic that shares a part of the path. Chaff can make it look like other flows."""
         on_path = self._other_jumps[:, self.view.direction > 0]
         return [self.of_load(series) for series in (on_path @ leading_directions(on_path, COMPONENTS)).T]
+
+    def with_own_draws(self) -> "Cues":
+        """A copy whose random draws leave this one's generator as it is."""
+        twin = copy.copy(self)
+        twin.rng = copy.deepcopy(self.rng)
+        return twin
 
     def of(self, series: Floats) -> Floats:
         """Any series as a cue: standardised, with ties broken at random."""

@@ -23,8 +23,8 @@ class Recipe:
     """At 0 those bins all get the same. At 1 each gets as much as its cue exceeds the cut."""
     level: Floats | None = None
     """A load in Mbit/s. If it is given, chaff tops it up to one height in those bins, whatever the power."""
-    floor: float = 0.0
-    """The share of the budget that is spread evenly over all bins."""
+    beside: Floats | float = 0.0
+    """Other chaff in Mbit/s, which is sent too and comes out of the budget. Two weaknesses may pay more than one."""
     fill: float = 1.0
     """The most that is used of all the room under the cap. Chaff that fills every bin hardly varies."""
     ceiling: Floats | float = np.inf
@@ -36,23 +36,24 @@ class Recipe:
 
     def chaff(self, budget: float, cap: Floats) -> Floats:
         """The total for each bin: nowhere above `cap`, and with a mean of `budget` if there is room for that."""
-        bins = len(self.cue)
-        cap = np.minimum(np.minimum(cap, self.ceiling), budget * bins)
-        if not (budget := min(budget, self.fill * cap.mean())):
+        cap = np.minimum(np.minimum(cap, self.ceiling), budget * len(cap))
+        beside = np.minimum(self.beside, cap)
+        return np.minimum(beside + self._own(min(budget, self.fill * cap.mean()) - beside.mean(), cap - beside), cap)
+
+    def _own(self, budget: float, cap: Floats) -> Floats:
+        bins = len(cap)
+        if budget <= 0:
             return np.zeros(bins)
         order, count = np.argsort(-self.cue), max(1, round(self.duty * bins))
         needed = int(np.searchsorted(np.cumsum(cap[order]), budget * bins * (1 - 1e-12))) + 1
         if needed >= count:
             return fill_in_order(order, cap, budget)
-        chosen, weights = order[:count], np.zeros(bins)
+        chosen, chaff = order[:count], np.zeros(bins)
         if self.level is None:
-            weights[chosen] = (self.cue[chosen] - self.cue[order[min(count, bins - 1)]] + 1e-12) ** self.power
+            weights = (self.cue[chosen] - self.cue[order[min(count, bins - 1)]] + 1e-12) ** self.power
         else:
-            weights[chosen] = _top_up(self.level[chosen], budget * bins)
-        weights[chosen] += 1e-9 * weights.mean()
-        weights = (1 - self.floor) * weights / weights.mean() + self.floor
-        chaff, used = np.zeros(bins), np.flatnonzero(weights)
-        chaff[used] = allocate_capped(weights[used], cap[used], budget * bins / len(used))
+            weights = _top_up(self.level[chosen], budget * bins)
+        chaff[chosen] = allocate_capped(weights + 1e-9 * weights.mean(), cap[chosen], budget * bins / count)
         return chaff
 
 

@@ -23,6 +23,8 @@ FIXED = (Random(duty=0.55), Burst(), Random(duty=0.02), AddMoreIfBigger(), Globa
 
 _TOGETHER = 4
 """How many variations are tried together, before the best trials are chosen anew."""
+_LEAST_GAIN = 0.01
+"""The search ends once an eighth of its trials, in a row, have added less than this to the best promise."""
 
 
 @dataclass(kw_only=True)
@@ -37,32 +39,55 @@ class Adaptive:
     knows: ClassVar[Knowledge] = "detector"
 
     trials: Annotated[int, Field(ge=6, le=10_000)] = 32
-    """How many weeks of chaff are tried for each target and week. Each costs one training of the detector."""
+    """The most weeks of chaff that are tried for each target and week. Each costs one training of the detector."""
 
     def chaff(self, view: DetectorView, budget: float, rng: np.random.Generator) -> Floats:
         if budget == 0:
             return np.zeros(view.bins)
-        fixed = _fixed_chaff(view, budget, rng)[: self.trials]
+        if (key := (self.trials, budget, repr(rng.bit_generator.state))) not in view.memo:
+            view.memo[key] = _Start.of(view, budget, rng, self.trials)
+        start, search = view.memo[key], _Search(view)
+        search.try_out(start.recipes, start.chaff)
+        cues, fruitless = start.cues.with_own_draws(), 0
+        while fruitless < self.trials / 8 and (count := min(_TOGETHER, self.trials - len(search.trials))):
+            best = sorted(search.trials, key=lambda trial: -trial.promise)
+            parents = np.minimum(cues.rng.geometric(0.6, count), len(best)) - 1
+            recipes = [_vary(best[parent], best, cues) for parent in parents]
+            search.try_out(recipes, [recipe.chaff(budget, start.cap) for recipe in recipes])
+            gain = max(trial.promise for trial in search.trials[-count:]) - best[0].promise
+            fruitless = 0 if gain > _LEAST_GAIN else fruitless + count
+        chosen = max(search.trials, key=lambda trial: trial.worth)
+        return chosen.chaff.copy() if chosen.recipe.shares is None else chosen.recipe.shares * chosen.chaff
+
+
+class _Start(NamedTuple):
+    """The first trials, which are the same whatever the DoS."""
+
+    cues: Cues
+    cap: Floats
+    recipes: list[Recipe]
+    chaff: list[Floats]
+
+    @classmethod
+    def of(cls, view: DetectorView, budget: float, rng: np.random.Generator, most: int) -> "_Start":
+        fixed = []
+        for scheme in FIXED[:most]:  # Each with the very draws that it would get.
+            with suppress(UnmetVolume):
+                fixed.append(scheme.chaff(view, budget, copy.deepcopy(rng)))
         cap = np.minimum(view.limit, budget * view.bins)
         cap = cap if view.unflagged is None else np.minimum(cap, view.unflagged)
-        cues, search = Cues(view, rng), _Search(view)
-        recipes = openings(cues, budget, cap)[: self.trials - len(fixed)]
-        search.try_out([recipe_like(cues, row) for row in fixed], fixed)
-        while recipes := recipes[: self.trials - len(search.trials)]:
-            search.try_out(recipes, [recipe.chaff(budget, cap) for recipe in recipes])
-            best = sorted(search.trials, key=lambda trial: -trial.promise)
-            parents = np.minimum(rng.geometric(0.6, _TOGETHER), len(best)) - 1
-            recipes = [_vary(best[parent], cues, rng) for parent in parents]
-        chosen = max(search.trials, key=lambda trial: trial.worth)
-        return chosen.chaff if chosen.recipe.shares is None else chosen.recipe.shares * chosen.chaff
+        cues = Cues(view, rng)
+        recipes = openings(cues, budget, cap)[: most - len(fixed)]
+        chaff = fixed + [recipe.chaff(budget, cap) for recipe in recipes]
+        return cls(cues, cap, [recipe_like(cues, row) for row in fixed] + recipes, chaff)
 
 
 class _Trial(NamedTuple):
     worth: float
     """By this the chaff is chosen."""
     promise: float
-    """By this the trials to vary are chosen. It is the unnoticed rate where that is known, which has a slope even
-    where every DoS is caught or missed, and lets searches for several sizes of DoS share their trials."""
+    """By this the trials to vary are chosen. It is the log of the unnoticed rate where that is known, which has a
+    slope even where every DoS is caught or missed, and lets searches for several sizes of DoS share their trials."""
     recipe: Recipe
     chaff: Floats
     """The total for each bin."""
@@ -81,7 +106,7 @@ class _Search:
             even = np.full((view.flows, 1), 1 / view.flows)
             tried = [(even if r.shares is None else r.shares) * row for r, row in zip(recipes, chaff, strict=True)]
         outcome = view.attempt(np.array(tried), view.weeks)
-        rates = None if outcome.unnoticed is None else np.round(outcome.unnoticed / view.mean_link_load, 9)
+        rates = None if outcome.unnoticed is None else np.round(np.log(outcome.unnoticed / view.mean_link_load), 9)
         worths = rates if view.creeps and rates is not None else self._misses(outcome)
         promises = worths if rates is None else rates
         self.trials += map(_Trial, worths, promises, recipes, chaff, outcome.sent * outcome.kept)
@@ -100,18 +125,9 @@ class _Search:
         return np.round((np.tanh(margins) + 0.2 * np.arctan(margins)).mean(axis=1), 10)
 
 
-def _fixed_chaff(view: DetectorView, budget: float, rng: np.random.Generator) -> list[Floats]:
-    """What each fixed scheme would send, with the very draws that it would get."""
-    rows = []
-    for scheme in FIXED:
-        with suppress(UnmetVolume):
-            rows.append(scheme.chaff(view, budget, copy.deepcopy(rng)))
-    return rows
-
-
-def _vary(parent: _Trial, cues: Cues, rng: np.random.Generator) -> Recipe:
-    """The parent's recipe with one thing changed."""
-    recipe, view = parent.recipe, cues.view
+def _vary(parent: _Trial, best: list[_Trial], cues: Cues) -> Recipe:
+    """The parent's recipe with one thing changed. `best` holds all trials, the most promising first."""
+    recipe, view, rng = parent.recipe, cues.view, cues.rng
     lost = parent.learnt < parent.chaff * (1 - 1e-6)
     if rng.random() * parent.chaff.sum() < 2 * (parent.chaff - parent.learnt)[lost].sum():
         lower = np.maximum(parent.learnt, (parent.learnt == 0) * parent.chaff * rng.uniform(0.3, 0.8))
@@ -119,7 +135,7 @@ def _vary(parent: _Trial, cues: Cues, rng: np.random.Generator) -> Recipe:
     if recipe.rhythmic and rng.random() < 0.5:
         width = int(rng.integers(1, 3))
         return rhythm(cues, int(rng.integers(width + 1, 5 * width + 1)), width, float(rng.integers(2)))
-    odds = {"duty": 8, "blend": 6, "power": 2, "floor": 1}
+    odds = {"duty": 8, "blend": 6, "power": 2, "mix": 5}
     odds |= {"fill": 3 * (view.unflagged is not None), "shares": 4 * (view.flows > 1)}
     move = rng.choice(list(odds), p=np.divide(list(odds.values()), sum(odds.values())))
     if move == "duty":
@@ -137,4 +153,5 @@ def _vary(parent: _Trial, cues: Cues, rng: np.random.Generator) -> Recipe:
         return replace(
             recipe, shares=alone if rng.random() < 0.5 else taking_turns(cues, recipe.cue, int(rng.integers(1, 4)))
         )
-    return replace(recipe, floor=rng.uniform(0, 0.6))
+    unlike = [trial for trial in best if np.minimum(trial.chaff, parent.chaff).sum() < 0.4 * parent.chaff.sum()] or best
+    return replace(recipe, beside=rng.uniform(0.25, 0.6) * unlike[min(rng.geometric(0.4), len(unlike)) - 1].chaff)
