@@ -7,7 +7,10 @@ from matplotlib.figure import Figure
 import netanom
 from netanom.report.contents import comparison, digest, figures
 from netanom.report.glossary import column_line
-from netanom.report.words import mbps
+
+
+def mbps(rate):
+    return f"{float(f'{rate:.3g}'):,g} Mbit/s"
 
 
 class Total:
@@ -33,21 +36,20 @@ def panel(chart, at):
 
 
 def test_the_answer_comes_first_and_agrees_with_the_table_and_the_figure(result):
-    answer, own, difference, *_ = netanom.findings(result)
+    answer, own, _, difference, *_ = netanom.findings(result)
     ranking, weeks = result.ranking.set_index(["detector", "weeks"]), next(figures(result))
     best, other = result.ranking["detector"].unique()
-    rates = ranking.loc[best, "unnoticed_mbps"]
-    assert answer.startswith(f"At an alarm rate of 5%, {best}, which ranks first")
-    assert re.findall(r"([\d,.]+ Mbit/s) (?:without|after)", answer) == [mbps(rate) for rate in rates]
+    rates, clean = ranking.loc[best, "unnoticed_mbps"], ranking.loc[(best, 3), "baseline_unnoticed_mbps"]
+    assert f"{best}, which ranks first of the 2 under poisoning, lets {mbps(clean)} pass without" in answer
+    assert f"{mbps(rates[3])} after 3 weeks" in answer and "alarm rate of 5%" in answer
     cells = digest(result).set_index("detector").loc[best, "no_chaff":"after_3_weeks"]
     assert [f"{cell.split()[0]} Mbit/s" for cell in cells] == [mbps(rate) for rate in rates]
     np.testing.assert_allclose(panel(weeks, 0).get_lines()[0].get_ydata(), rates)
 
-    assert own.startswith("Without chaff, Total lets")  # The detector that was named first.
-    worst = ranking.loc["Total"].nlargest(1, "worst_target_mbps").iloc[0]
-    assert re.search(
-        f"onto (itself|{worst['worst_target'].partition('>')[2]}): .*{mbps(worst['worst_target_mbps'])}", own
-    )
+    last = ranking.loc["Total", 3]  # The detector that was named first.
+    assert own.startswith("Against Total") and f"from {mbps(last['baseline_unnoticed_mbps'])} to" in own
+    victim = last["worst_target"].partition(">")[2]
+    assert re.search(f"Total.*onto (itself|{victim}), (at least )?{mbps(last['worst_target_mbps'])}", answer)
     ratios = rates / ranking.loc[other, "unnoticed_mbps"]
     assert re.findall(r"ratio ([\d.]+)", difference) == [f"{ratio:.2f}" for ratio in ratios]
 
@@ -56,7 +58,7 @@ def test_the_answer_comes_first_and_agrees_with_the_table_and_the_figure(result)
 def test_a_difference_is_doubted_unless_its_interval_leaves_out_one(result, high, doubted):
     differences = result.differences.assign(ratio=0.5, low=0.2, high=high)
     changed = netanom.Result(result.tables | {"differences": differences}, result.record)
-    assert ("could be chance" in netanom.findings(changed)[2]) == doubted
+    assert ("could be chance" in netanom.findings(changed)[3]) == doubted
 
 
 def test_the_report_has_three_figures_and_a_table_for_a_paper(result, tmp_path):

@@ -9,7 +9,7 @@ from netanom.experiment.store.result import Result
 from netanom.report.assess import figures, findings
 from netanom.report.drawing.layout import Chart, Panel
 from netanom.report.rows import stacked
-from netanom.report.words import exact_percent, mbps
+from netanom.report.words import exact_percent
 
 
 def comparison(results: Mapping[str, Result]) -> tuple[list[str], pd.DataFrame, list[Chart]]:
@@ -21,7 +21,7 @@ def comparison(results: Mapping[str, Result]) -> tuple[list[str], pd.DataFrame, 
         sentences.append(
             f"In {run}, on {held['traffic']} and at an alarm rate of {exact_percent(held['alarm_rate'])}, "
             f"{ranking['detector'].iloc[0]} ranks first. The worst case is {worst['detector']} "
-            f"{findings.after(worst['weeks'])}: {mbps(worst[findings.RATE])} pass unnoticed."
+            f"{findings.after(worst['weeks'])}: {findings.mbps(worst[findings.RATE])} pass unnoticed."
         )
     ranking = stacked({run: result["ranking"] for run, result in results.items()})
     if ranking.groupby("detector")["run"].nunique().max() > 1:

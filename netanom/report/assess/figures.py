@@ -8,12 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from netanom.experiment.store.result import Result
-from netanom.report.assess.findings import RATE, after, compared
+from netanom.report.assess.findings import RATE, after, compared, mbps
 from netanom.report.drawing.layout import Chart, Panel
 from netanom.report.network.figures import creep_panels
 from netanom.report.network.series import NAMES
 from netanom.report.style import line_style, plain, set_range
-from netanom.report.words import exact_percent, mbps
+from netanom.report.words import exact_percent
 
 BARS = "Bars are 95% intervals over weeks and targets, and may run off the panel."
 
@@ -33,7 +33,8 @@ def figures(result: Result) -> Iterator[Chart]:
     ]
     yield Chart("unnoticed-over-weeks", caption, panels, height=2.3)
 
-    caption = f"What more alarms buy: the flood that passes unnoticed without chaff. {BARS}"
+    caption = "What more alarms buy: the flood that passes unnoticed without chaff. The table of other alarm rates has "
+    caption += "the intervals."
     panel = Panel("No chaff", partial(_plot_alarm_rates, result["alarm_rates"]))
     yield Chart("unnoticed-against-alarm-rate", caption, [panel], height=2.3)
 
@@ -58,7 +59,7 @@ def _plot_gain(ranking: pd.DataFrame, ax: Axes) -> None:
 
 def _plot_alarm_rates(rates: pd.DataFrame, ax: Axes) -> None:
     tried = np.unique(rates["alarm_rate"])
-    _lines(ax, rates, np.log(rates["alarm_rate"]), 0.3)
+    _lines(ax, rates.assign(low=np.nan, high=np.nan), np.log(rates["alarm_rate"]), 0)
     ax.set_xticks(np.log(tried), [exact_percent(rate) for rate in tried])
     ax.set_xlabel("Alarm rate")
 
@@ -86,8 +87,8 @@ def _attack(result: Result) -> Chart:
             told.append(f"against {name}, on {first['target']} {when}")
             panels += creep_panels(bins, name)
     caption = (
-        f"One flood bin by bin: {'; and '.join(told)}. Each is the median flood on the target and weeks where most "
-        "passed. The attacker sends as much as keeps the score under the threshold, up to a limit of "
+        f"One flood bin by bin: {'; and '.join(told)}. Each is a typical flood under the worst target and attack of "
+        "the median span. The attacker sends as much as keeps the score under the threshold, up to a limit of "
         f"{mbps(result.record['conditions']['size_mbps'])}."
     )
     return Chart("one-attack", caption, panels)

@@ -9,7 +9,8 @@ import pandas as pd
 from netanom.core.words import counted
 from netanom.experiment.store.result import Result
 from netanom.report.glossary import entries
-from netanom.report.words import exact_percent, joined, mbps
+from netanom.report.words import exact_percent, joined
+from netanom.report.words import mbps as exact_mbps
 
 RATE = "unnoticed_mbps"
 
@@ -25,9 +26,9 @@ def findings(result: Result) -> list[str]:
     told = [name for name in names if len(names) <= _ALL_TOLD or name.casefold() not in entries()["detector"]]
     sentences = [_answer(result), _detector(result, first)]
     if rival != first:
-        sentences += [_difference(result, *sorted([first, rival], key=names.index)), _detector(result, rival)]
+        sentences += [_detector(result, rival), _difference(result, *sorted([first, rival], key=names.index))]
     sentences += [_detector(result, name) for name in told if name not in (first, rival)]
-    return [*sentences, *_order(result), caption(result)]
+    return [*sentences, *filter(None, [" ".join(_order(result))]), caption(result)]
 
 
 def compared(result: Result) -> tuple[str, str]:
@@ -58,7 +59,7 @@ def digest(result: Result) -> pd.DataFrame:
     rows = []
     for detector, own in result["ranking"].groupby("detector", sort=False):
         cells = {_column(row["weeks"]): _with_interval(row) for _, row in own.iterrows()}
-        later = {"no_chaff_then": _digits(own["baseline_unnoticed_mbps"].iloc[-1])} if len(own) > 2 else {}
+        later = {"same_week_no_chaff": _digits(own["baseline_unnoticed_mbps"].iloc[-1])} if len(own) > 2 else {}
         rows.append({"detector": detector, **cells, **later})
     return pd.DataFrame(rows)
 
@@ -68,12 +69,17 @@ def _column(weeks: int) -> str:
 
 
 def _with_interval(row: pd.Series) -> str:
-    ends = (f"{end:,.0f}" if end >= 10 else _digits(end) for end in row[["low", "high"]])
+    ends = map(_digits, row[["low", "high"]])
     return _digits(row[RATE]) + ("" if pd.isna(row["low"]) else f" ({' to '.join(ends)})")
 
 
 def _digits(rate: float) -> str:
     return mbps(rate).removesuffix(" Mbit/s")
+
+
+def mbps(rate: float) -> str:
+    """With three digits, as weeks and targets differ by far more."""
+    return exact_mbps(float(f"{rate:.3g}"))
 
 
 def after(weeks: int) -> str:
@@ -86,40 +92,33 @@ def _rate(result: Result, rate: float) -> str:
 
 
 def _answer(result: Result) -> str:
+    """What passes the detector that was named first, and the best one, in the last test week."""
     ranking, held = result["ranking"], result.record["conditions"]
-    best = ranking[ranking["detector"] == ranking["detector"].iloc[0]]
-    count, name = ranking["detector"].nunique(), best["detector"].iloc[0]
-    who = name if count == 1 else f"{name}, which ranks first of the {count} detectors under poisoning,"
-    rates = joined(f"{_rate(result, row[RATE])} {after(row['weeks'])}" for _, row in best.iterrows())
-    if len(best) > 2:
-        rates += f" (a later week, in which {mbps(best['baseline_unnoticed_mbps'].iloc[-1])} pass with none)"
+    best, count, parts = ranking["detector"].iloc[0], ranking["detector"].nunique(), []
+    for name in dict.fromkeys([compared(result)[0], best]):
+        last = ranking[ranking["detector"] == name].iloc[-1]
+        clean = _rate(result, last["baseline_unnoticed_mbps"])
+        rank = f", which ranks first of the {count} under poisoning," if name == best and count > 1 else ""
+        parts.append(
+            f"{name}{rank} lets {clean} pass without chaff, and {_rate(result, last[RATE])} "
+            f"{after(last['weeks'])}; most then {_route(last['worst_target'])}, "
+            f"{_rate(result, last['worst_target_mbps'])}."
+        )
     return (
-        f"At an alarm rate of {exact_percent(held['alarm_rate'])}, {who} lets creeping floods pass unnoticed: "
-        f"{rates}. For scale, the mean link carries {mbps(held['mean_link_load_mbps'])}."
+        f"Creeping floods pass unnoticed at an alarm rate of {exact_percent(held['alarm_rate'])}, on links that carry "
+        f"a mean of {mbps(held['mean_link_load_mbps'])}: {' '.join(parts)}"
     )
 
 
 def _detector(result: Result, name: str) -> str:
-    clean, *poisoned = (row for _, row in result["ranking"][result["ranking"]["detector"] == name].iterrows())
-    parts = [f"Without chaff, {name} lets {_rate(result, clean[RATE])} pass unnoticed."]
-    for row in poisoned:
-        gain, baseline = row[RATE] / row["baseline_unnoticed_mbps"], mbps(row["baseline_unnoticed_mbps"])
-        same = "as much" if row["weeks"] == poisoned[0]["weeks"] else f"that week's {baseline} without it"
-        text = f"{after(row['weeks']).capitalize()} it is {_rate(result, row[RATE])}"
-        if gain < 1.05:
-            parts.append(f"{text}, against {baseline} in that week without it: chaff buys next to nothing.")
-        else:
-            cost = f"the attacker sends a mean of {mbps(row['chaff_mbps'])} for that"
-            parts.append(f"{text}, {gain:.1f} times {same}; {cost}, and gains most by {row['worst_attack']}.")
-    worst = max([clean, *poisoned], key=lambda row: row["worst_target_mbps"])
-    parts.append(
-        f"Most passes {_route(worst['worst_target'])}: {_rate(result, worst['worst_target_mbps'])} "
-        f"{after(worst['weeks'])}."
-    )
-    for row in poisoned:
-        if pd.notna(row["guaranteed_mbps"]):
-            parts.append(f"Its guaranteed rate {after(row['weeks'])}, of any size, is {mbps(row['guaranteed_mbps'])}.")
-    return " ".join(parts)
+    """What chaff buys and costs, each time against the same week without it."""
+    ranking, parts = result["ranking"], []
+    for _, row in ranking[(ranking["detector"] == name) & (ranking["weeks"] > 0)].iterrows():
+        weeks, baseline = f"{counted(row['weeks'], 'week')} of chaff", row["baseline_unnoticed_mbps"]
+        cost = f" ({mbps(row['chaff_mbps'])}, best as {row['worst_attack']})" if row["chaff_mbps"] else ""
+        sure = "" if pd.isna(row["guaranteed_mbps"]) else f", with a guaranteed rate of {mbps(row['guaranteed_mbps'])}"
+        parts.append(f"{weeks}{cost} can take the flood from {mbps(baseline)} to {_rate(result, row[RATE])}{sure}")
+    return f"Against {name}, {'; in a later week, '.join(parts)}."
 
 
 def _route(target: str) -> str:
@@ -151,18 +150,17 @@ def _difference(result: Result, better: str, other: str) -> str:
 
 
 def _order(result: Result) -> Iterator[str]:
-    """The best and the worst detector after each number of weeks, and which ones cannot be told from the best."""
+    """The best detector after each number of weeks, and how many cannot be told from the best."""
     ranking = result["ranking"]
     if (count := ranking["detector"].nunique()) <= 2:
         return
     for weeks, rows in ranking.groupby("weeks"):
-        least, most = rows.loc[rows[RATE].idxmin()], rows.loc[rows[RATE].idxmax()]
+        least = rows.loc[rows[RATE].idxmin()]
         table = result["differences"]
         pairs = table[(table["detector"] == least["detector"]) & (table["weeks"] == weeks)]
         close = list(pairs.loc[~(pairs["high"] < 1), "other"])
-        name, others = least["detector"], ["any other"] if len(close) == count - 1 else close
-        lead = f"The lead of {name} over {joined(others)} could be chance." if close else ""
-        yield (
-            f"{after(weeks).capitalize()}, {name} lets least pass, {_rate(result, least[RATE])}, and "
-            f"{most['detector']} most, {_rate(result, most[RATE])}. "
-        ) + (lead or f"The 95% intervals put {name} ahead of every other.")
+        rate = _rate(result, least[RATE])
+        lead = (
+            f"its lead over {len(close)} of the {count - 1} others could be chance" if close else "ahead of all at 95%"
+        )
+        yield f"{after(weeks).capitalize()}, {least['detector']} lets least pass, {rate} ({lead})."

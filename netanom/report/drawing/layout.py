@@ -116,7 +116,9 @@ def _draw(chart: Chart, width: float) -> Drawing:
         below = above + max((high + _margin(ax.xaxis) for ax in drawn), default=0)
         keys = max((_size(legends[id(tile)])[1] + 2 * _GAP for tile in row if tile.entries), default=0)
         for column, tile in enumerate(row):
-            tiles.append((column * across, top, (column + 1) * across, top + below + keys))
+            tiles.append(
+                (column * across, top, (column + 1) * across, top + (below + keys if tile.ax or tile.entries else 0.01))
+            )
             places.append((tile, column, top + above + high, top + below))
         top += below + keys
     height = top + (_LINE * _lines(note) + 2 * _GAP if note else 0)
@@ -169,21 +171,20 @@ def _with_legends(axes: list[_PanelAxes], columns: int) -> Iterator[list[_Tile]]
     labels = [tuple(label for label, _ in ax.entries) for ax in axes]
     repeated = [legend for legend, count in Counter(labels).items() if legend and count > 1]
     if len(repeated) == 1:
-        yield _spread(axes[labels.index(repeated[0])].entries, columns)
+        yield _legend_row(axes[labels.index(repeated[0])].entries, columns)
         labels = [() if legend in repeated else legend for legend in labels]
     for first in range(0, len(axes), columns):
         row = list(islice(zip(axes, labels, strict=True), first, first + columns))
         if len(row) > 1 and row[0][1] and row[0][1] == row[1][1]:
             yield [_Tile(ax) for ax, _ in row]
-            yield _spread(row[0][0].entries, columns)
+            yield _legend_row(row[0][0].entries, columns)
         else:
             yield [_Tile(ax, ax.entries if legend else ()) for ax, legend in row]
 
 
-def _spread(entries: Sequence[tuple[str, Artist]], columns: int) -> list[_Tile]:
-    """A short legend stays together, lest each half seem to belong to the panel under it."""
-    each = len(entries) if len(entries) <= 3 else -(-len(entries) // columns)
-    return [_Tile(None, entries[column * each : (column + 1) * each]) for column in range(columns)]
+def _legend_row(entries: Sequence[tuple[str, Artist]], columns: int) -> list[_Tile]:
+    """A shared legend stays in one piece, lest each half seem to belong to one panel."""
+    return [_Tile(None, entries), _Tile()][:columns]
 
 
 def _legend(figure: Figure, entries: Sequence[tuple[str, Artist]], across: float) -> Any:
