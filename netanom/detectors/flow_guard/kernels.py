@@ -19,15 +19,19 @@ _Columns = tuple[Ints, Ints, Floats]
 
 
 @kernel
-def _read(columns: _Columns, target: int, weight: float, whitened: Floats, first: int, count: int, out: Floats) -> None:
-    """out = a target's reading in `count` bins from `first` on. It takes four links a pass, as stores are the cost.
+def _read(
+    columns: _Columns, target: int, weight: float, rows: Floats, member: int, first: int, count: int, out: Floats
+) -> None:
+    """out[member] = its reading of a target, in `count` bins from `first` on.
 
-    Slices and signed indices would each double the time.
+    `rows` is members x links x bins. It takes four links a pass, as stores are the cost. Slices and signed
+    indices would each double the time.
     """
     starts, links, shares = columns
     last, offset, real = starts[target + 1] - 1, np.uintp(first), out.dtype.type
+    seat = np.uintp(member)
     for t in range(count):
-        out[t] = 0
+        out[seat, t] = 0
     for i in range(starts[target], last + 1, 4):
         j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         a, b, c, d = np.uintp(links[i]), np.uintp(links[j]), np.uintp(links[k]), np.uintp(links[m])
@@ -35,7 +39,9 @@ def _read(columns: _Columns, target: int, weight: float, whitened: Floats, first
         y, z = real(weight * shares[k] * (k > j)), real(weight * shares[m] * (m > k))
         for t in range(count):
             at = offset + np.uintp(t)
-            out[t] += w * whitened[a, at] + x * whitened[b, at] + y * whitened[c, at] + z * whitened[d, at]
+            out[seat, t] += (
+                w * rows[seat, a, at] + x * rows[seat, b, at] + y * rows[seat, c, at] + z * rows[seat, d, at]
+            )
 
 
 @kernel
@@ -84,13 +90,14 @@ def least_along(columns: _Columns, values: Floats) -> Floats:
 def moments(columns: _Columns, weights: Floats, whitened: Floats, most: float) -> Floats:
     """2 x targets: each reading's mean square, and its mean excess over zero, in which no bin counts over `most`."""
     bins, zero, top = whitened.shape[1], np.float32(0), np.float32(most)
-    out, reading = np.empty((2, len(weights))), np.empty(bins, dtype=np.float32)
+    out, reading = np.empty((2, len(weights))), np.empty((1, bins), dtype=np.float32)
+    rows = whitened.reshape(1, -1, bins)
     for target in range(len(weights)):
-        _read(columns, target, weights[target], whitened, 0, bins, reading)
+        _read(columns, target, weights[target], rows, 0, 0, bins, reading)
         squares = excess = zero
         for t in range(bins):
-            squares += reading[t] * reading[t]
-            excess += _smaller(_larger(reading[t], zero), top)
+            squares += reading[0, t] * reading[0, t]
+            excess += _smaller(_larger(reading[0, t], zero), top)
         out[0, target], out[1, target] = squares / bins, excess / bins
     return out
 
@@ -125,27 +132,36 @@ def highest_votes(
     adds its `lifts` (cases x members x links) to `whitened`. `slopes` are those at which allowances open and fade.
     """
     (members, _, bins), cases = whitened.shape, len(added)
-    scores, moves = np.zeros((cases, bins)), np.empty((cases, *rules.shape[:2]))
+    lower = np.empty(cases, dtype=np.int64)
+    scores, moves = np.zeros((cases, bins)), np.zeros((cases, *rules.shape[:2]))
     order: Any = np.arange(-cases, rules.shape[1])
     for case in range(cases):  # What a case moves most goes first, so that most of the rest can be passed over.
-        moves[case] = _moves(columns, rules, lifts[case])
+        if lifts[case].any():
+            moves[case] = _moves(columns, rules, lifts[case])
         order[case] = moves[case, 0].argmax()
     reading, votes = np.empty((members, _TILE)), np.empty((members, _TILE))
     flatten, steepen = 1 / (1 + slopes[0]), 1 / (1 - slopes[1])
     for first in range(0, bins, _TILE):
         count, offset = min(_TILE, bins - first), np.uintp(first)
         for target in order:
-            for member in range(members):
-                _read(columns, target, rules[member, target, 0], whitened[member], first, count, reading[member])
+            # No vote is above its reading's size, which is quick to check. Once `rank` + 1 members are no higher than
+            # the score so far, the others need not be read.
             for case in range(cases):
-                higher = 0  # No vote is above the reading's size, and that is quick to check.
-                for member in range(members):
+                lower[case] = 0
+            for member in range(members):
+                _read(columns, target, rules[member, target, 0], whitened, member, first, count, reading)
+                undecided = False
+                for case in range(cases):
                     move, scale, found = moves[case, member, target], rules[member, target, 5], False
                     for t in range(count):
                         at = offset + np.uintp(t)
                         found |= scale * abs(reading[member, t] + move * added[case, at]) > scores[case, at]
-                    higher += found
-                if higher < members - rank:
+                    lower[case] += not found
+                    undecided |= lower[case] <= rank
+                if not undecided:
+                    break
+            for case in range(cases):
+                if lower[case] > rank:
                     continue
                 for member in range(members):
                     move, (_, allowance, opens, fades, fall, scale) = moves[case, member, target], rules[member, target]
@@ -177,7 +193,7 @@ def largest_rates(
             if abs(move) < 1e-9:
                 row[:] = np.inf
                 continue
-            _read(columns, target, -rules[member, target, 0] / move, whitened[member], 0, bins, row)
+            _read(columns, target, -rules[member, target, 0] / move, whitened, member, 0, bins, room)
             offset = limits[member, 0 if move > 0 else 1, target] / move
             for t in range(bins):
                 row[t] += offset
