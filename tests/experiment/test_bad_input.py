@@ -66,7 +66,7 @@ def refusal(cli, tmp_path, scenario, values=None):
     ],
     ids=lambda text: text[:30],
 )
-def test_a_faulty_scenario_is_named_with_its_mend(cli, tmp_path, scenario, message):
+def test_a_faulty_scenario_is_named_with_its_fix(cli, tmp_path, scenario, message):
     error = refusal(cli, tmp_path, scenario)
     assert message in error and "s.toml" in error
 

@@ -130,7 +130,7 @@ def test_failed_runs_leave_the_earlier_results_whole(cli, study, tmp_path, monke
     assert cli("run", study, "--out", out, "--set", "detector.level=7").returncode == 1
     interrupted(study, out)
     with monkeypatch.context() as patch:
-        patch.setattr("netanom.report.page.save", lambda figure, path: open("/nowhere/to/write", "w"))  # noqa: PTH123, SIM115
+        patch.setattr("netanom.report.page.write_chart", lambda *_: open("/nowhere/to/write", "w"))  # noqa: PTH123, SIM115
         assert cli("run", study, "--out", out, "--set", "attack.volume=0.3").returncode == 2
     assert contents(out) == before
 
@@ -160,6 +160,15 @@ def test_a_cell_that_fails_is_reported_and_the_others_finish(cli, study, tmp_pat
     with pytest.raises(netanom.RunFailed) as failed:
         netanom.run(study, {"detector.fragile": True}, jobs=1)
     assert failed.value.result.summary["n"].tolist() == [5, 4]
+
+
+def test_a_redrawn_report_leaves_the_users_own_file_alone(cli, study, tmp_path):
+    assert cli("run", study, "--out", "out", "--no-report").returncode == 0
+    (tmp_path / "out/tables").mkdir()
+    (tmp_path / "out/tables/short.tex").write_text("mine")
+    done = cli("report", "out", "--latex")
+    assert done.returncode == 2 and "short.tex" in done.stderr
+    assert (tmp_path / "out/tables/short.tex").read_text() == "mine"
 
 
 def test_two_runs_cannot_write_one_folder(cli, study, tmp_path):

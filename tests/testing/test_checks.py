@@ -86,10 +86,10 @@ class Trailing(Sound):
 
 
 class IgnoresRejection(Sound):
-    def fit_many(self, worlds):
+    def fit_many(self, batch):
         return [
-            fit_kept(self, worlds.loads_with(world, chaff), worlds.present, worlds.routing)
-            for world, chaff in enumerate(worlds.chaff)
+            fit_kept(self, batch.loads_with(target, chaff), batch.present, batch.routing)
+            for target, chaff in enumerate(batch.chaff)
         ]
 
 

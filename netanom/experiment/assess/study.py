@@ -136,7 +136,10 @@ class AssessStudy(Study):
             table.insert(0, "detector", [trial.detector for trial in trials])
             table.insert(1, "set_alarm_rate", [trial.policy.alarm_rate for trial in trials])
         least = LEAST_UNNOTICED * self.inputs.mean_link_load
-        return assessment_tables(tables, self.config.evaluation.alarm_rate, least, self.inputs.seed)
+        tables = assessment_tables(tables, self.config.evaluation.alarm_rate, least, self.inputs.seed)
+        for name in "ranking", "alarm_rates":  # No rate can pass the most that the attacker sends.
+            tables[name]["high"] = np.minimum(tables[name]["high"], self.flood.size * (1 + 1e-12))
+        return tables
 
     def describe(self, setting: int, member: int) -> dict[str, Any]:
         return {"detector": self.trials[setting].detector, "target": self.inputs.targets[member].name}

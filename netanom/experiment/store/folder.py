@@ -151,8 +151,15 @@ class RunFolder:
         staging = self._work / "staging"
         shutil.rmtree(staging, ignore_errors=True)
         draw(result, staging)
-        drawn = _files_in(staging)
-        _write_record({**result.record, "files": sorted({*result.record["files"], *drawn})}, self.path)
+        drawn, ours = _files_in(staging), _written_in(self.path)
+        if foreign := sorted(drawn & _files_in(self.path) - ours):
+            raise InputError(
+                f"The report would replace {listing(foreign, 3)} in {self.path}, which netanom did not write. "
+                "Move it, or give --out."
+            )
+        stale = {name for name in ours - drawn if name.startswith("figures/")}
+        _write_record({**result.record, "files": sorted({*result.record["files"], *drawn} - stale)}, self.path)
+        _remove(self.path, stale)
         _move(staging, self.path, sorted(drawn))
 
     def _switch(self) -> None:
