@@ -11,7 +11,6 @@ from sklearn.datasets import load_digits, make_blobs, make_classification
 
 from netanom.labels import back_gradient, defend, load_dataset
 from netanom.labels.defences import mixture
-from netanom.labels.defences.boundary import errors_stop_abruptly
 from netanom.labels.defences.clusters import _HeldOutRidge
 from netanom.labels.metrics import detection
 from netanom.labels.models import trees
@@ -156,20 +155,20 @@ def test_the_codes_of_categories_have_no_order():
     assert (defend(x, noisy, categorical=[True, True]).mask != bad).mean() < 0.005
 
 
-def test_flips_in_a_band_at_the_boundary_are_found_with_a_note():
-    rng = np.random.default_rng(0)
-    x = rng.uniform(-1, 1, (3000, 3))
-    bad = (abs(x[:, 0]) < 0.35) & (rng.random(3000) < 0.28)
-    verdict = defend(x, (x[:, 0] > 0) ^ bad)
-    assert (verdict.mask != bad).mean() < bad.mean() / 2
-    assert "band" in verdict.notes[0]
+def test_flips_near_the_boundary_of_tight_clusters_are_found_with_a_note():
+    x, cluster, centres = make_blobs(2400, 14, centers=30, cluster_std=0.3, random_state=0, return_centers=True)
+    side = centres[cluster, 0] - np.median(centres[:, 0])
+    bad = (abs(side) < np.quantile(abs(side), 0.4)) & (np.random.default_rng(0).random(2400) < 0.28)
+    verdict = defend(x, (side > 0) ^ bad)
+    assert (verdict.mask != bad).mean() < bad.mean() / 3
+    assert "near the boundary" in verdict.notes[0]
 
 
-@pytest.mark.parametrize("separation", [0.1, 0.5, 0.8, 0.9, 1, 1.1, 1.3, 2])
-def test_overlapping_gaussians_do_not_pass_for_such_a_band(separation):
-    y = np.arange(20_000) % 2
-    x = np.random.default_rng(0).normal(separation * (2 * y - 1))
-    assert not errors_stop_abruptly(1 / (1 + np.exp(2 * separation * np.outer(x, [1, -1]))), y)
+@pytest.mark.parametrize("features", [2, 20])
+def test_overlapping_classes_do_not_pass_for_such_flips(features):
+    y = np.arange(2400) % 2
+    x = np.random.default_rng(0).normal(size=(2400, features)) + 2.4 * y[:, None] / np.sqrt(features)
+    assert defend(x, y).estimated_rate < 0.005
 
 
 @pytest.mark.parametrize("name", ["nsl-kdd", "unsw-nb15"])

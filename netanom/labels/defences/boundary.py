@@ -1,26 +1,32 @@
-"""Bad labels that are confined to the rows near the boundary between classes, where they pass for overlap.
+"""Bad labels near the boundary between classes, which the mixture takes for overlap.
 
-Where classes overlap, mispredicted rows thin out gradually as predictions grow surer. Where the labels in a band were
-tampered with, they stay common across the band and then stop.
+No table can show which of the two it holds: the chance of each label, given the features, may be the same. So this
+rests on experience. Flow records with many columns part their classes almost cleanly when their labels are right.
 """
 
 import numpy as np
 
-from netanom.core.arrays import Floats, Ints
+from netanom.core.arrays import Bools, Floats, Ints
 
-ABRUPT = 0.8
-"""The spread of the errors' places over their mean. It is 0.58 for an even band, and 1 for an exponential decline."""
-LEAST_ERRORS = 100
+LEAST_FEATURES = 12
+"""With fewer columns, the classes of flow records may well overlap."""
+MOST_OVERLAP = 0.07
+"""The share of right labels that such a table may mispredict. In UNSW-NB15, a hard one, it is 0.03."""
+LEAST_ERRORS = 150
+BOUNDARY_ODDS = np.log(1.5)
+"""Another class must then be this much likelier than a row's label, as log-odds, for the row to be flagged."""
+BOUNDARY_NOTE = (
+    "Too many labels near the boundary between classes are mispredicted for a table with so many columns and such "
+    "tight clusters, so they were taken for bad labels. If the classes truly mix there, many flagged rows are right."
+)
 
 
-def errors_stop_abruptly(chances: Floats, y: Ints) -> bool:
-    """Whether the rows that `chances` (rows, classes) mispredict fill a band of the least sure rows, and no more."""
+def has_too_many_errors(chances: Floats, y: Ints, flagged: Bools) -> bool:
+    """Whether `chances` (rows, classes) mispredict more labels than overlap and the `flagged` rows account for."""
     runner_up, best = np.log(np.partition(chances, -2)[:, -2:].T + 1e-30)
     wrong = (chances.argmax(axis=1) != y)[np.argsort(best - runner_up, kind="stable")]
-    places = np.flatnonzero(wrong) / len(y)
-    if len(places) < LEAST_ERRORS:
+    errors = np.count_nonzero(wrong)
+    if errors < max(LEAST_ERRORS, MOST_OVERLAP * len(y)) or np.count_nonzero(flagged) > 0.75 * errors:
         return False
-    # Errors among the surest rows mean that the band is the whole table, or that the features say little.
-    band = np.quantile(places, 0.95)
-    spread = places.std() / places.mean()
-    return bool(band < 0.66 and spread < ABRUPT - 1 / np.sqrt(len(places)))
+    # Where most of the least sure rows are mispredicted, the features cannot tell several classes apart.
+    return bool(wrong[:errors].mean() < 0.53)

@@ -75,7 +75,7 @@ class ClusteredRows:
                 continue
             # Where a whole class is hard to predict or widely scattered, that is not held against its clusters.
             leads = self.linear.leads(rows) - max(0, np.median(leads_alone[peers]))
-            if leads.mean() > -0.5:
+            if leads.mean() > (0 if self.is_clumped else -0.5):
                 yield self._measured(rows, outside, leads, max(usual, np.median(mean_distance[peers])) + 1e-6)
 
     def _measured(self, rows: Ints, outside: np.ndarray, leads: Floats, usual_distance: float) -> Cluster:
@@ -126,7 +126,7 @@ def _leads(targets: Floats, residuals: Floats) -> Floats:
 
 def _neighbour(distances: Floats, place: int) -> float:
     """The median over rows of the distance at this `place`, from 0, in rising order."""
-    return float(np.median(np.partition(distances, place)[:, place]))
+    return float(np.sort(np.partition(distances, place)[:, place])[(len(distances) - 1) // 2])
 
 
 def _distances(view: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.seeds import generator
-from netanom.labels.defences.boundary import errors_stop_abruptly
+from netanom.labels.defences.boundary import BOUNDARY_NOTE, BOUNDARY_ODDS, LEAST_FEATURES, has_too_many_errors
 from netanom.labels.defences.groups import judge_groups
 from netanom.labels.defences.held_out import LEAST_TREE_ROWS, TREE_CLASSES, Kernel, Trees, model_logits
 from netanom.labels.defences.mixture import odds_of_bad
@@ -18,10 +18,6 @@ SAMPLE = 1000
 """The rows that the views are fitted to."""
 POISON_ODDS = np.log(9)
 """The least log-odds of a row in a cluster of poison."""
-BOUNDARY_NOTE = (
-    "Mispredicted labels fill a band near the boundary between classes and stop abruptly, which overlap seldom does. "
-    "They were taken for bad labels. If the classes truly mix in that band, many of the flagged rows are right."
-)
 
 
 class CrossCheck:
@@ -69,9 +65,9 @@ class CrossCheck:
             odds = np.maximum(odds + rarity, np.where(groups.poison, POISON_ODDS, -np.inf))
             keep = odds <= max(0, float(np.median(odds)))
         suggested, notes = best_other(chances, y), _caution(chances.argmax(axis=1)[keep], y[keep])
-        if errors_stop_abruptly(chances, y) and 2 * (~keep).sum() < (chances.argmax(axis=1) != y).sum():
+        if groups.is_clumped and x.shape[1] >= LEAST_FEATURES and has_too_many_errors(chances, y, ~keep):
             own, other = (np.log(chances[np.arange(len(y)), label] + 1e-30) for label in (y, suggested))
-            odds, notes = np.maximum(odds, other - own + rarity - np.log(1.5)), (BOUNDARY_NOTE,)
+            odds, notes = np.maximum(odds, other - own + rarity - BOUNDARY_ODDS), (BOUNDARY_NOTE,)
         # Rows that the models flag one by one do not vouch for each other, and are no family.
         undecided = [
             replace(group, rows=group.rows[keep[group.rows]])

@@ -14,7 +14,7 @@ from netanom.labels.defences.verdict import UndecidedGroup
 from netanom.labels.defences.views import View
 from netanom.labels.models.ridge import squared_norms
 
-SAMPLE = 800
+SAMPLE = 600
 """Clusters are sought among this many rows. Every other row goes with the nearest of them."""
 POISON, BESIDE_POISON, UNDECIDED = 1.4, 1.15, 1.1
 """The suspicion above which a cluster is poison; is poison if it lies beside poison; or is listed."""
@@ -33,6 +33,8 @@ class Groups:
     doubtful: Bools
     """True at the rows that must not vouch for each other: they are judged one by one, by models that lack them."""
     undecided: tuple[UndecidedGroup, ...] = ()
+    is_clumped: bool = False
+    """Whether the table consists of tight clusters, as traffic does."""
 
 
 def suspicion(cluster: Cluster) -> float:
@@ -70,7 +72,7 @@ def judge_groups(ranks: View, ranges: View, y: Ints, order: Ints) -> Groups:
             reasons.append(_reason(family))
     states = _of_nearest(states, ranks, ranges, y, order)
     undecided = [UndecidedGroup(np.flatnonzero(states == _LISTED + at), reason) for at, reason in enumerate(reasons)]
-    return Groups(states == _POISON, states == _DOUBTFUL, tuple(undecided))
+    return Groups(states == _POISON, states == _DOUBTFUL, tuple(undecided), table.is_clumped)
 
 
 def _is_poison(cluster: Cluster, may_be_near: bool) -> bool:

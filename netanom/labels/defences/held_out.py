@@ -1,5 +1,7 @@
 """Each row's support for each class, from models that never trained on that row."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,13 @@ from netanom.labels.models.ridge import KernelRidge, sharpened
 EXACT_ROWS = 500
 """Up to this many rows the kernels are exact. Beyond it they rest on `LANDMARKS` rows."""
 LANDMARKS = 224
-KERNEL_ROWS, TREE_ROWS = 8000, 100_000
+KERNEL_ROWS, TREE_ROWS = 4000, 50_000
 """The most rows that a model trains on. It predicts all the others too."""
 TREES = 60
 LEAST_TREE_ROWS = 150
 TREE_CLASSES = 50
 """With more classes than this, trees would be slow and no better than the kernels."""
+_THREADED_ROWS = 3000
 _BLOCK = 2048
 
 
@@ -58,14 +61,16 @@ class Trees:
         """Centred logits (rows, classes), from the `keep` rows of the other folds."""
         from netanom.labels.models.trees import boosted_logits
 
-        order, count = self.rng.permutation(len(self.y)), 5 if len(self.y) <= 30_000 else 3
+        order, count = self.rng.permutation(len(self.y)), 6 if len(self.y) <= 30_000 else 4
         folds, logits = _folds(self.y, order, count), np.empty((len(self.y), self.classes), np.float32)
-        for fold in range(count):
-            train = np.sort(order[(keep & (folds != fold))[order]][: min(TREE_ROWS, 5 * TREE_ROWS // self.classes)])
+
+        def predict_fold(fold: int, rng: np.random.Generator) -> None:
+            train = np.sort(order[(keep & (folds != fold))[order]][: min(TREE_ROWS, 4 * TREE_ROWS // self.classes)])
             test = np.flatnonzero(folds == fold)
-            logits[test] = boosted_logits(
-                self.bins, self.categorical, self.y, self.classes, train, test, TREES, self.rng
-            )
+            logits[test] = boosted_logits(self.bins, self.categorical, self.y, self.classes, train, test, TREES, rng)
+
+        with ThreadPoolExecutor(min(count, os.cpu_count() or 1) if len(self.y) > _THREADED_ROWS else 1) as threads:
+            list(threads.map(predict_fold, range(count), self.rng.spawn(count)))
         return logits
 
 

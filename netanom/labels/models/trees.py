@@ -12,7 +12,7 @@ from netanom.core.kernels import kernel
 DEPTH = 10
 TOTAL_RATE = 9.0
 """The sum of the learning rates of all trees."""
-FEATURES, FEATURE_SHARE = 64, 0.6
+FEATURES, FEATURE_SHARE = 64, 0.45
 """A tree sees this share of the features, and no more than `FEATURES` of them."""
 SIGNIFICANCE = 3.0
 """A split must gain this many times what a split at random would, so that the trees do not chase bad labels."""
