@@ -21,7 +21,8 @@ from netanom.experiment.network.schema import AttackConfig
 from netanom.experiment.scenario.sweep import validate
 from netanom.network.targets import Target, directions, find_targets
 from netanom.simulation.attacker import Campaign, plan_chaff
-from netanom.simulation.attacker_context import AttackerContext, shares_of
+from netanom.simulation.attacker_context import AttackerContext
+from netanom.simulation.attempts import shares_of
 from netanom.simulation.network import Network, believed_capacity
 from netanom.traffic.trace import Week
 from netanom.traffic.writing import Series, write_series

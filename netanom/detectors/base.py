@@ -27,7 +27,7 @@ class Detector(Protocol):
     - `identify(loads)`: for each bin, the index of the flow that best explains it and that flow's change in
       Mbit/s, as two arrays.
     - `retraining`: the keys of a scenario's [retraining] table that it prefers, as a dictionary.
-    - `combine(members, rank)` and `replacing(oldest)`: its own rules for a committee; see `netanom.detectors.committee`.
+    - `combine(members, rank)` and `replacing(oldest)`: its own committee rules; see `netanom.detectors.committee`.
     - `check_training(loads)`: raises `InputError` for loads that no chaff would make fit to learn from.
     - `fit_many(batch)` and `scorer(models, batch)`: closed forms for a `TargetBatch`; see `netanom.detectors.batch`.
     - `estimate_cost(routing, rejecting)`: a `Cost`, by which work is divided into tasks.

@@ -4,17 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from netanom.experiment.scenario.schema import Scenario
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 TaskTables: TypeAlias = dict[str, dict[str, np.ndarray]]
 """What a task returns: table name, then column name, then a flat array of numbers or of fixed-width text."""
 
-Tables: TypeAlias = dict[str, pd.DataFrame]
+Tables: TypeAlias = dict[str, "pd.DataFrame"]
 """A run's results by name; each becomes NAME.csv. There is always a `summary`."""
 
 

@@ -74,7 +74,7 @@ def creep_rates(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: in
                     rate[asked] = _cleared(trials.largest_unflagged(asked, limit[asked]), limit[asked])
                 sent[step, live] = rate
                 trials.send(np.fmax(rate, 0))
-        rates[targets] = sent.T.reshape(len(targets), -1)[:, : rates.shape[1]]
+        rates[targets] = np.reshape(sent.T, [len(targets), -1])[:, : wanted.shape[1]]
     return rates
 
 

@@ -209,7 +209,7 @@ def test_the_floor_of_an_online_detector_is_tried_on_the_model_of_each_bin():
             steps, self.last_ = np.diff(loads, axis=0, prepend=[self.last_]), loads[-1]
             return steps.max(axis=1)
 
-    rising = 20 + np.arange(300)[:, None] % 80 * np.full(54, 30.0)
+    rising = 20 + np.arange(300)[:, None] % 16 * np.full(54, 30.0)
     assert netanom.detect(rising, **HOURLY, detector=Step()).floor_mbps == pytest.approx(40, rel=0.01)
 
 

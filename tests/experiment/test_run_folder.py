@@ -277,5 +277,5 @@ def test_a_plugin_that_exits_is_a_failure(study):
     (study.parent / "mine.py").write_text(
         PLUGIN.replace("if self.fragile", "raise SystemExit(0)\n        if self.fragile")
     )
-    with pytest.raises((netanom.RunFailed, netanom.InputError), match="sys.exit"):
+    with pytest.raises((netanom.RunFailed, netanom.InputError), match=r"sys\.exit"):
         netanom.run(study, jobs=1)

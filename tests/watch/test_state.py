@@ -92,7 +92,7 @@ def test_the_command_prints_only_what_opened_changed_or_closed(cli, small, calm)
 
     def call(first, stop, *more):
         calm[first:stop].to_csv("polls.csv")
-        done = cli(*"detect polls.csv --topology net.gml --unit Mbit/s --state watch".split(), *more)
+        done = cli("detect", "polls.csv", "--topology", "net.gml", "--unit", "Mbit/s", "--state", "watch", *more)
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout
 

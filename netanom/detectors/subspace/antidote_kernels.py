@@ -162,8 +162,8 @@ def _bins_at_stake(
     for i in range(n):
         bins[listed] = i
         listed += np.uint64(marks[i])
-    others = n - np.int64(listed)
-    return n - others, (2 * above - others, 2 * outside - others) if others else (0, 0)
+    others = n - int(np.int64(listed))
+    return n - others, (2 * int(above) - others, 2 * int(outside) - others) if others else (0, 0)
 
 
 @kernel
