@@ -41,7 +41,7 @@ class Inspection:
     summary: dict[str, Any]
     """What `netanom inspect --json` prints."""
     _network: Routing | nx.DiGraph | None = field(default=None, repr=False)
-    _survey: IngestResult | None = field(default=None, repr=False)
+    _ingested: IngestResult | None = field(default=None, repr=False)
 
     @cached_property
     def routing(self) -> Routing | None:
@@ -65,9 +65,9 @@ class Inspection:
         """Bins x flows or links in Mbit/s, by time where there are times. A missing bin is a row of NaN."""
         import pandas as pd
 
-        if self._survey is None:
+        if self._ingested is None:
             return None
-        traffic, clock = self._survey.traffic, self._survey.clock
+        traffic, clock = self._ingested.traffic, self._ingested.clock
         index: pd.Index = pd.RangeIndex(len(traffic.values), name="bin")
         if clock.start is not None:
             index = (clock.start + pd.to_timedelta(index * clock.bin_seconds, "s")).rename("time")
@@ -102,7 +102,7 @@ def inspect(
         summary, notes = _network_summary(network)
         findings += [{"kind": "topology", "phrase": note, "cases": []} for note in notes]
     if options.measured:
-        found = _survey(options, network := _routed(network))
+        found = _read(options, network := _routed(network))
         summary = _traffic_summary(found) | summary
         summary["files"] += map(str, found.files)
         findings += [{"kind": f.kind, "phrase": f.phrase, "cases": list(f.cases)} for f in found.findings]
@@ -186,15 +186,15 @@ def _routed(network: Routing | nx.DiGraph | None) -> Routing | None:
     return network if isinstance(network, Routing) else route(network)
 
 
-def _survey(options: TrafficOptions, routing: Routing | None) -> IngestResult:
-    from netanom.ingest.reading import IngestResult, survey
+def _read(options: TrafficOptions, routing: Routing | None) -> IngestResult:
+    from netanom.ingest.reading import IngestResult, read_measured
 
     if options.dataset and routing is not None:
         from netanom.ingest.sources.opening import open_recording
 
         return IngestResult.of(open_recording(options, routing))
     try:
-        return survey(options, routing)
+        return read_measured(options, routing)
     except InputError as error:
         file, *others = options.files
         if not others and names_a_topology(file) and "topology" not in str(error).removeprefix(str(file)):

@@ -101,6 +101,10 @@ class Study(ABC):
     def merge(self, tables: Tables) -> Tables:
         """The results, from the parts of all tasks that finished, joined table by table in task order."""
 
+    def cells_in(self, task: Task) -> int:
+        """What the task counts for in the progress of a run."""
+        return task.cells
+
     def describe(self, setting: int, member: int) -> dict[str, Any]:
         """What names a cell that failed."""
         return dict(self.settings[setting].swept)

@@ -73,7 +73,7 @@ def read_traffic(
     """
     from netanom.traffic.recording import Recording
 
-    found = survey(options, routing, starts=starts, span=span)
+    found = read_measured(options, routing, starts=starts, span=span)
     traffic, clock = found.traffic, found.clock
     assert traffic.kind and traffic.routing
     phrases = tuple(finding.phrase for finding in found.findings)
@@ -82,7 +82,7 @@ def read_traffic(
     )
 
 
-def survey(
+def read_measured(
     options: TrafficOptions,
     routing: Routing | None = None,
     *,

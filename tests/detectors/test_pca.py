@@ -74,11 +74,11 @@ def test_fast_path_equals_the_plain_one(seed, volume, power, bins, count, reject
         train[:, :6] = [0, 0, 0, 5, 5, 5]
     elif flaw == "huge spike":
         train[2] *= 1000
-    worlds = TargetBatch.of(train, ROUTING, directions, chaff)
-    worlds = replace(worlds, kept=worlds.kept & ((rng.random((5, bins)) >= rejected) | (np.arange(bins) < 10)))
+    batch = TargetBatch.of(train, ROUTING, directions, chaff)
+    batch = replace(batch, kept=batch.kept & ((rng.random((5, bins)) >= rejected) | (np.arange(bins) < 10)))
     detector, later = PCA(components=count, threshold=threshold), TargetBatch.of(test, ROUTING, directions)
 
-    fast, plain = detector.scorer(detector.fit_many(worlds), later), Scorer(fit_each(detector, worlds), later)
+    fast, plain = detector.scorer(detector.fit_many(batch), later), Scorer(fit_each(detector, batch), later)
     np.testing.assert_allclose(fast.thresholds, plain.thresholds, rtol=1e-5)
     for added in (None, np.array([80.0]), chaff):
         np.testing.assert_allclose(fast.scores(added), plain.scores(added), rtol=1e-5)
@@ -86,8 +86,8 @@ def test_fast_path_equals_the_plain_one(seed, volume, power, bins, count, reject
 
 def test_fast_path_copes_with_equal_eigenvalues():
     axes = np.diag([9.0, 9, 9, 4, *np.ones(28)])
-    worlds = TargetBatch.of(100 + np.r_[axes, -axes], ROUTING, ROUTING.directions([1, 8]), np.ones((2, 64)))
-    for model in PCA().fit_many(worlds):
+    batch = TargetBatch.of(100 + np.r_[axes, -axes], ROUTING, ROUTING.directions([1, 8]), np.ones((2, 64)))
+    for model in PCA().fit_many(batch):
         np.testing.assert_allclose(model.components_.T @ model.components_, np.diag(np.arange(32) < 4), atol=1e-9)
         assert model.threshold_ == pytest.approx(q_threshold(sums_of([2 / 63] * 28), 0.995))
 

@@ -203,3 +203,9 @@ def test_an_interruption_leaves_no_thread_at_work():
     with pytest.raises(KeyboardInterrupt):
         netanom.run({"attack": {"volume": np.linspace(0.01, 0.5, 40)}}, progress=progress)
     assert threading.active_count() <= before
+
+
+def test_an_assessment_runs_on_a_cluster_too(cluster):
+    given = {"detectors": ["pca", "link-limit"], "overrides": {"attack.flows": 2, "repeats": 1}}
+    here, there = netanom.assess(**given, jobs=1), netanom.assess(**given, scheduler=cluster[0])
+    pd.testing.assert_frame_equal(there.ranking, here.ranking, check_exact=True)

@@ -33,6 +33,11 @@ class Trial(NamedTuple):
     poisoned: Sequence[int]
     """The numbers of poisoned weeks after which it tests."""
 
+    @property
+    def weeks_tried(self) -> int:
+        """The most weeks of chaff that its schemes try on each target."""
+        return self.poisoned[-1] * sum(getattr(attack.scheme, "trials", 1) for attack in self.attacks)
+
 
 class AssessStudy(Study):
     schema = Assessment
@@ -141,6 +146,10 @@ class AssessStudy(Study):
             tables[name]["high"] = np.minimum(tables[name]["high"], self.flood.size * (1 + 1e-12))
         return tables
 
+    def cells_in(self, task: Task) -> int:
+        """A cell is one week of chaff that is tried on one target, so that the time left comes out about right."""
+        return task.cells * self.trials[task.settings[0]].weeks_tried
+
     def describe(self, setting: int, member: int) -> dict[str, Any]:
         return {"detector": self.trials[setting].detector, "target": self.inputs.targets[member].name}
 
@@ -162,8 +171,7 @@ class AssessStudy(Study):
         policy, weeks = trial.policy, self.inputs.clock.week / 2016
         cost = cost_of(policy.detector, self.inputs.routing, policy.reject_flagged)
         each = cost.fit * policy.part / 2016 * (len(trial.attacks) > 1) + 10 * cost.score * policy.committee * weeks
-        tries = sum(getattr(attack.scheme, "trials", 1) for attack in trial.attacks)
-        return (each + 1e-3) * trial.poisoned[-1] * tries
+        return (each + 1e-3) * trial.weeks_tried
 
     def _typical_stretch(self, series: dict[str, Any]) -> dict[str, Any]:
         """Of a week's creep, the stretch with the median mean rate."""

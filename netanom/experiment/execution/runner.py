@@ -131,7 +131,8 @@ def execute(scenario: RawScenario, study: Study, execution: Execution, folder: R
         execution.say("A plug-in no longer gives the results that were saved, so the run starts again.")
         folder.drop_parts()
         parts = {}
-    total, done = sum(task.cells for task in tasks.values()), sum(tasks[number].cells for number in parts)
+    cells = {number: study.cells_in(task) for number, task in tasks.items()}
+    total, done = sum(cells.values()), sum(cells[number] for number in parts)
     for note in (*study.notes, *scenario.notes):
         execution.say(f"Note: {note}")
     execution.say(f"{scenario.name}: {counted(total, 'cell')}" + (f", {done:,} of them done earlier" if done else ""))
@@ -140,7 +141,7 @@ def execute(scenario: RawScenario, study: Study, execution: Execution, folder: R
         for number, part in finished:
             if folder and "failures" not in part:
                 folder.save_part(number, part)
-            parts[number], done = part, done + tasks[number].cells
+            parts[number], done = part, done + cells[number]
             execution.progress(done, total)
     return Result(_merge(study, join_parts([parts.pop(number) for number in tasks])), record)
 

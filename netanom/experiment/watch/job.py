@@ -15,7 +15,7 @@ from netanom.detectors.flow_guard.targets import MAX_FLOWS
 from netanom.experiment.network.schema import DetectorConfig, Retraining
 from netanom.experiment.scenario.sweep import validate, with_values
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.reading import survey
+from netanom.ingest.reading import read_measured
 from netanom.ingest.sources.opening import fetched, open_recording
 from netanom.network.routing import Routing
 from netanom.network.topology import NetworkOptions, load_routing
@@ -91,7 +91,7 @@ def open_traffic(
         return recording, recording.kind
     if options.dataset:
         raise InputError(_NAME_THE_NETWORK)
-    found = survey(fetched(options, since))
+    found = read_measured(fetched(options, since))
     names, clock = found.traffic.columns, found.clock
     if names[0] == "column 1":
         raise InputError(f"{_NAME_THE_NETWORK} Or name the columns in a header, and each is watched by itself.")

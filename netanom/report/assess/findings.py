@@ -101,8 +101,8 @@ def _answer(result: Result) -> str:
         rank = f", which ranks first of the {count} under poisoning," if name == best and count > 1 else ""
         parts.append(
             f"{name}{rank} lets {clean} pass without chaff, and {_rate(result, last[RATE])} "
-            f"{after(last['weeks'])}; most then {_route(last['worst_target'])}, "
-            f"{_rate(result, last['worst_target_mbps'])}."
+            f"{after(last['weeks'])}. Its weakest target then lets "
+            f"{_rate(result, last['worst_target_mbps'])} pass, {_route(last['worst_target'])}."
         )
     return (
         f"Creeping floods pass unnoticed at an alarm rate of {exact_percent(held['alarm_rate'])}, on links that carry "
