@@ -1,7 +1,7 @@
 """The table of docs/detect.md: events planted in real traffic, and the incidents of clean weeks.
 
-The constants were chosen with --choose, on Abilene's weeks 11 to 16. Without it, events go into weeks 17 to 21, after
-three weeks of history, and into the third of GEANT's three weeks. Each event has a copy of the watch to itself.
+The constants were chosen with --choose, on Abilene's weeks 11 to 17 and the first two of GEANT. Without it, events go
+into Abilene's weeks 18 to 21 and GEANT's third. Each event has a copy of the watch to itself.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from netanom.simulation.policy import Clock
 
 SIZE = 1000.0
 EVENTS = "step", "3-hour climb", "24-hour climb", "11 sources", "after a gap", "two at once", "dark node", "cut link"
+DISTINCT = "two that links tell apart"
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Event:
     bins: int
     truths: list
     """For each incident that is due: its kind, the names that are right, and its size."""
+    distinct: bool
+    """Whether it is two floods that would load other links if they swapped their destinations."""
 
 
 def plant(name, traffic, start, rng):
@@ -39,9 +42,12 @@ def plant(name, traffic, start, rng):
     flows, nodes = traffic.flows[start : start + bins + 2 * hour].copy(), list(routing.graph)
     a, b, c, d, *others = rng.permutation(nodes)
     floods, truths = {f"{a}>{b}": SIZE}, [("flood", {f"{a}>{b}"}, SIZE)]
+    distinct = False
     if name == "two at once":
         floods[f"{c}>{d}"] = SIZE
         truths.append(("flood", {f"{c}>{d}"}, SIZE))
+        paths = routing.directions([routing.flow_index[f"{x}>{y}"] for x, y in ((a, b), (c, d), (a, d), (c, b))])
+        distinct = not np.allclose(paths[:2].sum(axis=0), paths[2:].sum(axis=0))
     elif name == "11 sources":
         floods = {f"{source}>{b}": SIZE / 11 for source in [a, c, d, *others][:11]}
         truths = [("flood", {f"all>{b}"}, SIZE)]
@@ -49,7 +55,7 @@ def plant(name, traffic, start, rng):
         before = flows[:bins] @ routing.matrix.T
         lost = before[:, [routing.link_index[link] for link in (f"*>{a}", f"{a}>*")]].sum(axis=1)
         flows[:bins, [a in flow.split(">") for flow in routing.flows]] = 0
-        floods, truths = {}, [("outage", {a}, lost.max())]
+        floods, truths = {}, [("outage", {a}, lost.mean())]
     elif name == "cut link":
         floods = {}
     for flow, size in floods.items():
@@ -63,8 +69,8 @@ def plant(name, traffic, start, rng):
         a, b = rng.choice([edge for edge in used if frozenset(edge) not in bridges])
         moved = loads[:bins, [routing.link_index[link] for link in (f"{a}>{b}", f"{b}>{a}")]].sum(axis=1)
         loads[:bins] = flows[:bins] @ route(routing.graph, {(a, b), (b, a)}).matrix.T
-        truths = [("reroute", {f"{a}>{b}", f"{b}>{a}"}, moved.max())]
-    return Event(flows, loads, bins, truths)
+        truths = [("reroute", {f"{a}>{b}", f"{b}>{a}"}, moved.mean())]
+    return Event(flows, loads, bins, truths, distinct)
 
 
 def try_event(watch, event, measured):
@@ -74,6 +80,11 @@ def try_event(watch, event, measured):
     known = {one.id for one in watch.incidents}
     watch.step(values[event.bins :])
     return known, [one for one in watch.incidents if one.end_bin >= start]
+
+
+def size_of(incident):
+    """Traffic that is lost or moved cannot be measured, nor its bursts known, so there the means are compared."""
+    return incident.peak_mbps if incident.kind == "flood" else incident.mean_mbps
 
 
 def judge(event, start, known, found, clean):
@@ -94,7 +105,7 @@ def judge(event, start, known, found, clean):
         yield {
             "caught": any(one.id in known for one in own + stray),
             "right": any(one.id in known for one in own),
-            "one, sized": len(own) == 1 and abs(own[0].peak_mbps / size - 1) <= 0.2,
+            "one, sized": len(own) == 1 and abs(size_of(own[0]) / size - 1) <= 0.2,
             "alone": not stray,
         }
 
@@ -113,7 +124,12 @@ def study(traffic, measured, history, trials, detector=None, per_day=None):
         event = plant(name, traffic, start, rng)
         tried.append((name, event, start, *try_event(watch, event, measured)))
     watch.step(values[watch.now :])
-    rows = [{"event": name, **row} for name, *rest in tried for row in judge(*rest, watch.incidents)]
+    rows = [
+        {"event": label, **row}
+        for name, event, *rest in tried
+        for row in judge(event, *rest, watch.incidents)
+        for label in [name] + [DISTINCT] * event.distinct
+    ]
     later = sum(one.start_bin >= history * week for one in watch.incidents)
     return pd.DataFrame(rows), later / (len(values) / week - history) / 7
 
@@ -123,26 +139,27 @@ def abilene(weeks):
     return load_traffic(files, "abilene", unit="100B/bin", bin="5min")
 
 
-def geant():
+def geant(weeks=3):
     folder = real_data() / "geant"
-    return load_traffic(folder / "three-weeks-kbps.csv.gz", folder / "topology-anonymised.xml", unit="kbit/s")
+    traffic = load_traffic(folder / "three-weeks-kbps.csv.gz", folder / "topology-anonymised.xml", unit="kbit/s")
+    return load_traffic(traffic.flows[: 672 * weeks], traffic.routing, unit="Mbit/s", bin="15min")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--choose", action="store_true")
-    parser.add_argument("--trials", type=int, default=40, help="events of each sort")
+    parser.add_argument("--trials", type=int, default=100, help="events of each sort")
     parser.add_argument("--detector")
     parser.add_argument("--per-day", type=float)
     given = parser.parse_args()
-    spans = {"Abilene": (abilene(range(14, 22)), 3), "GEANT": (geant(), 2)}
-    columns = {}
-    for name, (traffic, history) in {"Abilene": (abilene(range(11, 17)), 2)}.items() if given.choose else spans.items():
+    weeks, history = (range(11, 18), 1) if given.choose else (range(15, 22), 2)
+    spans, columns = {"Abilene": (abilene(weeks), 3), "GEANT": (geant(history + 1), history)}, {}
+    for name, (traffic, history) in spans.items():
         for measured in "links", "flows":
             rows, daily = study(traffic, measured, history, given.trials, given.detector, given.per_day)
             shares = rows.groupby("event")[["caught", "right", "one, sized", "alone"]].mean()
-            shares = shares.reindex([event for event in EVENTS if event in shares.index])
-            shares.loc["mean"] = shares.mean()
+            shares = shares.reindex([event for event in (*EVENTS, DISTINCT) if event in shares.index])
+            shares.loc["mean"] = shares.drop(DISTINCT).mean()
             cells = shares.apply(lambda row: " / ".join(f"{100 * share:.0f}" for share in row), axis=1)
             columns[f"{name}, {measured}"] = {**cells, "clean weeks, incidents a day": f"{daily:.1f}"}
     print("Percent caught while it lasts / with the right kind and target / as one incident sized within 20%")

@@ -104,7 +104,8 @@ def _print_summary(found: "Detection") -> None:
     days = scored * found.bin_seconds / 86400
     budget = f" against a budget of {found.per_day:g}" if found.per_day else ""
     count = counted(len(incidents), "incident")
-    print(printable(f"{found.detector} found {count} in {days:.3g} days, {len(incidents) / days:.1f} a day{budget}."))
+    span = f"{days:.3g} days" if days >= 2 else f"{24 * days:.3g} hours"
+    print(printable(f"{found.detector} found {count} in {span}, {len(incidents) / days:.1f} a day{budget}."))
     print(f"It alarmed in {alarms:,} of {scored:,} bins ({alarms / scored:.1%}).")
     for title, own in ("Open", incidents[incidents["open"]]), ("Closed", incidents[~incidents["open"]]):
         if len(own):

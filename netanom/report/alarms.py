@@ -13,7 +13,7 @@ from netanom.report.style import COLOURS, GREY, house_style, panels, plain, set_
 _MOST_POINTS = 4000
 """A longer line is drawn as its lowest and highest value in each of half as many stretches."""
 _NAMED = 6
-"""So many targets are labelled, each at its largest incident."""
+"""So many targets are labelled, each at its largest incident, and open ones first."""
 _KINDS = {"flood": (COLOURS[1], "^"), "outage": (COLOURS[0], "v"), "reroute": (COLOURS[2], "D")}
 
 
@@ -73,7 +73,8 @@ def _draw_incidents(ax: Axes, incidents: pd.DataFrame, left: float, right: float
     low, high = incidents["y"].min() / 1.5, incidents["y"].max() * 2.5
     set_range(ax.yaxis, low, high, log=True)
     taken: list[tuple[float, float]] = []
-    for one in incidents.sort_values("y", ascending=False).drop_duplicates("target")[: 4 * _NAMED].itertuples():
+    named = incidents.sort_values(["open", "y"], ascending=False).drop_duplicates("target")
+    for one in named[: 4 * _NAMED].itertuples():
         across, up = (one.x - left) / (right - left), np.log(one.y / low) / np.log(high / low)
         if len(taken) < _NAMED and all(abs(across - a) > 0.17 or abs(up - b) > 0.08 for a, b in taken):
             taken.append((across, up))

@@ -98,6 +98,31 @@ def test_a_cut_link_is_one_reroute_and_a_flood_on_the_detour_is_still_named(smal
     assert rows(found.replace("E>B", "B>E")) == [("flood", "B>E", AT + 4, AT + 6), ("reroute", "B>E", AT, AT + 9)]
 
 
+@both
+def test_a_node_that_receives_nothing_is_an_outage_and_a_flood_from_it_is_still_named(small, find, measured):
+    flows = small.flows(25)
+    flows.loc[flows.index[AT : AT + 10], [flow for flow in flows if flow.endswith("C")]] = 0
+    add(flows, "C>F", AT + 4, AT + 7, 1000)
+    found = find(flows, measured, overrides=SIZED)
+    assert rows(found) == [("flood", "C>F", AT + 4, AT + 6), ("outage", "C", AT, AT + 9)]
+
+
+def test_an_outage_is_sized_by_the_hour_before_it(small):
+    series = small.flows(25).iloc[:, :2].set_axis(["core", "lab"], axis=1)
+    series.loc[series.index[AT - 5 :], "lab"] *= 0.6
+    lost = series["lab"].iloc[AT : AT + 4].max()
+    series.loc[series.index[AT : AT + 4], "lab"] = 0
+    found = netanom.detect(series, unit="Mbit/s").incidents
+    assert found["peak_mbps"].item() == pytest.approx(lost, rel=0.1)
+
+
+def test_a_link_that_is_often_next_to_idle_does_not_fall_silent(small):
+    series = small.flows(25).iloc[:, :2].set_axis(["core", "backup"], axis=1)
+    series.loc[series.index[::6], "backup"] /= 200
+    series.loc[series.index[AT : AT + 48 : 6], "backup"] = 0
+    assert netanom.detect(series, unit="Mbit/s").incidents.empty
+
+
 def test_a_busy_flow_that_stops_is_an_outage(small, find):
     flows = small.flows(25)
     add(flows, "A>D", 0, None, 600)

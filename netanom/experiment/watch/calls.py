@@ -93,7 +93,7 @@ class Call:
 
 
 def _cost_of_short_history(watch: Watch, values: Floats) -> str | None:
-    """A sentence on what is lost with less traffic than the detector's window, or than a week."""
+    """A note on what is lost with less traffic than the detector's window, or than a week."""
     policy, day = watch.policy, watch.clock.week / 7
     days, wanted = len(values) / day, max(policy.window, watch.clock.week) / day
     if days >= wanted - 0.05:
@@ -108,5 +108,5 @@ def _cost_of_short_history(watch: Watch, values: Floats) -> str | None:
     if watch.finder.per_day and days <= 7:
         costs.append("the threshold may miss the budget widely on later days")
     held = counted(round(days), "day") if days >= 1.5 else counted(round(24 * days), "hour")
-    reasons = "; ".join(costs) or "the model rests on fewer bins"
-    return f"Short history: there is traffic for {held}, and {wanted:.0f} days are wanted. Until then, {reasons}."
+    reasons = "".join(f"\n- {cost}" for cost in costs or ["the model rests on fewer bins"])
+    return f"Short history: there is traffic for {held}, and {wanted:.0f} days are wanted. Until then:{reasons}"

@@ -23,6 +23,8 @@ class Departure(NamedTuple):
     """The size over the largest departure of that target on a typical day."""
     parts: tuple[tuple[str, float], ...] = ()
     """The flows and groups that it is made of, each with its signed size."""
+    links: tuple[int, ...] = ()
+    """Of one that is silent: the links whose usual loads add up to its size."""
 
 
 def departure(target: str, change: float, strength: float) -> Departure:
@@ -65,7 +67,8 @@ def _joined(group: str, members: list[Departure]) -> list[Departure]:
     change = sum(one.mbps if one.kind == "flood" else -one.mbps for one in members)
     along = sorted((one for one in members if (one.kind == "flood") == (change > 0)), key=lambda one: -one.mbps)
     even = sum(one.mbps for one in along if one.target == group)
-    if along and (even > 0.4 * abs(change) or (len(along) >= _LEAST_GROUP and along[2].mbps > 0.3 * along[0].mbps)):
+    rest = sum(one.mbps for one in along[_LEAST_GROUP - 1 :])
+    if along and (even > 0.4 * abs(change) or rest > 0.3 * along[0].mbps):
         parts = tuple(part for one in members for part in one.parts)
         return [departure(group, change, max(one.strength for one in along))._replace(parts=parts)]
     return members

@@ -27,6 +27,8 @@ MOST_MARGINS = 8
 """No typical peak counts for more, or other targets would be blamed for the bursts of a restless one."""
 SILENCE = 0.05
 """A link is silent under this share of its usual lowest load."""
+STEADY = 0.02
+"""A link whose usual lowest load is under this share of its level is often next to idle, and never counts as silent."""
 CYCLE_DAYS = 3
 """With a shorter history no daily cycle is learnt, or a flood would pass for its time of day's usual traffic."""
 
@@ -54,8 +56,9 @@ class Explainer:
         self.baseline = DailyBaseline.learn(values, times if days >= CYCLE_DAYS else None)
         deviations, loads = values - self.baseline.at(times), self._loads(values)
         parts = np.array_split(np.arange(len(values)), min(max(days, _LEAST_PARTS), len(values)))
-        self.silent_below = SILENCE * np.quantile([loads[part].min(axis=0) for part in parts], 0.25, axis=0)
+        lowest = np.quantile([loads[part].min(axis=0) for part in parts], 0.25, axis=0)
         self.link_levels = self._loads(self.baseline.at(None))[0]
+        self.silent_below = np.where(lowest > STEADY * self.link_levels, SILENCE * lowest, 0)
         levels = self.link_levels if measured == "series" else self.link_levels.mean()
         margin = MARGIN * np.where(levels > 0, levels, loads.mean() or 1)
 
@@ -95,17 +98,24 @@ class Explainer:
                 if self.measured == "links" and (group := _uneven_group(found, self.link_levels.mean())):
                     found = next(self._departures(self._around(reader, group), deviations[[row]], forced[bins[[row]]]))
                 lost = zip(failures, sizes, strict=True)
-                silences = [Departure(failure.kind, failure.target, size[row], SILENT) for failure, size in lost]
+                silences = [Departure(one.kind, one.target, size[row], SILENT, (), one.links) for one, size in lost]
                 yield silences + [one for one in found if all(one[:2] != other[:2] for other in silences)]
 
     def silent(self, values: Floats) -> Bools:
         """Bins x links: which have fallen silent."""
         return self._loads(values) < self.silent_below
 
-    def loads_with(self, seen: Departure, times: Floats) -> Floats:
-        """Bins x links: the usual loads at these times, with this departure alone in the last bin."""
+    def share_of_usual(self, links: tuple[int, ...], values: Floats, times: Floats) -> float:
+        """The median ratio of these links' load to the usual, over the bins in which they are not silent; else 1."""
+        loads, usual = (self._loads(table)[:, list(links)] for table in (values, self.baseline.at(times)))
+        carrying = (loads > self.silent_below[list(links)]).all(axis=1) & (usual.sum(axis=1) > 0)
+        return float(np.median(loads[carrying].sum(axis=1) / usual[carrying].sum(axis=1))) if carrying.any() else 1.0
+
+    def loads_with(self, changes: Iterable[tuple[str, float]], times: Floats, last: Floats | None = None) -> Floats:
+        """Bins x links: the usual loads at these times. The last bin, or `last` in its place, gets these changes."""
         values = self.baseline.at(times)
-        values[-1] = np.maximum(values[-1] + self._added(self.reader, seen.parts), values[-1] / 10)
+        last = values[-1] if last is None else last
+        values[-1] = np.maximum(last + self._added(self.reader, changes), np.minimum(last, values[-1]) / 10)
         return self._loads(values)
 
     def _departures(self, reader: Reader, deviations: Floats, forced: Bools) -> Iterator[list[Departure]]:

@@ -58,6 +58,8 @@ class FinderState:
     measured: dict[int, int] = field(default_factory=dict)
     """For each recent day, how many of its bins were present."""
     ids: int = 0
+    scales: dict[str, float] = field(default_factory=dict)
+    """For each node or link that fell silent, the share of its usual load that it carried in the hour before."""
 
 
 class IncidentFinder:
@@ -164,8 +166,9 @@ class IncidentFinder:
             if state.looked < bin - 1 and present[row - 1]:  # A jump is told from a level by the bin before.
                 self._close(tracker.step(bin - 1, [one for one in explained[row - 1] if one.strength >= 1], NEVER))
             height, state.looked = excess.item(row), bin
-            alone = partial(self._alone, judge, bin) if height > min(state.level, 0) else None
-            done = tracker.step(bin, explained[row], height, alone)
+            seen = [self._resized(bin, one) if one.links else one for one in explained[row]]
+            alone = partial(self._alone, judge, bin, values[row], seen) if height > min(state.level, 0) else None
+            done = tracker.step(bin, seen, height, alone)
             self._report(done + tracker.live)
             self._close(done)
         for day, count in zip(*np.unique((first + rows) // self.day, return_counts=True), strict=True):
@@ -190,9 +193,22 @@ class IncidentFinder:
             if episode.id is None and (episode.severity > state.level or (episode.silent and self.per_day)):
                 episode.id = state.ids = state.ids + 1
 
-    def _alone(self, judge: Judge, bin: int, seen: Departure) -> float:
+    def _resized(self, bin: int, silent: Departure) -> Departure:
+        """What a silent link would have carried is not measured, and the hour before tells more than the usual load."""
+        if not any(one.silent and one.latest == silent.target for one in self.state.tracker.live):
+            values = self._between(max(0, bin - max(1, self.day // 24)), bin)
+            times = self.clock.times(bin - len(values), len(values))
+            self.state.scales[silent.target] = self.explainer.share_of_usual(silent.links, values, times)
+        return silent._replace(mbps=silent.mbps * self.state.scales.get(silent.target, 1))
+
+    def _alone(self, judge: Judge, bin: int, values: Floats, departures: list[Departure], seen: Departure) -> float:
+        """The excess of usual traffic with this departure, and at most that of the bin without the stronger ones."""
         times = self.clock.times(bin - _CALM_BINS, _CALM_BINS + 1)
-        return judge(self.explainer.loads_with(seen, times), times)
+        height = judge(self.explainer.loads_with(seen.parts, times), times)
+        undone = [(target, -size) for one in departures if one.strength > seen.strength for target, size in one.parts]
+        if undone and height > min(self.state.level, 0):
+            return min(height, judge(self.explainer.loads_with(undone, times, values), times))
+        return height
 
     def _learn_level(self) -> None:
         """From the latest days that were measured, however long ago."""

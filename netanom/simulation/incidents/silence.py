@@ -22,18 +22,20 @@ class Failure:
 def failures(routing: Routing, silent: Bools, watched: Bools, usual: Floats) -> list[Failure]:
     """The events behind the `silent` links, of the `watched` ones that are never silent as a rule.
 
-    A node is dark when its access links are, or all its links where those are not measured. Any other silent link
-    was cut: both directions are one event, named for the one with the higher `usual` load.
+    A node is dark when its access links are, or all its links where those are not measured. One silent access link
+    is enough, unless a link of that node is cut both ways. Any other silent link was cut: both directions are one
+    event, named for the one with the higher `usual` load.
     """
     ends = {int(link): routing.links[link].split(">") for link in np.flatnonzero(watched)}
     quiet = [link for link in ends if silent[link]]
     cut = [link for link in quiet if "*" not in ends[link]]
+    both_ways = {link for link in cut if any(ends[other] == ends[link][::-1] for other in cut)}
     found = []
     for node in sorted({node for link in quiet if len(ends[link]) == 2 for node in ends[link]} - {"*"}):
         touching = [link for link in ends if node in ends[link]]
-        own = [link for link in touching if "*" in ends[link]] or touching
-        dark = tuple(link for link in own if silent[link])
-        if len(dark) == len(own) or not set(touching) & set(cut):
+        access = [link for link in touching if "*" in ends[link]]
+        dark = tuple(link for link in access or touching if silent[link])
+        if len(dark) == len(access or touching) or (access and dark and both_ways.isdisjoint(touching)):
             found.append(Failure("outage", node, dark))
     nodes, pairs = {failure.target for failure in found}, dict[frozenset[str], list[int]]()
     for link in sorted(cut, key=lambda link: -usual[link]):
@@ -43,9 +45,11 @@ def failures(routing: Routing, silent: Bools, watched: Bools, usual: Floats) -> 
 
 
 def dark_flows(routing: Routing, found: list[Failure]) -> Bools:
-    """The flows to and from the nodes that are dark."""
-    nodes = {failure.target for failure in found if failure.kind == "outage"}
-    return np.array([not nodes.isdisjoint(flow.split(">")) for flow in routing.flows])
+    """The flows to and from the nodes that are dark, but for a direction whose access link still carries traffic."""
+    dark = [(one.target, [routing.links[link] for link in one.links]) for one in found if one.kind == "outage"]
+    sources = {node for node, links in dark if links != [f"{node}>*"]}
+    sinks = {node for node, links in dark if links != [f"*>{node}"]}
+    return np.array([flow.partition(">")[0] in sources or flow.partition(">")[2] in sinks for flow in routing.flows])
 
 
 def detours(routing: Routing, silent: Bools) -> sparse.csc_array:
