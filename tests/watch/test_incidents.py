@@ -118,9 +118,9 @@ def test_an_outage_is_sized_by_the_hour_before_it(small):
 
 def test_a_link_that_is_often_next_to_idle_does_not_fall_silent(small):
     series = small.flows(25).iloc[:, :2].set_axis(["core", "backup"], axis=1)
-    series.loc[series.index[::6], "backup"] /= 200
-    series.loc[series.index[AT : AT + 48 : 6], "backup"] = 0
-    assert netanom.detect(series, unit="Mbit/s").incidents.empty
+    series["backup"] *= np.where(series.index.hour < 8, 0.005, 1)
+    series.loc[series.index[AT - 5 : AT - 1], "backup"] = 0
+    assert netanom.detect(series, unit="Mbit/s", overrides=SIZED).incidents.empty
 
 
 def test_a_busy_flow_that_stops_is_an_outage(small, find):

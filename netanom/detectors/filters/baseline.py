@@ -47,6 +47,15 @@ class DailyBaseline:
         return weights @ self.hourly
 
 
+def silent_below(lowest: Floats, levels: Floats) -> Floats:
+    """The load under which each link is silent: a twentieth of its usual lowest, or 0 if that is next to idle.
+
+    >>> silent_below(np.array([40.0, 1.0]), levels=np.array([100.0, 100.0])).tolist()
+    [2.0, 0.0]
+    """
+    return np.where(lowest > np.abs(levels) / 50, lowest / 20, 0)
+
+
 def quantiles(rows: Floats, level: float) -> Floats:
     """`np.quantile` along each row. Sorting is several times quicker, as it uses vector instructions.
 

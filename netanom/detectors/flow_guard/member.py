@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
-from netanom.detectors.filters.baseline import DailyBaseline, quantiles
+from netanom.detectors.filters.baseline import DailyBaseline, quantiles, silent_below
 from netanom.detectors.filters.flow_filters import inverse, link_noise
 from netanom.detectors.flow_guard.targets import Targets
 
@@ -67,12 +67,12 @@ class LinkHistory(NamedTuple):
     mean_unrest: Floats
     """From the mean distance, which is high on a link that bursts."""
     dark_below: Floats
-    """A twentieth of the load's 1st percentile."""
+    """From the load's 1st percentile."""
 
     @classmethod
     def of(cls, loads: Floats, times: Floats | None) -> "LinkHistory":
         """From links x bins, none missing."""
-        dark_below = np.maximum(quantiles(loads.astype(np.float32), 0.01), 0) / 20
+        lowest = quantiles(loads.astype(np.float32), 0.01)
         if times is not None and times[-1] - times[0] > 3 * 86400:
             firsts = np.flatnonzero(np.diff(times // MEAN_SECONDS, prepend=-np.inf))
             counts = np.diff(firsts, append=len(times))
@@ -81,7 +81,7 @@ class LinkHistory(NamedTuple):
         residuals = (loads - baseline.at(times).T).astype(np.float32, order="C")
         distances, least = np.abs(residuals), LEVEL_SHARE * np.abs(baseline.hourly).mean(axis=0)
         unrest = quantiles(distances, 0.5) + least, distances.mean(axis=1) + least
-        return cls(baseline.hourly.T.copy(), residuals, *unrest, dark_below)
+        return cls(baseline.hourly.T.copy(), residuals, *unrest, silent_below(lowest, baseline.at(None)[0]))
 
 
 @dataclass(frozen=True, eq=False)

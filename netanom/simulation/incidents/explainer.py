@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from netanom.core.arrays import Bools, Floats
-from netanom.detectors.filters.baseline import DailyBaseline, quantiles
+from netanom.detectors.filters.baseline import DailyBaseline, quantiles, silent_below
 from netanom.detectors.filters.flow_filters import Filters
 from netanom.detectors.flow_guard.targets import targets_of
 from netanom.network.routing import Routing
@@ -25,10 +25,6 @@ MARGIN = 0.1
 """Added to every target's typical peak, as a share of the mean link load, or of a lone series' own."""
 MOST_MARGINS = 8
 """No typical peak counts for more, or other targets would be blamed for the bursts of a restless one."""
-SILENCE = 0.05
-"""A link is silent under this share of its usual lowest load."""
-STEADY = 0.02
-"""A link whose usual lowest load is under this share of its level is often next to idle, and never counts as silent."""
 CYCLE_DAYS = 3
 """With a shorter history no daily cycle is learnt, or a flood would pass for its time of day's usual traffic."""
 
@@ -58,7 +54,7 @@ class Explainer:
         parts = np.array_split(np.arange(len(values)), min(max(days, _LEAST_PARTS), len(values)))
         lowest = np.quantile([loads[part].min(axis=0) for part in parts], 0.25, axis=0)
         self.link_levels = self._loads(self.baseline.at(None))[0]
-        self.silent_below = np.where(lowest > STEADY * self.link_levels, SILENCE * lowest, 0)
+        self.silent_below = silent_below(lowest, self.link_levels)
         levels = self.link_levels if measured == "series" else self.link_levels.mean()
         margin = MARGIN * np.where(levels > 0, levels, loads.mean() or 1)
 
