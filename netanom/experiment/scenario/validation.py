@@ -4,7 +4,7 @@ import dataclasses
 import re
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,8 +32,11 @@ def section_among(kinds: list[Any]) -> type[Section] | None:
     return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section)), None)
 
 
-def vocabulary(schema: type[Section]) -> dict[str, list[str]]:
-    """Every dotted key of a schema and of its built-in detectors and schemes, with the words that it takes."""
+def vocabulary(schema: type[Section], plain: Collection[str] = ()) -> dict[str, list[str]]:
+    """Every dotted key of a schema and of its built-in detectors and schemes, with the words that it takes.
+
+    The sections named in `plain` are left out, which saves loading their built-ins.
+    """
     annotations: dict[str, Any] = {name: field.annotation for name, field in schema.model_fields.items()}
     names: dict[str, list[str]] = {}
     if issubclass(schema, PluginConfig):
@@ -42,7 +45,7 @@ def vocabulary(schema: type[Section]) -> dict[str, list[str]]:
         names[schema.naming_key] = list(schema.built_in)
     words = {name: [kind for kind in kinds(each) if isinstance(kind, str)] for name, each in annotations.items()}
     for name, annotation in annotations.items():
-        if inner := section_among([annotation, *typing.get_args(annotation)]):
+        if name not in plain and (inner := section_among([annotation, *typing.get_args(annotation)])):
             words |= {f"{name}.{key}": its for key, its in vocabulary(inner).items()}
     return words | names
 
@@ -54,7 +57,8 @@ def respelled(scenario: Mapping[str, Any], schema: type[Section]) -> dict[str, A
     >>> respelled({"Detector": {"Name": ["PCA", "My.py:Svm"], "threshold": "Q", "C": 1}}, NetworkScenario)
     {'detector': {'name': ['pca', 'My.py:Svm'], 'threshold': 'q', 'C': 1}}
     """
-    return _respelled(scenario, vocabulary(schema), "")
+    plain = [name for name in ("detector", "attack") if str(scenario.get(name, "")).islower()]
+    return _respelled(scenario, vocabulary(schema, plain), "")
 
 
 def _respelled(table: Mapping[str, Any], known: Mapping[str, list[str]], place: str) -> dict[str, Any]:
