@@ -84,6 +84,9 @@ def _takes_times(function: Callable[..., Any]) -> bool:
     return "times" in inspect.signature(function).parameters
 
 
+_IMMUTABLE = float, int, str, type(None)
+
+
 def copy_detector(detector: Detector) -> Detector:
     """A deep copy. Online detectors are copied for every attack tried, so numbers and arrays take a short way."""
     kind = type(detector)
@@ -92,7 +95,7 @@ def copy_detector(detector: Detector) -> Detector:
     twin = object.__new__(kind)
     state, copies = vars(twin), {id(detector): twin}
     for name, value in vars(detector).items():
-        if isinstance(value, float | int | str) or value is None:
+        if isinstance(value, _IMMUTABLE):
             state[name] = value
         elif type(value) is np.ndarray and not value.dtype.hasobject and id(value) not in copies:
             state[name] = copies[id(value)] = value.copy("K")  # type: ignore[assignment]

@@ -49,7 +49,7 @@ def test_the_answer_comes_first_and_agrees_with_the_table_and_the_figure(result)
     last = ranking.loc["Total", 3]  # The detector that was named first.
     assert own.startswith("Against Total") and f"from {mbps(last['baseline_unnoticed_mbps'])} to" in own
     victim = last["worst_target"].partition(">")[2]
-    assert re.search(f"Total.*onto (itself|{victim}), (at least )?{mbps(last['worst_target_mbps'])}", answer)
+    assert re.search(f"Total.*{mbps(last['worst_target_mbps'])} pass, from .* onto (itself|{victim})", answer)
     ratios = rates / ranking.loc[other, "unnoticed_mbps"]
     assert re.findall(r"ratio ([\d.]+)", difference) == [f"{ratio:.2f}" for ratio in ratios]
 

@@ -18,6 +18,8 @@ CLIMBS = (2.0, 4.0, 8.0)
 """Steady climbs that are tried beside greed: each ends at this multiple of the mean that greed reached."""
 PULSES = (2, 4)
 """Pulses that are tried beside greed: each leaves out one bin in this many."""
+PILOT = 7
+"""A climb or pulse is first tried in one stretch of this many, and on the others only where it gained there."""
 
 
 class Creep(NamedTuple):
@@ -54,13 +56,23 @@ def best_creep(week: WeekUnderTest, flood: Flood) -> Creep:
     def totals(rates: Floats) -> Floats:
         return np.add.reduceat(np.where(counted, np.fmax(rates, 0), 0), starts, axis=1)
 
+    def by_bin(stretches: Bools) -> Bools:
+        return np.repeat(stretches, flood.bins, axis=1)[:, : block.bins]
+
+    def improve(wanted: Floats, stretches: Bools) -> Bools:
+        """Try these rates in these stretches, keep them where they gain, and tell where that is by over 1%."""
+        so_far = totals(best.rates)
+        if not (hopeful := by_bin(stretches & (totals(wanted) > so_far))).any():
+            return np.zeros(so_far.shape, dtype=bool)
+        rates = _creep(week, wanted * hopeful, counted & hopeful, flood.bins)
+        np.copyto(best.rates, rates, where=by_bin(totals(rates) > so_far))
+        return totals(rates) > 1.01 * so_far
+
+    pilot = np.arange(len(starts)) % PILOT == min(PILOT // 2, len(starts) // 2)
     for cap in caps:
-        wanted, so_far = np.minimum(limits, cap), totals(best.rates)
-        hopeful = np.repeat(totals(wanted) > so_far, flood.bins, axis=1)[:, : block.bins]
-        if hopeful.any():
-            rates = _creep(week, wanted * hopeful, counted & hopeful, flood.bins)
-            better = np.repeat(totals(rates) > so_far, flood.bins, axis=1)[:, : block.bins]
-            best = best._replace(rates=np.where(better, rates, best.rates))
+        wanted, noticed = np.minimum(limits, cap), np.logical_or.reduceat(np.isnan(best.rates), starts, axis=1)
+        gained = improve(wanted, pilot | noticed) & pilot
+        improve(wanted, gained.any(axis=1, keepdims=True) & ~pilot & ~noticed)
     return best
 
 
