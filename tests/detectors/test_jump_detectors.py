@@ -95,7 +95,7 @@ def test_filters_reach_the_variances_of_independent_flows(monkeypatch):
     rng = np.random.default_rng(0)
     routing = route(nx.path_graph("ABC").to_directed())
     matrix, deviations = routing.matrix.toarray(), rng.uniform(1, 3, 9)
-    learnt = Filters.learn(rng.normal(0, deviations, (40_000, 9)) @ matrix.T, routing)
+    learnt = Filters.learn(np.cov(matrix @ rng.normal(0, deviations, (40_000, 9)).T), routing)
     best = np.linalg.pinv(matrix * deviations**2 @ matrix.T)
     ratio = learnt.gains / np.diag(matrix.T @ best @ matrix)
     np.testing.assert_allclose(ratio / ratio.mean(), 1, atol=0.08)
@@ -123,17 +123,17 @@ def test_no_amount_of_chaff_on_one_path_doubles_the_threshold(kind):
 
 
 @both
-@given(seed=seeds, duration=st.sampled_from([1, 1, 3]), rejecting=st.booleans(), during=st.booleans())
+@given(seed=seeds, duration=st.sampled_from([1, 1, 3, 14]), rejecting=st.booleans(), during=st.booleans())
 def test_the_quick_paths_equal_the_plain_loops(kind, seed, duration, rejecting, during):
     rng = np.random.default_rng(seed)
     routing = ROUTING.measured(links := np.sort(rng.permutation(32)[: rng.integers(3, 33)]))
     loads = with_gaps(rng, traffic(rng, 150))[:, links]
     chaff = rng.exponential(30, (4, 150)) * [[0], [0], [1], [1]]
-    worlds = TargetBatch.of(loads, routing, routing.directions(rng.integers(0, 36, 4)), chaff)
+    batch = TargetBatch.of(loads, routing, routing.directions(rng.integers(0, 36, 4)), chaff)
     if rejecting:
-        worlds = replace(worlds, kept=worlds.kept & (chaff < 50))
-    models = fit_targets(kind(), worlds)
-    quick, plain = kind().scorer(models, worlds), Scorer(fit_each(kind(), worlds), worlds)
+        batch = replace(batch, kept=batch.kept & (chaff < 50))
+    models = fit_targets(kind(), batch)
+    quick, plain = kind().scorer(models, batch), Scorer(fit_each(kind(), batch), batch)
     profile, background = rng.uniform(10, 100, duration), chaff if during else None
     np.testing.assert_allclose(quick.thresholds, plain.thresholds)
     np.testing.assert_allclose(quick.peaks(profile, background), plain.peaks(profile, background), atol=1e-6)

@@ -8,11 +8,12 @@ variance, on which that flow's filter does not depend.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
 
-from netanom.core.arrays import Floats, Ints
+from netanom.core.arrays import Bools, Floats, Ints
 from netanom.network.routing import Routing
 
 ROUNDS = 3
@@ -36,15 +37,15 @@ class Filters:
     """Each flow's a'Pa; zero for a flow that no link sees."""
 
     @classmethod
-    def learn(cls, steps: Floats, routing: Routing) -> "Filters":
-        """From the links' steps between bins (bins x links).
+    def learn(cls, scatter: Floats, routing: Routing) -> "Filters":
+        """From the second moments of the links' steps, as `Steps.scatter` gives them (links x links).
 
         Each round multiplies a flow's variance by the ratio of what its filter lets through to what the model
         expects. The fixed point is the Gaussian maximum likelihood.
         """
         from netanom.detectors.filters.kernels import along_flows, first_variances, link_scatter
 
-        scatter, columns = _clipped_scatter(steps), columns_of(routing)
+        columns = columns_of(routing)
         typical, noise = link_noise(np.diag(scatter), LINK_NOISE)
         scatter = scatter / typical
         variances = first_variances(*columns, np.diag(scatter) + noise)
@@ -57,6 +58,14 @@ class Filters:
             precision = inverse(link_scatter(*columns, variances, noise))
             gains = along_flows(*columns, precision)
         return cls(routing, precision, gains)
+
+    def responses(self, directions: Floats) -> Floats:
+        """Directions x flows: a'P times each of these directions."""
+        starts, links, shares = columns_of(self.routing)
+        flows = np.repeat(np.arange(len(self.gains)), np.diff(starts))
+        return np.array(
+            [np.bincount(flows, row[links] * shares, len(self.gains)) for row in directions @ self.precision]
+        )
 
     def explain(self, changes: Floats, least: Floats) -> tuple[Ints, Floats]:
         """For each row of link changes, the flow that explains most of it and that flow's own change.
@@ -74,6 +83,12 @@ def columns_of(routing: Routing) -> tuple[Ints, Ints, Floats]:
     return matrix.indptr, matrix.indices, matrix.data.astype(float, copy=False)
 
 
+@lru_cache(maxsize=2)
+def seen_shares(routing: Routing) -> Floats:
+    """The share of each flow that crosses a measured link, at most 1."""
+    return np.minimum(routing.matrix.sum(axis=0), 1)
+
+
 def link_noise(variances: Floats, share: float) -> tuple[float, Floats]:
     """The median link's variance, and in units of that, each link's own noise.
 
@@ -85,13 +100,37 @@ def link_noise(variances: Floats, share: float) -> tuple[float, Floats]:
     return typical, np.where(moves, share, max(variances.max() / typical, 1))
 
 
-def _clipped_scatter(steps: Floats) -> Floats:
-    """The second moments of the steps, in which no spike can weigh much."""
-    lengths = np.einsum("ij,ij->i", steps, steps)
+class Steps:
+    """Changes of the link loads (bins x links). Most are not clipped under any chaff, and are summed up only once."""
+
+    def __init__(self, steps: Floats) -> None:
+        self._steps = steps
+        self._lengths = np.einsum("ij,ij->i", self._steps, self._steps)
+        self._long = _clipping(self._lengths) < 1
+        self._scatter = _scatter(self._steps, ~self._long)
+
+    def scatter(self, direction: Floats | None = None, chaff: Floats | None = None) -> Floats:
+        """Their second moments, in which no spike can weigh much, with this chaff along this direction."""
+        steps = self._steps
+        a = np.zeros(steps.shape[1]) if direction is None else direction
+        added = np.zeros(len(steps)) if chaff is None else np.diff(chaff)
+        weights = _clipping(self._lengths + added * (2 * (steps @ a) + added * (a @ a)))
+        scatter = self._scatter + _scatter(steps, weights * self._long) - _scatter(steps, (1 - weights) * ~self._long)
+        half = np.outer(a, (weights * added) @ steps + (weights * added) @ added / 2 * a)
+        return (scatter + half + half.T) / len(steps)
+
+
+def _clipping(lengths: Floats) -> Floats:
+    """The factors by which these squared lengths are cut."""
     moving = np.sort(lengths[lengths > 0])
     limit = moving[int(UNCLIPPED * len(moving))] if len(moving) else 1.0
-    clipped = steps * np.sqrt(limit / np.maximum(lengths, limit))[:, None]
-    return clipped.T @ clipped / len(steps)
+    return limit / np.maximum(lengths, limit)
+
+
+def _scatter(rows: Floats, weights: Floats | Bools) -> Floats:
+    used = np.flatnonzero(weights)
+    scaled = rows[used] * np.sqrt(weights[used], dtype=float)[:, None]
+    return scaled.T @ scaled
 
 
 def inverse(matrix: Floats) -> Floats:

@@ -9,7 +9,7 @@ delete the `__pycache__` folders under `detectors`.
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
-from netanom.core.kernels import kernel
+from netanom.core.kernels import inlined, kernel
 
 
 @kernel
@@ -54,7 +54,7 @@ def along_flows(starts: Ints, links: Ints, shares: Floats, matrix: Floats) -> Fl
     return forms
 
 
-@kernel
+@inlined
 def sum_rows(rows: Floats, links: Ints, shares: Floats, weight: float, series: Floats) -> None:
     """series = weight x the sum of these links' rows, each times its share."""
     last = len(links) - 1

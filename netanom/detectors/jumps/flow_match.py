@@ -3,23 +3,24 @@
 import copy
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import ClassVar, Self
 
 import numpy as np
 from pydantic.dataclasses import dataclass
 
-from netanom.core.arrays import Floats, Ints, present_bins
+from netanom.core.arrays import Floats, Ints, aligned_zeros, present_bins
 from netanom.core.units import Rate
 from netanom.detectors.base import Cost, Detector
 from netanom.detectors.batch import Scorer, Trials, fit_each
-from netanom.detectors.filters.flow_filters import Filters, columns_of
+from netanom.detectors.filters.flow_filters import Filters, Steps, columns_of, seen_shares
 from netanom.detectors.jumps.innovations import (
     REACH,
     bins_before,
     default_min_size,
     innovations,
     link_levels,
+    min_sizes,
     training_bins,
 )
 from netanom.detectors.target_batch import TargetBatch
@@ -31,6 +32,11 @@ _LEAD = 13
 _LEVELS_HELD = 2**21
 """How many levels of flows are held at once for attacks that go bin by bin."""
 
+_BINS_REPLAYED = 2**13
+"""How many bins of floods that meet a gap are scored at once."""
+
+_SPIKE = np.ones(1)
+
 
 @dataclass(kw_only=True)
 class FlowMatch:
@@ -38,7 +44,7 @@ class FlowMatch:
 
     PCA falls to chaff because a flow's direction can be pulled into a subspace that is never examined. Here
     every direction is examined, through filters that chaff hardly changes (see `flow_filters`). A flow's
-    *jump* is its level over the highest of the three bins before. It is held against a *bar* between a third
+    *jump* is its level over the highest of the three bins before. It is held against a *limit* between a third
     of `min_size` and `min_size`, set by how restless the flow was in the twelve bins before, so no training
     week can raise it. A *ramp* is a rise over those twelve bins, less its steepest step, that passes both
     `min_size` and the level it began from, and is still climbing. The score is the highest of these ratios
@@ -64,20 +70,21 @@ class FlowMatch:
 
     def fit(self, loads: Floats, routing: Routing) -> Self:
         loads = training_bins(loads)
-        return self._learn(np.diff(loads, axis=0), link_levels(loads), routing)
+        size = self.min_size or default_min_size(link_levels(loads))
+        return self._learn(Steps(np.diff(loads, axis=0)).scatter(), size, routing)
 
     def score(self, loads: Floats) -> Floats:
         return self._scores(_History(loads))[0]
 
     def identify(self, loads: Floats) -> tuple[Ints, Floats]:
         """The flow that best explains each bin's jump, or its rise where the ramp scores higher, and its size."""
-        from netanom.detectors.jumps.flow_match_kernels import LOWEST_BAR
+        from netanom.detectors.jumps.flow_match_kernels import LOWEST_LIMIT
 
         history = _History(loads)
-        jumps, ramps = self._watch(history)[0]
+        scores, jumps = self._scores(history)[0], self._scores(history, ramps=False)[0]
         rises = loads - history.loads[:, 1 : 1 + len(loads)].T
-        changes = np.nan_to_num(np.where((ramps > jumps)[:, None], rises, innovations(loads)))
-        return self.filters_.explain(changes, self.threshold_ * np.minimum(LOWEST_BAR * np.maximum(jumps, ramps), 1))
+        changes = np.nan_to_num(np.where((scores > jumps)[:, None], rises, innovations(loads)))
+        return self.filters_.explain(changes, np.fmin(LOWEST_LIMIT * scores, self.threshold_))
 
     def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
         return Cost(7e-6 * len(routing.flows), 3e-6 * len(routing.flows), threads=True)
@@ -87,42 +94,49 @@ class FlowMatch:
         if (batch.kept != batch.kept[0]).any():
             return fit_each(self, batch)
         kept = batch.kept[0]
-        loads = training_bins(np.where(kept[:, None], batch.loads, np.nan))
-        clean_steps, clean_levels = np.diff(loads, axis=0), link_levels(loads)
-        models: list[Detector] = []
-        steps = clean_steps.copy()
-        for direction, chaff in zip(batch.paths[0], batch.chaff, strict=True):
-            links, levels = np.flatnonzero(direction), clean_levels.copy()
-            poisoned = loads[:, links] + chaff[kept, None] * direction[links]
-            steps[:, links], levels[links] = np.diff(poisoned, axis=0), link_levels(poisoned)
-            models.append(copy.copy(self)._learn(steps, levels, batch.routing))
-            steps[:, links] = clean_steps[:, links]
-        return models
+        steps, sizes = Steps(np.diff(training_bins(batch.loads[kept]), axis=0)), min_sizes(self.min_size, batch)
+        scatters = map(steps.scatter, batch.paths[0], batch.chaff[:, kept])
+        return [copy.copy(self)._learn(*own, batch.routing) for own in zip(scatters, sizes, strict=True)]
 
     def scorer(self, models: Sequence["FlowMatch"], batch: TargetBatch) -> Scorer:
-        return _SpikeScorer(models, batch)
+        return _LevelScorer(models, batch)
 
-    def _learn(self, steps: Floats, levels: Floats, routing: Routing) -> Self:
-        self.threshold_ = self.min_size or default_min_size(levels)
-        self.filters_ = Filters.learn(steps, routing)
+    def _learn(self, scatter: Floats, min_size: float, routing: Routing) -> Self:
+        self.threshold_, self.filters_ = min_size, Filters.learn(scatter, routing)
         # A flow of which the links see only a part counts for that part, or their noise would be magnified.
-        seen, gains = np.minimum(routing.matrix.sum(axis=0), 1), self.filters_.gains
+        seen, gains = seen_shares(routing), self.filters_.gains
         self.weights_ = seen / np.where(gains > 0, gains, np.inf)
         return self
 
-    def _watch(self, history: "_History", spikes: Floats | None = None) -> Floats:
-        """Jump and ramp scores; after them, for each row of link loads in `spikes`, those of each bin with it added."""
-        from netanom.detectors.jumps.flow_match_kernels import watch_flows
+    def _scores(
+        self, history: "_History", floods: Floats | None = None, profile: Floats = _SPIKE, ramps: bool = True
+    ) -> tuple[Floats, Floats]:
+        """Each bin's score, and floods x starts of the highest score while a flood of `profile` lasts.
 
-        routing, precision, weights = self.filters_.routing, self.filters_.precision, self.weights_ / self.threshold_
-        lifts = np.zeros((1, len(weights)))
-        if spikes is not None:
-            lifts = np.vstack([lifts, weights * (spikes @ precision @ routing.matrix)])
-        whitened = precision @ history.loads
-        return watch_flows(*columns_of(routing), weights, whitened, history.unknown, np.ascontiguousarray(lifts))
+        `floods` has a row for each flood's direction. Where the flood is longer than a bin, the result holds only for
+        starts that have no missing bin in the flood or just before it.
+        """
+        from netanom.detectors.jumps.flow_match_kernels import CHUNK, TILE, raise_tile
 
-    def _scores(self, history: "_History", spikes: Floats | None = None) -> Floats:
-        return self._watch(history, spikes).max(axis=1) * (self.threshold_ * history.scored)
+        columns, precision = columns_of(self.filters_.routing), self.filters_.precision
+        weights, bins, early = self.weights_ / self.threshold_, len(history.scored), len(profile) - 1
+        lifts = np.empty((0, len(weights))) if floods is None else self.filters_.responses(floods) * weights
+        # The flows that the floods lift most go first, and then the noisiest: few others can then raise a score.
+        urgency = weights.copy()
+        urgency[lifts.argmax(axis=1)] *= 1e9
+        order = np.argsort(-urgency)[: np.count_nonzero(weights)]
+        tried = columns, weights, order, ramps, lifts, np.concatenate([np.zeros(_LEAD), profile])
+
+        scores, peaks = np.zeros(bins + TILE), np.zeros((len(lifts), early + bins + TILE))
+        scores[bins:] = peaks[:, :early] = peaks[:, bins:] = np.inf  # What is not within the bins needs no score.
+        rows, unknown = aligned_zeros(len(precision) + 1, _LEAD + TILE), np.append(history.unknown, np.zeros(TILE))
+        lowest = np.zeros((len(lifts), len(scores) // CHUNK))
+        for first in range(0, bins, TILE):
+            loads = history.loads[:, first : first + _LEAD + TILE]
+            np.matmul(precision, loads, out=rows[:-1, : loads.shape[1]])
+            raise_tile(*tried, rows, unknown, first, scores, peaks, lowest)
+        scale = self.threshold_ * history.scored
+        return scores[:bins] * scale, peaks[:, early:bins] * scale[: max(bins - early, 0)]
 
 
 class _History:
@@ -139,6 +153,7 @@ class _History:
         rows = np.where(present | (latest == bins), following, latest)
         self.rows = np.r_[np.full(_LEAD, following[0]), rows]
         self.loads = np.ascontiguousarray(loads[self.rows].T, dtype=float)
+        self.loads[:, ~present[self.rows]] = 0  # Missing bins at the end, which have none to repeat.
         absent = np.r_[0, np.cumsum(np.r_[np.ones(_LEAD, dtype=bool), ~present])]
         self.unknown = (absent[_LEAD:-1] - absent[: len(loads)]) / _LEAD
         self.scored = np.where(present, latest < bins, np.nan)
@@ -146,7 +161,7 @@ class _History:
     @contextmanager
     def adding(self, series: Floats, direction: Floats) -> Iterator[None]:
         """For a while, the loads carry `series` along a path. That is quicker than a copy of them."""
-        links = np.flatnonzero(direction)
+        links = np.flatnonzero(direction * series.any())
         clean = self.loads[links]
         self.loads[links] = clean + direction[links, None] * series[self.rows]
         try:
@@ -155,8 +170,8 @@ class _History:
             self.loads[links] = clean
 
 
-class _SpikeScorer(Scorer):
-    """Baselines and bars come from earlier bins alone, so one pass tries a spike in every bin."""
+class _LevelScorer(Scorer):
+    """A flood lifts every flow's level in proportion, so one pass over the flows tries it at every start."""
 
     def __init__(self, models: Sequence[FlowMatch], batch: TargetBatch) -> None:
         super().__init__(models, batch)
@@ -172,45 +187,64 @@ class _SpikeScorer(Scorer):
         return self._clean
 
     def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
-        if len(profile) > 1:
-            return super().peaks(profile, background)
-        plain, spiked = self._each(background, float(profile[0]))
+        scores, peaks = self._each(background, profile)
         if background is None:
-            self._clean = plain
-        return spiked
+            self._clean = scores
+        if len(profile) > 1:
+            absent = np.cumsum(np.r_[0, 1, ~self.batch.present])
+            starts = np.flatnonzero(absent[len(profile) + 1 :] > absent[: peaks.shape[1]])
+            self._replay(starts, profile, background, peaks)
+        return peaks
 
     def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> Trials:
         return _LevelTrials(self, targets, starts, background)
 
-    def _each(self, added: Floats | None, size: float | None = None) -> Floats:
-        """The scores, and with `size` those under that spike too, each as targets x bins."""
-        history, directions, shape = self._history, self.batch.paths[0], self.batch.chaff.shape
-        series = np.broadcast_to(0.0 if added is None else added, shape)
-        alike = defaultdict(list)  # TargetBatch with one model and nothing added have the same levels.
+    def _each(self, added: Floats | None, profile: Floats | None = None) -> tuple[Floats, Floats]:
+        """Targets x bins of scores, and with `profile` targets x starts of peaks."""
+        history, directions, series = self._history, self.batch.paths[0], self.per_bin(added)
+        alike = defaultdict(list)  # Targets with one model and nothing added have the same levels.
         for target, model in enumerate(self._models):
-            alike[id(model), target if series[target].any() else None].append(target)
-        scores = np.empty((1 if size is None else 2, *shape))
-        for targets in alike.values():
-            first = targets[0]
-            with history.adding(series[first], directions[first]):
-                rows = self._models[first]._scores(history, None if size is None else size * directions[targets])
-            scores[0, targets] = rows[0]
-            if size is not None:
-                scores[1, targets] = rows[1:]
-        return scores
+            alike[id(model), target if added is not None and series[target].any() else None].append(target)
+        scores = np.empty(series.shape)
+        peaks = np.empty((len(series), 0 if profile is None else self.batch.bins - len(profile) + 1))
+        for (_, own), targets in alike.items():
+            model = self._models[targets[0]]
+            with nullcontext() if own is None else history.adding(series[own], directions[own]):
+                if profile is None:
+                    scores[targets] = model._scores(history)[0]
+                else:
+                    scores[targets], peaks[targets] = model._scores(history, directions[targets], profile)
+        return scores, peaks
+
+    def _replay(self, starts: Ints, profile: Floats, background: Floats | None, peaks: Floats) -> None:
+        """Fill in the peaks of floods that meet a gap, where a missing bin repeats another with its flood.
+
+        Each flood is put behind the bins that its scores read, and many are scored end to end.
+        """
+        memory, series = FlowMatch.memory, self.per_bin(background)
+        flood = np.r_[np.zeros(memory), profile]
+        for first in range(0, len(starts), count := 1 + _BINS_REPLAYED // len(flood)):
+            part = starts[first : first + count]
+            bins = (part[:, None] + np.arange(-memory, len(profile))).ravel()
+            history = _History(np.where(bins[:, None] < 0, np.nan, self.batch.loads.take(bins, axis=0, mode="clip")))
+            floods = np.tile(flood, len(part))
+            for target, model in enumerate(self._models):
+                with history.adding(series[target].take(bins, mode="clip") + floods, self.batch.paths[0, target]):
+                    scores = model._scores(history)[0].reshape(len(part), -1)
+                peaks[target, part] = np.fmax.reduce(scores[:, memory:], axis=1)
 
 
 class _LevelTrials(Trials):
-    """A flood lifts every flow's level in proportion, so the largest rate follows from the levels without it."""
+    """The largest unflagged rate follows from the levels without the flood, and from how it lifts them."""
 
-    def __init__(self, scorer: _SpikeScorer, targets: Ints, starts: Ints, background: Floats | None) -> None:
+    def __init__(self, scorer: _LevelScorer, targets: Ints, starts: Ints, background: Floats | None) -> None:
         super().__init__(scorer, targets, starts, background)
         self._history, self._models, paths = scorer._history, scorer._models, scorer.batch.paths[0]
         self._filters: dict[int, Floats] = {}
         self._lifts = np.empty((len(targets), len(scorer.batch.routing.flows)))
         for target in np.unique(targets).tolist():
             self._lifts[targets == target] = self._read(target, paths[target, None])
-        self._limits = (scorer.thresholds / [model.threshold_ for model in self._models])[targets]
+        self._limits: Floats = (scorer.thresholds / np.array([model.threshold_ for model in self._models]))[targets]
         spacing = np.diff(np.unique(np.r_[starts, scorer.batch.bins])).min()
         self._ahead = int(np.clip(_LEVELS_HELD // self._lifts.size - _LEAD, _LEAD, max(spacing, _LEAD)))
         self._levels, self._step = np.empty((len(targets), _LEAD + self._ahead, self._lifts.shape[1])), self._ahead

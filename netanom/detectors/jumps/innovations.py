@@ -4,6 +4,7 @@ import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints, present_bins
 from netanom.core.errors import InputError
+from netanom.detectors.target_batch import TargetBatch
 
 REACH = 6
 """How many bins back a detector looks for one that is present."""
@@ -63,6 +64,19 @@ def default_min_size(levels: Floats) -> float:
             'Set detector.min_size, such as "100 Mbit/s".'
         )
     return MIN_SIZE_SHARE * float(np.minimum(busy, 4 * busy[len(busy) * 3 // 4]).sum()) / len(levels)
+
+
+def min_sizes(given: float | None, batch: TargetBatch) -> list[float]:
+    """Each target's `min_size`, if all keep the same bins. Chaff changes the levels of its own links alone."""
+    loads = training_bins(batch.loads[batch.kept[0]])
+    if given:
+        return [given] * len(batch)
+    sizes, clean, by_link = [], link_levels(loads), np.ascontiguousarray(loads.T)
+    for direction, chaff in zip(batch.paths[0], batch.chaff[:, batch.kept[0]], strict=True):
+        links, levels = np.flatnonzero(direction), clean.copy()
+        levels[links] = link_levels((by_link[links] + direction[links, None] * chaff).T)
+        sizes.append(default_min_size(levels))
+    return sizes
 
 
 def training_bins(loads: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """`link-jump`: the simple baseline."""
 
+import copy
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
@@ -8,15 +9,15 @@ from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.units import Rate
-from netanom.detectors.base import Cost
-from netanom.detectors.batch import Scorer, Trials
+from netanom.detectors.base import Cost, Detector
+from netanom.detectors.batch import Scorer, Trials, fit_each, highest_within
 from netanom.detectors.jumps.innovations import (
     REACH,
     bins_before,
     default_min_size,
     innovations,
     link_levels,
-    median_of_three,
+    min_sizes,
     training_bins,
 )
 from netanom.detectors.target_batch import TargetBatch
@@ -54,6 +55,14 @@ class LinkJump:
     def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
         return Cost(1.5e-5 * len(routing.links), 4e-6 * len(routing.links), threads=True)
 
+    def fit_many(self, batch: TargetBatch) -> list[Detector]:
+        if (batch.kept != batch.kept[0]).any():
+            return fit_each(self, batch)
+        models: list[Detector] = [copy.copy(self) for _ in range(len(batch))]
+        for model, size in zip(models, min_sizes(self.min_size, batch), strict=True):
+            model.threshold_ = size
+        return models
+
     def scorer(self, models: Sequence["LinkJump"], batch: TargetBatch) -> Scorer:
         return _PathScorer(models, batch)
 
@@ -64,18 +73,21 @@ class _PathScorer(Scorer):
     def __init__(self, models: Sequence[LinkJump], batch: TargetBatch) -> None:
         super().__init__(models, batch)
         self.before = bins_before(batch.present)
-        self._loads = np.ascontiguousarray(batch.loads.T)
+        self._loads = np.ascontiguousarray(batch.loads.T, dtype=float)
         jumps = np.ascontiguousarray(innovations(batch.loads).T)
-        self.elsewhere = np.array([jumps[path == 0].max(axis=0, initial=0) for path in batch.paths[0]])
+        paths, kinds = np.unique(batch.paths[0] == 0, axis=0, return_inverse=True)
+        self.elsewhere = np.array([jumps[others].max(axis=0, initial=0) for others in paths])[kinds]
 
     def scores(self, added: Floats | None = None) -> Floats:
-        scores = self.elsewhere.copy()
-        series = np.broadcast_to(0.0 if added is None else added, scores.shape)
-        for path, own, row in zip(self.batch.paths[0], series, scores, strict=True):
-            loads = self._loads[path != 0] + np.outer(path[path != 0], own)
-            baseline = median_of_three(*(loads.take(bins, axis=1) for bins in self.before))
-            np.maximum(row, (loads - baseline).max(axis=0, initial=0), out=row)
-        return scores
+        return self.peaks(np.zeros(1), added)
+
+    def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
+        from netanom.detectors.jumps.link_jump_kernels import raise_peaks
+
+        peaks = np.array(highest_within(self.elsewhere, len(profile)), order="C")
+        rates, paths = np.concatenate([np.zeros(REACH), profile]), np.ascontiguousarray(self.batch.paths[0])
+        raise_peaks(self._loads, self.before, paths, np.array(self.per_bin(background), order="C"), rates, peaks)
+        return peaks
 
     def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> Trials:
         return _PathTrials(self, targets, starts, background)

@@ -5,7 +5,7 @@ import numpy as np
 from netanom.core.arrays import Floats, Ints, present_bins
 from netanom.core.errors import InputError
 from netanom.detectors.base import call_with_times, copy_detector, is_online, memory_of
-from netanom.detectors.filters.flow_filters import Filters
+from netanom.detectors.filters.flow_filters import Filters, Steps
 from netanom.detectors.target_batch import TargetBatch
 from netanom.experiment.watch.stretch import Stretch
 
@@ -40,7 +40,7 @@ def _by_filters(stretch: Stretch, alarms: Ints, earlier: list[TargetBatch]) -> t
     lead = before[-3:] if len(before) > 2 else np.tile(np.median(training, axis=0), (3, 1))
     rows = np.searchsorted(calm, alarms) + np.arange(3)[:, None]
     changes = stretch.loads[alarms] - np.median(np.vstack([lead, stretch.loads[calm]])[rows], axis=0)
-    filters = Filters.learn(np.diff(training, axis=0), stretch.seen.routing)
+    filters = Filters.learn(Steps(np.diff(training, axis=0)).scatter(), stretch.seen.routing)
     return filters.explain(changes, np.abs(changes).max(axis=1) / 4)
 
 

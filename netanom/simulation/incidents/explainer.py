@@ -10,7 +10,7 @@ from scipy import sparse
 
 from netanom.core.arrays import Bools, Floats
 from netanom.detectors.filters.baseline import DailyBaseline, quantiles, silent_below
-from netanom.detectors.filters.flow_filters import Filters
+from netanom.detectors.filters.flow_filters import Filters, Steps
 from netanom.detectors.flow_guard.targets import targets_of
 from netanom.network.routing import Routing
 from netanom.simulation.incidents import silence
@@ -59,7 +59,7 @@ class Explainer:
         margin = MARGIN * np.where(levels > 0, levels, loads.mean() or 1)
 
         if measured == "links":
-            precision = Filters.learn(deviations, routing).precision
+            precision = Filters.learn(Steps(deviations).scatter(), routing).precision
             # Scaled to Mbit/s. What enters a node leaves it, so about a fifth of the dimensions hold nothing.
             sample = deviations[:: 1 + len(deviations) // 500]
             typical = np.median(np.einsum("ij,ij->i", sample @ precision, sample)) / (0.8 * len(precision))
