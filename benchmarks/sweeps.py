@@ -26,7 +26,9 @@ def sweep(job, scenario, sample, repeats=3):
     study = open_study(read_scenario(scenario))
     plans, inputs = study.plans[: study.asked], study.plans[0].inputs
     weeks = [inputs.trace(0).week(index) for index in range(plans[0].tested.stop + 1)]
-    flows = np.sort(np.random.default_rng(0).choice([target.flows[0] for target in inputs.targets], sample, replace=False))
+    flows = np.sort(
+        np.random.default_rng(0).choice([target.flows[0] for target in inputs.targets], sample, replace=False)
+    )
     rows = []
 
     def loop(solver=plain.QUICKEST):
@@ -38,7 +40,9 @@ def sweep(job, scenario, sample, repeats=3):
     whole = len(inputs.targets) / sample
     with threadpool_limits(1):
         one_core = seconds(loop, 2) * whole
-        untuned = seconds(lambda: loop("auto"), 1) * whole if 10 * len(inputs.routing.links) > len(weeks[0].loads) else 0
+        untuned = (
+            seconds(lambda: loop("auto"), 1) * whole if 10 * len(inputs.routing.links) > len(weeks[0].loads) else 0
+        )
     all_cores = min(one_core, seconds(loop, 1) * whole)  # More BLAS threads may not help it.
     table = netanom.run(scenario, jobs=1).flows
     if "detector" not in scenario:

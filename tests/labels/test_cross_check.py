@@ -156,7 +156,7 @@ def test_the_codes_of_categories_have_no_order():
 
 
 def test_flips_near_the_boundary_of_tight_clusters_are_found_with_a_note():
-    x, cluster, centres = make_blobs(2400, 14, centers=30, cluster_std=0.3, random_state=0, return_centers=True)
+    x, cluster, centres = make_blobs(2400, 20, centers=30, cluster_std=0.3, random_state=0, return_centers=True)
     side = centres[cluster, 0] - np.median(centres[:, 0])
     bad = (abs(side) < np.quantile(abs(side), 0.4)) & (np.random.default_rng(0).random(2400) < 0.28)
     verdict = defend(x, (side > 0) ^ bad)

@@ -54,9 +54,13 @@ class ClusteredRows:
         self.candidates = list(_ward_clusters(by_both, y))
         self.linear = _HeldOutRidge(ranks.astype(float) @ ranks.T + 1, len(y) / 100, y)
         self.local = _HeldOutRidge(np.exp(-(by_both**2) / 4) + 0.1, 0.3, y)
-        self.spacing = np.array([_neighbour(self.by_rank, 2), _neighbour(self.by_range, 2)]) + 1e-6
+        # A flood of near copies says nothing of how far apart rows usually are, so it sets no scale.
+        self.is_flood = np.quantile(self.by_rank, MOST_SHARE, axis=1) < 0.1 * self.by_rank.mean(axis=1)
+        self.is_flood &= np.count_nonzero(~self.is_flood) > 3
+        others = np.ix_(~self.is_flood, ~self.is_flood)
+        self.spacing = np.array([_neighbour(self.by_rank[others], 2), _neighbour(self.by_range[others], 2)]) + 1e-6
         # Traffic is like this: floods and scans are near copies, and wide gaps between clusters are the rule.
-        self.is_clumped = self.spacing[0] < 0.35 * _neighbour(self.by_rank, len(y) // 4) + 2e-6
+        self.is_clumped = _neighbour(self.by_rank, 2) < 0.35 * _neighbour(self.by_rank, len(y) // 4) + 1e-6
 
     def remove(self, rows: Ints) -> None:
         """Leave these rows out of every later comparison."""
@@ -67,7 +71,7 @@ class ClusteredRows:
     def clusters(self) -> Iterator[Cluster]:
         """Every cluster, at every scale, but those whose label the other rows predict well."""
         leads_alone, mean_distance = self.linear.leads_alone(), self.by_rank[:, self.kept].mean(axis=1)
-        usual = np.median(mean_distance[self.kept])
+        usual = np.median(mean_distance[self.kept & ~self.is_flood])
         for rows in self.candidates:
             rows, outside = rows[self.kept[rows]], self.kept.copy()
             outside[rows] = False

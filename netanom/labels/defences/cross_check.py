@@ -7,7 +7,7 @@ import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.seeds import generator
-from netanom.labels.defences.boundary import BOUNDARY_NOTE, BOUNDARY_ODDS, LEAST_FEATURES, has_too_many_errors
+from netanom.labels.defences.boundary import BOUNDARY_NOTE, boundary_odds
 from netanom.labels.defences.groups import judge_groups
 from netanom.labels.defences.held_out import LEAST_TREE_ROWS, TREE_CLASSES, Kernel, Trees, model_logits
 from netanom.labels.defences.mixture import odds_of_bad
@@ -65,9 +65,11 @@ class CrossCheck:
             odds = np.maximum(odds + rarity, np.where(groups.poison, POISON_ODDS, -np.inf))
             keep = odds <= max(0, float(np.median(odds)))
         suggested, notes = best_other(chances, y), _caution(chances.argmax(axis=1)[keep], y[keep])
-        if groups.is_clumped and x.shape[1] >= LEAST_FEATURES and has_too_many_errors(chances, y, ~keep):
-            own, other = (np.log(chances[np.arange(len(y)), label] + 1e-30) for label in (y, suggested))
-            odds, notes = np.maximum(odds, other - own + rarity - BOUNDARY_ODDS), (BOUNDARY_NOTE,)
+        if (
+            groups.is_clumped
+            and (near := boundary_odds(x[order[:SAMPLE]][:, ~categorical], chances, y, keep)) is not None
+        ):
+            odds, notes = np.maximum(odds, near + rarity), (BOUNDARY_NOTE,)
         # Rows that the models flag one by one do not vouch for each other, and are no family.
         undecided = [
             replace(group, rows=group.rows[keep[group.rows]])

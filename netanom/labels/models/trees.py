@@ -69,7 +69,7 @@ def boosted_logits(
         chance /= chance.sum(axis=0)
         features = np.sort(rng.permutation(varied)[:seen]).astype(np.uint32)
         slopes = targets - chance, chance * (1 - chance)
-        _add_tree(bins, features, sizes[features], *slopes, logits, rate, rng.integers(2**31))
+        _add_tree(bins, features, sizes[features], *slopes, logits, rate, int(rng.integers(2**31)))
     found = logits[:, len(train) :]
     return (found - found.mean(axis=0)).T
 
