@@ -77,7 +77,7 @@ def job_of(keys: Mapping[str, Any], per_day: float | None = None) -> Job:
 
 def open_network(job: Job) -> Routing | None:
     """The job's routing, unless it has too many flows to watch."""
-    return job.network and load_routing(job.network, most_flows=MAX_FLOWS)
+    return load_routing(job.network, most_flows=MAX_FLOWS) if job.network else None
 
 
 def open_traffic(

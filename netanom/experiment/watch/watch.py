@@ -205,4 +205,4 @@ def _excess_at_end(model: Detector, loads: Floats, times: Floats) -> float:
     if not reads_earlier_bins(model):
         loads, times = loads[-1:], times[-1:]
     scores = score_present(copy_detector(model) if is_online(model) else model, loads, times)
-    return float(excess(scores[-1], model.threshold_))
+    return float(excess(scores[-1], np.asarray(model.threshold_)))

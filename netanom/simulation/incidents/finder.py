@@ -145,7 +145,7 @@ class IncidentFinder:
         state, tracker, first = self.state, self.state.tracker, self.state.now
         values = np.vstack([self._between(first - 1, first) if first else np.nan * values[:1], values])
         excess, times, first = np.r_[np.nan, excess], self.clock.times(first - 1, len(values)), first - 1
-        present, explained = present_bins(values), {}
+        present, explained = present_bins(values), dict[int, list[Departure]]()
 
         def explain(rows: Ints) -> None:
             found = self.explainer.explain(values[rows], times[rows], excess[rows] > 0)

@@ -95,7 +95,8 @@ def _best(facts: Floats, strict: float) -> int:
 @kernel
 def _explain(geometry: Geometry, pool: Ints, facts: Floats, strict: float, chosen: Ints, sizes: Floats) -> None:
     overlaps, basis = np.empty((len(chosen), len(pool))), np.empty((len(chosen), len(pool)))
-    count, clear = np.intp(0), 0
+    count: int = np.intp(0)  # type: ignore[assignment]  # numba would compile the callees twice for a literal 0.
+    clear = 0
     while count < len(chosen):
         best = _best(facts, 1.0 if count else strict)
         if best < 0:

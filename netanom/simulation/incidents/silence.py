@@ -54,7 +54,7 @@ def dark_flows(routing: Routing, found: list[Failure]) -> Bools:
 
 def detours(routing: Routing, silent: Bools) -> sparse.csc_array:
     """The routing matrix with the silent links down. Where there is no topology to route on, it is unchanged."""
-    down = {tuple(routing.links[link].split(">")) for link in np.flatnonzero(silent)}
+    down = {routing.links[link].partition(">")[::2] for link in np.flatnonzero(silent)}
     if routing.graph is None or not (down := down & set(routing.graph.edges)):
         return routing.matrix
     whole = route(routing.graph, down)

@@ -16,7 +16,7 @@ from netanom.api.inspect import draft_columns
 from netanom.api.loading import load_traffic, synthetic_traffic
 
 BINS, LOST = 3 * 2016, [3000, 3001, 4444]
-PAGE = Path(__file__).parents[2] / "docs/monitoring.md"
+PAGE = Path(__file__).parents[3] / "docs/monitoring.md"
 
 
 @pytest.fixture(scope="module")

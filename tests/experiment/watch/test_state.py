@@ -20,7 +20,7 @@ from netanom.experiment.watch import folder as state_folder
 
 WEEK = 84
 """In bins of two hours."""
-STORED = Path(__file__).parents[1] / "stored" / "state-1"
+STORED = Path(__file__).parents[2] / "stored" / "state-1"
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs os.fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
