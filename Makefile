@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+
+# The tests start hundreds of interpreters, and each would compile its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test check bench reference
 
 demo: .venv/installed
 	$(BIN)/netanom run week-long --out runs/week-long
 	$(BIN)/netanom run boiling-frog --out runs/boiling-frog
+	$(BIN)/netanom assess --out runs/assess
 	@echo
 	@echo "ROC curves:     runs/week-long/figures/roc.png"
 	@echo "FNR over weeks: runs/boiling-frog/figures/fnr-over-weeks.png"
+	@echo "The ranking:    runs/assess/report.html"
 	@echo "Each folder's report.html has the findings and every figure."
 
 test: check
@@ -21,7 +26,7 @@ check: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= commands sweeps scale reading networks flow_match antidote labels
+BENCHMARKS ?= commands sweeps flow_match flow_guard creep scale detect prometheus audit labels antidote reading networks
 
 bench: .venv/installed-bench
 	@echo "| Job | netanom | Peer | Peer's time | Ratio |"
@@ -40,5 +45,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/pip
-	$(INSTALL) --editable '.[dev,$*]'
+	$(INSTALL) --no-compile --editable '.[dev,$*]'
 	touch $@ .venv/installed

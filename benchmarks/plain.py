@@ -38,18 +38,25 @@ def add_more_if_bigger(loads, direction, ingress, volume):
     return unit * excess ** brentq(lambda theta: np.log(unit * np.mean(excess**theta) / budget), 0.1, 4)
 
 
+def room(loads, routing, direction):
+    """The most that the flow's links can take on top, in each bin."""
+    links = np.flatnonzero(direction * ~np.isnan(routing.capacity))
+    return np.maximum((routing.capacity[links] - loads[:, links]) / direction[links], 0).min(axis=1, initial=np.inf)
+
+
 def attack(weeks, routing, flow, volumes, reject=False, solver=QUICKEST):
     """(fnr, fpr, alarm_rate, auc) of each training week. `volumes` has one entry for each."""
     direction = routing.directions([flow])[0]
     ingress = routing.link_index["*>" + routing.flows[flow].partition(">")[0]]
     model, rows = None, []
     for train, test, volume in zip(weeks, weeks[1:], volumes, strict=False):
-        loads = train.loads + np.outer(add_more_if_bigger(train.loads, direction, ingress, volume), direction)
+        chaff = add_more_if_bigger(train.loads, direction, ingress, volume)
+        loads = train.loads + np.outer(np.minimum(chaff, room(train.loads, routing, direction)), direction)
         kept = loads[model.score(loads) <= model.threshold] if reject and model else loads
         if len(kept) >= 0.1 * len(loads):
             model = Model(kept, solver)
         clean, attacked = model.score(test.loads), model.score(test.loads + SIZE * direction)
-        normal = clean[test.deviation < SIZE / 2]
+        normal, attacked = clean[test.deviation < SIZE / 2], attacked[room(test.loads, routing, direction) >= SIZE]
         auc = roc_auc_score(np.r_[np.zeros(len(normal)), np.ones(len(attacked))], np.r_[normal, attacked])
         flagged = [np.mean(scores > model.threshold) for scores in (attacked, normal, clean)]
         rows.append((1 - flagged[0], *flagged[1:], auc))

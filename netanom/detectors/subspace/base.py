@@ -113,13 +113,16 @@ class _QuadraticScorer(Scorer):
         self._clean, self._cross = np.empty((2, *batch.chaff.shape))
         self._curvature = np.empty(len(models))
         count, links = components.shape[1:]
+        shifts = means - origin
+        # After rejection, means differ on every link. A matrix product is then quicker than a pass over each.
+        dense = np.count_nonzero(shifts) > shifts.size / 4
+        factors = np.concatenate([components, shifts[:, None]], axis=1) if dense else components
         step = max(64, links, _CHUNK // len(lengths)) // count + 1
         for start in range(0, len(models), step):
             block = slice(start, start + step)
-            projections = components[block].reshape(-1, links) @ centred
-            shifts = means[block] - origin
+            projections = (factors[block].reshape(-1, links) @ centred).reshape(-1, factors.shape[1], len(lengths))
             terms = self._clean[block], self._cross[block], self._curvature[block]
-            expand_scores(centred, lengths, projections, components[block], shifts, directions[block], *terms)
+            expand_scores(centred, lengths, projections, components[block], shifts[block], directions[block], *terms)
 
     def scores(self, added: Floats | None = None) -> Floats:
         from netanom.detectors.subspace.kernels import quadratic

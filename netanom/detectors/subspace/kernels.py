@@ -21,10 +21,11 @@ def expand_scores(
     """Fill in |Pz|^2, z'Pa and |Pa|^2 for each target, where P projects on its residual space.
 
     z is a column of `centred` (links x bins) less the target's shift, and a its direction. `lengths` holds the
-    squared length of each column, and `projections` the product of all targets' components with them.
+    squared length of each column, and `projections` the product of each target's components with them, and
+    perhaps in a last row that of its shift.
     """
     targets, count, links = components.shape
-    bins = len(lengths)
+    bins, has_shifts = len(lengths), projections.shape[1] > count
     for target in range(targets):
         shift, direction = shifts[target], directions[target]
         square, product = clean[target], cross[target]
@@ -33,11 +34,12 @@ def expand_scores(
             shift_length += shift[link] ** 2
             overlap += shift[link] * direction[link]
             outside += direction[link] ** 2
+        last = projections[target, -1]
         for t in range(bins):
-            square[t] = lengths[t] + shift_length
+            square[t] = lengths[t] + shift_length - 2 * has_shifts * last[t]
             product[t] = -overlap
         for link in range(links):
-            weight, share, row = 2 * shift[link], direction[link], centred[link]
+            weight, share, row = 0.0 if has_shifts else 2 * shift[link], direction[link], centred[link]
             if weight != 0 or share != 0:
                 for t in range(bins):
                     square[t] -= weight * row[t]
@@ -48,7 +50,7 @@ def expand_scores(
                 offset += components[target, k, link] * shift[link]
                 along += components[target, k, link] * direction[link]
             outside -= along**2
-            row = projections[target * count + k]
+            row = projections[target, k]
             for t in range(bins):
                 coordinate = row[t] - offset
                 square[t] -= coordinate**2

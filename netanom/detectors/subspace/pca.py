@@ -34,9 +34,9 @@ class PCA(Subspace):
         return mean, leading_components(centred.T @ centred, self.components)
 
     def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
-        """With rejection each target needs an eigensolver of its own, and LAPACK's holds on to the GIL."""
+        """With rejection each target needs an eigensolver of its own."""
         links = len(routing.links) / 54
-        return Cost(3e-4 * links**2 if rejecting else 2e-5 * (1 + links), 3e-5 * (1 + links), threads=not rejecting)
+        return Cost(2e-4 * links**2 if rejecting else 2e-5 * (1 + links), 3e-5 * (1 + links), threads=True)
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
         """Chaff changes the covariance by a term of rank two, so no target needs the whole week again."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import eigh
 
 from netanom.core.arrays import Bools, Floats
 from netanom.detectors.subspace.thresholds import power_sums
@@ -48,7 +48,8 @@ _latest: list[_Eigenbasis] = []
 
 def leading_components(covariance: Floats, count: int) -> Floats:
     """The eigenvectors of the largest eigenvalues, as rows, each with its largest entry positive."""
-    return _signed(_leading(covariance, count))
+    size = len(covariance)
+    return _signed(eigh(covariance, subset_by_index=(size - count, size - 1), driver="evx")[1].T[::-1])
 
 
 def poisoned_spectra(batch: TargetBatch, count: int) -> Spectra:
@@ -63,28 +64,18 @@ def _signed(components: Floats) -> Floats:
     return components * np.sign(largest)
 
 
-def _leading(covariance: Floats, count: int) -> Floats:
-    size = len(covariance)
-    _, vectors, found, _, failed = lapack.dsyevx(covariance.T, range="I", il=size - count + 1, iu=size)
-    if failed or found != count:
-        raise np.linalg.LinAlgError("The eigenvectors of the covariance did not converge.")
-    return vectors[:, count - 1 :: -1].T
-
-
-def _decompose(covariances: Floats, count: int) -> tuple[Floats, Floats]:
-    """Components and residual power sums of a stack of covariances.
+def _decompose(covariances: Floats, a: Floats, b: Floats, s: Floats, count: int) -> tuple[Floats, Floats]:
+    """Components and residual power sums of a stack of covariances under their updates. It is overwritten.
 
     The residual is formed before its powers are: under heavy chaff, traces less the leading powers cancel.
     """
-    components = np.array([_leading(covariance, count) for covariance in covariances])
-    residual = covariances - components.mT @ (components @ covariances)
-    residual -= residual @ components.mT @ components
-    return components, power_sums(residual)
+    from netanom.detectors.subspace.covariance_kernels import DSYEVX, add_outer, deflate
 
-
-def _updated(covariances: Floats, a: Floats, b: Floats, s: Floats) -> Floats:
-    half = b + s[:, None] / 2 * a
-    return covariances + np.stack([a, half], axis=2) @ np.stack([half, a], axis=1)
+    add_outer(covariances, a, b + s[:, None] / 2 * a)
+    components = np.empty((len(covariances), count, a.shape[1]))
+    if not deflate(DSYEVX, covariances, components):
+        raise np.linalg.LinAlgError("The eigenvectors of the covariance did not converge.")
+    return components, power_sums(covariances)
 
 
 def _blocks(total: int, numbers_each: int) -> Iterator[slice]:
@@ -93,7 +84,9 @@ def _blocks(total: int, numbers_each: int) -> Iterator[slice]:
 
 
 def _from_covariances(batch: TargetBatch, count: int) -> Spectra:
-    kept, directions = batch.kept, batch.paths[0]
+    from netanom.detectors.subspace.covariance_kernels import add_outer, own_scatters
+
+    kept, directions = batch.kept, np.ascontiguousarray(batch.paths[0])
     bins = kept.sum(axis=1)
     usual = 2 * kept.sum(axis=0) >= len(batch)
     origin = batch.loads[kept[0]].mean(axis=0)
@@ -110,15 +103,15 @@ def _from_covariances(batch: TargetBatch, count: int) -> Spectra:
     links = len(origin)
     components, sums = np.empty((len(batch), count, links)), np.empty((len(batch), 3))
     variance = np.empty(len(batch))
-    for block in _blocks(len(batch), links**2):
-        scatters = -(bins[block, None] * shifts[block])[:, :, None] * shifts[block, None]
-        for own, gained, lost in zip(scatters, kept[block] & ~usual, usual & ~kept[block], strict=True):
-            more, fewer = centred.compress(gained, axis=0), centred.compress(lost, axis=0)
-            own += scatter + more.T @ more - fewer.T @ fewer
-        covariances = _updated(scatters, directions[block], b[block], s[block]) / (bins[block, None, None] - 1)
-        components[block], sums[block] = _decompose(covariances, count)
-        variance[block] = np.einsum("wii->w", covariances)
-    return Spectra(origin + shifts + chaff_means[:, None] * directions, components, sums, variance)
+    for block in _blocks(len(batch), links**2 // 2):
+        scatters = np.empty((len(bins[block]), links, links))
+        own_scatters(centred, scatter, usual, np.array(kept[block], order="C"), scatters)
+        add_outer(scatters, shifts[block], -bins[block, None] / 2 * shifts[block])
+        variance[block] = np.einsum("wii->w", scatters)
+        components[block], sums[block] = _decompose(scatters, directions[block], b[block], s[block], count)
+    variance += np.vecdot(directions, 2 * b + s[:, None] * directions)
+    means, degrees = origin + shifts + chaff_means[:, None] * directions, bins - 1.0
+    return Spectra(means, components, sums / degrees[:, None] ** [1, 2, 3], variance / degrees)
 
 
 def _eigenbasis(loads: Floats, kept: Bools) -> _Eigenbasis:
@@ -152,7 +145,7 @@ def _from_eigenbasis(batch: TargetBatch, count: int) -> Spectra:
     # Equal eigenvalues defeat the secular equation, and a residual far below the clean one has lost digits.
     for target in np.flatnonzero(~solved | ~(sums[:, 0] > 0.01 * basis.values[count:].sum())):
         one = slice(target, target + 1)
-        vectors[one], sums[one] = _decompose(_updated(np.diag(basis.values), a[one], b[one], s[one]), count)
+        vectors[one], sums[one] = _decompose(np.diag(basis.values)[None], a[one], b[one], s[one], count)
     return Spectra(
         basis.mean + chaff_means[:, None] * directions,
         (vectors.reshape(-1, links) @ basis.vectors).reshape(vectors.shape),

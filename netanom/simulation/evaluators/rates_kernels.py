@@ -3,7 +3,7 @@
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
-from netanom.core.kernels import kernel
+from netanom.core.kernels import in_place, inlined, kernel
 
 
 @kernel
@@ -70,14 +70,43 @@ def rank(
                 tpr[target, point] = 1 - (upto[j] - tied * (upto[j] - below[j])) / p
 
 
-@kernel
+@inlined
+def _merge_step(positive: Floats, negative: Floats, below: Ints, i: np.uintp, j: np.uintp) -> tuple[np.uintp, np.uintp]:
+    """Pass the smaller of positive `i` and negative `j`, with no branch to mispredict."""
+    smaller = np.uintp(positive[i] < negative[j])
+    below[j] = i + smaller
+    return i + smaller, j + np.uintp(1) - smaller
+
+
+@in_place
 def _count_below(positive: Floats, negative: Floats, below: Ints) -> None:
-    """For each negative, the number of smaller positives: a merge with no branch to mispredict."""
-    below[:] = len(positive)
-    i = j = np.uintp(0)
-    p, n = np.uintp(len(positive)), np.uintp(len(negative))
-    while i < p and j < n:
-        smaller = np.uintp(positive[i] < negative[j])
-        below[j] = i + smaller
-        i += smaller
-        j += np.uintp(1) - smaller
+    """For each negative, the number of smaller positives.
+
+    Each step of a merge waits for the one before, so four quarters of the negatives are merged side by side.
+    """
+    # Negatives under the lowest positive need no merge, and the highest positive ends every merge.
+    first, stop = _count_under(negative, positive[0]), np.uintp(np.searchsorted(negative, positive[-1], "right"))
+    for place in range(len(below)):
+        below[place] = 0 if place < first else len(positive)
+    if first >= stop:
+        return
+    quarter = (stop - first) // np.uintp(4)
+    ends = first + quarter, first + quarter + quarter, first + quarter + quarter + quarter, stop
+    a, b, c, d = (
+        (_count_under(positive, negative[first]), first),
+        (_count_under(positive, negative[ends[0]]), ends[0]),
+        (_count_under(positive, negative[ends[1]]), ends[1]),
+        (_count_under(positive, negative[ends[2]]), ends[2]),
+    )
+    while a[1] < ends[0] and b[1] < ends[1] and c[1] < ends[2] and d[1] < ends[3]:
+        a, b = _merge_step(positive, negative, below, *a), _merge_step(positive, negative, below, *b)
+        c, d = _merge_step(positive, negative, below, *c), _merge_step(positive, negative, below, *d)
+    for part in range(4):
+        i, j = (a, b, c, d)[part]
+        while j < ends[part]:
+            i, j = _merge_step(positive, negative, below, i, j)
+
+
+@inlined
+def _count_under(ordered: Floats, value: float) -> np.uintp:
+    return np.uintp(np.searchsorted(ordered, value))

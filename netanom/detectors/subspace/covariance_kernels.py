@@ -1,0 +1,77 @@
+"""An eigensolve for each target, in compiled loops that let other threads run. SciPy's own wrapper would stop them."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from numba.extending import get_cython_function_address
+
+from netanom.core.arrays import Bools, Floats
+from netanom.core.kernels import kernel
+
+DSYEVX = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 20)(
+    get_cython_function_address("scipy.linalg.cython_lapack", "dsyevx")
+)
+"""LAPACK's solver for some of the eigenvectors. Kernels take it as an argument, or numba could not store them."""
+
+
+@kernel
+def own_scatters(centred: Floats, scatter: Floats, usual: Bools, kept: Bools, scatters: Floats) -> None:
+    """Fill in each target's sum of outer products over its `kept` bins, from that over the `usual` ones."""
+    rows, signed = np.empty(centred.shape), np.empty(centred.shape)
+    for target in range(len(kept)):
+        count = 0
+        for t in range(len(usual)):
+            if kept[target, t] != usual[t]:
+                sign = -1.0 if usual[t] else 1.0
+                for link in range(centred.shape[1]):
+                    rows[count, link], signed[count, link] = centred[t, link], sign * centred[t, link]
+                count += 1
+        own, change = scatters[target].reshape(-1), np.dot(rows[:count].T, signed[:count]).reshape(-1)
+        for at, value in enumerate(scatter.reshape(-1)):
+            own[at] = value + change[at]
+
+
+@kernel
+def add_outer(matrices: Floats, left: Floats, right: Floats) -> None:
+    """Add left right' + right left' to each matrix. The vectors have a row for each."""
+    for target in range(len(matrices)):
+        matrix, u, v = matrices[target], left[target], right[target]
+        for i in range(len(u)):
+            for j in range(len(u)):
+                matrix[i, j] += u[i] * v[j] + v[i] * u[j]
+
+
+@kernel
+def deflate(dsyevx: Any, matrices: Floats, components: Floats) -> bool:
+    """Fill in the leading eigenvectors (matrices x count x size), project them out, and say whether all converged."""
+    _, count, size = components.shape
+    letters = np.array([ord("V"), ord("I"), ord("L")], dtype=np.uint8)  # Vectors; chosen by index; the lower triangle.
+    given = np.array([size, size - count + 1, 40 * size, 0, 0], dtype=np.int32)
+    n, first, room, found, failed = given[0:], given[1:], given[2:], given[3:], given[4:]
+    copy, values, vectors = np.empty((size, size)), np.empty(size), np.empty((size, size))
+    work, whole, tolerance = np.empty(40 * size), np.empty(6 * size, dtype=np.int32), np.zeros(1)
+    for target in range(len(matrices)):
+        matrix, own = matrices[target], components[target]
+        for i in range(size):
+            values[i] = matrix[i, i]
+            for j in range(size):
+                copy[i, j] = matrix[i, j]
+        # Eigenvalues only guide the inverse iteration, which gives the vectors their full precision.
+        tolerance[0] = 1e-7 * np.median(values) / size
+        dsyevx(
+            letters.ctypes, letters[1:].ctypes, letters[2:].ctypes, n.ctypes, copy.ctypes, n.ctypes,
+            tolerance.ctypes, tolerance.ctypes, first.ctypes, n.ctypes, tolerance.ctypes,
+            found.ctypes, values.ctypes, vectors.ctypes, n.ctypes,
+            work.ctypes, room.ctypes, whole.ctypes, whole[5 * size :].ctypes, failed.ctypes,
+        )  # fmt: skip
+        if failed[0] or found[0] != count:
+            return False
+        for k in range(count):
+            vector = vectors[count - 1 - k : count - k]
+            image = np.dot(vector, matrix)
+            along = np.dot(image[0], vector[0]) / 2
+            for i in range(size):
+                own[k, i], image[0, i] = vector[0, i], along * vector[0, i] - image[0, i]
+            add_outer(matrices[target : target + 1], vector, image)
+    return True
