@@ -69,6 +69,7 @@ def plan_chaff(
         for place, own in zip(places, proposed, strict=True) if proposed.ndim == 3 else ():
             if (own != own[0]).any():
                 shares[place] = shares_of(context.in_place(own))
+    context.forget_trials()
     return ChaffPlan(Injection(targets, context.in_place(chaff), shares), budgets, unmet)
 
 

@@ -95,6 +95,11 @@ class AttackerContext:
         """Chaff for the present bins (the last axis), spread over the whole week."""
         return over_all_bins(chaff, self.week)
 
+    def forget_trials(self) -> None:
+        """Free their memory now. A `memo` may refer to its own view, and would then wait for the garbage collector."""
+        while self._latest:
+            self._latest.popitem()[1].memo.clear()
+
     def _first_link(self, flow: int) -> int | None:
         """The flow's ingress link, or else the first measured link on its way."""
         routing = self.network.routing
@@ -117,6 +122,6 @@ class AttackerContext:
         key = target, quiet, place if poisoned else None, *map(id, monitor.models)
         if key not in self._latest:
             network = replace(self.network, reroutes={})
-            self._latest.clear()
+            self.forget_trials()
             self._latest[key] = Attempts(self.week, network, monitor, target, quiet, self.during_test)
         return self._latest[key]
