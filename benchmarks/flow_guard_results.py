@@ -1,4 +1,4 @@
-"""The tables of docs/detectors.md. No constant of any detector was chosen on the weeks that they test.
+"""The tables of docs/assess.md and docs/detectors.md. No constant was chosen on the weeks that they test.
 
 Name the tables that you want. All take some minutes; `--full` adds adaptive and the slow detectors.
 """
@@ -44,7 +44,7 @@ def ranking():
         cells = netanom.assess(ARGUMENTS.detectors, files(first, last), **settings).targets
         parts.append(cells.assign(week=first + cells["span"] + 3 + cells["weeks"]))
     cells = pd.concat(parts).query("week in @TESTED")
-    cells["weeks"] = cells["weeks"].where(cells["attack"] != "no chaff", 0)
+    cells = pd.concat([cells, cells.query("attack == 'no chaff' and weeks == 1").assign(weeks=0)])
     rates = cells.groupby(["detector", "weeks", "week", "target"])[["unnoticed_mbps", "guaranteed_mbps"]].max()
     by_week = rates["unnoticed_mbps"].groupby(["detector", "weeks", "week"]).agg(geometric)
     table = by_week.groupby(["detector", "weeks"]).agg(geometric).unstack()
@@ -74,6 +74,25 @@ def geant():
         worst = cells.groupby(["detector", "flow"])[["baseline_unnoticed_mbps", "unnoticed_mbps"]].max()
         columns[0], columns[weeks] = (worst[name].groupby("detector").agg(geometric) for name in worst)
     show("GEANT, week 3, loud chaff: unnoticed Mbit/s by poisoned weeks of two", pd.DataFrame(columns).sort_values(1))
+
+
+def campaign():
+    """A longer campaign than `assess` runs, which ends before each tested week."""
+    rows = []
+    for week in TESTED:
+        base = {
+            "traffic": {"files": files(week - 7, week), **ABILENE},
+            "detector": {"name": ["flow-guard", "daily-profile"]},
+            "retraining": {"window": "21d"},
+            "evaluation": {"alarm_rate": 0.05},
+            "anomaly": {"shape": "creep"},
+        }
+        attack = {"flows": ARGUMENTS.targets, "clean_weeks": 1, "weeks": 6}
+        for scheme in {"scheme": "add-more-if-bigger"}, {"scheme": "random", "duty": [0.02, 0.1, 0.55]}:
+            cells = netanom.run(base | {"attack": attack | scheme}, jobs=ARGUMENTS.jobs).flows
+            rows.append(cells.query("week == 6").assign(week=week))
+    worst = pd.concat(rows).groupby(["detector", "week", "flow"])[["baseline_unnoticed_mbps", "unnoticed_mbps"]].max()
+    show("Abilene, weeks 18 to 21, after six weeks of loud chaff", worst.groupby("detector").agg(geometric))
 
 
 def spike():
@@ -149,7 +168,7 @@ def attacks():
     show("Abilene, weeks 18 to 21: unnoticed Mbit/s in all", table.groupby("attack", sort=False).agg(geometric))
 
 
-TABLES = {table.__name__: table for table in (ranking, geant, spike, attacks)}
+TABLES = {table.__name__: table for table in (ranking, geant, campaign, spike, attacks)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -40,7 +40,6 @@ if __name__ == "__main__":
     volumes = {"attack.volume": list(PUBLISHED_WEEK_LONG)}
     runs = {
         "weeks 1-2": netanom.run("abilene-week-long", volumes),
-        "weeks 1-2, flow-match": netanom.run("abilene-week-long", {**volumes, "detector.name": "flow-match"}),
         "weeks 19-20": netanom.run("abilene-week-long", {**volumes, "traffic.weeks": "19-20"}),
         "synthetic": netanom.run("week-long", {**volumes, "attack.scheme": "add-more-if-bigger"}),
     }

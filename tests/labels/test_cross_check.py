@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits, make_blobs, make_classification
 
+import netanom
 from netanom.labels import back_gradient, defend, load_dataset
 from netanom.labels.defences import mixture
 from netanom.labels.defences.clusters import _HeldOutRidge
@@ -178,6 +179,14 @@ def test_an_intrusion_table_keeps_its_rows_and_loses_its_flips(name, data):
     assert defend(x.to_numpy(float), y).estimated_rate < 0.005
     bad = y & (np.random.default_rng(0).random(len(y)) < 0.2)
     assert (defend(x.to_numpy(float), y ^ bad).mask != bad).mean() < bad.mean() / 4
+
+
+def test_flips_in_a_small_table_of_well_parted_classes_are_not_put_down_to_timid_predictions(data):
+    table = pd.read_csv(data / "intrusion" / "nsl-kdd.csv.gz").drop(columns="family")
+    for seed in range(10):
+        rows, bad = table.sample(1100, random_state=seed), np.random.default_rng(seed).random(1100) < 0.1
+        found = netanom.audit(rows.assign(label=(rows["label"] == "attack") ^ bad), "label")
+        assert (found.mask != bad).mean() < bad.mean() / 3
 
 
 @pytest.mark.parametrize("name", ["breast_cancer", "points", "spambase", "mnist_156"])

@@ -49,7 +49,9 @@ def odds_of_bad(support: Floats, y: Ints, order: Ints) -> tuple[Floats, Floats]:
     rate, overlap = np.median(1 - 1 / total[mixture.y]), 1 - chance.max(axis=0).mean()
     if rate > 0.02:
         clean, its_likelihood = fitted(sharpness_spread=3, base=-6, base_spread=0.1)
-        if rate >= 0.5 or likelihood - its_likelihood < (100 * rate * overlap) ** 2 - 4:
+        # Where classes are well apart, the two fits differ by chance alone, and the second has more freedom.
+        allowance = 4 + 7 * max(1 - overlap / 0.05, 0) * min(rate / 0.05, 1)
+        if rate >= 0.5 or likelihood - its_likelihood < (100 * rate * overlap) ** 2 - allowance:
             parameters = clean
     odds, chances = np.empty(len(y)), np.empty(support.shape[1:], np.float32)
     for start in range(0, len(y), CELLS // classes):
