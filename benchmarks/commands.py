@@ -10,6 +10,9 @@ import netanom
 
 if __name__ == "__main__":
     measure("`netanom --help`", f"{seconds(lambda: command('--help'), 5):.2f} s")
+    sample = Path(__file__).parents[1] / "traces" / "abilene-sample.csv.gz"
+    for name, given in ("a topology", "abilene"), ("two weeks of link loads", sample):
+        measure(f"`netanom inspect`, {name}", f"{seconds(lambda given=given: command('inspect', given), 5):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         for name in ("classroom", "week-long", "boiling-frog", "defences"):
             memory = []

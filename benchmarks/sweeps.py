@@ -22,7 +22,7 @@ METRICS = ["fnr", "fpr", "alarm_rate", "auc"]
 
 
 def sweep(job, scenario, sample, repeats=3):
-    scenario = {**scenario, "anomaly": {"size": plain.SIZE}}
+    scenario = {**scenario, "anomaly": {"size": plain.SIZE, **scenario.get("anomaly", {})}}
     study = open_study(read_scenario(scenario))
     plans, inputs = study.plans[: study.asked], study.plans[0].inputs
     weeks = [inputs.trace(0).week(index) for index in range(plans[0].tested.stop + 1)]
