@@ -3,7 +3,7 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.decomposition import PCA as ScikitPCA
@@ -52,6 +52,7 @@ def test_laplace_threshold_is_the_quantile_of_laplace_scores():
 
 
 @settings(max_examples=120)
+@example(seed=6819, volume=0.1424, power=3, bins=20, count=6, rejected=0.1, flaw="huge spike", threshold="laplace")
 @given(
     seed=st.integers(0, 2**32),
     volume=st.one_of(st.floats(0, 1), st.floats(1, 30), st.just(30)),

@@ -53,18 +53,20 @@ def deflate(dsyevx: Any, matrices: Floats, components: Floats) -> bool:
     work, whole, tolerance = np.empty(40 * size), np.empty(6 * size, dtype=np.int32), np.zeros(1)
     for target in range(len(matrices)):
         matrix, own = matrices[target], components[target]
-        for i in range(size):
-            values[i] = matrix[i, i]
-            for j in range(size):
-                copy[i, j] = matrix[i, j]
-        # Eigenvalues only guide the inverse iteration, which gives the vectors their full precision.
-        tolerance[0] = 1e-7 * np.median(values) / size
-        dsyevx(
-            letters.ctypes, letters[1:].ctypes, letters[2:].ctypes, n.ctypes, copy.ctypes, n.ctypes,
-            tolerance.ctypes, tolerance.ctypes, first.ctypes, n.ctypes, tolerance.ctypes,
-            found.ctypes, values.ctypes, vectors.ctypes, n.ctypes,
-            work.ctypes, room.ctypes, whole.ctypes, whole[5 * size :].ctypes, failed.ctypes,
-        )  # fmt: skip
+        # Eigenvalues only guide the inverse iteration that gives the vectors, so rough ones do, unless they are small.
+        for roughness in (1e-9, 0.0):
+            tolerance[0] = roughness * np.trace(matrix)
+            for i in range(size):
+                for j in range(size):
+                    copy[i, j] = matrix[i, j]
+            dsyevx(
+                letters.ctypes, letters[1:].ctypes, letters[2:].ctypes, n.ctypes, copy.ctypes, n.ctypes,
+                tolerance.ctypes, tolerance.ctypes, first.ctypes, n.ctypes, tolerance.ctypes,
+                found.ctypes, values.ctypes, vectors.ctypes, n.ctypes,
+                work.ctypes, room.ctypes, whole.ctypes, whole[5 * size :].ctypes, failed.ctypes,
+            )  # fmt: skip
+            if not failed[0] and found[0] == count and values[0] > 1e6 * tolerance[0]:
+                break
         if failed[0] or found[0] != count:
             return False
         for k in range(count):
