@@ -87,7 +87,7 @@ class FlowMatch:
         return self.filters_.explain(changes, np.fmin(LOWEST_LIMIT * scores, self.threshold_))
 
     def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
-        return Cost(7e-6 * len(routing.flows), 3e-6 * len(routing.flows), threads=True)
+        return Cost(6e-6 * len(routing.flows), 5e-6 * len(routing.flows), threads=True)
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
         """Chaff changes the links of one path, so targets that keep the same bins share the rest."""
@@ -176,20 +176,14 @@ class _LevelScorer(Scorer):
     def __init__(self, models: Sequence[FlowMatch], batch: TargetBatch) -> None:
         super().__init__(models, batch)
         self._models, self._history = models, _History(batch.loads)
-        self._clean: Floats | None = None
         self.most_trials = _LEVELS_HELD // (85 * len(batch.routing.flows))
 
     def scores(self, added: Floats | None = None) -> Floats:
-        if added is not None:
-            return self._each(added)[0]
-        if self._clean is None:
-            self._clean = self._each(None)[0]
-        return self._clean
+        return self._latest[1] if self._latest and self._latest[0] is added else self._each(added)[0]
 
     def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
         scores, peaks = self._each(background, profile)
-        if background is None:
-            self._clean = scores
+        self._latest = background, scores  # They are usually asked for next.
         if len(profile) > 1:
             absent = np.cumsum(np.r_[0, 1, ~self.batch.present])
             starts = np.flatnonzero(absent[len(profile) + 1 :] > absent[: peaks.shape[1]])

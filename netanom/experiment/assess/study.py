@@ -97,7 +97,7 @@ class AssessStudy(Study):
         """The longest first, so that the workers end together."""
         tasks, count = [], len(self.inputs.targets)
         for index, trial in enumerate(self.trials):
-            fitting = 2**21 // (len(trial.attacks) * max(trial.policy.window, self.inputs.clock.week))
+            fitting = 2**19 // (len(trial.attacks) * max(trial.policy.window, self.inputs.clock.week))
             width = math.ceil(count / math.ceil(count / max(1, min(int(4 / self._seconds(trial)), fitting))))
             blocks = [range(start, min(start + width, count)) for start in range(0, count, width)]
             tasks += [Task((index,), block, span) for span in range(len(self.weeks.starts)) for block in blocks]

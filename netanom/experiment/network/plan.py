@@ -13,6 +13,7 @@ from netanom.detectors.base import cost_of
 from netanom.experiment.network.inputs import NetworkInputs
 from netanom.experiment.network.schema import MOST_VOLUME, AttackConfig, NetworkScenario
 from netanom.simulation.policy import Policy
+from netanom.simulation.stealth import reads_earlier_bins
 
 DEFAULT_SIZE = 0.8
 """The published DoS as a share of the mean link load."""
@@ -84,7 +85,8 @@ class Plan:
         seconds = scoring + (0 if self.clean else fitting) + 1e-4 * (trainings - 1)
         if self.searches:
             seconds *= getattr(self.scheme, "trials", 50)
-        return seconds, cost.threads and not self.searches and not searching
+        bin_by_bin = searching and reads_earlier_bins(policy.detector)
+        return seconds, cost.threads and not self.searches and not bin_by_bin
 
 
 def flood_of(anomaly: Any, inputs: NetworkInputs) -> Flood:
