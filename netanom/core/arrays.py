@@ -23,5 +23,5 @@ def aligned_zeros(rows: int, columns: int) -> Floats:
     """Zeros with at least this many columns, in rows that each start on a cache line, as vector loads like them."""
     columns += -columns % 8
     space = np.zeros(rows * columns + 8)
-    first = -space.ctypes.data % 64 // 8
+    first = -np.int64(space.ctypes.data) % 64 // 8
     return space[first : first + rows * columns].reshape(rows, columns)

@@ -7,13 +7,13 @@ is held to the form A diag(v) A' + noise, one variance for each flow. Chaff then
 variance, on which that flow's filter does not depend.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg import lapack
 
-from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.arrays import Floats, Ints
 from netanom.network.routing import Routing
 
 ROUNDS = 3
@@ -38,26 +38,12 @@ class Filters:
 
     @classmethod
     def learn(cls, scatter: Floats, routing: Routing) -> "Filters":
-        """From the second moments of the links' steps, as `Steps.scatter` gives them (links x links).
+        """From the second moments of the links' steps, as `Steps.scatter` gives them (links x links)."""
+        from netanom.detectors.filters.kernels import CHOLESKY, fit_precision
 
-        Each round multiplies a flow's variance by the ratio of what its filter lets through to what the model
-        expects. The fixed point is the Gaussian maximum likelihood.
-        """
-        from netanom.detectors.filters.kernels import along_flows, first_variances, link_scatter
-
-        columns = columns_of(routing)
         typical, noise = link_noise(np.diag(scatter), LINK_NOISE)
-        scatter = scatter / typical
-        variances = first_variances(*columns, np.diag(scatter) + noise)
-
-        precision = inverse(link_scatter(*columns, variances, noise))
-        gains = along_flows(*columns, precision)
-        for _ in range(ROUNDS):
-            passed = along_flows(*columns, precision @ scatter @ precision)
-            variances *= np.maximum(passed, 0) / np.where(gains > 0, gains, 1)
-            precision = inverse(link_scatter(*columns, variances, noise))
-            gains = along_flows(*columns, precision)
-        return cls(routing, precision, gains)
+        fitted = fit_precision(*CHOLESKY, columns_of(routing), scatter / typical, noise, np.empty(0), ROUNDS, np.inf)
+        return cls(routing, *fitted)
 
     def responses(self, directions: Floats) -> Floats:
         """Directions x flows: a'P times each of these directions."""
@@ -104,37 +90,33 @@ class Steps:
     """Changes of the link loads (bins x links). Most are not clipped under any chaff, and are summed up only once."""
 
     def __init__(self, steps: Floats) -> None:
-        self._steps = steps
+        self._steps = np.ascontiguousarray(steps, dtype=float)
         self._lengths = np.einsum("ij,ij->i", self._steps, self._steps)
-        self._long = _clipping(self._lengths) < 1
-        self._scatter = _scatter(self._steps, ~self._long)
+        self._short = _clipping(self._lengths[None])[0] == 1
+        short = self._steps[self._short]
+        self._scatter = short.T @ short
 
-    def scatter(self, direction: Floats | None = None, chaff: Floats | None = None) -> Floats:
-        """Their second moments, in which no spike can weigh much, with this chaff along this direction."""
-        steps = self._steps
-        a = np.zeros(steps.shape[1]) if direction is None else direction
-        added = np.zeros(len(steps)) if chaff is None else np.diff(chaff)
-        weights = _clipping(self._lengths + added * (2 * (steps @ a) + added * (a @ a)))
-        scatter = self._scatter + _scatter(steps, weights * self._long) - _scatter(steps, (1 - weights) * ~self._long)
-        half = np.outer(a, (weights * added) @ steps + (weights * added) @ added / 2 * a)
-        return (scatter + half + half.T) / len(steps)
+    def scatter(self) -> Floats:
+        """Their second moments, in which no spike can weigh much."""
+        return next(self.scatters(np.zeros((1, self._steps.shape[1])), np.zeros((1, len(self._steps) + 1))))
+
+    def scatters(self, directions: Floats, chaff: Floats) -> Iterator[Floats]:
+        """The same under each row of `chaff` (targets x bins), sent along its direction."""
+        from netanom.detectors.filters.kernels import changed_scatter
+
+        steps, added = self._steps, np.diff(chaff)
+        lengths = self._lengths + added * (
+            2 * directions @ steps.T + added * np.vecdot(directions, directions)[:, None]
+        )
+        weights = _clipping(lengths)
+        halves = (weights * added) @ steps + np.vecdot(weights * added, added)[:, None] / 2 * directions
+        for own in zip(weights - self._short, np.ascontiguousarray(directions), halves, strict=True):
+            yield changed_scatter(self._scatter, steps, *own)
 
 
 def _clipping(lengths: Floats) -> Floats:
-    """The factors by which these squared lengths are cut."""
-    moving = np.sort(lengths[lengths > 0])
-    limit = moving[int(UNCLIPPED * len(moving))] if len(moving) else 1.0
-    return limit / np.maximum(lengths, limit)
-
-
-def _scatter(rows: Floats, weights: Floats | Bools) -> Floats:
-    used = np.flatnonzero(weights)
-    scaled = rows[used] * np.sqrt(weights[used], dtype=float)[:, None]
-    return scaled.T @ scaled
-
-
-def inverse(matrix: Floats) -> Floats:
-    """Of a positive definite matrix, which is overwritten."""
-    factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
-    return root.T @ root
+    """The factors by which these squared lengths are cut, each row by itself."""
+    moving, count = np.count_nonzero(lengths > 0, axis=1, keepdims=True), lengths.shape[1]
+    places = count - np.maximum(moving - (UNCLIPPED * moving).astype(int), 1)
+    limits = np.where(moving > 0, np.take_along_axis(np.sort(lengths), places, axis=1), 1.0)
+    return limits / np.maximum(lengths, limits)

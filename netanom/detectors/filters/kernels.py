@@ -6,14 +6,35 @@ The detectors' kernels call `sum_rows`, and numba's disk cache does not notice e
 delete the `__pycache__` folders under `detectors`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.kernels import inlined, kernel
+from netanom.core.lapack import routine
+
+CHOLESKY = routine("dpotrf", 5), routine("dpotri", 5)
+"""LAPACK's factor of a positive definite matrix, and the inverse from that factor."""
 
 
 @kernel
-def first_variances(starts: Ints, links: Ints, shares: Floats, link_variances: Floats) -> Floats:
+def changed_scatter(scatter: Floats, steps: Floats, weights: Floats, u: Floats, v: Floats) -> Floats:
+    """`scatter`, plus each step's outer product times its weight, plus u v' + v u', over the number of steps."""
+    used, links = np.flatnonzero(weights), len(u)
+    rows, weighted = np.empty((len(used), links)), np.empty((len(used), links))
+    for row, t in enumerate(used):
+        for link in range(links):
+            rows[row, link], weighted[row, link] = steps[t, link], weights[t] * steps[t, link]
+    total, share = np.dot(rows.T, weighted), 1 / len(steps)
+    for i in range(links):
+        for j in range(links):
+            total[i, j] = (total[i, j] + scatter[i, j] + u[i] * v[j] + v[i] * u[j]) * share
+    return total
+
+
+@kernel
+def _first_variances(starts: Ints, links: Ints, shares: Floats, link_variances: Floats) -> Floats:
     """A first guess at each flow's variance: its even part of the variance of a link, where that is least."""
     crossing = np.zeros(len(link_variances))
     for i in range(len(links)):
@@ -26,7 +47,7 @@ def first_variances(starts: Ints, links: Ints, shares: Floats, link_variances: F
 
 
 @kernel
-def link_scatter(starts: Ints, links: Ints, shares: Floats, variances: Floats, noise: Floats) -> Floats:
+def _link_scatter(starts: Ints, links: Ints, shares: Floats, variances: Floats, noise: Floats) -> Floats:
     """A diag(variances) A' + diag(noise): the covariance of the links if flows vary independently."""
     scatter = np.diag(noise)
     for flow in range(len(variances)):
@@ -54,15 +75,65 @@ def along_flows(starts: Ints, links: Ints, shares: Floats, matrix: Floats) -> Fl
     return forms
 
 
+@kernel
+def _invert(factor: Any, finish: Any, matrix: Floats) -> None:
+    """Overwrite a positive definite matrix with its inverse."""
+    lower, given = np.full(1, ord("L"), dtype=np.uint8), np.full(2, len(matrix), dtype=np.int32)
+    factor(lower.ctypes, given.ctypes, matrix.ctypes, given.ctypes, given[1:].ctypes)
+    finish(lower.ctypes, given.ctypes, matrix.ctypes, given.ctypes, given[1:].ctypes)
+    for i in range(len(matrix)):
+        for j in range(i):
+            matrix[i, j] = matrix[j, i]
+
+
+@kernel
+def fit_precision(
+    factor: Any,
+    finish: Any,
+    columns: tuple[Ints, Ints, Floats],
+    scatter: Floats,
+    noise: Floats,
+    common: Floats,
+    rounds: int,
+    largest: float,
+) -> tuple[Floats, Floats]:
+    """The inverse P of A diag(v) A' + diag(noise) + common common', with v fitted to `scatter`, and each flow's a'Pa.
+
+    Each round multiplies a flow's variance by the ratio of what its filter lets through to what the model expects. The
+    fixed point is the Gaussian maximum likelihood. No variance is above `largest`. `CHOLESKY` gives the first two.
+    """
+    starts, links, shares = columns
+    of_links = noise.copy()
+    for link in range(len(noise)):
+        of_links[link] += scatter[link, link]
+    variances, done = _first_variances(starts, links, shares, of_links), 0
+    while True:
+        for flow in range(len(variances)):
+            variances[flow] = min(variances[flow], largest)
+        precision = _link_scatter(starts, links, shares, variances, noise)
+        for i in range(len(common)):
+            for j in range(len(common)):
+                precision[i, j] += common[i] * common[j]
+        _invert(factor, finish, precision)
+        gains = along_flows(starts, links, shares, precision)
+        if done == rounds:
+            return precision, gains
+        passed, done = along_flows(starts, links, shares, np.dot(np.dot(precision, scatter), precision)), done + 1
+        for flow in range(len(variances)):
+            variances[flow] *= max(passed[flow], 0) / (gains[flow] if gains[flow] > 0 else 1)
+
+
 @inlined
 def sum_rows(rows: Floats, links: Ints, shares: Floats, weight: float, series: Floats) -> None:
     """series = weight x the sum of these links' rows, each times its share."""
-    last = len(links) - 1
+    last, real = len(links) - 1, series.dtype.type
+    if last < 0:
+        series[:] = 0
     for i in range(0, len(links), 4):  # Four rows a pass, the last repeated with no weight: stores are the cost.
         j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         a, b, c, d = rows[links[i]], rows[links[j]], rows[links[k]], rows[links[m]]
-        w, x = weight * shares[i], weight * shares[j] * (j > i)
-        y, z = weight * shares[k] * (k > j), weight * shares[m] * (m > k)
+        w, x = real(weight * shares[i]), real(weight * shares[j] * (j > i))
+        y, z = real(weight * shares[k] * (k > j)), real(weight * shares[m] * (m > k))
         if i == 0:
             for t in range(len(series)):
                 series[t] = w * a[t] + x * b[t] + y * c[t] + z * d[t]

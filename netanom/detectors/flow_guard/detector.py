@@ -103,7 +103,7 @@ class FlowGuard:
 
     def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
         links, entries = len(routing.links), routing.matrix.nnz
-        return Cost(3e-4 + 5e-8 * links**2 + rejecting * 4e-5 * links, 1e-7 * links**2 + 3e-7 * entries, threads=True)
+        return Cost(2e-4 + 1e-7 * links**2 + rejecting * 4e-5 * links, 1e-7 * links**2 + 2e-7 * entries, threads=True)
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
         """Chaff changes the history of its own links alone, so targets that keep the same bins share the rest."""

@@ -9,52 +9,37 @@ from typing import Any
 
 import numpy as np
 
-from netanom.core.arrays import Floats, Ints
-from netanom.core.kernels import kernel
+from netanom.core.arrays import Floats, Ints, aligned_zeros
+from netanom.core.kernels import in_place, inlined, kernel
+from netanom.detectors.filters.kernels import sum_rows
 
-_TILE = 256
+_TILE = 128
 """The bins that are read together, so that their rows stay in the processor's cache."""
 
 _Columns = tuple[Ints, Ints, Floats]
 
+_aligned_zeros = kernel(aligned_zeros)
 
-@kernel
-def _read(
-    columns: _Columns, target: int, weight: float, rows: Floats, member: int, first: int, count: int, out: Floats
-) -> None:
-    """out[member] = its reading of a target, in `count` bins from `first` on.
 
-    `rows` is members x links x bins. It takes four links a pass, as stores are the cost. Slices and signed
-    indices would each double the time.
-    """
+@inlined
+def _read(columns: _Columns, target: int, weight: float, rows: Floats, reading: Floats) -> None:
+    """Fill in a target's reading from `rows` (links x bins)."""
     starts, links, shares = columns
-    last, offset, real = starts[target + 1] - 1, np.uintp(first), out.dtype.type
-    seat = np.uintp(member)
-    for t in range(count):
-        out[seat, t] = 0
-    for i in range(starts[target], last + 1, 4):
-        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        a, b, c, d = np.uintp(links[i]), np.uintp(links[j]), np.uintp(links[k]), np.uintp(links[m])
-        w, x = real(weight * shares[i]), real(weight * shares[j] * (j > i))
-        y, z = real(weight * shares[k] * (k > j)), real(weight * shares[m] * (m > k))
-        for t in range(count):
-            at = offset + np.uintp(t)
-            out[seat, t] += (
-                w * rows[seat, a, at] + x * rows[seat, b, at] + y * rows[seat, c, at] + z * rows[seat, d, at]
-            )
+    path = slice(starts[target], starts[target + 1])
+    sum_rows(rows, links[path], shares[path], weight, reading)
 
 
-@kernel
+@inlined
 def _larger(a: Any, b: Any) -> Any:
     return a if a > b else b
 
 
-@kernel
+@inlined
 def _smaller(a: Any, b: Any) -> Any:
     return a if a < b else b
 
 
-@kernel
+@inlined
 def _sort_rows(rows: Floats, bins: int) -> None:
     """Sort the first `bins` columns, each by itself. An insertion sort, so that it runs on all of them at once."""
     for row in range(1, len(rows)):
@@ -87,19 +72,17 @@ def least_along(columns: _Columns, values: Floats) -> Floats:
 
 
 @kernel
-def moments(columns: _Columns, weights: Floats, whitened: Floats, most: float) -> Floats:
-    """2 x targets: each reading's mean square, and its mean excess over zero, in which no bin counts over `most`."""
+def mean_excess(columns: _Columns, weights: Floats, whitened: Floats, most: float) -> Floats:
+    """Each reading's mean excess over zero, in which no bin counts over `most`."""
     bins, zero, top = whitened.shape[1], np.float32(0), np.float32(most)
-    out, reading = np.empty((2, len(weights))), np.empty((1, bins), dtype=np.float32)
-    rows = whitened.reshape(1, -1, bins)
+    means, reading = np.empty(len(weights)), np.empty(bins, dtype=np.float32)
     for target in range(len(weights)):
-        _read(columns, target, weights[target], rows, 0, 0, bins, reading)
-        squares = excess = zero
+        _read(columns, target, weights[target], whitened, reading)
+        excess = zero
         for t in range(bins):
-            squares += reading[0, t] * reading[0, t]
-            excess += _smaller(_larger(reading[0, t], zero), top)
-        out[0, target], out[1, target] = squares / bins, excess / bins
-    return out
+            excess += _smaller(_larger(reading[t], zero), top)
+        means[target] = excess / bins
+    return means
 
 
 @kernel
@@ -131,50 +114,84 @@ def highest_votes(
     Here `whitened` is members x links x bins. Each case sends a row of `added` (Mbit/s in each bin), of which 1 Mbit/s
     adds its `lifts` (cases x members x links) to `whitened`. `slopes` are those at which allowances open and fade.
     """
-    (members, _, bins), cases = whitened.shape, len(added)
-    lower = np.empty(cases, dtype=np.int64)
+    (members, links, bins), cases = whitened.shape, len(added)
     scores, moves = np.zeros((cases, bins)), np.zeros((cases, *rules.shape[:2]))
     order: Any = np.arange(-cases, rules.shape[1])
     for case in range(cases):  # What a case moves most goes first, so that most of the rest can be passed over.
         if lifts[case].any():
             moves[case] = _moves(columns, rules, lifts[case])
         order[case] = moves[case, 0].argmax()
-    reading, votes = np.empty((members, _TILE)), np.empty((members, _TILE))
-    flatten, steepen = 1 / (1 + slopes[0]), 1 / (1 - slopes[1])
+    rows = _aligned_zeros(members * links, _TILE).reshape(members, links, _TILE)
+    sent, highest = _aligned_zeros(cases, _TILE), _aligned_zeros(cases, _TILE)
+    work = _aligned_zeros(members, _TILE), _aligned_zeros(members, _TILE), np.empty(cases, dtype=np.int64)
+    inverse_slopes = 1 / (1 + slopes[0]), 1 / (1 - slopes[1])  # Worked out beside the loop, they would divide in it.
     for first in range(0, bins, _TILE):
-        count, offset = min(_TILE, bins - first), np.uintp(first)
-        for target in order:
-            # No vote is above its reading's size, which is quick to check. Once `rank` + 1 members are no higher than
-            # the score so far, the others need not be read.
-            for case in range(cases):
-                lower[case] = 0
-            for member in range(members):
-                _read(columns, target, rules[member, target, 0], whitened, member, first, count, reading)
-                undecided = False
-                for case in range(cases):
-                    move, scale, found = moves[case, member, target], rules[member, target, 5], False
-                    for t in range(count):
-                        at = offset + np.uintp(t)
-                        found |= scale * abs(reading[member, t] + move * added[case, at]) > scores[case, at]
-                    lower[case] += not found
-                    undecided |= lower[case] <= rank
-                if not undecided:
-                    break
-            for case in range(cases):
-                if lower[case] > rank:
-                    continue
-                for member in range(members):
-                    move, (_, allowance, opens, fades, fall, scale) = moves[case, member, target], rules[member, target]
-                    for t in range(count):
-                        r = reading[member, t] + move * added[case, offset + np.uintp(t)]
-                        over = _larger(r - allowance, fades + (r - allowance - fades) * steepen)
-                        rise = _smaller(r, _larger(over, opens + (r - opens) * flatten))
-                        votes[member, t] = scale * _larger(rise, -r - fall)
-                _sort_rows(votes, count)
-                for t in range(count):
-                    at = offset + np.uintp(t)
-                    scores[case, at] = _larger(scores[case, at], votes[rank, t])
+        count = min(_TILE, bins - first)
+        for member in range(members):
+            _copy_bins(whitened[member], first, rows[member], 0, count)
+        _copy_bins(added, first, sent, 0, count)
+        highest[:, :count], highest[:, count:] = 0, np.inf
+        _raise_tile(columns, rules, inverse_slopes, rank, order, moves, rows, sent, highest, work)
+        _copy_bins(highest, 0, scores, first, count)
     return scores
+
+
+@inlined
+def _copy_bins(source: Floats, start: int, out: Floats, to: int, count: int) -> None:
+    """A slice assignment would take several times as long."""
+    for row in range(len(source)):
+        given, own = source[row, start:], out[row, to:]
+        for t in range(count):
+            own[t] = given[t]
+
+
+@in_place
+def _raise_tile(
+    columns: _Columns,
+    rules: Floats,
+    inverse_slopes: tuple[float, float],
+    rank: int,
+    order: Ints,
+    moves: Floats,
+    rows: Floats,
+    sent: Floats,
+    scores: Floats,
+    work: tuple[Floats, Floats, Ints],
+) -> None:
+    """Raise each case's `scores` in a tile of bins to the vote on each target in `order`."""
+    members, cases, (flatten, steepen), (readings, votes, lower) = len(rows), len(sent), inverse_slopes, work
+    for target in order:
+        # No vote is above its reading's size, which is quick to check. Once `rank` + 1 members are no higher than the
+        # score so far, the others need not be read.
+        for case in range(cases):
+            lower[case] = 0
+        for member in range(members):
+            reading, scale, undecided = readings[member], rules[member, target, 5], False
+            _read(columns, target, rules[member, target, 0], rows[member], reading)
+            for case in range(cases):
+                move, own, score, found = moves[case, member, target], sent[case], scores[case], False
+                for t in range(_TILE):
+                    found |= scale * abs(reading[t] + move * own[t]) > score[t]
+                lower[case] += not found
+                undecided |= lower[case] <= rank
+            if not undecided:
+                break
+        for case in range(cases):
+            if lower[case] > rank:
+                continue
+            own, score = sent[case], scores[case]
+            for member in range(members):
+                move, (_, allowance, opens, fades, fall, scale) = moves[case, member, target], rules[member, target]
+                reading, vote = readings[member], votes[member]
+                for t in range(_TILE):
+                    r = reading[t] + move * own[t]
+                    over = _larger(r - allowance, fades + (r - allowance - fades) * steepen)
+                    rise = _smaller(r, _larger(over, opens + (r - opens) * flatten))
+                    vote[t] = scale * _larger(rise, -r - fall)
+            _sort_rows(votes, _TILE)
+            vote = votes[rank]
+            for t in range(_TILE):
+                score[t] = _larger(score[t], vote[t])
 
 
 @kernel
@@ -193,7 +210,7 @@ def largest_rates(
             if abs(move) < 1e-9:
                 row[:] = np.inf
                 continue
-            _read(columns, target, -rules[member, target, 0] / move, whitened, member, 0, bins, room)
+            _read(columns, target, -rules[member, target, 0] / move, whitened[member], row)
             offset = limits[member, 0 if move > 0 else 1, target] / move
             for t in range(bins):
                 row[t] += offset

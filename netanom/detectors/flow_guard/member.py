@@ -15,7 +15,7 @@ import numpy as np
 
 from netanom.core.arrays import Floats, Ints
 from netanom.detectors.filters.baseline import DailyBaseline, quantiles, silent_below
-from netanom.detectors.filters.flow_filters import inverse, link_noise
+from netanom.detectors.filters.flow_filters import columns_of, link_noise
 from netanom.detectors.flow_guard.targets import Targets
 
 OPENS_AT, OPENING_SLOPE = 0.6, 30.0
@@ -103,7 +103,7 @@ class Member:
     @classmethod
     def learn(cls, history: LinkHistory, targets: Targets, allowance: float, min_size: float | None) -> "Member":
         """`allowance` multiplies mean excesses. A vote is in Mbit/s with `min_size`, else in default margins."""
-        from netanom.detectors.flow_guard.kernels import least_along, moments
+        from netanom.detectors.flow_guard.kernels import least_along, mean_excess
 
         typical = float(history.median_unrest.mean() or history.mean_unrest.mean() or 1)
         precision: Floats
@@ -122,7 +122,7 @@ class Member:
         # A target of which the links see only a part counts for that part, or their noise would be magnified.
         rules[:, 0] = weights = targets.seen / np.where(gains > 0, gains, np.inf)
         most = LARGEST_EXCESS * max(typical, units.max())
-        rules[:, 1] = allowance * moments(targets.columns, weights, whitened, most)[1]
+        rules[:, 1] = allowance * mean_excess(targets.columns, weights, whitened, most)
         # Unrelated series always keep their allowances.
         rules[:, 2:4] = (-1e30, 1e30) if targets.separate else units[:, None] * (OPENS_AT, FADES_AT)
         rules[:, 4] = rules[:, 1] + FALL_ROOM * (units if targets.separate else typical)
@@ -187,22 +187,14 @@ def _filters(history: LinkHistory, targets: Targets, min_size: float) -> tuple[F
     Groups have no variance of their own. A group's filter leans on its quietest flows, and magnifies what they send. So
     that a small burst does not pass for `min_size`, a fifth of that counts as noise on every link.
     """
-    from netanom.detectors.filters.kernels import along_flows, first_variances, link_scatter
-    from netanom.detectors.flow_guard.kernels import moments
+    from netanom.detectors.filters.kernels import CHOLESKY, along_flows, fit_precision
 
-    residuals, (starts, links, shares) = history.residuals, targets.columns
-    flows = starts[: len(targets.routing.flows) + 1], links[: starts[len(targets.routing.flows)]], shares
-    of_links = np.einsum("lt,lt->l", residuals, residuals).astype(float) / residuals.shape[1]
-    typical, noise = link_noise(of_links, LINK_NOISE)
+    residuals = history.residuals.astype(float)
+    scatter = residuals @ residuals.T / residuals.shape[1]
+    typical, noise = link_noise(np.diag(scatter), LINK_NOISE)
     noise = np.minimum(noise + (min_size / 5) ** 2 / typical, LARGEST_VARIANCE)
     drift = history.hourly.mean(axis=1) * (COMMON_DRIFT / np.sqrt(typical))
-    common = np.outer(drift, drift * (LARGEST_VARIANCE / max(drift @ drift, LARGEST_VARIANCE)))
-    variances = first_variances(*flows, of_links / typical + noise)
-    for done in range(ROUNDS + 1):
-        precision = inverse(link_scatter(*flows, np.minimum(variances, LARGEST_VARIANCE), noise) + common)
-        if done < ROUNDS:
-            gains = along_flows(*flows, precision)
-            weights = 1 / np.sqrt(typical * np.where(gains > 0, gains, np.inf))
-            passed = moments(flows, weights, precision.astype(np.float32) @ residuals, 0.0)[0]
-            variances = np.minimum(variances, LARGEST_VARIANCE) * passed
+    drift *= np.sqrt(LARGEST_VARIANCE / max(drift @ drift, LARGEST_VARIANCE))
+    flows = columns_of(targets.routing)
+    precision, _ = fit_precision(*CHOLESKY, flows, scatter / typical, noise, drift, ROUNDS, LARGEST_VARIANCE)
     return precision, along_flows(*targets.columns, precision)

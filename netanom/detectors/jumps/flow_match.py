@@ -95,7 +95,7 @@ class FlowMatch:
             return fit_each(self, batch)
         kept = batch.kept[0]
         steps, sizes = Steps(np.diff(training_bins(batch.loads[kept]), axis=0)), min_sizes(self.min_size, batch)
-        scatters = map(steps.scatter, batch.paths[0], batch.chaff[:, kept])
+        scatters = steps.scatters(batch.paths[0], batch.chaff[:, kept])
         return [copy.copy(self)._learn(*own, batch.routing) for own in zip(scatters, sizes, strict=True)]
 
     def scorer(self, models: Sequence["FlowMatch"], batch: TargetBatch) -> Scorer:
@@ -116,7 +116,7 @@ class FlowMatch:
         `floods` has a row for each flood's direction. Where the flood is longer than a bin, the result holds only for
         starts that have no missing bin in the flood or just before it.
         """
-        from netanom.detectors.jumps.flow_match_kernels import CHUNK, TILE, raise_tile
+        from netanom.detectors.jumps.flow_match_kernels import CHUNK, TILE, raise_scores
 
         columns, precision = columns_of(self.filters_.routing), self.filters_.precision
         weights, bins, early = self.weights_ / self.threshold_, len(history.scored), len(profile) - 1
@@ -131,10 +131,8 @@ class FlowMatch:
         scores[bins:] = peaks[:, :early] = peaks[:, bins:] = np.inf  # What is not within the bins needs no score.
         rows, unknown = aligned_zeros(len(precision) + 1, _LEAD + TILE), np.append(history.unknown, np.zeros(TILE))
         lowest = np.zeros((len(lifts), len(scores) // CHUNK))
-        for first in range(0, bins, TILE):
-            loads = history.loads[:, first : first + _LEAD + TILE]
-            np.matmul(precision, loads, out=rows[:-1, : loads.shape[1]])
-            raise_tile(*tried, rows, unknown, first, scores, peaks, lowest)
+        tile = aligned_zeros(len(precision), _LEAD + TILE)
+        raise_scores(precision, history.loads, tile, tried, rows, unknown, scores, peaks, lowest)
         scale = self.threshold_ * history.scored
         return scores[:bins] * scale, peaks[:, early:bins] * scale[: max(bins - early, 0)]
 

@@ -139,7 +139,7 @@ def _raise_peaks(level: Floats, lift: float, profile: Floats, unknown: Floats, r
 
 
 @in_place
-def raise_tile(
+def _raise_tile(
     columns: tuple[Ints, Ints, Floats],
     weights: Floats,
     order: Ints,
@@ -177,6 +177,28 @@ def raise_tile(
                 lift, room = lifts[flood, flow], lowest[flood, t // CHUNK] - highest
                 if _larger(lift * rising, -lift * falling) > room:
                     lowest[flood, t // CHUNK] = _raise_peaks(own, lift, profile, unknown[t:], room, peaks[flood, t:])
+
+
+@kernel
+def raise_scores(
+    precision: Floats,
+    loads: Floats,
+    tile: Floats,
+    tried: tuple[tuple[Ints, Ints, Floats], Floats, Ints, bool, Floats, Floats],
+    rows: Floats,
+    unknown: Floats,
+    scores: Floats,
+    peaks: Floats,
+    lowest: Floats,
+) -> None:
+    """Whiten `loads` (links x bins) tile by tile, and pass each to `_raise_tile`. `tile` is room to work in."""
+    for first in range(0, loads.shape[1] - 13, TILE):
+        for link in range(len(loads)):
+            own, part = tile[link], loads[link, first : first + 13 + TILE]
+            for t in range(len(part)):
+                own[t] = part[t]
+        np.dot(precision, tile, rows[:-1])
+        _raise_tile(*tried, rows, unknown, first, scores, peaks, lowest)
 
 
 @kernel

@@ -1,18 +1,15 @@
-"""An eigensolve for each target, in compiled loops that let other threads run. SciPy's own wrapper would stop them."""
+"""An eigensolve for each target, in compiled loops that let other threads run."""
 
-import ctypes
 from typing import Any
 
 import numpy as np
-from numba.extending import get_cython_function_address
 
 from netanom.core.arrays import Bools, Floats
 from netanom.core.kernels import kernel
+from netanom.core.lapack import routine
 
-DSYEVX = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 20)(
-    get_cython_function_address("scipy.linalg.cython_lapack", "dsyevx")
-)
-"""LAPACK's solver for some of the eigenvectors. Kernels take it as an argument, or numba could not store them."""
+DSYEVX = routine("dsyevx", 20)
+"""LAPACK's solver for some of the eigenvectors."""
 
 
 @kernel

@@ -81,7 +81,8 @@ class Plan:
         trainings = max(1, week / max(policy.every, policy.part if policy.committee > 1 else 1))
         fitting = cost.fit * trainings * min(policy.part, self.tested.stop * week) / 2016
         searching = self.flood.creeps + self.quiet
-        scoring = cost.score * policy.committee * (1 + 4 * searching) * week / 2016
+        members = min(policy.committee, max(1, self.tested.stop * week // policy.part))
+        scoring = cost.score * members * (1 + 4 * searching) * week / 2016
         seconds = scoring + (0 if self.clean else fitting) + 1e-4 * (trainings - 1)
         if self.searches:
             seconds *= getattr(self.scheme, "trials", 50)
