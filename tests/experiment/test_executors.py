@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,9 @@ import pytest
 from distributed import Client
 
 import netanom
+from netanom.experiment.execution import local
+from netanom.experiment.execution.runner import open_study
+from netanom.experiment.scenario.reading import read_scenario
 
 BIN = Path(sys.executable).parent
 PLUGIN = """
@@ -94,6 +98,37 @@ def test_two_jobs_give_the_same_summary(study, expected, tmp_path):
     assert (tmp_path / "summary.csv").read_bytes() == expected
 
 
+@pytest.fixture
+def two_cores(monkeypatch):
+    """Any run without `jobs` shares its tasks between this process and one other."""
+    monkeypatch.setattr(local.joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr(local, "MOST_SECONDS_IN_SERIES", 0)
+    monkeypatch.setenv("PAUSE", "0.02")
+
+
+def test_by_default_this_process_works_beside_the_other(study, expected, two_cores, tmp_path, monkeypatch):
+    here, attempt, tasks = [], local.attempt, len(open_study(read_scenario(study)).tasks())
+    monkeypatch.setattr(local, "attempt", lambda study, task: here.append(task) or attempt(study, task))
+    netanom.run(study, out=tmp_path, report=False)
+    assert (tmp_path / "summary.csv").read_bytes() == expected
+    assert 0 < len(here) < tasks
+
+
+@pytest.mark.parametrize("jobs", [None, 2])
+def test_a_worker_that_dies_ends_the_run_which_then_resumes(study, expected, two_cores, tmp_path, jobs):
+    def progress(done, total):
+        for child in psutil.Process().children() if done else ():
+            with suppress(psutil.NoSuchProcess):
+                if child not in before and "LokyProcess" in " ".join(child.cmdline()):
+                    child.kill()
+
+    before = psutil.Process().children()
+    with pytest.raises(local.WorkersLost, match="A worker process died"):
+        netanom.run(study, out=tmp_path, report=False, jobs=jobs, progress=progress)
+    netanom.run(study, out=tmp_path, report=False, jobs=1)
+    assert (tmp_path / "summary.csv").read_bytes() == expected
+
+
 def test_threads_give_the_same_tables():
     scenario = {"repeats": 2, "attack": {"volume": np.linspace(0, 0.5, 12)}}
     pd.testing.assert_frame_equal(netanom.run(scenario).flows, netanom.run(scenario, jobs=1).flows, check_exact=True)
@@ -111,8 +146,9 @@ def test_a_killed_run_resumes_and_leaves_no_worker(study, expected, tmp_path, cl
     assert (tmp_path / "out/summary.csv").read_bytes() == expected
 
 
-def test_ctrl_c_prints_the_command_that_resumes(study, expected, tmp_path, cli):
-    run = start(study, tmp_path, "--jobs", "2")
+@pytest.mark.parametrize("jobs", [(), ("--jobs", "2")])
+def test_ctrl_c_prints_the_command_that_resumes(study, expected, tmp_path, cli, jobs):
+    run = start(study, tmp_path, *jobs)
     workers = psutil.Process(run.pid).children(recursive=True)
     os.killpg(run.pid, signal.SIGINT)
     _, errors = run.communicate(timeout=30)

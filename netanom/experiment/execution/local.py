@@ -1,4 +1,4 @@
-"""Where tasks run: in this process, in threads, or in worker processes on joblib. Results do not depend on which."""
+"""Where tasks run: in this process, in threads, or in worker processes. Results do not depend on which."""
 
 import os
 import signal
@@ -6,17 +6,19 @@ import tempfile
 import threading
 import time
 import traceback
-import warnings
+from collections import deque
 from collections.abc import Generator, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import NamedTuple
 
 import cloudpickle
 import joblib
 import numpy as np
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
@@ -29,7 +31,12 @@ MOST_SECONDS_IN_SERIES = 4.0
 """With less work than this, starting processes costs more than it saves."""
 MOST_SECONDS_IN_THREADS = 20.0
 """Threads start at once, but the GIL keeps them from using more than a few cores."""
-MOST_THREADS = 4
+FEW_CORES = 4
+"""The most threads. With more processes than this, the first has enough to do in sending and saving tasks."""
+
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")} | {
+    "VECLIB_MAXIMUM_THREADS": "1"
+}
 
 
 class Done(NamedTuple):
@@ -82,9 +89,9 @@ def run_locally(study: Study, tasks: Mapping[int, Task], jobs: int | None) -> Ge
     """Run the tasks in `jobs` processes. Without `jobs`, the study's `seconds` and `threadable` decide."""
     workers = min(len(tasks), joblib.cpu_count() if jobs is None or jobs < 0 else jobs)
     if workers > 1 and jobs is None and study.threadable and study.seconds < MOST_SECONDS_IN_THREADS:
-        return _run_in_threads(study, tasks, min(workers, MOST_THREADS))
+        return _run_in_threads(study, tasks, min(workers, FEW_CORES))
     if workers > 1 and (jobs is not None or study.seconds >= MOST_SECONDS_IN_SERIES):
-        return _run_in_processes(study, tasks, workers)
+        return _run_in_processes(study, tasks, workers, here=jobs is None and workers <= FEW_CORES)
     return (_run_task(study, number, task) for number, task in tasks.items())
 
 
@@ -98,22 +105,44 @@ def _run_in_threads(study: Study, tasks: Mapping[int, Task], threads: int) -> Ge
         pool.shutdown(cancel_futures=True)
 
 
-def _run_in_processes(study: Study, tasks: Mapping[int, Task], workers: int) -> Generator[Done, None, None]:
-    with (
-        tempfile.TemporaryDirectory(prefix="netanom-") as folder,
-        joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_set_up_worker, initargs=(os.getpid(),)),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", module="joblib")  # On the tasks that an interruption leaves undone.
+def _run_in_processes(study: Study, tasks: Mapping[int, Task], workers: int, here: bool) -> Generator[Done, None, None]:
+    """With `here`, this process is one of the workers: it begins while the others load, and saves the memory of one."""
+    waiting, finished, others = deque(tasks.items()), SimpleQueue[Future[Done]](), workers - here
+
+    def take() -> tuple[int, Task] | None:
+        with suppress(IndexError):
+            return waiting.popleft()
+        return None
+
+    def send(previous: Future[Done] | None = None) -> None:
+        """As a task ends, the pool's own thread sends the next, so no worker waits for this one."""
+        if previous:
+            finished.put(previous)
+        if following := take():
+            try:
+                pool.submit(_run_in_worker, pickled, *following).add_done_callback(send)
+            except RuntimeError as error:  # The pool is broken or shut down.
+                finished.put(failed := Future[Done]())
+                failed.set_exception(error)
+
+    with tempfile.TemporaryDirectory(prefix="netanom-") as folder:
         pickled = Path(folder, "study.pickle")
         with temporary_space():
             pickled.write_bytes(cloudpickle.dumps(study))
-        parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
+        pool = ProcessPoolExecutor(others, initializer=_set_up_worker, initargs=(os.getpid(),), env=_ONE_THREAD)
         try:
-            yield from parallel(joblib.delayed(_run_in_worker)(pickled, number, task) for number, task in tasks.items())
+            for _ in range(others if len(tasks) < 10 * workers else 2 * others):
+                send()
+            for _ in tasks:
+                own = take() if here and finished.empty() else None
+                yield _run_task(study, *own) if own else finished.get().result()
         except TerminatedWorkerError:
             raise WorkersLost("A worker process died, perhaps for want of memory. Try fewer --jobs.") from None
-        get_reusable_executor(reuse=True).shutdown()  # joblib would keep them, and their memory, for five minutes.
+        except BaseException:
+            pool.shutdown(kill_workers=True)
+            raise
+        finally:
+            pool.shutdown()
 
 
 def _set_up_worker(parent: int) -> None:
