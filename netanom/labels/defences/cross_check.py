@@ -1,15 +1,17 @@
 """Netanom's own defence: each row, and each cluster of rows, is judged by models that never trained on it."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.seeds import generator
 from netanom.labels.defences.boundary import BOUNDARY_NOTE, boundary_odds
 from netanom.labels.defences.groups import judge_groups
-from netanom.labels.defences.held_out import LEAST_TREE_ROWS, TREE_CLASSES, Kernel, Trees, model_logits
+from netanom.labels.defences.held_out import LEAST_TREE_ROWS, THREADED_ROWS, TREE_CLASSES, Kernel, Trees, model_logits
 from netanom.labels.defences.mixture import odds_of_bad
 from netanom.labels.defences.verdict import Verdict, best_other
 from netanom.labels.defences.views import View, by_range, by_rank
@@ -42,9 +44,14 @@ class CrossCheck:
             model: A classifier that takes the place of those of step 2, with five folds.
             categorical: True at each column of `x` that holds codes of categories, from 0 to 254.
         """
+        categorical = np.zeros(x.shape[1], bool) if categorical is None else categorical
+        # Idle BLAS threads keep spinning, which takes the cores from ours.
+        with threadpool_limits(1, "blas") if model is None and len(y) > THREADED_ROWS else nullcontext():
+            return self._judge(x, y, classes, model, seed, categorical)
+
+    def _judge(self, x: Floats, y: Ints, classes: int, model: Any, seed: int, categorical: Bools) -> Verdict:
         rng = generator(seed, "cross-check")
         order = rng.permutation(len(y))
-        categorical = np.zeros(x.shape[1], bool) if categorical is None else categorical
         ranks, ranges = (View(x, categorical, order[:SAMPLE], fit) for fit in (by_rank, by_range))
         groups = judge_groups(ranks, ranges, y, order)
         keep, rarity = ~groups.poison & ~groups.doubtful, np.log(np.minimum(np.bincount(y) * classes / len(y), 1)[y])

@@ -1,6 +1,7 @@
 """Each row's support for each class, from models that never trained on that row."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -20,7 +21,9 @@ TREES = 60
 LEAST_TREE_ROWS = 150
 TREE_CLASSES = 50
 """With more classes than this, trees would be slow and no better than the kernels."""
-_THREADED_ROWS = 3000
+THREADED_ROWS = 3000
+"""With more rows, the folds and the blocks of rows are shared between threads."""
+_MOST_THREADS = 6
 _BLOCK = 2048
 
 
@@ -42,9 +45,12 @@ class Kernel:
         """(rows, classes), from the `keep` rows. A sure class leads the others by about one."""
         support = np.empty((len(self.y), self.classes), np.float32)
         support[self.fitted] = self.ridge.fit(self.y[self.fitted], self.classes, keep[self.fitted])
-        for start in range(0, len(self.others), _BLOCK):
+
+        def predict_block(start: int) -> None:
             rows = self.others[start : start + _BLOCK]
             support[rows] = self.ridge.predict(self.view[rows])
+
+        _share_out(predict_block, range(0, len(self.others), _BLOCK), len(self.others))
         return support
 
 
@@ -64,13 +70,14 @@ class Trees:
         order, count = self.rng.permutation(len(self.y)), 6 if len(self.y) <= 30_000 else 4
         folds, logits = _folds(self.y, order, count), np.empty((len(self.y), self.classes), np.float32)
 
-        def predict_fold(fold: int, rng: np.random.Generator) -> None:
+        streams = self.rng.spawn(count)
+
+        def predict_fold(fold: int) -> None:
             train = np.sort(order[(keep & (folds != fold))[order]][: min(TREE_ROWS, 4 * TREE_ROWS // self.classes)])
-            test = np.flatnonzero(folds == fold)
+            test, rng = np.flatnonzero(folds == fold), streams[fold]
             logits[test] = boosted_logits(self.bins, self.categorical, self.y, self.classes, train, test, TREES, rng)
 
-        with ThreadPoolExecutor(min(count, os.cpu_count() or 1) if len(self.y) > _THREADED_ROWS else 1) as threads:
-            list(threads.map(predict_fold, range(count), self.rng.spawn(count)))
+        _share_out(predict_fold, range(count), len(self.y))
         return logits
 
 
@@ -80,6 +87,12 @@ def model_logits(model: Any, x: Floats, y: Ints, classes: int, keep: Bools, orde
     chances = predict(model, x, y, classes, keep & (folds != np.unique(folds)[:, None]), seed)
     logits = np.log(chances[folds, np.arange(len(y))] + 1e-3)
     return logits - logits.mean(axis=1, keepdims=True)
+
+
+def _share_out(work: Callable[[int], None], parts: range, rows: int) -> None:
+    """Do each part, in threads if there are enough rows in all."""
+    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1) if rows > THREADED_ROWS else 1) as threads:
+        list(threads.map(work, parts))
 
 
 def _folds(y: Ints, order: Ints, count: int) -> Ints:
