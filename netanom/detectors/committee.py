@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, Ints
 from netanom.core.plugins import fast_method
 from netanom.detectors.base import Detector, is_online, memory_of
-from netanom.detectors.batch import OnlineScorer, Scorer, fit_targets, score_present, scorer_for
+from netanom.detectors.batch import OnlineScorer, Scorer, Trials, fit_targets, score_present, scorer_for
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
@@ -83,7 +83,7 @@ class Committee:
     def __init__(self, members: Sequence[Member], rank: int) -> None:
         self.members, self.rank = list(members), rank
         self.memory, self.online = memory_of(members[0].model), is_online(members[0].model)
-        self._thresholds = [member.model.threshold_ for member in members]
+        self.own_thresholds = [member.model.threshold_ for member in members]
 
     def fit(self, loads: Floats, routing: Routing) -> None:
         raise NotImplementedError("A committee is made of members that are fitted already.")
@@ -91,14 +91,14 @@ class Committee:
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
         votes = [
             (score_present(member.model, loads, times) - threshold) / member.spread
-            for member, threshold in zip(self.members, self._thresholds, strict=True)
+            for member, threshold in zip(self.members, self.own_thresholds, strict=True)
         ]
         return np.sort(votes, axis=0)[self.rank]
 
     def scorer(self, models: Sequence["Committee"], batch: TargetBatch) -> Scorer:
-        if self.online:
-            return OnlineScorer(models, batch)
         alike = all((len(model.members), model.rank) == (len(self.members), self.rank) for model in models)
+        if self.online:
+            return (_OnlineVoteScorer if alike else OnlineScorer)(models, batch)
         return (_VoteScorer if alike else Scorer)(models, batch)
 
 
@@ -110,7 +110,7 @@ class _VoteScorer(Scorer):
         seats = list(zip(*(model.members for model in models), strict=True))
         self._rank = models[0].rank
         self._scorers = [scorer_for([member.model for member in seat], batch) for seat in seats]
-        self._own = np.array([scorer.thresholds for scorer in self._scorers])
+        self._own = np.array([model.own_thresholds for model in models]).T
         self._spreads = np.array([[member.spread for member in seat] for seat in seats])
 
     def scores(self, added: Floats | None = None) -> Floats:
@@ -122,15 +122,26 @@ class _VoteScorer(Scorer):
         return self._vote([scorer.peaks(profile, background) for scorer in self._scorers])
 
     def largest_unflagged(self, wanted: Floats, background: Floats | None = None) -> Floats:
-        """The committee's largest rate is one member's largest, at the threshold that the committee's implies."""
+        """The committee's largest rate is one member's largest."""
         base = self.per_bin(background)
         best = np.where(self.scores(background) <= self.thresholds[:, None], 0, np.nan)
-        for scorer, own, spreads in zip(self._scorers, self._own, self._spreads, strict=True):
-            scorer.thresholds = own + self.thresholds * spreads
+        for scorer in self._at_threshold():
             rates = np.nan_to_num(scorer.largest_unflagged(wanted, background))
             passes = self.scores(base + rates * (1 - 1e-7)) <= self.thresholds[:, None]
             best = np.fmax(best, np.where(passes, rates, np.nan))
         return best
+
+    def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> Trials:
+        if not all(scorer.flags_only_rises for scorer in self._scorers):
+            return super().trials(targets, starts, background)
+        seats = [scorer.trials(targets, starts, background) for scorer in self._at_threshold()]
+        return _VoteTrials(self, targets, starts, background, seats, self._rank)
+
+    def _at_threshold(self) -> list[Scorer]:
+        """The seats' scorers, each at the threshold that the committee's implies."""
+        for scorer, own, spreads in zip(self._scorers, self._own, self._spreads, strict=True):
+            scorer.thresholds = own + self.thresholds * spreads
+        return self._scorers
 
     def _vote(self, scores: list[Floats]) -> Floats:
         votes = list((np.array(scores) - self._own[:, :, None]) / self._spreads[:, :, None])
@@ -141,3 +152,25 @@ class _VoteScorer(Scorer):
                     np.maximum(votes[place], votes[other]),
                 )
         return votes[self._rank]
+
+
+class _OnlineVoteScorer(_VoteScorer, OnlineScorer):
+    """The same for members that go on learning. `OnlineScorer.advance` steps copies of the whole committees."""
+
+
+class _VoteTrials(Trials):
+    """Each seat passes all rates up to its own largest, and a bin is unflagged if `rank` + 1 seats pass it."""
+
+    def __init__(
+        self, scorer: Scorer, targets: Ints, starts: Ints, background: Floats | None, seats: list[Trials], rank: int
+    ) -> None:
+        super().__init__(scorer, targets, starts, background)
+        self._seats, self._rank = seats, rank
+
+    def largest_unflagged(self, trials: Ints, wanted: Floats) -> Floats:
+        return -np.sort([-seat.largest_unflagged(trials, wanted) for seat in self._seats], axis=0)[self._rank]
+
+    def send(self, rates: Floats) -> None:
+        super().send(rates)
+        for seat in self._seats:
+            seat.send(rates)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import netanom
 from netanom.detectors.batch.search import TOLERANCE, search_alike, search_rates
+from netanom.detectors.committee import Committee
 from netanom.network.targets import directions, find_targets
 
 DETECTORS = ["pca", "level", "windowed", "online", "link-jump", "flow-match", "ewma", "flow-guard"]
@@ -48,6 +49,26 @@ def test_a_replay_flags_no_quiet_chaff_and_no_counted_bin_of_a_creep(ring, detec
     assert not flagged[counted & (flood > 0)].any()
     assert result.summary["unnoticed_mbps"].item() == pytest.approx(flood[counted].mean())
     assert 1 < flood[counted].mean() < 900
+
+
+@pytest.mark.parametrize("detector", ["ewma", "holt-winters", "link-jump"])
+@pytest.mark.parametrize("shape", ["creep", "spike"])
+def test_a_committees_closed_forms_agree_with_plain_scoring(ring, detector, shape, monkeypatch):
+    flows = ring.flows(3, 5)
+    flows[[ring.week + 20, 4 * ring.week + 5]] = np.nan
+    scenario = ring.scenario(
+        flows,
+        attack={"scheme": "random", "volume": 0.4, "flows": ["A>C", "all>B"], "clean_weeks": 2, "weeks": 2},
+        detector={"name": detector},
+        retraining={"window": "21d", "committee": 3},
+        anomaly={"shape": shape, "size": 900 if shape == "creep" else 90, "normal_below": 500, "duration": "1d"},
+        evaluation={"alarm_rate": 0.05},
+    )
+    quick = netanom.run(scenario, jobs=1).flows
+    monkeypatch.delattr(Committee, "scorer")
+    plain, metric = netanom.run(scenario, jobs=1).flows, "unnoticed_mbps" if shape == "creep" else "auc"
+    assert quick[metric].nunique() > 1
+    np.testing.assert_allclose(quick[metric], plain[metric], rtol=3 * TOLERANCE if shape == "creep" else 1e-9)
 
 
 def test_the_creep_past_a_jump_limit_climbs_by_that_limit(ring):

@@ -56,6 +56,9 @@ class Scorer:
     most_trials = 2**20
     """How many `trials` it can hold side by side. It is still given all of one target's."""
 
+    flags_only_rises = False
+    """Whether every rate under an unflagged one is unflagged too. A committee can then use its members' `trials`."""
+
     def __init__(self, models: Sequence[Detector], batch: TargetBatch) -> None:
         self.models, self.batch = models, batch
         self.thresholds = thresholds_of(models)

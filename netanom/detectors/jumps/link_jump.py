@@ -70,6 +70,8 @@ class LinkJump:
 class _PathScorer(Scorer):
     """What is added to a flow changes the jumps of its own links alone."""
 
+    flags_only_rises = True
+
     def __init__(self, models: Sequence[LinkJump], batch: TargetBatch) -> None:
         super().__init__(models, batch)
         self.before = bins_before(batch.present)

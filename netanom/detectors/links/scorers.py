@@ -20,6 +20,8 @@ class LinkScorer(Scorer):
 class SmoothingScorer(OnlineScorer):
     """The forecast is linear and has the same gains on every link, so a flood's effect on it is one number a bin."""
 
+    flags_only_rises = True
+
     def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
         if len(profile) > 1:
             return super().peaks(profile, background)

@@ -117,7 +117,11 @@ def _detector(result: Result, name: str) -> str:
         weeks, baseline = f"{counted(row['weeks'], 'week')} of chaff", row["baseline_unnoticed_mbps"]
         cost = f" ({mbps(row['chaff_mbps'])}, best as {row['worst_attack']})" if row["chaff_mbps"] else ""
         sure = "" if pd.isna(row["guaranteed_mbps"]) else f", with a guaranteed rate of {mbps(row['guaranteed_mbps'])}"
-        parts.append(f"{weeks}{cost} can take the flood from {mbps(baseline)} to {_rate(result, row[RATE])}{sure}")
+        before, reached = mbps(baseline), _rate(result, row[RATE])
+        effect = (
+            "did not raise the flood from" if reached.startswith(before) else f"can take the flood from {before} to"
+        )
+        parts.append(f"{weeks}{cost} {effect} {reached}{sure}")
     return f"Against {name}, {'; in a later week, '.join(parts)}."
 
 
