@@ -1,6 +1,6 @@
 """The network: it turns offered traffic into link loads, under the routing in force and the links' capacity."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -10,7 +10,6 @@ from netanom.attacks.injection import Injection
 from netanom.core.arrays import Floats, Ints, present_bins
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
-from netanom.network.targets import Target, directions
 from netanom.simulation.policy import Clock
 from netanom.traffic.trace import Trace
 
@@ -36,13 +35,13 @@ class Network:
         routings = [self.routing if moment is None else self.reroutes[moment] for moment in latest]
         return [(first, last, routing) for (first, last), routing in zip(pairwise(cuts), routings, strict=False)]
 
-    def carry_week(self, trace: Trace, index: int, targets: Sequence[Target], clock: Clock) -> TargetBatch:
-        """Week `index` of the clean traffic, on the paths in force in each bin."""
+    def carry_week(self, trace: Trace, index: int, paths: Callable[[Routing], Floats], clock: Clock) -> TargetBatch:
+        """Week `index` of the clean traffic. `paths` gives the targets' directions under each routing in force."""
         start, blocks = index * clock.week, []
         for first, last, routing in self.routings(start, start + clock.week):
             loads = trace.week(index, None if routing is self.routing else routing).loads[first - start : last - start]
             times = clock.times(first, last - first)
-            blocks.append(TargetBatch.of(loads, self.routing, directions(targets, routing), times=times))
+            blocks.append(TargetBatch.of(loads, self.routing, paths(routing), times=times))
         return TargetBatch.join(blocks)
 
     def inject(self, clean: TargetBatch, start: int, injection: Injection) -> tuple[TargetBatch, Floats]:

@@ -7,6 +7,7 @@ together, as arrays. Every campaign has its own target, chaff and model; all sha
 from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import lru_cache, partial
 
 import numpy as np
 import simpy
@@ -104,16 +105,16 @@ class Timeline:
         """The last week, which is only a test."""
         self.logs: list[WeekLog] = []
         """Last week's and this week's."""
+        self.paths = lru_cache(2)(partial(directions, [campaign.target for campaign in self.campaigns]))
         for process in (self._network, self._attacker, self._retrainer):
             self.env.process(process())
         self.env.run(until=self.env.process(self._evaluator()))
 
     def _network(self) -> Process:
         """Routes each week's clean traffic, around the links that fail in it."""
-        targets = [campaign.target for campaign in self.campaigns]
         for index in range(self.last + 1):
             yield from self._wait(index * self.clock.week, Turn.ROUTE)
-            clean = self.network.carry_week(self.trace, index, targets, self.clock)
+            clean = self.network.carry_week(self.trace, index, self.paths, self.clock)
             self.monitor.calibrate(clean)
             week, monitor = self.trace.week(index), self.monitor.copy()
             context = AttackerContext(week, self.network, monitor, self.floods[0], self.during_test, self.last - index)
@@ -122,7 +123,7 @@ class Timeline:
 
     def _attacker(self) -> Process:
         """Plans each week's chaff as the week begins."""
-        nominal = directions([campaign.target for campaign in self.campaigns], self.network.routing)
+        nominal = self.paths(self.network.routing)
         for index in range(self.last + self.during_test):
             yield from self._wait(index * self.clock.week, Turn.ATTACK)
             log = self.logs[-1]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats
-from netanom.core.kernels import kernel
+from netanom.core.kernels import inlined, kernel
 from netanom.core.lapack import routine
 
 DSYEVX = routine("dsyevx", 20)
@@ -33,10 +33,15 @@ def own_scatters(centred: Floats, scatter: Floats, usual: Bools, kept: Bools, sc
 def add_outer(matrices: Floats, left: Floats, right: Floats) -> None:
     """Add left right' + right left' to each matrix. The vectors have a row for each."""
     for target in range(len(matrices)):
-        matrix, u, v = matrices[target], left[target], right[target]
-        for i in range(len(u)):
-            for j in range(len(u)):
-                matrix[i, j] += u[i] * v[j] + v[i] * u[j]
+        _add_outer(matrices[target], left[target], right[target])
+
+
+@inlined
+def _add_outer(matrix: Floats, u: Floats, v: Floats) -> None:
+    for i in range(len(u)):
+        row, of_v, of_u = matrix[i], u[i], v[i]
+        for j in range(len(u)):
+            row[j] += of_v * v[j] + of_u * u[j]
 
 
 @kernel
@@ -67,10 +72,21 @@ def deflate(dsyevx: Any, matrices: Floats, components: Floats) -> bool:
         if failed[0] or found[0] != count:
             return False
         for k in range(count):
-            vector = vectors[count - 1 - k : count - k]
-            image = np.dot(vector, matrix)
-            along = np.dot(image[0], vector[0]) / 2
             for i in range(size):
-                own[k, i], image[0, i] = vector[0, i], along * vector[0, i] - image[0, i]
-            add_outer(matrices[target : target + 1], vector, image)
+                own[k, i] = vectors[count - 1 - k, i]
+            _project_out(matrix, own[k], values)
     return True
+
+
+@inlined
+def _project_out(matrix: Floats, vector: Floats, image: Floats) -> None:
+    """Turn a symmetric matrix M into P M P, where P projects out a unit vector. `image` is room to work in."""
+    along = 0.0
+    for i in range(len(vector)):
+        row, total = matrix[i], 0.0
+        for j in range(len(vector)):
+            total += row[j] * vector[j]
+        image[i], along = total, along + total * vector[i] / 2
+    for i in range(len(vector)):
+        image[i] = along * vector[i] - image[i]
+    _add_outer(matrix, vector, image)

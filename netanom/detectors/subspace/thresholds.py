@@ -14,7 +14,7 @@ def power_sums(covariance: Floats) -> Floats:
     sums = [
         np.einsum("...ii", covariance),
         np.einsum("...ii", square),
-        np.einsum("...ij,...ij", square, covariance),
+        np.vecdot(square.reshape(*square.shape[:-2], -1), covariance.reshape(*square.shape[:-2], -1)),
     ]
     return np.stack(sums, axis=-1)
 

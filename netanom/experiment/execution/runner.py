@@ -83,7 +83,8 @@ def run_study(
             place = folder.fetched if folder else Path(stack.enter_context(TemporaryDirectory(prefix=".netanom-")))
             traffic = with_stored_reply(traffic, place.absolute() / "traffic.json.gz")
             scenario = replace(scenario, keys={**scenario.keys, "traffic": traffic})
-        study = open_study(scenario, kind)
+        with threadpool_limits(1):  # BLAS threads would go on spinning while the first tasks run.
+            study = open_study(scenario, kind)
         if out and not folder:  # Only now, so that a bad scenario leaves no folder behind.
             folder = stack.enter_context(claim(out))
         # One BLAS thread here as on workers, since the number of threads changes the last bits.

@@ -118,9 +118,7 @@ def _detector(result: Result, name: str) -> str:
         cost = f" ({mbps(row['chaff_mbps'])}, best as {row['worst_attack']})" if row["chaff_mbps"] else ""
         sure = "" if pd.isna(row["guaranteed_mbps"]) else f", with a guaranteed rate of {mbps(row['guaranteed_mbps'])}"
         before, reached = mbps(baseline), _rate(result, row[RATE])
-        effect = (
-            "did not raise the flood from" if reached.startswith(before) else f"can take the flood from {before} to"
-        )
+        effect = "did not raise the flood from" if reached == before else f"can take the flood from {before} to"
         parts.append(f"{weeks}{cost} {effect} {reached}{sure}")
     return f"Against {name}, {'; in a later week, '.join(parts)}."
 
