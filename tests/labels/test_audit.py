@@ -85,6 +85,26 @@ def test_categories_are_features(frame):
     assert sorted(netanom.audit(frame[["protocol", "kind"]], "kind").flagged["row"]) == BAD
 
 
+@pytest.mark.parametrize("name", ["family", " Label", "attack_cat"])
+@pytest.mark.parametrize("finer", [True, False])
+def test_a_second_label_does_not_vouch_for_the_first(frame, name, finer):
+    second = frame["kind"] + np.tile(["-a", "-b"], 45) if finer else (frame["kind"] == "ham").astype(int)
+    found = netanom.audit(frame.assign(**{name: second}), "kind")
+    pd.testing.assert_frame_equal(found.scores, netanom.audit(frame, "kind").scores)
+    assert f'"{name.strip()}" is left out' in found.notes[0].replace('" L', '"L')
+
+
+def test_a_feature_that_gives_the_label_away_is_named(frame):
+    assert "gives the label away" in netanom.audit(frame.assign(service=frame["kind"]), "kind").notes[0]
+
+
+def test_notes_name_headerless_columns_as_they_are_passed(tmp_path, frame):
+    table = frame.assign(word=np.tile(["tcp", "udp"], 45)).set_axis(range(5), axis=1)
+    table.to_csv(tmp_path / "t.csv", header=False, index=False)
+    assert netanom.audit(table, 3).notes[0].endswith("column 4.") and not netanom.audit(table, 3, ignore=[4]).notes
+    assert netanom.audit(tmp_path / "t.csv", 4).notes[0].endswith("column 5.")
+
+
 def test_an_empty_cell_and_a_lone_class_are_noted_and_move_no_row_number(cli, frame):
     frame.loc[2, "b"], frame.loc[10, "kind"] = np.nan, "hma"
     done = audited(cli, frame.to_csv(index=False))

@@ -235,3 +235,16 @@ def test_neither_torch_nor_scikit_learn_is_imported():
         "sys.exit(bool({'torch', 'sklearn'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("repeat", ["all rows", "the bad rows", "a bootstrap"])
+def test_copies_of_a_row_do_not_vouch_for_it(repeat):
+    (x, y), rng = blobs(900), np.random.default_rng(1)
+    y, bad = flipped(y, 0.04)
+    rows = {
+        "all rows": np.tile(np.arange(900), 3),
+        "the bad rows": np.r_[0:900, np.tile(np.flatnonzero(bad), 4)],
+        "a bootstrap": rng.integers(900, size=2000),
+    }[repeat]
+    found = netanom.audit(x[rows] + rng.normal(size=x.shape)[rows] / 10, y[rows]).mask
+    assert (found != bad[rows]).sum() < 0.1 * bad[rows].sum()

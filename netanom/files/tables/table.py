@@ -143,8 +143,13 @@ def place(table: pd.DataFrame, row: int | None = None, column: str | int | None 
     if row is not None:
         parts.append(f"{table.attrs.get('row', 'row')} {table.index[row]}")
     if column is not None:
-        parts.append(f'column "{column}"' if isinstance(column, str) else f"column {column + 1}")
+        parts.append(f"column {column_name(table, column)}")
     return ", ".join(parts)
+
+
+def column_name(table: pd.DataFrame, column: str | int) -> str:
+    """A column as its user would name it. Without a header, a file's count from 1, and a DataFrame's keep theirs."""
+    return f'"{column}"' if isinstance(column, str) else str(column + (table.attrs.get("name") != "the DataFrame"))
 
 
 def places_of(table: pd.DataFrame) -> pd.DataFrame:

@@ -14,9 +14,10 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.words import simplified
 from netanom.files.tables.numerals import MISSING, is_number
-from netanom.files.tables.table import place, read_table, text_columns, to_numbers
+from netanom.files.tables.table import column_name, place, read_table, text_columns, to_numbers
 from netanom.labels.data.columns import Columns
 from netanom.labels.data.datasets import Dataset
+from netanom.labels.data.other_labels import other_labels
 from netanom.labels.data.rows import Rows, check_classes
 from netanom.labels.data.table_file import read_file
 
@@ -47,9 +48,9 @@ def read_labelled(
 ) -> Labelled:
     """Read a table whose column `label` holds the classes. Without a header, columns go by number, from 1.
 
-    Every other column is a feature, but for `id`, those in `ignore`, and those that look like identifiers. A
-    column of a few different words holds categories. An empty cell gets its column's median, and an infinite one
-    its largest or smallest value.
+    Every other column is a feature, but for `id`, those in `ignore`, and those that look like identifiers or
+    hold the label over again. A column of a few different words holds categories. An empty cell gets its column's
+    median, and an infinite one its largest or smallest value.
 
     >>> frame = pd.DataFrame({"size": [1, 2, 8, 9], "kind": ["ham", "ham", "spam", "Spam "]})
     >>> read_labelled(frame, "Kind").dataset.rows.y
@@ -72,6 +73,7 @@ def read_labelled(
     unused = {label, *twins, *ids, *(column for name in ignore for column in _named(table, name))}
     notes: list[str] = []
     y, labels = _classes(table, label, notes)
+    unused.update(other_labels(table, [column for column in table.columns if column not in unused], y, notes))
     x, columns, used = _features(table, [column for column in table.columns if column not in unused], notes)
     before = len(set(used) & set(table.columns[: table.columns.get_loc(label)]))
     label_column = (label if isinstance(label, str) else "label", before)
@@ -159,13 +161,14 @@ def _features(table: pd.DataFrame, candidates: list[Any], notes: list[str]) -> t
         (used if useful else left_out).append(column)
     values = values[: len(used)]
     if left_out:
-        shown = listing(f'"{name}"' if isinstance(name, str) else name + 1 for name in left_out)
+        shown = listing(column_name(table, column) for column in left_out)
         notes.append(f"{place(table)}: left out as identifiers, free text or empty: column {shown}.")
     whole = [at for at, column in enumerate(values) if at not in categories and _all_whole(column)]
     _fill_gaps(table, used, values, whole, notes)
     names = [name if isinstance(name, str) else f"x{name + 1}" for name in used]
     if categories:
-        notes.append(f"{place(table)}: read as categories: column {listing(names[at] for at in categories)}.")
+        shown = listing(column_name(table, used[at]) for at in categories)
+        notes.append(f"{place(table)}: read as categories: column {shown}.")
     if not any((column != column[0]).any() for column in values):
         raise InputError(f"{place(table)} has no feature that varies. Beside the label it needs numbers or categories.")
     return values.T, Columns(names, categories, whole), used

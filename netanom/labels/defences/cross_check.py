@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.seeds import generator
 from netanom.labels.defences.boundary import BOUNDARY_NOTE, boundary_odds
+from netanom.labels.defences.copies import with_copies, without_copies
 from netanom.labels.defences.groups import judge_groups
 from netanom.labels.defences.held_out import LEAST_TREE_ROWS, THREADED_ROWS, TREE_CLASSES, Kernel, Trees, model_logits
 from netanom.labels.defences.mixture import odds_of_bad
@@ -36,7 +37,8 @@ class CrossCheck:
         3. A fitted mixture turns the predictions into odds, and finds the rate as it does so.
         4. Steps 2 and 3 run again on the rows that passed.
 
-        Losing a row of a rare class costs more than losing any other, so its odds are scaled down by its rarity.
+        A row and its few copies are judged as one. Losing a row of a rare class costs more than losing any other, so
+        its odds are scaled down by its rarity.
 
         Args:
             x: Finite features (rows, features), in any units.
@@ -45,9 +47,12 @@ class CrossCheck:
             categorical: True at each column of `x` that holds codes of categories, from 0 to 254.
         """
         categorical = np.zeros(x.shape[1], bool) if categorical is None else categorical
+        rows, places = without_copies(x, y)
+        if len(rows) < len(y):
+            x, y = x[rows], y[rows]
         # Idle BLAS threads keep spinning, which takes the cores from ours.
         with threadpool_limits(1, "blas") if model is None and len(y) > THREADED_ROWS else nullcontext():
-            return self._judge(x, y, classes, model, seed, categorical)
+            return with_copies(self._judge(x, y, classes, model, seed, categorical), places)
 
     def _judge(self, x: Floats, y: Ints, classes: int, model: Any, seed: int, categorical: Bools) -> Verdict:
         rng = generator(seed, "cross-check")
