@@ -9,13 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from netanom.core.arrays import Bools, Floats
-from netanom.detectors.filters.baseline import DailyBaseline, quantiles, silent_below
+from netanom.detectors.filters.baseline import quantiles, silent_below
 from netanom.detectors.filters.flow_filters import Filters, Steps
 from netanom.detectors.flow_guard.targets import targets_of
 from netanom.network.routing import Routing
 from netanom.simulation.incidents import silence
 from netanom.simulation.incidents.departures import SILENT, Departure, departure, grouped, uncrossed
 from netanom.simulation.incidents.reader import CLEAR, FAINT, UNSEEN, Reader
+from netanom.simulation.incidents.usual import UsualTraffic
 from netanom.traffic.recording import link_loads
 
 Measured = Literal["links", "flows", "series"]
@@ -49,11 +50,12 @@ class Explainer:
         self.names, directions = _targets(routing, measured)
         self._index = {name: column for column, name in enumerate(self.names)}
         days = round((times[-1] - times[0]) / 86400)
-        self.baseline = DailyBaseline.learn(values, times if days >= CYCLE_DAYS else None)
+        self.baseline = UsualTraffic(values, times, cycle=days >= CYCLE_DAYS)
         deviations, loads = values - self.baseline.at(times), self._loads(values)
+        self.baseline.without_bursts(deviations, times)
         parts = np.array_split(np.arange(len(values)), min(max(days, _LEAST_PARTS), len(values)))
         lowest = np.quantile([loads[part].min(axis=0) for part in parts], 0.25, axis=0)
-        self.link_levels = self._loads(self.baseline.at(None))[0]
+        self.link_levels = self._loads(self.baseline.daily.at(None))[0]
         self.silent_below = silent_below(lowest, self.link_levels)
         levels = self.link_levels if measured == "series" else self.link_levels.mean()
         margin = MARGIN * np.where(levels > 0, levels, loads.mean() or 1)
@@ -73,13 +75,16 @@ class Explainer:
         peaks = np.median([(part.max(axis=0), -part.min(axis=0)) for part in matches], axis=0)
         peaks = np.maximum(peaks, 0) / np.where(reader.gains > 0, reader.gains, np.inf) + margin
         self.reader = replace(reader, peaks=np.minimum(peaks, MOST_MARGINS * margin))
-        self.deepest = _deepest_falls(directions, self.baseline.hourly.max(axis=0))
+        self.deepest = _deepest_falls(directions, self.baseline.daily.hourly.max(axis=0))
         self.deepest[len(routing.flows) :] = np.inf
         self._under = lru_cache(maxsize=4)(self._under_silence)
         self._around = lru_cache(maxsize=4)(self._around_group)
 
     def explain(self, values: Floats, times: Floats, forced: Bools) -> Iterator[list[Departure]]:
-        """Each bin's departures. No bin may be missing. A `forced` one has a departure, however faint."""
+        """Each bin's departures. No bin may be missing.
+
+        A `forced` one has a departure, however faint, unless a daily burst accounts for it.
+        """
         if not len(values):
             return
         silent = self.silent(values)
@@ -90,9 +95,10 @@ class Explainer:
             reader, failures = self._under(silent[bins[0]].tobytes()) if silent[bins[0]].any() else (self.reader, [])
             sizes = [self._loads(usual)[:, failure.links].sum(axis=1).tolist() for failure in failures]
             deviations = values[bins] - usual
-            for row, found in enumerate(self._departures(reader, deviations, forced[bins])):
+            must = forced[bins] & ~self.baseline.without_bursts(deviations, times[bins])
+            for row, found in enumerate(self._departures(reader, deviations, must)):
                 if self.measured == "links" and (group := _uneven_group(found, self.link_levels.mean())):
-                    found = next(self._departures(self._around(reader, group), deviations[[row]], forced[bins[[row]]]))
+                    found = next(self._departures(self._around(reader, group), deviations[[row]], must[[row]]))
                 lost = zip(failures, sizes, strict=True)
                 silences = [Departure(one.kind, one.target, size[row], SILENT, (), one.links) for one, size in lost]
                 yield silences + [one for one in found if all(one[:2] != other[:2] for other in silences)]

@@ -8,6 +8,8 @@ from netanom.simulation.incidents.departures import SILENT, Departure, Kind, ali
 NEVER = -1e300
 """The excess of an episode that has had none."""
 
+_MOST_FADING = 3
+"""The bins of a fall that count as the beginning of a silence."""
 _MOST_TRIED = 8
 """The episodes in one bin that may be scored alone."""
 
@@ -135,7 +137,8 @@ class Tracker:
 
     def _renamed(self, episode: Episode, seen: Departure) -> bool:
         """Whether an episode goes on at much the same size under a name that is easily mistaken for its own."""
-        continues = not episode.absent and not episode.silent and episode.mbps / 2 < seen.mbps < 2 * episode.mbps
+        silent = episode.silent or (seen.strength == SILENT and episode.bins > _MOST_FADING)
+        continues = not episode.absent and not silent and episode.mbps / 2 < seen.mbps < 2 * episode.mbps
         return continues and alike(episode.latest, seen.target, self.exact)
 
     def _choose_cause(self, before: dict[int, float]) -> None:
@@ -160,6 +163,13 @@ class Tracker:
 
 
 def _same_target(episode: Episode, seen: Departure) -> bool:
-    """The ordinary unrest of a target does not prolong an episode that was much larger."""
+    """The ordinary unrest of a target does not prolong an episode that was much larger.
+
+    A silence is an episode of its own, but for the bins in which it begins and ends, which lose only a part.
+    """
+    if episode.silent != (seen.strength == SILENT) and not (
+        episode.strength == SILENT if episode.silent else episode.bins <= _MOST_FADING
+    ):
+        return False
     lasts = seen.mbps >= episode.mean_mbps / (4 if seen.strength < 2 or episode.silent else 16)
     return lasts and (seen.target == episode.latest or seen.target == episode.target)
