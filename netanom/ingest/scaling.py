@@ -5,7 +5,7 @@ import numpy as np
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.units import mbps_per_unit
-from netanom.ingest.formats.headings import amount_in, as_unit
+from netanom.ingest.formats.headings import amount_in, as_unit, without_speed
 from netanom.ingest.options import TrafficOptions, as_rate
 from netanom.ingest.raw_table import Finding, RawTable
 
@@ -24,8 +24,10 @@ def units_of(part: RawTable, options: TrafficOptions) -> tuple[str, ...]:
         if not options.counters and any(map(amount_in, part.columns or ())):
             example = '"B/s" or "B/bin"; for running totals, set traffic.counters = true'
         timed = options.bin or part.bin_seconds or (part.times and not part.times.counted)
+        port = next((name for name in part.columns or () if without_speed(name) != name), None)
         raise InputError(
             f"{part.name} does not say what unit its values are in. Set traffic.unit (--unit), such as {example}."
+            + (f' A port\'s speed, as in "{port}", is no unit.' if port else "")
             + ("" if timed else ' It has no times, so set traffic.bin (--bin) too, such as "5min".')
         )
     return tuple(str(unit or given) for unit in (stated if len(set(stated)) > 1 else stated[:1]))

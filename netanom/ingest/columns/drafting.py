@@ -9,6 +9,7 @@ import pandas as pd
 
 from netanom.ingest.columns.balance import differ, mean_loads, unbalanced
 from netanom.ingest.columns.column_map import DROP, UNDECIDED, ColumnMap
+from netanom.ingest.columns.names import our_name
 from netanom.ingest.formats.by_content import read_sources
 from netanom.ingest.formats.headings import NOT_TRAFFIC, PERCENT, is_traffic
 from netanom.ingest.options import TrafficOptions
@@ -106,7 +107,7 @@ def _link_loads(guesses: dict[str, _Guess], loads: dict[str, float]) -> list[dic
 
 def _guess(column: str, description: str, known: Names) -> _Guess:
     """The link of an interface, from its router, its far end and the direction that its counter measures."""
-    if name := known.find(column):
+    if name := our_name(column, known):
         return _Guess(name)
     labels = {match[1]: match[2] or match[3] or "" for match in _LABEL.finditer(description)}
     if labelled := any(map(DEVICE_LABEL.fullmatch, labels)) or "ifAlias" in labels:

@@ -10,6 +10,7 @@ import numpy as np
 
 from netanom.core.arrays import Ints
 from netanom.core.errors import InputError, listing, suggest
+from netanom.ingest.formats.headings import shorter_names
 from netanom.ingest.raw_table import Kind
 from netanom.network.names import Names
 
@@ -56,13 +57,18 @@ def by_position(count: int, routing: Routing, kind: Kind | None, where: str) -> 
     raise InputError(f"{where} has {count:,} unnamed columns, but the network has {expected}. {advice}")
 
 
+def our_name(column: str, names: Names) -> str | None:
+    """The flow or link that a column names, with or without its port's speed."""
+    return names.find(column) or next(filter(None, map(names.find, shorter_names(column))), None)
+
+
 def by_name(columns: Sequence[str], routing: Routing, kind: Kind | None, sparse: bool, where: str) -> tuple[Kind, Ints]:
     """What named columns are, and each one's index among the routing's flows or links."""
     names = Names(routing)
     found: dict[str, str] = {}
     unknown = []
     for column in columns:
-        if (name := names.find(column)) is None:
+        if (name := our_name(column, names)) is None:
             unknown.append(column)
         elif found.setdefault(name, column) != column:
             raise InputError(

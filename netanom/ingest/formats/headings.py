@@ -17,7 +17,8 @@ from netanom.files.tables.table import text_columns, to_numbers
 PERCENT = "%"
 NOT_TRAFFIC = re.compile(
     r"[a-z]*(uptime(instance)?|downtime|discontinuitytime|errors?|discard(s|ed)?|drop(s|ped)|pkts|packets|cpu|mtu"
-    r"|temperature|speed|status|utili[sz]ation|percent|coverage)|k?pps|[rt]x(pck|cmp|mcst)|%.*|errs|util|pct|if(type|lastchange|inunknownprotos)"
+    r"|temperature|speed|capacity|status|utili[sz]ation|percent|coverage)|k?pps|[rt]x(pck|cmp|mcst)|%.*|errs|util|pct"
+    r"|if(type|lastchange|inunknownprotos)"
 )
 """Words for what else a poller records."""
 
@@ -31,6 +32,18 @@ _SUFFIX = re.compile(
     r"|(.*?)(?:,?[ _]|(?<=[rt]x))((?:[kmgt]i?)?(?:bps|(?:bits?|bytes?|octets?|b)(?:/|[ _]?per[ _]?)\w+))(\)?)",
     re.I,
 )
+_A_SECOND = r"(?:bits?|bytes?|octets?|b)[ _]?(?:ps|(?:/|per)[ _]?s(?:ec(?:ond)?)?)"
+_COUNT = r"(?<![^\W_])(?<![.>])(?<!\d[,/:-])(?:\d+ ?[x\u00d7*] ?)?\d+(?:[.,]\d+| \d00\b)*"
+"""A number that stands alone, unlike those in eth0, Gi0/1 and 1>2."""
+_SPEED = re.compile(
+    rf"(?:(?:speed|capacity)[:= ]+)?(?:{_COUNT}(?:[\s_]*(?:g|giga|t|tera){_A_SECOND}|m{_A_SECOND}|[mg](?:bit|b|ig)?e?)"
+    rf"|(?:^|(?<=[(\[,]))\s*(?:{_COUNT}\s*(?:m|mega)|(?!10*\s*k){_COUNT}\s*k){_A_SECOND})(?![^\W_])",
+    re.I,
+)
+"""A port's speed: 10 Gbps, 100Mbps, 2x10GE, (155 Mbit/s) or (64 kbit/s). Others may be units."""
+_NUMBER_AND_UNIT = re.compile(rf"(.*?)({_COUNT})[\s_]+((?:[kmgt]i?)?{_A_SECOND})\)?", re.I)
+_SLOWEST_PORT = 0.0096
+"""In Mbit/s. A rate below it, such as 1000 bit/s, can only be a unit."""
 _STATED = re.compile(
     r"\b(?:units?|vertical label)\b\"?\s*[:=]?[\s,;\"]*([^,;\t\")]+)|\bin (\S+?)[.,;\"]*(?:\s|$)|\(([^()]+)\)", re.I
 )
@@ -58,11 +71,83 @@ def split_unit(heading: str) -> tuple[str, str | None]:
     (('A>B', 'kbit/s'), ('load', 'mbps'), ('Gi0/1 (uplink)', None))
     >>> split_unit("Gi0/1 (in, Mbps)")
     ('Gi0/1 (in)', 'Mbps')
+    >>> split_unit("Lumen [10Gbps]"), split_unit("Lumen (kbit/s) 10 Gbps")
+    (('Lumen [10Gbps]', None), ('Lumen 10 Gbps', 'kbit/s'))
     """
+    end = len(heading)
+    for speed in reversed(list(_SPEED.finditer(heading))):
+        if not heading[speed.end() : end].strip(" )]"):
+            end = len(heading[: speed.start()].rstrip(" _,(["))
+    name, unit = _split_suffix(heading[:end])
+    return name + heading[end:], unit
+
+
+def _split_suffix(heading: str) -> tuple[str, str | None]:
     match = _SUFFIX.fullmatch(heading) if heading[-1:] in ")]sSnNcCdD" else None
     if match and as_unit((unit := match[2] or match[4]).lower()):
         return match[1] or (match[3] and match[3] + match[5]) or heading, unit.strip()
     return heading, None
+
+
+def split_units(headings: list[str]) -> tuple[dict[str, tuple[str, str | None]], set[str]]:
+    """Each heading's name and unit, and the headings whose unit may be a port's speed after all.
+
+    The number in "port 1 Mbps" is no speed beside "port 2 Mbps" or "uplink Mbps".
+    """
+    splits = {heading: split_unit(heading) for heading in headings}
+    loose = {heading: match for heading in headings if (match := _number_and_unit(heading))}
+    ports = {(match[1], int(match[2]), match[3]) for match in loose.values() if match[2].isdecimal()}
+    sure = {unit for stem, number, unit in ports if (stem, number + 1, unit) in ports}
+    sure |= {unit for heading, (_, unit) in splits.items() if unit and heading not in loose and heading.endswith(unit)}
+    splits |= {heading: _split_suffix(heading) for heading, match in loose.items() if match[3] in sure}
+    doubtful = {heading for heading, match in loose.items() if splits[heading][1] and match[3] not in sure}
+    splits |= {heading: (heading, splits[heading][1]) for heading in doubtful}
+    return splits, doubtful
+
+
+def _number_and_unit(heading: str) -> re.Match[str] | None:
+    """As in "vlan 100 Mbps", where no bracket says whether the number goes with the name or with the unit."""
+    match = _NUMBER_AND_UNIT.fullmatch(heading) if heading[-1:] in ")sScCdD" else None
+    return match if match and match[1] and _split_suffix(heading)[1] == match[3] else None
+
+
+def check_unit(heading: str, unit: str | None, doubtful: bool, given: str | None, where: str) -> None:
+    """Refuse a rate with a number, which may be a port's speed, unless the `given` unit or its size settles that."""
+    if not (unit and as_unit(unit) and re.search(f"{_A_SECOND}$", unit, re.I)):
+        return
+    mbps, multiple = mbps_per_unit(unit), not unit[0].isalpha()
+    if given is None:
+        doubtful |= multiple and mbps >= _SLOWEST_PORT
+    else:
+        doubtful = (multiple or bool(_number_and_unit(heading))) and not np.isclose(mbps_per_unit(given, 300) / mbps, 1)
+    if doubtful:
+        cause = f", but the values are said to be in {given}" if given else ""
+        raise InputError(
+            f'{where}: "{heading}" may give a port\'s speed or the unit {unit}{cause}. If that is the unit, set '
+            f'traffic.unit (--unit) to "{unit}". If not, write the speed like "(100 Mbit/s)" or "(10 Gbit/s)".'
+        )
+
+
+def without_speed(heading: str) -> str:
+    """A heading less any port's speed.
+
+    >>> [without_speed(name) for name in ("A>B (10 Gbps)", "A>B 2x100GE", "A>B (in, 155 Mbit/s)", "Gi0/1")]
+    ['A>B', 'A>B', 'A>B (in)', 'Gi0/1']
+    """
+    bare, speeds = _SPEED.subn("", heading)
+    return re.sub(r" ?[(\[][ ,]*[)\]]|[ ,]+(?=[)\]])", "", bare).strip(" _,-:@|") if speeds else heading
+
+
+def shorter_names(heading: str) -> list[str]:
+    """What a network or a column map may call a column whose heading has a port's speed, or seems to."""
+    loose = _number_and_unit(heading)
+    names = [without_speed(heading), *([loose[1] + loose[2], loose[1].strip(" _,-:@|")] if loose else [])]
+    return [name for name in names if name and name != heading]
+
+
+def unit_alone(text: str) -> str | None:
+    """`text`, if it is a rate of traffic and not a port's speed."""
+    return as_unit(text) if without_speed(text.strip()) else None
 
 
 def unit_in_notes(notes: list[str]) -> str | None:
@@ -71,9 +156,12 @@ def unit_in_notes(notes: list[str]) -> str | None:
     >>> unit_in_notes(["Backbone loads in Gbit/s"]), unit_in_notes(["# unit: 100B/bin"]), unit_in_notes(["10 Gbps"])
     ('Gbit/s', '100B/bin', None)
     """
-    texts = [match[1] or match[2] or match[3] for note in notes for match in _STATED.finditer(note)]
-    # "(10 Gbit/s)" in a title is the speed of a link.
-    units = {as_unit(text) for text in texts if not re.match(r"[\d.]+\s*[kmgt]", text, re.I)} - {None}
+    units = set()
+    for match in (match for note in notes for match in _STATED.finditer(note)):
+        unit = unit_alone(match[1] or match[2] or match[3])
+        # "(1000000 bit/s)" in a title may be the speed of a link.
+        if unit and (match[1] or unit[0].isalpha() or "bin" in unit or mbps_per_unit(unit, 1) < _SLOWEST_PORT):
+            units.add(unit)
     return units.pop() if len(units) == 1 else None
 
 
@@ -83,7 +171,7 @@ def is_traffic(heading: str) -> bool:
     >>> [is_traffic(name) for name in ("rx_packets_per_sec", "r1 ifHighSpeed", "Rx speed", "cpu-rack eth0")]
     [False, False, True, True]
     """
-    name = re.sub(r"(up|down|discontinuity)[ _]time", r"\1time", heading.casefold())
+    name = re.sub(r"(up|down|discontinuity)[ _]time", r"\1time", without_speed(heading).casefold())
     words = re.findall(r"[^\s_.,:()/-]+", re.sub(r"\{.*\}|\[\d+[smhd]\]", " ", name))  # Less Prometheus's labels.
     last = next((word for word in reversed(words) if word not in _FILLERS), "")
     return not NOT_TRAFFIC.fullmatch(last) or (last == "speed" and bool(_WAYS & set(words)))
@@ -131,6 +219,16 @@ def interface_speed(table: pd.DataFrame) -> Floats | None:
             # The largest ifSpeed stands for any greater one, and 0 for none that is known.
             return np.select([speed == 2**32 - 1, speed > 0], [np.inf, speed * scale], np.nan)
     return None
+
+
+def speed_columns(table: pd.DataFrame, labels: list[Any], keys: list[Any]) -> list[Any]:
+    """Columns beside plain numbers that repeat a port's speed, such as "10 Gbps", in every row with the same keys."""
+    texts = set(text_columns(table))
+    if texts >= set(labels):
+        return []
+    speeds = [label for label in labels if label in texts and not without_speed(str(table[label].iloc[0]))]
+    rows = len(table[keys].drop_duplicates()) if keys and speeds else 1
+    return [label for label in speeds if len(table[[*keys, label]].drop_duplicates()) == rows < len(table)]
 
 
 def without_cell_units(table: pd.DataFrame, labels: list[Any]) -> tuple[pd.DataFrame, dict[Any, str]]:

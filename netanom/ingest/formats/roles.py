@@ -9,7 +9,15 @@ import pandas as pd
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.words import simplified
 from netanom.files.tables.table import to_numbers
-from netanom.ingest.formats.headings import as_unit, is_traffic, split_unit
+from netanom.ingest.formats.headings import (
+    as_unit,
+    check_unit,
+    is_traffic,
+    speed_columns,
+    split_unit,
+    split_units,
+    unit_alone,
+)
 from netanom.ingest.options import TrafficOptions
 
 _SUFFIX = "(node|router|pop|id|name|ip|as|addr|address|host|net)?"
@@ -74,8 +82,21 @@ def long_roles(
     if "_field" in words and not paired:  # InfluxDB's name for the measure comes last, as a value's heading would.
         keys = [*(label for label in keys if label != "_field"), "_field"]
     if options.value_column:
-        return Roles(keys, paired, [column_named(table, options.value_column, "value_column")], unit)
-    return Roles(keys, paired, _values(table, [label for label in rest if label not in keys], words, paired), unit)
+        values = [column_named(table, options.value_column, "value_column")]
+    else:
+        others = [label for label in rest if label not in keys]
+        values = _values(table, others, words + speed_columns(table, others, keys), paired)
+    if not options.counters:
+        _check_units([str(label) for label in values], options.unit, table.attrs["name"])
+    return Roles(keys, paired, values, unit)
+
+
+def _check_units(headings: list[str], given: str | None, where: str) -> None:
+    splits, doubtful = split_units(headings)
+    for heading, (_, unit) in splits.items():
+        if as_unit(heading) and not unit_alone(heading):
+            raise InputError(f'{where}: "{heading}" is a port\'s speed. Head the values with "value", or their unit.')
+        check_unit(heading, as_unit(heading) or unit, heading in doubtful, given, where)
 
 
 def _ends(labels: list[Any]) -> list[Any]:

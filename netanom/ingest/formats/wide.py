@@ -11,13 +11,17 @@ from netanom.core.words import counted, simplified
 from netanom.files.tables.table import place, places_of, to_numbers
 from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.formats.headings import (
-    as_unit,
+    check_unit,
     counted_unit,
     counter_age,
     interface_speed,
-    split_unit,
+    shorter_names,
+    speed_columns,
+    split_units,
+    unit_alone,
     unit_in_notes,
     without_cell_units,
+    without_speed,
 )
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.raw_table import Finding, RawTable
@@ -37,13 +41,16 @@ def read_wide(
     columns: ColumnMap,
 ) -> RawTable:
     """The columns in `labels`, other than totals and those that hold `words`."""
+    speeds = speed_columns(table, labels, [])
     table, converted = without_cell_units(table, labels)
     words = [label for label in words if label not in converted]
     if words and (words == labels or not (times and times.dated)):  # They may be times that are not understood.
         to_numbers(table[words[:1]])
+    words = list(dict.fromkeys(words + speeds))
     labels = [label for label in labels if label not in words]
-    names, units = _headings(table, labels, columns)
-    totals = [label for label in labels if _SUMMARY.fullmatch(names[label]) and not columns.entry(names[label])]
+    names, units = _headings(table, labels, options, columns)
+    totals = [label for label in labels if _SUMMARY.fullmatch(without_speed(names[label]))]
+    totals = [label for label in totals if not columns.entry(names[label])]
     dropped = [label for label in labels if columns.target(names[label]) is None]
     kept = [label for label in labels if label not in totals and label not in dropped]
     skipped = table.shape[1] - len(kept)
@@ -75,7 +82,7 @@ def read_wide(
 
 
 def _headings(
-    table: pd.DataFrame, labels: list[Any], columns: ColumnMap
+    table: pd.DataFrame, labels: list[Any], options: TrafficOptions, columns: ColumnMap
 ) -> tuple[dict[Any, str], dict[Any, str | None]]:
     """Each column's name, as the map spells it, and its unit."""
     units: dict[Any, str | None] = dict.fromkeys(labels, unit_in_notes(table.attrs["notes"]))
@@ -83,27 +90,30 @@ def _headings(
         cells = {label: cell.strip("()[]") for label, cell in zip(table.columns, row, strict=True) if label in units}
         if len(filled := set(cells.values()) - {""}) == 1:  # A title or a merged cell speaks for all.
             cells = dict.fromkeys(cells, *filled)
-        units |= {label: unit for label, cell in cells.items() if (unit := as_unit(cell))}
+        stated = {label: unit for label, cell in cells.items() if (unit := unit_alone(cell))}
+        for unit in [] if options.counters else dict.fromkeys(stated.values()):
+            check_unit(unit, unit, False, options.unit, table.attrs["name"])
+        units |= stated
     if not all(isinstance(label, str) for label in labels):
         return {label: str(position + 1) for position, label in enumerate(labels)}, units
-    names = {}
-    for label in labels:
-        names[label], unit = split_unit(label)
+    (splits, doubtful), names = split_units(labels), {}
+    for label, (bare, unit) in splits.items():
+        name = bare
+        if len(labels) <= 2:
+            name, unit = _after_the_file(bare, table) or bare, unit_alone(label) or unit
+        names[label] = (columns.targets and columns.entry(name, label, bare, *shorter_names(bare))) or name
+        if unit and not options.counters and columns.target(names[label]):
+            check_unit(label, unit, label in doubtful, units[label] or options.unit, table.attrs["name"])
         units[label] = unit or units[label]
-    if len(labels) <= 2:
-        names = {label: _after_the_file(name, table) or name for label, name in names.items()}
-        units |= {label: unit for label in labels if (unit := as_unit(label))}
-    if columns.targets:
-        names = {label: columns.entry(name, label, split_unit(label)[0]) or name for label, name in names.items()}
     return names if len(set(names.values())) == len(names) else {label: label for label in labels}, units
 
 
 def _after_the_file(heading: str, table: pd.DataFrame) -> str | None:
     """Pollers export a file for each interface, with headings such as "in" and "out" that do not say which."""
     title = table.attrs.get("title") or re.sub(r"(\.[a-z]{2,7})+$", "", PurePath(table.attrs["name"]).name, flags=re.I)
-    if _WAY.fullmatch(simplified(heading)):
-        return f"{title} {heading}"
-    return title if as_unit(heading) or simplified(heading) in _ANY_VALUE else None
+    if _WAY.fullmatch(simplified(bare := without_speed(heading))):
+        return f"{title} {bare}"
+    return title if unit_alone(heading) or simplified(bare) in _ANY_VALUE else None
 
 
 def _empty_rows(wide: RawTable, table: pd.DataFrame, options: TrafficOptions) -> None:
