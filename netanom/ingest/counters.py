@@ -20,6 +20,8 @@ _LONGEST = 1.6
 """Polls further apart than this many bins have lost one between them, which leaves a gap."""
 _NEIGHBOURS = 6
 """How many polls on each side show what a counter usually gains."""
+_ALIKE = 1.25
+"""Rates within this factor of each other bear each other out."""
 _OVER_SPEED = 1.1
 """Agents update their counters only now and then, so a full link may seem this much faster than it is."""
 
@@ -150,8 +152,9 @@ def _polls(pieces: list[tuple[RawTable, Floats, int]], clock: Clock) -> tuple[Fl
 def _gains(totals: Floats, passed: Floats, small: bool) -> tuple[Floats, Bools, Bools]:
     """What a counter gained between polls, where it wrapped, and where it may have been reset. `small` is 32 bits.
 
-    A counter that falls has either wrapped or restarted from zero. A wrap gives a gain like its neighbours'.
-    A restart leaves a total of at most one usual gain. A 32-bit fall that is neither is a wrap during a spike.
+    A counter that falls has either wrapped or restarted from zero. A wrap gives a gain like the usual ones around it
+    or, in a flood, like the one just before or after. A restart leaves a total of at most one usual gain. A 32-bit
+    fall that is neither is a wrap during a spike.
 
     >>> gains, wrapped, reset = _gains(np.array([2.0**32 - 15, 2.0**32 - 5, 5, 15, 3, 13]), np.ones(5), True)
     >>> gains[~reset].tolist(), int(wrapped.argmax()), int(reset.argmax())
@@ -161,25 +164,55 @@ def _gains(totals: Floats, passed: Floats, small: bool) -> tuple[Floats, Bools, 
     fell = steps < 0
     gains = np.where(fell, steps + (TURN_32 if small else TURN_32**2), steps).astype(float)
     reset = np.zeros(len(gains), bool)
-    if len(falls := np.flatnonzero(fell)):
-        rates = np.pad(gains / passed, _NEIGHBOURS, constant_values=np.nan)
-        around = sliding_window_view(rates, 2 * _NEIGHBOURS + 1)[falls]
-        around[:, _NEIGHBOURS] = np.nan
-        usual = _median(around) * passed[falls]
-        far = ~(gains[falls] <= 20 * usual)  # Then a total that is not zero is no excuse.
-        restart = ~(gains[falls] <= 2 * usual) & ~(totals[falls + 1] > 2 * usual)
-        reset[falls] = restart | (far & (gains[falls] > TURN_32 / 2)) if small else far
+    if not len(falls := np.flatnonzero(fell)):
+        return gains, fell, reset
+    rates = gains / passed
+    around, own = _around(rates, falls), rates[falls]
+    usual = _median(around)
+    far = ~(own <= 20 * usual)  # Then a total that is not zero is no excuse.
+    if not small:
+        reset[falls] = far
+        return gains, fell & ~reset, reset
+    high = ~(own <= 2 * usual)
+    restart = high & ~(totals[falls + 1] > 2 * usual * passed[falls])
+    reset[falls] = restart  # One restart is no witness for the next.
+    witnesses = _around(np.where(reset, np.nan, rates), falls)
+    beside = np.fmax(witnesses[:, _NEIGHBOURS - 1], witnesses[:, _NEIGHBOURS + 1])
+    alone = far & (gains[falls] > TURN_32 / 2) & ~(beside > np.maximum(3 * usual, own / 20))
+    reset[falls] = (restart & ~(own <= _ALIKE * beside)) | alone
+    for at in np.flatnonzero(high & ~reset[falls]).tolist():
+        reset[falls[at]] = _comes_back(totals, passed, int(falls[at]), around[at], usual[at])
     return gains, fell & ~reset, reset
+
+
+def _around(rates: Floats, falls: Ints) -> Floats:
+    """A row for each fall, of the rates on both sides of it. Its own, in the middle, is NaN."""
+    around = sliding_window_view(np.pad(rates, _NEIGHBOURS, constant_values=np.nan), 2 * _NEIGHBOURS + 1)[falls]
+    around[:, _NEIGHBOURS] = np.nan
+    return around
+
+
+def _comes_back(totals: Floats, passed: Floats, fall: int, around: Floats, usual: float) -> bool:
+    """Whether one leap undoes a fall, so that the totals go on as if neither had happened. That is a bad poll."""
+    leaps = around > 3 * usual
+    if leaps.sum() != 1:
+        return False
+    first, last = sorted([fall, fall + int(leaps.argmax()) - _NEIGHBOURS])
+    rate = (totals[last + 1] - totals[first]) / passed[first : last + 1].sum()
+    return bool(np.nanmin(around) / _ALIKE <= rate <= np.nanmax(around[~leaps]) * _ALIKE)
 
 
 def _false_gains(totals: Floats, gains: Floats, reset: Bools, too_fast: Bools) -> Bools:
     """Gains that no traffic made: the leaps to and from a bad poll, and what is beyond the link's speed.
 
-    A bad poll falls like a reset, but one leap shortly before or after it covers the whole fall.
+    A bad poll falls like a reset, but one leap shortly before or after it covers the whole fall. Large gains side
+    by side are a flood, if 32 bits can hold them.
     """
     false = too_fast & ~reset & (too_fast.mean() < 0.2 or too_fast.sum() < 3)  # More often, the speed is wrong.
     falls = np.flatnonzero(reset).tolist()
     large = ~reset & (gains > 3 * np.median(gains[~reset] if len(falls) < len(gains) else gains))
+    beside = np.pad(np.where(reset, 0, gains), 1)
+    large &= (gains > 2 * np.maximum(beside[:-2], beside[2:])) | (gains >= TURN_32)
     for fall in falls:
         around = slice(max(fall - _NEIGHBOURS, 0), fall + _NEIGHBOURS + 1)
         false[around] |= large[around] & (gains[around] >= totals[fall] - totals[fall + 1])

@@ -60,6 +60,37 @@ def test_a_spike_on_another_link_tells_a_wrap_from_a_reset(read):
     assert "1 counter reset" in read(table[["*>D"]].to_csv(), counters=True, unit="B").findings
 
 
+@pytest.mark.parametrize("mean", [1, 8])
+@pytest.mark.parametrize(("flood", "bins"), [(60, 24), (30, 24), (100, 24), (60, 60), (70, 3), (70, 2)])
+def test_wraps_during_a_flood_are_no_resets(mean, flood, bins, read):
+    mbps = rates(mean)
+    mbps[40 : 40 + bins, 0] += flood
+    for first in range(1, 2**32, 2**29):
+        recording = read(polled(mbps, 32, first), counters=True, unit="B")
+        np.testing.assert_allclose(recording.values, mbps, rtol=1e-6)
+
+
+@pytest.mark.parametrize("reboots", [[20], [20, 21], [37], [50], [66]])
+def test_reboots_in_and_around_a_flood_cost_only_their_own_bins(reboots, read):
+    mbps = rates(2)
+    mbps[40:64] += 20
+    table = polled(mbps, 32)
+    table = (table - table.iloc[reboots[0]] + 10**9) % 2**32  # As a wrap, the first fall would be 88 Mbit/s.
+    for at in reboots:
+        table.iloc[at + 1 :] = (table.iloc[at + 1 :] - table.iloc[at + 1] + 10**6 - at) % 2**32
+    mbps[reboots] = np.nan
+    np.testing.assert_allclose(read(table, counters=True, unit="B").values, mbps, rtol=1e-6)
+
+
+@pytest.mark.parametrize("total", [12345, 10**9, 2**31, 2**32 - 1])
+def test_a_wild_32_bit_total_is_no_burst(total, read):
+    mbps = rates(2)
+    table = polled(mbps, 32, 2**32 - 10**8)
+    table.iloc[40] = total
+    mbps[39:41] = np.nan
+    np.testing.assert_allclose(read(table, counters=True, unit="B").values, mbps, rtol=1e-6)
+
+
 def test_lost_polls_are_missing_bins_and_files_join_without_one(read):
     mbps = rates(500)
     table = polled(mbps, jitter=9).astype(float)
