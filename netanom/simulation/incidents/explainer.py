@@ -51,8 +51,7 @@ class Explainer:
         self._index = {name: column for column, name in enumerate(self.names)}
         days = round((times[-1] - times[0]) / 86400)
         self.baseline = UsualTraffic(values, times, cycle=days >= CYCLE_DAYS)
-        deviations, loads = values - self.baseline.at(times), self._loads(values)
-        self.baseline.without_bursts(deviations, times)
+        deviations, loads = self.baseline.without_bursts(values - self.baseline.at(times), times), self._loads(values)
         parts = np.array_split(np.arange(len(values)), min(max(days, _LEAST_PARTS), len(values)))
         lowest = np.quantile([loads[part].min(axis=0) for part in parts], 0.25, axis=0)
         self.link_levels = self._loads(self.baseline.daily.at(None))[0]
@@ -81,10 +80,7 @@ class Explainer:
         self._around = lru_cache(maxsize=4)(self._around_group)
 
     def explain(self, values: Floats, times: Floats, forced: Bools) -> Iterator[list[Departure]]:
-        """Each bin's departures. No bin may be missing.
-
-        A `forced` one has a departure, however faint, unless a daily burst accounts for it.
-        """
+        """Each bin's departures. No bin may be missing. A `forced` one has a departure, however faint."""
         if not len(values):
             return
         silent = self.silent(values)
@@ -94,11 +90,10 @@ class Explainer:
             usual = self.baseline.at(times[bins])
             reader, failures = self._under(silent[bins[0]].tobytes()) if silent[bins[0]].any() else (self.reader, [])
             sizes = [self._loads(usual)[:, failure.links].sum(axis=1).tolist() for failure in failures]
-            deviations = values[bins] - usual
-            must = forced[bins] & ~self.baseline.without_bursts(deviations, times[bins])
-            for row, found in enumerate(self._departures(reader, deviations, must)):
+            deviations = self.baseline.without_bursts(values[bins] - usual, times[bins])
+            for row, found in enumerate(self._departures(reader, deviations, forced[bins])):
                 if self.measured == "links" and (group := _uneven_group(found, self.link_levels.mean())):
-                    found = next(self._departures(self._around(reader, group), deviations[[row]], must[[row]]))
+                    found = next(self._departures(self._around(reader, group), deviations[[row]], forced[bins[[row]]]))
                 lost = zip(failures, sizes, strict=True)
                 silences = [Departure(one.kind, one.target, size[row], SILENT, (), one.links) for one, size in lost]
                 yield silences + [one for one in found if all(one[:2] != other[:2] for other in silences)]

@@ -151,6 +151,8 @@ class IncidentFinder:
             found = self.explainer.explain(values[rows], times[rows], excess[rows] > 0)
             explained.update(zip(rows.tolist(), found, strict=True))
 
+        for row in np.flatnonzero((excess > state.look_above) & self.explainer.baseline.may_burst(times)).tolist():
+            excess[row] = min(excess[row], self._without_bursts(judge, first + row, values[row]))
         wanted = excess > state.look_above
         if self.per_day:
             wanted[present] |= self.explainer.silent(values[present]).any(axis=1)
@@ -200,6 +202,14 @@ class IncidentFinder:
             times = self.clock.times(bin - len(values), len(values))
             self.state.scales[silent.target] = self.explainer.share_of_usual(silent.links, values, times)
         return silent._replace(mbps=silent.mbps * self.state.scales.get(silent.target, 1))
+
+    def _without_bursts(self, judge: Judge, bin: int, values: Floats) -> float:
+        """The excess of a bin less its daily bursts, so that nothing else is blamed for them. Infinite without any."""
+        times, baseline = self.clock.times(bin - _CALM_BINS, _CALM_BINS + 1), self.explainer.baseline
+        usual = baseline.at(times[-1:])
+        if ((rest := baseline.without_bursts(values - usual, times[-1:])) == values - usual).all():
+            return np.inf
+        return judge(self.explainer.loads_with((), times, (usual + rest)[0]), times)
 
     def _alone(self, judge: Judge, bin: int, values: Floats, departures: list[Departure], seen: Departure) -> float:
         """The excess of usual traffic with this departure, and at most that of the bin without the stronger ones."""

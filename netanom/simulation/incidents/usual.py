@@ -37,12 +37,14 @@ class UsualTraffic:
             usual[quiet] = self._quiet.at(times[quiet])
         return usual
 
-    def without_bursts(self, deviations: Floats, times: Floats) -> Bools:
-        """Take out of `deviations` what daily bursts account for, and say in which bins one was under way."""
-        room = self._bursts[_slots(times)]
-        bursts = np.clip(deviations[:, self._bursting], 0, room)
-        deviations[:, self._bursting] -= bursts
-        return np.asarray((bursts > room / 4).any(axis=1))
+    def may_burst(self, times: Floats) -> Bools:
+        """Which of these bins lie at the time of day of a daily burst."""
+        return np.count_nonzero(self._bursts, axis=1)[_slots(times)] > 0
+
+    def without_bursts(self, deviations: Floats, times: Floats) -> Floats:
+        """Take out of `deviations` what daily bursts account for, and return them."""
+        deviations[:, self._bursting] -= np.clip(deviations[:, self._bursting], 0, self._bursts[_slots(times)])
+        return deviations
 
 
 def _weekdays(times: Floats) -> Ints:
