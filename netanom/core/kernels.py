@@ -31,3 +31,14 @@ def in_place(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A part of a loop that makes no array. It is compiled into the kernels that call it."""
     return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
+
+
+@inlined
+def larger(a: Any, b: Any) -> Any:
+    """Unlike `max`, this vectorises."""
+    return a if a > b else b
+
+
+@inlined
+def smaller(a: Any, b: Any) -> Any:
+    return a if a < b else b

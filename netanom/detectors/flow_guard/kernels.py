@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints, aligned_zeros
-from netanom.core.kernels import in_place, inlined, kernel
+from netanom.core.kernels import in_place, inlined, kernel, larger, smaller
 from netanom.detectors.filters.kernels import sum_rows
 
 _TILE = 128
@@ -30,23 +30,13 @@ def _read(columns: _Columns, target: int, weight: float, rows: Floats, reading: 
 
 
 @inlined
-def _larger(a: Any, b: Any) -> Any:
-    return a if a > b else b
-
-
-@inlined
-def _smaller(a: Any, b: Any) -> Any:
-    return a if a < b else b
-
-
-@inlined
 def _sort_rows(rows: Floats, bins: int) -> None:
     """Sort the first `bins` columns, each by itself. An insertion sort, so that it runs on all of them at once."""
     for row in range(1, len(rows)):
         for place in range(row, 0, -1):
             lower, upper = rows[place - 1], rows[place]
             for t in range(bins):
-                lower[t], upper[t] = _smaller(lower[t], upper[t]), _larger(lower[t], upper[t])
+                lower[t], upper[t] = smaller(lower[t], upper[t]), larger(lower[t], upper[t])
 
 
 @kernel
@@ -80,7 +70,7 @@ def mean_excess(columns: _Columns, weights: Floats, whitened: Floats, most: floa
         _read(columns, target, weights[target], whitened, reading)
         excess = zero
         for t in range(bins):
-            excess += _smaller(_larger(reading[t], zero), top)
+            excess += smaller(larger(reading[t], zero), top)
         means[target] = excess / bins
     return means
 
@@ -185,13 +175,13 @@ def _raise_tile(
                 reading, vote = readings[member], votes[member]
                 for t in range(_TILE):
                     r = reading[t] + move * own[t]
-                    over = _larger(r - allowance, fades + (r - allowance - fades) * steepen)
-                    rise = _smaller(r, _larger(over, opens + (r - opens) * flatten))
-                    vote[t] = scale * _larger(rise, -r - fall)
+                    over = larger(r - allowance, fades + (r - allowance - fades) * steepen)
+                    rise = smaller(r, larger(over, opens + (r - opens) * flatten))
+                    vote[t] = scale * larger(rise, -r - fall)
             _sort_rows(votes, _TILE)
             vote = votes[rank]
             for t in range(_TILE):
-                score[t] = _larger(score[t], vote[t])
+                score[t] = larger(score[t], vote[t])
 
 
 @kernel
@@ -217,5 +207,5 @@ def largest_rates(
         _sort_rows(room, bins)
         row = room[members - 1 - rank]
         for t in range(bins):
-            rates[t] = _smaller(rates[t], row[t])
+            rates[t] = smaller(rates[t], row[t])
     return rates

@@ -7,7 +7,7 @@ import numpy as np
 from numba.cpython.unsafe.tuple import tuple_setitem
 
 from netanom.core.arrays import Floats, Ints
-from netanom.core.kernels import in_place, inlined, kernel
+from netanom.core.kernels import in_place, inlined, kernel, larger, smaller
 from netanom.detectors.filters.kernels import sum_rows
 
 WINDOW = 12
@@ -34,19 +34,9 @@ _NO_FLOOD: Window = (0.0,) * (WINDOW + 2)
 
 
 @inlined
-def _larger(a: float, b: float) -> float:
-    return a if a > b else b
-
-
-@inlined
-def _smaller(a: float, b: float) -> float:
-    return a if a < b else b
-
-
-@inlined
 def _limit(moved: float, unknown: float) -> float:
     """The jump that alarms, for a flow whose absolute steps in the window sum to `moved`."""
-    return _smaller(LOWEST_LIMIT + moved * (STEPS_IN_LIMIT / WINDOW) + unknown, 1.0)
+    return smaller(LOWEST_LIMIT + moved * (STEPS_IN_LIMIT / WINDOW) + unknown, 1.0)
 
 
 @inlined
@@ -58,8 +48,8 @@ def _at(level: Floats, t: int, flood: Window, k: int) -> float:
 @inlined
 def _jump(level: Floats, t: int, flood: Window) -> float:
     before = _at(level, t, flood, 12)
-    peak = _larger(before, _larger(_at(level, t, flood, 11), _at(level, t, flood, 10)))
-    return _at(level, t, flood, 13) - _smaller(peak, before + LONGEST_SHADOW)
+    peak = larger(before, larger(_at(level, t, flood, 11), _at(level, t, flood, 10)))
+    return _at(level, t, flood, 13) - smaller(peak, before + LONGEST_SHADOW)
 
 
 @inlined
@@ -67,16 +57,16 @@ def _four_steps(level: Floats, t: int, flood: Window, k: int) -> tuple[float, fl
     """The absolute sum of the four steps from the k-th level on, and the steepest of the four from the next."""
     a, b, c = _at(level, t, flood, k), _at(level, t, flood, k + 1), _at(level, t, flood, k + 2)
     d, e, f = _at(level, t, flood, k + 3), _at(level, t, flood, k + 4), _at(level, t, flood, k + 5)
-    return abs(b - a) + abs(c - b) + abs(d - c) + abs(e - d), _larger(_larger(c - b, d - c), _larger(e - d, f - e))
+    return abs(b - a) + abs(c - b) + abs(d - c) + abs(e - d), larger(larger(c - b, d - c), larger(e - d, f - e))
 
 
 @inlined
 def _scores(level: Floats, t: int, flood: Window, unknown: float) -> tuple[float, float]:
     """A flow's jump score and its ramp score."""
     a, b, c = _four_steps(level, t, flood, 0), _four_steps(level, t, flood, 4), _four_steps(level, t, flood, 8)
-    moved, steepest, start = a[0] + b[0] + c[0], _larger(a[1], _larger(b[1], c[1])), _at(level, t, flood, 1)
-    jump, rise = _jump(level, t, flood), (_at(level, t, flood, 13) - start - steepest) / _larger(start, 1.0)
-    return jump / _limit(moved, unknown), _smaller(rise, WINDOW * jump)
+    moved, steepest, start = a[0] + b[0] + c[0], larger(a[1], larger(b[1], c[1])), _at(level, t, flood, 1)
+    jump, rise = _jump(level, t, flood), (_at(level, t, flood, 13) - start - steepest) / larger(start, 1.0)
+    return jump / _limit(moved, unknown), smaller(rise, WINDOW * jump)
 
 
 @inlined
@@ -97,22 +87,22 @@ def _raise_chunk(level: Floats, flood: Window, unknown: Floats, ramps: bool, sco
         jump, start = _jump(level, t, flood) * (1 / LOWEST_LIMIT), _at(level, t, flood, 1)
         rise = _at(level, t, flood, 12) - start
         may_jump |= jump > scores[t]
-        may_ramp |= _smaller(rise, WINDOW * LOWEST_LIMIT * jump * _larger(start, 1.0)) > scores[t] * _larger(start, 1.0)
+        may_ramp |= smaller(rise, WINDOW * LOWEST_LIMIT * jump * larger(start, 1.0)) > scores[t] * larger(start, 1.0)
         step = _at(level, t, flood, 13) - _at(level, t, flood, 12)
         highest = max(highest, _bits(_bound(step, rise)))
     if may_jump:
         for t in range(CHUNK):
-            scores[t] = _larger(scores[t], _scores(level, t, flood, unknown[t])[0])
+            scores[t] = larger(scores[t], _scores(level, t, flood, unknown[t])[0])
     if may_ramp and ramps:
         for t in range(CHUNK):
-            scores[t] = _larger(scores[t], _scores(level, t, flood, unknown[t])[1])
+            scores[t] = larger(scores[t], _scores(level, t, flood, unknown[t])[1])
     return np.int64(highest).view(np.float64)
 
 
 @inlined
 def _bound(step: float, rise: float) -> float:
     """No score is higher, given its last step and its rise before that. Under a flood, the two bounds add."""
-    return _larger(step * (1 / LOWEST_LIMIT), rise)
+    return larger(step * (1 / LOWEST_LIMIT), rise)
 
 
 @inlined
@@ -165,8 +155,8 @@ def _raise_tile(
     """
     (starts, links, shares), level, rising, falling = columns, rows[-1], 0.0, 0.0
     for position in range(len(profile) - 13):
-        rising = _larger(rising, _flood_bound(1.0, profile[position:]))
-        falling = _larger(falling, _flood_bound(-1.0, profile[position:]))
+        rising = larger(rising, _flood_bound(1.0, profile[position:]))
+        falling = larger(falling, _flood_bound(-1.0, profile[position:]))
     for flow in order:
         path = slice(starts[flow], starts[flow + 1])
         sum_rows(rows, links[path], shares[path], weights[flow], level)
@@ -175,7 +165,7 @@ def _raise_tile(
             highest = _raise_chunk(own, _NO_FLOOD, unknown[t:], ramps, scores[t:])
             for flood in range(len(lifts)):
                 lift, room = lifts[flood, flow], lowest[flood, t // CHUNK] - highest
-                if _larger(lift * rising, -lift * falling) > room:
+                if larger(lift * rising, -lift * falling) > room:
                     lowest[flood, t // CHUNK] = _raise_peaks(own, lift, profile, unknown[t:], room, peaks[flood, t:])
 
 
@@ -223,15 +213,15 @@ def largest_rates(
             earlier, later, change = level[k], level[k + 1], flood[k + 1] - flood[k]
             for f in range(flows):
                 step = later[f] - earlier[f] + lift[f] * change
-                moved[f], steepest[f] = moved[f] + abs(step), _larger(steepest[f], step)
+                moved[f], steepest[f] = moved[f] + abs(step), larger(steepest[f], step)
         for f in range(flows):
             before, start = level[12, f] + lift[f] * flood[12], level[1, f] + lift[f] * flood[1]
-            peak = _larger(before, _larger(level[11, f] + lift[f] * flood[11], level[10, f] + lift[f] * flood[10]))
-            base = _smaller(peak, before + LONGEST_SHADOW)
+            peak = larger(before, larger(level[11, f] + lift[f] * flood[11], level[10, f] + lift[f] * flood[10]))
+            base = smaller(peak, before + LONGEST_SHADOW)
             jump = base + limit * _limit(moved[f], unknown[trial])
-            rise = limit * _larger(start, 1.0)
-            ramp = np.inf if before - start <= rise else _larger(base + limit / WINDOW, start + steepest[f] + rise)
-            slack[f] = _smaller(jump, ramp) - level[13, f]
+            rise = limit * larger(start, 1.0)
+            ramp = np.inf if before - start <= rise else larger(base + limit / WINDOW, start + steepest[f] + rise)
+            slack[f] = smaller(jump, ramp) - level[13, f]
         highest, lowest = rates[trial], 0.0
         for f in range(flows):
             if lift[f] * highest > slack[f] and lift[f] > 0:
