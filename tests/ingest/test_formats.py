@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
+import netanom
 from netanom.core.errors import InputError
 from netanom.network.routing import route
 
@@ -303,3 +304,14 @@ def test_ports_that_look_like_dates_still_name_series(flows, read):
     table = flows.iloc[:, :2].set_axis(["1/1/10", "1/1/11"], axis=1).rename_axis(columns="port").stack()
     Path("map.csv").write_text("port,link\n1/1/10,*>D\n1/1/11,D>*\n")
     assert np.array_equal(read(table.rename("load").to_csv(), columns="map.csv").values, flows.iloc[:, :2])
+
+
+@pytest.mark.parametrize("names", [["ingress", "egress"], ["core", "peer"], ["router", "host", "lab"], ["from", "to"]])
+@pytest.mark.parametrize("decimals", [0, 2])
+def test_a_series_may_bear_the_name_of_a_key_column(tmp_path, names, decimals):
+    times = pd.date_range("2024-01-01", periods=300, freq="15min", name="time")
+    values = np.random.default_rng(0).normal(500, 30, (300, len(names))).round(decimals)
+    values[200:210, -1] += 3000
+    pd.DataFrame(values, times, names).to_csv(tmp_path / "t.csv", float_format="%g")
+    found = netanom.detect(tmp_path / "t.csv", unit="Mbit/s").incidents.nlargest(1, "peak_mbps")
+    assert found[["target", "start_bin", "end_bin"]].to_numpy().tolist() == [[names[-1], 200, 209]]

@@ -30,6 +30,8 @@ _KEY = re.compile(
 _VALUE = re.compile(r"value|traffic|demand|load|rate|volume|bytes|bits|bandwidth|bw|.*octets.*")
 _MOST_COLUMNS = 50
 """A table with more is wide, unless the user names its keys."""
+_MOST_STAGGERED = 50
+"""Up to this many numbered series may each be polled at times of their own."""
 
 
 @dataclass(frozen=True)
@@ -112,11 +114,13 @@ def _share_names(table: pd.DataFrame, keys: list[Any]) -> bool:
 
 def _keys(table: pd.DataFrame, clocks: list[Any], rest: list[Any], words: list[Any]) -> tuple[list[Any], bool]:
     """The key columns by their names or, failing that, by the table's shape; and whether they are a pair of nodes."""
-    if None not in (ends := _ends(rest)):
+    possible = [label for label in rest if names_a_series(label)]
+    possible = [label for label in possible if label in words or not _holds_traffic(table, label, clocks)]
+    if None not in (ends := _ends(possible)):
         return ends, True
     if not clocks:
         return [], False
-    named = [label for label in rest if ">" not in str(label) and _KEY.fullmatch(simplified(label))]
+    named = [label for label in possible if ">" not in str(label) and _KEY.fullmatch(simplified(label))]
     if tags := [label for label in table.attrs.get("tags", []) if label in rest]:
         return list(dict.fromkeys(named + tags)), False
     varying = [label for label in words if table[label].nunique() > 1]
@@ -126,6 +130,17 @@ def _keys(table: pd.DataFrame, clocks: list[Any], rest: list[Any], words: list[A
     keys = named or (varying if repeats else [])
     measures = [label for label in rest if label not in keys and is_traffic(str(label))]
     return [] if not varying and len(measures) > 2 and set(keys) <= set(words) else keys, False
+
+
+def _holds_traffic(table: pd.DataFrame, label: Any, clocks: list[Any]) -> bool:
+    """Whether numbers under a heading such as "peer" or "ingress" are a series, and not the numbers of ports or nodes.
+
+    Keys are whole, and many of them would share a time.
+    """
+    if not clocks or simplified(label).endswith(("id", "index")) or len(values := table[label].dropna().unique()) < 2:
+        return False
+    fractions = table[label].dtype.kind == "f" and (values % 1 != 0).any()
+    return (fractions or len(values) > _MOST_STAGGERED) and table.duplicated(clocks).mean() < 0.1
 
 
 def _values(table: pd.DataFrame, others: list[Any], words: list[Any], paired: bool) -> list[Any]:
