@@ -1,9 +1,11 @@
 """Detectors and monitors, for notebooks and scripts."""
 
+from contextlib import suppress
 from typing import Any
 
-from netanom.api.loading import Traffic
+from netanom.api.loading import Traffic, check_traffic
 from netanom.core.arrays import Floats, present_bins
+from netanom.core.errors import InputError, listing
 from netanom.core.section import Section
 from netanom.detectors.base import Detector
 from netanom.detectors.batch import fit_kept, score_present
@@ -11,6 +13,9 @@ from netanom.experiment.network.schema import DetectorConfig, Retraining
 from netanom.experiment.scenario.sweep import validate
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.policy import Clock
+
+_LINKS = "_netanom_links"
+"""The attribute in which a model that `fit_detector` made keeps the names of its links."""
 
 
 class _Tables(Section):
@@ -42,13 +47,36 @@ def fit_detector(detector: Any, traffic: Traffic, **settings: Any) -> Detector:
     >>> pca.components_.shape, score_traffic(pca, traffic.week(1)).shape
     ((4, 54), (2016,))
     """
-    made = make_detector(detector, **settings)
-    return fit_kept(made, traffic.loads, present_bins(traffic.loads), traffic.routing, traffic.times)
+    check_traffic(traffic)
+    made, present = make_detector(detector, **settings), present_bins(traffic.loads)
+    if present.sum() < 2:
+        raise InputError(f"The traffic has {present.sum()} of {len(traffic)} bins present: too few to learn from.")
+    model = fit_kept(made, traffic.loads, present, traffic.routing, traffic.times)
+    with suppress(AttributeError):  # A class with __slots__ has no room for it.
+        setattr(model, _LINKS, traffic.routing.links)
+    return model
 
 
 def score_traffic(model: Detector, traffic: Traffic) -> Floats:
     """A fitted detector's score for each bin, NaN where the bin is missing. An online detector learns from them."""
-    return score_present(model, traffic.loads, traffic.times)
+    check_traffic(traffic)
+    if getattr(model, "threshold_", None) is None or not callable(getattr(model, "score", None)):
+        raise InputError("The model is no fitted detector. Pass what fit_detector(detector, traffic) returned.")
+    links, fitted = traffic.routing.links, getattr(model, _LINKS, None)
+    if fitted not in (None, links):
+        raise InputError(
+            f"The model was fitted to other links ({listing(fitted or (), 2)}) than this traffic has "
+            f"({listing(links, 2)}). Fit it to traffic of the same network, with the same links measured."
+        )
+    try:
+        return score_present(model, traffic.loads, traffic.times)
+    except (AttributeError, IndexError, ValueError) as error:
+        if fitted or isinstance(error, InputError):
+            raise
+        raise InputError(
+            f"{type(model).__name__} could not score these {len(links):,} links: {error}. "
+            "Fit it to traffic of the same network, with fit_detector."
+        ) from error
 
 
 def make_monitor(detector: Any, traffic: Traffic, **retraining: Any) -> Monitor:
@@ -68,6 +96,7 @@ def make_monitor(detector: Any, traffic: Traffic, **retraining: Any) -> Monitor:
     >>> len(monitor.step(traffic.week(0).loads).periods), len(monitor.step(traffic.week(1).loads).periods)
     (0, 7)
     """
+    check_traffic(traffic)
     tables = validate({"detector": {"name": detector}, "retraining": retraining}, _Tables)
     policy = tables.retraining.policy(tables.detector.plugin, traffic.bin_seconds)
     return Monitor(policy, traffic.routing, Clock.starting(traffic.start, traffic.bin_seconds))

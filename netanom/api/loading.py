@@ -11,6 +11,7 @@ from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS
 from netanom.experiment.scenario.sweep import validate
+from netanom.experiment.scenario.validation import with_graph
 from netanom.files.text import MAX_BYTES
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.sources.opening import open_recording, open_synthetic
@@ -89,7 +90,7 @@ def load_network(
     ((54, 144), 'ATLA-M5>ATLAng')
     """
     keys = {"topology": topology, "routing": routing, "capacity_unit": capacity_unit, "largest_part": largest_part}
-    return load_routing(validate(keys, NetworkOptions))
+    return load_routing(validate(with_graph(keys), NetworkOptions))
 
 
 def load_traffic(files: Any, network: Any, *, unit: str | None = None, bin: str | None = None, **keys: Any) -> Traffic:
@@ -138,6 +139,15 @@ def synthetic_traffic(network: Any = None, weeks: int = 2, *, seed: int = 0, **k
         flows = np.concatenate([trace.values(week) for week in range(weeks)], dtype=float)
     loads = np.concatenate([trace.week(week).loads for week in range(weeks)])
     return _traffic(loads, flows, routing, trace.bin_seconds, trace.start, trace.findings)
+
+
+def check_traffic(traffic: object) -> None:
+    """Refuse what is no `Traffic`, such as its own loads."""
+    if not isinstance(traffic, Traffic):
+        raise InputError(
+            f"traffic must be a Traffic, not {type(traffic).__name__}. Pass what load_traffic or synthetic_traffic "
+            "returned, or a week of it, and not its .loads; load_traffic also takes arrays."
+        )
 
 
 def _routing(network: Any) -> Routing:

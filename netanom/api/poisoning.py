@@ -9,12 +9,13 @@ import pandas as pd
 
 from netanom.api.detectors import make_monitor
 from netanom.api.generate import START
-from netanom.api.loading import Traffic
+from netanom.api.loading import Traffic, check_traffic
 from netanom.attacks.floods import Flood
 from netanom.attacks.injection import Injection
 from netanom.core.arrays import Floats, present_bins
 from netanom.core.errors import InputError
 from netanom.core.section import Section
+from netanom.core.units import mbps_per_unit
 from netanom.detectors.target_batch import TargetBatch
 from netanom.experiment.network.plan import DEFAULT_SIZE
 from netanom.experiment.network.schema import AttackConfig
@@ -89,6 +90,7 @@ def add_traffic(traffic: Traffic, target: str, rates: Any, *, enforce_capacity: 
         traffic: What `load_traffic` or `synthetic_traffic` returned.
         target: A flow "A>B", or a group "all>B" or "A>all".
         rates: Mbit/s: one number, or one for each bin, which a group shares evenly; or flows x bins.
+            One rate may be text with its unit, such as "200 Mbit/s".
         enforce_capacity: Whether the rates are cut to the free capacity of their path.
 
     >>> from netanom import synthetic_traffic
@@ -96,7 +98,12 @@ def add_traffic(traffic: Traffic, target: str, rates: Any, *, enforce_capacity: 
     >>> round(float((add_traffic(clean, "all>LOSAng", 110).flows - clean.flows).max()), 6)
     10.0
     """
-    found, routing, rates = _target(target, traffic), traffic.routing, np.asarray(rates, dtype=float)
+    found, routing = _target(target, traffic), traffic.routing
+    rates = mbps_per_unit(rates, traffic.bin_seconds) if isinstance(rates, str) else rates
+    try:
+        rates = np.asarray(rates, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError('Rates must be numbers in Mbit/s, or one rate as text, such as "200 Mbit/s".') from None
     shape = len(found.flows), len(traffic)
     if rates.shape not in ((), shape[1:], shape) or not (np.isfinite(rates) & (rates >= 0)).all():
         raise InputError(f"Rates must be finite and not negative: one number, {shape[1]} or {shape[0]} x {shape[1]}.")
@@ -115,6 +122,7 @@ def save_traffic(traffic: Traffic, path: str | Path, *, links: bool = False) -> 
 
     It holds the flows, or the link loads if `links` is true or the flows are unknown. Undated traffic gets dates.
     """
+    check_traffic(traffic)
     routing, step = traffic.routing, pd.Timedelta(seconds=traffic.bin_seconds)
     start = traffic.start or START + pd.Timedelta(seconds=float(traffic.times[0]))
     times = pd.date_range(start, periods=len(traffic), freq=step, name="time")
@@ -126,6 +134,9 @@ def save_traffic(traffic: Traffic, path: str | Path, *, links: bool = False) -> 
 
 
 def _target(name: str, traffic: Traffic) -> Target:
+    check_traffic(traffic)
+    if not isinstance(name, str):
+        raise InputError(f'target must be a name, such as "{traffic.routing.flows[0]}", not {type(name).__name__}.')
     if len(found := find_targets(name, traffic.routing)) > 1:
         raise InputError(f'"{name}" is several targets. Name one, such as "{found[0].name}".')
     return found[0]

@@ -81,11 +81,17 @@ class Monitor:
 
     def block_of(self, loads: Floats, times: Floats | None = None) -> TargetBatch:
         """The next bins, as a batch of one target that nobody attacks."""
-        loads, links = np.array(loads, dtype=float, order="C", ndmin=2), len(self.routing.links)
+        try:
+            loads, links = np.array(loads, dtype=float, order="C", ndmin=2), len(self.routing.links)
+        except (TypeError, ValueError):
+            advice = "Pass its .loads." if hasattr(loads, "loads") else "Pass numbers in Mbit/s."
+            raise InputError(f"Loads must be an array of bins x links, not {type(loads).__name__}. {advice}") from None
         if loads.shape[1:] != (links,):
             raise InputError(f"Loads must be bins x links, with {links} links; these have the shape {loads.shape}.")
         loads[~np.isfinite(loads).all(axis=1)] = np.nan
-        times = self.clock.times(self.now, len(loads)) if times is None else np.asarray(times, dtype=float)
+        times = self.clock.times(self.now, len(loads)) if times is None else np.array(times, dtype=float, ndmin=1)
+        if times.shape != (len(loads),):
+            raise InputError(f"times must hold one start for each of the {len(loads)} bins, not {times.shape}.")
         return TargetBatch.of(loads, self.routing, np.zeros((1, links)), times=times)
 
     def copy(self) -> "Monitor":

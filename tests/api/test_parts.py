@@ -53,3 +53,56 @@ def test_bad_arguments_are_named(traffic):
         netanom.make_detector("pca", compnents=2)
     with pytest.raises(netanom.InputError, match="54 links"):
         netanom.make_monitor("pca", traffic).step(traffic.flows)
+
+
+def test_loads_in_place_of_traffic_are_refused_and_the_reverse(traffic, tmp_path):
+    for call in (
+        lambda loads: netanom.fit_detector("pca", loads),
+        lambda loads: netanom.score_traffic(netanom.fit_detector("pca", traffic), loads),
+        lambda loads: netanom.make_monitor("pca", loads),
+        lambda loads: netanom.make_chaff("random", loads, TARGETS[0]),
+        lambda loads: netanom.add_traffic(loads, TARGETS[0], 1),
+        lambda loads: netanom.save_traffic(loads, tmp_path / "traffic.csv"),
+    ):
+        with pytest.raises(netanom.InputError, match="must be a Traffic, not ndarray"):
+            call(traffic.loads)
+    with pytest.raises(netanom.InputError, match=r"Pass its \.loads"):
+        netanom.make_monitor("pca", traffic).step(traffic)
+
+
+def test_a_model_must_be_fitted_to_the_same_links(traffic):
+    by_hand, other = netanom.make_detector("pca"), netanom.synthetic_traffic("geant", weeks=1, bin="1h")
+    for model in (by_hand, "pca"):
+        with pytest.raises(netanom.InputError, match="no fitted detector"):
+            netanom.score_traffic(model, traffic)
+    by_hand.fit(traffic.loads, traffic.routing)
+    for model in (by_hand, netanom.fit_detector("pca", traffic)):
+        with pytest.raises(netanom.InputError, match="same network"):
+            netanom.score_traffic(model, other)
+
+
+def test_a_rate_may_carry_its_unit(traffic):
+    added = netanom.add_traffic(traffic, TARGETS[0], "0.2 Gbit/s").loads - traffic.loads
+    assert added.max() == pytest.approx(200)
+    for rates in ("plenty", ["200 Mbit/s"]):
+        with pytest.raises(netanom.InputError, match="Mbit/s"):
+            netanom.add_traffic(traffic, TARGETS[0], rates)
+
+
+def test_no_key_of_another_detector_is_suggested(traffic):
+    with pytest.raises(netanom.InputError, match="cannot be set on an object"):
+        netanom.fit_detector(netanom.make_detector("pca"), traffic, components=2)
+    with pytest.raises(netanom.InputError, match="Unknown key") as error:
+        netanom.make_detector("pca", gama=2)
+    assert "gamma" not in str(error.value)
+
+
+def test_a_loaded_network_serves_as_a_topology(traffic, tmp_path):
+    small = {"attack.flows": 2, "traffic.bin": "2h"}
+    named, loaded = (
+        netanom.run({"network": {"topology": topology}}, small, out=tmp_path, report=False)
+        for topology in ("abilene", traffic.routing)
+    )
+    assert loaded.summary.equals(named.summary) and "given from Python" in netanom.findings(loaded)[-1]
+    with pytest.raises(netanom.InputError, match=r"^[^\n]*routing matrix[^\n]*$"):
+        netanom.run({"network": {"topology": netanom.load_network(routing=np.eye(4))}})

@@ -55,6 +55,11 @@ class PluginConfig(Section):
         return isinstance(choice, str) and choice.casefold() in self.built_in
 
     @property
+    def fixed_keys(self) -> tuple[str, ...]:
+        """Where the table holds an object, the settings that it was given when it was made."""
+        return () if self._maker else settings_of(type(getattr(self, self.naming_key)))
+
+    @property
     def plugin(self) -> Any:
         """The instance, with its settings."""
         return self._plugin

@@ -14,6 +14,7 @@ from netanom.core.errors import InputError, suggest
 from netanom.core.plugins import load_class
 from netanom.core.section import Section
 from netanom.experiment.scenario.schema import PluginConfig
+from netanom.network.routing import Routing
 
 Schema = TypeVar("Schema", bound=Section)
 
@@ -78,8 +79,22 @@ def _respelled(table: Mapping[str, Any], known: Mapping[str, list[str]], place: 
     return clean
 
 
+def with_graph(network: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A [network] table in which a topology that `load_network` returned is replaced by its graph."""
+    topology = network.get("topology")
+    if isinstance(network.get("routing"), Routing):
+        raise InputError("routing takes a matrix or its file. Give what load_network returned as the topology.")
+    if not isinstance(topology, Routing):
+        return network
+    if topology.graph is None:
+        raise InputError("This network came from a routing matrix, so it is no topology. Give that matrix as routing.")
+    return {**network, "topology": topology.graph}
+
+
 def validated(scenario: Mapping[str, Any], schema: type[Schema], folder: Path) -> Schema:
     """One setting, or an `InputError` that names the key at fault."""
+    if isinstance(scenario, Mapping) and isinstance(network := scenario.get("network"), Mapping):
+        scenario = {**scenario, "network": with_graph(network)}
     try:
         return schema.model_validate(scenario, context={"folder": folder})
     except ValidationError as failure:
@@ -120,8 +135,16 @@ def refuse_idle_keys(scenario: Mapping[str, Any], configs: list[Any]) -> None:
         taken = {key for choice in choices for key in choice.accepted_keys}
         for key in table if choices and isinstance(table, Mapping) else ():
             if key not in taken:
-                known = [*vocabulary(type(configs[0])), *(f"{name}.{other}" for other in sorted(taken))]
-                if f"{name}.{key}" not in known:
-                    raise _unknown(f"{name}.{key}", known)
-                named = " or ".join(dict.fromkeys(choice.label for choice in choices))
-                raise InputError(f"{name}.{key} does not apply to {named}. Remove it.")
+                raise _idle(name, key, choices, vocabulary(type(configs[0])))
+
+
+def _idle(table: str, key: str, choices: list[PluginConfig], known: Collection[str]) -> InputError:
+    """It suggests keys of the named choices and of other tables, never those of another detector or scheme."""
+    named = " or ".join(dict.fromkeys(choice.label for choice in choices))
+    others = [other for other in known if not other.startswith(f"{table}.")]
+    if any(key in choice.fixed_keys for choice in choices):
+        return InputError(f"{table}.{key} cannot be set on an object. Set it as you make {named}, or pass the class.")
+    if f"{table}.{key}" in known:
+        return InputError(f"{table}.{key} does not apply to {named}. Remove it.")
+    taken = sorted({f"{table}.{other}" for choice in choices for other in choice.accepted_keys})
+    return _unknown(f"{table}.{key}", [*others, *taken])
