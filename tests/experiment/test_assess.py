@@ -125,3 +125,16 @@ def test_intervals_cover_the_true_mean_when_weeks_and_targets_are_alike(spreads)
         _, low, high = geometric_mean(np.exp(logs))
         covered.append(low < 1 < high)
     assert np.mean(covered) >= 0.9
+
+
+def test_a_missing_week_brings_advice_that_the_command_takes():
+    loads = netanom.synthetic_traffic(weeks=7, bin="2h").loads.copy()
+    loads[4 * 84 : 5 * 84] = np.nan
+    with pytest.raises(netanom.InputError, match="Week 5 of the traffic") as error:
+        netanom.assess("link-limit", loads, unit="Mbit/s", bin="2h")
+    assert "attack.weeks" not in str(error.value)
+    scenario = {"traffic": {"files": loads, "unit": "Mbit/s", "bin": "2h"}, "attack": {"flows": 1}}
+    scenario["anomaly"] = {"size": 1000}
+    with pytest.raises(netanom.InputError, match=r"attack\.weeks = 3"):
+        netanom.run(scenario)
+    assert len(netanom.run(scenario, {"attack.weeks": 3}).summary) == 3

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from netanom.attacks.schedules import WeekLong
+from netanom.attacks.schedules import WeekLong, poisoned_weeks
 from netanom.core.arrays import present_bins
 from netanom.core.errors import InputError
 from netanom.core.plugins import is_built_in
@@ -66,7 +66,13 @@ class NetworkStudy(Study):
         for setting in settings:
             self.files += setting.config.detector.packed() + setting.config.attack.packed()
         self.example = self._example()
-        self.defaults = {"retraining": self._common_retraining()}
+        routines = [_retraining(plan) for plan in self.plans]
+        common = [key for key in ("every", "window") if len({routine[key] for routine in routines}) == 1]
+        self.defaults = {"retraining": {key: routines[0][key] for key in common}}
+        detectors = [str(each.swept.get("detector", each.config.detector.label)) for each in self.settings]
+        swept = {key.removeprefix("retraining.") for key in settings[0].keys if key.startswith("retraining.")}
+        fixed = [{key: value for key, value in routine.items() if key not in swept} for routine in routines]
+        self.conditions = {"retraining": dict(zip(detectors, fixed, strict=True))}
 
     def tasks(self) -> list[Task]:
         """Settings that differ in volume share a timeline, and those that differ in the DoS share their models."""
@@ -130,13 +136,6 @@ class NetworkStudy(Study):
         place = {**super().describe(setting, member), "flow": self.plans[setting].inputs.targets[member].name}
         return place if setting < self.asked else {**place, "volume": 0, **({"growth": 1} if "growth" in place else {})}
 
-    def _common_retraining(self) -> dict[str, Any]:
-        common: dict[str, Any] = {}
-        for key in "every", "window":
-            if len(spans := {getattr(plan.policy, key) * plan.inputs.clock.bin_seconds for plan in self.plans}) == 1:
-                common[key] = format_duration(spans.pop())
-        return common
-
     def _seconds(self, task: Task) -> float:
         """A guess: so much for each target, and a dense decomposition of the links' covariance for all."""
         plan = self.plans[task.settings[0]]
@@ -188,9 +187,18 @@ class NetworkStudy(Study):
             if (key := (plan.inputs, plan.tested, plan.flood.normal_below, plan.flood.bins)) not in checked:
                 checked.add(key)
                 for week in plan.tested[: None if trace.weeks else 1]:
-                    usable_bins(plan.flood, trace.week(week + 1).deviation, week + 1)
+                    earlier = poisoned_weeks(plan.schedule, week - 1)
+                    way_out = f"Or stop before it, with attack.weeks = {earlier}." * (earlier > 0)
+                    usable_bins(plan.flood, trace.week(week + 1).deviation, week + 1, way_out)
         for inputs in {plan.inputs for plan in self.plans if plan.inputs.network.reroutes}:
             inputs.trace(0).week(0, next(iter(inputs.network.reroutes.values())))
+
+
+def _retraining(plan: Plan) -> dict[str, Any]:
+    """The keys of [retraining] that are in force, the detector's own among them."""
+    policy, seconds = plan.policy, plan.inputs.clock.bin_seconds
+    spans = {key: format_duration(getattr(policy, key) * seconds) for key in ("every", "window")}
+    return spans | {"committee": policy.committee}
 
 
 def _batch_size(plan: Plan) -> int:

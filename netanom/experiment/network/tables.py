@@ -12,7 +12,7 @@ from netanom.experiment.network.crossings import evasion_costs, size_floors
 from netanom.experiment.network.plan import LEAST_UNNOTICED, Plan
 from netanom.experiment.study import Tables
 
-DETECTION = ["fnr", "fpr", "alarm_rate", "auc", "stretch_alarm_rate", "unnoticed_mbps"]
+DETECTION = ["fnr", "fpr", "alarm_rate", "auc", "stretch_alarm_rate", "stretch_fpr", "unnoticed_mbps"]
 """The metrics that have a `baseline_` twin: the same flows and week with no chaff."""
 
 

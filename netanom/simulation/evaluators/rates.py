@@ -23,15 +23,18 @@ def whole_stretches(bins: Bools, duration: int) -> Bools:
     return bins if duration == 1 else np.asarray(sliding_window_view(bins, duration, axis=-1).all(axis=-1))
 
 
-def usable_bins(flood: Flood, deviation: Floats, week: int) -> tuple[Bools, Bools, Bools]:
-    """The normal bins; the bins at which the flood can start; and the starts of wholly normal stretches."""
+def usable_bins(flood: Flood, deviation: Floats, week: int, way_out: str = "") -> tuple[Bools, Bools, Bools]:
+    """The normal bins; the bins at which the flood can start; and the starts of wholly normal stretches.
+
+    `way_out` is the caller's own advice for a week that is mostly missing.
+    """
     normal, present = deviation < flood.normal_below, ~np.isnan(deviation)
     starts, calm = (whole_stretches(bins, 1 if flood.creeps else flood.bins) for bins in (present, normal))
     place = f"Week {week + 1} of the traffic has"
     if present.sum() < LEAST_NORMAL or not starts.any():
         raise InputError(
             f"{place} too few bins to test on: {present.sum()} of {len(present)} are present. "
-            "Leave that week out, or stop before it with attack.weeks."
+            f"Give traffic that ends before that week, or starts after it. {way_out}".strip()
         )
     if normal.sum() < LEAST_NORMAL:
         raise InputError(
@@ -64,7 +67,7 @@ def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
     """Try the flood at every bin of the week.
 
     A flood of several bins is caught if any of them alarms, so its ROC sets it against normal stretches of the
-    same length, and `stretch_alarm_rate` says how often such a stretch alarms with no flood.
+    same length. `stretch_fpr` is the share of those that alarm, and `stretch_alarm_rate` that of all stretches.
     """
     from netanom.simulation.evaluators.rates_kernels import gather, rank, share_above
 
@@ -90,12 +93,14 @@ def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
     flood_cut[list(cut)] = [1 - len(fitting) / len(starts) for fitting in cut.values()]
 
     alarm_rate = share_above(scores, thresholds, np.flatnonzero(week.block.present))
+    fpr = share_above(scores, thresholds, normal)
     metrics = {
         "fnr": fnr,
-        "fpr": share_above(scores, thresholds, normal),
+        "fpr": fpr,
         "alarm_rate": alarm_rate,
         "auc": auc,
         "stretch_alarm_rate": share_above(stretches, thresholds, starts) if flood.bins > 1 else alarm_rate,
+        "stretch_fpr": share_above(stretches, thresholds, calm) if flood.bins > 1 else fpr,
         "flood_cut": flood_cut,
     }
 
