@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -21,6 +22,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 GREY = "#666666"
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 DASHES = ("-", "--", "-.", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 1)))
+
+_SERIES: WeakKeyDictionary[Axes, list[str]] = WeakKeyDictionary()
+"""The names that have a style, in the order in which they were first drawn."""
 
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8,
@@ -74,8 +78,16 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def line_style(index: int, *, markers: bool = True) -> dict[str, Any]:
-    """Series differ in more than colour, so that they survive a grey print."""
+def share_styles(ax: Axes, names: list[str]) -> None:
+    """Axes that are given the same list draw a series of one name in one style."""
+    _SERIES[ax] = names
+
+
+def line_style(ax: Axes, name: object, *, markers: bool = True) -> dict[str, Any]:
+    """The style of a series, by its name. Series differ in more than colour, so that they survive a grey print."""
+    if str(name) not in (names := _SERIES.setdefault(ax, [])):
+        names.append(str(name))
+    index = names.index(str(name))
     colour, cycle = COLOURS[index % len(COLOURS)], index // len(COLOURS)
     if markers:
         return {

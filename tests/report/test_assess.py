@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 import netanom
 from netanom.report.contents import comparison, digest, figures
+from netanom.report.drawing.layout import draw
 from netanom.report.glossary import column_line
 
 
@@ -47,7 +48,9 @@ def test_the_answer_comes_first_and_agrees_with_the_table_and_the_figure(result)
     np.testing.assert_allclose(panel(weeks, 0).get_lines()[0].get_ydata(), rates)
 
     last = ranking.loc["Total", 3]  # The detector that was named first.
-    assert own.startswith("Against Total") and f"from {mbps(last['baseline_unnoticed_mbps'])} to" in own
+    assert (
+        own.startswith("Against Total") and f"from {mbps(last['baseline_unnoticed_mbps'])}" in own.partition("later")[2]
+    )
     victim = last["worst_target"].partition(">")[2]
     assert re.search(f"Total.*{mbps(last['worst_target_mbps'])} pass, from .* onto (itself|{victim})", answer)
     ratios = rates / ranking.loc[other, "unnoticed_mbps"]
@@ -75,3 +78,10 @@ def test_assessments_are_compared_detector_by_detector(result):
     sentences, table, (chart,) = comparison({"a": result, "b": result})
     assert mbps(result.ranking["unnoticed_mbps"].max()) in sentences[1] and table["run"].tolist() == list("aabb")
     assert [line.get_label() for line in panel(chart, 1).get_lines()] == ["a", "b"]
+
+
+def test_a_run_keeps_its_style_in_a_panel_that_another_is_missing_from(result):
+    fewer = netanom.Result(result.tables | {"ranking": result.ranking.query("detector == 'Total'")}, result.record)
+    (chart,) = comparison({"a": fewer, "b": result})[2]
+    lines = [line for ax in draw(chart)[0].figure.axes for line in ax.get_lines()]
+    assert len(lines) == 3 and len({(line.get_label(), line.get_color(), line.get_marker()) for line in lines}) == 2

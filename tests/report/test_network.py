@@ -93,7 +93,9 @@ def test_every_sentence_on_missed_attacks_names_their_size(sweep):
 def test_a_detector_that_holds_at_one_size_is_said_to_fail_at_another(sweep):
     lost = sweep.evasion.query("detector == 'link-jump' and outcome != 'holds'").groupby("size").size().to_dict()
     assert lost == {40: 6}
-    assert "of 213.3 Mbit/s on none of 6 targets. For a DoS of 40 Mbit/s, it misses half on 6 of them." in said(sweep)
+    assert "of 213.3 Mbit/s on none of 6 targets. For a DoS of 40 Mbit/s, it misses half on 6 of the targets." in said(
+        sweep
+    )
 
 
 def test_the_smallest_dos_caught_comes_with_the_rates_that_show_it(sweep):
@@ -165,14 +167,14 @@ def test_findings_say_what_traffic_they_rest_on():
 def test_a_cost_is_no_more_exact_than_the_volumes_tried():
     result = run(attack__volume=[0.01, 0.5])
     assert (result.summary["fnr"] > 0.5).tolist() == [False, True]
-    assert "Hiding half of them takes between 1% and 50% chaff" in said(result)
+    assert "Hiding half of the attacks takes between 1% and 50% chaff" in said(result)
 
 
 def test_a_long_dos_is_shown_beside_the_stretches_that_alarm_anyway():
     result, clean = run(anomaly__duration="1h"), run(anomaly__duration="1h", attack__volume=0).summary
     stretches = clean["stretch_alarm_rate"][0]
     assert digest(result)["stretch_alarm_rate"].tolist() == [stretches, result.summary["stretch_alarm_rate"][0]]
-    assert stretches > clean["alarm_rate"][0] and f"{percent(stretches)} of stretches that long" in said(result)
+    assert stretches > clean["alarm_rate"][0] and f"{percent(stretches)} of all stretches that long" in said(result)
 
 
 def test_boiling_frog_names_the_worst_scheme_and_draws_every_one():
@@ -222,7 +224,12 @@ def test_with_one_flow_the_intervals_are_over_repeats():
 def test_a_link_that_stays_down_is_compared_with_the_weeks_before():
     result = run(network__events={"at": "16d", "down": ["CHINng", "IPLSng"]}, attack__weeks=4, attack__volume=0)
     before, during = (percent(share) for share in result.summary["alarm_rate"][:2])
-    assert f"fails in week 3. Without chaff, pca flags {during} of the bins of week 3 ({before} in" in said(result)
+    assert "fails in week 3, 16d into the traffic, and stays down." in said(result)
+    assert re.search(rf"in test week 2, with all links up [^,]*, pca [^,]*, at an alarm rate of {before}", said(result))
+    assert re.search(
+        rf"In test week 3, with the link down in the test, [^,]*, at an alarm rate of {during}", said(result)
+    )
+    assert "As a mean over test weeks 4 and 5, with the link down in training and in the test" in said(result)
     alarms = drawn(chart(result, "fnr-over-weeks")).axes[1]
     assert percent(dict(alarms.get_lines()[0].get_xydata())[3]) == during
     assert alarms.patches[0].get_x() == 2.5
@@ -308,3 +315,76 @@ def test_the_worst_attack_is_sought_over_a_schemes_settings_too():
     assert result.summary.loc[result.summary["fnr"].idxmax(), "duty"] == 0.1
     assert said(result).count("Without chaff") == 1
     assert f"from random (duty 0.1), it misses {percent(result.summary['fnr'].max())}" in said(result)
+
+
+def test_wide_intervals_leave_the_points_of_a_creep_in_view():
+    result = run(anomaly__shape="creep", anomaly__size=5000, attack__flows=2, attack__volume=[0.05, 0.3])
+    spread = np.where(result.flows["flow"] == result.flows["flow"][0], 20.0, 4000.0)
+    ax = netanom.plot_volume(result.flows.assign(unnoticed_mbps=spread), ax=Figure().subplots())
+    (low, high), points = ax.get_ylim(), ax.get_lines()[0].get_ydata()
+    assert points.min() / 4 < low < points.min() and points.max() < high < 4 * points.max()
+    assert np.max(ax.collections[0].get_segments()) == pytest.approx(5000)
+
+
+def test_the_dot_of_a_long_dos_lies_on_its_curve():
+    result = run(anomaly__shape="ramp", traffic__bin="5min", attack__flows=1, evaluation__alarm_rate=0.1)
+    roc = chart(result, "roc")
+    _, *lines = drawn(roc).axes[0].get_lines()
+    for curve, dot in zip(lines[::2], lines[1::2], strict=True):
+        ((x, y),) = dot.get_xydata()
+        below, above = np.interp([x - 0.02, x + 0.02], *curve.get_data(), left=0)
+        assert below - 1e-9 <= y <= above + 1e-9
+    assert x == result.summary["stretch_fpr"].item() > result.summary["fpr"].item() and "Dots" in roc.caption
+
+    early = result.summary.drop(columns=["stretch_fpr", "baseline_stretch_fpr"])
+    roc = chart(netanom.Result(result.tables | {"summary": early}, result.record), "roc")
+    assert np.isnan(drawn(roc).axes[0].get_lines()[-1].get_xdata()).all() and "Dots" not in roc.caption
+
+
+@pytest.mark.parametrize(
+    ("at", "keys", "when", "state"),
+    [
+        ("1d", {}, "clean week 1 of 3", "all links up in training and in the test"),
+        ("10d", {"retraining__window": "21d"}, "clean week 2 of 3", "the link down in training"),
+        ("22d", {}, "week 1, the last before the test", "the link down in training"),
+        ("29d", {}, "the test week", "the link down in the test"),
+        ("29d", {"retraining__every": "1d"}, "the test week", "the link down in training and in the test"),
+        ("15d", {"attack__growth": 1.1, "attack__weeks": 1}, "week 0", "the link down in training"),
+    ],
+)
+def test_a_failure_is_dated_past_clean_weeks_and_found_in_the_training_window(at, keys, when, state):
+    event = {"at": at, "down": ["CHINng", "IPLSng"], "duration": "2d"}
+    text = said(run(network__events=event, attack__clean_weeks=3, attack__flows=1, **keys))
+    assert f"fails in {when}, {at} into the traffic, and is back after 2d." in text
+    assert re.search(f"with {state}[.,]", text)
+
+
+def test_a_failure_reaches_each_setting_by_its_own_window_and_clean_weeks():
+    class Slow(Blind):
+        retraining = {"window": "21d"}  # noqa: RUF012
+
+    event = {"at": "10d", "down": ["CHINng", "IPLSng"], "duration": "1d"}
+    text = said(run(network__events=event, attack__clean_weeks=[3, 5], attack__flows=1, detector__name=[Blind, Slow]))
+    assert "fails 10d into the traffic" in text
+    assert "All rates of Slow (clean_weeks 3), with chaff and without, are measured with the link down in tr" in text
+
+
+def test_the_load_of_a_group_is_said_to_be_a_sum():
+    titles = [chart(run(attack__flows=[name]), "one-flow").panels[-1].title for name in ("all>LOSAng", "CHINng>LOSAng")]
+    assert ["summed" in title for title in titles] == [True, False]
+
+
+def test_a_guarantee_is_given_for_the_worst_target_too():
+    committee = {"retraining__window": "21d", "retraining__committee": 3, "attack__clean_weeks": 2}
+    result = run(anomaly__shape="creep", attack__flows=2, **committee)
+    mean, worst = result.summary["guaranteed_mbps"].item(), result.flows.loc[result.flows["unnoticed_mbps"].idxmax()]
+    own = f"{mbps(worst['guaranteed_mbps'])} on {worst['flow']}"
+    assert f"is {mbps(mean)} as a geometric mean over targets, and {own}." in said(result)
+
+
+def test_chaff_in_the_test_week_is_named_and_a_comparison_counts_every_setting():
+    result = run(attack__during_test=True, attack__volume=[0.1, 0.3], detector__components=[2, 4], attack__flows=2)
+    assert "The chaff goes on in the test week" in said(result)
+    assert all("chaff goes on" in each.caption for each in figures(result))
+    sentence = comparison({"a": result, "b": result})[0][0]
+    assert "of its 4 settings" in sentence and "while the chaff goes on" in sentence

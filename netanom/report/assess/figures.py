@@ -68,7 +68,8 @@ def _lines(ax: Axes, table: pd.DataFrame, x: pd.Series, spread: float) -> None:
     """Points with intervals, side by side within `spread` so that their bars can be told apart."""
     detectors = table.assign(x=x).groupby("detector", sort=False)
     for index, (name, rows) in enumerate(detectors):
-        places, style = rows["x"].to_numpy() + spread * ((index + 0.5) / detectors.ngroups - 0.5), line_style(index)
+        places = rows["x"].to_numpy() + spread * ((index + 0.5) / detectors.ngroups - 0.5)
+        style = line_style(ax, name)
         ax.plot(places, rows[RATE].to_numpy(), label=plain(name), **style)
         ax.vlines(places, rows["low"], rows["high"], color=style["color"], alpha=0.4, linewidth=0.8)
     low, high = table[RATE].min(), table[RATE].max()

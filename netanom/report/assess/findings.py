@@ -116,7 +116,8 @@ def _detector(result: Result, name: str) -> str:
     for _, row in ranking[(ranking["detector"] == name) & (ranking["weeks"] > 0)].iterrows():
         weeks, baseline = f"{counted(row['weeks'], 'week')} of chaff", row["baseline_unnoticed_mbps"]
         cost = f" ({mbps(row['chaff_mbps'])}, best as {row['worst_attack']})" if row["chaff_mbps"] else ""
-        sure = "" if pd.isna(row["guaranteed_mbps"]) else f", with a guaranteed rate of {mbps(row['guaranteed_mbps'])}"
+        bound = row["guaranteed_mbps"]
+        sure = "" if pd.isna(bound) else f", with a guaranteed rate of {mbps(bound)} as a mean over targets"
         before, reached = mbps(baseline), _rate(result, row[RATE])
         effect = "did not raise the flood from" if reached == before else f"can take the flood from {before} to"
         parts.append(f"{weeks}{cost} {effect} {reached}{sure}")

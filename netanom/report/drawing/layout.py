@@ -20,7 +20,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from netanom.report.drawing.fonts import fit_fonts
-from netanom.report.style import DPI, GREY, plain, set_range
+from netanom.report.style import DPI, GREY, plain, set_range, share_styles
 
 # All lengths are in inches.
 PANEL_WIDTH = 3.4
@@ -84,22 +84,25 @@ def draw(chart: Chart, width: float | None = None) -> list[Drawing]:
 
     With a `width` in inches the lettering keeps its size, and a chart that would not fit a page comes in several parts.
     """
-    drawing = _draw(chart, width or PANEL_WIDTH * min(2, len(chart.panels)))
+    return _parts(chart, width, [])
+
+
+def _parts(chart: Chart, width: float | None, series: list[str]) -> list[Drawing]:
+    drawing = _draw(chart, width or PANEL_WIDTH * min(2, len(chart.panels)), series)
     if width is None or len(chart.panels) <= 2 or drawing.figure.get_figheight() <= PAGE_HEIGHT:
         return [drawing]
     half = 2 * ((len(chart.panels) + 2) // 4)
-    return [
-        part for some in (chart.panels[:half], chart.panels[half:]) for part in draw(replace(chart, panels=some), width)
-    ]
+    halves = (replace(chart, panels=some) for some in (chart.panels[:half], chart.panels[half:]))
+    return [part for each in halves for part in _parts(each, width, series)]
 
 
-def _draw(chart: Chart, width: float) -> Drawing:
+def _draw(chart: Chart, width: float, series: list[str]) -> Drawing:
     columns = min(len(chart.panels), 2 if width >= _TWO_COLUMNS else 1)
     across = width / columns
     high = chart.height * min(max(across / PANEL_WIDTH, 0.9), 1.6)
     figure = Figure(figsize=(across, high), dpi=DPI)
     FigureCanvasAgg(figure)
-    axes = [_panel(figure, panel, across, high) for panel in chart.panels]
+    axes = [_panel(figure, panel, across, high, series) for panel in chart.panels]
     if chart.same_scales:
         _share_scales(axes)
     rows = list(_with_legends(axes, columns))
@@ -143,9 +146,10 @@ def _draw(chart: Chart, width: float) -> Drawing:
     )
 
 
-def _panel(figure: Figure, panel: Panel, across: float, high: float) -> _PanelAxes:
+def _panel(figure: Figure, panel: Panel, across: float, high: float, series: list[str]) -> _PanelAxes:
     ax = _PanelAxes(figure, (0.2, 0, 0.75, 1))
     figure.add_axes(ax)
+    share_styles(ax, series)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6 if across > 3 else 4, steps=[1, 2, 5, 10]))
     panel.draw(ax)

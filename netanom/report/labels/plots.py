@@ -49,10 +49,10 @@ def save_knee(scores: pd.DataFrame, path: Path) -> None:
 def plot_rates(summary: pd.DataFrame, metric: str = "test_loss_before", ax: Axes | None = None) -> Axes:
     """A metric against the poison rate, a line for each attack, with its standard deviation over repeats."""
     ax = axes_or_new(ax)
-    for index, (attack, rows) in enumerate(summary.groupby("attack", sort=False)):
+    for attack, rows in summary.groupby("attack", sort=False):
         rows = rows.sort_values("rate")
         spread = rows[f"{metric}_sd"].astype(float).fillna(0)
-        ax.errorbar(100 * rows["rate"], rows[metric], spread, capsize=2, label=plain(attack), **line_style(index))
+        ax.errorbar(100 * rows["rate"], rows[metric], spread, capsize=2, label=plain(attack), **line_style(ax, attack))
     ax.set(
         xlabel="Poison (% of the training set)", ylabel=metric.removesuffix("_before").replace("_", " ").capitalize()
     )
@@ -64,9 +64,9 @@ def plot_roc(roc: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The ROC curve of each defence, averaged over whatever else varies in the rows."""
     ax = axes_or_new(ax)
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
-    for index, (defence, rows) in enumerate(roc.groupby("defence", sort=False)):
+    for defence, rows in roc.groupby("defence", sort=False):
         curve = rows.groupby("fpr")["tpr"].mean()
-        ax.plot([0, *curve.index], [0, *curve], label=plain(defence), **line_style(index, markers=False))
+        ax.plot([0, *curve.index], [0, *curve], label=plain(defence), **line_style(ax, defence, markers=False))
     ax.set(xlabel="Share of clean rows flagged", ylabel="Share of poison flagged")
     ax.legend(loc="lower right")
     return ax
@@ -99,7 +99,7 @@ def plot_recall(classes: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for index, (defence, rows) in enumerate(defences):
         after = rows.groupby("class")["test_recall"].mean().reindex(before.index).to_numpy()
         shift = 0.5 * ((index + 0.5) / defences.ngroups - 0.5)
-        style: dict[str, Any] = line_style(index) | {"linestyle": "none"}
+        style: dict[str, Any] = line_style(ax, defence) | {"linestyle": "none"}
         ax.plot(after, places + shift, label=plain(defence), **style)
     ax.set_yticks(places, [plain(name, 20) for name in before.index])
     ax.set(xlabel="Recall on the test rows", ylabel="Class", ylim=(len(before) - 0.5, -0.5))

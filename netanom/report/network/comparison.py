@@ -28,7 +28,8 @@ def comparison(results: Mapping[str, Result]) -> tuple[list[str], pd.DataFrame, 
         for run, cases in worst.items():
             table = pd.concat([_row(rows, summaries[run]) for _, rows in cases], ignore_index=True)
             (name, rows), row = cases[table[metric].argmax()], table.iloc[table[metric].argmax()]
-            sentences.append(_sentence(run, name, row, series.floods(alike[run], rows), len(cases)))
+            among = _among(summaries[run], "size" in alike[run].summary)
+            sentences.append(_sentence(run, among, name, row, series.tested_with(alike[run], rows)))
             tables[run] = pd.concat([tables.get(run), table])
         if len(alike) > 1:
             tested = _tested(alike, summaries)
@@ -56,17 +57,29 @@ def _row(rows: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
     return row.assign(scheme=row["scheme"].where(row["volume"] > 0, "none")).rename(columns={"scheme": "worst_scheme"})
 
 
-def _sentence(run: str, name: str, row: pd.Series, attacks: str, settings: int) -> str:
+def _among(summary: pd.DataFrame, other_sizes: bool) -> str:
+    """The settings that a worst case is chosen from: those with chaff, if there are any."""
+    every, attacked = (len(list(groups(rows, series.swept(summary)))) for rows in (summary, series.with_chaff(summary)))
+    which = " with chaff" * (0 < attacked < every) + " at this size" * other_sizes
+    count = attacked if len(series.with_chaff(summary)) else every
+    return f" of its {count:,} settings{which}" if count > 1 else which
+
+
+def _sentence(run: str, among: str, name: str, row: pd.Series, attacks: str) -> str:
     row = row.rename({"worst_scheme": "scheme"})
     attack = f"under {phrases.chaff(row)}" if row["volume"] else "without chaff"
     if "growth" in row and row["volume"]:
         attack = f"after week {row['week']} of growth {row['growth']:.10g}, with {attack.removeprefix('under ')}"
-    among = f" of its {settings} settings" * (settings > 1)
-    return f"In {run}, the worst case{among} is {name} {attack}: it {phrases.outcome(row, attacks)}."
+    text = f"In {run}, the worst case{among} is {name} {attack}: it {phrases.outcome(row, attacks)}."
+    clean = row.filter(like="baseline_").rename(lambda column: column.removeprefix("baseline_"))
+    metric = "fnr" if "fnr" in row else series.UNNOTICED
+    if clean[metric] > row[metric] and phrases.outcome(clean) != phrases.outcome(row):
+        text += f" Without chaff it does no better: it {phrases.outcome(clean)}."
+    return text
 
 
 def _tested(results: Mapping[str, Result], summaries: Mapping[str, pd.DataFrame]) -> str:
-    floods = {run: series.floods(results[run], summary) for run, summary in summaries.items()}
+    floods = {run: series.tested_with(results[run], summary) for run, summary in summaries.items()}
     if len(set(floods.values())) == 1:
         return f" Tested with {next(iter(floods.values()))}."
     return f" The tests differ: {'; '.join(f'{attacks} in {run}' for run, attacks in floods.items())}."
@@ -101,10 +114,6 @@ def _curves(tables: Mapping[str, pd.DataFrame], tested: str, suffix: str) -> Ite
         yield figures.metric_panels(f"compared-{name}{suffix}", caption, parts, plot, series.rates(flows))
 
 
-def _when(rows: pd.DataFrame) -> str:
-    return f"week {rows['week'].iloc[0]}, " if series.is_boiling_frog(rows) else ""
-
-
 def _roc(results: Mapping[str, Result], worst: Mapping[str, list[tuple[str, pd.DataFrame]]], tested: str) -> Chart:
     """A panel for each detector if all runs have the same ones, and otherwise one for all."""
     cases = stacked({run: pd.concat(rows.assign(name=name) for name, rows in each) for run, each in worst.items()})
@@ -114,9 +123,10 @@ def _roc(results: Mapping[str, Result], worst: Mapping[str, list[tuple[str, pd.D
     for values, rows in groups(cases, ["detector"] if same else []):
         shown = extremes(list(groups(rows, ["run", "name"])), figures.MOST_LINES, lambda part: part[1]["fnr"].mean())
         names = ["run", *varying(rows, ["name"])]
-        lines = [("".join(f"{each[name]}, " for name in names) + _when(part), part) for each, part in shown]
+        lines = [("".join(f"{each[name]}, " for name in names), part) for each, part in shown]
         attacks = [(label, part) for label, part in lines if part["volume"].any()]
         clean = [*attacks, *((label, part) for label, part in lines if not part["volume"].any())]
         panels.append(Panel(named(values), partial(figures.draw_roc, roc, clean, attacks)))
-    caption = f"ROC curves of each run without chaff and under its worst attack.{tested} {figures.DOTS}"
+    marks = figures.roc_marks([rows for each in worst.values() for _, rows in each])
+    caption = f"ROC curves of each run without chaff and under its worst attack.{tested}{marks}"
     return Chart("compared-roc", caption, panels, height=2.2)

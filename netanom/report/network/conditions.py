@@ -1,7 +1,6 @@
-"""Sentences on the circumstances of a network run: its traffic, link failures, and what was cut or left out."""
+"""Sentences on the circumstances of a network run: its traffic, and what was cut or left out."""
 
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,8 @@ from netanom.core.errors import listing
 from netanom.core.words import counted
 from netanom.experiment.store.result import Result
 from netanom.report.network import series
-from netanom.report.network.series import UNNOTICED, floods, means, measure
-from netanom.report.words import exact_percent, joined, mbps, percent, word
+from netanom.report.network.series import UNNOTICED, floods, measure
+from netanom.report.words import exact_percent, joined, percent, word
 
 _SPENT = 0.95
 """A scheme that sends less of its budget is not as heavy as its volume says."""
@@ -27,35 +26,18 @@ def conditions(result: Result) -> str:
     networks = np.ravel(scenario["network"].get("topology") or scenario["network"]["routing"])
     names = ["a network given from Python" if name.startswith("<") else Path(name).name for name in networks]
     text = f"These rates come from {over}, with {' or '.join(sources)} traffic on {listing(dict.fromkeys(names))}."
+    if counts["target"] > 1 and measure(summary) == UNNOTICED:
+        text += " Unnoticed rates are geometric means over the targets."
     if rate := scenario.get("evaluation", {}).get("alarm_rate"):
         rates = " or ".join(map(exact_percent, np.ravel(rate)))
         text += f" Each model's threshold is set to flag {rates} of its test week's clean bins."
     if (clean := np.ravel(scenario["attack"].get("clean_weeks", 0))).any():
-        text += f" The chaff starts after {' or '.join(counted(count, 'clean week') for count in clean)}."
+        text += f" The chaff starts after {' or '.join(counted(count, 'clean week') for count in clean)}, in week 1."
     if scenario["attack"].get("quiet") is True:
-        text += " It is quiet chaff."
+        text += " The chaff is quiet."
+    if series.chaff_goes_on(result):
+        text += " The chaff goes on in the test week, so alarm rates under chaff count bins that carry it."
     return text
-
-
-def link_failures(result: Result, settings: list[tuple[str, pd.DataFrame]]) -> Iterator[str]:
-    """Each failure beside the weeks that none touches. Weeks are those of the test, one after a row's own."""
-    failures = list(series.link_failures(result))
-    touched = {week + later for failure in failures for week in failure.weeks for later in (0, 1)}
-    for failure, (name, rows) in product(failures[:3], settings):
-        metric, week, parts = measure(rows), failure.weeks[0], []
-        tested = means(series.without_chaff(rows).assign(week=rows["week"] + 1), ["week"], series.rates(rows))
-        calm = means(tested[~tested["week"].isin(touched)].assign(week=0), ["week"], series.rates(rows))
-        harm = f"misses {{}} of {floods(result, rows)}" if metric == "fnr" else "lets a flood of {} pass unnoticed"
-        for at, column, text in (
-            (week, "alarm_rate", f"flags {{}} of the bins of week {week}"),
-            (week + 1, metric, f"{harm} in week {week + 1}, once trained on week {week}"),
-        ):
-            spell = mbps if column == UNNOTICED else percent
-            for value in tested.loc[tested["week"] == at, column].dropna():
-                usual = "".join(f" ({spell(mean)} in the weeks with all links up)" for mean in calm[column])
-                parts.append(text.replace("{}", spell(value)) + usual)
-        if parts:
-            yield f"The link between {failure.link} fails in week {week}. Without chaff, {name} {', and '.join(parts)}."
 
 
 def caveats(result: Result) -> Iterator[str]:

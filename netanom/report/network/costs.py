@@ -45,7 +45,7 @@ def evasion(result: Result, settings: list[tuple[str, pd.DataFrame]]) -> Iterato
             smallest = where(result.summary, {"size_mbps": result.summary["size_mbps"].min()}).iloc[0]
             small = where(others, {"size": smallest["size"]})
             if (lost := int((small["outcome"] != "holds").sum())) != count:
-                text += f" For a DoS of {mbps(smallest['size_mbps'])}, it misses half on {lost:,} of them."
+                text += f" For a DoS of {mbps(smallest['size_mbps'])}, it misses half on {lost:,} of the targets."
         yield text
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from netanom.experiment.network.crossings import EVADED
 from netanom.experiment.store.result import Result
-from netanom.report.network import series
+from netanom.report.network import outages, series
 from netanom.report.rows import groups, stacked
 
 _ROWS = 30
@@ -19,7 +19,7 @@ def digest(result: Result) -> pd.DataFrame:
         if len(parts) > 1 and "shape" not in table:
             table.insert(1, "shape", part.summary["shape"].iloc[0])
     table = stacked({str(at): table for at, table in enumerate(tables)}).drop(columns="run")
-    if "week" in table and any(series.link_failures(result)):
+    if "week" in table and outages.link_failures(result):
         tested = table["week"].map(lambda week: week if week == "mean" else week + 1)
         table.insert(list(table).index("week") + 1, "test_week", tested)
     return table
@@ -34,7 +34,8 @@ def short_table(summary: pd.DataFrame) -> pd.DataFrame:
 
 def _metrics(summary: pd.DataFrame) -> list[str]:
     rates = series.rates(summary)
-    return ["chaff_mbps", *rates, *(["fpr", "auc"] if "fnr" in rates else ["guaranteed_mbps"]), "size_mbps"]
+    roc = ["fpr", "stretch_fpr", "auc"] if "stretch_alarm_rate" in rates else ["fpr", "auc"]
+    return ["chaff_mbps", *rates, *(roc if "fnr" in rates else ["guaranteed_mbps"]), "size_mbps"]
 
 
 def _few_weeks(summary: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -48,7 +49,7 @@ def _few_weeks(summary: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
         if metric == "fnr":
             shown[rows.index[rows["fnr"] >= EVADED][:1]] = True
     rest = ["chaff_rejected", f"baseline_{metric}", "baseline_alarm_rate"]
-    metrics = [name for name in _metrics(summary) if name in summary and name not in ("fpr", "auc")]
+    metrics = [name for name in _metrics(summary) if name in summary and name not in ("fpr", "stretch_fpr", "auc")]
     return summary.loc[shown, [*keys, "week", *metrics, *rest]]
 
 

@@ -10,14 +10,13 @@ from matplotlib.axes import Axes
 
 from netanom.experiment.store.result import Result
 from netanom.report.drawing.layout import Chart, Panel
-from netanom.report.network import plots, series, weak_flows
+from netanom.report.network import outages, plots, series, weak_flows
 from netanom.report.network.series import facets, main_size, measure, named, swept
 from netanom.report.rows import Group, extremes, groups, thinned, where
 from netanom.report.style import GREY, line_style, plain
 from netanom.report.words import joined, percent
 
 MOST_LINES = 8
-DOTS = "Dots are the detector's own threshold."
 _MOST_ROWS = 6
 
 Plot = Callable[[pd.DataFrame, str, Axes], Axes]
@@ -38,7 +37,7 @@ def figures(result: Result) -> Iterator[Chart]:
 def _figures(result: Result) -> Iterator[Chart]:
     flows = main_size(result["flows"])
     frog, weeks, rates = series.is_boiling_frog(flows), flows["week"].nunique(), series.rates(flows)
-    tested = f" Tested with {series.floods(result, flows)}."
+    tested = f" Tested with {series.tested_with(result, flows)}."
     bands, bars = intervals("Bands", flows), intervals("Bars", flows)
     mean = f", as a mean over {weeks} weeks" if weeks > 1 else ""
     attacked, fnr = flows[flows["volume"] > 0], "fnr" in rates
@@ -57,7 +56,7 @@ def _figures(result: Result) -> Iterator[Chart]:
         yield replace(metric_panels("schemes", caption, chosen, plots.plot_schemes, rates), height=min(height, 5))
     yield from () if frog else roc
     if weeks > 1:
-        plot = partial(plots.plot_weeks, failures=(failures := list(series.link_failures(result))))
+        plot = partial(plots.plot_weeks, failures=(failures := outages.link_failures(result)))
         when = (
             "Each test week, judged by the model of the week before"
             if failures
@@ -90,7 +89,8 @@ def _figures(result: Result) -> Iterator[Chart]:
 def intervals(marks: str, flows: pd.DataFrame) -> str:
     """The sentence of a caption that says what its bars or bands are."""
     over = {"flow": "targets", "repeat": "repeats", None: ""}[series.varied(flows)]
-    return f" {marks} are 95% intervals over {over}." if over else ""
+    cut = ", end at the most that the attacker may send, and may run off the panel" * (measure(flows) != "fnr")
+    return f" {marks} are 95% intervals over {over}{cut}." if over else ""
 
 
 def panel_groups(table: pd.DataFrame, lines: Sequence[str], *others: str) -> list[Group]:
@@ -161,8 +161,21 @@ def _roc(result: Result, tested: str) -> Chart:
         panels.append(Panel(named(values), partial(draw_roc, result["roc"], [("", rows)], attacks)))
     when = _after_last(result) if frog else " and weeks" if weeks.nunique() > 1 else ""
     scheme = f" Each {series.strength(summary)} has its worst scheme." * (summary["scheme"].nunique() > 1)
-    caption = f"ROC curves, averaged over targets{when}.{tested}{scheme} {DOTS}{more}"
+    caption = f"ROC curves, averaged over targets{when}.{tested}{scheme}{roc_marks([summary])}{more}"
     return Chart("roc", caption, panels, height=2.2)
+
+
+def roc_marks(summaries: Sequence[pd.DataFrame]) -> str:
+    """The sentences of a caption that say what the axis and the dots of `draw_roc` are."""
+    text = " A DoS of several bins is set against normal stretches as long." * any(map(series.lasts, summaries))
+    if any(_roc_rate(summary) in summary for summary in summaries):
+        text += " Dots are the mean rates at the thresholds in use; a mean of several may lie beside its curve."
+    return text
+
+
+def _roc_rate(rows: pd.DataFrame) -> str:
+    """The column that a ROC curve runs along. Early run folders lack `stretch_fpr`, and so get no dot."""
+    return "stretch_fpr" if series.lasts(rows) else "fpr"
 
 
 def _after_last(result: Result) -> str:
@@ -174,22 +187,31 @@ def draw_roc(
 ) -> None:
     """A curve and an operating point for each of some rows of the summary: the baseline of `clean`, and `attacks`.
 
-    Each comes with the start of its label.
+    Each comes with the start of its label, which also decides its colour unless it is empty.
     """
     plots.roc_axes(ax)
     for twin, lines in (("baseline_", clean), ("", attacks)):
-        for index, (start, rows) in enumerate(lines):
+        for start, rows in lines:
             keys = [name for name in rows.columns[: list(rows).index("size_mbps") + 1] if name in roc]
             curve = roc.merge(rows[keys]).groupby("fpr")[f"{twin}tpr"].mean()
-            fpr, fnr, alarms = (rows[twin + name].mean() for name in ("fpr", "fnr", "alarm_rate"))
+            fpr, fnr, alarms = rows.reindex(
+                columns=[twin + name for name in (_roc_rate(rows), "fnr", "alarm_rate")]
+            ).mean()
             if pd.isna(fnr):
                 continue
-            first, style = rows.iloc[0], line_style(index, markers=False)
-            attack = first[[series.strength(rows), "scheme"]].to_dict() | {"chaff_mbps": rows["chaff_mbps"].mean()}
+            first, strength = rows.iloc[0], series.strength(rows)
+            attack = first[[strength, "scheme"]].to_dict() | {"chaff_mbps": rows["chaff_mbps"].mean()}
+            style: dict[str, Any] = {"color": GREY}
+            if start or not twin:
+                style = line_style(ax, start or first[strength], markers=False)
             if twin:
-                attack, style = {"volume": 0}, {"color": style["color"] if len(clean) > 1 else GREY, "linestyle": ":"}
-            label = f"{start}{named(attack)}: FNR {percent(fnr)}, alarm rate {percent(alarms)}"
-            ax.plot(curve.index, curve.to_numpy(), label=plain(label), **style)
+                attack, style = {"volume": 0}, style | {"linestyle": ":"}
+            when = f"week {first['week']}, " * (bool(start) and strength == "growth")
+            label = f"{start}{when}{named(attack)}: FNR {percent(fnr)}, alarm rate {percent(alarms)}"
+            if series.lasts(rows):
+                ax.set_xlabel(series.NAMES["stretch_fpr"])
+                label += f", {percent(fpr)} of normal stretches flagged" if pd.notna(fpr) else ""
+            ax.plot([0, *curve.index], [0, *curve], label=plain(label), **style)
             ax.plot(fpr, 1 - fnr, "o", color=style["color"], markersize=5, clip_on=False)
     ax.legend()
 
@@ -239,6 +261,7 @@ def _sizes(result: Result) -> Chart:
         for title, rows in parts.items()
         for metric in ("fnr", "auc")
     ]
+    when += ", while the chaff goes on" * series.chaff_goes_on(result)
     caption = (
         f"Detection against the size of the DoS{when}. The short table has the alarm rates.{intervals('Bars', flows)}"
     )
@@ -282,7 +305,7 @@ def _creep_example(result: Result) -> Chart:
     setting = named(first[shown].to_dict() | {"chaff_mbps": week["chaff_mbps"].mean()})
     caption = (
         f"The target {first['flow']} in one setting: {setting}, after week {first['week']}. It shows the first test "
-        f"day of {series.floods(result, week.assign(unnoticed_mbps=1))}."
+        f"day of {series.tested_with(result, week.assign(unnoticed_mbps=1))}."
     )
     return Chart("one-target", caption, creep_panels(day, first["detector"]))
 
@@ -300,9 +323,12 @@ def _example(result: Result) -> Chart:
     setting = named(first[shown].to_dict() | {"chaff_mbps": week["chaff_mbps"].mean()})
     panels = [Panel("", partial(plots.plot_scores, week, poisoned=with_chaff)) for with_chaff in (False, True)]
     alone = " Its rates are its own, not means over targets." * (result["flows"]["flow"].nunique() > 1)
+    alone += " The chaff goes on in the test week." * (poisoned and series.chaff_goes_on(result))
     caption = (
         f"The target {first['flow']} in one setting: {setting}.{alone} {series.floods(result, week)} go unseen "
         f"wherever their score stays under the threshold. The last panel is the training week, week {first['week']}."
     )
-    load = Panel("The first measured link of its path", partial(plots.plot_chaff, week))
+    group = "all" in first["flow"].split(">")
+    links = "The first measured links of its flows, summed" if group else "The first measured link of its path"
+    load = Panel(links, partial(plots.plot_chaff, week))
     return Chart("one-flow", caption, [*panels[: 1 + poisoned], load])

@@ -7,8 +7,8 @@ import pandas as pd
 from netanom.core.words import counted
 from netanom.experiment.network.crossings import EVADED
 from netanom.experiment.store.result import Result
-from netanom.report.network import series
-from netanom.report.network.conditions import caveats, conditions, link_failures
+from netanom.report.network import outages, series
+from netanom.report.network.conditions import caveats, conditions
 from netanom.report.network.costs import evasion, smaller_sizes
 from netanom.report.network.digest import digest
 from netanom.report.network.phrases import attack_means, bracket, chaff, each_setting, outcome
@@ -27,7 +27,7 @@ _MOST_SETTINGS = 8
 def findings(result: Result) -> list[str]:
     """Detectors that fail without any attack come first."""
     sentences = [sentence for part in series.by_measure(result) for sentence in _findings(part)]
-    return [*sentences, conditions(result), *caveats(result)]
+    return [*dict.fromkeys(sentences), conditions(result), *caveats(result)]
 
 
 def caption(result: Result) -> str:
@@ -35,7 +35,8 @@ def caption(result: Result) -> str:
     tests = joined(floods(part, main_size(part.summary)) for part in series.by_measure(result))
     weeks = result.summary["week"].nunique()
     mean = f", as means over {weeks} weeks" if weeks > 1 and not series.is_boiling_frog(result.summary) else ""
-    return f"Tested with {tests}{mean}{' where no week is given' if mean else ''}. {conditions(result)}"
+    tested = f"Tested with {tests}{mean}{' where no week is given' if mean else ''}."
+    return " ".join([tested, conditions(result), *outages.dates(result)])
 
 
 def _findings(result: Result) -> Iterator[str]:
@@ -56,7 +57,8 @@ def _findings(result: Result) -> Iterator[str]:
             yield " ".join(_week_long(result, name, rows))
     if len(every) > len(shown):
         yield f"Those are the worst settings and the best; the tables have {len(every) - len(shown):,} more."
-    yield from link_failures(result, shown)
+    yield from outages.dates(result)
+    yield from outages.effects(result, shown)
     if metric == "fnr":
         yield from evasion(result, shown)
         yield from smaller_sizes(result, [name for name, _ in shown])
@@ -81,7 +83,7 @@ def _baseline(name: str, rows: pd.DataFrame, attacks: str, when: str) -> Iterato
     if clean.notna().all():
         yield f"Without chaff{when}, {name} {outcome(clean, attacks)}."
         if "stretch_alarm_rate" in clean:
-            yield f"With no DoS in them, {percent(clean['stretch_alarm_rate'])} of stretches that long hold an alarm."
+            yield f"With no DoS, {percent(clean['stretch_alarm_rate'])} of all stretches that long hold an alarm."
 
 
 def _week_long(result: Result, name: str, rows: pd.DataFrame) -> Iterator[str]:
@@ -107,23 +109,29 @@ def _week_long(result: Result, name: str, rows: pd.DataFrame) -> Iterator[str]:
         around = [row for _, row in tried.iloc[max(0, first - 1) : first + 1].iterrows()]
         missed = joined(f"{percent(row['fnr'])} under {chaff(row)}" for row in around)
         cost = bracket(tried["volume"][first], tried["volume"].to_numpy(), exact_percent)
-        yield f"Hiding half of them takes {cost} chaff: it misses {missed}."
+        yield f"Hiding half of the attacks takes {cost} chaff: it misses {missed}."
 
 
 def _worst_target(result: Result, rows: pd.DataFrame) -> Iterator[str]:
     """For one attack's rows of the summary: the target that lets most through, and a committee's guarantee."""
     keys = list(rows.columns[: list(rows).index("week") + 1])
-    targets = means(result["flows"].merge(rows[keys]), ["flow"], [UNNOTICED])
+    flows = result["flows"].merge(rows[keys])
+    targets = means(flows, ["flow"], [UNNOTICED])
+    worst, mean = targets.loc[targets[UNNOTICED].idxmax()], f", as a mean over {len(rows)} weeks" * (len(rows) > 1)
     if len(targets) > 1:
-        worst = targets.loc[targets[UNNOTICED].idxmax()]
-        yield f"On the worst target, {worst['flow']}, that attack gets {mbps(worst[UNNOTICED])} through."
+        yield f"On the worst target, {worst['flow']}, that attack gets {mbps(worst[UNNOTICED])} through{mean}."
     if rows[UNNOTICED].max() > 0.9 * rows["size_mbps"].max():
         yield "That is close to all that the attacker may send, so a larger anomaly.size may pass too."
     if "guaranteed_mbps" in rows and len(sure := rows.dropna(subset="guaranteed_mbps")):
         last, others = sure.iloc[-1], "; in other weeks there is none" if len(sure) < len(rows) else ""
+        bound = mbps(last["guaranteed_mbps"])
+        if len(targets) > 1:
+            own = where(flows, {"flow": worst["flow"], "week": last["week"]})
+            its = means(own, ["flow"], ["guaranteed_mbps"])["guaranteed_mbps"]
+            bound += " as a geometric mean over targets" + "".join(f", and {mbps(x)} on {worst['flow']}" for x in its)
         yield (
             f"After {counted(last['week'], 'poisoned week')}, the committee's guaranteed rate, which no chaff can "
-            f"raise, is {mbps(last['guaranteed_mbps'])}{others}."
+            f"raise, is {bound}{others}."
         )
 
 

@@ -22,12 +22,12 @@ def each_setting(summary: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     return found
 
 
-def outcome(row: pd.Series, attacks: str = "them") -> str:
+def outcome(row: pd.Series, attacks: str = "") -> str:
     """What a detector does, as the predicate of a sentence."""
     if pd.isna(row.get(UNNOTICED)):
-        text = f"misses {percent(row['fnr'])} of {attacks}"
+        text = f"misses {percent(row['fnr'])} of {attacks or 'those attacks'}"
     else:
-        among = "" if attacks == "them" else f" in {attacks}"
+        among = f" in {attacks}" if attacks else ""
         text = f"lets {mbps(row[UNNOTICED])} pass unnoticed{among}"
     return f"{text}, at an alarm rate of {percent(row['alarm_rate'])}"
 

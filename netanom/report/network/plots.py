@@ -22,22 +22,27 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from netanom.core.errors import InputError, suggest
 from netanom.experiment.store.result import Result
-from netanom.report.network import series
-from netanom.report.network.series import NAMES, LinkFailure, interval, named, swept
+from netanom.report.network import outages, series
+from netanom.report.network.outages import LinkFailure
+from netanom.report.network.series import NAMES, interval, named, swept
 from netanom.report.rows import Group, groups
 from netanom.report.style import COLOURS, GREY, axes_or_new, line_style, plain, set_range
 from netanom.report.words import exact_percent, mbps, percent
 
 Rows: TypeAlias = Mapping[str, pd.DataFrame] | pd.DataFrame
 
+_REACH = 2.5
+"""A logarithmic axis holds every point, and follows intervals to this factor beyond them."""
+
 
 def plot_roc(result: Rows, ax: Axes | None = None) -> Axes:
     """ROC curves from the `roc` table, averaged over flows and over the weeks in the rows."""
     ax, (roc, _) = roc_axes(axes_or_new(ax)), _table(result, "roc", "tpr")
-    for rows, style in _baselines(roc):
+    styles = [line_style(ax, named(values), markers=False) for values, _ in _attacks(roc)]
+    for rows, style in _baselines(ax, roc):
         ax.plot(rows.groupby("fpr")["baseline_tpr"].mean(), linewidth=1.8, **style)
-    for index, (values, rows) in enumerate(_attacks(roc)):
-        ax.plot(rows.groupby("fpr")["tpr"].mean(), label=plain(named(values)), **line_style(index, markers=False))
+    for style, (values, rows) in zip(styles, _attacks(roc), strict=True):
+        ax.plot(rows.groupby("fpr")["tpr"].mean(), label=plain(named(values)), **style)
     ax.legend(loc="lower right")
     return ax
 
@@ -57,20 +62,20 @@ def plot_weeks(
     Where links fail, their weeks are shaded, and each point stands at the week of traffic in which it was measured.
     """
     ax, (flows, metric) = axes_or_new(ax), _table(result, "flows", metric)
-    failures = list(series.link_failures(result)) if isinstance(result, Result) else failures
+    failures = outages.link_failures(result) if isinstance(result, Result) else failures
     later = int(bool(failures) and metric != "chaff_rejected")
-    for index, (values, rows) in enumerate(_attacks(flows)):
+    for values, rows in _attacks(flows):
         curve = interval(rows, "week", metric).sort_index()
         sent = {"chaff_mbps": rows["chaff_mbps"].mean()} if "volume" in values else {}
-        style = line_style(index)
+        style = line_style(ax, named(values))
         weeks, every = curve.index + later, -(-len(curve) // 13)
         ax.plot(weeks, curve["mean"], markevery=every, label=plain(named(values | sent)), **style)
         ax.fill_between(weeks, curve["low"], curve["high"], color=style["color"], alpha=0.15, linewidth=0)
-    for rows, style in _baselines(flows) if f"baseline_{metric}" in flows else ():
+    for rows, style in _baselines(ax, flows) if f"baseline_{metric}" in flows else ():
         clean = series.means(rows, ["week"], [f"baseline_{metric}"]).sort_values("week")
         ax.plot(clean["week"] + later, clean[f"baseline_{metric}"], marker="." * (len(clean) < 14), **style)
-    for index, failure in enumerate(failures):
-        label = plain(f"link between {failure.link} down" if len(failures) == 1 else "a link down") * (index == 0)
+    for index, failure in enumerate(shaded := [failure for failure in failures if failure.weeks]):
+        label = plain(f"link between {failure.link} down" if len(shaded) == 1 else "a link down") * (index == 0)
         ax.axvspan(failure.weeks[0] - 0.5, failure.weeks[-1] + 0.5, color=COLOURS[4], alpha=0.18, lw=0, label=label)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     _finish(ax, "week", metric)
@@ -82,9 +87,9 @@ def plot_weeks(
 def plot_volume(result: Rows, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """A metric of the `flows` table against the volume of chaff, from none, averaged over weeks."""
     ax, (flows, metric) = axes_or_new(ax), _table(result, "flows", metric)
-    for index, (values, rows) in enumerate(groups(flows, swept(flows, ["volume"]) or ["scheme"])):
+    for values, rows in groups(flows, swept(flows, ["volume"]) or ["scheme"]):
         curve = interval(rows, "volume", metric, baseline=0.0)
-        _bars(ax, curve, label=plain(named(values)), **line_style(index))
+        _bars(ax, curve, named(values))
     attacked = flows[flows["volume"] > 0]
     tried = np.unique(attacked["volume"])
     if len(tried) and tried[-1] > 5 * np.median(tried):  # Swept in growing steps.
@@ -106,8 +111,8 @@ def plot_volume(result: Rows, metric: str | None = None, ax: Axes | None = None)
 def plot_size(result: Rows, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """A metric of the `flows` table against the size of the DoS, averaged over weeks."""
     ax, (flows, metric) = axes_or_new(ax), _table(result, "flows", metric)
-    for index, (values, rows) in enumerate(groups(flows, swept(flows, ["size"]) or ["detector"])):
-        _bars(ax, interval(rows, "size_mbps", metric), label=plain(named(values)), **line_style(index))
+    for values, rows in groups(flows, swept(flows, ["size"]) or ["detector"]):
+        _bars(ax, interval(rows, "size_mbps", metric), named(values))
     return _finish(ax, "size_mbps", metric)
 
 
@@ -119,7 +124,7 @@ def plot_schemes(result: Rows, metric: str | None = None, ax: Axes | None = None
     for index, (values, rows) in enumerate(lines):
         found = interval(rows, "scheme", metric, baseline=schemes[0])
         places = np.array([schemes.index(scheme) for scheme in found.index]) + 0.7 * ((index + 0.5) / len(lines) - 0.5)
-        style = {**line_style(index), "linestyle": "none"}
+        style = {**line_style(ax, named(values)), "linestyle": "none"}
         ax.plot(found["mean"].to_numpy(), places, label=plain(named(values)), **style)
         ax.hlines(places, found["low"], found["high"], color=style["color"], linewidth=1)
     ax.set_yticks(range(len(schemes)), [plain(scheme, 26) for scheme in schemes])
@@ -145,7 +150,7 @@ def plot_targets(targets: pd.DataFrame, poisoned: bool, ax: Axes) -> Axes:
 
 
 def plot_chaff(result: Rows, ax: Axes | None = None) -> Axes:
-    """The training week of the `example` table: the link that the attacker watches, and the chaff on top."""
+    """The training week of the `example` table: the load that the attacker watches, and the chaff on top."""
     ax, (week, _) = axes_or_new(ax), _table(result, "example", "load_mbps")
     if week["chaff_mbps"].any():
         ax.plot(week["day"], week["load_mbps"] + week["chaff_mbps"], color=COLOURS[1], lw=0.4, label="with chaff")
@@ -215,21 +220,20 @@ def _attacks(table: pd.DataFrame) -> list[Group]:
     return list(groups(series.with_chaff(table), [*swept(table), series.strength(table)]))
 
 
-def _baselines(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
+def _baselines(ax: Axes, table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
     """The rows that share a baseline, and its dotted line: grey, or among several in its first attack's colour."""
     settings = list(groups(table, swept(table, ["scheme", series.strength(table)])))
-    attacks = [named({key: values[key] for key in settings[0][0]}) for values, _ in _attacks(table)]
-    for index, (values, rows) in enumerate(settings):
-        first = attacks.index(named(values)) if named(values) in attacks else len(attacks) + index
-        colour = line_style(first)["color"] if len(settings) > 1 else GREY
+    first = {named({key: values[key] for key in settings[0][0]}): named(values) for values, _ in _attacks(table)[::-1]}
+    for values, rows in settings:
+        colour = line_style(ax, first.get(named(values), named(values)))["color"] if len(settings) > 1 else GREY
         yield rows, {"label": plain(named(values | {"volume": 0})), "color": colour, "linestyle": ":"}
 
 
-def _bars(ax: Axes, curve: pd.DataFrame, **style: Any) -> None:
+def _bars(ax: Axes, curve: pd.DataFrame, name: str) -> None:
     """A line with error bars, for curves that lie too close for bands."""
-    curve, every = curve.sort_index(), -(-len(curve) // 13)
+    curve, every, style = curve.sort_index(), -(-len(curve) // 13), line_style(ax, name)
     x, (mean, low, high) = curve.index.to_numpy(), curve.to_numpy().T
-    ax.plot(x, mean, markevery=every, **style)
+    ax.plot(x, mean, markevery=every, label=plain(name), **style)
     ax.vlines(x[::every], low[::every], high[::every], color=style["color"], alpha=0.6, linewidth=0.9)
 
 
@@ -238,8 +242,11 @@ def _scale(axis: Axis, metric: str) -> None:
     axis.set_label_text(NAMES.get(metric, metric))
     low, high = axis.get_data_interval()
     if series.is_geometric(metric):
-        if np.isfinite(high):
-            set_range(axis, max(axis.get_minpos(), high / 1e4) / 1.3, 1.3 * high, log=True)
+        side = int(axis is axis.axes.yaxis)
+        points = np.concatenate([[], *(np.asarray(line.get_data()[side], float) for line in axis.axes.get_lines())])
+        if len(points := points[points > 0]):
+            low, high = max(axis.get_minpos(), points.min() / _REACH), min(high, points.max() * _REACH)
+            set_range(axis, low / 1.3, 1.3 * high, log=True)
     elif metric in NAMES and not metric.endswith("_mbps"):
         top = 0.25 if metric.endswith("alarm_rate") and high < 0.24 else 1
         set_range(axis, min(0.48, low) if metric == "auc" else -0.02 * top, 1.02 * top)

@@ -1,14 +1,13 @@
 """Slicing the tables of a network run into series, averaging them, and naming them."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from netanom.core.units import WEEK_SECONDS, parse_duration
 from netanom.experiment.network.crossings import EVADED
 from netanom.experiment.store.result import Result
 from netanom.report.rows import groups, matching, thinned, varying
@@ -21,6 +20,7 @@ NAMES = {
     "fpr": "False positive rate",
     "alarm_rate": "Alarm rate without a DoS",
     "stretch_alarm_rate": "Alarm rate per DoS-long stretch",
+    "stretch_fpr": "False positive rate per DoS-long stretch",
     "auc": "Area under the ROC curve",
     "chaff_rejected": "Share of chaff in flagged bins",
     "week": "Weeks of poisoning",
@@ -79,8 +79,16 @@ def rates(table: pd.DataFrame) -> list[str]:
     """The measure and what to read it beside. A DoS of several bins has as many chances to meet a false alarm."""
     if measure(table) == UNNOTICED:
         return [UNNOTICED, "alarm_rate"]
-    spikes = table["stretch_alarm_rate"].equals(table["alarm_rate"])
-    return ["fnr", "alarm_rate"] if spikes else ["fnr", "alarm_rate", "stretch_alarm_rate"]
+    return ["fnr", "alarm_rate", "stretch_alarm_rate"] if lasts(table) else ["fnr", "alarm_rate"]
+
+
+def lasts(table: pd.DataFrame) -> bool:
+    """Whether some DoS of these rows lasts several bins."""
+    return any(
+        not table[f"{twin}stretch_alarm_rate"].equals(table[f"{twin}alarm_rate"])
+        for twin in ("", "baseline_")
+        if f"{twin}stretch_alarm_rate" in table
+    )
 
 
 def is_boiling_frog(table: pd.DataFrame) -> bool:
@@ -184,6 +192,7 @@ def interval(table: pd.DataFrame, by: str, metric: str, baseline: object = None)
     """The `mean` at each value of `by`, with its 95% interval (`low`, `high`) over what `varied`.
 
     All else is averaged first. With a `baseline`, the rates without chaff come first, under that value of `by`.
+    The interval of a creep's rate ends at the most that the attacker may send.
     """
     from scipy.special import stdtrit
 
@@ -204,7 +213,11 @@ def interval(table: pd.DataFrame, by: str, metric: str, baseline: object = None)
         variance = np.nansum((each - mean[:, None]) ** 2, axis=1) / (count - 1)
         half = np.nan_to_num(stdtrit(count - 1, 0.975) * np.sqrt(variance / count))
     found = np.c_[mean, mean - half, mean + half]
-    found = np.exp(found) if is_geometric(metric) else found.clip(0, np.inf if metric.endswith("_mbps") else 1)
+    if is_geometric(metric):
+        caps = np.log(np.asarray(index, float) if by == "size_mbps" else table["size_mbps"].max())
+        found = np.exp(np.minimum(found, np.fmax(caps, mean)[:, None]))
+    else:
+        found = found.clip(0, np.inf if metric.endswith("_mbps") else 1)
     return pd.DataFrame(found, index, ["mean", "low", "high"])
 
 
@@ -247,23 +260,11 @@ def floods(result: Result, rows: pd.DataFrame) -> str:
     }.get(shape, f"DoS attacks of {size}")
 
 
-@dataclass(frozen=True)
-class LinkFailure:
-    link: str
-    """Its two ends, as "A and B"."""
-    weeks: range
-    """The weeks of traffic that it touches, numbered as the `week` column numbers training weeks."""
+def chaff_goes_on(result: Result) -> bool:
+    """Whether the test weeks of all settings carry chaff. Where only some do, that is in their scheme's name."""
+    return result.record["scenario"]["attack"].get("during_test") is True and bool(result.summary["volume"].any())
 
 
-def link_failures(result: Result) -> Iterator[LinkFailure]:
-    """The failures that all settings of a run share, as far as they fall in its weeks."""
-    scenario, weeks = result.record["scenario"], result.summary["week"]
-    events, clean = scenario["network"].get("events", []), scenario["attack"].get("clean_weeks", 0)
-    if {"events", "clean_weeks"} & set(result.swept):
-        return
-    first, end = weeks.min() - int(np.ravel(clean)[0]), weeks.max() + 2
-    for event in [events] if isinstance(events, dict) else events:
-        start = first + parse_duration(event["at"]) / WEEK_SECONDS
-        stop = start + parse_duration(event["duration"]) / WEEK_SECONDS if event.get("duration") else end
-        if touched := range(max(math.floor(start), weeks.min()), min(math.ceil(stop), end)):
-            yield LinkFailure(" and ".join(map(str, event["down"])), touched)
+def tested_with(result: Result, rows: pd.DataFrame) -> str:
+    """`floods`, and any chaff beside them."""
+    return floods(result, rows) + ", while the chaff goes on" * chaff_goes_on(result)
