@@ -125,20 +125,24 @@ def detect(
         return found
 
     from netanom.experiment.watch.folder import open_folder
+    from netanom.experiment.watch.sequel import Sequel
 
     with open_folder(Path(state).expanduser()) as folder:
-        deliver(found := outputs.write(_detection(job, call.within(folder))))
+        deliver(found := outputs.write(_detection(job, Sequel(call, folder).run())))
         folder.mark_reported()
     return found
 
 
 def _detection(job: Job, outcome: Outcome) -> Detection:
-    scores, alarms = bin_tables(outcome.stretches, outcome.routing.flows, outcome.calendar)
+    scores, alarms = bin_tables(outcome.stretches, outcome.calendar)
     incidents, seconds = incident_table(outcome.incidents, outcome.calendar), outcome.calendar.bin_seconds
     changes = incidents[incidents["id"].isin(outcome.news)].reset_index(drop=True)
     new = np.array([outcome.news[id] for id in changes["id"]], dtype=bool)
     changes = changes.assign(change=np.where(changes["open"], np.where(new, "opened", "changed"), "closed"), new=new)
-    sensitivity = Sensitivity(outcome.stretches, outcome.routing, seconds, job.seed)
+    latest = [
+        one for one in outcome.stretches if one.seen.routing.links == outcome.routing.links
+    ]  # Series come and go.
+    sensitivity = Sensitivity(latest, outcome.routing, seconds, job.seed)
     return Detection(
         incidents, changes, alarms, scores, job.detector.label, seconds, job.budget, outcome.notes, sensitivity
     )

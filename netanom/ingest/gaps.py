@@ -12,7 +12,7 @@ from netanom.core.words import counted
 from netanom.ingest.columns.names import to_itself
 from netanom.ingest.raw_table import Finding, Kind
 
-_SHORT = 3
+SHORT = 3
 """The most bins in a row for which a column's values are estimated."""
 _FEW = 0.25
 """A bin that lacks more than this share of its values is missing."""
@@ -42,7 +42,7 @@ def settle_gaps(
     if len(kept := np.flatnonzero(~left_out)) < len(columns):
         values, gaps, long, names = values.take(kept, axis=1), gaps[:, kept], long[:, kept], names[kept]
 
-    lost = long.any(axis=1) | (gaps.mean(axis=1) > _FEW)
+    lost = _lost(gaps, long)
     lacking, filled = _cases(names, gaps[lost]), _cases(names, gaps[~lost])
     if lost.all():
         raise InputError(
@@ -60,6 +60,21 @@ def settle_gaps(
     return values, kept, [finding for finding in findings if finding.cases]
 
 
+def whole_bins(values: Floats, kind: Kind) -> Floats:
+    """As `settle_gaps`, where the columns are given and none may be left out."""
+    values, gaps = values.copy(), np.isnan(values)
+    seen = np.flatnonzero(~gaps.all(axis=1))
+    lost = _lost(gaps[seen], _long(gaps[seen]) | gaps.all(axis=0))
+    if gaps[seen[~lost]].any():
+        _estimate(values, seen[~lost], gaps[seen[~lost]], together=kind == "links")
+    values[seen[lost]] = np.nan
+    return values
+
+
+def _lost(gaps: Bools, long: Bools) -> Bools:
+    return np.asarray(long.any(axis=1) | (gaps.mean(axis=1) > _FEW))
+
+
 def _cases(names: np.ndarray, gaps: Bools) -> tuple[str, ...]:
     """The columns that have gaps, worst first."""
     counts = gaps.sum(axis=0)
@@ -68,11 +83,11 @@ def _cases(names: np.ndarray, gaps: Bools) -> tuple[str, ...]:
 
 
 def _long(gaps: Bools) -> Bools:
-    """The gaps that last more than `_SHORT` bins."""
-    count = max(len(gaps) - _SHORT, 0)
-    starts = np.logical_and.reduce([gaps[step : step + count] for step in range(_SHORT + 1)])
+    """The gaps that last more than `SHORT` bins."""
+    count = max(len(gaps) - SHORT, 0)
+    starts = np.logical_and.reduce([gaps[step : step + count] for step in range(SHORT + 1)])
     long = np.zeros_like(gaps)
-    for step in range(_SHORT + 1):
+    for step in range(SHORT + 1):
         long[step : step + count] |= starts
     return long
 

@@ -59,6 +59,8 @@ class RawTable:
     """For counters: the speed of each one's interface in Mbit/s, where the file gives it."""
     wide_counters: bool = False
     """Whether counters are known to have 64 bits, however small their totals."""
+    selectors: dict[str, str] = field(default_factory=dict)
+    """For Prometheus: each column's metric and all its labels, written as in PromQL."""
     findings: list[Finding] = field(default_factory=list)
 
     def keep(self, columns: Bools) -> None:

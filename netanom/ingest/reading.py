@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
-from netanom.ingest.columns.alignment import Measured, line_up, match_columns
+from netanom.ingest.carried import Carried
+from netanom.ingest.columns.alignment import Match, Measured, line_up, match_columns
 from netanom.ingest.columns.column_map import ColumnMap, add_up
 from netanom.ingest.columns.measures import only_traffic
 from netanom.ingest.counters import counter_rates
@@ -23,7 +24,7 @@ from netanom.ingest.options import TrafficOptions
 from netanom.ingest.raw_table import Finding, RawTable
 from netanom.ingest.rising import refuse_counters
 from netanom.ingest.scaling import scales_of, unit_findings, units_of
-from netanom.ingest.times.clock import Clock, set_clock
+from netanom.ingest.times.clock import Clock, set_clock, usual_step
 from netanom.ingest.times.grid import join_columns, place_rows
 from netanom.ingest.times.parsing import Times, since_epoch
 from netanom.network.names import Names
@@ -31,6 +32,9 @@ from netanom.network.names import Names
 if TYPE_CHECKING:
     from netanom.network.routing import Routing
     from netanom.traffic.recording import Recording
+
+_FEW_ROWS = 200
+"""In a later piece no longer than this, rates that keep rising are a morning's, and no running totals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,29 @@ class IngestResult:
         known = {finding.phrase: finding for finding in examine(traffic, clock)}
         findings = tuple(known.get(phrase) or Finding("reading", phrase) for phrase in recording.findings)
         return cls(traffic, clock, recording.files, (), findings)
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """Bins x the files' columns in Mbit/s, with NaN for each value that is absent."""
+
+    values: Floats
+    match: Match
+    clock: Clock
+    where: str
+    files: tuple[Path, ...]
+    units: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    sparse: bool = False
+    """Whether a flow without a column is zero."""
+    records: bool = False
+    """Whether flows came as the rows of a long table, so that a bin which is half written looks whole."""
+
+    def settled(self, routing: Routing | None) -> IngestResult:
+        """In the network's order, with each bin whole or missing. `values` are given up."""
+        traffic, last = line_up(self.values, self.match, routing, self.sparse, self.where)
+        findings = (*examine(traffic, self.clock), *last, *self.findings)
+        return IngestResult(traffic, self.clock, self.files, self.units, findings)
 
 
 def read_traffic(
@@ -97,6 +124,15 @@ def read_measured(
     return assemble(parts, files, options, column_map, routing, span)
 
 
+def read_binned(options: TrafficOptions, routing: Routing | None, carried: Carried | None = None) -> Binned:
+    """The traffic in `options.files` with its gaps as they are. With `carried`, it is one piece of a recording."""
+    column_map = ColumnMap(options.columns)
+    parts, files = _read(options, column_map, None, None)
+    if carried:
+        carried.keep_names(parts, column_map)
+    return _binned(parts, files, options, column_map, routing, None, carried)
+
+
 def assemble(
     parts: list[RawTable],
     files: Sequence[Path],
@@ -106,14 +142,29 @@ def assemble(
     span: Span | None = None,
 ) -> IngestResult:
     """Join raw tables from any source, put them on even bins in Mbit/s, and match them to `routing`."""
-    ours = None if routing is None else Names(routing)
+    return _binned(parts, files, options, column_map, routing, span, None).settled(routing)
+
+
+def _binned(
+    parts: list[RawTable],
+    files: Sequence[Path],
+    options: TrafficOptions,
+    column_map: ColumnMap,
+    routing: Routing | None,
+    span: Span | None,
+    carried: Carried | None,
+) -> Binned:
+    ours, later = None if routing is None else Names(routing), bool(carried and carried.origin is not None)
     parts = only_traffic(parts, column_map, ours, options.counters)
     where, sparse = parts[0].name, all(part.sparse for part in parts)
     if routing is not None:
         _turn_round(parts, routing)
     names, positions = join_columns(parts, None if column_map.targets else ours)
     for part in [] if options.counters else parts:
-        refuse_counters(part)
+        if not later or len(part.values) > _FEW_ROWS:
+            refuse_counters(part)
+    if carried and options.counters and options.bin:
+        carried.lead_in(parts, options.bin)
 
     targets = _targets(names, column_map, ours) if names and column_map.targets else None
     distinct = names if targets is None else tuple(filter(None, dict.fromkeys(targets)))
@@ -123,7 +174,7 @@ def assemble(
     match = match_columns(distinct, len(distinct or positions[0]), routing, kind, sparse, where)
 
     units = [units_of(part, options) for part in parts]
-    clock, series, findings = set_clock(parts, options)
+    clock, series, findings = set_clock(parts, options, carried)
     findings += unit_findings(parts, options, clock.bin_seconds)
     scales = [scales_of(own, part, options, clock.bin_seconds) for own, part in zip(units, parts, strict=True)]
     if options.counters:
@@ -133,22 +184,45 @@ def assemble(
         if targets is not None:  # A member of a bundle is no faster than the bundle.
             speed_of = dict(zip(distinct or (), speeds, strict=True))
             speeds = np.array([speed_of.get(target or "", np.nan) for target in targets])
-        values, more = counter_rates(parts, series, positions, scales, names or match.columns, clock, speeds)
+        if later and clock.nearest(np.concatenate(series)).max() < 1:  # One poll, which waits for the next.
+            values, more = np.full((1, len(speeds)), np.nan), list[Finding]()
+        else:
+            values, more = counter_rates(parts, series, positions, scales, names or match.columns, clock, speeds)
+        if carried:
+            carried.keep_polls(parts, clock.bin_seconds)
+            _blank_unfinished(values, parts, series, positions, clock)
     else:
         for part, scale in zip(parts, scales, strict=True):
             part.values = np.multiply(part.values, scale, order="C")
         values, more = place_rows(parts, series, positions, clock, flows=match.kind == "flows")
     if span is not None:
         values, clock = _within(values, clock, span, where)
-    values = np.ascontiguousarray(values if targets is None else add_up(values, targets))
-    traffic, last = line_up(values, match, routing, sparse, where)
-    return IngestResult(
-        traffic,
+    if names and targets is not None:
+        values = carried.add_up(values, names, targets, column_map) if carried else add_up(values, targets)
+    return Binned(
+        np.ascontiguousarray(values),
+        match,
         clock,
+        where,
         (*files, *([options.columns] if options.columns else [])),
         tuple(dict.fromkeys(unit for own in units for unit in own)),
-        (*examine(traffic, clock), *last, *more, *_merged(parts), *findings),
+        (*more, *_merged(parts), *findings),
+        sparse=sparse and match.kind == "flows",
+        records=match.kind == "flows" and any(part.sparse and part.sibling_of for part in parts),
     )
+
+
+def _blank_unfinished(
+    rates: Floats, parts: list[RawTable], series: list[Floats], positions: list[Ints], clock: Clock
+) -> None:
+    """Of counters that are polled several times a bin, the rates that the next poll would still add to."""
+    ends = np.zeros(rates.shape[1])
+    for part, seconds, columns in zip(parts, series, positions, strict=True):
+        step = usual_step([seconds]) or np.inf
+        often = step < 0.75 * clock.bin_seconds and not part.on_round_times
+        end = (seconds.max() + step / 2 - clock.origin) // clock.bin_seconds if often else np.inf
+        ends[columns] = np.maximum(ends[columns], end)
+    rates[np.arange(len(rates))[:, None] >= ends] = np.nan
 
 
 def _read(

@@ -1,25 +1,25 @@
-"""One call of `detect`: by itself, or going on from a state folder."""
+"""One call of `detect`: by itself, or as the steps that a call with a state folder shares with it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from netanom.core.arrays import Floats, present_bins
-from netanom.core.errors import listing
+import numpy as np
+
+from netanom.core.errors import InputError
 from netanom.core.words import counted
+from netanom.experiment.watch import notes
 from netanom.experiment.watch.job import Job, open_traffic
-from netanom.experiment.watch.setup import Setup, up_to_last_present
+from netanom.experiment.watch.pieces import half_written, has_values
+from netanom.experiment.watch.roster import Roster
 from netanom.experiment.watch.stretch import Stretch
 from netanom.experiment.watch.tables import Calendar, Incident
 from netanom.experiment.watch.watch import Watch
+from netanom.ingest.columns.alignment import Measured
+from netanom.ingest.findings import examine
+from netanom.ingest.reading import Binned
 from netanom.network.routing import Routing
-from netanom.simulation.incidents.explainer import CYCLE_DAYS
 from netanom.simulation.policy import Clock
-from netanom.traffic.recording import Recording
-
-if TYPE_CHECKING:
-    from netanom.experiment.watch.folder import StateFolder
 
 Progress = Callable[[int, int], None]
 
@@ -45,68 +45,66 @@ class Call:
     """Gets the traffic's files once they are read, before any other work."""
     say: Callable[[str], None]
     progress: Progress
+    noted: list[str] = field(default_factory=list)
 
     def alone(self) -> Outcome:
-        recording, measured = open_traffic(self.job.traffic, self.network)
-        watch = Watch(self.job, recording.routing, measured, Clock.starting(recording.start, recording.bin_seconds))
-        return self._step(watch, recording, recording.values)
-
-    def within(self, folder: "StateFolder") -> Outcome:
-        """Take in the bins that are new to the folder, and store them."""
-        job, stored = self.job, folder.stored
-        if stored is None:
-            recording, measured = open_traffic(job.traffic, self.network)
-            setup, values = Setup.of(job, self.network, recording, measured), recording.values
+        traffic = open_traffic(self.job.traffic, self.network)
+        self.check_inputs(traffic.files)
+        start, seconds = traffic.clock.start, traffic.clock.bin_seconds
+        clock, calendar = Clock.starting(start, seconds), Calendar(start, seconds, self.job.traffic.timezone)
+        if traffic.records and half_written(traffic.values):
+            traffic = replace(traffic, values=traffic.values[:-1])
+            last = calendar.label(len(traffic.values))
+            self.tell(
+                [f"The last bin ({last}) was left out: it lacks flows that were steady, and may be half written."]
+            )
+        found = self.look_over(traffic)
+        if found.routing and found.kind:
+            watch = Watch(self.job, found.routing, found.kind, clock)
+            watch.step(found.values, self.progress)
         else:
-            setup, now = stored.setup, stored.state.finder.now
-            setup.check(job, self.network, folder.path)
-            recording, measured = open_traffic(setup.options(job.traffic), self.network, setup.time_of(now))
-            values = setup.new_bins(recording, measured, now, folder.path)
-            if len(values) and not present_bins(values).any():
-                absent = [name for name in setup.columns if name not in recording.routing.link_index]
-                cause = f"has no values for {listing(absent, 3)}" if absent else "has only missing bins"
-                self.say(f"Nothing has been watched since {setup.time_of(now)}: the new traffic {cause}.")
-        values = up_to_last_present(values)
-        watch = Watch(job, setup.routing(self.network), measured, Clock.starting(setup.start, setup.bin_seconds))
-        if stored and len(values):
-            watch.resume(stored.state, *folder.history(values.shape[1]))
-        outcome = self._step(watch, replace(recording, start=setup.start), values, later=stored is not None)
-        if len(values):
-            folder.add(setup, watch, values, outcome.incidents)
-        return replace(outcome, incidents=folder.incidents(), news=folder.news())
-
-    def _step(self, watch: Watch, recording: Recording, values: Floats, later: bool = False) -> Outcome:
-        self.check_inputs(recording.files)
-        notes = (*watch.routing.notes, *recording.findings)
-        if notes and not later:  # Later calls overlap, and cron would mail the same findings again and again.
-            self.say("In the input: " + "; ".join(note.rstrip(".") for note in notes) + ".")
-        if len(values) or not later:
-            watch.step(values, self.progress)
-        if not later and (cost := _cost_of_short_history(watch, values)):
-            notes = (*notes, cost)
-            self.say(cost)
-        incidents = [Incident.of(one, False) for one in watch.finder.ended]
-        incidents += [Incident.of(one, True) for one in watch.finder.open]
-        calendar = Calendar(recording.start, recording.bin_seconds, self.job.traffic.timezone)
+            roster = Roster(self.job, clock, found.columns, found.values)
+            roster.begin(self.progress)
+            roster.finish(self.progress)
+            self.tell(notes.on_series(roster, len(found.values), calendar))
+            watch = roster.watch
+        self.tell(notes.on_short_history(watch))
+        incidents = incidents_of(watch)
         news = {incident.id: True for incident in incidents}
-        return Outcome(watch.routing, calendar, watch.stretches, incidents, news, notes)
+        return Outcome(watch.routing, calendar, watch.stretches, incidents, news, tuple(self.noted))
+
+    def look_over(self, traffic: Binned) -> Measured:
+        """Say what is odd in the traffic. Links and flows come back in whole bins, and series as they are."""
+        if self.network:
+            settled = traffic.settled(self.network)
+            found, phrases = settled.traffic, [finding.phrase for finding in settled.findings]
+        else:
+            found = Measured(traffic.values, tuple(traffic.match.columns), None, None)
+            phrases = _odd_in_series(traffic)
+        if phrases := list(dict.fromkeys([*(found.routing.notes if found.routing else ()), *phrases])):
+            self.noted.extend(phrases)
+            self.say("In the input: " + "; ".join(phrase.rstrip(".") for phrase in phrases) + ".")
+        return found
+
+    def tell(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.noted.append(text)
+            self.say(text)
 
 
-def _cost_of_short_history(watch: Watch, values: Floats) -> str | None:
-    """A note on what is lost with less traffic than the detector's window, or than a week."""
-    policy, day = watch.policy, watch.clock.week / 7
-    days, wanted = len(values) / day, max(policy.window, watch.clock.week) / day
-    if days >= wanted - 0.05:
-        return None
-    costs = []
-    if policy.committee > 1:
-        costs.append("the committee is not complete, so one poisoned week can mislead it")
-    if days <= 7:
-        costs.append("these bins are judged by what was learnt from them, so a flood that fills much of them passes")
-    if round(days) < CYCLE_DAYS:
-        costs.append("sizes take no account of the time of day")
-    if watch.finder.per_day and days <= 7:
-        costs.append("the threshold may miss the budget widely on later days")
-    held = counted(round(days), "day") if days >= 1.5 else counted(round(24 * days), "hour")
-    reasons = "".join(f"\n- {cost}" for cost in costs or ["the model rests on fewer bins"])
-    return f"Short history: there is traffic for {held}, and {wanted:.0f} days are wanted. Until then:{reasons}"
+def incidents_of(watch: Watch) -> list[Incident]:
+    ended = [Incident.of(one, False) for one in watch.finder.ended]
+    return ended + [Incident.of(one, True) for one in watch.finder.open]
+
+
+def _odd_in_series(traffic: Binned) -> list[str]:
+    present, given = has_values(traffic.values), has_values(traffic.values.T)
+    if not present.any():
+        raise InputError(f"{traffic.where} has no values at all. Check that it is the right file.")
+    values, names = traffic.values[:, given], np.array(traffic.match.columns)
+    if (holes := np.isnan(values) & present[:, None]).any():
+        values = np.where(holes, np.nanmedian(values, axis=0), values)
+    findings = examine(Measured(values, tuple(names[given].tolist()), traffic.match.kind, None), traffic.clock)
+    lacking = {"absent value": int(holes.sum()), "empty column": int((~given).sum())}
+    phrases = [finding.phrase for finding in (*findings, *traffic.findings)]
+    return phrases + [counted(count, what) for what, count in lacking.items() if count]

@@ -8,18 +8,21 @@ the transaction and removed after the news is out, which needs no room on the di
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
-from netanom.core.arrays import Bools, Floats, present_bins
+from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
+from netanom.experiment.watch.pieces import Block, Tail, has_values
+from netanom.experiment.watch.roster import History
 from netanom.experiment.watch.setup import Setup
 from netanom.experiment.watch.tables import Incident
 from netanom.experiment.watch.watch import Watch, WatchState
+from netanom.ingest.carried import Carried
 
 FORMAT = 1
 """SQLite's `user_version`."""
@@ -29,8 +32,9 @@ GROWTH = 1.5
 
 _TABLES = (
     "CREATE TABLE watch (document TEXT NOT NULL)",
-    # A row for each bin that is present. `mbps` holds little-endian doubles, one for each column.
-    "CREATE TABLE bins (bin INTEGER PRIMARY KEY, kept INTEGER NOT NULL, mbps BLOB NOT NULL)",
+    # A row for each bin that is present. `mbps` holds little-endian doubles, one for each watched column.
+    # Where series lacked values or were waiting to be watched, `measured` has them all as they came.
+    "CREATE TABLE bins (bin INTEGER PRIMARY KEY, kept INTEGER NOT NULL, mbps BLOB NOT NULL, measured BLOB)",
     # The last three columns: the calls in which it first and last was news, and its peak in the last.
     "CREATE TABLE incidents (id INTEGER PRIMARY KEY, start_bin, end_bin, open, kind, target, peak_mbps, mean_mbps, "
     "first_call, last_call, reported_mbps)",
@@ -47,6 +51,10 @@ class Stored:
     oldest_bin: int
     calls: int
     """The calls that have added bins."""
+    waiting: tuple[str, ...]
+    """The series that have too few values to be watched."""
+    carried: Carried
+    tail: Tail
 
 
 _DOCUMENT = TypeAdapter(Stored)
@@ -89,25 +97,39 @@ class StateFolder:
             except ValidationError as error:
                 raise _damaged(path / "watch.sqlite", error.errors()[0]["msg"]) from None
 
-    def history(self, columns: int) -> tuple[Floats, Bools]:
-        """The stored bins up to the latest, as `Watch.resume` takes them."""
+    def history(self) -> History:
+        """The stored bins up to the latest."""
         assert self.stored
-        first, stop = self.stored.oldest_bin, self.stored.state.finder.now
-        values, kept = np.full((stop - first, columns), np.nan), np.zeros(stop - first, dtype=bool)
+        stored, first = self.stored, self.stored.oldest_bin
+        names = stored.setup.columns + stored.waiting
         try:
-            bins, marks, blobs = zip(*self._database.execute("SELECT bin, kept, mbps FROM bins"), strict=True)
-            rows = np.array(bins) - first
-            values[rows], kept[rows] = np.frombuffer(b"".join(blobs), "<f8").reshape(len(rows), columns), marks
+            query = "SELECT bin, kept, mbps, coalesce(measured, mbps) FROM bins"
+            bins, marks, *blobs = zip(*self._database.execute(query), strict=True)
+            rows, count = np.array(bins) - first, stored.state.finder.now - first
+            kept = np.zeros(count, dtype=bool)
+            kept[rows] = marks
+            seen = _table(blobs[0], rows, count, -1 if stored.setup.measured == "flows" else len(stored.setup.columns))
+            if stored.setup.measured != "series":
+                return History(first, (), seen, seen, kept)
+            return History(first, names, _table(blobs[1], rows, count, len(names)), seen, kept)
         except (ValueError, IndexError, TypeError) as error:
             raise _damaged(self.path / "watch.sqlite", error) from None
-        return values, kept
 
-    def add(self, setup: Setup, watch: Watch, values: Floats, incidents: list[Incident]) -> None:
-        """Store the bins that `watch` has just taken in, its state and its incidents: all of it, or nothing."""
-        run, first = self._database.execute, watch.now - len(values)
-        stored = Stored(setup, watch.state, watch.oldest_needed, self.stored.calls + 1 if self.stored else 1)
-        kept = np.concatenate([stretch.kept for stretch in watch.stretches]).tolist()
-        rows = [row for row in np.flatnonzero(present_bins(values)).tolist() if first + row >= stored.oldest_bin]
+    def hold(self, carried: Carried, tail: Block) -> None:
+        """Store what waits for the next call, where this one had no bin to watch."""
+        assert self.stored
+        stored = replace(self.stored, carried=carried, tail=Tail.of(tail))
+        if stored != self.stored:
+            self._database.execute("UPDATE watch SET document = ?", [_DOCUMENT.dump_json(stored).decode()])
+            self.stored = stored
+
+    def add(
+        self, setup: Setup, watch: Watch, bins: History, incidents: list[Incident], carried: Carried, tail: Block
+    ) -> None:
+        """Store `bins`, in place of any from its first on, with all else that a call has changed: all, or nothing."""
+        run, calls = self._database.execute, self.stored.calls + 1 if self.stored else 1
+        waiting = bins.names[len(setup.columns) :]
+        stored = Stored(setup, watch.state, watch.oldest_needed, calls, waiting, carried, Tail.of(tail))
         if not self._unreported():
             (self.path / f"unreported-{stored.calls}").touch()
         run("BEGIN IMMEDIATE")
@@ -115,9 +137,8 @@ class StateFolder:
             run(statement)
         run("DELETE FROM watch")
         run("INSERT INTO watch VALUES (?)", [_DOCUMENT.dump_json(stored).decode()])
-        run("DELETE FROM bins WHERE bin < ?", [stored.oldest_bin])
-        new = ((first + row, kept[row], values[row].astype("<f8").tobytes()) for row in rows)
-        self._database.executemany("INSERT INTO bins VALUES (?, ?, ?)", new)
+        run("DELETE FROM bins WHERE bin < ? OR bin >= ?", [stored.oldest_bin, bins.first])
+        self._database.executemany("INSERT INTO bins VALUES (?, ?, ?, ?)", _rows(bins.since(stored.oldest_bin)))
         for incident in incidents:
             run(
                 f"REPLACE INTO incidents VALUES ({', '.join('?' * 11)})",
@@ -152,6 +173,19 @@ class StateFolder:
         if incident.open and incident.target == target and incident.peak_mbps <= GROWTH * reported:
             return first_call, last_call, reported
         return first_call, call, incident.peak_mbps
+
+
+def _rows(bins: History) -> Iterator[tuple[int, bool, bytes, bytes | None]]:
+    for row in np.flatnonzero(has_values(bins.measured)).tolist():
+        seen, measured = (table[row].astype("<f8").tobytes() for table in (bins.seen, bins.measured))
+        yield bins.first + row, bool(bins.kept[row]), seen, None if measured == seen else measured
+
+
+def _table(blobs: tuple[bytes, ...], rows: Ints, count: int, columns: int) -> Floats:
+    values = np.frombuffer(b"".join(blobs), "<f8").reshape(len(rows), columns)
+    table = np.full((count, values.shape[1]), np.nan)
+    table[rows] = values
+    return table
 
 
 def _damaged(database: Path, cause: object) -> InputError:

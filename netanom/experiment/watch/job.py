@@ -14,13 +14,13 @@ from netanom.core.section import Section
 from netanom.detectors.flow_guard.targets import MAX_FLOWS
 from netanom.experiment.network.schema import DetectorConfig, Retraining
 from netanom.experiment.scenario.sweep import validate, with_values
+from netanom.ingest.carried import Carried
+from netanom.ingest.columns.alignment import Match
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.reading import read_measured
+from netanom.ingest.reading import Binned, IngestResult, read_binned
 from netanom.ingest.sources.opening import fetched, open_recording
 from netanom.network.routing import Routing
 from netanom.network.topology import NetworkOptions, load_routing
-from netanom.simulation.incidents.explainer import Measured
-from netanom.traffic.recording import Recording
 
 DEFAULT_DETECTOR = "flow-guard"
 MOST_SERIES = 8000
@@ -81,27 +81,23 @@ def open_network(job: Job) -> Routing | None:
 
 
 def open_traffic(
-    options: TrafficOptions, routing: Routing | None, since: datetime | None = None
-) -> tuple[Recording, Measured]:
-    """The traffic, and what its columns are. A server is asked only for what is new `since`."""
+    options: TrafficOptions, routing: Routing | None, carried: Carried | None = None, since: datetime | None = None
+) -> Binned:
+    """The traffic, with its gaps as they are. A server is asked only for what is new `since`."""
     if not options.measured:
         raise InputError("There is no traffic to score. Name a file, or set traffic.dataset or traffic.prometheus.")
-    if routing is not None:
-        recording = open_recording(options, routing, since=since)
-        return recording, recording.kind
     if options.dataset:
-        raise InputError(_NAME_THE_NETWORK)
-    found = read_measured(fetched(options, since))
-    names, clock = found.traffic.columns, found.clock
-    if names[0] == "column 1":
+        if routing is None:
+            raise InputError(_NAME_THE_NETWORK)
+        found = IngestResult.of(open_recording(options, routing))
+        match = Match("flows", list(routing.flows), np.arange(len(routing.flows)))
+        return Binned(found.traffic.values, match, found.clock, options.dataset, found.files, (), found.findings)
+    traffic = read_binned(fetched(options, since), routing, carried)
+    if routing is None and traffic.match.columns[0] == "column 1":
         raise InputError(f"{_NAME_THE_NETWORK} Or name the columns in a header, and each is watched by itself.")
-    if len(names) > MOST_SERIES:
-        raise InputError(f"There are {len(names):,} series, and the limit is {MOST_SERIES:,}. Watch them in parts.")
-    findings = tuple(finding.phrase for finding in found.findings)
-    routing = series_routing(names)
-    return Recording(
-        found.traffic.values, "links", routing, clock.bin_seconds, clock.start, found.files, findings
-    ), "series"
+    if routing is None and (count := len(traffic.match.columns)) > MOST_SERIES:
+        raise InputError(f"There are {count:,} series, and the limit is {MOST_SERIES:,}. Watch them in parts.")
+    return traffic
 
 
 def series_routing(names: tuple[str, ...]) -> Routing:

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from netanom.core.arrays import Floats, present_bins
 from netanom.core.errors import InputError
 from netanom.core.units import format_duration
 from netanom.experiment.watch.job import Job, series_routing
 from netanom.ingest.options import TrafficOptions
+from netanom.ingest.reading import Binned
+from netanom.ingest.times.clock import OFF_GRID, Clock
 from netanom.ingest.times.parsing import since_epoch
 from netanom.network.routing import Routing
 from netanom.simulation.incidents.explainer import Measured
-from netanom.traffic.recording import Recording
 
 LONGEST_GAP = timedelta(days=90)
 """Traffic that begins later than this is refused: one mistyped year would make all that follows it look old."""
@@ -26,24 +26,26 @@ _AGAIN = "Call it as before, or begin a new watch in another folder."
 
 @dataclass(frozen=True)
 class Setup:
-    """Nothing in it may change from one call to the next."""
+    """Nothing in it may change from one call to the next, but for the series that come and go."""
 
     start: datetime
     bin_seconds: float
     measured: Measured
     columns: tuple[str, ...]
-    """The links or series that are watched; empty for flows."""
+    """The links or series that are watched, or the flows that had values."""
     topology: str | None
     """A digest of the routing."""
     settings: dict[str, Any]
     """The detector, its retraining and the budget, by the names that users give them."""
 
     @classmethod
-    def of(cls, job: Job, network: Routing | None, recording: Recording, measured: Measured) -> "Setup":
-        if recording.start is None:
+    def of(
+        cls, job: Job, network: Routing | None, clock: Clock, measured: Measured, columns: tuple[str, ...]
+    ) -> "Setup":
+        if clock.start is None:
             raise InputError(_UNDATED)
-        columns, seconds = () if measured == "flows" else recording.routing.links, recording.bin_seconds
-        return cls(recording.start, seconds, measured, columns, _digest(network), _settings(job, seconds))
+        seconds = clock.bin_seconds
+        return cls(clock.start, seconds, measured, columns, _digest(network), _settings(job, seconds))
 
     def check(self, job: Job, network: Routing | None, where: object) -> None:
         """Refuse another topology or detector. A setting that only one of two releases has is no difference."""
@@ -72,35 +74,29 @@ class Setup:
     def time_of(self, bin: int) -> datetime:
         return self.start + timedelta(seconds=bin * self.bin_seconds)
 
-    def new_bins(self, recording: Recording, measured: Measured, now: int, where: object) -> Floats:
-        """The bins from `now` on in the watched columns. Where one of those is absent, the bins are missing."""
-        if (measured, recording.bin_seconds) != (self.measured, self.bin_seconds):
+    def first_bin(self, traffic: Binned, now: int, where: object) -> int:
+        """The number of the bin with which this traffic begins. Traffic of another sort is refused."""
+        start, seconds = traffic.clock.start, traffic.clock.bin_seconds
+        measured = traffic.match.kind if self.topology else "series"
+        if (measured, seconds) != (self.measured, self.bin_seconds):
             raise InputError(
                 f"The watch in {where} holds {self.measured} in bins of {format_duration(self.bin_seconds)}, and this "
-                f"traffic has {measured} in bins of {format_duration(recording.bin_seconds)}. {_AGAIN}"
+                f"traffic has {measured} in bins of {format_duration(seconds)}. {_AGAIN}"
             )
-        if recording.start is None:
+        if start is None:
             raise InputError(_UNDATED)
-        first = (since_epoch(recording.start) - since_epoch(self.start)) / self.bin_seconds
+        first = (since_epoch(start) - since_epoch(self.start)) / self.bin_seconds
         if (first - now) * self.bin_seconds > LONGEST_GAP.total_seconds():
             raise InputError(
-                f"This traffic begins at {recording.start}, over {LONGEST_GAP.days} days after the watch in {where} "
+                f"This traffic begins at {start}, over {LONGEST_GAP.days} days after the watch in {where} "
                 f"left off at {self.time_of(now)}. Check its dates, or begin a new watch in another folder."
             )
-        if abs(first - round(first)) > 0.25:
-            raise InputError(f"A bin of this traffic starts at {recording.start}, between two in {where}. {_AGAIN}")
-        values = recording.values[max(now - round(first), 0) :]
-        if measured != "flows" and recording.routing.links != self.columns:
-            places = [recording.routing.link_index.get(name, -1) for name in self.columns]
-            if max(places) < 0:
-                raise InputError(f"This traffic has none of the columns of the watch in {where}. {_AGAIN}")
-            values = values[:, places] * (np.nan if min(places) < 0 else 1)
-        return np.pad(values, [(max(round(first) - now, 0), 0), (0, 0)], constant_values=np.nan)
-
-
-def up_to_last_present(values: Floats) -> Floats:
-    """Missing bins at the end may yet be filled in, so they wait for a later call."""
-    return values[: np.flatnonzero(present_bins(values)).max(initial=-1) + 1]
+        if abs(first - round(first)) > OFF_GRID:
+            raise InputError(f"A bin of this traffic starts at {start}, between two in {where}. {_AGAIN}")
+        known = {name.casefold() for name in self.columns}
+        if not traffic.sparse and known.isdisjoint(name.casefold() for name in traffic.match.columns):
+            raise InputError(f"This traffic has none of the columns of the watch in {where}. {_AGAIN}")
+        return round(first)
 
 
 def _digest(routing: Routing | None) -> str | None:

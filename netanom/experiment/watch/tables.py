@@ -52,6 +52,10 @@ class Calendar:
             return (times if times.tz else times.tz_localize("UTC")).tz_convert(self.timezone)
         return times
 
+    def label(self, bin: int) -> str:
+        """A bin, for people."""
+        return self.times([bin])[0].isoformat(" ", "seconds") if self.start else f"bin {bin}"
+
 
 def incident_table(incidents: Iterable[Incident], calendar: Calendar) -> pd.DataFrame:
     """By id, which is the order in which they became incidents."""
@@ -61,9 +65,7 @@ def incident_table(incidents: Iterable[Incident], calendar: Calendar) -> pd.Data
     return table
 
 
-def bin_tables(
-    stretches: list[Stretch], flows: tuple[str, ...], calendar: Calendar
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def bin_tables(stretches: list[Stretch], calendar: Calendar) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each bin, and a row for each alarm."""
 
     def joined(parts: Iterable[np.ndarray], kind: type = float) -> np.ndarray:
@@ -72,7 +74,7 @@ def bin_tables(
     bins = joined((one.start + np.arange(len(one.scores)) for one in stretches), int)
     scores = pd.DataFrame({"bin": bins, "time": calendar.times(bins), "score": joined(one.scores for one in stretches)})
     alarms = scores[joined((one.flagged for one in stretches), bool)].reset_index(drop=True)
-    alarms["flow"] = pd.array([flows[flow] for one in stretches for flow in one.flows], dtype="str")
+    alarms["flow"] = pd.array([one.seen.routing.flows[flow] for one in stretches for flow in one.flows], dtype="str")
     alarms["size_mbps"] = joined(one.sizes for one in stretches)
     scores["threshold"] = joined(one.thresholds for one in stretches)
     scores["mean_link_mbps"] = joined(one.loads.mean(axis=1) for one in stretches)

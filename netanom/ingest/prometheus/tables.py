@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import dataclass, field
 from pathlib import PurePath
 
 import numpy as np
@@ -27,12 +26,8 @@ _ORIGIN = re.compile(r"(src|source|from|origin|ingress)(_\w+)?|\w+_(src|source)"
 _DESTINATION = re.compile(r"(dst|dest|destination|target|to|egress)(_\w+)?|\w+_(dst|dest|destination)", re.I)
 
 
-@dataclass(eq=False)
 class SeriesTable(RawTable):
-    """Columns that are time series."""
-
-    selectors: dict[str, str] = field(default_factory=dict)
-    """Each column's metric and all its labels, written as in PromQL."""
+    """Columns that are time series, and have `selectors`."""
 
 
 def read_saved(files: list[tuple[str, bytes]], options: TrafficOptions, columns: ColumnMap) -> list[RawTable]:

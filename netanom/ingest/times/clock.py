@@ -9,12 +9,15 @@ import numpy as np
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS, format_duration
+from netanom.ingest.carried import Carried
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.raw_table import Finding, RawTable, is_shard
 from netanom.ingest.times.parsing import DAY, Times, moment
 
 _MINUTES = [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720, 1440]
 _ROUND_STEPS = np.array([1, 2, 5, 10, 15, 20, 30, *(60 * minutes for minutes in _MINUTES)], float)
+OFF_GRID = 0.35
+"""A time this far from the beginning of any bin, as a share of a bin, belongs to none for certain."""
 _JITTER = 0.1
 """How far the usual step between polls may be from the bin length, as a share of it."""
 _FEW_STEPS = 3
@@ -64,8 +67,14 @@ def usual_step(series: list[Floats]) -> float | None:
     return nearest if jitters and abs(step / nearest - 1) < _JITTER else round(step, 3)
 
 
-def set_clock(parts: list[RawTable], options: TrafficOptions) -> tuple[Clock, list[Floats], list[Finding]]:
-    """The clock that all parts share, and each part's times on it. Undated parts follow one another."""
+def set_clock(
+    parts: list[RawTable], options: TrafficOptions, carried: Carried | None = None
+) -> tuple[Clock, list[Floats], list[Finding]]:
+    """The clock that all parts share, and each part's times on it. Undated parts follow one another.
+
+    A few polls do not tell where bins begin, so those of a later piece go by what is `carried`.
+    """
+    carried = carried or Carried()
     dated = [part for part in parts if part.times and part.times.dated]
     if dated and len(dated) < len(parts):
         undated = next(part for part in parts if part not in dated)
@@ -90,12 +99,15 @@ def set_clock(parts: list[RawTable], options: TrafficOptions) -> tuple[Clock, li
     first = min(range(len(parts)), key=lambda index: series[index].min())
     offset = (parts[first].times or Times(everything)).offset
     origin = 0.0 if parts[0].on_round_times else _origin(everything, length, offset or 0)
+    if carried.origin is not None and (options.counters or parts[0].sibling_of):
+        origin = carried.origin
     series = [
-        _onto_the_bins(seconds, origin, length) if part.sibling_of else seconds
+        _onto_the_bins(part, seconds, origin, length, carried.phases) if part.sibling_of else seconds
         for part, seconds in zip(parts, series, strict=True)
     ]
     origin += length * np.floor((min(seconds.min() for seconds in series) - origin) / length + 0.5)
     clock = Clock(float(origin), length, bool(dated), offset)
+    carried.origin = clock.origin if carried.origin is None else carried.origin
     _refuse_stray_times(parts, series, clock)
     return clock, series, findings
 
@@ -126,6 +138,7 @@ def _bin_length(parts: list[RawTable], options: TrafficOptions) -> tuple[float, 
         findings.append(Finding("setting", f"bins of {format_duration(length)} as the file says, not as was set"))
     if step and sum(len(np.unique(seconds)) - 1 for seconds in timed.values()) <= _FEW_STEPS * len(timed):
         step /= max(round(step / length), 1)
+        step = length if abs(step / length - 1) < OFF_GRID else step  # One poll may be late.
     # Counters may be polled more often than once a bin.
     if step and (step / length - 1 > _JITTER or (1 - step / length > _JITTER and not options.counters)):
         raise InputError(
@@ -173,14 +186,19 @@ def _origin(seconds: Floats, length: float, offset: float) -> float:
     return (0 if abs(phase) < slack else round(phase, 0 if length > 10 else 3)) - offset
 
 
-def _onto_the_bins(seconds: Floats, origin: float, length: float) -> Floats:
+def _onto_the_bins(part: RawTable, seconds: Floats, origin: float, length: float, phases: dict[str, float]) -> Floats:
     """A series that is polled once a bin on its own clock, moved as a whole to the nearest beginnings of bins.
 
-    Polls near the middle of a bin would otherwise go now to this bin and now to the next, as they jitter.
+    Polls near the middle of a bin would otherwise go now to this bin and now to the next, as they jitter. It goes
+    the way that it went before, if `phases` knows it.
     """
     phase = _phase(seconds - origin, length) or 0
     phase -= length * (phase > length / 2 - 1e-3)  # Exactly halfway goes forward, however it was rounded.
-    return seconds - phase if abs(phase) > length / 4 and (usual_step([seconds]) or 0) > length / 2 else seconds
+    if (usual_step([seconds]) or length) <= length / 2:
+        return seconds
+    before = phases.setdefault((part.columns or ("",))[0], phase)
+    phase += length * round((before - phase) / length)
+    return seconds - phase if abs(phase) > length / 4 else seconds
 
 
 def _refuse_stray_times(parts: list[RawTable], series: list[Floats], clock: Clock) -> None:

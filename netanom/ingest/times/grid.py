@@ -7,12 +7,9 @@ from netanom.core.errors import InputError
 from netanom.core.units import format_duration
 from netanom.core.words import counted
 from netanom.ingest.raw_table import Finding, RawTable, check_size
-from netanom.ingest.times.clock import Clock
+from netanom.ingest.times.clock import OFF_GRID, Clock
 from netanom.ingest.times.parsing import moment
 from netanom.network.names import Names
-
-_OFF_GRID = 0.35
-"""A time this far from the beginning of any bin, as a share of a bin, belongs to none for certain."""
 
 
 def join_columns(parts: list[RawTable], ours: Names | None = None) -> tuple[tuple[str, ...] | None, list[Ints]]:
@@ -158,7 +155,7 @@ def _rounds(index: Ints) -> list[Ints]:
 
 
 def _refuse_uneven(part: RawTable, seconds: Floats, index: Ints, clock: Clock) -> None:
-    off = np.abs((seconds - clock.origin) / clock.bin_seconds - index) > _OFF_GRID
+    off = np.abs((seconds - clock.origin) / clock.bin_seconds - index) > OFF_GRID
     if off.any() and len(np.unique(index)) < len(np.unique(seconds)):
         time = seconds[row := int(off.argmax())]
         pile = clock_change_hint(time, rows) if clock.dated and (rows := (seconds == time).sum()) > 2 else ""

@@ -230,7 +230,7 @@ def test_traffic_without_dates_is_refused(watch, calm):
 def test_bins_that_lack_a_link_are_named_and_can_be_sent_again(watch, calm):
     said = []
     watch(calm[:259])
-    assert watch(calm[259:262].drop(columns="A>B"), say=said.append).scores.empty
+    assert watch(calm[259:263].drop(columns="A>B"), say=said.append).scores.empty
     assert "no values for A>B" in said[0]
     assert watch(calm[259:262]).changes["target"].tolist() == ["A>D"]
 
