@@ -208,7 +208,9 @@ def _binned(
         tuple(dict.fromkeys(unit for own in units for unit in own)),
         (*more, *_merged(parts), *findings),
         sparse=sparse and match.kind == "flows",
-        records=match.kind == "flows" and any(part.sparse and part.sibling_of for part in parts),
+        records=match.kind == "flows"
+        and not options.counters
+        and any(part.sparse and part.sibling_of for part in parts),
     )
 
 

@@ -17,9 +17,9 @@ def on_series(roster: Roster, count: int, calendar: Calendar) -> list[str]:
     """On the last `count` bins. A gap is named once it is no short one, and then each day for a week."""
     bins = roster.watch.now - len(roster.measured) + np.arange(len(roster.measured))
     present = has_values(roster.measured)
-    bins, absent = bins[present], np.isnan(roster.measured[present])
+    bins, absent, unseen = bins[present], np.isnan(roster.measured[present]), np.isnan(roster.seen[present])
     new, rows, gaps = bins >= roster.watch.now - count, np.arange(len(bins)), []
-    for column in np.intersect1d(roster.watched, np.flatnonzero(absent[new].any(axis=0))):
+    for column in np.flatnonzero((absent & ~unseen)[new].any(axis=0)):
         lasted = rows - np.maximum.accumulate(np.where(absent[:, column], -1, rows))
         due = new & ((lasted == SHORT + 1) | ((lasted % roster.day == 0) & (lasted > SHORT)))
         due &= (lasted <= 7 * roster.day) & ((lasted <= rows) | (roster.names[column] not in roster.joined))
@@ -30,8 +30,9 @@ def on_series(roster: Roster, count: int, calendar: Calendar) -> list[str]:
             gaps.append(
                 f"{name} from {since} to {calendar.label(bins[back])}" if back > start else f"{name} since {since}"
             )
-    others = np.setdiff1d(np.arange(len(roster.names)), roster.watched)
-    waiting = [roster.names[at] for at in others if not absent[new, at].all()]
+    waiting = [
+        roster.names[at] for at in np.setdiff1d(np.flatnonzero((unseen & ~absent)[new].any(axis=0)), roster.watched)
+    ]
     joined = [f"{name} from {calendar.label(bin)}" for name, bin in roster.joined.items()]
     texts = {
         "No values for {}. A series counts as at its usual level while it has none, and the others are watched.": gaps,

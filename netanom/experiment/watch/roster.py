@@ -54,7 +54,9 @@ class Roster:
         """The bin from which each series is watched that was not at first."""
         self.patched = False
         """Whether earlier bins have changed."""
-        self._seen, self._kept = np.full(measured.shape, np.nan), np.zeros(len(measured), dtype=bool)
+        self.seen = np.full(measured.shape, np.nan)
+        """What the watch has for each value; NaN while a series is not watched."""
+        self._kept = np.zeros(len(measured), dtype=bool)
         self.watch: Watch
 
     @property
@@ -64,7 +66,7 @@ class Roster:
         waiting[self.watched] = False
         order = np.r_[self.watched, np.flatnonzero(waiting)]
         names = tuple(self.names[at] for at in order)
-        return History(self._first, names, self.measured[:, order], self._seen[:, self.watched], self._kept)
+        return History(self._first, names, self.measured[:, order], self.seen[:, self.watched], self._kept)
 
     def begin(self, progress: Callable[[int, int], None]) -> None:
         """Take in the first block of a new watch, which is judged by what is learnt from all of it."""
@@ -85,7 +87,7 @@ class Roster:
     def resume(self, state: WatchState, past: History) -> None:
         """Go on from a stored watch, whose series and bins are the first here."""
         count, columns = past.seen.shape
-        self.watched, self._seen[:count, :columns], self._kept[:count] = np.arange(columns), past.seen, past.kept
+        self.watched, self.seen[:count, :columns], self._kept[:count] = np.arange(columns), past.seen, past.kept
         self.watch = self._new_watch()
         self.watch.resume(state, past.seen, past.kept)
 
@@ -110,7 +112,7 @@ class Roster:
             return
         self.joined |= {self.names[at]: old.now for at in np.setdiff1d(watched, self.watched)}
         self.watched, self.patched = watched, True
-        self._seen[rows, watched] = seen = patched(self.measured[rows][:, watched], self.day)
+        self.seen[rows, watched] = seen = patched(self.measured[rows][:, watched], self.day)
         self.watch = self._new_watch()
         self.watch.resume(old.state, seen, self._kept[rows])
         self.watch.stretches, self.watch.finder.ended = old.stretches, old.finder.ended
@@ -130,7 +132,7 @@ class Roster:
         if (holes := _holes(values)).any():
             values[holes] = usual(self._clock.times(watch.now, len(values)))[holes]
         watch.step(values, lambda *_: progress(watch.now - self._first, len(self.measured)))
-        self._seen[rows, self.watched] = values
+        self.seen[rows, self.watched] = values
         self._kept[rows] = np.concatenate([stretch.kept for stretch in watch.stretches[done:]])
 
 

@@ -72,7 +72,9 @@ class Sequel:
         """The traffic on the bins and in the columns of the watch."""
         traffic, setup, network = self.traffic, self.setup, self.call.network
         first = setup.first_bin(traffic, self.now, self.folder.path)
-        piece = Block(first, tuple(traffic.match.columns), traffic.values, traffic.sparse)
+        piece = Block(
+            first, tuple(traffic.match.columns), traffic.values, traffic.sparse and not self.call.job.traffic.counters
+        )
         if network is None:
             return piece.of(with_new(self.past.names if self.past else (), self.tail.names, piece.names))
         given = [name for name, own in zip(piece.names, has_values(piece.values.T), strict=True) if own]

@@ -70,6 +70,8 @@ def read_long(
     at = slots * (count := codes.max() + 1) + codes
     own_step = usual_step([times.seconds[codes == code] for code in range(min(count, 8))]) or options.bin
     together = not own_step or np.diff(distinct).min(initial=np.inf) > own_step / 2
+    if options.bin and len(table) == count and not roles.paired:  # With one poll of each, no step tells.
+        together = len(distinct) == 1
     if not pd.Index(at).is_unique:
         if table.attrs.get("adds_up"):
             values = pd.DataFrame(values).groupby(at).transform("sum").to_numpy()

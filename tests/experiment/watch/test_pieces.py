@@ -107,6 +107,7 @@ def test_a_renamed_series_is_named_until_it_is_watched_again(cron):
 def test_a_series_that_is_gone_for_good_is_forgotten(cron):
     whole = cron.agrees(without(series(77), "west", 8 * DAY), [START, 50 * DAY, 70 * DAY])
     assert not listed(whole) and b"west" not in _document(cron.state)
+    assert len(whole.notes) == 2 and whole.notes[1].startswith("No values for west since 2024-03-12")
 
 
 def _document(state):
@@ -213,16 +214,16 @@ def test_a_flow_whose_records_begin_late_was_zero(cron):
     assert listed(found) == listed(netanom.detect(records)) == [["flood", "D>A", START + 5, START + 6]]
 
 
-@pytest.mark.parametrize("window", [6, 50])
+@pytest.mark.parametrize("window", [2, 6, 50])
 @pytest.mark.parametrize("counters", [False, True])
 def test_series_on_their_own_clocks_may_be_cut_anywhere(cron, window, counters):
     rates = flooded(series(22)[: START + 20], "south", START + 4)
     table, options = (totals(rates), COUNTERS) if counters else (rates, {})
     long = table.set_axis(range(40001, 40005), axis=1).melt(ignore_index=False, var_name="itemid").reset_index()
-    phases = long["itemid"].map({40001: 10, 40002: 600, 40003: 900, 40004: 1500})
+    phases = long["itemid"].map({40001: 10, 40002: 920, 40003: 900, 40004: 1500})
     clocks = long["time"].astype("datetime64[s]").astype("int64") + phases
     long = long.assign(clock=clocks + np.random.default_rng(0).integers(-9, 9, len(long))).sort_values("clock")
-    long, stops = long[["itemid", "clock", "value"]], [*range(4 * START + 6, len(long), 6), len(long)]
+    long, stops = long[["itemid", "clock", "value"]], [*range(4 * START + 2, len(long), min(window, 6)), len(long)]
     found = cron(long[: 4 * START], *(long[stop - window : stop] for stop in stops), **options)
     whole = netanom.detect(long, **{"unit": "Mbit/s", **options})
     assert listed(found) == listed(whole) and len(listed(whole)) == 1
