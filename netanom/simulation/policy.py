@@ -1,7 +1,8 @@
 """When and on what a detector is retrained, and the clock by which that is counted."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -20,11 +21,18 @@ class Clock:
     bin_seconds: float
     start: float = 0.0
     """The first bin's start in seconds, such that `start % 86400` is its time of day."""
+    zone: str | None = None
+    """Where the time of day follows daylight saving."""
+    offset: float = 0.0
+    """The seconds by which `start` is ahead of UTC."""
 
     @classmethod
-    def starting(cls, start: datetime | None, bin_seconds: float) -> "Clock":
+    def starting(cls, start: datetime | None, bin_seconds: float, zone: str | None = None) -> "Clock":
         """The clock of traffic that begins at this local time, or at midnight if it is undated."""
-        return cls(bin_seconds, (start.replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds() if start else 0.0)
+        if start is None:
+            return cls(bin_seconds)
+        local = start.replace(tzinfo=None) - datetime(1970, 1, 1)
+        return cls(bin_seconds, local.total_seconds(), zone, _offset(start))
 
     @property
     def week(self) -> int:
@@ -32,7 +40,21 @@ class Clock:
         return round(WEEK_SECONDS / self.bin_seconds)
 
     def times(self, first: int, count: int) -> Floats:
-        return self.start + self.bin_seconds * np.arange(first, first + count, dtype=float)
+        """These bins' starts in seconds by the local clock. In a `zone`, they jump where that is put on or back.
+
+        >>> Clock.starting(datetime(2024, 3, 31), 3600, "Europe/London").times(0, 3) % 86400 / 3600
+        array([0., 2., 3.])
+        """
+        times = self.start + self.bin_seconds * np.arange(first, first + count, dtype=float)
+        if self.zone is None:
+            return times
+        zone, (quarters, places) = ZoneInfo(self.zone), np.unique((times - self.offset) // 900, return_inverse=True)
+        offsets = [_offset(datetime.fromtimestamp(900 * quarter, zone)) for quarter in quarters.tolist()]
+        return times - self.offset + np.array(offsets)[places]
+
+
+def _offset(moment: datetime) -> float:
+    return (moment.utcoffset() or timedelta()).total_seconds()
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class Smoothing:
 
     def fit(self, loads: Floats, routing: Routing, times: Floats | None = None) -> Self:
         times = 300.0 * np.arange(len(loads)) if times is None else times
-        self.bin_seconds_ = float(np.diff(times).min(initial=DAY))
+        self.bin_seconds_ = float((steps := np.diff(times)).min(initial=DAY, where=steps > 0))
         self.gains_ = self._gains(1 - 0.5 ** (self.bin_seconds_ / self.half_life))
         self.level_, self.trend_ = loads.mean(axis=0), np.zeros(loads.shape[1])
         self.season_ = self._first_season(loads, times)

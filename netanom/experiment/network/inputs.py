@@ -28,7 +28,8 @@ class NetworkInputs:
         """`config` has the `seed`, `network` and `traffic` of a scenario. `source` is its traffic, if that is open."""
         self.source = source or open_trace(config.traffic, load_routing(config.network))
         self.routing, self.seed = self.source.routing, config.seed
-        self.clock = Clock.starting(self.source.start, self.source.bin_seconds)
+        zone = config.traffic.timezone if self.source.weeks is not None else None  # Drawn weeks keep one clock.
+        self.clock = Clock.starting(self.source.start, self.source.bin_seconds, zone)
         self.notes = self.source.notes
         if self.source.weeks is not None and self.source.weeks < 2:
             raise InputError(

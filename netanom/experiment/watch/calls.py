@@ -50,8 +50,8 @@ class Call:
     def alone(self) -> Outcome:
         traffic = open_traffic(self.job.traffic, self.network)
         self.check_inputs(traffic.files)
-        start, seconds = traffic.clock.start, traffic.clock.bin_seconds
-        clock, calendar = Clock.starting(start, seconds), Calendar(start, seconds, self.job.traffic.timezone)
+        start, seconds, zone = traffic.clock.start, traffic.clock.bin_seconds, self.job.traffic.timezone
+        clock, calendar = Clock.starting(start, seconds, zone), Calendar(start, seconds, zone)
         if traffic.records and half_written(traffic.values):
             traffic = replace(traffic, values=traffic.values[:-1])
             last = calendar.label(len(traffic.values))

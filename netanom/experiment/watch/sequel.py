@@ -45,7 +45,7 @@ class Sequel:
         # Later calls overlap, and cron would mail the same findings again and again.
         self.setup = stored.setup if stored else _first_setup(call, self.traffic)
         self.past = folder.history() if stored else None
-        self.clock = Clock.starting(self.setup.start, self.setup.bin_seconds)
+        self.clock = Clock.starting(self.setup.start, self.setup.bin_seconds, job.traffic.timezone)
         self.calendar = Calendar(self.setup.start, self.setup.bin_seconds, job.traffic.timezone)
 
     def run(self) -> Outcome:

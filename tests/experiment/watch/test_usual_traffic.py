@@ -51,3 +51,19 @@ def test_a_nightly_backup_is_usual_and_hides_no_flood():
     expected = [["core", "23 02:00"], ["uplink", "24 02:00"], ["uplink", "25 14:00"]]
     assert found[["target", "start"]].to_numpy().tolist() == expected
     np.testing.assert_allclose(found["mean_mbps"], [700, 3000, 900], rtol=0.1)
+
+
+@pytest.mark.parametrize("start", ["2024-03-11", "2024-10-07"])
+@pytest.mark.parametrize("detector", ["flow-guard", "holt-winters"])
+def test_the_daily_cycle_follows_daylight_saving(start, detector, tmp_path):
+    table, options = series(start, zone="Europe/Berlin"), {"detector": detector, "unit": "Mbit/s"}
+    zone = {"traffic.timezone": "Europe/Berlin"}
+    whole = netanom.detect(table, overrides=zone, **options)
+    later = slice(21 * 96, 24 * 96)
+    fixed = netanom.detect(table, **options).scores["score"].iloc[later]
+    assert whole.scores["score"].iloc[later].std() < 0.6 * fixed.std()
+    assert detector != "flow-guard" or whole.incidents.empty
+
+    netanom.detect(table.iloc[: 21 * 96], overrides=zone, state=tmp_path, **options)
+    rest = netanom.detect(table.iloc[21 * 96 :], overrides=zone, state=tmp_path, **options)
+    np.testing.assert_allclose(rest.scores["score"], whole.scores["score"].iloc[21 * 96 :], atol=1e-6)
