@@ -9,6 +9,7 @@ separators alone), `separator`, `decimal` and, for `records`, `header`
 
 import csv
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Collection, Container, Iterable
 from itertools import accumulate, pairwise
@@ -126,7 +127,8 @@ def from_frame(
     frame = frame.set_axis(names, axis=1)
     index = frame.index
     if any(level is not None for level in index.names) or index.dtype.kind not in "iu" or index.min() > 9e8:
-        frame = frame.reset_index(allow_duplicates=True)
+        with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):  # Over 100 columns.
+            frame = frame.reset_index(allow_duplicates=True)
     typed = [str(label) for label in frame.columns.tolist()]
     names = _distinct([label.strip() for label in typed], name, records)
     frame = frame.set_axis(pd.RangeIndex(len(names)) if numbered else names, axis=1).reset_index(drop=True)

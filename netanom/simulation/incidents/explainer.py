@@ -50,8 +50,8 @@ class Explainer:
         self.names, directions = _targets(routing, measured)
         self._index = {name: column for column, name in enumerate(self.names)}
         days = round((times[-1] - times[0]) / 86400)
-        self.baseline = UsualTraffic(values, times, cycle=days >= CYCLE_DAYS)
-        deviations, loads = self.baseline.without_bursts(values - self.baseline.at(times), times), self._loads(values)
+        self.baseline = UsualTraffic(values, times, cycle=days >= CYCLE_DAYS, separate=measured == "series")
+        deviations, loads = self.baseline.deviations(values, times), self._loads(values)
         parts = np.array_split(np.arange(len(values)), min(max(days, _LEAST_PARTS), len(values)))
         lowest = np.quantile([loads[part].min(axis=0) for part in parts], 0.25, axis=0)
         self.link_levels = self._loads(self.baseline.daily.at(None))[0]
@@ -83,14 +83,14 @@ class Explainer:
         """Each bin's departures. No bin may be missing. A `forced` one has a departure, however faint."""
         if not len(values):
             return
-        silent = self.silent(values)
+        silent = self.silent(values, times)
         changes = 1 + np.flatnonzero((silent[1:] != silent[:-1]).any(axis=1))
         cuts = np.union1d(changes, np.arange(0, len(values), max(1, _VALUES_AT_ONCE // len(self.names))))
         for bins in np.split(np.arange(len(values)), cuts[1:]):
-            usual = self.baseline.at(times[bins])
             reader, failures = self._under(silent[bins[0]].tobytes()) if silent[bins[0]].any() else (self.reader, [])
-            sizes = [self._loads(usual)[:, failure.links].sum(axis=1).tolist() for failure in failures]
-            deviations = self.baseline.without_bursts(values[bins] - usual, times[bins])
+            usual = self._loads(self.baseline.at(times[bins])) if failures else np.empty((0, 0))
+            sizes = [usual[:, failure.links].sum(axis=1).tolist() for failure in failures]
+            deviations = self.baseline.deviations(values[bins], times[bins])
             for row, found in enumerate(self._departures(reader, deviations, forced[bins])):
                 if self.measured == "links" and (group := _uneven_group(found, self.link_levels.mean())):
                     found = next(self._departures(self._around(reader, group), deviations[[row]], forced[bins[[row]]]))
@@ -98,19 +98,22 @@ class Explainer:
                 silences = [Departure(one.kind, one.target, size[row], SILENT, (), one.links) for one, size in lost]
                 yield silences + [one for one in found if all(one[:2] != other[:2] for other in silences)]
 
-    def silent(self, values: Floats) -> Bools:
+    def silent(self, values: Floats, times: Floats) -> Bools:
         """Bins x links: which have fallen silent."""
-        return self._loads(values) < self.silent_below
+        silent = self._loads(values) < self.silent_below
+        return silent | self.baseline.silent(values, times) if self.measured == "series" else silent
 
     def share_of_usual(self, links: tuple[int, ...], values: Floats, times: Floats) -> float:
         """The median ratio of these links' load to the usual, over the bins in which they are not silent; else 1."""
         loads, usual = (self._loads(table)[:, list(links)] for table in (values, self.baseline.at(times)))
-        carrying = (loads > self.silent_below[list(links)]).all(axis=1) & (usual.sum(axis=1) > 0)
+        carrying = (
+            ~self.silent(values, times)[:, list(links)].any(axis=1) & (loads.sum(axis=1) > 0) & (usual.sum(axis=1) > 0)
+        )
         return float(np.median(loads[carrying].sum(axis=1) / usual[carrying].sum(axis=1))) if carrying.any() else 1.0
 
     def loads_with(self, changes: Iterable[tuple[str, float]], times: Floats, last: Floats | None = None) -> Floats:
-        """Bins x links: the usual loads at these times. The last bin, or `last` in its place, gets these changes."""
-        values = self.baseline.at(times)
+        """Bins x links: the smooth loads at these times. The last bin, or `last` in its place, gets these changes."""
+        values = self.baseline.daily.at(times)
         last = values[-1] if last is None else last
         values[-1] = np.maximum(last + self._added(self.reader, changes), np.minimum(last, values[-1]) / 10)
         return self._loads(values)
@@ -147,13 +150,11 @@ class Explainer:
         routing, reader, silent = self.routing, self.reader, np.frombuffer(key, dtype=bool)
         if self.measured == "series":
             failures = [silence.Failure("outage", routing.links[at], (at,)) for at in np.flatnonzero(silent).tolist()]
-            return reader, failures
+            return _blind_to_columns(reader, silent), failures
         failures = silence.failures(routing, silent, self.silent_below > 0, self.link_levels)
         dark = silence.dark_flows(routing, failures)
         if self.measured == "flows":  # Flows take no detours.
-            precision = sparse.diags_array(reader.precision.diagonal() * ~dark, format="csc")
-            outages = [failure for failure in failures if failure.kind == "outage"]
-            return Reader.of(reader.directions, precision, reader.peaks), outages
+            return _blind_to_columns(reader, dark), [failure for failure in failures if failure.kind == "outage"]
 
         # Each flow that is lost or moved has an unknown size, about that which the usual loads suggest.
         matrix = silence.detours(routing, silent)
@@ -175,6 +176,11 @@ class Explainer:
         flows = [at for at, flow in enumerate(self.routing.flows) if flow.split(">")[side] == node]
         moves = reader.directions[:, flows].toarray() - reader.directions[:, [self._index[group]]].toarray()
         return reader.blind_to(self.link_levels.mean() ** 2 * moves @ moves.T, reader.directions)
+
+
+def _blind_to_columns(reader: Reader, columns: Bools) -> Reader:
+    precision = sparse.diags_array(reader.precision.diagonal() * ~columns, format="csc")
+    return Reader.of(reader.directions, precision, reader.peaks)
 
 
 def _uneven_group(found: list[Departure], least_mbps: float) -> str | None:

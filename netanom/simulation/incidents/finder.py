@@ -151,11 +151,11 @@ class IncidentFinder:
             found = self.explainer.explain(values[rows], times[rows], excess[rows] > 0)
             explained.update(zip(rows.tolist(), found, strict=True))
 
-        for row in np.flatnonzero((excess > state.look_above) & self.explainer.baseline.may_burst(times)).tolist():
-            excess[row] = min(excess[row], self._without_bursts(judge, first + row, values[row]))
+        for row in np.flatnonzero((excess > state.look_above) & self.explainer.baseline.is_special(times)).tolist():
+            excess[row] = min(excess[row], self._on_a_plain_day(judge, first + row, values[row]))
         wanted = excess > state.look_above
         if self.per_day:
-            wanted[present] |= self.explainer.silent(values[present]).any(axis=1)
+            wanted[present] |= self.explainer.silent(values[present], times[present]).any(axis=1)
         explain(np.flatnonzero(present & (wanted | np.r_[wanted[1:], False])))
         rows = 1 + np.flatnonzero(present[1:])
         for place, row in enumerate(rows.tolist()):
@@ -203,13 +203,11 @@ class IncidentFinder:
             self.state.scales[silent.target] = self.explainer.share_of_usual(silent.links, values, times)
         return silent._replace(mbps=silent.mbps * self.state.scales.get(silent.target, 1))
 
-    def _without_bursts(self, judge: Judge, bin: int, values: Floats) -> float:
-        """The excess of a bin less its daily bursts, so that nothing else is blamed for them. Infinite without any."""
-        times, baseline = self.clock.times(bin - _CALM_BINS, _CALM_BINS + 1), self.explainer.baseline
-        usual = baseline.at(times[-1:])
-        if ((rest := baseline.without_bursts(values - usual, times[-1:])) == values - usual).all():
-            return np.inf
-        return judge(self.explainer.loads_with((), times, (usual + rest)[0]), times)
+    def _on_a_plain_day(self, judge: Judge, bin: int, values: Floats) -> float:
+        """The excess of a bin's deviations alone, so that nothing is blamed for a daily burst or a quiet day."""
+        times, usual = self.clock.times(bin - _CALM_BINS, _CALM_BINS + 1), self.explainer.baseline
+        plain = usual.daily.at(times[-1:]) + usual.deviations(values[None], times[-1:])
+        return judge(self.explainer.loads_with((), times, np.maximum(plain[0], 0)), times)
 
     def _alone(self, judge: Judge, bin: int, values: Floats, departures: list[Departure], seen: Departure) -> float:
         """The excess of usual traffic with this departure, and at most that of the bin without the stronger ones."""

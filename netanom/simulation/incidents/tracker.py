@@ -10,8 +10,6 @@ NEVER = -1e300
 
 _MOST_FADING = 3
 """The bins of a fall that count as the beginning of a silence."""
-_MOST_TRIED = 8
-"""The episodes in one bin that may be scored alone."""
 
 
 @dataclass
@@ -153,7 +151,7 @@ class Tracker:
         shown, own = [episode for episode in self.live if not episode.absent], {}
         if alone and any(episode.serial != self.cause for episode in shown):
             seen = {one[:2]: one for one in departures}
-            for episode in sorted(shown, key=lambda episode: -episode.strength)[:_MOST_TRIED]:
+            for episode in shown:
                 own[episode.serial] = episode.excess_alone(seen[episode.kind, episode.latest], alone)
         for episode in self.live:
             earned = own.get(episode.serial, NEVER)

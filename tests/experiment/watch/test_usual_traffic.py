@@ -67,3 +67,33 @@ def test_the_daily_cycle_follows_daylight_saving(start, detector, tmp_path):
     netanom.detect(table.iloc[: 21 * 96], overrides=zone, state=tmp_path, **options)
     rest = netanom.detect(table.iloc[21 * 96 :], overrides=zone, state=tmp_path, **options)
     np.testing.assert_allclose(rest.scores["score"], whole.scores["score"].iloc[21 * 96 :], atol=1e-6)
+
+
+@pytest.mark.parametrize("hours", [2, 4])
+def test_a_long_backup_beside_a_far_larger_series_is_usual(hours):
+    table = series() * [100, 1, 1, 1]
+    table.loc[table.index.hour.isin(range(1, 1 + hours)), "uplink"] += 900
+    assert incidents(table).empty
+
+
+@pytest.mark.parametrize("at_night", [0, 0.02])
+def test_an_office_has_its_own_hours_and_weekends_and_its_outage_is_found(at_night):
+    table = series()
+    table.loc[~table.index.hour.isin(range(8, 18)) | (table.index.day_of_week >= 5), "uplink"] *= at_night
+    lost = table.loc["2024-01-24 10:00":"2024-01-24 11:45", "uplink"].mean()
+    table.loc["2024-01-24 10:00":"2024-01-24 11:45", "uplink"] = 0
+    found = incidents(table).query("start_bin >= 14 * 96")
+    assert found[["kind", "target", "start", "end"]].to_numpy().tolist() == [
+        ["outage", "uplink", "24 10:00", "24 11:45"]
+    ]
+    assert found["mean_mbps"].item() == pytest.approx(lost, rel=0.15)
+
+
+def test_many_dark_series_and_a_dozen_floods_hide_no_other():
+    table = series()
+    noise = np.random.default_rng(1).normal(1, 0.02, (len(table), 40))
+    table = pd.DataFrame(table[["core"]].to_numpy() * noise, table.index).add_prefix("port")
+    table.iloc[2500:2520, :20] = 0
+    table.iloc[2505:2510, 20:32] += 4000
+    found = incidents(table).query("start_bin >= 2500 and peak_mbps > 300")
+    assert found["kind"].value_counts().to_dict() == {"outage": 20, "flood": 12}
