@@ -8,6 +8,7 @@ import numpy as np
 from netanom.core.arrays import Floats
 from netanom.ingest.columns.column_map import ColumnMap, add_up
 from netanom.ingest.raw_table import RawTable
+from netanom.ingest.times import repeated_hour
 
 _BINS = 16
 """How far back a counter's polls are kept. Its next gain is judged by its last few."""
@@ -30,6 +31,15 @@ class Carried:
     """The last ones of each counter."""
     bundles: dict[str, list[str]] = field(default_factory=dict)
     """For each sum of a column map, the columns that have had values at the same time."""
+    hour: repeated_hour.Hour = field(default_factory=dict)
+    """The values of the hour that repeats, for a day after clocks have gone back."""
+
+    def follow_clock_change(self, parts: list[RawTable], zone: str, bin_seconds: float | None) -> None:
+        """Put local times of the hour that repeats in the pass that earlier pieces show them to be of."""
+        for part in _polled(parts):
+            if self.origin is not None and bin_seconds:
+                repeated_hour.settle(self.hour, part, _names(part), zone, bin_seconds)
+            repeated_hour.remember(self.hour, part, _names(part), zone)
 
     def keep_names(self, parts: list[RawTable], column_map: ColumnMap) -> None:
         """A reply names its series by the labels that differ, which change as series come and go. These names stay."""

@@ -160,6 +160,8 @@ def _binned(
     if routing is not None:
         _turn_round(parts, routing)
     names, positions = join_columns(parts, None if column_map.targets else ours)
+    if carried and options.timezone:
+        carried.follow_clock_change(parts, options.timezone, options.bin)
     for part in [] if options.counters else parts:
         if not later or len(part.values) > _FEW_ROWS:
             refuse_counters(part)

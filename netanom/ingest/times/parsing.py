@@ -50,6 +50,8 @@ class Times:
     """True where they are numbers of no stated unit, so that the user's bin gives their step."""
     zone: str | None = None
     """What the file calls its clock, such as "CET", where it gives no offset."""
+    by_order: bool = False
+    """Whether some are in an hour that repeats, so that only the order of the rows told which pass they are of."""
 
 
 def moment(seconds: float, offset: float | None = None) -> datetime:
@@ -227,12 +229,29 @@ def _in_zone(times: Times, zone: str, place: Place, keys: Ints | None) -> Times:
             f"{place(row)}: clocks in {zone} skipped {stamps[row]}. "
             'If the times are in UTC, set traffic.timezone = "UTC".'
         )
-    twice = np.flatnonzero(early != late)[:: 1 if times.seconds[0] <= times.seconds[-1] else -1]
-    rows = pd.DataFrame({"time": times.seconds[twice], "key": 0 if keys is None else keys[twice]})
+    twice, forward = np.flatnonzero(early != late), times.seconds[0] <= times.seconds[-1]
+    keys = np.zeros(len(stamps), int) if keys is None else keys
+    if len(twice) == len(stamps):  # From 02:55 to 02:00 is a step forward, and the ends do not show the direction.
+        steps, hour = pd.Series(times.seconds).groupby(keys).diff(), abs((late[0] - early[0]).total_seconds())
+        forward = np.sign(hour / 2 - (hour / 2 - steps) % hour).sum() >= 0
+    twice = twice[:: 1 if forward else -1]
+    rows = pd.DataFrame({"time": times.seconds[twice], "key": keys[twice]})
     groups = [rows["key"], rows["time"] // (30 * DAY)]
     stepped_back = (rows["time"].groupby(groups).diff() < 0).groupby(groups).cummax()
     second = np.zeros(len(stamps), bool)
     second[twice] = rows.duplicated() | stepped_back
     first, last = np.minimum(early.asi8, late.asi8), np.maximum(early.asi8, late.asi8)
     utc = pd.DatetimeIndex(np.where(second, last, first).astype("datetime64[ms]"), tz="UTC")
-    return _from_datetimes(utc.tz_convert(zone))
+    return replace(_from_datetimes(utc.tz_convert(zone)), by_order=len(twice) > 0)
+
+
+def to_other_pass(seconds: Floats, zone: str) -> Floats:
+    """From each Unix time to the other at which the clock of `zone` shows the same; 0 where there is none.
+
+    >>> to_other_pass(1729985400 + 3600.0 * np.arange(4), "Europe/Berlin").tolist()
+    [0.0, 3600.0, -3600.0, 0.0]
+    """
+    utc = pd.DatetimeIndex(np.rint(seconds * 1e3).astype("datetime64[ms]"), tz="UTC")
+    local = utc.tz_convert(zone).tz_localize(None)
+    one, other = (local.tz_localize(zone, ambiguous=np.full(len(utc), summer)).asi8 for summer in (True, False))
+    return (one + other - 2 * utc.asi8) / 1e3
