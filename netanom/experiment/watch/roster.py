@@ -139,6 +139,8 @@ class Roster:
 def patched(values: Floats, day: int) -> Floats:
     """With each absent value from the same time of the nearest week, or else day, that has one. Missing bins stay.
 
+    At a time of day that never has one, it is on the line between its neighbours.
+
     >>> patched(np.array([[1, 5], [2, 6], [3, np.nan], [4, np.nan]]), day=2)[:, 1].tolist()
     [5.0, 6.0, 5.0, 6.0]
     """
@@ -149,8 +151,9 @@ def patched(values: Floats, day: int) -> Floats:
         later, earlier = slice(days * day, None), slice(-days * day)
         for to, source in (later, earlier), (earlier, later):
             np.copyto(own[to], known[source], where=np.isnan(own[to]))
-    if np.isnan(own).any():
-        own = np.where(np.isnan(own), np.nanmedian(known, axis=0), own)
+    for series in own.T:
+        if (absent := np.isnan(series)).any() and not absent.all():
+            series[absent] = np.interp(np.flatnonzero(absent), np.flatnonzero(~absent), series[~absent])
     values[:, columns] = own
     values[missing] = np.nan
     return values

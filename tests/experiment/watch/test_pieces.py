@@ -95,6 +95,13 @@ def test_a_series_that_was_away_for_weeks_is_as_well_known_when_it_returns(cron)
     assert alarms[0] <= 1.5 * alarms[1] + 2
 
 
+def test_a_series_that_is_polled_half_as_often_keeps_its_daily_cycle(cron):
+    table = series(noise=0).resample("10min").interpolate()
+    table *= np.random.default_rng(0).normal(1, 0.03, table.shape)
+    table.loc[table.index[1::2], "north"] = np.nan
+    assert cron.agrees(table[:-1], [3 * START + 1]).incidents.empty
+
+
 def test_a_renamed_series_is_named_until_it_is_watched_again(cron):
     table = flooded(series(27), "south", 26 * DAY).assign(renamed=lambda table: table["south"])
     table = without(without(table, "south", START + 10), "renamed", 0, START + 10)
