@@ -35,7 +35,7 @@ def on_series(roster: Roster, count: int, calendar: Calendar) -> list[str]:
     ]
     joined = [f"{name} from {calendar.label(bin)}" for name, bin in roster.joined.items()]
     texts = {
-        "No values for {}. A series counts as at its usual level while it has none, and the others are watched.": gaps,
+        "No values for {}. After an hour without any, a series counts as at its usual level. Others are watched.": gaps,
         f"Not watched yet: {{}}. A series is watched once it has values for {CYCLE_DAYS} days.": waiting,
         "Newly watched: {}.": joined,
     }

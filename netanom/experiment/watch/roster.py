@@ -1,7 +1,8 @@
 """Series that are each watched by themselves, though they have gaps, stop or begin.
 
-A detector needs whole bins, so a series counts as at its usual level where it has no value. That is smoother than any
-traffic, so where there is much of it, the series' own values of other days take its place before the next training.
+A detector needs whole bins, so a series without values stays as far from its usual level as it was for an hour, and
+then counts as at that level. That is smoother than any traffic, so where there is much of it, the series' own values
+of other days take its place before the next training.
 """
 
 from collections.abc import Callable
@@ -19,6 +20,8 @@ from netanom.simulation.policy import LEAST_KEPT, Clock
 
 _MUCH = 0.05
 """The share of a week that a series may lack before the history is patched."""
+_HOLD_SECONDS = 3600
+"""How long a deviation outlasts the values that showed it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,10 +133,38 @@ class Roster:
         rows = slice(watch.now - self._first, stop - self._first)
         values = self.measured[rows].take(self.watched, axis=1)
         if (holes := _holes(values)).any():
-            values[holes] = usual(self._clock.times(watch.now, len(values)))[holes]
+            hold = int(_HOLD_SECONDS // self._clock.bin_seconds)
+            lead = min(2 * hold, rows.start)
+            recent = self.measured[rows.start - lead : rows.stop].take(self.watched, axis=1)
+            levels = held(recent, usual(self._clock.times(watch.now - lead, len(recent))), hold)
+            values[holes] = levels[lead:][holes]
         watch.step(values, lambda *_: progress(watch.now - self._first, len(self.measured)))
         self.seen[rows, self.watched] = values
         self._kept[rows] = np.concatenate([stretch.kept for stretch in watch.stretches[done:]])
+
+
+def held(values: Floats, usual: Floats, hold: int) -> Floats:
+    """The `usual` levels, but for `hold` bins after a series' last value with the deviation that it had.
+
+    That is the lesser of its last two, so that a spike is not drawn out. A rise is held as an amount and a fall as a
+    share, so that a silent series stays silent.
+
+    >>> values = np.array([[15, 10, 0, 10], [14, 90, 0, 10], *[[np.nan, np.nan, np.nan, 10]] * 2])
+    >>> held(values, np.full((4, 4), 10.0), hold=1)[2:, :3].tolist()
+    [[14.0, 10.0, 0.0], [10.0, 10.0, 10.0]]
+    """
+    levels = usual.copy()
+    for column in np.flatnonzero(_holes(values).any(axis=0)):
+        own, level = values[:, column], levels[:, column]
+        known, gaps = np.flatnonzero(~np.isnan(own)), np.flatnonzero(np.isnan(own))
+        after = np.searchsorted(known, gaps)
+        gaps, pairs = gaps[after >= 2], known[after[after >= 2] - np.array([[1], [2]])]
+        near = (gaps - pairs[0] <= hold) & (pairs[0] - pairs[1] <= hold)
+        gaps, pairs = gaps[near], pairs[:, near]
+        rise = np.maximum(own[pairs] - level[pairs], 0).min(axis=0)
+        share = np.divide(own[pairs], level[pairs], out=np.ones(pairs.shape), where=own[pairs] < level[pairs])
+        level[gaps] = level[gaps] * share.max(axis=0) + rise
+    return levels
 
 
 def patched(values: Floats, day: int) -> Floats:

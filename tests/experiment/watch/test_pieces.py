@@ -102,6 +102,16 @@ def test_a_series_that_is_polled_half_as_often_keeps_its_daily_cycle(cron):
     assert cron.agrees(table[:-1], [3 * START + 1]).incidents.empty
 
 
+@pytest.mark.parametrize("kind", ["flood", "outage"])
+@pytest.mark.parametrize(("bins", "back", "last"), [(8, 5, 7), (8, None, 4), (1, 3, 0)])
+def test_an_incident_outlasts_the_values_of_its_series_by_an_hour_unless_it_is_a_spike(cron, kind, bins, back, last):
+    table, first = series(22), START + 10
+    table.loc[table.index[first : first + bins], "north"] *= 5 if kind == "flood" else 0
+    table = without(table, "north", first + min(bins, 3), back and first + back)
+    whole = cron.agrees(table, [START, *range(first, first + 10)])
+    assert listed(whole) == [[kind, "north", first, first + last]] and not whole.incidents["open"].any()
+
+
 def test_a_renamed_series_is_named_until_it_is_watched_again(cron):
     table = flooded(series(27), "south", 26 * DAY).assign(renamed=lambda table: table["south"])
     table = without(without(table, "south", START + 10), "renamed", 0, START + 10)
