@@ -96,10 +96,10 @@ def test_a_series_that_was_away_for_weeks_is_as_well_known_when_it_returns(cron)
 
 
 def test_a_series_that_is_polled_half_as_often_keeps_its_daily_cycle(cron):
-    table = series(noise=0).resample("10min").interpolate()
+    table = series(noise=0).resample("5min").interpolate()
     table *= np.random.default_rng(0).normal(1, 0.03, table.shape)
     table.loc[table.index[1::2], "north"] = np.nan
-    assert cron.agrees(table[:-1], [3 * START + 1]).incidents.empty
+    assert cron.agrees(table, [6 * START + 1]).incidents.empty
 
 
 @pytest.mark.parametrize("kind", ["flood", "outage"])
