@@ -117,32 +117,30 @@ def read_measured(
     span: Span | None = None,
 ) -> IngestResult:
     """`read_traffic` with the cases behind each finding. Without `routing`, columns stay as the files have them."""
+    return read_binned(options, routing, starts=starts, span=span).settled(routing)
+
+
+def read_binned(
+    options: TrafficOptions,
+    routing: Routing | None,
+    carried: Carried | None = None,
+    *,
+    starts: Sequence[datetime] | None = None,
+    span: Span | None = None,
+) -> Binned:
+    """The traffic in `options.files` with its gaps as they are. With `carried`, it is one piece of a recording."""
     if not options.files:
         raise InputError("There is no traffic to read. Give traffic.files.")
     column_map = ColumnMap(options.columns)
     parts, files = _read(options, column_map, starts, span)
-    return assemble(parts, files, options, column_map, routing, span)
-
-
-def read_binned(options: TrafficOptions, routing: Routing | None, carried: Carried | None = None) -> Binned:
-    """The traffic in `options.files` with its gaps as they are. With `carried`, it is one piece of a recording."""
-    column_map = ColumnMap(options.columns)
-    parts, files = _read(options, column_map, None, None)
     if carried:
         carried.keep_names(parts, column_map)
-    return _binned(parts, files, options, column_map, routing, None, carried)
+    return _binned(parts, files, options, column_map, routing, span, carried)
 
 
-def assemble(
-    parts: list[RawTable],
-    files: Sequence[Path],
-    options: TrafficOptions,
-    column_map: ColumnMap,
-    routing: Routing | None = None,
-    span: Span | None = None,
-) -> IngestResult:
-    """Join raw tables from any source, put them on even bins in Mbit/s, and match them to `routing`."""
-    return _binned(parts, files, options, column_map, routing, span, None).settled(routing)
+def assemble(parts: list[RawTable], options: TrafficOptions) -> IngestResult:
+    """Join tables that were read already, on even bins in Mbit/s and under their own names."""
+    return _binned(parts, [], options, ColumnMap(), None, None, None).settled(None)
 
 
 def _binned(

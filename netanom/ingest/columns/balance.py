@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 
 from netanom.core.errors import InputError
-from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.raw_table import RawTable
 from netanom.ingest.reading import assemble
@@ -22,7 +21,7 @@ def mean_loads(parts: list[RawTable], options: TrafficOptions) -> dict[str, floa
     unit = "B" if counters else options.unit or "B/s"
     options = options.model_copy(update={"counters": counters, "unit": unit})
     try:
-        traffic = assemble(parts, [], options, ColumnMap()).traffic
+        traffic = assemble(parts, options).traffic
     except InputError:
         return {}
     return dict(zip(traffic.columns, np.nanmean(traffic.values, axis=0).tolist(), strict=True))

@@ -13,7 +13,7 @@ from netanom.ingest.columns.names import our_name
 from netanom.ingest.formats.by_content import read_sources
 from netanom.ingest.formats.headings import NOT_TRAFFIC, PERCENT, is_traffic
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.prometheus.tables import DEVICE_LABEL, SeriesTable
+from netanom.ingest.prometheus.tables import DEVICE_LABEL
 from netanom.ingest.raw_table import RawTable
 from netanom.ingest.times.grid import join_columns
 from netanom.network.names import Names, folded
@@ -70,7 +70,7 @@ def _node_rows(pairs: Sequence[str], known: Names) -> list[_Row]:
 
 
 def _link_rows(columns: Sequence[str], parts: list[RawTable], options: TrafficOptions, known: Names) -> list[_Row]:
-    selectors = {name: text for part in parts if isinstance(part, SeriesTable) for name, text in part.selectors.items()}
+    selectors = {name: text for part in parts for name, text in part.selectors.items()}
     guesses = {column: _guess(column, selectors.get(column, column), known) for column in columns}
     for part in parts:
         for column, unit in zip(part.columns or (), part.units, strict=False):

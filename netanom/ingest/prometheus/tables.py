@@ -26,10 +26,6 @@ _ORIGIN = re.compile(r"(src|source|from|origin|ingress)(_\w+)?|\w+_(src|source)"
 _DESTINATION = re.compile(r"(dst|dest|destination|target|to|egress)(_\w+)?|\w+_(dst|dest|destination)", re.I)
 
 
-class SeriesTable(RawTable):
-    """Columns that are time series, and have `selectors`."""
-
-
 def read_saved(files: list[tuple[str, bytes]], options: TrafficOptions, columns: ColumnMap) -> list[RawTable]:
     """The tables of replies that were saved in these named files, as if they were one."""
     replies = [parse_reply(data, name) for name, data in files]
@@ -86,7 +82,7 @@ def read_reply(reply: Reply, options: TrafficOptions, columns: ColumnMap) -> lis
         table.bin_seconds, table.sibling_of, table.selectors = length, reply, selectors
         table.on_round_times = bool(request)
     tables[0].findings = findings
-    return list(tables)
+    return tables
 
 
 def series_names(series: list[Series]) -> list[str]:
@@ -144,17 +140,17 @@ def _without_repeats(series: list[Series], findings: list[Finding]) -> tuple[lis
     return kept, findings + [Finding("stale", f"{counted(dropped, 'stale sample')} dropped")] * bool(dropped)
 
 
-def _table(name: str, columns: list[str], times: Times, values: Floats) -> SeriesTable:
+def _table(name: str, columns: list[str], times: Times, values: Floats) -> RawTable:
     def place(row: int, column: int | None) -> str:
         series = f', series "{columns[column]}"' if column is not None else ""
         return f"{name}{series}, at {moment(times.seconds[row], times.offset)}"
 
-    return SeriesTable(name, values, tuple(columns), place, times)
+    return RawTable(name, values, tuple(columns), place, times)
 
 
 def _counter_tables(
     name: str, series: list[Series], names: list[str], period: tuple[float, float], offset: float, length: float | None
-) -> list[SeriesTable]:
+) -> list[RawTable]:
     """Each counter's scrapes, from the first to the last whose gain belongs to a bin of the period.
 
     With bins of a known `length`, a scrape inside a bin is left out where the counter only grows around it.

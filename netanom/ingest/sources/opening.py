@@ -33,7 +33,10 @@ def open_trace(options: TrafficOptions, routing: Routing) -> Trace:
 
 
 def fetched(options: TrafficOptions, since: datetime | None = None) -> TrafficOptions:
-    """The same options, with what a Prometheus server replies under `files`, if they name one."""
+    """The same options, with what a Prometheus server replies under `files`, if they name one.
+
+    With `since`, it is asked only for the traffic from a few bins before that time.
+    """
     if options.prometheus is None:
         return options
     from netanom.ingest.prometheus.fetching import fetch
@@ -41,18 +44,12 @@ def fetched(options: TrafficOptions, since: datetime | None = None) -> TrafficOp
     return options.model_copy(update={"files": (fetch(options, since),), "prometheus": None})
 
 
-def open_recording(
-    options: TrafficOptions, routing: Routing, gaps: bool = True, since: datetime | None = None
-) -> Recording:
-    """Measured traffic from files, a server or the catalogue.
-
-    `gaps` allows catalogue weeks that do not adjoin. With `since`, a server is asked only for the traffic from a few
-    bins before that time.
-    """
+def open_recording(options: TrafficOptions, routing: Routing, gaps: bool = True) -> Recording:
+    """Measured traffic from files, a server or the catalogue. `gaps` allows catalogue weeks that do not adjoin."""
     from netanom.ingest.reading import read_traffic
     from netanom.ingest.sources.datasets import read_dataset
 
-    return read_dataset(options, routing, gaps) if options.dataset else read_traffic(fetched(options, since), routing)
+    return read_dataset(options, routing, gaps) if options.dataset else read_traffic(fetched(options), routing)
 
 
 def open_synthetic(options: TrafficOptions, routing: Routing) -> Synthetic:

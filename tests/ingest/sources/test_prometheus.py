@@ -15,7 +15,7 @@ from netanom.core.errors import InputError
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus import fetching
 from netanom.ingest.prometheus.storing import with_stored_reply
-from netanom.ingest.sources.opening import open_recording
+from netanom.ingest.sources.opening import fetched, open_recording
 
 T0, START = 1709510400, datetime(2024, 3, 4)
 BINS, LOST = 100, [40, 41, 42, 43]
@@ -117,7 +117,7 @@ def test_only_new_and_finished_bins_are_fetched(server, monkeypatch):
     def bins(query, now):
         monkeypatch.setattr(fetching.time, "time", lambda: now)
         options = TrafficOptions(prometheus=server, query=query)
-        recording = open_recording(options, NETWORK, since=datetime(2024, 3, 4, 5))
+        recording = open_recording(fetched(options, since=datetime(2024, 3, 4, 5)), NETWORK)
         assert recording.start == datetime(2024, 3, 4, 4)
         return 48 + len(recording.values)
 
