@@ -2,8 +2,8 @@
 
 `starts`, `links` and `shares` are the three arrays of the routing matrix in compressed columns.
 
-The detectors' kernels call `sum_rows`, and numba's disk cache does not notice edits across files. After changing it,
-delete the `__pycache__` folders under `detectors`.
+The detectors' kernels call `copy_bins` and `sum_rows`, and numba's disk cache does not notice edits across files.
+After changing either, delete the `__pycache__` folders under `detectors`.
 """
 
 from typing import Any
@@ -121,6 +121,15 @@ def fit_precision(
         passed, done = along_flows(starts, links, shares, np.dot(np.dot(precision, scatter), precision)), done + 1
         for flow in range(len(variances)):
             variances[flow] *= max(passed[flow], 0) / (gains[flow] if gains[flow] > 0 else 1)
+
+
+@inlined
+def copy_bins(source: Floats, start: int, out: Floats, to: int, count: int) -> None:
+    """Copy `count` columns. A slice assignment would take several times as long."""
+    for row in range(len(source)):
+        given, own = source[row, start:], out[row, to:]
+        for t in range(count):
+            own[t] = given[t]
 
 
 @inlined

@@ -11,7 +11,7 @@ import numpy as np
 
 from netanom.core.arrays import Floats, Ints, aligned_zeros
 from netanom.core.kernels import in_place, inlined, kernel, larger, smaller
-from netanom.detectors.filters.kernels import sum_rows
+from netanom.detectors.filters.kernels import copy_bins, sum_rows
 
 _TILE = 128
 """The bins that are read together, so that their rows stay in the processor's cache."""
@@ -118,21 +118,12 @@ def highest_votes(
     for first in range(0, bins, _TILE):
         count = min(_TILE, bins - first)
         for member in range(members):
-            _copy_bins(whitened[member], first, rows[member], 0, count)
-        _copy_bins(added, first, sent, 0, count)
+            copy_bins(whitened[member], first, rows[member], 0, count)
+        copy_bins(added, first, sent, 0, count)
         highest[:, :count], highest[:, count:] = 0, np.inf
         _raise_tile(columns, rules, inverse_slopes, rank, order, moves, rows, sent, highest, work)
-        _copy_bins(highest, 0, scores, first, count)
+        copy_bins(highest, 0, scores, first, count)
     return scores
-
-
-@inlined
-def _copy_bins(source: Floats, start: int, out: Floats, to: int, count: int) -> None:
-    """A slice assignment would take several times as long."""
-    for row in range(len(source)):
-        given, own = source[row, start:], out[row, to:]
-        for t in range(count):
-            own[t] = given[t]
 
 
 @in_place

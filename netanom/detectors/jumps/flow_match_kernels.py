@@ -8,7 +8,7 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.kernels import in_place, inlined, kernel, larger, smaller
-from netanom.detectors.filters.kernels import sum_rows
+from netanom.detectors.filters.kernels import copy_bins, sum_rows
 
 WINDOW = 12
 """The bins over which a flow's restlessness and its rise are measured: an hour of five-minute bins."""
@@ -183,10 +183,7 @@ def raise_scores(
 ) -> None:
     """Whiten `loads` (links x bins) tile by tile, and pass each to `_raise_tile`. `tile` is room to work in."""
     for first in range(0, loads.shape[1] - 13, TILE):
-        for link in range(len(loads)):
-            own, part = tile[link], loads[link, first : first + 13 + TILE]
-            for t in range(len(part)):
-                own[t] = part[t]
+        copy_bins(loads, first, tile, 0, min(13 + TILE, loads.shape[1] - first))
         np.dot(precision, tile, rows[:-1])
         _raise_tile(*tried, rows, unknown, first, scores, peaks, lowest)
 
