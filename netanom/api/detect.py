@@ -139,9 +139,8 @@ def _detection(job: Job, outcome: Outcome) -> Detection:
     changes = incidents[incidents["id"].isin(outcome.news)].reset_index(drop=True)
     new = np.array([outcome.news[id] for id in changes["id"]], dtype=bool)
     changes = changes.assign(change=np.where(changes["open"], np.where(new, "opened", "changed"), "closed"), new=new)
-    latest = [
-        one for one in outcome.stretches if one.seen.routing.links == outcome.routing.links
-    ]  # Series come and go.
+    # Series come and go.
+    latest = [one for one in outcome.stretches if one.seen.routing.links == outcome.routing.links]
     sensitivity = Sensitivity(latest, outcome.routing, seconds, job.seed)
     return Detection(
         incidents, changes, alarms, scores, job.detector.label, seconds, job.budget, outcome.notes, sensitivity

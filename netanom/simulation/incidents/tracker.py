@@ -125,7 +125,7 @@ class Tracker:
             unmatched = []
             for seen in departures:
                 for episode in self.live:
-                    if episode.end_bin < bin and episode.kind == seen.kind and belongs(episode, seen):
+                    if episode.end_bin < bin and _same_sort(episode, seen) and belongs(episode, seen):
                         episode.extend(bin, seen)
                         break
                 else:
@@ -135,8 +135,7 @@ class Tracker:
 
     def _renamed(self, episode: Episode, seen: Departure) -> bool:
         """Whether an episode goes on at much the same size under a name that is easily mistaken for its own."""
-        silent = episode.silent or (seen.strength == SILENT and episode.bins > _MOST_FADING)
-        continues = not episode.absent and not silent and episode.mbps / 2 < seen.mbps < 2 * episode.mbps
+        continues = not episode.absent and not episode.silent and episode.mbps / 2 < seen.mbps < 2 * episode.mbps
         return continues and alike(episode.latest, seen.target, self.exact)
 
     def _choose_cause(self, before: dict[int, float]) -> None:
@@ -160,14 +159,16 @@ class Tracker:
             episode.severity = max(episode.severity, share)
 
 
-def _same_target(episode: Episode, seen: Departure) -> bool:
-    """The ordinary unrest of a target does not prolong an episode that was much larger.
-
-    A silence is an episode of its own, but for the bins in which it begins and ends, which lose only a part.
-    """
-    if episode.silent != (seen.strength == SILENT) and not (
-        episode.strength == SILENT if episode.silent else episode.bins <= _MOST_FADING
-    ):
+def _same_sort(episode: Episode, seen: Departure) -> bool:
+    """A silence is an episode of its own, but for the bins in which it begins and ends, which lose only a part."""
+    if episode.kind != seen.kind:
         return False
+    if episode.silent:
+        return SILENT in (seen.strength, episode.strength)
+    return seen.strength != SILENT or episode.bins <= _MOST_FADING
+
+
+def _same_target(episode: Episode, seen: Departure) -> bool:
+    """The ordinary unrest of a target does not prolong an episode that was much larger."""
     lasts = seen.mbps >= episode.mean_mbps / (4 if seen.strength < 2 or episode.silent else 16)
     return lasts and (seen.target == episode.latest or seen.target == episode.target)

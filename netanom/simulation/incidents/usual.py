@@ -91,10 +91,11 @@ class _Day:
         deviations = values - self.smooth.at(times)
         least = np.maximum(STEP_SPREADS * quantiles(np.abs(deviations[:: 1 + len(times) // 500].T), 0.5), least)
         firsts = np.flatnonzero(np.diff(times // SLOT_SECONDS, prepend=-np.inf))
-        self.lowest = _steady_lowest(values, firsts, _slots(times[firsts])) if separate else np.zeros((_SLOTS, 1))
+        slots = _slots(times[firsts])
+        self.lowest = _steady_lowest(values, firsts, slots) if separate else np.zeros((_SLOTS, 1))
         # Most columns are hardly ever that far off, and are not looked at again.
         columns = np.flatnonzero((np.abs(deviations) > least).sum(axis=0) >= 0.6 * len(np.unique(times // DAY)))
-        deviations, least, slots = deviations[:, columns], least[columns], _slots(times[firsts])
+        deviations, least = deviations[:, columns], least[columns]
         troughs, peaks = np.minimum.reduceat(deviations, firsts), np.maximum.reduceat(deviations, firsts)
         low, middle, high = np.zeros((3, _SLOTS, len(columns)))
         steps: Bools = np.zeros(low.shape, dtype=bool)
