@@ -48,9 +48,9 @@ def test_the_answer_comes_first_and_agrees_with_the_table_and_the_figure(result)
     np.testing.assert_allclose(panel(weeks, 0).get_lines()[0].get_ydata(), rates)
 
     last = ranking.loc["Total", 3]  # The detector that was named first.
-    assert (
-        own.startswith("Against Total") and f"from {mbps(last['baseline_unnoticed_mbps'])}" in own.partition("later")[2]
-    )
+    before, reached = mbps(last["baseline_unnoticed_mbps"]), mbps(last["unnoticed_mbps"])
+    effect = f"did not raise the flood from {before}" if before == reached else f"from {before} to {reached}"
+    assert own.startswith("Against Total") and effect in own.partition("later")[2]
     victim = last["worst_target"].partition(">")[2]
     assert re.search(f"Total.*{mbps(last['worst_target_mbps'])} pass, from .* onto (itself|{victim})", answer)
     ratios = rates / ranking.loc[other, "unnoticed_mbps"]
