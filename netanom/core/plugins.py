@@ -16,6 +16,7 @@ from typing import Any
 import cloudpickle
 
 from netanom.core.errors import InputError, suggest
+from netanom.core.extras import EXTRAS, require
 
 INSTALLED = tuple(
     f"{folder}{os.sep}"
@@ -44,6 +45,8 @@ def load_class(name: str, built_in: Mapping[str, str], folder: Path = Path()) ->
     try:
         module = _load_file(folder / Path(source).expanduser()) if source.endswith(".py") else import_module(source)
     except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and error.name in EXTRAS:
+            require(error.name, f'"{name}"')
         raise InputError(f"{source} could not be loaded: {type(error).__name__}: {error}") from error
     if not hasattr(module, attribute):
         classes = [key for key, value in vars(module).items() if isinstance(value, type)]

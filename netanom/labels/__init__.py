@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from netanom.core.errors import InputError, suggest
+from netanom.core.extras import require
 
 PAPER_DATASETS = (
     "breast_cancer",
@@ -72,11 +72,7 @@ def __getattr__(name: str) -> Any:
 
 def require_torch(job: str) -> None:
     """Say what to install if torch, which `job` needs, is missing."""
-    if find_spec("torch") is None:
-        raise InputError(
-            f"{job} needs the labels extra, and torch is not installed. "
-            'In a clone of netanom, run: pip install ".[labels]"'
-        )
+    require("torch", job)
 
 
 def known_name(name: str, known: Collection[str], kind: str) -> str:

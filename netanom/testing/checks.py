@@ -41,6 +41,8 @@ def _instance(subject: Any, built_in: Mapping[str, str]) -> Any:
         return subject
     try:
         return subject()
+    except InputError:
+        raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{subject.__name__} needs settings, so pass an instance of it: {error}") from error
 

@@ -12,12 +12,11 @@ from netanom.core.seeds import generator
 from netanom.core.units import WEEK_SECONDS
 from netanom.core.words import counted
 from netanom.detectors import DETECTORS
-from netanom.detectors.base import cost_of
 from netanom.experiment.network.inputs import NetworkInputs
 from netanom.ingest.sources.opening import open_synthetic, open_trace
 from netanom.network.routing import Routing
 from netanom.network.targets import Target, direction_matrix, flow_target, victims
-from netanom.network.topology import NetworkOptions, load_routing
+from netanom.network.topology import load_routing
 from netanom.traffic.trace import Trace, Week
 
 CLEAN_WEEKS = 3
@@ -29,8 +28,6 @@ NO_CHAFF = "no chaff"
 
 _VICTIMS = 1 / 3
 """The share of victims in a sample of targets."""
-_QUICK_FIT = 0.04
-"""A detector is quick if it expects to fit a window of Abilene in under this many seconds."""
 
 
 class Attack(NamedTuple):
@@ -56,12 +53,7 @@ def _loud_and_quiet(name: str, scheme: str, settings: dict[str, Any]) -> list[At
 
 def quick_detectors() -> list[str]:
     """The built-in detectors that an assessment takes by default."""
-    abilene, quick = load_routing(NetworkOptions()), []
-    for name in DETECTORS:
-        detector = load_class(name, DETECTORS)()
-        parts = getattr(detector, "retraining", {}).get("committee", 1)
-        quick += [name] * (cost_of(detector, abilene).fit * CLEAN_WEEKS / parts < _QUICK_FIT)
-    return quick
+    return [name for name in DETECTORS if name not in ("antidote", "autoencoder")]
 
 
 class Weeks(NamedTuple):
