@@ -1,22 +1,14 @@
-"""`flow-match` sweeps against the plain scikit-learn PCA loop over the same cells, which always tries a spike."""
+"""`flow-match` sweeps against the plain scikit-learn PCA loop over the same cells."""
 
-import numpy as np
 from harness import real_data
 from sweeps import sweep
 
-
-def against_pca(job, scenario, sample):
-    sweep(f"flow-match, {job}", {**scenario, "detector": {"name": "flow-match"}}, sample, repeats=2)
-
+DETECTOR = {"name": "flow-match"}
 
 if __name__ == "__main__":
-    attack = {"volume": np.linspace(0.05, 0.5, 10).round(2).tolist()}
-    for shape in "spike", "ramp", "sustained":
-        against_pca(f"Abilene, 10 volumes, {shape}", {"attack": attack, "anomaly": {"shape": shape}}, 8)
-    against_pca("Abilene, Boiling Frog, 8 weeks", {"attack": {"growth": 1.05, "weeks": 8}}, 8)
-    data = real_data()
-    traffic = {"files": [str(data / "geant" / "three-weeks-kbps.csv.gz")], "unit": "kbit/s"}
-    network = {"topology": str(data / "geant" / "topology-anonymised.xml")}
-    against_pca("GEANT, measured weeks", {"network": network, "traffic": traffic}, 24)
-    network = {"topology": str(data / "formats" / "topology-zoo" / "Surfnet.gml")}
-    against_pca("Surfnet, 200 flows", {"network": network, "attack": {"flows": 200}}, 10)
+    scenario = {"detector": DETECTOR, "attack": {"volume": [0.1, 0.5]}}
+    sweep("flow-match, Abilene, 2 volumes", scenario, sample=8, repeats=1)
+
+    surfnet = {"topology": str(real_data() / "formats" / "topology-zoo" / "Surfnet.gml")}
+    scenario = {"detector": DETECTOR, "network": surfnet, "attack": {"flows": 20}}
+    sweep("flow-match, Surfnet, 20 flows", scenario, sample=10, repeats=1)

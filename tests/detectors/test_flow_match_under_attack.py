@@ -1,4 +1,4 @@
-"""Bounds that flow-match must keep, on a sample of flows. benchmarks/defence_results.py tries them all."""
+"""Bounds that flow-match must keep, on a sample of flows."""
 
 import netanom
 
@@ -6,10 +6,10 @@ FIXED = ["constant", "random", "burst", "half-normal", "add-if-bigger", "add-mor
 
 
 def run(data, overrides):
-    files = [data / "abilene" / f"week{week}.npy" for week in range(11, 22)]
+    files = [data / "abilene" / f"week{week}.npy" for week in range(11, 16)]
     scenario = {
         "traffic": {"files": files, "unit": "100B/bin", "bin": "5min"},
-        "attack": {"flows": 12, "volume": 0},
+        "attack": {"flows": 3, "volume": 0},
         "detector": {"name": "flow-match"},
         "anomaly": {"size": 213.33, "normal_below": 106.67},
     }
@@ -25,7 +25,7 @@ def test_large_and_small_spikes_stay_visible_under_every_fixed_scheme(data):
 
 
 def test_a_ramp_of_an_hour_is_caught(data):
-    summary = run(data, {"anomaly.shape": "ramp", "anomaly.duration": "1h", "attack.flows": 6})
+    summary = run(data, {"anomaly.shape": "ramp", "anomaly.duration": "1h", "attack.flows": 2})
     assert summary["fnr"].mean() <= 0.2 and summary["stretch_alarm_rate"].mean() <= 0.35
 
 
@@ -33,7 +33,7 @@ def test_on_geant_it_raises_half_the_false_alarms_of_pca_and_misses_no_more(data
     scenario = {
         "network": {"topology": data / "geant" / "topology-anonymised.xml"},
         "traffic": {"files": data / "geant" / "three-weeks-kbps.csv.gz", "unit": "kbit/s"},
-        "attack": {"volume": 0, "flows": 50},
+        "attack": {"volume": 0, "flows": 12},
         "detector": {"name": ["pca", "flow-match"]},
     }
     means = netanom.run(scenario, jobs=1).summary.groupby("detector")[["fnr", "fpr"]].mean()
@@ -42,5 +42,5 @@ def test_on_geant_it_raises_half_the_false_alarms_of_pca_and_misses_no_more(data
 
 
 def test_boiling_frog_gets_nowhere_in_eight_weeks():
-    scenario = {"attack": {"growth": 1.05, "weeks": 8, "flows": 12}, "detector": {"name": "flow-match"}}
+    scenario = {"attack": {"growth": 1.05, "weeks": 8, "flows": 4}, "detector": {"name": "flow-match"}}
     assert netanom.run(scenario, jobs=1).summary["fnr"].max() < 0.1

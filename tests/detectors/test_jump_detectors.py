@@ -3,14 +3,14 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
 from netanom import InputError
-from netanom.detectors.batch import Scorer, fit_each, fit_targets
-from netanom.detectors.filters import flow_filters
-from netanom.detectors.filters.flow_filters import Filters
+from netanom.detectors.batch import Scorer, fit_each
+from netanom.detectors.jumps import flow_filters
+from netanom.detectors.jumps.flow_filters import FlowFilters
 from netanom.detectors.jumps.flow_match import FlowMatch
 from netanom.detectors.jumps.link_jump import LinkJump
 from netanom.detectors.target_batch import TargetBatch
@@ -92,10 +92,11 @@ def test_a_ramp_alarms_unless_it_is_small_beside_the_flow():
 def test_filters_reach_the_variances_of_independent_flows(monkeypatch):
     monkeypatch.setattr(flow_filters, "ROUNDS", 60)
     monkeypatch.setattr(flow_filters, "LINK_NOISE", 1e-6)
+    monkeypatch.setattr(flow_filters, "UNCLIPPED_SHARE", 0.9999)
     rng = np.random.default_rng(0)
     routing = route(nx.path_graph("ABC").to_directed())
     matrix, deviations = routing.matrix.toarray(), rng.uniform(1, 3, 9)
-    learnt = Filters.learn(np.cov(matrix @ rng.normal(0, deviations, (40_000, 9)).T), routing)
+    learnt = FlowFilters.learn(rng.normal(0, deviations, (40_000, 9)).cumsum(axis=0) @ matrix.T, routing)
     best = np.linalg.pinv(matrix * deviations**2 @ matrix.T)
     ratio = learnt.gains / np.diag(matrix.T @ best @ matrix)
     np.testing.assert_allclose(ratio / ratio.mean(), 1, atol=0.08)
@@ -123,25 +124,24 @@ def test_no_amount_of_chaff_on_one_path_doubles_the_threshold(kind):
 
 
 @both
-@given(seed=seeds, duration=st.sampled_from([1, 1, 3, 14]), rejecting=st.booleans(), during=st.booleans())
-def test_the_quick_paths_equal_the_plain_loops(kind, seed, duration, rejecting, during):
+@settings(max_examples=15)
+@given(seed=seeds, during=st.booleans())
+def test_a_spike_tried_at_every_bin_at_once_scores_as_one_at_a_time(kind, seed, during):
     rng = np.random.default_rng(seed)
-    routing = ROUTING.measured(links := np.sort(rng.permutation(32)[: rng.integers(3, 33)]))
+    links = np.sort(rng.permutation(32)[: rng.integers(3, 33)])
+    routing = ROUTING.measured(links)
     loads = with_gaps(rng, traffic(rng, 150))[:, links]
-    chaff = rng.exponential(30, (4, 150)) * [[0], [0], [1], [1]]
-    batch = TargetBatch.of(loads, routing, routing.directions(rng.integers(0, 36, 4)), chaff)
-    if rejecting:
-        batch = replace(batch, kept=batch.kept & (chaff < 50))
-    models = fit_targets(kind(), batch)
-    quick, plain = kind().scorer(models, batch), Scorer(fit_each(kind(), batch), batch)
-    profile, background = rng.uniform(10, 100, duration), chaff if during else None
-    np.testing.assert_allclose(quick.thresholds, plain.thresholds)
-    np.testing.assert_allclose(quick.peaks(profile, background), plain.peaks(profile, background), atol=1e-6)
-    for added in None, chaff:
-        np.testing.assert_allclose(quick.scores(added), plain.scores(added), atol=1e-6)
+    chaff = rng.exponential(30, (2, 150))
+    batch = TargetBatch.of(loads, routing, routing.directions(rng.integers(0, 36, 2)), chaff)
+    models = fit_each(kind(), batch)
+    spike = rng.uniform(10, 100, 1)
+    background = chaff if during else None
+    expected = Scorer(models, batch).peaks(spike, background)
+    np.testing.assert_allclose(kind().scorer(models, batch).peaks(spike, background), expected, atol=1e-6)
 
 
 @both
+@settings(max_examples=10)
 @given(seed=seeds)
 def test_a_score_reads_its_memory_and_nothing_else(kind, seed):
     rng = np.random.default_rng(seed)

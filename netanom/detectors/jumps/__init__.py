@@ -1,1 +1,1 @@
-"""Detectors that compare a bin with the few before it."""
+"""Detectors that compare a bin with the few bins before it: `link-jump` and `flow-match`."""

@@ -6,9 +6,7 @@ import numpy as np
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
-from netanom.detectors.base import Cost
 from netanom.detectors.subspace.base import Subspace
-from netanom.network.routing import Routing
 
 ANGLES = 25
 """The angles that PCA-GRID tries in each plane."""
@@ -36,9 +34,6 @@ class Antidote(Subspace):
 
     threshold: Literal["q", "laplace"] = "laplace"
     """A Laplace law fitted to the training scores by median and MAD, or Jackson and Mudholkar's Q."""
-
-    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
-        return Cost(3e-4 * len(routing.links), 2e-6 * len(routing.links), threads=True)
 
     def _subspace(self, loads: Floats) -> tuple[Floats, Floats]:
         centre = spatial_median(loads)

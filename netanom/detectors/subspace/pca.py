@@ -3,13 +3,12 @@
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
-from netanom.detectors.base import Cost, Detector
+from netanom.detectors.base import Detector
 from netanom.detectors.batch import fit_each
 from netanom.detectors.subspace.base import NOISE, Subspace
 from netanom.detectors.subspace.spectra import leading_components, poisoned_spectra
 from netanom.detectors.subspace.thresholds import laplace_threshold, q_threshold
 from netanom.detectors.target_batch import TargetBatch
-from netanom.network.routing import Routing
 
 
 @dataclass(kw_only=True)
@@ -32,11 +31,6 @@ class PCA(Subspace):
         mean = loads.mean(axis=0)
         centred = loads - mean
         return mean, leading_components(centred.T @ centred, self.components)
-
-    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
-        """With rejection each target needs an eigensolver of its own."""
-        links = len(routing.links) / 54
-        return Cost(2e-4 * links**2 if rejecting else 2e-5 * (1 + links), 3e-5 * (1 + links), threads=True)
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
         """Chaff changes the covariance by a term of rank two, so no target needs the whole week again."""
