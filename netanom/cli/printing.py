@@ -1,4 +1,4 @@
-"""What commands share when they print. Nothing is read as markup, so users' text stays text."""
+"""How commands print. Names come from users' files, so every line goes through `show` or `note`."""
 
 import re
 import sys
@@ -21,48 +21,71 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Set a scenario key, such as detector.components=3. Repeatable."),
 ]
 
+LINE_WIDTH = 110
+"""The width to which sentences are wrapped."""
+
+# Control characters, line and paragraph separators, and the marks that change the direction of text.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+def escaped(text: str) -> str:
+    r"""Return text as one line, with an escape sequence for each character that a terminal would obey.
+
+    >>> print(escaped("eth0\nerror: \u202e"))
+    eth0\nerror: \u202e
+    """
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
 
 def printable(text: str) -> str:
-    """Names come from files, and a terminal would obey the control characters in them."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+    """Escape each line of a text."""
+    return "\n".join(map(escaped, text.split("\n")))
 
 
-def note(text: str) -> None:
-    """A line for the person watching, on standard error."""
-    print(printable(text), file=sys.stderr, flush=True)
+def show(*lines: str) -> None:
+    """Print results on standard output. Each argument is exactly one line, whatever it holds."""
+    print("\n".join(map(escaped, lines)))
+
+
+def note(*lines: str) -> None:
+    """Print for the person watching, on standard error. Each argument is exactly one line, whatever it holds."""
+    print("\n".join(map(escaped, lines)), file=sys.stderr, flush=True)
 
 
 def print_table(table: "pd.DataFrame", most: int = 40) -> None:
-    """A table with three decimals, its middle left out beyond `most` rows."""
+    """Print a table with three decimals. Beyond `most` rows, its middle is left out."""
+    # pandas itself escapes the line breaks in cells and headings.
     text = table.to_string(index=False, max_rows=most, min_rows=most, na_rep="", float_format="{:.3f}".format)
-    print(printable(text))
+    show(*text.split("\n"))
 
 
 def print_result(result: "Result") -> None:
-    """A run's findings, its short table and where the rest is."""
+    """Print a run's findings, its short table, and where the rest is."""
     from netanom.report.contents import digest, findings, typed
 
     for sentence in findings(result):
-        print(
-            textwrap.fill(printable(sentence), 110, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
-        )
-    print()
+        text = escaped(sentence)
+        show(*textwrap.wrap(text, LINE_WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
+    show()
     table = digest(result)
     print_table(table.assign(**{name: typed(table[name]) for name in result.swept if name in table}))
-    print()
+    show()
     if result.folder is not None:
         print_places(result.folder)
 
 
 def print_places(folder: Path) -> None:
-    table = "ranking.csv" if (folder / "ranking.csv").exists() else "summary.csv"
+    """Print where a run folder has its main table, its figures and its report."""
+    table = "summary.csv"
+    if (folder / "ranking.csv").exists():
+        table = "ranking.csv"
     for title, name in (("Tables: ", table), ("Figures:", "figures"), ("Report: ", "report.html")):
         if (folder / name).exists():
-            print(title, folder / name)
+            show(f"{title} {folder / name}")
 
 
 def fresh_folder(name: str) -> Path:
-    """A path in runs/ that no other run has or is about to take."""
+    """Return a path in runs/ that no other run has, or is about to take."""
     import secrets
 
     return Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
@@ -70,14 +93,15 @@ def fresh_folder(name: str) -> Path:
 
 @contextmanager
 def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function of (done, total) that shows the time left: as a bar, or in a log as a line a minute."""
+    """Yield a function of (done, total) that shows the time left: as a bar, or in a log file as a line a minute."""
     if not sys.stderr.isatty():
-        yield _log_lines(unit)
+        yield _ProgressLog(unit).update
         return
+
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    columns = BarColumn(), MofNCompleteColumn(), unit, TimeRemainingColumn(), "left"
+    columns = (BarColumn(), MofNCompleteColumn(), unit, TimeRemainingColumn(), "left")
     bar = Progress(*columns, console=Console(stderr=True), transient=True, speed_estimate_period=600)
 
     def update(done: int, total: int) -> None:
@@ -92,16 +116,22 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
         bar.stop()
 
 
-def _log_lines(unit: str) -> Callable[[int, int], None]:
-    marks: list[tuple[float, int]] = []
+class _ProgressLog:
+    """Notes the progress once a minute."""
 
-    def update(done: int, total: int) -> None:
+    def __init__(self, unit: str) -> None:
+        self.unit = unit
+        self.done_at_start: int | None = None
+        self.start = 0.0
+        self.last_line = 0.0
+
+    def update(self, done: int, total: int) -> None:
         now = time.monotonic()
-        if not marks:
-            marks.append((now, done))
-        elif now - marks[-1][0] >= 60 and done > marks[0][1]:
-            marks.append((now, done))
-            left = (now - marks[0][0]) / (done - marks[0][1]) * (total - done)
-            note(f"{done:,} of {total:,} {unit}, about {left / 60:.0f} min left")
-
-    return update
+        if self.done_at_start is None:
+            self.done_at_start = done
+            self.start = now
+            self.last_line = now
+        elif now - self.last_line >= 60 and done > self.done_at_start:
+            self.last_line = now
+            seconds_each = (now - self.start) / (done - self.done_at_start)
+            note(f"{done:,} of {total:,} {self.unit}, about {seconds_each * (total - done) / 60:.0f} min left")

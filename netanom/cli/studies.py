@@ -26,8 +26,8 @@ def run_and_print(start: "Callable[..., Result]", name: str, out: Path | None, a
     folder = out or fresh_folder(name)
     resume = shlex.join(["netanom", *sys.argv[1:], *([] if out else ["--out", str(folder)])])
     try:
-        from netanom.experiment.execution.local import WorkersLost
         from netanom.experiment.execution.runner import RunFailed
+        from netanom.experiment.execution.tasks import WorkersLost
         from netanom.experiment.scenario.sweep import parse_overrides
 
         overrides = parse_overrides(assignments or [])
@@ -35,14 +35,14 @@ def run_and_print(start: "Callable[..., Result]", name: str, out: Path | None, a
             with progress_bar("cells") as progress:
                 result = start(overrides=overrides, out=folder, say=note, progress=progress)
         except WorkersLost as error:
-            note(f"error: {error} To go on, run:\n  {resume}")
+            note(f"error: {error} To go on, run:", f"  {resume}")
             raise typer.Exit(1) from None
         except RunFailed as error:
             if error.result is not None:
                 print_result(error.result)
-            note(f"error: {error}")
+            note(f"error: {error.lines[0]}", *error.lines[1:])
             raise typer.Exit(1) from None
     except KeyboardInterrupt:
-        note(f"Interrupted. Finished tasks are saved; to go on, run:\n  {resume}")
+        note("Interrupted. Finished tasks are saved; to go on, run:", f"  {resume}")
         raise typer.Exit(INTERRUPTED) from None
     print_result(result)

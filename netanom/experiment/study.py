@@ -81,10 +81,8 @@ class Study(ABC):
     """By table, the values that all settings gave to keys whose default depends on other keys."""
     conditions: Mapping[str, Any] = {}
     """What the results hold for, beyond the scenario's keys. It goes into run.json."""
-    seconds: float = float("inf")
-    """A rough guess at the work on one core. Below 4, no process starts, so guess high for unknown code."""
     threadable: bool = False
-    """Whether tasks are short, safe to run side by side, and spend most of their time outside the GIL."""
+    """Whether tasks are short, safe to run in threads side by side, and spend most of their time outside the GIL."""
 
     def __init__(self, settings: Sequence[Setting]) -> None:
         self.settings = settings

@@ -12,6 +12,7 @@ import numpy as np
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
+from netanom.network.ends import Ends
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -79,6 +80,16 @@ class Routing:
         if self.graph is not None:
             return tuple(map(str, end_nodes(self.graph)))
         return tuple(dict.fromkeys(flow.partition(">")[0] for flow in self.flows if ">" in flow))
+
+    @cached_property
+    def flow_ends(self) -> tuple[Ends | None, ...]:
+        """The ends of each flow. A ready matrix may have names without ends, and those are None."""
+        return tuple(map(Ends.parse, self.flows))
+
+    @cached_property
+    def link_ends(self) -> tuple[Ends | None, ...]:
+        """The ends of each link, in the same way."""
+        return tuple(map(Ends.parse, self.links))
 
     @cached_property
     def link_index(self) -> dict[str, int]:

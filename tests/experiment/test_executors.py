@@ -19,6 +19,7 @@ from distributed import Client
 import netanom
 from netanom.experiment.execution import local
 from netanom.experiment.execution.runner import open_study
+from netanom.experiment.execution.tasks import WorkersLost, run_task
 from netanom.experiment.scenario.reading import read_scenario
 
 BIN = Path(sys.executable).parent
@@ -30,6 +31,7 @@ from pace import PAUSE
 class Slow:
     def fit(self, loads, routing):
         time.sleep(float(os.environ.get("PAUSE", PAUSE)))
+        open(os.environ.get("MARK", os.devnull), "w").close()
         self.pca = PCA().fit(loads, routing)
         self.threshold_ = self.pca.threshold_
 
@@ -77,6 +79,8 @@ def start(study, folder, *arguments, pause="0.05"):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_for(lambda: len(list(folder.glob("**/tasks/*/[0-9]*.npz"))) >= 4 or run.poll() is not None)
     assert run.poll() is None
@@ -102,28 +106,57 @@ def test_two_jobs_give_the_same_summary(study, expected, tmp_path):
 def two_cores(monkeypatch):
     """Any run without `jobs` shares its tasks between this process and one other."""
     monkeypatch.setattr(local.joblib, "cpu_count", lambda: 2)
-    monkeypatch.setattr(local, "MOST_SECONDS_IN_SERIES", 0)
+    monkeypatch.setattr(local, "PROCESS_DELAY_SECONDS", 0)
     monkeypatch.setenv("PAUSE", "0.02")
 
 
+def new_workers(before):
+    workers = []
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            if child not in before and "LokyProcess" in " ".join(child.cmdline()):
+                workers.append(child)
+    return workers
+
+
 def test_by_default_this_process_works_beside_the_other(study, expected, two_cores, tmp_path, monkeypatch):
-    here, attempt, tasks = [], local.attempt, len(open_study(read_scenario(study)).tasks())
-    monkeypatch.setattr(local, "attempt", lambda study, task: here.append(task) or attempt(study, task))
-    netanom.run(study, out=tmp_path, report=False)
-    assert (tmp_path / "summary.csv").read_bytes() == expected
-    assert 0 < len(here) < tasks
+    before = psutil.Process().children()
+    here = []
+
+    def run_here(study, number, task):
+        wait_for((tmp_path / "fitted").exists)  # Only the other process can have got that far.
+        here.append(number)
+        return run_task(study, number, task)
+
+    monkeypatch.setenv("MARK", str(tmp_path / "fitted"))
+    monkeypatch.setattr(local, "run_task", run_here)
+    netanom.run(study, out=tmp_path / "out", report=False)
+    assert (tmp_path / "out/summary.csv").read_bytes() == expected
+    assert 0 < len(here) < len(open_study(read_scenario(study)).tasks())
+    assert not new_workers(before)
+
+
+def test_a_short_run_starts_no_process(study, two_cores, monkeypatch):
+    monkeypatch.setattr(local, "PROCESS_DELAY_SECONDS", 600)
+    before = psutil.Process().children()
+    started = []
+    netanom.run(study, {"attack.flows": 2}, progress=lambda done, total: started.extend(new_workers(before)))
+    assert not started
 
 
 @pytest.mark.parametrize("jobs", [None, 2])
 def test_a_worker_that_dies_ends_the_run_which_then_resumes(study, expected, two_cores, tmp_path, jobs):
-    def progress(done, total):
-        for child in psutil.Process().children() if done else ():
-            with suppress(psutil.NoSuchProcess):
-                if child not in before and "LokyProcess" in " ".join(child.cmdline()):
-                    child.kill()
-
     before = psutil.Process().children()
-    with pytest.raises(local.WorkersLost, match="A worker process died"):
+    killed = []
+
+    def progress(done, total):
+        if done and not killed:
+            wait_for(lambda: new_workers(before))
+            killed.extend(new_workers(before))
+            for worker in killed:
+                worker.kill()
+
+    with pytest.raises(WorkersLost, match="A worker process died"):
         netanom.run(study, out=tmp_path, report=False, jobs=jobs, progress=progress)
     netanom.run(study, out=tmp_path, report=False, jobs=1)
     assert (tmp_path / "summary.csv").read_bytes() == expected

@@ -12,60 +12,72 @@ from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_wo
 
 import netanom
 from netanom.core.errors import InputError, WriteError
-from netanom.experiment.execution.local import Done, WorkersLost, attempt, failure, unpack
-from netanom.experiment.study import Study, Task, TaskTables
+from netanom.experiment.execution.tasks import FinishedTask, WorkersLost, failure_table, run_task, unpickle_study
+from netanom.experiment.study import Study, Task
+
+
+def run_on_cluster(
+    study: Study, tasks: Mapping[int, Task], address: str, say: Callable[[str], None]
+) -> Generator[FinishedTask, None, None]:
+    """Run tasks on a cluster, and yield each one as it finishes. Dask repeats the tasks of a worker that is lost.
+
+    Args:
+        study: The study that the tasks belong to.
+        tasks: The tasks to run, by number.
+        address: The address of the Dask scheduler.
+        say: Called with a line for the user if the cluster has no worker yet.
+
+    Raises:
+        InputError: No scheduler answers, or the cluster lacks a package.
+        WorkersLost: The scheduler went away.
+    """
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
+
+    run_id = f"netanom-{secrets.token_hex(8)}"
+    numbers = {f"{run_id}-{number}": number for number in tasks}
+    try:
+        client.register_plugin(_SharedStudy(study), name=run_id)
+        if not client.nthreads():
+            say(f"Waiting for a worker. Start one with: dask worker {address}")
+        futures = client.map(_run_on_worker, list(tasks), list(tasks.values()), run_id=run_id, key=list(numbers))
+        for future in as_completed(futures, loop=client.loop):
+            try:
+                finished = future.result()
+            except KilledWorker as error:
+                number = numbers[future.key]
+                finished = FinishedTask(number, failure_table(tasks[number], error))
+            future.release()
+            yield finished
+    except WriteError:
+        raise
+    except ImportError as error:
+        message = f"The cluster lacks a package: {error}. Install it on the scheduler and the workers."
+        raise InputError(message) from None
+    except (CancelledError, OSError) as error:
+        raise WorkersLost(f"The scheduler at {address} went away.") from error
+    finally:
+        with suppress(Exception):  # The scheduler may be gone.
+            client.unregister_worker_plugin(run_id)
+        client.close(timeout=1)
 
 
 class _SharedStudy(WorkerPlugin):
-    """The study. The scheduler hands it to each worker once, also to those that join later."""
+    """Carries the study. The scheduler hands a plug-in to each worker once, also to those that join later."""
 
     def __init__(self, study: Study) -> None:
-        self.data, self.version = cloudpickle.dumps(study), netanom.__version__
+        self.pickled_study = cloudpickle.dumps(study)
+        self.version = netanom.__version__
 
     @cached_property
     def study(self) -> Study:
         if self.version != netanom.__version__:
             raise InputError(f"A worker has netanom {netanom.__version__}. Install {self.version} on all of them.")
-        return unpack(self.data)
+        return unpickle_study(self.pickled_study)
 
 
-def _work(task: Task, name: str) -> TaskTables:
-    shared: Any = get_worker().plugins[name]
-    return attempt(shared.study, task)
-
-
-def run_on_cluster(
-    study: Study, tasks: Mapping[int, Task], address: str, say: Callable[[str], None]
-) -> Generator[Done, None, None]:
-    """Dask runs again what a lost worker was doing."""
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
-    name = f"netanom-{secrets.token_hex(8)}"
-    try:
-        client.register_plugin(_SharedStudy(study), name=name)
-        if not client.nthreads():
-            say(f"Waiting for a worker. Start one with: dask worker {address}")
-        futures = client.map(_work, list(tasks.values()), name=name, key=[f"{name}-{number}" for number in tasks])
-        numbers = {future.key: number for future, number in zip(futures, tasks, strict=True)}
-        for future in as_completed(futures, loop=client.loop):
-            number = numbers[future.key]
-            try:
-                part = future.result()
-            except KilledWorker as error:
-                part = failure(tasks[number], error)
-            future.release()
-            yield Done(number, part)
-    except WriteError:
-        raise
-    except ImportError as error:
-        raise InputError(
-            f"The cluster lacks a package: {error}. Install it on the scheduler and the workers."
-        ) from None
-    except (CancelledError, OSError) as error:
-        raise WorkersLost(f"The scheduler at {address} went away.") from error
-    finally:
-        with suppress(Exception):
-            client.unregister_worker_plugin(name)
-        client.close(timeout=1)
+def _run_on_worker(number: int, task: Task, run_id: str) -> FinishedTask:
+    shared: Any = get_worker().plugins[run_id]
+    return run_task(shared.study, number, task)

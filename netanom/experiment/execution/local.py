@@ -1,177 +1,186 @@
-"""Where tasks run: in this process, in threads, or in worker processes. Results do not depend on which."""
+"""The pool of workers on this machine. Results do not depend on which worker runs a task.
+
+All workers take tasks from one queue. The calling thread is the first of them, and every other core has a helper
+thread. Starting a process costs seconds, as it must load the libraries and draw the traffic again. So a helper
+starts one only when the run has lasted long enough, and from then on passes its tasks to it. Until then it runs
+tasks itself if the study is `threadable`, and otherwise waits.
+
+Neither kind of worker would do alone: processes make a sweep of half a second several times slower, and threads
+give a plug-in in pure Python no more than one core.
+"""
 
 import os
 import signal
-import tempfile
 import threading
 import time
-import traceback
 from collections import deque
-from collections.abc import Generator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import suppress
-from functools import lru_cache
-from pathlib import Path
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import BrokenExecutor, CancelledError, wait
+from multiprocessing import resource_tracker
 from queue import SimpleQueue
-from typing import NamedTuple
+from typing import Any
 
 import cloudpickle
 import joblib
-import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
-from joblib.externals.loky.process_executor import TerminatedWorkerError
-from threadpoolctl import threadpool_limits
 
-from netanom.core.errors import InputError, WriteError
-from netanom.core.plugins import INSTALLED
-from netanom.experiment.study import Study, Task, TaskTables, join_parts
-from netanom.files.output import temporary_space
+from netanom.experiment.execution.tasks import FinishedTask, WorkersLost, run_task, unpickle_study
+from netanom.experiment.study import Study, Task
 
-MOST_SECONDS_IN_SERIES = 4.0
-"""With less work than this, starting processes costs more than it saves."""
-MOST_SECONDS_IN_THREADS = 20.0
-"""Threads start at once, but the GIL keeps them from using more than a few cores."""
-FEW_CORES = 4
-"""The most threads. With more processes than this, the first has enough to do in sending and saving tasks."""
+MAX_THREADS = 4
+"""The most threads that run tasks at once. With more, they would mostly wait for Python's global lock (the GIL)."""
 
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")} | {
-    "VECLIB_MAXIMUM_THREADS": "1"
+PROCESS_DELAY_SECONDS = 1.0
+"""How long a run lasts before idle cores get a process. Shorter runs would end before the process had loaded."""
+
+THREADED_PROCESS_DELAY_SECONDS = 10.0
+"""The same where threads already use the cores. A process is about a quarter faster than a thread, and takes two or
+three seconds to start, so it needs about this long to pay for itself."""
+
+_THREAD_LIMITS = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "BLIS_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "NUMEXPR_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
 }
 
 
-class Done(NamedTuple):
-    number: int
-    part: TaskTables
-    """With a `failures` table if any cell failed."""
+def run_locally(study: Study, tasks: Mapping[int, Task], jobs: int | None) -> Generator[FinishedTask, None, None]:
+    """Run tasks on this machine, and yield each one as it finishes.
 
+    Args:
+        study: The study that the tasks belong to.
+        tasks: The tasks to run, by number.
+        jobs: None uses every core, as described above. 1 uses the calling thread alone. Any other number starts
+            that many processes at once (-1 for all cores) and runs no task in this one.
 
-class WorkersLost(RuntimeError):
-    """The processes or the cluster went away. The tasks that finished are saved."""
+    Raises:
+        WorkersLost: A worker process died.
+    """
+    workers = jobs
+    if workers is None or workers == -1:
+        workers = joblib.cpu_count()
+    workers = min(workers, len(tasks))
+    caller_works = jobs is None or workers == 1
 
-
-def attempt(study: Study, task: Task) -> TaskTables:
-    """Run a task. If it fails, its cells run one by one, so that only those at fault are lost."""
+    pool = _Pool(study, tasks)
     try:
-        return study.run(task)
-    except WriteError:
-        raise  # A full disk is no fault of a cell.
-    except (Exception, SystemExit) as error:
-        if task.cells == 1:
-            return failure(task, error)
-    cells = [Task((s,), range(m, m + 1), task.repeat) for s in task.settings for m in task.members]
-    return join_parts([attempt(study, cell) for cell in cells])
-
-
-def failure(task: Task, error: BaseException) -> TaskTables:
-    """A row for each cell of a task that failed."""
-    bad_input = isinstance(error, InputError)
-    message = str(error) if bad_input else f"{type(error).__name__}: {error}{_place(error)}"
-    columns = {
-        "setting": np.repeat(task.settings, len(task.members)),
-        "member": np.tile(task.members, len(task.settings)),
-        "repeat": np.full(task.cells, task.repeat),
-        "error": np.full(task.cells, message),
-        "bad_input": np.full(task.cells, bad_input),
-    }
-    return {"failures": columns}
-
-
-def _place(error: BaseException) -> str:
-    """The line of the user's own code that raised it, or else the line that did."""
-    while type(error.__cause__) is type(error):  # SimPy raises a copy.
-        error = error.__cause__ or error
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(INSTALLED)]
-    return "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in (theirs or frames)[-1:])
-
-
-def run_locally(study: Study, tasks: Mapping[int, Task], jobs: int | None) -> Generator[Done, None, None]:
-    """Run the tasks in `jobs` processes. Without `jobs`, the study's `seconds` and `threadable` decide."""
-    workers = min(len(tasks), joblib.cpu_count() if jobs is None or jobs < 0 else jobs)
-    if workers > 1 and jobs is None and study.threadable and study.seconds < MOST_SECONDS_IN_THREADS:
-        return _run_in_threads(study, tasks, min(workers, FEW_CORES))
-    if workers > 1 and (jobs is not None or study.seconds >= MOST_SECONDS_IN_SERIES):
-        return _run_in_processes(study, tasks, workers, here=jobs is None and workers <= FEW_CORES)
-    return (_run_task(study, number, task) for number, task in tasks.items())
-
-
-def _run_in_threads(study: Study, tasks: Mapping[int, Task], threads: int) -> Generator[Done, None, None]:
-    """An interruption waits for the tasks in hand, which joblib's threads do not: BLAS can hang if left running."""
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for future in as_completed([pool.submit(_run_task, study, number, task) for number, task in tasks.items()]):
-            yield future.result()
+        if not caller_works:
+            pool.start_helpers(workers, process_delay=0)
+        elif study.threadable:
+            pool.start_helpers(workers - 1, THREADED_PROCESS_DELAY_SECONDS, threads=MAX_THREADS - 1)
+        else:
+            pool.start_helpers(workers - 1, PROCESS_DELAY_SECONDS)
+        for _ in tasks:
+            if caller_works and pool.finished.empty():
+                pool.run_next(pool.run_here)
+            finished = pool.finished.get()
+            if isinstance(finished, BaseException):
+                raise finished
+            yield finished
+    except BrokenExecutor:
+        raise WorkersLost("A worker process died, perhaps for want of memory. Try fewer --jobs.") from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.stop()
 
 
-def _run_in_processes(study: Study, tasks: Mapping[int, Task], workers: int, here: bool) -> Generator[Done, None, None]:
-    """With `here`, this process is one of the workers: it begins while the others load, and saves the memory of one."""
-    waiting, finished, others = deque(tasks.items()), SimpleQueue[Future[Done]](), workers - here
+class _Pool:
+    """The tasks that wait, the tasks that have finished, and the helper threads."""
 
-    def take() -> tuple[int, Task] | None:
-        with suppress(IndexError):
-            return waiting.popleft()
-        return None
+    def __init__(self, study: Study, tasks: Mapping[int, Task]) -> None:
+        self.study = study
+        self.waiting = deque(tasks.items())
+        self.finished: SimpleQueue[FinishedTask | BaseException] = SimpleQueue()
+        self.stopping = threading.Event()
+        self.helpers: list[threading.Thread] = []
 
-    def send(previous: Future[Done] | None = None) -> None:
-        """As a task ends, the pool's own thread sends the next, so no worker waits for this one."""
-        if previous:
-            finished.put(previous)
-        if following := take():
-            try:
-                pool.submit(_run_in_worker, pickled, *following).add_done_callback(send)
-            except RuntimeError as error:  # The pool is broken or shut down.
-                finished.put(failed := Future[Done]())
-                failed.set_exception(error)
+    def run_here(self, number: int, task: Task) -> FinishedTask:
+        return run_task(self.study, number, task)
 
-    with tempfile.TemporaryDirectory(prefix="netanom-") as folder:
-        pickled = Path(folder, "study.pickle")
-        with temporary_space():
-            pickled.write_bytes(cloudpickle.dumps(study))
-        pool = ProcessPoolExecutor(others, initializer=_set_up_worker, initargs=(os.getpid(),), env=_ONE_THREAD)
+    def run_next(self, run: Callable[[int, Task], FinishedTask]) -> None:
+        """Take the next task, if there is one, and pass it to `run`."""
         try:
-            for _ in range(others if len(tasks) < 10 * workers else 2 * others):
-                send()
-            for _ in tasks:
-                own = take() if here and finished.empty() else None
-                yield _run_task(study, *own) if own else finished.get().result()
-        except TerminatedWorkerError:
-            raise WorkersLost("A worker process died, perhaps for want of memory. Try fewer --jobs.") from None
+            number, task = self.waiting.popleft()
+        except IndexError:
+            return
+        self.finished.put(run(number, task))
+
+    def start_helpers(self, count: int, process_delay: float, threads: int = 0) -> None:
+        """Start `count` helpers, of which the first `threads` run tasks themselves for `process_delay` seconds."""
+        if count < 1:
+            return
+        pickled_study = cloudpickle.dumps(self.study)  # Now, because running tasks change the study's caches.
+        for index in range(count):
+            helper = threading.Thread(target=self._help, args=(pickled_study, process_delay, index < threads))
+            helper.start()
+            self.helpers.append(helper)
+
+    def stop(self) -> None:
+        """End the processes at once, and wait for the tasks that threads are running: BLAS may hang otherwise."""
+        self.waiting.clear()
+        self.stopping.set()
+        for helper in self.helpers:
+            helper.join()
+
+    def _help(self, pickled_study: bytes, process_delay: float, runs_tasks: bool) -> None:
+        try:
+            if runs_tasks:
+                deadline = time.monotonic() + process_delay
+                while self.waiting and time.monotonic() < deadline:
+                    self.run_next(self.run_here)
+            else:
+                self.stopping.wait(process_delay)
+            if self.waiting:
+                self._feed_process(pickled_study)
+        except BaseException as error:
+            self.finished.put(error)
+
+    def _feed_process(self, pickled_study: bytes) -> None:
+        """Start a worker process, and pass it tasks until none is left."""
+        process = ProcessPoolExecutor(max_workers=1, env=_THREAD_LIMITS)
+        if os.name == "posix":
+            # The process inherits this thread's blocked signals, so Ctrl-C prints no traceback there even while it
+            # loads. Python's resource tracker unblocks them when it starts, so it has to start first.
+            resource_tracker.ensure_running()
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+        def call(function: Callable[..., Any], *arguments: Any) -> Any:
+            future = process.submit(function, *arguments)
+            while wait([future], timeout=0.05).not_done:
+                if self.stopping.is_set():
+                    raise CancelledError
+            return future.result()
+
+        try:
+            # It takes no task until it has loaded, so the end of a short run never waits for it.
+            call(_set_up_process, pickled_study, os.getpid())
+            while self.waiting:
+                self.run_next(lambda number, task: call(_run_in_process, number, task))
         except BaseException:
-            pool.shutdown(kill_workers=True)
+            process.shutdown(kill_workers=True)
             raise
-        finally:
-            pool.shutdown()
+        process.shutdown()
 
 
-def _set_up_worker(parent: int) -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+_study_of_process: Study
+"""In a worker process, the study whose tasks it runs."""
 
 
-def unpack(pickled: bytes) -> Study:
-    """A study on a worker, which from then on holds BLAS to one thread."""
-    study = cloudpickle.loads(pickled)
-    threadpool_limits(1)
-    return study
+def _set_up_process(pickled_study: bytes, parent_id: int) -> None:
+    global _study_of_process
+    threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
+    _study_of_process = unpickle_study(pickled_study)
 
 
-@lru_cache(maxsize=1)
-def _study_in(pickled: Path) -> Study:
-    return unpack(pickled.read_bytes())
+def _exit_with_parent(parent_id: int) -> None:
+    """A parent that is killed cannot end its workers, so each looks out for that itself."""
+    while os.getppid() == parent_id:
+        time.sleep(0.2)
+    os._exit(1)
 
 
-def _run_in_worker(pickled: Path, number: int, task: Task) -> Done:
-    return _run_task(_study_in(pickled), number, task)
-
-
-def _run_task(study: Study, number: int, task: Task) -> Done:
-    return Done(number, attempt(study, task))
+def _run_in_process(number: int, task: Task) -> FinishedTask:
+    return run_task(_study_of_process, number, task)

@@ -14,8 +14,9 @@ from threadpoolctl import threadpool_limits
 from netanom.core.errors import InputError
 from netanom.core.paths import without_folders
 from netanom.core.words import counted
-from netanom.experiment.execution.local import Done, run_locally
+from netanom.experiment.execution.local import run_locally
 from netanom.experiment.execution.resume import same_tables, tasks_to_check
+from netanom.experiment.execution.tasks import FinishedTask
 from netanom.experiment.scenario.reading import RawScenario
 from netanom.experiment.scenario.sweep import expand, with_values
 from netanom.experiment.scenario.validation import respelled
@@ -35,6 +36,7 @@ class RunFailed(RuntimeError):
             place = ", ".join(f"{key} = {value}" for key, value in cells.iloc[0].drop("error").dropna().items())
             others = f" and {len(cells) - 1:,} more" if len(cells) > 1 else ""
             lines.append(f"  {place}{others}: {error}")
+        self.lines = lines
         super().__init__("\n".join(lines))
 
 
@@ -55,7 +57,7 @@ class Execution:
         if self.scheduler is not None and find_spec("distributed") is None:
             raise InputError('A scheduler needs Dask. In a clone of netanom, run: pip install ".[cluster]"')
 
-    def start(self, study: Study, tasks: Mapping[int, Task]) -> Generator[Done, None, None]:
+    def start(self, study: Study, tasks: Mapping[int, Task]) -> Generator[FinishedTask, None, None]:
         if self.scheduler is None or not tasks:
             return run_locally(study, tasks, self.jobs)
         from netanom.experiment.execution.cluster import run_on_cluster

@@ -29,10 +29,11 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     {'detector.components': 3, 'detector.name': ['pca', 'antidote'], 'retraining.every': '1d'}
     """
     overrides = {}
-    for assignment in assignments:
+    for number, assignment in enumerate(assignments, start=1):
         key, equals, text = assignment.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f'--set "{assignment}": write KEY=VALUE, such as detector.components=3.')
+        if not equals or not re.fullmatch(r"[\w. -]+", key.strip()):
+            # The text is not repeated, as it may be a password that a space has parted from its key.
+            raise InputError(f"--set number {number} is not KEY=VALUE. Write it like detector.components=3.")
         overrides[key.strip()] = _parse_value(text.strip()) if text.strip() else None
     return overrides
 
@@ -84,7 +85,8 @@ def expand(scenario: Mapping[str, Any], schema: type[Scenario], folder: Path = P
     columns = _columns(list(axes), schema.columns)
 
     settings: dict[tuple[Any, ...], Setting] = {}
-    for choice in itertools.product(*(zip(_labels(values), values, strict=True) for values in axes.values())):
+    labelled = [zip(_labels(values, schema.may_name_file(key)), values, strict=True) for key, values in axes.items()]
+    for choice in itertools.product(*labelled):
         chosen = dict(zip(axes, choice, strict=True))
         config = validated(with_values(scenario, {".".join(k): v for k, (_, v) in chosen.items()}), schema, folder)
         labels = {key: label if _applies(config, key) else None for key, (label, _) in chosen.items()}
@@ -102,9 +104,9 @@ def _columns(keys: list[Key], reserved: Mapping[str, str]) -> dict[Key, str]:
     return {key: word if own[key] else "_".join(key) for key, word in words.items()}
 
 
-def _labels(values: list[Any]) -> list[Any]:
+def _labels(values: list[Any], may_name_file: bool) -> list[Any]:
     """What tables show for each value. Two objects of one class, or two files of one name, are numbered."""
-    labels = [label_of(value) for value in values]
+    labels = [value if isinstance(value, str) and not may_name_file else label_of(value) for value in values]
     return [
         f"{label} {labels[:place].count(label) + 1}" if label is not value and labels.count(label) > 1 else label
         for place, (label, value) in enumerate(zip(labels, values, strict=True))

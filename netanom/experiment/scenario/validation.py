@@ -1,7 +1,6 @@
 """A scenario against its schema: the spelling of its keys and words, and what is said when one is wrong."""
 
 import dataclasses
-import re
 import types
 import typing
 from collections.abc import Collection, Mapping
@@ -116,7 +115,7 @@ def validated(scenario: Mapping[str, Any], schema: type[Schema], folder: Path) -
             dict.fromkeys(e["msg"].removeprefix("Input should be ") for e in errors if e["input"] is error["input"])
         )
         verb = "it should be " if error["msg"].startswith("Input should be ") else ""
-        shown = re.sub(r"[^\s/'\"]+:[^\s]*@", "...@", repr(error["input"]))  # An address may hold a password.
+        shown = repr(error["input"])
         raise InputError(f"{key} is {shown}, but {verb}{demands[0].lower()}{demands[1:]}.") from None
 
 

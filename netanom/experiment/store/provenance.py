@@ -18,6 +18,7 @@ from pydantic import BaseModel
 
 import netanom
 from netanom.core.paths import portable, without_folders
+from netanom.core.section import Section
 from netanom.experiment.scenario.reading import RawScenario
 from netanom.experiment.scenario.schema import PluginConfig, label_of
 from netanom.experiment.store.folder import FORMAT
@@ -48,12 +49,12 @@ def record_of(scenario: RawScenario, study: Study) -> dict[str, Any]:
         "name": scenario.name,
         "kind": study.kind,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "scenario": _portable(written, scenario.folder),
-        "defaults": _portable(dict(sorted(plugins.items())), scenario.folder),
+        "scenario": _portable(written, scenario.folder, study.schema),
+        "defaults": _portable(dict(sorted(plugins.items())), scenario.folder, Section),
         "swept": list(first.swept),
         "inputs": _hashes(study, scenario.folder),
         "libraries": libraries,
-        "notes": [without_folders(note, study.files) for note in (*study.notes, *scenario.notes)],
+        "notes": [without_folders(note, study.files, only_local=True) for note in (*study.notes, *scenario.notes)],
         **({"conditions": dict(study.conditions)} if study.conditions else {}),
     }
 
@@ -102,13 +103,15 @@ def _plain(value: Any) -> Any:
     return f"<{label_of(value)} {hashlib.sha256(cloudpickle.dumps(value)).hexdigest()[:16]}>"
 
 
-def _portable(value: Any, home: Path) -> Any:
-    """JSON with no absolute path in it."""
+def _portable(value: Any, home: Path, schema: type[Section], key: tuple[str, ...] = ()) -> Any:
+    """Shorten the absolute paths in the JSON under `key`, in those keys that the schema allows to name a file."""
     if isinstance(value, dict):
-        return {key: _portable(item, home) for key, item in value.items()}
+        return {word: _portable(item, home, schema, (*key, word)) for word, item in value.items()}
     if isinstance(value, list):
-        return [_portable(item, home) for item in value]
-    return portable(value, home) if isinstance(value, str) else value
+        return [_portable(item, home, schema, key) for item in value]
+    if isinstance(value, str) and schema.may_name_file(key):
+        return portable(value, home)
+    return value
 
 
 def _hashes(study: Study, folder: Path) -> dict[str, str]:
