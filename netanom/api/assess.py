@@ -1,17 +1,20 @@
 """Ranking detectors from Python."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from netanom.api.run import draw_report
 from netanom.detectors import DETECTORS
-from netanom.experiment.assess.protocol import quick_detectors
 from netanom.experiment.assess.study import AssessStudy
 from netanom.experiment.execution.runner import Execution, overridden, run_study
 from netanom.experiment.scenario.reading import RawScenario
 from netanom.experiment.store.result import Result
+
+DEFAULT_DETECTORS = ("flow-guard", "daily-profile", "link-limit", "holt-winters", "ewma", "pca")
+"""The other built-in detectors are slow, and `full` adds them."""
 
 
 def assess(
@@ -19,6 +22,7 @@ def assess(
     traffic: Any = None,
     topology: Any = None,
     *,
+    schemes: Any = None,
     unit: str | None = None,
     bin: str | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -33,10 +37,11 @@ def assess(
     """Rank detectors by the flood that passes them unnoticed, at one alarm rate, before and after poisoning.
 
     Args:
-        detectors: A name, "my_file.py:MyDetector" or an object, or a list of them; by default the quick built-in ones.
-        traffic: Flows or link loads: a path, an array or a DataFrame, or a list of them. Seven weeks are enough.
-            By default, synthetic weeks that drift.
+        detectors: A name, "my_file.py:MyDetector" or an object, or a list of them; by default `DEFAULT_DETECTORS`.
+        traffic: Flows or link loads: a path, an array or a DataFrame, or a list of them. Eight weeks allow every
+            campaign, and three the shortest. By default, synthetic weeks that drift.
         topology: A bundled name, a file or a networkx graph; by default Abilene.
+        schemes: Chaff schemes to try beside the standard ones, named as the detectors are.
         unit: The unit of the traffic, such as "Mbit/s", where its files do not say.
         bin: The length of a bin, such as "5min", where the files have no times.
         overrides: Values by dotted key, as `--set` gives them, such as {"attack.flows": 20}.
@@ -44,27 +49,42 @@ def assess(
         out, report, jobs, scheduler, say, progress: As for `run`.
 
     Returns:
-        The tables. `ranking` has a row for each detector and number of poisoned weeks, the best detector first.
+        The tables, each with the best detector first. `overall` has a row for each detector, and `ranking` one for
+        each detector and number of poisoned weeks.
 
     >>> result = assess(["pca", "link-limit"], overrides={"attack.flows": 2, "repeats": 1})
     >>> result.ranking["weeks"].tolist()
-    [0, 1, 3, 0, 1, 3]
+    [0, 1, 3, 6, 0, 1, 3, 6]
     """
-    notes = []
-    if detectors is None or (isinstance(detectors, Sequence) and not len(detectors)):
-        detectors = list(DETECTORS) if full else quick_detectors()
-        if not full:
-            slow = " and ".join(name for name in DETECTORS if name not in detectors)
-            notes.append(f"The detectors are the quick built-in ones; --full adds {slow}.")
-        elif find_spec("torch") is None:
-            detectors.remove("autoencoder")
-            notes.append("autoencoder is left out, as torch is not installed.")
-    given = {"traffic.files": traffic, "network.topology": topology, "traffic.unit": unit, "traffic.bin": bin}
-    keys = {key: value for key, value in given.items() if value is not None}
-    keys |= {"detector.name": detectors, "attack.adaptive": full}
-    overrides = overrides or {}
-    raw = RawScenario("assess", keys, notes=() if "detector.name" in overrides else notes)
-    execution, folder = Execution(jobs, scheduler, say, progress), None if out is None else Path(out).expanduser()
-    return run_study(
-        overridden(raw, overrides, AssessStudy), execution, folder, draw_report if report else None, AssessStudy
-    )
+    notes: list[str] = []
+    if detectors is None or (isinstance(detectors, Sequence) and len(detectors) == 0):
+        detectors, notes = _built_in_detectors(full)
+    arguments = {
+        "traffic.files": traffic,
+        "network.topology": topology,
+        "traffic.unit": unit,
+        "traffic.bin": bin,
+        "detector.name": detectors,
+        "attack.scheme": schemes,
+        "attack.adaptive": full,
+    }
+    keys = {key: value for key, value in arguments.items() if value is not None}
+    scenario = overridden(RawScenario("assess", keys), overrides or {}, AssessStudy)
+    if "detector.name" not in (overrides or {}):
+        scenario = replace(scenario, notes=notes)
+
+    execution = Execution(jobs, scheduler, say, progress)
+    folder = None if out is None else Path(out).expanduser()
+    draw = draw_report if report else None
+    return run_study(scenario, execution, folder, draw, AssessStudy)
+
+
+def _built_in_detectors(full: bool) -> tuple[list[str], list[str]]:
+    """The detectors to rank where none are named, and notes on those that are left out."""
+    if not full:
+        others = ", ".join(name for name in DETECTORS if name not in DEFAULT_DETECTORS)
+        return list(DEFAULT_DETECTORS), [f"The detectors are the quick built-in ones; --full adds {others}."]
+    if find_spec("torch") is None:
+        note = 'autoencoder is left out, as it needs the labels extra: pip install ".[labels]"'
+        return [name for name in DETECTORS if name != "autoencoder"], [note]
+    return list(DETECTORS), []

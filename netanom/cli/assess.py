@@ -1,6 +1,7 @@
 """`netanom assess`."""
 
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 import typer
 
@@ -19,6 +20,10 @@ def command(
         typer.Option(metavar="FILE", help="Flows or link loads, or a quoted glob; by default synthetic weeks."),
     ] = None,
     topology: Annotated[str | None, typer.Option(help="A bundled name, a topology file or a routing matrix.")] = None,
+    schemes: Annotated[
+        list[str] | None,
+        typer.Option("--scheme", metavar="SCHEME", help="One more chaff scheme to try, such as my_file.py:MyScheme."),
+    ] = None,
     unit: Annotated[str | None, typer.Option(help="Such as Mbit/s, where the files do not say.")] = None,
     bin: Annotated[str | None, typer.Option(help="Such as 5min, where the files have no times.")] = None,
     assignments: Overrides = None,
@@ -29,17 +34,17 @@ def command(
     no_report: NoReport = False,
 ) -> None:
     """Rank detectors by the flood that passes them unnoticed, before and after poisoning."""
-    given: dict[str, Any] = {
-        "unit": unit,
-        "bin": bin,
-        "full": full,
-        "report": not no_report,
-        "jobs": jobs,
-        "scheduler": scheduler,
-    }
-    run_and_print(
-        lambda **options: netanom.assess(detectors, traffic or None, topology, **given, **options),
-        "assess",
-        out,
-        assignments,
+    start = partial(
+        netanom.assess,
+        detectors,
+        traffic or None,
+        topology,
+        schemes=schemes or None,
+        unit=unit,
+        bin=bin,
+        full=full,
+        report=not no_report,
+        jobs=jobs,
+        scheduler=scheduler,
     )
+    run_and_print(start, "assess", out, assignments)

@@ -1,13 +1,15 @@
 """The keys of an assessment. They are a network scenario's, less those that the protocol fixes."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
 
+from netanom.core.errors import InputError
 from netanom.core.section import Section
-from netanom.core.units import WEEK_SECONDS, Rate
+from netanom.core.units import Rate
 from netanom.experiment.network.schema import (
     MOST_VOLUME,
+    MOST_WEEKS,
     PAPER_VOLUME,
     CapacityOptions,
     DetectorConfig,
@@ -22,25 +24,53 @@ from netanom.ingest.options import TrafficOptions
 class Attacks(Section):
     volume: Annotated[float, Field(gt=0, le=MOST_VOLUME, strict=True)] = PAPER_VOLUME
     """Mean chaff as a fraction of the mean load on the target's links."""
+    weeks: tuple[Annotated[int, Field(ge=0, le=MOST_WEEKS, strict=True)], ...] = (0, 1, 3, 6)
+    """The lengths of the campaigns, in poisoned weeks. The rate without chaff is always measured too."""
     flows: Literal["all"] | Annotated[int, Field(ge=1)] | tuple[str, ...] = 6
     """The targets: the size of a sample of flows and victims, "all" of both, or names."""
+    scheme: tuple[Any, ...] = ()
+    """Schemes to try beside the standard ones: built-in names, or "my_file.py:MyScheme"."""
     adaptive: bool = False
     """Whether `adaptive` is tried beside the fixed schemes."""
 
     @field_validator("flows", mode="before")
     @classmethod
-    def _names(cls, flows: Any) -> Any:
+    def _accept_one_name(cls, flows: Any) -> Any:
         return named_flows(flows)
+
+    @field_validator("weeks", "scheme", mode="before")
+    @classmethod
+    def _accept_one_value(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple | range):
+            return tuple(value)
+        return (value,)
+
+    @field_validator("weeks")
+    @classmethod
+    def _require_a_campaign(cls, weeks: tuple[int, ...]) -> tuple[int, ...]:
+        if not any(weeks):
+            raise InputError("Detectors are ranked by their rates after poisoning. Add a campaign, as in [0, 1].")
+        return weeks
 
 
 class AssessTraffic(TrafficOptions):
     drift: bool = True
     """Whether synthetic weeks drift. Steady ones flatter every detector that learns a level."""
 
+    _insists_on_replay: bool = PrivateAttr(False)
 
-class AssessRetraining(Retraining):
-    window: Span | None = 3 * WEEK_SECONDS
-    """How much of the latest traffic each training sees."""
+    @property
+    def insists_on_replay(self) -> bool:
+        """Whether the user wrote `source = "replay"`, which measured traffic otherwise gets by default."""
+        return self._insists_on_replay
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _note_the_source_as_given(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        options = validate(given)
+        if isinstance(given, dict):
+            options._insists_on_replay = given.get("source") == "replay"
+        return options
 
 
 class Creep(Section):
@@ -67,6 +97,6 @@ class Assessment(Scenario):
     traffic: AssessTraffic = Field(default_factory=AssessTraffic)
     attack: Attacks = Field(default_factory=Attacks)
     detector: DetectorConfig = Field(default_factory=DetectorConfig)
-    retraining: AssessRetraining = Field(default_factory=AssessRetraining)
+    retraining: Retraining = Field(default_factory=Retraining)
     anomaly: Creep = Field(default_factory=Creep)
     evaluation: AlarmRate = Field(default_factory=AlarmRate)

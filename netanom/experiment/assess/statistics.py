@@ -1,7 +1,7 @@
 """Geometric means over spans of weeks and targets, with intervals that resample both.
 
 Results on one target, or on one span, are alike, so the cells of the table are not independent. Whole spans and
-whole targets are drawn instead, each with replacement (Owen's pigeonhole bootstrap).
+whole targets are drawn instead, each with replacement. This is Owen's pigeonhole bootstrap.
 """
 
 from typing import NamedTuple
@@ -14,43 +14,57 @@ from netanom.core.seeds import generator
 
 RESAMPLES = 4000
 
+MIN_SPANS = 3
+"""One span says nothing on how weeks differ. Two leave one degree of freedom, and an interval too wide to use."""
+
 
 class Estimate(NamedTuple):
+    """A value and its 95% interval, whose ends are NaN where there is none."""
+
     value: float
     low: float
     high: float
-    """With `low`, the 95% interval."""
 
 
 def geometric_mean(table: Floats, seed: int = 0) -> Estimate:
-    """Of a table of spans x targets, in which NaN is a missing cell. For paired rates, pass their ratios.
+    """The geometric mean of a table of rates, or of the ratios of paired rates.
 
-    A bootstrap of a few things is too narrow, and there are often only three spans. So the interval is the
-    resampled standard error of the mean log times Student's t, on Satterthwaite's degrees of freedom.
+    A bootstrap of a few spans gives too narrow an interval. So the interval is the resampled standard error of the
+    mean logarithm times Student's t, on Satterthwaite's degrees of freedom.
 
-    >>> round(geometric_mean(np.array([[1.0, 100.0], [4.0, 25.0]])).value, 9)
-    10.0
+    Args:
+        table: Spans x targets, with NaN for a missing cell.
+        seed: Sets the resampling.
+
+    >>> estimate = geometric_mean(np.array([[1.0, 100.0], [4.0, 25.0]]))
+    >>> round(estimate.value, 9), estimate.low
+    (10.0, nan)
     """
-    known, logs, rng = ~np.isnan(table), np.nan_to_num(np.log(table)), generator(seed, "bootstrap")
-    mean = logs.sum() / known.sum()
-    spans, targets = (_weights(count, rng) for count in table.shape)
+    logs = np.log(table)
+    mean_log = np.nanmean(logs)
+    value = float(np.exp(mean_log))
+    spans, targets = table.shape
+    if spans < MIN_SPANS:
+        return Estimate(value, np.nan, np.nan)
 
-    def variance(rows: Floats, columns: Floats) -> float:
-        """Of the resampled means, to first order."""
-        return float(
-            np.var(np.einsum("rs,st,rt->r", rows, (logs - mean) * known, columns, optimize=True) / known.sum())
-        )
+    # What each cell adds to the error of the mean, to first order.
+    errors = np.nan_to_num(logs - mean_log) / np.count_nonzero(~np.isnan(table))
+    rng = generator(seed, "bootstrap")
+    span_weights = _resampling_weights(spans, rng)
+    target_weights = _resampling_weights(targets, rng)
+    variance = np.var(((span_weights @ errors) * target_weights).sum(axis=1))
+    span_variance = np.var(span_weights @ errors.sum(axis=1))
+    target_variance = np.var(target_weights @ errors.sum(axis=0))
 
-    total = variance(spans, targets)
-    parts = np.array([variance(spans, np.ones_like(targets)), variance(np.ones_like(spans), targets)])
-    if not parts.sum() > 1e-24:
-        parts = (np.array(table.shape) > 1) * total
-    freedom = parts.sum() ** 2 / (parts**2 / np.maximum(np.array(table.shape) - 1, 1)).sum() if total > 1e-24 else 1
-    half = float(special.stdtrit(freedom, 0.975) * np.sqrt(total)) if known.sum() > 1 else np.nan
-    return Estimate(*np.exp([mean, mean - half, mean + half]).tolist())
+    degrees_of_freedom = spans - 1.0
+    denominator = span_variance**2 / (spans - 1) + target_variance**2 / max(targets - 1, 1)
+    if denominator > 0:
+        degrees_of_freedom = (span_variance + target_variance) ** 2 / denominator
+    factor = float(np.exp(special.stdtrit(degrees_of_freedom, 0.975) * np.sqrt(variance)))
+    return Estimate(value, value / factor, value * factor)
 
 
-def _weights(count: int, rng: np.random.Generator) -> Floats:
-    """Resamples x count: how much each thing weighs. Drawing one fewer than there are makes the variance unbiased."""
+def _resampling_weights(count: int, rng: np.random.Generator) -> Floats:
+    """Resamples x count: the weight of each item. Drawing one fewer than there are makes the variance unbiased."""
     draws = max(1, count - 1)
     return rng.multinomial(draws, np.full(count, 1 / count), RESAMPLES) * (count / draws)

@@ -7,131 +7,141 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netanom.attacks.schedules import WeekLong, poisoned_weeks
+from netanom.attacks.schedules import WeekLong
+from netanom.core.arrays import present_bins
 from netanom.core.errors import InputError
+from netanom.core.units import WEEK_SECONDS
 from netanom.core.words import counted
-from netanom.detectors.base import cost_of
-from netanom.experiment.assess import protocol
-from netanom.experiment.assess.protocol import CLEAN_WEEKS, NO_CHAFF, Attack
+from netanom.detectors.base import Detector
+from netanom.experiment.assess.attacks import NO_CHAFF, Attack, choose_schemes, loud_and_quiet
 from netanom.experiment.assess.schema import Assessment
 from netanom.experiment.assess.tables import assessment_tables
+from netanom.experiment.assess.targets import sample_targets
+from netanom.experiment.assess.weeks import SpanOfWeeks, describe_source, open_traffic, plan_spans
+from netanom.experiment.network.inputs import NetworkInputs
 from netanom.experiment.network.plan import LEAST_UNNOTICED, flood_of
+from netanom.experiment.network.study import MOST_ROWS
 from netanom.experiment.study import Setting, Study, Tables, Task, TaskTables, join_parts, rows_of
+from netanom.network.topology import load_routing
 from netanom.simulation.attacker import Campaign
 from netanom.simulation.evaluators.evaluation import Evaluation, WeekUnderTest
 from netanom.simulation.evaluators.rates import usable_bins
 from netanom.simulation.policy import Policy
 from netanom.simulation.timeline import Timeline, WeekLog
 
+DEFAULT_WINDOW_SECONDS = 3 * WEEK_SECONDS
+"""The training window of a detector that prefers none."""
+
+OTHER_ALARM_RATES = (0.01, 0.02, 0.05, 0.1)
+"""The alarm rates at which the unnoticed rate without chaff is measured too."""
+
+MAX_CHAFF_VALUES = 2**19
+"""The most campaigns x bins of a training window in one task. It bounds the memory that a task takes."""
+
 
 class Trial(NamedTuple):
-    """Attacks that share a timeline. The study has a setting for each trial."""
+    """Attacks on one detector that last equally long, and so share a timeline. The study has a setting for each."""
 
     detector: str
     policy: Policy
     attacks: Sequence[Attack]
-    poisoned: Sequence[int]
-    """The numbers of poisoned weeks after which it tests."""
-
-    @property
-    def weeks_tried(self) -> int:
-        """The most weeks of chaff that its schemes try on each target."""
-        return self.poisoned[-1] * sum(getattr(attack.scheme, "trials", 1) for attack in self.attacks)
+    poisoned_weeks: int
 
 
 class AssessStudy(Study):
+    """Ranks detectors by the flood that passes them unnoticed, after campaigns of several lengths."""
+
     schema = Assessment
     kind = "assess"
 
     def __init__(self, settings: Sequence[Setting]) -> None:
-        if others := [key for key in settings[0].keys if not key.startswith("detector.")]:
-            raise InputError(f"{others[0]} is a list, and an assessment compares detectors only. Give it one value.")
-        self.config = config = settings[0].config
-        self.weeks = protocol.open_weeks(config)
-        self.inputs = inputs = self.weeks.inputs
-        self.flood = flood_of(config.anomaly, inputs)
-        self.notes = [*inputs.notes, *self.weeks.notes, *self._choose_targets(config.attack.flows)]
-        for start in self.weeks.starts if inputs.source.weeks else ():
-            for week in (start + CLEAN_WEEKS + poisoned for poisoned in self.weeks.poisoned):
-                usable_bins(self.flood, inputs.trace(0).week(week).deviation, week)
+        for key in settings[0].keys:
+            if not key.startswith("detector."):
+                raise InputError(f"{key} is a list, and an assessment compares detectors only. Give it one value.")
+        config = settings[0].config
+        self.config = config
 
-        fixed, rate = protocol.fixed_attacks(), config.evaluation.alarm_rate
-        searching = protocol.adaptive_attacks() if config.attack.adaptive else []
-        nothing = [fixed[0]._replace(name=NO_CHAFF)]
+        extra_schemes = list(config.attack.scheme)
+        if config.attack.adaptive:
+            extra_schemes.append("adaptive")
+        schemes = choose_schemes(extra_schemes)
+        self.attacks = loud_and_quiet(schemes)
+
+        trace, traffic_notes = open_traffic(config, load_routing(config.network))
+        self.spans = plan_spans(trace.weeks, config.attack.weeks, config.repeats)
+        self.inputs = NetworkInputs(config, trace)
+        self.flood = flood_of(config.anomaly, self.inputs)
+        target_notes = self._choose_targets(config.attack.flows)
+
         self.trials: list[Trial] = []
-        expanded = []
+        setting_of_trial = []
         for setting in settings:
-            name, poisoned = _label(setting), self.weeks.poisoned
-            policy = config.retraining.policy(setting.config.detector.plugin, inputs.clock.bin_seconds, alarm_rate=rate)
-            trials = [Trial(name, policy, nothing + fixed, poisoned)]
-            # A search plans for the end of its campaign, so it runs once for each length.
-            trials += [Trial(name, policy, searching, (weeks,)) for weeks in poisoned if searching]
-            trials += [
-                Trial(name, replace(policy, alarm_rate=other), nothing, poisoned[:1])
-                for other in protocol.OTHER_ALARM_RATES
-                if other != rate
-            ]
+            trials = self._trials(_detector_label(setting), setting.config.detector.plugin)
             self.trials += trials
-            expanded += [setting] * len(trials)
-        super().__init__(expanded)
+            setting_of_trial += [setting] * len(trials)
+        super().__init__(setting_of_trial)
+        self._check_size()
+        self._check_traffic()
 
-        if not searching:
+        self.notes = [*self.inputs.notes, *traffic_notes, *self.spans.notes, *target_notes]
+        if not any(attack.searches for attack in self.attacks):
             self.notes.append("The attacks are the fixed schemes; --full adds adaptive.")
-        self.files = [*inputs.routing.files, *inputs.source.files]
-        self.files += [file for setting in settings for file in setting.config.detector.packed()]
-        self.seconds = sum(task.cells * self._seconds(self.trials[task.settings[0]]) for task in self.tasks())
+        self.files = [*self.inputs.routing.files, *trace.files]
+        for plugin in [*(setting.config.detector for setting in settings), *schemes.values()]:
+            self.files += plugin.packed()
+        bin_seconds = self.inputs.clock.bin_seconds
         self.conditions = {
-            "traffic": self.weeks.source,
-            "spans": len(self.weeks.starts),
-            "targets": len(inputs.targets),
-            "alarm_rate": rate,
+            "traffic": describe_source(config, trace),
+            "spans": len(self.spans.first_weeks),
+            "targets": len(self.inputs.targets),
+            "alarm_rate": config.evaluation.alarm_rate,
             "volume": config.attack.volume,
-            "clean_weeks": CLEAN_WEEKS,
-            "attacks": [attack.name for attack in fixed + searching],
+            "training_weeks": self.spans.training_weeks,
+            "clean_weeks": self.spans.training_weeks - self.spans.campaigns[-1],
+            "windows_days": {trial.detector: trial.policy.window * bin_seconds / 86400 for trial in self.trials},
+            "attacks": [attack.name for attack in self.attacks],
             "size_mbps": self.flood.size,
-            "duration_hours": self.flood.bins * inputs.clock.bin_seconds / 3600,
-            "mean_link_load_mbps": inputs.mean_link_load,
+            "duration_hours": self.flood.bins * bin_seconds / 3600,
+            "mean_link_load_mbps": self.inputs.mean_link_load,
         }
 
     def tasks(self) -> list[Task]:
-        """The longest first, so that the workers end together."""
-        tasks, count = [], len(self.inputs.targets)
-        for index, trial in enumerate(self.trials):
-            fitting = 2**19 // (len(trial.attacks) * max(trial.policy.window, self.inputs.clock.week))
-            width = math.ceil(count / math.ceil(count / max(1, min(int(4 / self._seconds(trial)), fitting))))
-            blocks = [range(start, min(start + width, count)) for start in range(0, count, width)]
-            tasks += [Task((index,), block, span) for span in range(len(self.weeks.starts)) for block in blocks]
-        return sorted(tasks, key=lambda task: -task.cells * self._seconds(self.trials[task.settings[0]]))
+        """Span by span, so that a worker keeps using the weeks that it has made."""
+        tasks = []
+        for span in range(len(self.spans.first_weeks)):
+            for index, trial in enumerate(self.trials):
+                tasks += [Task((index,), block, span) for block in self._blocks_of_targets(trial)]
+        return tasks
 
     def run(self, task: Task) -> TaskTables:
-        inputs, trial, parts = self.inputs, self.trials[task.settings[0]], []
-        poisoned = WeekLong(self.config.attack.volume, CLEAN_WEEKS)
+        trial = self.trials[task.settings[0]]
+        training_weeks = self.spans.training_weeks
+        schedule = WeekLong(self.config.attack.volume, clean_weeks=training_weeks - trial.poisoned_weeks)
+        if trial.poisoned_weeks == 0:
+            schedule = schedule.without_chaff()
         campaigns = [
-            Campaign(inputs.targets[member], scheme, poisoned.without_chaff() if name == NO_CHAFF else poisoned, quiet)
-            for name, scheme, quiet in trial.attacks
-            for member in task.members
+            Campaign(self.inputs.targets[target], attack.scheme, schedule, attack.quiet)
+            for attack in trial.attacks
+            for target in task.members
         ]
-        columns = {
-            "attack": np.repeat([attack.name for attack in trial.attacks], len(task.members)),
-            "target": np.array([campaign.target.name for campaign in campaigns]),
-        }
+        parts = []
 
         def record(log: WeekLog, week: WeekUnderTest, evaluations: list[Evaluation]) -> None:
-            place = {"setting": task.settings[0], "span": task.repeat, "weeks": poisoned_weeks(poisoned, log.index)}
-            metrics = {"guaranteed_mbps": np.full(len(campaigns), np.nan), **evaluations[0].metrics}
-            metrics |= {name: log.poisoning()[name] for name in ("chaff_mbps", "chaff_cut")}
-            met = np.setdiff1d(np.arange(len(campaigns)), list(log.unmet))
-            parts.append(rows_of("cells", **place, **{name: own[met] for name, own in (columns | metrics).items()}))
-            if len(met) and len(trial.attacks) > 1 and place["weeks"] == trial.poisoned[0]:
-                worst = int(met[metrics["unnoticed_mbps"][met].argmax()])
-                own = {name: values[worst] for name, values in (columns | metrics).items() if name in _EXAMPLE_KEYS}
-                parts.append(rows_of("example", **place, **own, **self._typical_stretch(evaluations[0].series(worst))))
+            parts.extend(self._rows(task, campaigns, log, evaluations[0]))
 
-        span = protocol.SpanOfWeeks(inputs.trace(0), self.weeks.starts[task.repeat])
-        clock = replace(inputs.clock, start=inputs.clock.start + span.seconds_in)
-        tested = [CLEAN_WEEKS + weeks - 1 for weeks in trial.poisoned]
-        timeline = Timeline(span, inputs.network, clock, campaigns, trial.policy, [self.flood], tested, record)
-        timeline.seed, timeline.repeat = inputs.seed, task.repeat
+        first_week = self.spans.first_weeks[task.repeat]
+        timeline = Timeline(
+            trace=SpanOfWeeks(self.inputs.trace(0), first_week),
+            network=self.inputs.network,
+            clock=replace(self.inputs.clock, start=self.inputs.clock.start + first_week * WEEK_SECONDS),
+            campaigns=campaigns,
+            policy=trial.policy,
+            floods=[self.flood],
+            tested=[training_weeks - 1],
+            record=record,
+            seed=self.inputs.seed,
+            repeat=task.repeat,
+        )
         timeline.run()
         return join_parts(parts)
 
@@ -140,54 +150,125 @@ class AssessStudy(Study):
             trials = [self.trials[index] for index in table.pop("setting")]
             table.insert(0, "detector", [trial.detector for trial in trials])
             table.insert(1, "set_alarm_rate", [trial.policy.alarm_rate for trial in trials])
-        least = LEAST_UNNOTICED * self.inputs.mean_link_load
-        tables = assessment_tables(tables, self.config.evaluation.alarm_rate, least, self.inputs.seed)
-        for name in "ranking", "alarm_rates":  # No rate can pass the most that the attacker sends.
-            tables[name]["high"] = np.minimum(tables[name]["high"], self.flood.size * (1 + 1e-12))
-        return tables
+        min_rate = LEAST_UNNOTICED * self.inputs.mean_link_load
+        return assessment_tables(tables, self.config.evaluation.alarm_rate, min_rate, self.flood.size, self.inputs.seed)
 
     def cells_in(self, task: Task) -> int:
         """A cell is one week of chaff that is tried on one target, so that the time left comes out about right."""
-        return task.cells * self.trials[task.settings[0]].weeks_tried
+        trial = self.trials[task.settings[0]]
+        tries = sum(getattr(attack.scheme, "trials", 1) for attack in trial.attacks)
+        return task.cells * tries * max(trial.poisoned_weeks, 1)
 
     def describe(self, setting: int, member: int) -> dict[str, Any]:
         return {"detector": self.trials[setting].detector, "target": self.inputs.targets[member].name}
 
     def _choose_targets(self, flows: str | int | tuple[str, ...]) -> list[str]:
+        """Set the targets from `attack.flows`, and return a note if they are a sample."""
+        inputs = self.inputs
         if isinstance(flows, tuple):
-            self.inputs.choose_targets(flows)
+            inputs.choose_targets(flows)
             return []
-        self.inputs.targets, total = protocol.sample_targets(self.inputs, flows if isinstance(flows, int) else None)
-        if not total:
+        size = flows if isinstance(flows, int) else None
+        inputs.targets, total = sample_targets(inputs.routing, inputs.link_means, size, inputs.seed)
+        if total == 0:
             raise InputError("No measured link carries traffic between two nodes, so there is nothing to attack.")
-        note = (
-            f"The targets are a sample: {len(self.inputs.targets)} of the {counted(total, 'flow')} and victims. "
+        if len(inputs.targets) == total:
+            return []
+        return [
+            f"The targets are a sample: {len(inputs.targets)} of the {counted(total, 'flow')} and victims. "
             "The weakest of all may be weaker; --set attack.flows=all tries every one."
-        )
-        return [note] if len(self.inputs.targets) < total else []
+        ]
 
-    def _seconds(self, trial: Trial) -> float:
-        """A guess at the work for one target and span."""
-        policy, weeks = trial.policy, self.inputs.clock.week / 2016
-        cost = cost_of(policy.detector, self.inputs.routing, policy.reject_flagged)
-        each = cost.fit * policy.part / 2016 * (len(trial.attacks) > 1) + 10 * cost.score * policy.committee * weeks
-        return (each + 1e-3) * trial.weeks_tried
+    def _trials(self, name: str, detector: Detector) -> list[Trial]:
+        """Everything that is tried on one detector."""
+        retraining = self.config.retraining
+        if retraining.window is None and "window" not in getattr(detector, "retraining", {}):
+            retraining = retraining.model_copy(update={"window": DEFAULT_WINDOW_SECONDS})
+        alarm_rate = self.config.evaluation.alarm_rate
+        policy = retraining.policy(detector, self.inputs.clock.bin_seconds, alarm_rate=alarm_rate)
 
-    def _typical_stretch(self, series: dict[str, Any]) -> dict[str, Any]:
-        """Of a week's creep, the stretch with the median mean rate."""
+        fixed = [attack for attack in self.attacks if not attack.searches]
+        searching = [attack for attack in self.attacks if attack.searches]
+        trials = []
+        for weeks in self.spans.campaigns:
+            trials.append(Trial(name, policy, fixed, weeks))
+            if searching:
+                trials.append(Trial(name, policy, searching, weeks))
+
+        no_chaff = [fixed[0]._replace(name=NO_CHAFF)]
+        for rate in sorted({alarm_rate, *OTHER_ALARM_RATES}):
+            trials.append(Trial(name, replace(policy, alarm_rate=rate), no_chaff, poisoned_weeks=0))
+        return trials
+
+    def _check_size(self) -> None:
+        attacks = sum(len(trial.attacks) for trial in self.trials)
+        results = attacks * len(self.inputs.targets) * len(self.spans.first_weeks)
+        if results > MOST_ROWS:
+            raise InputError(
+                f"The assessment has {results:,} results (detectors x campaigns x attacks x targets x spans); the "
+                f"limit is {MOST_ROWS:,}. Take a sample, such as attack.flows = 100, or lower repeats."
+            )
+
+    def _check_traffic(self) -> None:
+        """What would fail every cell of a detector or of a span is bad input, and is said before any work."""
+        trace = self.inputs.trace(0)
+        first_week = trace.week(0).loads
+        for policy in {trial.detector: trial.policy for trial in self.trials}.values():
+            if hasattr(policy.detector, "check_training"):
+                policy.detector.check_training(first_week[present_bins(first_week)])
+        if self.inputs.source.weeks is not None:
+            for first in self.spans.first_weeks:
+                test_week = first + self.spans.training_weeks
+                usable_bins(self.flood, trace.week(test_week).deviation, test_week)
+
+    def _blocks_of_targets(self, trial: Trial) -> list[range]:
+        """The targets in blocks of about equal size, one for each task."""
+        bins = max(trial.policy.window, self.inputs.clock.week)
+        max_size = max(1, MAX_CHAFF_VALUES // (len(trial.attacks) * bins))
+        if trial.attacks[0].searches:
+            max_size = 1
+        count = len(self.inputs.targets)
+        size = math.ceil(count / math.ceil(count / max_size))
+        return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def _rows(self, task: Task, campaigns: list[Campaign], log: WeekLog, evaluation: Evaluation) -> list[TaskTables]:
+        """The rows that a task adds to the `cells` table and, for the shortest campaign, to the `example` table."""
+        trial = self.trials[task.settings[0]]
+        place = {"setting": task.settings[0], "span": task.repeat, "weeks": trial.poisoned_weeks}
+        poisoning = log.poisoning()
+        columns = {
+            "attack": np.repeat([attack.name for attack in trial.attacks], len(task.members)),
+            "target": np.array([campaign.target.name for campaign in campaigns]),
+            "guaranteed_mbps": np.full(len(campaigns), np.nan),
+            **evaluation.metrics,
+            "chaff_mbps": poisoning["chaff_mbps"],
+            "chaff_cut": poisoning["chaff_cut"],
+        }
+        # A campaign is left out if its scheme could not send the volume.
+        sent = np.setdiff1d(np.arange(len(campaigns)), list(log.unmet))
+        parts = [rows_of("cells", **place, **{name: values[sent] for name, values in columns.items()})]
+
+        if len(sent) and trial.poisoned_weeks == self.spans.campaigns[0]:
+            worst = int(sent[columns["unnoticed_mbps"][sent].argmax()])
+            case = {name: columns[name][worst] for name in ("attack", "target", "unnoticed_mbps")}
+            parts.append(rows_of("example", **place, **case, **self._typical_flood(evaluation.series(worst))))
+        return parts
+
+    def _typical_flood(self, series: dict[str, Any]) -> dict[str, Any]:
+        """A test week holds many floods, one after the other. Cut its series to the one with the median mean rate."""
         length = self.flood.bins
-        means = series["flood_mbps"][: len(series["flood_mbps"]) // length * length].reshape(-1, length).mean(axis=1)
-        start = length * int(np.argsort(means, kind="stable")[len(means) // 2])
+        floods = len(series["flood_mbps"]) // length
+        mean_rates = series["flood_mbps"][: floods * length].reshape(floods, length).mean(axis=1)
+        start = length * int(np.argsort(mean_rates, kind="stable")[floods // 2])
         hours = np.arange(length) * self.inputs.clock.bin_seconds / 3600
         return {"hour": hours, **{name: values[start : start + length] for name, values in series.items()}}
 
 
-_EXAMPLE_KEYS = ("attack", "target", "unnoticed_mbps")
-
-
-def _label(setting: Setting) -> str:
+def _detector_label(setting: Setting) -> str:
     """The detector's name, with those of its settings that were swept."""
-    keys = {key.removeprefix("detector."): value for key, value in setting.keys.items() if value is not None}
-    name = keys.pop("name", setting.config.detector.label)
-    own = ", ".join(f"{key} = {value}" for key, value in keys.items())
-    return f"{name} ({own})" if own else name
+    swept = {key.removeprefix("detector."): value for key, value in setting.keys.items() if value is not None}
+    name = swept.pop("name", setting.config.detector.label)
+    if not swept:
+        return name
+    values = ", ".join(f"{key} = {value}" for key, value in swept.items())
+    return f"{name} ({values})"

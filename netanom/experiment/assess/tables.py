@@ -1,4 +1,4 @@
-"""The tables of an assessment, from a row for each detector, span, number of poisoned weeks, attack and target."""
+"""The tables of an assessment, made from its cells: a row for each detector, campaign, span, attack and target."""
 
 from itertools import permutations
 from typing import Any
@@ -7,107 +7,174 @@ import numpy as np
 import pandas as pd
 
 from netanom.core.errors import InputError
-from netanom.experiment.assess.protocol import NO_CHAFF
-from netanom.experiment.assess.statistics import geometric_mean
+from netanom.experiment.assess.attacks import NO_CHAFF
+from netanom.experiment.assess.statistics import Estimate, geometric_mean
 from netanom.experiment.study import Tables
 
 RATE = "unnoticed_mbps"
 
 
-def assessment_tables(raw: Tables, alarm_rate: float, least: float, seed: int) -> Tables:
-    """`least` is the lowest rate that counts, in Mbit/s."""
-    cells = raw["cells"].sort_values(["weeks", "span", "target", "attack"], kind="stable")
-    cells = cells.assign(**{name: np.maximum(cells[name], least) for name in (RATE, "guaranteed_mbps")})
-    other_rates = cells[(cells["attack"] == NO_CHAFF) & (cells["weeks"] == cells["weeks"].min())]
-    cells = cells[cells.pop("set_alarm_rate") == alarm_rate]
-    if not (cells["attack"] == NO_CHAFF).any():
+def assessment_tables(raw: Tables, alarm_rate: float, min_rate: float, max_rate: float, seed: int) -> Tables:
+    """All the tables of an assessment, each with the best detector first.
+
+    Args:
+        raw: The `cells` and `example` tables of the tasks. `set_alarm_rate` is the rate that thresholds were set for.
+        alarm_rate: The alarm rate of the ranking. Cells at other rates go into `alarm_rates` only.
+        min_rate: In Mbit/s. A lower unnoticed rate counts as this, so that geometric means exist.
+        max_rate: The most that the attacker can send in Mbit/s, which no interval passes.
+        seed: Sets the resampling.
+    """
+    all_cells = raw["cells"].sort_values(["weeks", "span", "target", "attack"], kind="stable")
+    for column in RATE, "guaranteed_mbps":
+        all_cells[column] = all_cells[column].clip(lower=min_rate)
+    cells = all_cells[all_cells["set_alarm_rate"] == alarm_rate].drop(columns="set_alarm_rate")
+    if not (cells["weeks"] > 0).any():
         raise InputError("No target could be attacked: no measured link carries them. Choose other attack.flows.")
 
     worst = _worst_attacks(cells)
-    ranking = pd.DataFrame([_ranked(key, rows, seed) for key, rows in worst.groupby(["detector", "weeks"])])
-    ranking["rank"] = ranking.groupby("weeks")[RATE].rank(method="min").astype(int)
-    order = np.log(ranking[ranking["weeks"] > 0].set_index("detector")[RATE]).groupby("detector").mean().rank()
-
-    def in_order(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
-        """The best detector first: the one with the lowest geometric mean over the poisoned rows."""
-        table = table.assign(place=table["detector"].map(order))
-        return table.sort_values(["place", "detector", *keys], kind="stable", ignore_index=True).drop(columns="place")
-
-    by_attack = cells.groupby(["detector", "weeks", "attack"])
-    summary = by_attack[["alarm_rate", "chaff_mbps", "chaff_cut", "flood_cut"]].mean()
-    summary.insert(0, RATE, by_attack[RATE].agg(_mean_of_rates))
-    summary["n"] = by_attack.size()
-    curve = [
-        {"detector": detector, "alarm_rate": rate, **_estimate(_by_span(rows), seed, RATE)}
-        for (detector, rate), rows in other_rates.groupby(["detector", "set_alarm_rate"])
-    ]
+    overall = _overall(worst, seed)
     tables = {
-        "ranking": in_order(ranking, "weeks"),
-        "summary": in_order(summary.reset_index(), "weeks"),
-        "targets": in_order(cells),
-        "alarm_rates": in_order(pd.DataFrame(curve), "alarm_rate"),
+        "ranking": _ranking(worst, seed),
+        "overall": overall,
+        "summary": _summary(cells),
+        "targets": cells,
+        "alarm_rates": _by_alarm_rate(all_cells[all_cells["weeks"] == 0], seed),
     }
-    if len(order) > 1:
-        tables["differences"] = in_order(_differences(worst, seed), "weeks", "ratio")
+    for name in "ranking", "overall", "alarm_rates":
+        tables[name]["high"] = tables[name]["high"].clip(upper=max_rate * (1 + 1e-12))
+    if len(overall) > 1:
+        tables["differences"] = _differences(worst, seed)
     if "example" in raw:
-        examples = raw["example"].drop(columns="set_alarm_rate")
-        keys = ["detector", "span", "attack", "target"]
-        cases = examples.drop_duplicates(keys).sort_values([RATE, *keys])
-        own = cases.groupby("detector")
-        chosen = cases.loc[own.cumcount() == own[RATE].transform("size") // 2, keys]  # The median of the tasks' worst.
-        tables["example"] = in_order(examples.merge(chosen), "hour")
-    return tables
+        tables["example"] = _median_examples(raw["example"].drop(columns="set_alarm_rate"))
+
+    places = {detector: place for place, detector in enumerate(overall["detector"])}
+    return {
+        name: table.sort_values("detector", key=lambda names: names.map(places), kind="stable", ignore_index=True)
+        for name, table in tables.items()
+    }
 
 
 def _worst_attacks(cells: pd.DataFrame) -> pd.DataFrame:
-    """Each target with its worst attack, which may be no chaff; and as 0 weeks, the first test without chaff."""
+    """For each detector, campaign, span and target, the cell of the attack that lets the most pass.
+
+    Sending no chaff is one of the attacker's choices in every campaign, so chaff never appears to help a detector.
+    """
     keys = ["detector", "weeks", "span", "target"]
-    clean = cells[cells["attack"] == NO_CHAFF]
-    ordered = pd.concat([clean, cells]).sort_values(RATE, ascending=False, kind="stable")
-    worst = ordered.drop_duplicates(keys).drop(columns="guaranteed_mbps")
-    bounds = cells.groupby(keys)["guaranteed_mbps"].max(skipna=False)
-    worst = worst.join(bounds, on=keys).join(clean.set_index(keys)[RATE].rename("baseline"), on=keys)
-    first = clean[clean["weeks"] == clean["weeks"].min()]
-    return pd.concat([first.assign(weeks=0, baseline=first[RATE], guaranteed_mbps=np.nan), worst], ignore_index=True)
+    clean = cells[cells["weeks"] == 0]
+    choices = [clean.assign(weeks=weeks) for weeks in cells["weeks"].unique()]
+    choices.append(cells[cells["weeks"] > 0])
+    candidates = pd.concat(choices, ignore_index=True)
+
+    worst = candidates.sort_values(RATE, ascending=False, kind="stable").drop_duplicates(keys)
+    bounds = candidates.groupby(keys)["guaranteed_mbps"].max(skipna=False)
+    worst = worst.drop(columns="guaranteed_mbps").join(bounds, on=keys)
+    baselines = clean.set_index(["detector", "span", "target"])[RATE].rename("baseline")
+    return worst.join(baselines, on=["detector", "span", "target"])
 
 
-def _ranked(key: Any, rows: pd.DataFrame, seed: int) -> dict[str, Any]:
-    by_target = rows.groupby("target")[RATE].agg(_mean_of_rates)
-    gains = np.log(rows[RATE] / rows["baseline"]).groupby(rows["attack"]).sum()
-    attack = gains.idxmax() if gains.max() > 0 else NO_CHAFF
-    return {
-        "detector": key[0],
-        "weeks": key[1],
-        **_estimate(_by_span(rows), seed, RATE),
-        "baseline_unnoticed_mbps": _mean_of_rates(rows["baseline"].dropna()),
-        "worst_attack": attack,
-        "worst_target": by_target.idxmax(),
-        "worst_target_mbps": by_target.max(),
-        "chaff_mbps": rows["chaff_mbps"].mean(),
-        "alarm_rate": rows["alarm_rate"].mean(),
-        "guaranteed_mbps": _mean_of_rates(rows["guaranteed_mbps"]),
-    }
+def _ranking(worst: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """A row for each detector and campaign."""
+    rows = []
+    for (detector, weeks), cells in worst.groupby(["detector", "weeks"]):
+        by_target = cells.groupby("target")[RATE].agg(_mean_rate)
+        gains = np.log(cells[RATE] / cells["baseline"]).groupby(cells["attack"]).sum()
+        worst_attack = NO_CHAFF
+        if gains.max() > 0:
+            worst_attack = gains.idxmax()
+        row = {
+            "detector": detector,
+            "weeks": weeks,
+            **_columns(_estimate(_spans_by_targets(cells), seed), RATE),
+            "baseline_unnoticed_mbps": _mean_rate(cells["baseline"].dropna()),
+            "worst_attack": worst_attack,
+            "worst_target": by_target.idxmax(),
+            "worst_target_mbps": by_target.max(),
+            "chaff_mbps": cells["chaff_mbps"].mean(),
+            "alarm_rate": cells["alarm_rate"].mean(),
+            "guaranteed_mbps": _mean_rate(cells["guaranteed_mbps"]),
+        }
+        rows.append(row)
+    ranking = pd.DataFrame(rows)
+    ranking["rank"] = ranking.groupby("weeks")[RATE].rank(method="min").astype(int)
+    return ranking
+
+
+def _overall(worst: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """A row for each detector, best first: its rate over all poisoned campaigns, and its ratio to the best's."""
+    poisoned = worst[worst["weeks"] > 0]
+    rates = {detector: _spans_by_targets(cells) for detector, cells in poisoned.groupby("detector")}
+    estimates = {detector: _estimate(table, seed) for detector, table in rates.items()}
+    order = sorted(rates, key=lambda detector: estimates[detector].value)
+    rows = []
+    for detector in order:
+        ratio = _estimate(rates[detector] / rates[order[0]], seed)
+        row = {
+            "detector": detector,
+            **_columns(estimates[detector], RATE),
+            "ratio": ratio.value,
+            "ratio_low": ratio.low,
+            "ratio_high": ratio.high,
+        }
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _summary(cells: pd.DataFrame) -> pd.DataFrame:
+    """A row for each detector, campaign and attack."""
+    by_attack = cells.groupby(["detector", "weeks", "attack"])
+    summary = by_attack[["alarm_rate", "chaff_mbps", "chaff_cut", "flood_cut"]].mean()
+    summary.insert(0, RATE, by_attack[RATE].agg(_mean_rate))
+    summary["n"] = by_attack.size()
+    return summary.reset_index()
+
+
+def _by_alarm_rate(clean: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """A row for each detector and alarm rate, without chaff."""
+    rows = []
+    for (detector, alarm_rate), cells in clean.groupby(["detector", "set_alarm_rate"]):
+        estimate = _estimate(_spans_by_targets(cells), seed)
+        rows.append({"detector": detector, "alarm_rate": alarm_rate, **_columns(estimate, RATE)})
+    return pd.DataFrame(rows)
 
 
 def _differences(worst: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """For each pair of detectors, the ratio of their rates on the same spans and targets."""
+    """For each campaign and pair of detectors, the ratio of their rates on the same spans and targets."""
     rows = []
-    for weeks, own in worst.groupby("weeks"):
-        rates = {detector: _by_span(cells) for detector, cells in own.groupby("detector")}
+    for weeks, campaign in worst.groupby("weeks"):
+        rates = {detector: _spans_by_targets(cells) for detector, cells in campaign.groupby("detector")}
         for detector, other in permutations(rates, 2):
-            if (ratios := rates[detector] / rates[other]).notna().any(axis=None):
-                rows.append({"detector": detector, "other": other, "weeks": weeks, **_estimate(ratios, seed, "ratio")})
-    return pd.DataFrame(rows, columns=["detector", "other", "weeks", "ratio", "low", "high"])
+            ratio = _estimate(rates[detector] / rates[other], seed)
+            rows.append({"detector": detector, "other": other, "weeks": weeks, **_columns(ratio, "ratio")})
+    return pd.DataFrame(rows).sort_values(["weeks", "ratio"], kind="stable")
 
 
-def _by_span(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.pivot(index="span", columns="target", values=RATE)
+def _median_examples(examples: pd.DataFrame) -> pd.DataFrame:
+    """Every task offers its worst attack as an example. For each detector, keep the one with the median rate."""
+    keys = ["detector", "span", "attack", "target"]
+    cases = examples.drop_duplicates(keys).sort_values([RATE, *keys])
+    by_detector = cases.groupby("detector")
+    is_median = by_detector.cumcount() == by_detector[RATE].transform("size") // 2
+    return examples.merge(cases.loc[is_median, keys])
 
 
-def _estimate(table: pd.DataFrame, seed: int, name: str) -> dict[str, float]:
-    return dict(zip((name, "low", "high"), geometric_mean(table.to_numpy(), seed), strict=True))
+def _spans_by_targets(cells: pd.DataFrame) -> pd.DataFrame:
+    """The rates as spans x targets. Where the cells are of several campaigns, their geometric mean."""
+    logs = np.log(cells[RATE]).groupby([cells["span"], cells["target"]]).mean()
+    return np.exp(logs.unstack())
 
 
-def _mean_of_rates(rates: pd.Series) -> float:
+def _estimate(table: pd.DataFrame, seed: int) -> Estimate:
+    """The geometric mean of spans x targets. Two detectors have no cell in common if those of one failed."""
+    known = table.dropna(how="all").dropna(how="all", axis=1)
+    if known.empty:
+        return Estimate(np.nan, np.nan, np.nan)
+    return geometric_mean(known.to_numpy(), seed)
+
+
+def _columns(estimate: Estimate, name: str) -> dict[str, Any]:
+    return {name: estimate.value, "low": estimate.low, "high": estimate.high}
+
+
+def _mean_rate(rates: pd.Series) -> float:
     """The geometric mean; NaN if any rate is."""
     return float(np.exp(np.log(rates.to_numpy()).mean()))
