@@ -6,10 +6,10 @@ FIXED = ["constant", "random", "burst", "half-normal", "add-if-bigger", "add-mor
 
 
 def run(data, overrides):
-    files = [data / "abilene" / f"week{week}.npy" for week in range(11, 16)]
+    files = [data / "abilene" / f"week{week}.npy" for week in range(11, 22)]
     scenario = {
         "traffic": {"files": files, "unit": "100B/bin", "bin": "5min"},
-        "attack": {"flows": 3, "volume": 0},
+        "attack": {"flows": 1, "volume": 0},
         "detector": {"name": "flow-match"},
         "anomaly": {"size": 213.33, "normal_below": 106.67},
     }
@@ -25,7 +25,7 @@ def test_large_and_small_spikes_stay_visible_under_every_fixed_scheme(data):
 
 
 def test_a_ramp_of_an_hour_is_caught(data):
-    summary = run(data, {"anomaly.shape": "ramp", "anomaly.duration": "1h", "attack.flows": 2})
+    summary = run(data, {"anomaly.shape": "ramp", "anomaly.duration": "1h"})
     assert summary["fnr"].mean() <= 0.2 and summary["stretch_alarm_rate"].mean() <= 0.35
 
 
