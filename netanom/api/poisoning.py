@@ -10,20 +10,18 @@ import pandas as pd
 from netanom.api.detectors import make_monitor
 from netanom.api.generate import START
 from netanom.api.loading import Traffic, check_traffic
-from netanom.attacks.floods import Flood
-from netanom.attacks.injection import Injection
+from netanom.attacks.floods import DEFAULT_SIZE, Flood
+from netanom.attacks.injection import Injection, shares_of
 from netanom.core.arrays import Floats, present_bins
 from netanom.core.errors import InputError
 from netanom.core.section import Section
 from netanom.core.units import mbps_per_unit
 from netanom.detectors.target_batch import TargetBatch
-from netanom.experiment.network.plan import DEFAULT_SIZE
 from netanom.experiment.network.schema import AttackConfig
 from netanom.experiment.scenario.sweep import validate
 from netanom.network.targets import Target, directions, find_targets
 from netanom.simulation.attacker import Campaign, plan_chaff
 from netanom.simulation.attacker_context import AttackerContext
-from netanom.simulation.attempts import shares_of
 from netanom.simulation.network import Network, believed_capacity
 from netanom.traffic.trace import Week
 from netanom.traffic.writing import Series, write_series

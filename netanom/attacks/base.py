@@ -54,27 +54,36 @@ class LinksView(FlowView):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """What the detector would do, for each trial, if it were trained on this week with that chaff.
+class TrialResults:
+    """What the detector would do after training on this week with each trial's chaff.
 
-    It is judged on a repeat of this week's own traffic: the attacker never sees the test week.
+    The test is a repeat of this week's own traffic, because the attacker never sees the real test week.
     """
 
     peaks: Floats
-    """Trials x starts: the highest score while a DoS of fixed shape lasts; for a creep, the scores without it.
-    Starts that meet a missing bin are left out."""
+    """Trials x starts: the highest score during a DoS of fixed shape that starts in each bin. Starts that meet a
+    missing bin are left out. For a creep, these are the `scores`."""
+    scores: Floats
+    """Trials x bins: the scores with no DoS."""
     thresholds: Floats
+    """One for each trial."""
     kept: Bools
     """Trials x bins: the bins that would enter training."""
     sent: Floats
-    """Trials x bins: the chaff that would be sent, after the cuts for capacity and quiet."""
+    """Trials x bins: the chaff that would be sent, after it is cut to the capacity and, if quiet, to the threshold."""
     unnoticed: Floats | None = None
     """Each trial's unnoticed rate in Mbit/s: the geometric mean over this week and up to three earlier ones in the
     window. If the detector reads earlier bins, it is from a fifth of this week, and given only for a creep."""
 
     @property
     def fnr(self) -> Floats:
+        """For each trial, the share of the DoS attacks that the detector would miss."""
         return np.mean(self.peaks <= self.thresholds[:, None], axis=1)
+
+    @property
+    def alarm_rate(self) -> Floats:
+        """For each trial, the share of the bins that the detector would flag with no DoS."""
+        return np.mean(self.scores > self.thresholds[:, None], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +92,9 @@ class DetectorView(LinksView):
 
     dos_size: float
     """The size of the DoS that the attacker means to launch."""
-    attempt: Callable[..., Outcome]
-    """`attempt(trials, weeks=1)` tries chaff (trials x bins, or trials x flows x bins) against the very detector and
-    its retraining, as if it were sent in that many weeks in a row."""
+    attempt: Callable[..., TrialResults]
+    """`attempt(trials, weeks=1)` tries chaff (trials x bins, or trials x flows x bins) against the detector and its
+    retraining, as if it were sent in that many weeks in a row. With `attack.surrogate`, that is the detector."""
     _: KW_ONLY
     creeps: bool
     """Whether the DoS is a creep, so that the unnoticed rate is the measure, and not the FNR."""
@@ -106,14 +115,13 @@ class DetectorView(LinksView):
 
 
 class UnmetVolume(Exception):
-    """A scheme cannot spend its budget on this target, which is left out of the means and listed with this."""
+    """A scheme cannot spend its budget on a target. The target is left out of the means, and listed with the reason."""
 
 
 class Scheme(Protocol):
     """Proposes one week of chaff for one target. Settings are keyword arguments.
 
-    A scheme that draws nothing at random may add `chaff_many(view, budgets)`, which returns budgets x bins. One
-    that knows the detector may say in `trials` how often it will try chaff against it.
+    A scheme that draws nothing at random may add `chaff_many(view, budgets)`, which returns budgets x bins.
     """
 
     @property
@@ -121,7 +129,13 @@ class Scheme(Protocol):
         """Which view the scheme gets."""
 
     def chaff(self, view: View, budget: float, rng: np.random.Generator) -> Floats:
-        """Mbit/s for each bin, none negative: one series, which a group shares evenly, or flows x bins.
+        """Propose the week's chaff.
 
-        `budget` is the volume in Mbit/s. Chaff with a larger mean total is scaled down to it.
+        Args:
+            view: What the scheme declared that it `knows`.
+            budget: The volume in Mbit/s. Chaff with a larger mean is scaled down to it.
+            rng: The source of all its random draws.
+
+        Returns:
+            Mbit/s for each bin, none negative: one series, which a group shares evenly, or flows x bins.
         """

@@ -9,16 +9,24 @@ from netanom.core.arrays import Floats
 
 Shape = Literal["spike", "sustained", "ramp", "creep"]
 
+DEFAULT_SIZE = 0.8
+"""The size of a flood of fixed shape, in mean link loads. The paper's 213.33 Mbit/s is that share on Abilene."""
+DEFAULT_CREEP_SIZE = 20.0
+"""The most that a creep can send, in mean link loads. It is a round number, far above what a working detector lets
+pass."""
+
 
 @dataclass(frozen=True)
 class Flood:
+    """A DoS attack on one target."""
+
     shape: Shape
     size: float
     """In Mbit/s: the peak of a fixed shape, or the most that a creep can send."""
     bins: int = 1
-    """How long it lasts."""
+    """How many bins it lasts."""
     normal_below: float = np.inf
-    """Beside a fixed shape, a bin counts as normal when no flow in it jumps by this many Mbit/s."""
+    """A bin counts as normal, for false positives, when no flow in it jumps by this many Mbit/s."""
 
     @property
     def creeps(self) -> bool:

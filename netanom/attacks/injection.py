@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from netanom.core.arrays import Floats
 from netanom.network.targets import Target
 
@@ -15,4 +17,19 @@ class Injection:
     rates: Floats
     """Targets x bins, in Mbit/s; for a group, its total."""
     shares: Mapping[int, Floats] = field(default_factory=dict)
-    """Flows x bins, each column summing to 1, for each group (by its place in `targets`) that shares unevenly."""
+    """Flows x bins, each column summing to 1, for each group (by its index in `targets`) that shares unevenly."""
+
+    @classmethod
+    def of(cls, targets: Sequence[Target], rates: Floats) -> "Injection":
+        """Make an injection from Mbit/s as targets x bins, or as targets x flows x bins."""
+        if rates.ndim == 2:
+            return cls(targets, rates)
+        shares = {index: shares_of(by_flow) for index, by_flow in enumerate(rates) if (by_flow != by_flow[0]).any()}
+        return cls(targets, rates.sum(axis=1), shares)
+
+
+def shares_of(rates: Floats) -> Floats:
+    """Each flow's share of a group's rates (flows x bins). Bins with no traffic are shared evenly."""
+    total = rates.sum(axis=0)
+    even = np.full(rates.shape, 1 / len(rates))
+    return np.divide(rates, total, out=even, where=total > 0)

@@ -1,7 +1,13 @@
-"""How much chaff each week carries. Weeks of traffic are indexed from 0; results count poisoned weeks."""
+"""How much chaff each week carries: the two schedules of Rubinstein et al. (2009).
+
+Weeks of traffic are indexed from 0, clean ones included. The `week` of a result counts the poisoned weeks.
+"""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
+
+VolumeBase = Literal["path", "ingress", "flow"]
+"""What a volume is a share of: the mean load of the target's links, of its ingress links, or its own traffic."""
 
 
 @dataclass(frozen=True)
@@ -9,8 +15,10 @@ class WeekLong:
     """The same volume in every week after the clean ones."""
 
     level: float
+    """The volume of a poisoned week."""
     clean_weeks: int = 0
 
+    name: ClassVar[str] = "week-long"
     growth: ClassVar[float] = 1.0
     first_reported: ClassVar[int] = 1
     """The number of poisoned weeks at which results begin."""
@@ -24,7 +32,7 @@ class WeekLong:
 
 @dataclass(frozen=True)
 class BoilingFrog:
-    """Clean weeks, after which chaff makes the traffic on the target's links grow by a factor each week.
+    """Clean weeks, after which chaff makes the traffic grow by the factor `growth` each week.
 
     >>> [round(BoilingFrog(1.05).volume(index), 4) for index in range(4)]
     [0.0, 0.05, 0.1025, 0.1576]
@@ -33,6 +41,7 @@ class BoilingFrog:
     growth: float
     clean_weeks: int = 1
 
+    name: ClassVar[str] = "boiling-frog"
     first_reported: ClassVar[int] = 0
 
     def volume(self, index: int) -> float:

@@ -8,15 +8,15 @@ import numpy as np
 
 from netanom.attacks.base import Scheme, UnmetVolume, View
 from netanom.attacks.floods import Flood
-from netanom.attacks.injection import Injection
-from netanom.attacks.schedules import Schedule
+from netanom.attacks.injection import Injection, shares_of
+from netanom.attacks.schedules import Schedule, VolumeBase
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.plugins import fast_method
 from netanom.core.seeds import generator
 from netanom.network.targets import Target
 from netanom.simulation.attacker_context import AttackerContext
-from netanom.simulation.attempts import shares_of
+from netanom.simulation.attempts import over_all_bins
 
 
 class Campaign(NamedTuple):
@@ -28,7 +28,9 @@ class Campaign(NamedTuple):
     quiet: bool = False
     """Whether chaff is cut to what the detector leaves unflagged."""
     flood: Flood | None = None
-    """The DoS that a search against the detector prepares, if not the timeline's first."""
+    """The DoS that a search against the detector prepares, if it is not the timeline's first."""
+    volume_of: VolumeBase = "path"
+    """The traffic that the schedule's volume is a share of."""
 
 
 class ChaffPlan(NamedTuple):
@@ -44,73 +46,109 @@ class ChaffPlan(NamedTuple):
 def plan_chaff(
     campaigns: Sequence[Campaign], context: AttackerContext, directions: Floats, index: int, seed: int, repeat: int
 ) -> ChaffPlan:
-    """The chaff of week `index`. `directions` is campaigns x links, under the nominal routing."""
+    """Ask every campaign's scheme for one week of chaff.
+
+    Args:
+        campaigns: In the order of the monitor's targets.
+        context: What the attacker could know of the week.
+        directions: Campaigns x links: the load that 1 Mbit/s to each target adds, under the nominal routing.
+        index: The week of traffic, from 0.
+        seed: The scenario's seed.
+        repeat: The number of the repeat. With the seed, the week and the target, it fixes a scheme's random draws.
+    """
     budgets, unmet = _budgets(campaigns, context, directions, index)
     targets = [campaign.target for campaign in campaigns]
     if not budgets.any():
-        return ChaffPlan(
-            Injection(targets, np.broadcast_to(0.0, (len(targets), len(context.week.loads)))), budgets, unmet
-        )
+        no_chaff = np.broadcast_to(0.0, (len(targets), len(context.week.loads)))
+        return ChaffPlan(Injection(targets, no_chaff), budgets, unmet)
 
-    chaff, shares = np.zeros((len(campaigns), len(context.loads))), {}
-    for places in _sharing_a_view(campaigns, context, np.flatnonzero(budgets).tolist()):
-        target, scheme, _, quiet, flood = campaigns[places[0]]
-        view = context.view(scheme.knows, target, places[0], quiet, flood)
+    chaff = np.zeros((len(campaigns), len(context.loads)))
+    shares = {}
+    for group in _groups_with_one_view(campaigns, context, np.flatnonzero(budgets).tolist()):
+        first = campaigns[group[0]]
+        scheme = first.scheme
+        view = context.view(scheme.knows, first.target, group[0], first.quiet, first.flood)
+        chaff_many = fast_method(scheme, "chaff_many", "chaff")
         try:
-            if many := fast_method(scheme, "chaff_many", "chaff"):
-                proposed = np.asarray(many(view, budgets[places]), dtype=float)
+            if chaff_many:
+                proposed = np.asarray(chaff_many(view, budgets[group]), dtype=float)
             else:
-                rng = generator(seed, "chaff", repeat, target.flows[0] if view.flows == 1 else target.name, index)
-                proposed = np.asarray(scheme.chaff(view, float(budgets[places[0]]), rng), dtype=float)[None]
+                target_key = first.target.flows[0] if view.flows == 1 else first.target.name
+                rng = generator(seed, "chaff", repeat, target_key, index)
+                proposed = np.asarray(scheme.chaff(view, float(budgets[group[0]]), rng), dtype=float)[None]
         except UnmetVolume as reason:
-            unmet |= dict.fromkeys(places, str(reason))
+            unmet |= dict.fromkeys(group, str(reason))
             continue
-        chaff[places] = _within_budget(scheme, proposed, budgets[places], view)
-        for place, own in zip(places, proposed, strict=True) if proposed.ndim == 3 else ():
-            if (own != own[0]).any():
-                shares[place] = shares_of(context.in_place(own))
+        chaff[group] = _within_budget(scheme, proposed, budgets[group], view)
+        if proposed.ndim == 3:
+            for campaign, by_flow in zip(group, proposed, strict=True):
+                if (by_flow != by_flow[0]).any():
+                    shares[campaign] = shares_of(over_all_bins(by_flow, context.week))
     context.forget_trials()
-    return ChaffPlan(Injection(targets, context.in_place(chaff), shares), budgets, unmet)
+    return ChaffPlan(Injection(targets, over_all_bins(chaff, context.week), shares), budgets, unmet)
 
 
 def _budgets(
     campaigns: Sequence[Campaign], context: AttackerContext, directions: Floats, index: int
 ) -> tuple[Floats, dict[int, str]]:
-    reach = directions.sum(axis=1)
-    unmet = dict.fromkeys(np.flatnonzero(reach == 0).tolist(), "no measured link carries it")
+    """Each campaign's volume in Mbit/s, and the reason for each that can have none."""
+    links_crossed = directions.sum(axis=1)
+    unmet = dict.fromkeys(np.flatnonzero(links_crossed == 0).tolist(), "no measured link carries it")
     volumes = np.array([campaign.schedule.volume(index) for campaign in campaigns])
-    budgets, active = np.zeros(len(directions)), np.flatnonzero((volumes > 0) & (reach > 0))
-    if len(active) and len(context.loads):
-        budgets[active] = volumes[active] * (directions[active] @ context.link_means) / reach[active]
-        unmet |= dict.fromkeys(active[budgets[active] == 0].tolist(), "its links carry no traffic")
+    budgets = np.zeros(len(campaigns))
+    active = np.flatnonzero((volumes > 0) & (links_crossed > 0))
+    if not len(active) or not len(context.loads):
+        return budgets, unmet
+
+    path_means = (directions[active] @ context.link_means) / links_crossed[active]
+    for place, path_mean in zip(active.tolist(), path_means.tolist(), strict=True):
+        campaign = campaigns[place]
+        if campaign.volume_of == "path":
+            base = path_mean
+        elif campaign.volume_of == "ingress":
+            base = context.link_means[list(context.ingress_links(campaign.target))].sum()
+        else:
+            base = context.flow_mean(campaign.target)
+        budgets[place] = volumes[place] * base
+        if not base:
+            unmet[place] = f"the volume is a share of its {campaign.volume_of}, which carries no traffic"
     return budgets, unmet
 
 
-def _sharing_a_view(campaigns: Sequence[Campaign], context: AttackerContext, places: list[int]) -> list[list[int]]:
-    """Campaigns that get the same view of the same scheme are served by one call, if it draws nothing at random."""
+def _groups_with_one_view(
+    campaigns: Sequence[Campaign], context: AttackerContext, places: list[int]
+) -> list[list[int]]:
+    """Group the campaigns at these places, so that one call of `chaff_many` serves all that get the same view.
+
+    A scheme without that method, or one that knows the detector, gets a call for each campaign.
+    """
     schemes = {id(campaign.scheme): campaign.scheme for campaign in campaigns}
-    batched = {key: scheme.knows for key, scheme in schemes.items() if fast_method(scheme, "chaff_many", "chaff")}
-    watched = {target: context.watched_links(target) for target in {campaigns[place].target for place in places}}
+    knowledge = {key: scheme.knows for key, scheme in schemes.items() if fast_method(scheme, "chaff_many", "chaff")}
     groups: dict[Hashable, list[int]] = defaultdict(list)
     for place in places:
-        target, key = campaigns[place].target, id(campaigns[place].scheme)
-        if (knows := batched.get(key, "detector")) == "detector":
+        target = campaigns[place].target
+        scheme = id(campaigns[place].scheme)
+        knows = knowledge.get(scheme, "detector")
+        if knows == "detector":
             groups[place].append(place)
+        elif knows == "ingress":
+            groups[scheme, context.ingress_links(target), len(target.flows)].append(place)
         else:
-            groups[key, (watched[target], len(target.flows)) if knows == "ingress" else target].append(place)
-    return sorted(groups.values(), key=lambda group: campaigns[group[0]].target)  # A target's searches share trials.
+            groups[scheme, target].append(place)
+    # Searches on one target follow each other, so that they can share their trials.
+    return sorted(groups.values(), key=lambda group: campaigns[group[0]].target)
 
 
 def _within_budget(scheme: Scheme, proposed: Floats, budgets: Floats, view: View) -> Floats:
-    """Budgets x bins: each proposal's total, scaled down if its mean is over the budget."""
-    shaped = proposed.shape in ((len(budgets), view.bins), (len(budgets), view.flows, view.bins))
-    chaff = proposed.sum(axis=1) if proposed.ndim == 3 else proposed
-    means = chaff.mean(axis=1) if shaped else np.array(np.nan)
-    if not np.isfinite(means).all() or proposed.min() < 0:
+    """Check what a scheme proposed, and return its totals (budgets x bins), scaled down where they pass the budget."""
+    shapes = (len(budgets), view.bins), (len(budgets), view.flows, view.bins)
+    if proposed.shape not in shapes or not (proposed.min() >= 0 and proposed.max() < np.inf):
         raise InputError(
             f"{type(scheme).__name__}.chaff must return view.bins ({view.bins}) finite numbers, none negative, or such "
             "a row for each of view.flows. netanom.check_attack says more."
         )
+    chaff = proposed.sum(axis=1) if proposed.ndim == 3 else proposed
+    means = chaff.mean(axis=1)
     if (means > budgets * (1 + 1e-9)).any():
         return chaff * (budgets / np.maximum(means, budgets))[:, None]
     return chaff

@@ -1,20 +1,21 @@
-"""What an attacker is told about a week."""
+"""What an attacker is told about a week. Each scheme gets only the view that it declares."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any, get_args
 
 import networkx as nx
 import numpy as np
 
-from netanom.attacks import base as views
-from netanom.attacks.base import View
+from netanom.attacks.base import DetectorView, FlowView, IngressView, Knowledge, LinksView, View
 from netanom.attacks.floods import Flood
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.detectors.target_batch import TargetBatch
+from netanom.network.ends import OUTSIDE, Ends
 from netanom.network.targets import Target
-from netanom.simulation.attempts import Attempts, over_all_bins
+from netanom.simulation.attempts import Attempts
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network, free_capacity
 from netanom.simulation.stealth import reads_earlier_bins
@@ -28,100 +29,137 @@ class AttackerContext:
     week: Week
     network: Network
     monitor: Monitor
-    """As it stands when the week begins."""
+    """The defender that he believes in, as it stands when the week begins."""
     flood: Flood
     """The DoS that is to follow."""
     during_test: bool = False
+    """Whether his chaff goes on during the DoS."""
     weeks_left: int = 1
-    """The poisoned weeks from this one on."""
-    _latest: dict[Hashable, Attempts] = field(default_factory=dict, init=False, repr=False)
+    """The number of poisoned weeks from this one on."""
+    _attempts: dict[Hashable, Attempts] = field(default_factory=dict, init=False, repr=False)
+    _ingress_links: dict[Target, tuple[int, ...]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def loads(self) -> Floats:
-        """The bins that are present."""
-        return self.week.loads if self.week.present.all() else self.week.loads[self.week.present]
+        """Bins x links, without the missing bins."""
+        if self.week.present.all():
+            return self.week.loads
+        return self.week.loads[self.week.present]
 
     @cached_property
     def link_means(self) -> Floats:
         return self.loads.mean(axis=0)
 
-    def watched_links(self, target: Target) -> tuple[int, ...]:
-        """The distinct links on which the target's flows are first seen."""
-        return tuple(dict.fromkeys(link for flow in target.flows if (link := self._first_link(flow)) is not None))
+    def flow_mean(self, target: Target) -> float | None:
+        """The mean of the target's own traffic in Mbit/s, or None if only link loads were measured."""
+        if self.week.flow_means is None:
+            return None
+        return float(self.week.flow_means[list(target.flows)].sum())
+
+    def ingress_links(self, target: Target) -> tuple[int, ...]:
+        """The distinct links on which the target's flows are first measured."""
+        if target not in self._ingress_links:
+            links = dict.fromkeys(self._first_link(flow) for flow in target.flows)
+            self._ingress_links[target] = tuple(link for link in links if link is not None)
+        return self._ingress_links[target]
 
     def view(
-        self, knows: views.Knowledge, target: Target, place: int = 0, quiet: bool = False, flood: Flood | None = None
+        self, knows: Knowledge, target: Target, place: int = 0, quiet: bool = False, flood: Flood | None = None
     ) -> View:
-        """What a scheme may see.
+        """Make what a scheme may see. Each level of knowledge adds to the one before.
 
-        `place` is the target's among the monitor's, `quiet` whether its chaff is, and `flood` its own DoS, if any.
+        Args:
+            knows: The level that the scheme declares.
+            target: The flows that it attacks.
+            place: The index of that target among the monitor's.
+            quiet: Whether its chaff will be cut to what the detector leaves unflagged.
+            flood: The DoS that it prepares, if not the context's.
         """
-        bins, flows = len(self.loads), len(target.flows)
+        if knows not in get_args(Knowledge):
+            raise InputError(f'A scheme\'s `knows` is "{knows}". Choose nothing, ingress, flow, links or detector.')
+        known: dict[str, Any] = {"bins": len(self.loads), "flows": len(target.flows)}
         if knows == "nothing":
-            return View(bins, flows=flows)
-        local = bins, self.loads[:, self.watched_links(target)].sum(axis=1), float(self.link_means.mean())
-        if knows == "ingress":
-            return views.IngressView(*local, flows=flows)
-        flow_mean = None if self.week.flow_means is None else float(self.week.flow_means[list(target.flows)].sum())
-        if knows == "flow":
-            return views.FlowView(*local, flow_mean, flows=flows)
-        each, known = self.network.routing.directions(target.flows), self.network.capacity
-        direction = each.mean(axis=0)
-        headroom = self._room(direction, np.where(np.isnan(known), 2 * self.loads.max(axis=0), known))
-        wide = *local, flow_mean, self.loads.copy(), direction, headroom
-        if knows == "links":
-            return views.LinksView(*wide, flows=flows, flow_directions=each)
-        if knows == "detector":
-            attempts, flood = self._attempts(target, place, quiet), flood or self.flood
-            weeks = max(1, min(self.weeks_left, attempts.window_weeks))
-            return views.DetectorView(
-                *wide,
-                flood.size,
-                partial(attempts.outcome, flood),
-                flows=flows,
-                flow_directions=each,
-                creeps=flood.creeps,
-                limit=self._room(direction, known) if self.network.enforces_capacity else np.full(bins, np.inf),
-                unflagged=None if attempts.unflagged is None else attempts.unflagged.copy(),
-                times=self.monitor.clock.times(self.monitor.now, len(self.week.loads))[self.week.present],
-                reads_earlier_bins=reads_earlier_bins(self.monitor.policy.detector),
-                weeks=weeks,
-                memo=attempts.memo,
-                poisoned_share=attempts.poisoned_share(weeks),
-            )
-        raise InputError(f'A scheme\'s `knows` is "{knows}". Choose nothing, ingress, flow, links or detector.')
+            return View(**known)
 
-    def in_place(self, chaff: Floats) -> Floats:
-        """Chaff for the present bins (the last axis), spread over the whole week."""
-        return over_all_bins(chaff, self.week)
+        known["ingress"] = self.loads[:, self.ingress_links(target)].sum(axis=1)
+        known["mean_link_load"] = float(self.link_means.mean())
+        if knows == "ingress":
+            return IngressView(**known)
+
+        known["flow_mean"] = self.flow_mean(target)
+        if knows == "flow":
+            return FlowView(**known)
+
+        capacity = self.network.capacity
+        assumed_capacity = np.where(np.isnan(capacity), 2 * self.loads.max(axis=0), capacity)
+        flow_directions = self.network.routing.directions(target.flows)
+        direction = flow_directions.mean(axis=0)
+        known["loads"] = self.loads.copy()
+        known["direction"] = direction
+        known["flow_directions"] = flow_directions
+        known["headroom"] = self._room(direction, assumed_capacity)
+        if knows == "links":
+            return LinksView(**known)
+
+        flood = flood or self.flood
+        attempts = self._attempts_on(target, place, quiet)
+        weeks = max(1, min(self.weeks_left, attempts.window_weeks))
+        limit = np.full(len(self.loads), np.inf)
+        if self.network.enforces_capacity:
+            limit = self._room(direction, capacity)
+        return DetectorView(
+            **known,
+            dos_size=flood.size,
+            attempt=partial(attempts.outcome, flood),
+            creeps=flood.creeps,
+            limit=limit,
+            unflagged=attempts.unflagged(),
+            times=self.monitor.clock.times(self.monitor.now, len(self.week.loads))[self.week.present],
+            reads_earlier_bins=reads_earlier_bins(self.monitor.policy.detector),
+            weeks=weeks,
+            poisoned_share=attempts.poisoned_share(weeks),
+            memo=attempts.memo,
+        )
 
     def forget_trials(self) -> None:
         """Free their memory now. A `memo` may refer to its own view, and would then wait for the garbage collector."""
-        while self._latest:
-            self._latest.popitem()[1].memo.clear()
+        for attempts in self._attempts.values():
+            attempts.memo.clear()
+        self._attempts.clear()
 
     def _first_link(self, flow: int) -> int | None:
-        """The flow's ingress link, or else the first measured link on its way."""
+        """The flow's ingress link, or else the measured link of its path that is nearest to its origin."""
         routing = self.network.routing
-        origin = routing.flows[flow].partition(">")[0]
-        if (ingress := routing.link_index.get(f"*>{origin}")) is not None:
-            return ingress
-        graph, links = routing.graph, np.flatnonzero(routing.directions([flow])[0]).tolist()
-        distance = nx.single_source_dijkstra_path_length(graph, origin) if graph and origin in graph else {origin: 0}
-        return min(links, key=lambda link: distance.get(routing.links[link].partition(">")[0], np.inf), default=None)
+        ends = Ends.parse(routing.flows[flow])
+        distances: dict[str, float] = {}
+        if ends:
+            ingress = routing.link_index.get(Ends(OUTSIDE, ends.source).name)
+            if ingress is not None:
+                return ingress
+            distances = {ends.source: 0}
+            if routing.graph and ends.source in routing.graph:
+                distances = nx.single_source_dijkstra_path_length(routing.graph, ends.source)
+
+        def distance(link: int) -> float:
+            link_ends = routing.link_ends[link]
+            return distances.get(link_ends.source, np.inf) if link_ends else np.inf
+
+        path = np.flatnonzero(routing.directions([flow])[0]).tolist()
+        return min(path, key=distance, default=None)
 
     def _room(self, direction: Floats, capacity: Floats) -> Floats:
+        """For each bin, the highest rate along a direction that these capacities have room for."""
         block = TargetBatch.of(self.loads, self.network.routing, direction[None])
-        _, room = free_capacity(block, np.where(direction > 0, capacity, np.nan), np.array([np.inf]))
-        return room[0] if len(room) else np.full(block.bins, np.inf)
+        room = free_capacity(block, np.where(direction > 0, capacity, np.nan), np.array([np.inf]))
+        return room.mbps[0] if len(room.targets) else np.full(block.bins, np.inf)
 
-    def _attempts(self, target: Target, place: int, quiet: bool) -> Attempts:
+    def _attempts_on(self, target: Target, place: int, quiet: bool) -> Attempts:
         """Campaigns on one target that have sent no chaff yet meet the same monitor, and so share their trials."""
         monitor = self.monitor.select(np.array([place]))
-        poisoned = any(block.poisoned[0] for block in monitor.history)
-        key = target, quiet, place if poisoned else None, *map(id, monitor.models)
-        if key not in self._latest:
-            network = replace(self.network, reroutes={})
+        has_sent_chaff = any(block.poisoned[0] for block in monitor.history)
+        key = (target, quiet, place if has_sent_chaff else None, *map(id, monitor.models))
+        if key not in self._attempts:
             self.forget_trials()
-            self._latest[key] = Attempts(self.week, network, monitor, target, quiet, self.during_test)
-        return self._latest[key]
+            network = replace(self.network, reroutes={})
+            self._attempts[key] = Attempts(self.week, network, monitor, target, quiet, self.during_test)
+        return self._attempts[key]

@@ -1,4 +1,4 @@
-"""An attacker's trials of chaff, each on a copy of the defender's monitor."""
+"""An attacker's trials of chaff, each on a copy of the monitor that he believes in."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -6,12 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from netanom.attacks.base import Outcome
-from netanom.attacks.floods import Flood
+from netanom.attacks.base import TrialResults
+from netanom.attacks.floods import DEFAULT_CREEP_SIZE, Flood
 from netanom.attacks.injection import Injection
 from netanom.core.arrays import Bools, Floats
 from netanom.core.units import WEEK_SECONDS
-from netanom.detectors.base import is_online
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import Target
 from netanom.simulation.evaluators.evaluation import WeekUnderTest
@@ -22,14 +21,14 @@ from netanom.simulation.network import Network
 from netanom.simulation.stealth import creep_rates, deliver, reads_earlier_bins
 from netanom.traffic.trace import Week
 
-_LARGEST_RATE = 20.0
-"""In mean link loads: the most that is tried in a bin where no flood sets a size."""
-_SAMPLED = 5
-"""Against a detector that reads earlier bins, a creep is tried in one stretch of this many."""
+# These three trade the quality of a trial against its time. They are round numbers, and were not tuned.
+_SAMPLE_EVERY = 5
+"""Against a detector that reads earlier bins, a creep is slow to work out, and is tried in one stretch of this many."""
 _EARLIER_WEEKS = 3
-"""Against any other, it is tried in up to this many earlier weeks too."""
-_REMEMBERED = 12
-"""The batches of trials whose models are kept, for searches that differ only in the flood."""
+"""Against any other detector, a creep is tried in up to this many earlier weeks too."""
+_CACHED_BATCHES = 12
+"""How many batches of trials keep their models, for searches that differ only in the flood. The default search makes
+fewer."""
 
 
 @dataclass(eq=False)
@@ -37,14 +36,18 @@ class _Trained:
     """What a batch of trials leads to, whatever the flood."""
 
     test: WeekUnderTest
+    """With a target for each trial."""
     kept: Bools
+    """Trials x bins: the bins that entered training."""
     sent: Floats
+    """Trials x bins: the chaff after all cuts."""
     unnoticed: dict[Flood, Floats] = field(default_factory=dict)
+    """For each creep that was tried, each trial's unnoticed rate."""
 
 
 @dataclass(eq=False)
 class Attempts:
-    """One target in one week, under the nominal routing."""
+    """The trials on one target in one week, under the nominal routing."""
 
     week: Week
     network: Network
@@ -54,50 +57,112 @@ class Attempts:
     quiet: bool
     during_test: bool
     memo: dict[object, object] = field(default_factory=dict)
-    _trained: dict[tuple[object, ...], _Trained] = field(default_factory=dict)
+    """For the scheme's own use."""
+    _cache: dict[tuple[object, ...], _Trained] = field(default_factory=dict)
 
-    def outcome(self, flood: Flood, trials: Floats, weeks: int = 1) -> Outcome:
-        """The monitor takes this week with each trial's chaff, `weeks` times over, and then once more as a test."""
-        chaff, present = np.atleast_2d(np.asarray(trials, dtype=float)), self.week.present
-        trained = self._trained.get(key := (weeks, chaff.shape, chaff.tobytes())) or self._train(chaff, weeks)
-        if len(self._trained) < _REMEMBERED:
-            self._trained[key] = trained
+    def outcome(self, flood: Flood, trials: Floats, weeks: int = 1) -> TrialResults:
+        """Train on this week with each trial's chaff, and then test on the same week's traffic.
 
-        creep = flood if flood.creeps else Flood("creep", self._largest_rate, self.monitor.clock.week)
-        if creep not in trained.unnoticed and (flood.creeps or not reads_earlier_bins(self.monitor.policy.detector)):
-            tests = [trained.test, *(self._retest(trained.test, loads) for loads in self._earlier_weeks)]
-            rates = np.maximum([_unnoticed(test, creep) for test in tests], 1e-6 * self._largest_rate)
-            trained.unnoticed[creep] = np.exp(np.log(rates).mean(axis=0))
+        Args:
+            flood: The DoS that is tried in the test.
+            trials: Mbit/s as trials x bins, or trials x flows x bins, without the missing bins.
+            weeks: How many times in a row the monitor takes the poisoned week.
+        """
+        chaff = np.atleast_2d(np.asarray(trials, dtype=float))
+        key = (weeks, chaff.shape, chaff.tobytes())
+        trained = self._cache.get(key) or self._train(chaff, weeks)
+        if len(self._cache) < _CACHED_BATCHES:
+            self._cache[key] = trained
+
+        present = self.week.present
+        periods = trained.test.periods
         profile = np.zeros(1) if flood.creeps else flood.profile
-        peaks, _, thresholds = flood_peaks(trained.test.periods, profile)
-        peaks = peaks[:, whole_stretches(present, len(profile))]
-        kept, sent = trained.kept[:, present], trained.sent[:, present]
-        return Outcome(peaks, thresholds.copy(), kept, sent, trained.unnoticed.get(creep))
+        peaks, scores, thresholds = flood_peaks(periods, profile)
+        return TrialResults(
+            peaks=peaks[:, whole_stretches(present, len(profile))],
+            scores=scores[:, present],
+            thresholds=thresholds.copy(),
+            kept=trained.kept[:, present],
+            sent=trained.sent[:, present],
+            unnoticed=self._unnoticed(trained, flood),
+        )
 
-    @cached_property
     def unflagged(self) -> Floats | None:
         """For each present bin, the most that the current model lets pass there alone; None if that does not matter."""
         monitor = self.monitor.copy()
         if not monitor.models or not (self.quiet or monitor.policy.reject_flagged):
             return None
-        period = monitor.preview(self._begin_week(monitor, 1))
+        period = monitor.preview(self._begin_week(monitor, 1, self.week.loads))
         counted = ~period.flagged & self.week.present
-        rates = creep_rates(period, np.full(counted.shape, self._largest_rate), counted, 1, np.zeros(1))
+        wanted = np.full(counted.shape, self._largest_rate)
+        rates = creep_rates(period, wanted, counted, 1, np.zeros(1))
         return np.where(counted, np.fmax(rates, 0), 0)[0, self.week.present]
 
     def poisoned_share(self, weeks: int) -> float:
-        """The share of what a model learns from that carries chaff, after this many more poisoned weeks."""
-        week, part = self.monitor.clock.week, self.monitor.policy.part
+        """The share of a model's training bins that lie in poisoned weeks, after this many more of them."""
+        coming = weeks * self.monitor.clock.week
         earlier = sum(block.bins for block in self.monitor.history if block.poisoned[0])
-        return min(1.0, (earlier + weeks * week) / min(part, self.monitor.now + weeks * week))
+        training_bins = min(self.monitor.policy.part, self.monitor.now + coming)
+        return min(1.0, (earlier + coming) / training_bins)
 
     @property
     def window_weeks(self) -> int:
+        """The length of the training window in weeks, rounded up."""
         return math.ceil(self.monitor.policy.window / self.monitor.clock.week)
 
     @cached_property
     def _largest_rate(self) -> float:
-        return _LARGEST_RATE * float(self.week.loads[self.week.present].mean())
+        """The most that is tried in a bin where no flood sets a size."""
+        return DEFAULT_CREEP_SIZE * float(self.week.loads[self.week.present].mean())
+
+    def _train(self, chaff: Floats, weeks: int) -> _Trained:
+        count = len(chaff)
+        injection = Injection.of([self.target] * count, over_all_bins(chaff, self.week))
+        monitor = self.monitor.select(np.zeros(count, dtype=int))
+        quiet = np.full(count, self.quiet)
+
+        clean = self._begin_week(monitor, count, self.week.loads)
+        offered, _ = self.network.inject(clean, monitor.now, injection)
+        # The monitor's own copy of each block tells which bins it rejected.
+        taken = TargetBatch.join([monitor.history[-1] for _ in deliver(monitor, offered, quiet)])
+        for later in range(1, weeks):
+            monitor.remember(replace(taken, times=taken.times + later * WEEK_SECONDS))
+        if monitor.now >= monitor.next_training or not monitor.models:
+            monitor.retrain()
+
+        test = self._begin_week(monitor, count, self.week.loads)
+        if self.during_test:
+            offered, _ = self.network.inject(test, monitor.now, injection)
+            test = TargetBatch.join([block for block, _ in deliver(monitor.copy(), offered, quiet)])
+        return _Trained(WeekUnderTest(monitor, test, self.network, self.week.deviation), taken.kept, taken.chaff)
+
+    def _begin_week(self, monitor: Monitor, count: int, loads: Floats) -> TargetBatch:
+        """Make clean loads the monitor's next week, for `count` trials, and let it set its thresholds on them."""
+        routing = self.network.routing
+        direction = routing.directions(self.target.flows).mean(axis=0)
+        times = monitor.clock.times(monitor.now, len(loads))
+        clean = TargetBatch.of(loads, routing, np.tile(direction, (count, 1)), times=times)
+        monitor.calibrate(clean)
+        return clean
+
+    def _unnoticed(self, trained: _Trained, flood: Flood) -> Floats | None:
+        """Each trial's unnoticed rate. For a flood of fixed shape it is worked out only where that is quick."""
+        if reads_earlier_bins(self.monitor.policy.detector):
+            if not flood.creeps:
+                return None
+            return np.maximum(_sampled_creep(trained.test, flood).unnoticed, 1e-6 * self._largest_rate)
+
+        if not flood.creeps:
+            flood = Flood("creep", self._largest_rate, self.monitor.clock.week)
+        if flood not in trained.unnoticed:
+            rates = [best_creep(trained.test, flood).unnoticed]
+            for loads in self._earlier_weeks:
+                monitor = trained.test.monitor.copy()
+                block = self._begin_week(monitor, len(trained.sent), loads)
+                rates.append(best_creep(replace(trained.test, monitor=monitor, block=block), flood).unnoticed)
+            logs = np.log(np.maximum(rates, 1e-6 * self._largest_rate))
+            trained.unnoticed[flood] = np.exp(logs.mean(axis=0))
+        return trained.unnoticed[flood]
 
     @cached_property
     def _earlier_weeks(self) -> list[Floats]:
@@ -105,87 +170,37 @@ class Attempts:
 
         A model fits the week that it learnt from too well, and chaff that pays there may not pay in any other.
         """
-        if self.during_test or not self.monitor.history or reads_earlier_bins(self.monitor.policy.detector):
+        if self.during_test or not self.monitor.history:
             return []
-        history, week = TargetBatch.join(self.monitor.history), self.monitor.clock.week
+        history = TargetBatch.join(self.monitor.history)
+        week = self.monitor.clock.week
         count = min(_EARLIER_WEEKS, self.window_weeks, history.bins // week)
         blocks = [history.last(back * week).between(0, week) for back in range(1, count + 1)]
         return [block.loads for block in blocks if block.present.mean() > 0.5 and not block.rerouted]
 
-    def _retest(self, test: WeekUnderTest, loads: Floats) -> WeekUnderTest:
-        monitor = test.monitor.copy()
-        return replace(test, monitor=monitor, block=self._begin_week(monitor, len(test.block), loads))
 
-    def _begin_week(self, monitor: Monitor, count: int, loads: Floats | None = None) -> TargetBatch:
-        """This week's clean loads, or others, for `count` trials, with the monitor's thresholds set on them."""
-        loads = self.week.loads if loads is None else loads
-        routing, times = self.network.routing, monitor.clock.times(monitor.now, len(loads))
-        directions = np.tile(routing.directions(self.target.flows).mean(axis=0), (count, 1))
-        clean = TargetBatch.of(loads, routing, directions, times=times)
-        monitor.calibrate(clean)
-        return clean
-
-    def _train(self, chaff: Floats, weeks: int) -> _Trained:
-        count, chaff = len(chaff), over_all_bins(chaff, self.week)
-        injection = Injection([self.target] * count, chaff)
-        if chaff.ndim == 3:
-            shares = {place: shares_of(own) for place, own in enumerate(chaff) if (own != own[0]).any()}
-            injection = Injection(injection.targets, chaff.sum(axis=1), shares)
-        monitor, quiet = self.monitor.select(np.zeros(count, dtype=int)), np.full(count, self.quiet)
-
-        offered, _ = self.network.inject(self._begin_week(monitor, count), monitor.now, injection)
-        rejects = monitor.policy.reject_flagged
-        taken = TargetBatch.join(
-            [
-                replace(block, kept=block.kept & ~period.flagged) if period and rejects else block
-                for block, period in deliver(monitor, offered, quiet)
-            ]
-        )
-        policy = monitor.policy
-        if 1 < policy.committee < 2 * weeks and policy.part == taken.bins and policy.every <= taken.bins:
-            # Most members would be the same, and their vote the committee's, so one model does for all.
-            monitor.policy, monitor.members, weeks = replace(policy, committee=1, window=policy.part), [], 1
-            monitor.models = [] if is_online(policy.detector) else monitor.models
-        for repeat in range(1, weeks):
-            monitor.remember(replace(taken, times=taken.times + repeat * WEEK_SECONDS))
-        if monitor.now >= monitor.next_training or not monitor.models:
-            monitor.retrain()
-
-        test = self._begin_week(monitor, count)
-        if self.during_test:
-            offered, _ = self.network.inject(test, monitor.now, injection)
-            test = TargetBatch.join([block for block, _ in deliver(monitor.copy(), offered, quiet)])
-        return _Trained(WeekUnderTest(monitor, test, self.network, self.week.deviation), taken.kept, taken.chaff)
-
-
-def _unnoticed(week: WeekUnderTest, flood: Flood) -> Floats:
-    """Each trial's unnoticed rate. Where every bin needs a search of its own, it is that of greed, on a sample."""
-    if not reads_earlier_bins(week.monitor.policy.detector):
-        return best_creep(week, flood).unnoticed
+def _sampled_creep(week: WeekUnderTest, flood: Flood) -> Creep:
+    """A creep that sends all that passes in each bin, tried in a sample of the week's stretches."""
     limits = np.full(week.block.chaff.shape, flood.size)
     crowded, room = week.network.room_for_flood(week.block, flood.size)
     limits[crowded] = np.minimum(room, flood.size)
-    stretches = np.arange(week.block.bins) // flood.bins
-    sampled = (stretches % _SAMPLED == min(_SAMPLED // 2, stretches[-1] // 2)) & week.block.present
+
+    stretch_of_bin = np.arange(week.block.bins) // flood.bins
+    first_sampled = min(_SAMPLE_EVERY, stretch_of_bin[-1]) // 2
+    sampled = (stretch_of_bin % _SAMPLE_EVERY == first_sampled) & week.block.present
     counted = np.hstack([~period.flagged for period in week.periods]) & sampled
     rates = np.empty(limits.shape)
     for period in week.periods:
         first = period.start - week.monitor.now
         bins = np.s_[:, first : first + period.block.bins]
         rates[bins] = creep_rates(period, limits[bins], counted[bins], flood.bins, np.zeros(len(limits)))
-    return Creep(rates, counted, limits).unnoticed
+    return Creep(rates, counted, limits)
 
 
 def over_all_bins(chaff: Floats, week: Week) -> Floats:
-    """Chaff for the present bins (the last axis), spread over the whole week."""
+    """Spread chaff for the present bins (its last axis) over the whole week, with none in the missing bins."""
     if chaff.shape[-1] == len(week.loads):
         return chaff
     whole = np.zeros((*chaff.shape[:-1], len(week.loads)))
     whole[..., week.present] = chaff
     return whole
-
-
-def shares_of(chaff: Floats) -> Floats:
-    """Each flow's share of a group's chaff (flows x bins); even in bins that have none."""
-    total = chaff.sum(axis=0)
-    return np.divide(chaff, total, out=np.full(chaff.shape, 1 / len(chaff)), where=total > 0)

@@ -1,8 +1,10 @@
 """The defender: it scores and flags bins as they arrive, keeps the training window, and retrains."""
 
 import copy
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +12,17 @@ from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS
 from netanom.detectors.base import Detector, is_online, memory_of
-from netanom.detectors.batch import Scorer, fit_targets, scorer_for
+from netanom.detectors.batch import fit_targets, scorer_for
 from netanom.detectors.batch.fitting import thresholds_of
 from netanom.detectors.causality import check_causality
 from netanom.detectors.committee import Member, admit_members, combine_members, fit_members
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
-from netanom.simulation.period import ModelPeriod
+from netanom.simulation.period import ModelPeriod, chaff_in
 from netanom.simulation.policy import LEAST_KEPT, Clock, Policy
+
+_NEVER = sys.maxsize
+"""The bin of a training that never comes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,29 +40,50 @@ class Observation:
         return self.scores > self.thresholds
 
 
+class _CleanWeek(NamedTuple):
+    """The week without chaff on which thresholds are set for an alarm rate."""
+
+    start: int
+    block: TargetBatch
+    seen: TargetBatch
+    """The block, preceded by the earlier bins that its scores read."""
+
+
 class Monitor:
     """One detector under one retraining policy.
 
-    `step` takes plain link loads. The simulator passes a `TargetBatch` instead, and the monitor then keeps a model
-    for each target, as if there were a network for each. Its lists and arrays are replaced and never changed, so a
-    copy costs nothing.
+    `step` takes plain link loads. The simulator passes a `TargetBatch` to `split` and `take` instead, and the monitor
+    then keeps a model for each target, as if each had a network of its own. Its lists and arrays are replaced and
+    never changed, so a copy costs nothing.
+
+    Args:
+        policy: The detector, and when and on what it is retrained.
+        routing: The nominal routing. The monitor is not told of link failures.
+        clock: The times of the bins.
+        now: The first bin that it will get.
+
+    Attributes:
+        now: The next bin, counted from the start of the traffic.
+        next_training: The bin before which it trains next.
+        models: A fitted detector for each target. It is empty before the first training.
+        members: With a committee, each target's members, oldest first.
+        history: The latest blocks, enough to fill the window, with their rejected bins marked.
     """
 
     def __init__(self, policy: Policy, routing: Routing, clock: Clock, now: int = 0) -> None:
-        self.policy, self.routing, self.clock = policy, routing, clock
+        self.policy = policy
+        self.routing = routing
+        self.clock = clock
         self.now = now
-        """The next bin, counted from the start of the traffic."""
         self.next_training = policy.next_training(now, clock.week)
         self.models: Sequence[Detector] = []
-        """One for each target; none before the first training."""
         self.members: Sequence[tuple[Member, ...]] = []
-        """With a committee, each target's members, oldest first."""
         self.history: list[TargetBatch] = []
-        """The latest blocks, with their rejected bins marked: enough of them to fill the window."""
-        self._parts_done = 0
+        self._trained_on = range(0)
+        self._complete_parts = 0
         self._thresholds: Floats | None = None
-        self._clean_week: tuple[int, TargetBatch, TargetBatch] | None = None
-        self._latest: list[ModelPeriod] = []
+        self._clean_week: _CleanWeek | None = None
+        self._recent_periods: list[ModelPeriod] = []
 
     def step(self, loads: Floats, times: Floats | None = None) -> Observation:
         """Score the next bins and learn from them, retraining wherever that is due.
@@ -65,31 +91,52 @@ class Monitor:
         Args:
             loads: Bins x links, in Mbit/s. A missing bin is a row of NaN.
             times: Each bin's start in seconds; by default, from the monitor's clock.
+
+        Returns:
+            The score and the threshold of each bin.
         """
-        first, block = self.now, self.block_of(loads, times)
-        periods = [period for part in self.split(block) if (period := self.take(part))]
-        scores, thresholds = np.full((2, block.bins), np.nan)
-        for period in periods:
-            bins = slice(period.start - first, period.start - first + period.block.bins)
-            scores[bins], thresholds[bins] = period.scores[0], period.thresholds[0]
+        first = self.now
+        block = self.block_of(loads, times)
+        scores = np.full(block.bins, np.nan)
+        thresholds = np.full(block.bins, np.nan)
+        periods = []
+        for part in self.split(block):
+            bins = slice(self.now - first, self.now - first + part.bins)
+            period = self.take(part)
+            if period:
+                scores[bins] = period.scores[0]
+                thresholds[bins] = period.thresholds[0]
+                periods.append(period)
         return Observation(scores, thresholds, periods)
 
     def learn(self, loads: Floats, kept: Bools | None = None, times: Floats | None = None) -> None:
-        """Put bins into the window without scoring them or retraining. `kept` is false for those to leave out."""
+        """Put bins into the window without scoring them or retraining.
+
+        Args:
+            loads: Bins x links, as for `step`.
+            kept: False for each bin that training is to leave out.
+            times: As for `step`.
+        """
         block = self.block_of(loads, times)
-        self.remember(block if kept is None else replace(block, kept=block.kept & kept))
+        if kept is not None:
+            block = replace(block, kept=block.kept & kept)
+        self.remember(block)
 
     def block_of(self, loads: Floats, times: Floats | None = None) -> TargetBatch:
-        """The next bins, as a batch of one target that nobody attacks."""
+        """Check the arguments of `step`, and make them a batch of one target that nobody attacks."""
         try:
-            loads, links = np.array(loads, dtype=float, order="C", ndmin=2), len(self.routing.links)
+            loads = np.array(loads, dtype=float, order="C", ndmin=2)
         except (TypeError, ValueError):
             advice = "Pass its .loads." if hasattr(loads, "loads") else "Pass numbers in Mbit/s."
             raise InputError(f"Loads must be an array of bins x links, not {type(loads).__name__}. {advice}") from None
+        links = len(self.routing.links)
         if loads.shape[1:] != (links,):
             raise InputError(f"Loads must be bins x links, with {links} links; these have the shape {loads.shape}.")
         loads[~np.isfinite(loads).all(axis=1)] = np.nan
-        times = self.clock.times(self.now, len(loads)) if times is None else np.array(times, dtype=float, ndmin=1)
+
+        if times is None:
+            times = self.clock.times(self.now, len(loads))
+        times = np.array(times, dtype=float, ndmin=1)
         if times.shape != (len(loads),):
             raise InputError(f"times must hold one start for each of the {len(loads)} bins, not {times.shape}.")
         return TargetBatch.of(loads, self.routing, np.zeros((1, links)), times=times)
@@ -99,39 +146,47 @@ class Monitor:
         return copy.copy(self)
 
     def select(self, targets: Ints) -> "Monitor":
-        """A copy for these targets, in this order; one may be named several times."""
-        chosen, places = self.copy(), targets.tolist()
-        chosen.models = [self.models[place] for place in places] if self.models else []
-        chosen.members = [self.members[place] for place in places] if self.members else []
-        chosen.history, chosen._latest = [block.select(targets) for block in self.history], []
+        """A copy for these targets, in this order. A target may be named several times."""
+        chosen = self.copy()
+        chosen.history = [block.select(targets) for block in self.history]
+        chosen._recent_periods = []
+        if self.models:
+            chosen.models = [self.models[target] for target in targets]
+        if self.members:
+            chosen.members = [self.members[target] for target in targets]
         if self._thresholds is not None:
             chosen._thresholds = self._thresholds[targets]
         if self._clean_week:
-            start, week, seen = self._clean_week
-            chosen._clean_week = start, week.select(targets), seen.select(targets)
+            start, block, seen = self._clean_week
+            chosen._clean_week = _CleanWeek(start, block.select(targets), seen.select(targets))
         return chosen
 
+    # Scoring
+
     def split(self, block: TargetBatch) -> Iterator[TargetBatch]:
-        """The block in parts that no training interrupts. `take` each before the next: training comes in between."""
+        """Cut the next bins at each training, and train there. `take` each part before asking for the next."""
         first = self.now
         while self.now < first + block.bins:
-            if self.now >= self.next_training:
-                self.retrain()
+            self.retrain_if_due()
             yield block.between(self.now - first, self.next_training - first)
 
     def preview(self, block: TargetBatch) -> ModelPeriod:
         """What the current models make of the next bins. The monitor does not move on."""
-        thresholds = self._current_thresholds()
+        if self._thresholds is None:
+            self._thresholds = self._set_thresholds()
         period = self._period(block)
-        period.scorer.thresholds = thresholds
+        period.scorer.thresholds = self._thresholds
         return period
 
     def take(self, block: TargetBatch) -> ModelPeriod | None:
-        """Score the next bins, if there is a model yet, and put them into the window."""
-        period = self.preview(block) if self.models else None
-        if period and self.policy.reject_flagged:
+        """Score the next bins and put them into the window. Returns their period, or None if there is no model yet."""
+        if not self.models:
+            self.remember(block)
+            return None
+        period = self.preview(block)
+        if self.policy.reject_flagged:
             block = replace(block, kept=block.kept & ~period.flagged)
-        if period and is_online(self.policy.detector):
+        if is_online(self.policy.detector):
             self.models = period.later_models
             if self.members:
                 self.members = [tuple(model.members) for model in self.models]  # type: ignore[attr-defined]
@@ -139,145 +194,202 @@ class Monitor:
         return period
 
     def rehearse(self, block: TargetBatch) -> list[ModelPeriod]:
-        """The periods that these bins would make, retraining included. The monitor does not move on."""
-        monitor, periods = self.copy(), []
+        """The periods that the next bins would make, retraining included. The monitor does not move on."""
+        monitor = self.copy()
+        periods = []
         for part in monitor.split(block):
             periods.append(monitor.preview(part))
             if monitor.now + part.bins == self.now + block.bins:
-                break
+                break  # Taking the last part could cost a pass of scoring that nobody needs.
             monitor.take(part)
         return periods
 
-    def calibrate(self, clean_week: TargetBatch) -> None:
-        """With an alarm rate in the policy: from now on, set each model's threshold on the week that now begins."""
-        if self.policy.alarm_rate is not None:
-            self._clean_week, self._thresholds = (self.now, clean_week, self._behind_memory(clean_week)), None
-
-    def retrain(self) -> Bools:
-        """Fit new models now. Returns for each target whether it kept its old one, for want of bins."""
-        self.next_training = self.policy.next_training(self.now, self.clock.week)
-        history, untried = TargetBatch.join(self.history), not self.models
-        self.history, self._thresholds, self._latest = [history.last(self._held)], None, []
-        starved = self._train_committee(history) if self.policy.committee > 1 else self._train(history)
-        if untried and self.models:
-            sample = history.last(self.clock.week)
-            check_causality(self.members[0][-1].model if self.members else self.models[0], sample.loads, sample.times)
-        return starved
-
-    def _train(self, history: TargetBatch) -> Bools:
-        window = history.last(self.policy.window)
-        starved = _too_few_bins(window)
-        if len(fed := np.flatnonzero(~starved)):
-            running = (
-                [self.models[place] for place in fed.tolist()]
-                if self.models and is_online(self.policy.detector)
-                else []
-            )
-            fresh = iter(fit_targets(self.policy.detector, window.select(fed), running))
-            self.models = [self.models[place] if old else next(fresh) for place, old in enumerate(starved.tolist())]
-        return starved
-
-    def _train_committee(self, history: TargetBatch) -> Bools:
-        """Each part that has become complete adds a member, and the oldest leaves. Until then, all bins make one."""
-        size, length, first = self.policy.committee, self.policy.part, self.now - history.bins
-        done, members = self.now // length, self.members if self._parts_done else []
-        numbers = range(max(self._parts_done, done - size, first // length), done)
-        parts = [history.between(number * length - first, (number + 1) * length - first) for number in numbers]
-        members, starved = list(members or [()] * len(history)), np.zeros(len(history), dtype=bool)
-        for part in parts if parts or self._parts_done else [history]:
-            starved = _too_few_bins(part)
-            if len(fed := np.flatnonzero(~starved)):
-                fresh = fit_members(self.policy.detector, part.select(fed))
-                for place, own in zip(fed, admit_members([members[place] for place in fed], fresh, size), strict=True):
-                    members[place] = own
-        self.members = [own or self.members[place] for place, own in enumerate(members)] if self.members else []
-        if not self.members and all(members):
-            self.members = members
-        if self.members:
-            self._parts_done = done if parts or self._parts_done else 0
-            self.models = combine_members(self.policy.detector, self.members, [len(own) // 2 for own in self.members])
-        return starved
-
-    @property
-    def _held(self) -> int:
-        """How many bins a training or a score may need."""
-        behind = self.policy.part if self.policy.committee > 1 else 0
-        return max(self.policy.window + behind, memory_of(self.policy.detector))
-
     def remember(self, block: TargetBatch) -> None:
         """Move on by these bins, and put them into the window as they are."""
-        self.history, self.now = _covering([*self.history, block], self._held), self.now + block.bins
+        self.history = _latest_blocks([*self.history, block], self._bins_to_hold)
+        self.now += block.bins
 
-    def _behind_memory(self, block: TargetBatch) -> TargetBatch:
-        """The block behind the latest bins, as many as a score reads."""
+    def _period(self, block: TargetBatch) -> ModelPeriod:
+        """The period of the next bins.
+
+        Calibration, flagging and evaluation ask about the same clean loads with the same models, and making a scorer
+        is much of the work. So the last two periods are kept, in a list that copies of the monitor share.
+        """
+        scorer = None
+        for period in self._recent_periods:
+            if period.models is not self.models or period.start != self.now:
+                continue
+            if period.block is block:
+                return period
+            same_loads = period.block.loads is block.loads and period.block.paths is block.paths
+            if same_loads and not block.uneven and not period.seen.uneven:
+                scorer = period.scorer
+        seen = self._with_earlier_bins(block)
+        scorer = scorer or scorer_for(self.models, seen)
+        period = ModelPeriod(self.now, block, seen, scorer, chaff_in(seen), self._trained_on)
+        self._recent_periods[:] = [*self._recent_periods[-1:], period]
+        return period
+
+    def _with_earlier_bins(self, block: TargetBatch) -> TargetBatch:
+        """The block, preceded by as many of the latest bins as a score reads."""
         memory = memory_of(self.policy.detector)
         if not memory or not self.history:
             return block
-        earlier = TargetBatch.join([past.last(memory) for past in _covering(self.history, memory)])
+        earlier = TargetBatch.join([past.last(memory) for past in _latest_blocks(self.history, memory)])
         return TargetBatch.join([earlier.last(memory), block])
 
-    def _period(self, block: TargetBatch) -> ModelPeriod:
-        """Calibration, flagging and evaluation often ask about the same bins, and then share the work."""
-        scorer: Scorer | None = None
-        for period in self._latest:
-            if period.models is self.models and period.start == self.now:
-                if period.block is block:
-                    return period
-                same = period.block.loads is block.loads and period.block.paths is block.paths
-                scorer = period.scorer if same and not (block.uneven or period.seen.uneven) else scorer
-        seen = self._behind_memory(block)
-        scorer = scorer or scorer_for(self.models, seen)
-        period = ModelPeriod(self.now, block, seen, scorer, seen.chaff if seen.poisoned.any() else None)
-        self._latest[:] = [*self._latest[-1:], period]
-        return period
+    # Thresholds
 
-    def _current_thresholds(self) -> Floats:
-        if self._thresholds is None:
-            rate = self.policy.alarm_rate
-            own = rate is None or self._clean_week is None
-            self._thresholds = thresholds_of(self.models) if own else threshold_for(self._clean_scores(), rate or 0)
-        return self._thresholds
+    def calibrate(self, clean_week: TargetBatch) -> None:
+        """If the policy has an alarm rate, set every threshold from now on by the week that now begins."""
+        if self.policy.alarm_rate is not None:
+            self._clean_week = _CleanWeek(self.now, clean_week, self._with_earlier_bins(clean_week))
+            self._thresholds = None
 
-    def _clean_scores(self) -> Floats:
-        """The current models' scores in the present bins of the whole clean week."""
-        assert self._clean_week is not None
+    def _set_thresholds(self) -> Floats:
+        """Each model's own threshold, or the one at which it flags the policy's share of the clean week."""
+        alarm_rate = self.policy.alarm_rate
+        if alarm_rate is None or self._clean_week is None:
+            return thresholds_of(self.models)
         start, week, seen = self._clean_week
+
+        if hasattr(self.models[0], "calibrated"):
+            # A detector of several tests first spreads the alarm rate over them. Targets may share a model.
+            distinct = {id(model): model for model in self.models}
+            copies = {key: model.calibrated(week.loads, alarm_rate, week.times) for key, model in distinct.items()}  # type: ignore[attr-defined]
+            self.models = [copies[id(model)] for model in self.models]
+
         if start == self.now:
-            return self._period(week).scores[:, week.present]
-        if is_online(self.policy.detector):  # Its state is that of mid-week, so the week is taken round from there.
+            return threshold_for(self._period(week).scores[:, week.present], alarm_rate)
+        if is_online(self.policy.detector):
+            # Its state is that of mid-week. It gets the rest of the week, and then the first part as if a week later.
             past = week.between(0, self.now - start)
-            week = seen = TargetBatch.join(
-                [week.between(self.now - start, week.bins), replace(past, times=past.times + WEEK_SECONDS)]
-            )
-        scores = scorer_for(self.models, seen).scores(seen.chaff if seen.poisoned.any() else None)
-        return scores[:, -week.bins :][:, week.present]
+            rest = week.between(self.now - start, week.bins)
+            week = TargetBatch.join([rest, replace(past, times=past.times + WEEK_SECONDS)])
+            seen = week
+        scores = scorer_for(self.models, seen).scores(chaff_in(seen))[:, -week.bins :]
+        return threshold_for(scores[:, week.present], alarm_rate)
+
+    # Training
+
+    def retrain_if_due(self) -> None:
+        if self.now >= self.next_training:
+            self.retrain()
+
+    def retrain(self) -> Bools:
+        """Fit new models now. Returns for each target whether it had too few bins, and so kept its old model."""
+        is_first = not self.models
+        history = TargetBatch.join(self.history)
+        self.history = [history.last(self._bins_to_hold)]
+        self._thresholds = None
+        self._recent_periods = []
+        train = self._train_committee if self.policy.committee > 1 else self._train
+        too_few = train(history)
+
+        self.next_training = self.policy.next_training(self.now, self.clock.week)
+        if self.models and self.policy.once:
+            self.next_training = _NEVER
+        if self.models and is_first:
+            model = self.members[0][-1].model if self.members else self.models[0]
+            sample = history.last(self.clock.week)
+            check_causality(model, sample.loads, sample.times)
+        return too_few
+
+    def _train(self, history: TargetBatch) -> Bools:
+        window = history.last(self.policy.window)
+        too_few = _too_few_bins(window)
+        targets = np.flatnonzero(~too_few)
+        if not len(targets):
+            return too_few
+        running = []
+        if self.models and is_online(self.policy.detector):
+            running = [self.models[target] for target in targets]
+        fitted = iter(fit_targets(self.policy.detector, self._trimmed(window.select(targets)), running))
+        self.models = [self.models[target] if old else next(fitted) for target, old in enumerate(too_few.tolist())]
+        self._trained_on = range(self.now - window.bins, self.now)
+        return too_few
+
+    def _train_committee(self, history: TargetBatch) -> Bools:
+        """Each part that has become complete adds a member, and the oldest member leaves a full committee."""
+        size = self.policy.committee
+        length = self.policy.part
+        first = self.now - history.bins
+        complete = self.now // length
+        new_parts = range(max(self._complete_parts, complete - size, first // length), complete)
+        parts = [history.between(part * length - first, (part + 1) * length - first) for part in new_parts]
+
+        members = list(self.members)
+        if not self._complete_parts:
+            # Until a part is complete, all bins so far make one member, which the next training replaces.
+            members = [()] * len(history)
+            parts = parts or [history]
+        too_few = np.zeros(len(history), dtype=bool)
+        for part in parts:
+            too_few = _too_few_bins(part)
+            targets = np.flatnonzero(~too_few)
+            if len(targets):
+                joining = fit_members(self.policy.detector, self._trimmed(part.select(targets)))
+                committees = admit_members([members[target] for target in targets], joining, size)
+                for target, committee in zip(targets, committees, strict=True):
+                    members[target] = committee
+        if not self.members and not all(members):
+            return too_few
+
+        self.members = [committee or self.members[target] for target, committee in enumerate(members)]
+        median_ranks = [len(committee) // 2 for committee in self.members]
+        self.models = combine_members(self.policy.detector, self.members, median_ranks)
+        if new_parts:
+            self._complete_parts = complete
+        end = self._complete_parts * length or self.now
+        self._trained_on = range(max(0, end - size * length), end)
+        return too_few
+
+    def _trimmed(self, window: TargetBatch) -> TargetBatch:
+        """The window without the policy's share of its bins: those that score highest under a first fit to it."""
+        if not self.policy.trim:
+            return window
+        models = fit_targets(self.policy.detector, window)
+        scores = scorer_for(models, window).scores(chaff_in(window))
+        highest_first = np.argsort(np.where(window.kept, -scores, np.inf), axis=1, kind="stable")
+        counts = np.round(self.policy.trim * window.kept.sum(axis=1)).astype(int)
+        kept = window.kept.copy()
+        for target, count in enumerate(counts):
+            kept[target, highest_first[target, :count]] = False
+        return replace(window, kept=kept)
+
+    @property
+    def _bins_to_hold(self) -> int:
+        """How many of the latest bins a training or a score may need."""
+        window = self.policy.window
+        if self.policy.committee > 1:
+            window += self.policy.part  # The latest part is usually incomplete.
+        return max(window, memory_of(self.policy.detector))
 
 
 def threshold_for(scores: Floats, alarm_rate: float) -> Floats:
-    """For each row of scores, the threshold that this share of them lies above.
+    """For each row of scores (targets x bins), the threshold that this share of them lies above.
 
     >>> threshold_for(np.array([[0.0, 1.0, 2.0, 3.0, 4.0]]), 0.25).tolist()
     [3.0]
     """
-    if not scores.shape[1]:
+    bins = scores.shape[1]
+    if not bins:
         return np.full(len(scores), np.inf)
-    ordered = np.sort(np.clip(scores, -1e300, 1e300), axis=1)  # Sorting is vectorised, and beats np.quantile.
-    if scores.shape[1] > 1 and (ordered[:, 0] == ordered[:, -1]).any():
+    finite = np.clip(scores, -1e300, 1e300)  # A user's detector may score infinity, which cannot be interpolated.
+    if bins > 1 and (np.ptp(finite, axis=1) == 0).any():
         raise InputError(
             "The detector gives every bin of a clean week the same score, so no threshold yields "
             "evaluation.alarm_rate. Let score return how anomalous a bin is, and not a constant or a yes or no."
         )
-    index, share = divmod((1 - alarm_rate) * (scores.shape[1] - 1), 1)
-    low, high = ordered[:, int(index)], ordered[:, min(int(index) + 1, scores.shape[1] - 1)]
-    return low + share * (high - low)
+    return np.quantile(finite, 1 - alarm_rate, axis=1)
 
 
 def _too_few_bins(window: TargetBatch) -> Bools:
     return np.count_nonzero(window.kept, axis=1) < max(1, LEAST_KEPT * window.bins)
 
 
-def _covering(blocks: list[TargetBatch], bins: int) -> list[TargetBatch]:
-    """The fewest latest blocks that hold this many bins."""
+def _latest_blocks(blocks: list[TargetBatch], bins: int) -> list[TargetBatch]:
+    """The fewest blocks at the end of the list that hold this many bins, or all of them."""
     for start in range(len(blocks) - 1, 0, -1):
         bins -= blocks[start].bins
         if bins <= 0:

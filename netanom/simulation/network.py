@@ -3,108 +3,176 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from netanom.attacks.injection import Injection
-from netanom.core.arrays import Floats, Ints, present_bins
+from netanom.core.arrays import Bools, Floats, Ints, present_bins
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 from netanom.simulation.policy import Clock
 from netanom.traffic.trace import Trace
 
 OVERLOADED = 0.01
-"""A link whose clean load passes its stated capacity in a larger share of the bins counts as of unknown capacity."""
+"""If the clean load passes a link's stated capacity in a larger share of the bins, that capacity counts as unknown.
+It is a round number: a few bad samples stay under it, and a wrong capacity does not."""
+
+
+class RoutedBins(NamedTuple):
+    """Consecutive bins with one routing."""
+
+    start: int
+    stop: int
+    routing: Routing
+
+
+class Room(NamedTuple):
+    """The free capacity on the paths of the targets that may fill a link. All other targets have room enough."""
+
+    targets: Ints
+    """Their indices in the batch."""
+    mbps: Floats
+    """Those targets x bins: the highest rate that fits."""
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
     routing: Routing
-    """The nominal routing."""
+    """The nominal routing, with no link down."""
     capacity: Floats
     """Mbit/s for each link; NaN where it is unknown."""
     enforces_capacity: bool = True
+    """Whether chaff and floods are cut to the free capacity of their path."""
     reroutes: Mapping[int, Routing] = field(default_factory=dict)
     """For each bin at which a link fails or comes back, the routing from then on."""
 
-    def routings(self, start: int, stop: int) -> list[tuple[int, int, Routing]]:
-        """These bins in runs: the first bin of each, the one after its last, and the routing in force."""
-        moments = sorted(self.reroutes)
-        cuts = [start, *(moment for moment in moments if start < moment < stop), stop]
-        latest = [max((moment for moment in moments if moment <= cut), default=None) for cut in cuts]
-        routings = [self.routing if moment is None else self.reroutes[moment] for moment in latest]
-        return [(first, last, routing) for (first, last), routing in zip(pairwise(cuts), routings, strict=False)]
+    def routings(self, start: int, stop: int) -> list[RoutedBins]:
+        """Cut the bins from `start` up to `stop` wherever the routing changes."""
+        changes = sorted(moment for moment in self.reroutes if start < moment < stop)
+        pieces = []
+        for first, end in pairwise([start, *changes, stop]):
+            earlier = [moment for moment in self.reroutes if moment <= first]
+            routing = self.reroutes[max(earlier)] if earlier else self.routing
+            pieces.append(RoutedBins(first, end, routing))
+        return pieces
+
+    def link_down(self, start: int, stop: int) -> Bools:
+        """For each of the bins from `start` up to `stop`, whether any link has failed."""
+        pieces = self.routings(start, stop)
+        return np.concatenate([np.full(end - first, routing is not self.routing) for first, end, routing in pieces])
 
     def carry_week(self, trace: Trace, index: int, paths: Callable[[Routing], Floats], clock: Clock) -> TargetBatch:
-        """Week `index` of the clean traffic. `paths` gives the targets' directions under each routing in force."""
-        start, blocks = index * clock.week, []
-        for first, last, routing in self.routings(start, start + clock.week):
-            loads = trace.week(index, None if routing is self.routing else routing).loads[first - start : last - start]
-            times = clock.times(first, last - first)
-            blocks.append(TargetBatch.of(loads, self.routing, paths(routing), times=times))
+        """Route one week of clean traffic.
+
+        Args:
+            trace: The traffic.
+            index: The week, from 0.
+            paths: Gives the targets' directions (targets x links) under a routing.
+            clock: The times of the bins.
+
+        Returns:
+            The week's link loads, with no chaff yet.
+        """
+        start = index * clock.week
+        blocks = []
+        for first, end, routing in self.routings(start, start + clock.week):
+            week = trace.week(index, None if routing is self.routing else routing)
+            loads = week.loads[first - start : end - start]
+            blocks.append(TargetBatch.of(loads, self.routing, paths(routing), times=clock.times(first, end - first)))
         return TargetBatch.join(blocks)
 
     def inject(self, clean: TargetBatch, start: int, injection: Injection) -> tuple[TargetBatch, Floats]:
-        """The block that begins at bin `start`, with as much of the injection as the links carry.
+        """Add as much of an injection as the links carry.
 
-        Also returns, for each target, the share of bins in which the injection passes a known capacity.
+        Args:
+            clean: Bins with no chaff.
+            start: The first of them, counted from the start of the traffic.
+            injection: A rate for each of the batch's targets and bins.
+
+        Returns:
+            The bins with that traffic as their chaff; and for each target, the share of the bins in which the
+            injection passes a known capacity.
         """
         uneven = {}
-        for place, shares in injection.shares.items():
-            runs, flows = self.routings(start, start + clean.bins), injection.targets[place].flows
-            uneven[place] = np.concatenate([shares.T[a - start : b - start] @ r.directions(flows) for a, b, r in runs])
-        rates, over = injection.rates, np.zeros(len(clean))
+        for target, shares in injection.shares.items():
+            flows = injection.targets[target].flows
+            pieces = [
+                shares.T[first - start : end - start] @ routing.directions(flows)
+                for first, end, routing in self.routings(start, start + clean.bins)
+            ]
+            uneven[target] = np.concatenate(pieces)
+        rates = injection.rates
         block = replace(clean, chaff=rates, uneven=uneven)
-        crowded, room = free_capacity(block, self.capacity, rates.max(axis=1))
-        if len(crowded):
-            over[crowded] = (rates[crowded] > room).sum(axis=1) / max(1, clean.present.sum())
-            if self.enforces_capacity:
-                rates = rates.copy()
-                rates[crowded] = np.minimum(rates[crowded], room)
-        return replace(block, chaff=rates), over
 
-    def room_for_flood(self, block: TargetBatch, size: float) -> tuple[Ints, Floats]:
-        """The targets for which a flood of this size may not fit beside their chaff, and the room in each bin."""
+        crowded, room = free_capacity(block, self.capacity, rates.max(axis=1))
+        over_capacity = np.zeros(len(clean))
+        over_capacity[crowded] = (rates[crowded] > room).sum(axis=1) / max(1, clean.present.sum())
+        if len(crowded) and self.enforces_capacity:
+            rates = rates.copy()
+            rates[crowded] = np.minimum(rates[crowded], room)
+        return replace(block, chaff=rates), over_capacity
+
+    def room_for_flood(self, block: TargetBatch, size: float) -> Room:
+        """The room that is left beside each target's chaff, where a flood of `size` Mbit/s may not fit."""
         if not self.enforces_capacity:
-            return np.empty(0, dtype=int), np.empty((0, block.bins))
-        peaks = block.chaff.max(axis=1) if block.poisoned.any() else np.zeros(len(block))
-        crowded, room = free_capacity(replace(block, uneven={}), self.capacity, size + peaks)
+            return Room(np.empty(0, dtype=int), np.empty((0, block.bins)))
+        highest = np.full(len(block), size)
+        if block.poisoned.any():
+            highest = highest + block.chaff.max(axis=1)
+        highest[list(block.uneven)] = np.inf
+        crowded, room = free_capacity(replace(block, uneven={}), self.capacity, highest)
         room = np.maximum(room - block.chaff[crowded], 0)
-        for place in block.uneven:
-            alone = replace(block.select(np.array([place])), loads=block.loads_with(place, block.chaff[place]))
-            _, own = free_capacity(replace(alone, uneven={}), self.capacity, np.array([np.inf]))
-            others = crowded != place
-            crowded, room = np.r_[crowded[others], [place] * len(own)].astype(int), np.r_[room[others], own]
-        return crowded, room
+
+        # A flood is always shared evenly. Chaff that is not takes other links, so it counts as part of the load.
+        for row, target in enumerate(crowded.tolist()):
+            if target in block.uneven:
+                loads = block.loads_with(target, block.chaff[target])
+                alone = replace(block.select(np.array([target])), loads=loads, uneven={})
+                room[row] = free_capacity(alone, self.capacity, np.array([np.inf])).mbps[0]
+        return Room(crowded, room)
 
 
 def believed_capacity(stated: Floats, clean_loads: Iterable[Floats]) -> Floats:
     """The links' stated capacities, with NaN for those that these blocks of bins x links show to be wrong."""
-    over, bins = np.zeros(len(stated)), 0
-    for loads in () if np.isnan(stated).all() else clean_loads:
-        over, bins = over + (loads > stated).sum(axis=0), bins + int(present_bins(loads).sum())
-    return np.where(over > OVERLOADED * bins, np.nan, stated)
+    if np.isnan(stated).all():
+        return stated
+    bins_over = np.zeros(len(stated))
+    bins = 0
+    for loads in clean_loads:
+        bins_over += (loads > stated).sum(axis=0)
+        bins += present_bins(loads).sum()
+    return np.where(bins_over > OVERLOADED * bins, np.nan, stated)
 
 
-def free_capacity(block: TargetBatch, capacity: Floats, highest: Floats) -> tuple[Ints, Floats]:
-    """The targets whose `highest` rate may fill a link, and for those the most that fits in each bin.
+def free_capacity(block: TargetBatch, capacity: Floats, highest: Floats) -> Room:
+    """Find how much more traffic each target's path can take.
 
-    Links of unknown `capacity` (NaN) take any rate, and so does a missing bin.
+    Args:
+        block: The loads, and the targets' directions.
+        capacity: Mbit/s for each link. A link of unknown capacity (NaN) takes any rate, and so does a missing bin.
+        highest: For each target, the highest rate that matters. Those that surely have room for it are left out.
     """
     known = np.flatnonzero(~np.isnan(capacity))
-    free = np.maximum(np.nan_to_num(capacity[known, None] - block.loads.T[known], nan=np.inf, posinf=np.inf), 0)
+    free = np.maximum(capacity[known, None] - block.loads.T[known], 0)
+    free[:, ~block.present] = np.inf
     shares = block.paths[:, :, known]
-    with np.errstate(invalid="ignore"):
-        at_risk = (highest[:, None] * shares.max(axis=0) > free.min(axis=1)).any(axis=1)
-    at_risk[list(block.uneven)] = len(known) > 0
-    crowded, rooms = np.flatnonzero(at_risk), {}
+    with np.errstate(invalid="ignore"):  # An infinite rate times a share of 0 is NaN, which fills no link.
+        may_fill = (highest[:, None] * shares.max(axis=0) > free.min(axis=1)).any(axis=1)
+    may_fill[list(block.uneven)] = len(known) > 0
+
+    crowded = np.flatnonzero(may_fill)
     room = np.empty((len(crowded), block.bins))
-    for row, place in enumerate(crowded.tolist()):
-        if (key := place if place in block.uneven else shares[:, place].tobytes()) not in rooms:
-            varies = block.rerouted or place in block.uneven
-            own = block.chaff_directions(place).T[known] if varies else shares[0, place, :, None]
-            used = own.any(axis=1)
+    # Most targets of a sweep cross the same few links of known capacity, so each set of shares is worked out once.
+    room_by_path: dict[int | bytes, Floats] = {}
+    for row, target in enumerate(crowded.tolist()):
+        key = target if target in block.uneven else shares[:, target].tobytes()
+        if key not in room_by_path:
+            share = shares[0, target, :, None]
+            if block.rerouted or target in block.uneven:
+                share = block.chaff_directions(target).T[known]
+            used = share.any(axis=1)
             with np.errstate(divide="ignore", invalid="ignore"):
-                rooms[key] = np.fmin.reduce(free[used] / own[used], axis=0, initial=np.inf)
-        room[row] = rooms[key]
-    return crowded, room
+                room_by_path[key] = np.fmin.reduce(free[used] / share[used], axis=0, initial=np.inf)
+        room[row] = room_by_path[key]
+    return Room(crowded, room)

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.detectors.base import Detector
 from netanom.detectors.batch import Scorer, Trials
 from netanom.detectors.target_batch import TargetBatch
+
+
+def chaff_in(block: TargetBatch) -> Floats | None:
+    """The block's chaff as a scorer takes it: None if there is none, which spares the scorer some work."""
+    return block.chaff if block.poisoned.any() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +23,17 @@ class ModelPeriod:
     """The first bin, counted from the start of the traffic."""
     block: TargetBatch
     seen: TargetBatch
-    """The block behind the earlier bins that its scores read."""
+    """The block, preceded by the earlier bins that the scores of a detector with `memory` read."""
     scorer: Scorer
-    """For the clean loads of `seen`."""
+    """The models' scorer for the clean loads of `seen`."""
     background: Floats | None
     """The chaff in `seen`, if it has any."""
+    trained_on: range
+    """The bins that the models were trained on, counted like `start`."""
 
     @property
     def models(self) -> Sequence[Detector]:
+        """One for each target."""
         return self.scorer.models
 
     @property
@@ -42,8 +48,9 @@ class ModelPeriod:
 
     @property
     def scores(self) -> Floats:
-        """NaN in missing bins."""
-        return self._advanced[0][:, self.lead :]
+        """The block's scores, with NaN in missing bins."""
+        scores, _ = self._scores_and_models
+        return scores[:, self.lead :]
 
     @cached_property
     def flagged(self) -> Bools:
@@ -51,21 +58,22 @@ class ModelPeriod:
 
     @property
     def later_models(self) -> Sequence[Detector]:
-        """The models as these bins leave them. Only online ones change."""
-        return self._advanced[1]
+        """The models after they have scored the block. Only online ones change."""
+        _, models = self._scores_and_models
+        return models
 
     def before_chaff(self) -> "ModelPeriod":
-        """The same period if the block's own chaff were not sent."""
-        background = None
-        if self.seen.chaff[:, : self.lead].any():
-            background = np.zeros(self.seen.chaff.shape)
-            background[:, : self.lead] = self.seen.chaff[:, : self.lead]
+        """The same period if the block's own chaff were not sent. Chaff in earlier bins stays."""
+        if not self.seen.chaff[:, : self.lead].any():
+            return replace(self, background=None)
+        background = self.seen.chaff.copy()
+        background[:, self.lead :] = 0
         return replace(self, background=background)
 
     def trials(self, targets: Ints, starts: Ints) -> Trials:
-        """Attacks that choose their rate bin by bin, from these bins of the block."""
+        """Begin attacks that choose their rate bin by bin: the i-th on `targets[i]`, from the block's `starts[i]`."""
         return self.scorer.trials(targets, starts + self.lead, self.background)
 
     @cached_property
-    def _advanced(self) -> tuple[Floats, Sequence[Detector]]:
+    def _scores_and_models(self) -> tuple[Floats, Sequence[Detector]]:
         return self.scorer.advance(self.background)

@@ -1,7 +1,8 @@
-"""The weekly loop. Week-Long and Boiling Frog are two schedules on this one simulation.
+"""The weekly loop. Week-Long and Boiling Frog (Rubinstein et al., 2009) are two schedules on this one simulation.
 
-Time is in whole bins. Four SimPy processes act at their own moments, and the bins between two moments arrive
-together, as arrays. Every campaign has its own target, chaff and model; all share the clean traffic.
+Time is in whole bins. Four SimPy processes act at their own moments: the network routes a week, the attacker plans its
+chaff, the defender retrains, and the evaluator tries floods. The bins between two moments arrive together, as arrays.
+Every campaign has its own target, chaff and model, and all share the clean traffic.
 """
 
 from collections.abc import Callable, Collection, Generator, Sequence
@@ -13,7 +14,6 @@ import numpy as np
 import simpy
 
 from netanom.attacks.floods import Flood
-from netanom.core.arrays import Bools, Floats
 from netanom.core.errors import InputError
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import directions
@@ -40,37 +40,50 @@ class Turn(IntEnum):
     ATTACK = 3
 
 
-@dataclass(eq=False)
 class WeekLog:
-    """What happened in one week of traffic. Arrays have a row for each campaign."""
+    """What happened in one week of traffic. Arrays have a row for each campaign.
 
-    index: int
-    context: AttackerContext
-    clean: TargetBatch
-    offered: TargetBatch
-    """With the chaff that the links have room for."""
-    over_capacity: Floats
-    flagged_chaff: Floats
-    model_kept: Bools
-    """Whether a retraining found too few bins and left the old model in place."""
-    plan: ChaffPlan | None = None
-    unmet: dict[int, str] = field(default_factory=dict)
-    """The campaigns whose volume could not be met, in this week or before, with the reason."""
-    delivered: list[TargetBatch] = field(default_factory=list)
-    """The week's blocks as they reached the monitor."""
+    Attributes:
+        index: The week, from 0.
+        clean: Its traffic without chaff.
+        monitor: The defender as the week began.
+        context: What the attacker could know of the week.
+        plan: The chaff that he planned, if this is not the final test week.
+        unmet: The campaigns whose volume could not be met, in this week or before, with the reason.
+        offered: The traffic with the chaff that the links have room for.
+        delivered: The week's blocks as they reached the monitor. Quiet chaff is cut in them.
+        over_capacity: The share of the bins in which the planned chaff passes a known capacity.
+        flagged_chaff: The sum of the chaff in flagged bins.
+        model_kept: Whether a retraining found too few bins, and left the old model in place.
+    """
+
+    def __init__(self, index: int, clean: TargetBatch, monitor: Monitor, context: AttackerContext) -> None:
+        self.index = index
+        self.clean = clean
+        self.monitor = monitor
+        self.context = context
+        self.plan: ChaffPlan | None = None
+        self.unmet: dict[int, str] = {}
+        self.offered = clean
+        self.delivered: list[TargetBatch] = []
+        self.over_capacity = np.zeros(len(clean))
+        self.flagged_chaff = np.zeros(len(clean))
+        self.model_kept = np.zeros(len(clean), dtype=bool)
 
     @property
-    def sent(self) -> Floats:
-        """Campaigns x bins: the chaff that was delivered."""
+    def sent(self) -> np.ndarray:
+        """Campaigns x bins: the chaff that was delivered, in Mbit/s."""
         return TargetBatch.join(self.delivered).chaff
 
     def poisoning(self) -> dict[str, np.ndarray]:
-        """What became of each campaign's chaff, by column name."""
+        """What became of each campaign's chaff, by the name of its column in the results."""
         assert self.plan is not None
-        proposed, offered = self.plan.injection.rates, self.offered.chaff
-        total = self.sent.sum(axis=1) if self.plan.budgets.any() else np.zeros(len(offered))
-        cut, crowded = np.zeros(len(total)), np.flatnonzero(self.over_capacity)
-        cut[crowded] = 1 - offered[crowded].sum(axis=1) / proposed[crowded].sum(axis=1)
+        total = np.zeros(len(self.clean))
+        if self.plan.budgets.any():
+            total = self.sent.sum(axis=1)
+        crowded = np.flatnonzero(self.over_capacity)
+        cut = np.zeros(len(total))
+        cut[crowded] = 1 - self.offered.chaff[crowded].sum(axis=1) / self.plan.injection.rates[crowded].sum(axis=1)
         return {
             "chaff_rejected": self.flagged_chaff / np.where(total > 0, total, 1),
             "chaff_mbps": total / max(1, len(self.context.loads)),
@@ -92,87 +105,116 @@ class Timeline:
     policy: Policy
     floods: Sequence[Flood]
     tested: Collection[int]
-    """Indices of weeks of traffic."""
+    """The weeks of traffic, from 0, whose models are tested."""
     record: Callable[[WeekLog, WeekUnderTest, list[Evaluation]], None]
     """Gets the log of a tested week, the week after it, and an evaluation for each flood."""
     during_test: bool = False
+    """Whether chaff goes on while floods are tried."""
     seed: int = 0
     repeat: int = 0
+    surrogate: Policy | None = field(default=None, kw_only=True)
+    """The defender that the attacker believes in, if that is not the real one. He runs it on the same traffic."""
 
     def run(self) -> None:
-        self.env, self.monitor = simpy.Environment(), Monitor(self.policy, self.network.routing, self.clock)
-        self.last = max(self.tested) + 1
-        """The last week, which is only a test."""
-        self.logs: list[WeekLog] = []
-        """Last week's and this week's."""
-        self.paths = lru_cache(2)(partial(directions, [campaign.target for campaign in self.campaigns]))
-        for process in (self._network, self._attacker, self._retrainer):
-            self.env.process(process())
-        self.env.run(until=self.env.process(self._evaluator()))
+        self._env = simpy.Environment()
+        self._monitor = Monitor(self.policy, self.network.routing, self.clock)
+        self._attackers_monitor = self._monitor
+        if self.surrogate:
+            self._attackers_monitor = Monitor(self.surrogate, self.network.routing, self.clock)
+        self._final_week = max(self.tested) + 1
+        self._logs: list[WeekLog] = []  # Only the previous week's and the current one's.
+        self._paths = lru_cache(2)(partial(directions, [campaign.target for campaign in self.campaigns]))
 
-    def _network(self) -> Process:
-        """Routes each week's clean traffic, around the links that fail in it."""
-        for index in range(self.last + 1):
+        self._env.process(self._route())
+        self._env.process(self._attack())
+        self._env.process(self._retrain())
+        self._env.run(until=self._env.process(self._evaluate()))
+
+    def _route(self) -> Process:
+        """As a week begins, route its clean traffic around the links that fail in it."""
+        for index in range(self._final_week + 1):
             yield from self._wait(index * self.clock.week, Turn.ROUTE)
-            clean = self.network.carry_week(self.trace, index, self.paths, self.clock)
-            self.monitor.calibrate(clean)
-            week, monitor = self.trace.week(index), self.monitor.copy()
-            context = AttackerContext(week, self.network, monitor, self.floods[0], self.during_test, self.last - index)
-            over, flagged, kept = np.zeros(len(clean)), np.zeros(len(clean)), np.zeros(len(clean), dtype=bool)
-            self.logs = [*self.logs[-1:], WeekLog(index, context, clean, clean, over, flagged, kept)]
+            clean = self.network.carry_week(self.trace, index, self._paths, self.clock)
+            self._monitor.calibrate(clean)
+            if self.surrogate:
+                self._attackers_monitor.retrain_if_due()
+                self._attackers_monitor.calibrate(clean)
+            context = AttackerContext(
+                self.trace.week(index),
+                self.network,
+                self._attackers_monitor.copy(),
+                self.floods[0],
+                self.during_test,
+                weeks_left=self._final_week - index,
+            )
+            self._logs = [*self._logs[-1:], WeekLog(index, clean, self._monitor.copy(), context)]
 
-    def _attacker(self) -> Process:
-        """Plans each week's chaff as the week begins."""
-        nominal = self.paths(self.network.routing)
-        for index in range(self.last + self.during_test):
+    def _attack(self) -> Process:
+        """As a week begins, plan its chaff, and cut that to the links' capacity."""
+        nominal_paths = self._paths(self.network.routing)
+        weeks = self._final_week + 1 if self.during_test else self._final_week
+        for index in range(weeks):
             yield from self._wait(index * self.clock.week, Turn.ATTACK)
-            log = self.logs[-1]
-            log.plan = plan_chaff(self.campaigns, log.context, nominal, index, self.seed, self.repeat)
-            log.unmet = log.plan.unmet | self.logs[0].unmet
+            log = self._logs[-1]
+            log.plan = plan_chaff(self.campaigns, log.context, nominal_paths, index, self.seed, self.repeat)
+            log.unmet = log.plan.unmet | self._logs[0].unmet
             if log.plan.budgets.any():
-                log.offered, log.over_capacity = self.network.inject(log.clean, self.monitor.now, log.plan.injection)
+                log.offered, log.over_capacity = self.network.inject(log.clean, self._monitor.now, log.plan.injection)
 
-    def _retrainer(self) -> Process:
-        """Refits on the latest window."""
-        while self.monitor.next_training <= self.last * self.clock.week:
-            yield from self._wait(self.monitor.next_training, Turn.RETRAIN)
-            self._arrive()
-            self.logs[-1].model_kept |= self.monitor.retrain()
-            if not self.monitor.models:
+    def _retrain(self) -> Process:
+        """Whenever the policy says so, fit new models to the latest window."""
+        while self._monitor.next_training <= self._final_week * self.clock.week:
+            yield from self._wait(self._monitor.next_training, Turn.RETRAIN)
+            self._deliver_bins()
+            self._logs[-1].model_kept |= self._monitor.retrain()
+            if not self._monitor.models:
                 raise InputError(
                     f"Under {LEAST_KEPT:.0%} of the bins in the first training window are present. "
                     "Start the traffic later, or lengthen retraining.window."
                 )
 
-    def _evaluator(self) -> Process:
-        """As a week ends, tries the floods in it, on a copy of the monitor from when the week began."""
-        for index in range(self.last + 1):
+    def _evaluate(self) -> Process:
+        """As a week ends, try the floods in it, on a copy of the monitor from when the week began."""
+        for index in range(self._final_week + 1):
             yield from self._wait((index + 1) * self.clock.week, Turn.EVALUATE)
-            if index < self.last or self.during_test:
-                self._arrive()
-            if index - 1 in self.tested:
-                training, test = self.logs
-                block = TargetBatch.join(test.delivered) if self.during_test else test.clean
-                if self.during_test:
-                    training.unmet = test.unmet
-                week = WeekUnderTest(test.context.monitor, block, self.network, test.context.week.deviation)
-                evaluations = [(evaluate_creep if f.creeps else evaluate_rates)(week, f) for f in self.floods]
-                self.record(training, week, evaluations)
+            if index < self._final_week or self.during_test:
+                self._deliver_bins()
+            if index - 1 not in self.tested:
+                continue
+            training, test = self._logs
+            block = test.clean
+            if self.during_test:
+                block = TargetBatch.join(test.delivered)
+                training.unmet = test.unmet
+            week = WeekUnderTest(test.monitor, block, self.network, test.context.week.deviation)
+            self.record(training, week, [_try_flood(week, flood) for flood in self.floods])
 
-    def _arrive(self) -> None:
-        """The bins since the last moment reach the monitor."""
-        log = self.logs[-1]
+    def _deliver_bins(self) -> None:
+        """Bring the monitor up to the present moment."""
+        if self._env.now == self._monitor.now:
+            return
+        log = self._logs[-1]
         start = log.index * self.clock.week
-        if self.env.now > self.monitor.now:
-            offered = log.offered.between(self.monitor.now - start, int(self.env.now) - start)
-            quiet = np.array([campaign.quiet for campaign in self.campaigns])
-            for block, period in deliver(self.monitor, offered, quiet):
-                log.delivered.append(block)
-                if period and log.index in self.tested and block.poisoned.any():
-                    log.flagged_chaff += np.einsum("wt,wt->w", block.chaff, period.flagged)
+        offered = log.offered.between(self._monitor.now - start, int(self._env.now) - start)
+        quiet = np.array([campaign.quiet for campaign in self.campaigns])
+        if self.surrogate:
+            # He can keep quiet only under the thresholds that he believes in.
+            offered = TargetBatch.join([block for block, _ in deliver(self._attackers_monitor, offered, quiet)])
+            quiet = np.zeros_like(quiet)
+        for block, period in deliver(self._monitor, offered, quiet):
+            log.delivered.append(block)
+            if period and log.index in self.tested and block.poisoned.any():
+                log.flagged_chaff += np.einsum("ij,ij->i", block.chaff, period.flagged)
 
     def _wait(self, moment: int, turn: Turn) -> Process:
-        """SimPy breaks ties by scheduling order, so a process goes to the back of the queue once for each turn."""
-        yield self.env.timeout(moment - self.env.now)
+        """Wait for a bin, and then for a turn within that moment."""
+        yield self._env.timeout(moment - self._env.now)
+        # SimPy breaks ties in the order of scheduling, so a process goes to the back of the queue once for each turn.
         for _ in range(turn):
-            yield self.env.timeout(0)
+            yield self._env.timeout(0)
+
+
+def _try_flood(week: WeekUnderTest, flood: Flood) -> Evaluation:
+    if flood.creeps:
+        return evaluate_creep(week, flood)
+    return evaluate_rates(week, flood)

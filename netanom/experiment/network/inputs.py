@@ -1,10 +1,8 @@
 """The network, the traffic and the targets of a scenario, read and checked. Many settings share them."""
 
 import math
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 
 from netanom.core.arrays import Floats
@@ -23,97 +21,144 @@ from netanom.simulation.policy import Clock
 from netanom.traffic.trace import Trace
 
 
-class NetworkInputs:
-    def __init__(self, config: Any, source: Trace | None = None) -> None:
-        """`config` has the `seed`, `network` and `traffic` of a scenario. `source` is its traffic, if that is open."""
-        self.source = source or open_trace(config.traffic, load_routing(config.network))
-        self.routing, self.seed = self.source.routing, config.seed
-        zone = config.traffic.timezone if self.source.weeks is not None else None  # Drawn weeks keep one clock.
-        self.clock = Clock.starting(self.source.start, self.source.bin_seconds, zone)
-        self.notes = self.source.notes
-        if self.source.weeks is not None and self.source.weeks < 2:
-            raise InputError(
-                "traffic.files hold under two weeks, and a run needs one to train on and one to test on. Add a week "
-                'or check traffic.bin; or set traffic.source = "synthetic" to draw weeks like these.'
-            )
-        reroutes = self._reroutes(getattr(config.network, "events", ()))
-        self._drawn = 0, WeekCache(self.source.redrawn(self.seed, 0))
-        first = self.trace(0).week(0)
-        if not np.nansum(first.loads) > 0:
-            raise InputError("The first week of traffic.files holds no traffic. Check the files, or start later.")
-        self.link_means = np.nanmean(first.loads, axis=0)
-        self.mean_link_load = float(self.link_means.mean())
-        enforce = config.network.capacity == "enforce"
-        self.network = Network(self.routing, self._capacity() if enforce else self.routing.capacity, enforce, reroutes)
-        self.targets: list[Target] = []
+class LinkFailure(NamedTuple):
+    """A scenario's event, with the network's own spelling of the nodes, and times in bins."""
 
-    def choose_targets(self, flows: str | int | tuple[str, ...]) -> "NetworkInputs":
-        """Take a scenario's `attack.flows` as the targets: single flows in their order, then groups as named."""
+    nodes: tuple[str, str]
+    start: int
+    stop: float
+    """Infinite if the link stays down."""
+
+
+class NetworkInputs:
+    """What a scenario's [network] and [traffic] tables describe.
+
+    Args:
+        config: A scenario, or anything with its `seed`, `network` and `traffic`.
+        source: Its traffic, if that is open already.
+
+    Attributes:
+        link_means: Each link's mean load in the first week, in Mbit/s.
+        targets: Empty until `choose_targets` is called.
+        notes: What is odd in the input.
+    """
+
+    def __init__(self, config: Any, source: Trace | None = None) -> None:
+        self.source = source or open_trace(config.traffic, load_routing(config.network))
+        self.routing = self.source.routing
+        self.seed = config.seed
+        self.notes = self.source.notes
+        self.targets: list[Target] = []
+        if self.source.weeks is not None and self.source.weeks < 2:
+            cause = f"It has {'; '.join(self.source.findings)}. " if self.source.findings else ""
+            raise InputError(
+                f"The traffic covers under two weeks, and a run needs one to train on and one to test on. {cause}"
+                'Add a week, or set traffic.source = "synthetic" to draw weeks like these.'
+            )
+        zone = config.traffic.timezone if self.source.weeks else None  # Synthetic weeks know no daylight saving.
+        self.clock = Clock.starting(self.source.start, self.source.bin_seconds, zone)
+        self.link_failures = [self._link_failure(event) for event in getattr(config.network, "events", ())]
+
+        self._latest_repeat = (0, WeekCache(self.source.redrawn(self.seed, 0)))
+        first_week = self.trace(0).week(0)
+        if not np.nansum(first_week.loads) > 0:
+            raise InputError("The first week of traffic.files holds no traffic. Check the files, or start later.")
+        self.link_means = np.nanmean(first_week.loads, axis=0)
+        self.mean_link_load = float(self.link_means.mean())
+
+        enforces_capacity = config.network.capacity == "enforce"
+        capacity = self._believed_capacity() if enforces_capacity else self.routing.capacity
+        self.network = Network(self.routing, capacity, enforces_capacity, self._reroutes())
+
+    def choose_targets(self, flows: str | int | tuple[str, ...]) -> None:
+        """Take a scenario's `attack.flows` as the targets: single flows in the routing's order, then groups."""
         count = len(self.routing.flows)
         if isinstance(flows, tuple):
             named = dict.fromkeys(target for name in flows for target in find_targets(name, self.routing))
-            self.targets = sorted(named, key=lambda t: t.flows[0] if t.name in self.routing.flow_index else count)
-        else:
-            sample = generator(self.seed, "flows").permutation(count)[:flows] if isinstance(flows, int) else None
-            chosen = range(count) if sample is None else sorted(sample.tolist())
-            self.targets = [flow_target(self.routing, flow) for flow in chosen]
-        return self
+            self.targets = sorted(named, key=lambda target: self.routing.flow_index.get(target.name, count))
+            return
+        chosen = np.arange(count)
+        if isinstance(flows, int):
+            chosen = np.sort(generator(self.seed, "flows").permutation(count)[:flows])
+        self.targets = [flow_target(self.routing, flow) for flow in chosen.tolist()]
+
+    def example_target(self, name: str | None) -> Target:
+        """The target that `evaluation.example` names, or else the one whose links carry the median load."""
+        if name is not None:
+            try:
+                found = find_targets(name, self.routing)
+            except InputError as error:
+                raise InputError(str(error).replace("attack.flows", "evaluation.example")) from None
+            if len(found) > 1:
+                raise InputError(f'evaluation.example: "{name}" is several targets. Name one, like "{found[0].name}".')
+            return found[0]
+
+        directions = direction_matrix(self.targets, self.routing)
+        links_crossed = directions.sum(axis=0)
+        measured = np.flatnonzero(links_crossed)
+        if not len(measured):
+            return self.targets[0]
+        path_means = (self.link_means @ directions)[measured] / links_crossed[measured]
+        by_load = measured[np.argsort(path_means, kind="stable")]
+        return self.targets[by_load[len(by_load) // 2]]
 
     def trace(self, repeat: int) -> Trace:
-        drawn = self._drawn
-        if drawn[0] != repeat and (fresh := self.source.redrawn(self.seed, repeat)) is not drawn[1].trace:
-            drawn = self._drawn = repeat, WeekCache(fresh)
-        return drawn[1]
-
-    @cached_property
-    def typical(self) -> int:
-        """The place in `targets` of the one whose links carry the median load, which is drawn as an example."""
-        columns = direction_matrix(self.targets, self.routing)
-        seen = np.flatnonzero(reach := columns.sum(axis=0))
-        loads = (self.link_means @ columns)[seen] / reach[seen]
-        return int(seen[np.argsort(loads, kind="stable")[len(seen) // 2]]) if len(seen) else 0
+        """The traffic of one repeat. Synthetic traffic is drawn afresh for each; measured traffic stays the same."""
+        latest, cached = self._latest_repeat  # Read in one step, because another thread may replace it.
+        if repeat != latest:
+            redrawn = self.source.redrawn(self.seed, repeat)
+            if redrawn is not cached.trace:
+                cached = WeekCache(redrawn)
+                self._latest_repeat = (repeat, cached)
+        return cached
 
     def bins(self, seconds: float, key: str) -> int:
-        """A duration in whole bins."""
+        """The duration under a scenario's `key`, in whole bins."""
         return whole_bins(seconds, self.source.bin_seconds, key)
 
-    def _capacity(self) -> Floats:
-        """The stated capacities, less those that the traffic belies: all that is measured, or two synthetic weeks."""
+    def _believed_capacity(self) -> Floats:
+        """The stated capacities, but for those that all measured weeks, or two synthetic ones, show to be wrong."""
         stated = self.routing.capacity
+        # Backwards, so that the first weeks are still in the cache when the run begins.
         weeks = (self.trace(0).week(index).loads for index in reversed(range(self.source.weeks or 2)))
         capacity = believed_capacity(stated, weeks)
-        if (belied := np.isnan(capacity) & ~np.isnan(stated)).any():
-            names = listing([self.routing.links[link] for link in np.flatnonzero(belied)])
+        wrong = np.flatnonzero(np.isnan(capacity) & ~np.isnan(stated))
+        if len(wrong):
+            names = listing([self.routing.links[link] for link in wrong])
             self.notes.append(
                 f"The clean traffic passes the stated capacity of {names} in over {OVERLOADED:.0%} of the bins, so "
                 "that capacity counts as unknown and cuts nothing."
             )
         return capacity
 
-    def _reroutes(self, events: tuple[Event, ...]) -> dict[int, Routing]:
-        graph, outages = self.routing.graph, []
-        for event in events:
-            if graph is None:
-                raise InputError("network.events need a topology to reroute on. Give network.topology, not routing.")
-            a, b = (_node(node, graph) for node in event.down)
-            if not graph.has_edge(a, b) and not graph.has_edge(b, a):
-                raise InputError(f"network.events: no link joins {a} and {b}. {a} links to {', '.join(graph[a])}.")
-            start = self.bins(event.at, "network.events.at")
-            stop = start + self.bins(event.duration, "network.events.duration") if event.duration else math.inf
-            outages.append((start, stop, {(a, b), (b, a)}))
+    def _link_failure(self, event: Event) -> LinkFailure:
+        graph = self.routing.graph
+        if graph is None:
+            raise InputError("network.events need a topology to reroute on. Give network.topology, not routing.")
+        nodes = []
+        for name in event.down:
+            node = Lookup(graph).find(name)
+            if node is None:
+                raise InputError(f'network.events: the network has no node "{name}". {suggest(name, graph)}')
+            nodes.append(node)
+        a, b = nodes
+        if not graph.has_edge(a, b) and not graph.has_edge(b, a):
+            raise InputError(f"network.events: no link joins {a} and {b}. {a} links to {', '.join(graph[a])}.")
+        start = self.bins(event.at, "network.events.at")
+        if event.duration is None:
+            return LinkFailure((a, b), start, math.inf)
+        return LinkFailure((a, b), start, start + self.bins(event.duration, "network.events.duration"))
 
+    def _reroutes(self) -> dict[int, Routing]:
+        """For each bin at which a link fails or comes back, the routing from then on."""
+        moments = {failure.start for failure in self.link_failures} | {failure.stop for failure in self.link_failures}
         routings: dict[frozenset[tuple[str, str]], Routing] = {frozenset(): self.routing}
         reroutes = {}
-        for moment in {moment for start, stop, _ in outages for moment in (start, stop)} - {math.inf}:
-            down = frozenset(link for start, stop, links in outages if start <= moment < stop for link in links)
+        for moment in moments - {math.inf}:
+            failed = [failure.nodes for failure in self.link_failures if failure.start <= moment < failure.stop]
+            down = frozenset(failed + [(b, a) for a, b in failed])
             if down not in routings:
-                whole = route(graph, down)
+                whole = route(self.routing.graph, down)
                 routings[down] = whole.measured([whole.link_index[link] for link in self.routing.links])
             reroutes[int(moment)] = routings[down]
         return reroutes
-
-
-def _node(name: str, graph: nx.DiGraph) -> str:
-    if (found := Lookup(graph).find(name)) is None:
-        raise InputError(f'network.events: the network has no node "{name}". {suggest(name, graph)}')
-    return found

@@ -1,68 +1,59 @@
-"""From the words of a setting to what the timeline takes: bins, weeks and Mbit/s."""
+"""From the keys of one setting to what the timeline takes: bins, weeks and Mbit/s."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
-from netanom.attacks.base import Scheme
-from netanom.attacks.floods import Flood
+from netanom.attacks.floods import DEFAULT_CREEP_SIZE, DEFAULT_SIZE, Flood
 from netanom.attacks.schedules import Schedule
 from netanom.core.errors import InputError
 from netanom.core.units import format_duration
-from netanom.detectors.base import cost_of
+from netanom.core.words import counted
+from netanom.detectors.base import Detector
 from netanom.experiment.network.inputs import NetworkInputs
 from netanom.experiment.network.schema import MOST_VOLUME, AttackConfig, NetworkScenario
 from netanom.simulation.policy import Policy
-from netanom.simulation.stealth import reads_earlier_bins
 
-DEFAULT_SIZE = 0.8
-"""The published DoS as a share of the mean link load."""
-DEFAULT_CREEP_SIZE = 20.0
-"""The most that a creep can send, in mean link loads."""
 LEAST_UNNOTICED = 1e-3
 """An unnoticed rate counts as at least this share of the mean link load, so that geometric means exist."""
+BOILING_FROG_WEEKS = 24
+"""The length of the published Boiling Frog."""
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    """One setting, ready to run."""
+class SettingPlan:
+    """One setting, checked against its traffic and ready to run."""
 
     inputs: NetworkInputs
-    scheme: Scheme
+    attack: AttackConfig
     schedule: Schedule
-    quiet: bool
-    during_test: bool
+    """The attack's schedule, or the same without chaff if this is its baseline."""
     policy: Policy
+    surrogate: Policy | None
+    """The defender that the attacker believes in, if that is not the real one."""
     flood: Flood
     tested: range
-    """The weeks of traffic whose models are tested, each on the week after it."""
+    """The weeks of traffic, from 0, whose models are tested, each on the week after it."""
     repeats: int
 
     @classmethod
-    def of(cls, config: NetworkScenario, inputs: NetworkInputs) -> "Plan":
-        attack, clock = config.attack, inputs.clock
+    def of(cls, config: NetworkScenario, inputs: NetworkInputs) -> "SettingPlan":
+        """Plan a setting, or raise an `InputError` if its keys do not fit each other or the traffic."""
+        attack = config.attack
         tested = _tested_weeks(attack, inputs.source.weeks)
-        for event in config.network.events:
-            if inputs.bins(event.at, "network.events.at") >= (tested.stop + 1) * clock.week:
-                raise InputError(
-                    f"network.events: the failure at {format_duration(event.at)} comes after the {tested.stop + 1} "
-                    "weeks of this run. Move it, or raise attack.weeks."
-                )
-        policy = config.retraining.policy(
-            config.detector.plugin, clock.bin_seconds, attack.growth is not None, config.evaluation.alarm_rate
-        )
+        _check_setting(config, inputs, weeks=tested.stop + 1)
+
+        def policy_of(detector: Detector) -> Policy:
+            is_boiling_frog = attack.growth is not None
+            bin_seconds = inputs.clock.bin_seconds
+            return config.retraining.policy(detector, bin_seconds, is_boiling_frog, config.evaluation.alarm_rate)
+
+        surrogate = None
+        if attack.surrogate_detector:
+            surrogate = policy_of(attack.surrogate_detector.plugin)
+        policy = policy_of(config.detector.plugin)
         flood = flood_of(config.anomaly, inputs)
-        return cls(
-            inputs,
-            attack.plugin,
-            attack.schedule,
-            attack.quiet,
-            attack.during_test,
-            policy,
-            flood,
-            tested,
-            config.repeats,
-        )
+        return cls(inputs, attack, attack.schedule, policy, surrogate, flood, tested, config.repeats)
 
     @property
     def clean(self) -> bool:
@@ -71,49 +62,86 @@ class Plan:
 
     @property
     def searches(self) -> bool:
-        """Whether the chaff comes from a search against the detector, and so depends on the DoS too."""
-        return self.scheme.knows == "detector" and not self.clean
+        """Whether the chaff comes from a search against a detector, and so depends on the DoS too."""
+        return self.attack.plugin.knows == "detector" and not self.clean
 
-    def estimate_cost(self) -> tuple[float, bool]:
-        """A guess at the seconds that one target takes for one week, and whether threads can share that work."""
-        policy, week = self.policy, self.inputs.clock.week
-        cost = cost_of(policy.detector, self.inputs.routing, policy.reject_flagged)
-        trainings = max(1, week / max(policy.every, policy.part if policy.committee > 1 else 1))
-        fitting = cost.fit * trainings * min(policy.part, self.tested.stop * week) / 2016
-        searching = self.flood.creeps + self.quiet
-        members = min(policy.committee, max(1, self.tested.stop * week // policy.part))
-        scoring = cost.score * members * (1 + 4 * searching) * week / 2016
-        seconds = scoring + (0 if self.clean else fitting) + 1e-4 * (trainings - 1)
-        if self.searches:
-            seconds *= getattr(self.scheme, "trials", 50)
-        bin_by_bin = searching and reads_earlier_bins(policy.detector)
-        return seconds, cost.threads and not self.searches and not bin_by_bin
+    def notes(self) -> list[str]:
+        """A sentence on each key that does less in this setting than a user may expect."""
+        notes = []
+        no_clean_week = self.schedule.clean_weeks == 0
+        if self.attack.quiet and not self.clean and no_clean_week:
+            notes.append(
+                "Quiet chaff is not cut until there is a model to flag it, so the first week's is sent in full. "
+                "Set attack.clean_weeks to train one first."
+            )
+        if self.policy.reject_flagged and no_clean_week:
+            notes.append(
+                "retraining.reject_flagged does nothing until there is a model to flag bins, so the first model learns "
+                "from all of its chaff. Set attack.clean_weeks = 1 to train one on a clean week first."
+            )
+        if self.policy.once and not self.clean and no_clean_week:
+            notes.append(
+                'With retraining.every = "never" the only training is on the first week, which carries chaff. '
+                "Set attack.clean_weeks = 1 for a model that was trained before the attack."
+            )
+        return notes
 
 
 def flood_of(anomaly: Any, inputs: NetworkInputs) -> Flood:
-    """The flood of an [anomaly] table."""
-    creeps = anomaly.shape == "creep"
-    size = anomaly.size or (DEFAULT_CREEP_SIZE if creeps else DEFAULT_SIZE) * inputs.mean_link_load
-    seconds = anomaly.duration or (6 if creeps else 1) * 3600
+    """The flood that an [anomaly] table describes, with the defaults of its shape."""
+    if anomaly.shape == "creep":
+        size = anomaly.size or DEFAULT_CREEP_SIZE * inputs.mean_link_load
+        seconds = anomaly.duration or 6 * 3600
+        normal_below = math.inf
+    else:
+        size = anomaly.size or DEFAULT_SIZE * inputs.mean_link_load
+        seconds = anomaly.duration or 3600
+        normal_below = anomaly.normal_below or size / 2
     bins = 1 if anomaly.shape == "spike" else inputs.bins(seconds, "anomaly.duration")
     if bins > inputs.clock.week:
         raise InputError("anomaly.duration is longer than the week in which the DoS is tried. Shorten it.")
-    return Flood(anomaly.shape, size, bins, math.inf if creeps else anomaly.normal_below or size / 2)
+    return Flood(anomaly.shape, size, bins, normal_below)
 
 
 def _tested_weeks(attack: AttackConfig, available: int | None) -> range:
-    growth, wanted, clean = attack.growth, attack.weeks, attack.schedule.clean_weeks
-    if wanted is None:
-        wanted = (1 if growth is None else 24) if available is None else max(1, available - clean - 1)
-    if available is not None and clean + wanted + 1 > available:
-        first = "" if not clean else "a clean week first, and " if clean == 1 else f"{clean} clean weeks first, and "
+    """The weeks of traffic whose models are tested. `available` is None for synthetic traffic, which has no end."""
+    clean = attack.schedule.clean_weeks
+    if attack.weeks is not None:
+        poisoned = attack.weeks
+    elif available is not None:
+        poisoned = max(1, available - clean - 1)
+    elif attack.growth is not None:
+        poisoned = BOILING_FROG_WEEKS
+    else:
+        poisoned = 1
+
+    needed = clean + poisoned + 1
+    if available is not None and needed > available:
+        first = f"{counted(clean, 'clean week')} first, and " if clean else ""
         raise InputError(
-            f"attack.weeks = {wanted} needs {clean + wanted + 1} weeks of traffic ({first}"
-            f'a test week after the last), and there are {available}. Add weeks, or set traffic.source = "synthetic".'
+            f"attack.weeks = {poisoned} needs {needed} weeks of traffic ({first}a test week "
+            f'after the last), and there are {available}. Add weeks, or set traffic.source = "synthetic".'
         )
-    if growth is not None and wanted * math.log(growth) > math.log1p(MOST_VOLUME):
+    if attack.growth is not None and poisoned * math.log(attack.growth) > math.log1p(MOST_VOLUME):
         raise InputError(
-            f"attack.growth = {growth:g} for {wanted} weeks passes the limit of {MOST_VOLUME} times the links' "
-            "own load. Lower it or attack.weeks; 1.05 means 5% more each week."
+            f"attack.growth = {attack.growth:g} for {poisoned} weeks passes the limit of {MOST_VOLUME} times the "
+            "links' own load. Lower it or attack.weeks; 1.05 means 5% more each week."
         )
-    return range(clean - 1 + attack.schedule.first_reported, clean + wanted)
+    return range(clean - 1 + attack.schedule.first_reported, clean + poisoned)
+
+
+def _check_setting(config: NetworkScenario, inputs: NetworkInputs, weeks: int) -> None:
+    """Refuse keys that could have no effect in a run of this many weeks on these inputs."""
+    for event, failure in zip(config.network.events, inputs.link_failures, strict=True):
+        if failure.start >= weeks * inputs.clock.week:
+            raise InputError(
+                f"network.events: the failure at {format_duration(event.at)} comes after the {weeks} weeks of this "
+                "run. Move it, or raise attack.weeks."
+            )
+    if config.attack.volume_of == "flow" and inputs.trace(0).week(0).flow_means is None:
+        raise InputError('attack.volume_of = "flow" needs measured flows. With link loads, use "path" or "ingress".')
+    if getattr(config.attack.plugin, "goal", None) == "false-alarms" and config.evaluation.alarm_rate is not None:
+        raise InputError(
+            'attack.goal = "false-alarms" can gain nothing, because evaluation.alarm_rate fixes the share of the bins '
+            "that are flagged. Take one of them out."
+        )

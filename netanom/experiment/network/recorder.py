@@ -1,74 +1,135 @@
 """Turns what a timeline reports, week by week, into a task's tables."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from netanom.core.arrays import Ints
+from netanom.core.arrays import Floats, Ints
 from netanom.experiment.study import TaskTables, join_parts, rows_of
 from netanom.network.targets import Target
+from netanom.simulation.evaluators.angle import subspace_angles
 from netanom.simulation.evaluators.evaluation import Evaluation, WeekUnderTest
 from netanom.simulation.evaluators.rates import FPR_GRID
 from netanom.simulation.timeline import WeekLog
 
+SCORES = ["score", "score_with_dos", "score_threshold"]
+"""The series that every evaluator gives for one target."""
 
-class Recorded(NamedTuple):
-    """Where the timeline holds the results of one setting."""
+
+@dataclass
+class RecordedSetting:
+    """Where a timeline holds the results of one setting."""
 
     setting: int
-    first: int
-    """The place of its first campaign; one follows for each of the task's targets."""
+    """Its index in the study."""
+    campaigns: range
+    """The indices of its campaigns, one for each of the task's targets."""
     flood: int
+    """The index of its flood."""
     example: int | None = None
-    """The target, by its place in the task, whose last week is kept bin by bin."""
+    """The index among the task's targets of the one that the figures of one attack show, if they show this setting."""
+    left_out: set[int] = field(default_factory=set)
+    """The campaigns that have been listed as left out."""
 
 
+@dataclass
 class Recorder:
-    """Makes the tables `flows`, `creep`, `roc`, `left_out` and `example`. Their `flow` is one of `numbers`."""
+    """A timeline's `record`. It makes the tables `flows` or `creep`, `roc`, `left_out`, `example` and `example_weeks`.
 
-    def __init__(
-        self, settings: Sequence[Recorded], targets: Sequence[Target], numbers: Ints, repeat: int, last_week: int
-    ) -> None:
-        self.settings, self.targets, self.numbers = settings, targets, numbers
-        self.repeat, self.last_week = repeat, last_week
-        self._listed: dict[int, set[int]] = defaultdict(set)
-        self._parts: list[TaskTables] = []
+    Rows name their setting, their week of traffic and their target by number. `ResultTables` spells those out.
+    """
+
+    settings: Sequence[RecordedSetting]
+    targets: Sequence[Target]
+    numbers: Ints
+    """The index of each target in the study's list."""
+    repeat: int
+    example_week: int
+    """The week of traffic whose test is kept bin by bin."""
+    _parts: list[TaskTables] = field(default_factory=list)
 
     def tables(self) -> TaskTables:
         return join_parts(self._parts)
 
     def __call__(self, log: WeekLog, week: WeekUnderTest, evaluations: list[Evaluation]) -> None:
-        poisoning = log.poisoning()
-        for setting, first, flood, example in self.settings:
-            evaluation, place = evaluations[flood], {"setting": setting, "week": log.index}
-            unmet, own = evaluation.unmet | log.unmet, np.arange(first, first + len(self.targets))
-            for campaign in sorted(unmet.keys() & set(own.tolist()) - self._listed[setting]):
-                self._listed[setting].add(campaign)
-                number = self.numbers[[campaign - first]]
-                self._add("left_out", **place, repeat=self.repeat, flow=number, reason=unmet[campaign])
-            if not len(own := own[~np.isin(own, list(unmet))] if unmet else own):
+        shared = {"angle_deg": subspace_angles(week), **log.poisoning(), **_link_failure_shares(week)}
+        for recorded in self.settings:
+            evaluation = evaluations[recorded.flood]
+            metrics = evaluation.metrics | shared
+            keys = {"setting": recorded.setting, "week": log.index}
+            campaigns = self._leave_out(recorded, evaluation.unmet | log.unmet, keys)
+            if not len(campaigns):
                 continue
-            metrics = {name: values[own] for name, values in (evaluation.metrics | poisoning).items()}
-            rows = {**place, "repeat": self.repeat, "flow": self.numbers[own - first]}
+
+            rows = {**keys, "repeat": self.repeat, "flow": self.numbers[campaigns - recorded.campaigns.start]}
+            rows |= {name: values[campaigns] for name, values in metrics.items()}
             if evaluation.tpr is None:
-                self._add("creep", **rows, **{"guaranteed_mbps": np.nan, **metrics})
+                rows.setdefault("guaranteed_mbps", np.nan)
+                self._add("creep", **rows)
             else:
-                tpr = evaluation.tpr[own]
-                self._add("flows", **rows, **metrics)
-                self._add("roc", **place, fpr=FPR_GRID, total=tpr.sum(0), squares=np.square(tpr).sum(0), n=len(tpr))
-            if example is not None and log.index == self.last_week and first + example in own:
-                watched = log.context.watched_links(self.targets[example])
-                self._add(
-                    "example",
-                    **place,
-                    flow=self.numbers[example],
-                    bin=np.arange(log.clean.bins),
-                    load_mbps=log.context.week.loads[:, watched].sum(axis=1),
-                    chaff_mbps=log.sent[first + example],
-                    **evaluation.series(first + example),
-                )
+                self._add("flows", **rows)
+                # Sums, so that the curves of several tasks can be merged into a mean and a standard deviation.
+                tpr = evaluation.tpr[campaigns]
+                self._add("roc", **keys, fpr=FPR_GRID, total=tpr.sum(0), squares=np.square(tpr).sum(0), n=len(tpr))
+
+            if recorded.example is not None and recorded.campaigns[recorded.example] in campaigns:
+                self._add_example(recorded, recorded.example, log, week, evaluation, metrics)
+
+    def _leave_out(self, recorded: RecordedSetting, unmet: dict[int, str], keys: dict[str, int]) -> Ints:
+        """List the setting's campaigns that newly failed to meet their volume or flood, and return all others."""
+        failed = sorted(campaign for campaign in unmet if campaign in recorded.campaigns)
+        for campaign in failed:
+            if campaign not in recorded.left_out:
+                recorded.left_out.add(campaign)
+                flow = self.numbers[campaign - recorded.campaigns.start]
+                self._add("left_out", **keys, repeat=self.repeat, flow=flow, reason=unmet[campaign])
+        campaigns = np.arange(recorded.campaigns.start, recorded.campaigns.stop)
+        return campaigns[~np.isin(campaigns, failed)]
+
+    def _add_example(
+        self,
+        recorded: RecordedSetting,
+        target: int,
+        log: WeekLog,
+        week: WeekUnderTest,
+        evaluation: Evaluation,
+        metrics: dict[str, Floats],
+    ) -> None:
+        """Add the example target's row for this week, and in the `example_week` a row for each bin too."""
+        campaign = recorded.campaigns[target]
+        keys = {"setting": recorded.setting, "week": log.index, "flow": self.numbers[target]}
+        series = evaluation.series(campaign)
+        measure = "fnr" if "fnr" in metrics else "unnoticed_mbps"
+        weekly = {name: metrics[name][campaign] for name in ("chaff_mbps", "angle_deg", measure, "alarm_rate")}
+        weekly |= {name: np.nanmedian(series[name]) for name in SCORES}
+        self._add("example_weeks", **keys, **weekly)
+
+        if log.index == self.example_week:
+            ingress = log.context.ingress_links(self.targets[target])
+            if week.network.reroutes:
+                series["link_down"] = week.network.link_down(week.monitor.now, week.monitor.now + week.block.bins)
+            self._add(
+                "example",
+                **keys,
+                bin=np.arange(log.clean.bins),
+                load_mbps=log.context.week.loads[:, ingress].sum(axis=1),
+                chaff_mbps=log.sent[campaign],
+                **series,
+            )
 
     def _add(self, table: str, **columns: Any) -> None:
         self._parts.append(rows_of(table, **columns))
+
+
+def _link_failure_shares(week: WeekUnderTest) -> dict[str, Floats]:
+    """If links fail in the run: the share of the training bins, and of the test week, in which one was down."""
+    if not week.network.reroutes:
+        return {}
+    training = week.network.link_down(week.periods[0].trained_on.start, week.periods[-1].trained_on.stop)
+    test = week.network.link_down(week.monitor.now, week.monitor.now + week.block.bins)
+    return {
+        "link_down_in_training": np.full(len(week.block), training.mean()),
+        "link_down_in_test": np.full(len(week.block), test.mean()),
+    }

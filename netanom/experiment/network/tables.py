@@ -1,146 +1,215 @@
-"""The result tables of a network scenario, from the rows that its tasks recorded."""
+"""The result tables of a network scenario, from the rows that its tasks recorded. docs/run-folder.md lists them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from netanom.attacks.schedules import BoilingFrog, poisoned_weeks
+from netanom.attacks.schedules import WeekLong, poisoned_weeks
 from netanom.core.errors import InputError
 from netanom.experiment.network.crossings import evasion_costs, size_floors
-from netanom.experiment.network.plan import LEAST_UNNOTICED, Plan
-from netanom.experiment.study import Tables
+from netanom.experiment.network.plan import LEAST_UNNOTICED, SettingPlan
+from netanom.experiment.network.recorder import SCORES
+from netanom.experiment.study import Setting, Tables
+from netanom.network.targets import Target
 
-DETECTION = ["fnr", "fpr", "alarm_rate", "auc", "stretch_alarm_rate", "stretch_fpr", "unnoticed_mbps"]
-"""The metrics that have a `baseline_` twin: the same flows and week with no chaff."""
+DETECTION = ["fnr", "fpr", "alarm_rate", "auc", "stretch_alarm_rate", "stretch_fpr", "unnoticed_mbps", "angle_deg"]
+"""The metrics that have a `baseline_` twin: the same target and week with no chaff."""
+
+_SETTING_AND_WEEK = ["setting", "week"]
+_CREEP_RATES = ("unnoticed_mbps", "guaranteed_mbps")
 
 
-def network_tables(
-    raw: Tables, names: Sequence[Mapping[str, Any]], plans: Sequence[Plan], baselines: Sequence[int], example: int
-) -> Tables:
-    """`names` holds the columns of each setting that was asked for, and `baselines` the index of its baseline."""
-    rows = [raw["flows"]] if "flows" in raw else []
-    rows += [floored(raw["creep"], [plan.inputs.mean_link_load for plan in plans])] if "creep" in raw else []
-    if not rows or min(table["setting"].min() for table in rows) >= len(names):
-        reason = raw["left_out"]["reason"].iloc[0] if "left_out" in raw else "its cells failed"
-        raise InputError(f"No target flow could be attacked; for the first, {reason}. Choose other attack.flows.")
-    labels = _labels(names, plans)
+def setting_columns(setting: Setting) -> list[str]:
+    """The columns that name a setting, with which every table begins."""
+    return list(dict.fromkeys(["detector", "scheme", "volume", "growth", *setting.swept]))
 
-    def labelled(table: pd.DataFrame) -> pd.DataFrame:
-        """Each row's setting and week spelled out, and its flow by name."""
-        table = table[table["setting"] < len(names)].reset_index(drop=True)
-        if "flow" in table:
-            flows = np.empty(len(table), dtype=object)
-            for setting, rows in table.groupby("setting").indices.items():
-                known = plans[setting].inputs.targets
-                flows[rows] = [known[flow].name for flow in table["flow"].to_numpy()[rows].tolist()]
-            table["flow"] = pd.array(flows, dtype="str")
-        places = labels.index.get_indexer(pd.MultiIndex.from_frame(table[["setting", "week"]]))
-        return (
-            labels.iloc[places].reset_index(drop=True).join(table.drop(columns=["setting", *labels], errors="ignore"))
-        )
 
-    def with_baseline(table: pd.DataFrame, keys: list[str], metrics: list[str]) -> pd.DataFrame:
-        clean = table.loc[table["setting"].isin(set(baselines)), ["setting", *keys, *metrics]]
+class ResultTables:
+    """Joins recorded rows to their baselines, takes means, and spells out the settings, weeks and targets.
+
+    Args:
+        settings: Those that were asked for.
+        plans: Their plans, followed by those of the baselines that were added.
+        baselines: For each setting, the index of its baseline.
+        example: The index of the setting that the figures of one attack show.
+        example_target: The target that they show.
+    """
+
+    def __init__(
+        self,
+        settings: Sequence[Setting],
+        plans: Sequence[SettingPlan],
+        baselines: Sequence[int],
+        example: int,
+        example_target: Target,
+    ) -> None:
+        self.settings = settings
+        self.plans = plans
+        self.baselines = np.array(baselines)
+        self.example = example
+        self.example_target = example_target
+        self.labels = _labels(settings, plans)
+
+    def build(self, recorded: Tables) -> Tables:
+        """Make the tables of the run folder from those of `Recorder`."""
+        flows = self._with_baseline(self._flows(recorded), ["week", "flow", "repeat"], DETECTION)
+        tables = {"summary": self._labelled(self._summary(flows)), "flows": self._labelled(flows)}
+        if "roc" in recorded:
+            tables["roc"] = self._labelled(self._with_baseline(_mean_roc(recorded["roc"]), ["week", "fpr"], ["tpr"]))
+        if "left_out" in recorded:
+            tables["left_out"] = self._labelled(recorded["left_out"].sort_values(["setting", "flow", "repeat"]))
+        tables |= self._examples(recorded)
+        if "fnr" in flows:
+            tables |= self._crossings(tables["flows"].dropna(subset="fnr"), tables["summary"].dropna(subset="fnr"))
+        return {name: table for name, table in tables.items() if len(table)}
+
+    def _flows(self, recorded: Tables) -> pd.DataFrame:
+        """The rows of all targets and floods, without the metrics that no detector of the run has."""
+        parts = []
+        if "flows" in recorded:
+            parts.append(recorded["flows"])
+        if "creep" in recorded:
+            parts.append(self._floored(recorded["creep"]))
+        if not any((part["setting"] < len(self.settings)).any() for part in parts):
+            reason = recorded["left_out"]["reason"].iloc[0] if "left_out" in recorded else "its cells failed"
+            raise InputError(f"No target flow could be attacked; for the first, {reason}. Choose other attack.flows.")
+        flows = pd.concat(parts, ignore_index=True)
+        if flows["angle_deg"].isna().all():
+            flows = flows.drop(columns="angle_deg")
+        if all(plan.policy.committee == 1 for plan in self.plans):
+            flows = flows.drop(columns="guaranteed_mbps", errors="ignore")
+        return flows
+
+    def _floored(self, creeps: pd.DataFrame) -> pd.DataFrame:
+        """Rows of creeps, with no rate under the least that counts."""
+        mean_link_loads = np.array([plan.inputs.mean_link_load for plan in self.plans])
+        least = LEAST_UNNOTICED * mean_link_loads[creeps["setting"]]
+        return creeps.assign(**{name: np.maximum(creeps[name], least) for name in _CREEP_RATES})
+
+    def _with_baseline(self, table: pd.DataFrame, keys: list[str], metrics: list[str]) -> pd.DataFrame:
+        """The rows of the settings that were asked for, each with the `metrics` of its baseline at equal `keys`."""
+        metrics = [metric for metric in metrics if metric in table]
+        clean = table.loc[table["setting"].isin(self.baselines), ["setting", *keys, *metrics]]
         clean.columns = ["baseline", *keys, *(f"baseline_{metric}" for metric in metrics)]
-        table = table[table["setting"] < len(names)].sort_values(["setting", *keys], ignore_index=True)
-        table["baseline"] = np.array(baselines)[table["setting"]]
-        return table.merge(clean, how="left", on=["baseline", *keys]).drop(columns="baseline")
+        asked = table[table["setting"] < len(self.settings)].sort_values(["setting", *keys], ignore_index=True)
+        asked["baseline"] = self.baselines[asked["setting"]]
+        return asked.merge(clean, how="left", on=["baseline", *keys]).drop(columns="baseline")
 
-    flows = pd.concat(rows, ignore_index=True) if len(rows) > 1 else rows[0]
-    if all(plan.policy.committee == 1 for plan in plans):
-        flows = flows.drop(columns="guaranteed_mbps", errors="ignore")
-    flows = with_baseline(flows, ["week", "flow", "repeat"], [metric for metric in DETECTION if metric in flows])
-    tables = {"summary": labelled(_summary(flows, plans)), "flows": labelled(flows)}
-    if "roc" in raw:
-        tables["roc"] = labelled(with_baseline(_roc(raw["roc"]), ["week", "fpr"], ["tpr"]))
-    if "left_out" in raw and len(left_out := labelled(raw["left_out"].sort_values(["setting", "flow", "repeat"]))):
-        tables["left_out"] = left_out
-    if "example" in raw and (raw["example"]["setting"] == example).any():
-        scores = ["score", "score_with_dos", "score_threshold"]
-        series = with_baseline(raw["example"], ["week", "flow", "bin"], scores)
-        series["day"] = 7 * series["bin"] / plans[example].inputs.clock.week
-        tables["example"] = labelled(series[series["setting"] == example])
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the settings that were asked for, with their setting, week and target spelled out."""
+        table = table[table["setting"] < len(self.settings)].reset_index(drop=True)
+        if "flow" in table:
+            table["flow"] = self._target_names(table["setting"], table["flow"])
+        rows = self.labels.index.get_indexer(pd.MultiIndex.from_frame(table[_SETTING_AND_WEEK]))
+        labels = self.labels.iloc[rows].reset_index(drop=True)
+        return labels.join(table.drop(columns=["setting", *labels], errors="ignore"))
 
-    swept = [column for column in names[0] if column not in ("scheme", "volume", "growth")]
-    frog = isinstance(plans[0].schedule, BoilingFrog)
-    if "fnr" not in flows:
+    def _target_names(self, settings: pd.Series, numbers: pd.Series) -> pd.api.extensions.ExtensionArray:
+        names = np.empty(len(numbers), dtype=object)
+        for setting, rows in numbers.groupby(settings).indices.items():
+            targets = [*self.plans[setting].inputs.targets, self.example_target]
+            names[rows] = [targets[number].name for number in numbers.to_numpy()[rows].tolist()]
+        return pd.array(names, dtype="str")
+
+    def _summary(self, flows: pd.DataFrame) -> pd.DataFrame:
+        """Means over targets. A creep's rates get geometric means, and come with the worst target."""
+        rates = [name for name in flows if name.endswith(_CREEP_RATES)]
+        means = _means(flows.drop(columns=rates))
+        if not rates:
+            return means.reset_index()
+
+        logs = np.log(flows.dropna(subset="unnoticed_mbps").set_index([*_SETTING_AND_WEEK, "flow"])[rates])
+        by_target = logs.groupby([*_SETTING_AND_WEEK, "flow"]).mean(skipna=False)
+        creeps = np.exp(by_target.groupby(_SETTING_AND_WEEK).mean(skipna=False))
+        unnoticed = by_target["unnoticed_mbps"].groupby(_SETTING_AND_WEEK)
+        worst = unnoticed.idxmax()
+        creeps["worst_target"] = [self.plans[setting].inputs.targets[flow].name for setting, _, flow in worst]
+        creeps["worst_target_mbps"] = np.exp(unnoticed.max())
+        return creeps.join(means, how="right").reset_index()
+
+    def _examples(self, recorded: Tables) -> Tables:
+        """The example target bin by bin, and week by week."""
+        tables = {}
+        if "example" in recorded:
+            tables["example"] = self._with_baseline(recorded["example"], ["week", "flow", "bin"], SCORES)
+            tables["example"]["day"] = 7 * tables["example"]["bin"] / self.plans[self.example].inputs.clock.week
+        if "example_weeks" in recorded:
+            weeks = recorded["example_weeks"].dropna(axis="columns", how="all")
+            tables["example_weeks"] = self._with_baseline(weeks, ["week", "flow"], DETECTION + SCORES)
+        return {name: self._labelled(table[table["setting"] == self.example]) for name, table in tables.items()}
+
+    def _crossings(self, flows: pd.DataFrame, summary: pd.DataFrame) -> Tables:
+        """The cost of evasion if volumes are swept, and the smallest DoS that is caught if sizes are."""
+        tables = {}
+        columns = setting_columns(self.settings[0])
+        is_week_long = isinstance(self.plans[0].schedule, WeekLong)
+        if is_week_long and self.labels["volume"].nunique() > 1:
+            keys = [column for column in columns if column not in ("scheme", "volume", "growth")]
+            tables["evasion"] = evasion_costs(flows, keys)
+            tables |= self._map()
+        if "size" in columns and self.labels["size_mbps"].nunique() > 1:
+            columns.remove("size")
+            if not is_week_long:
+                columns.remove("volume")  # It changes from week to week.
+            tables["floor"] = size_floors(summary, columns)
         return tables
-    by_flow, summary = (tables[name].dropna(subset="fnr") for name in ("flows", "summary"))
-    if labels["volume"].nunique() > 1 and not frog:
-        tables["evasion"] = evasion_costs(by_flow, swept)
-        tables |= _map(plans)
-    if "size" in names[0] and labels["size_mbps"].nunique() > 1:
-        keys = [column for column in labels.loc[:, :"week"] if column not in ("size", "week", "volume" if frog else "")]
-        tables["floor"] = size_floors(summary, keys)
-    return tables
+
+    def _map(self) -> Tables:
+        """The nodes and links that it takes to draw the topology, where all settings have the same one."""
+        routing = self.plans[0].inputs.routing
+        all_inputs = {plan.inputs for plan in self.plans}
+        if routing.graph is None or any(inputs.routing.links != routing.links for inputs in all_inputs):
+            return {}
+        places = [(node, data.get("longitude"), data.get("latitude")) for node, data in routing.graph.nodes(data=True)]
+        nodes = pd.DataFrame(places, columns=["node", "longitude", "latitude"])
+        return {
+            "nodes": nodes.astype({"longitude": float, "latitude": float}),
+            "links": pd.DataFrame(list(routing.graph.edges), columns=["source", "target"]),
+        }
 
 
-def _labels(names: Sequence[Mapping[str, Any]], plans: Sequence[Plan]) -> pd.DataFrame:
-    """The leading columns of every table, by setting and week of traffic."""
+def _labels(settings: Sequence[Setting], plans: Sequence[SettingPlan]) -> pd.DataFrame:
+    """The leading columns of every table, indexed by setting and week of traffic."""
     rows = {}
-    for setting, (name, plan) in enumerate(zip(names, plans, strict=False)):
-        schedule, growth = plan.schedule, float(plan.schedule.growth)
+    for index, setting in enumerate(settings):
+        plan = plans[index]
+        names = {"detector": setting.config.detector.label, "scheme": setting.config.attack.label, **setting.swept}
         for week in plan.tested:
-            volume = float(schedule.volume(week))
-            row = {"detector": None, "scheme": None, "volume": volume, "growth": growth, **name}
-            row |= {"volume": volume, "growth": growth, "week": poisoned_weeks(schedule, week)}
-            rows[setting, week] = row | {"size_mbps": float(plan.flood.size)}
-    return pd.DataFrame(list(rows.values()), index=pd.MultiIndex.from_tuples(rows))
-
-
-def floored(creeps: pd.DataFrame, mean_link_loads: Sequence[float]) -> pd.DataFrame:
-    """Rows of creeps, with no rate under the least that counts. `mean_link_loads` has an entry for each setting."""
-    least = LEAST_UNNOTICED * np.array(mean_link_loads)[creeps["setting"]]
-    rates = {name: np.maximum(creeps[name], least) for name in ("unnoticed_mbps", "guaranteed_mbps")}
-    return creeps.drop(columns="guaranteed_mbps").assign(**rates)
-
-
-def _summary(flows: pd.DataFrame, plans: Sequence[Plan]) -> pd.DataFrame:
-    """Means over targets; geometric ones for a creep's rates, which are given with the worst target."""
-    keys, rates = ["setting", "week"], [name for name in flows if name.endswith(("unnoticed_mbps", "guaranteed_mbps"))]
-    means = _means(flows.drop(columns=rates))
-    if not rates:
-        return means
-    logs = flows.dropna(subset="unnoticed_mbps").set_index([*keys, "flow"])[rates].apply(np.log)
-    by_target = logs.groupby([*keys, "flow"]).mean(skipna=False)
-    creeps = np.exp(by_target.groupby(keys).mean(skipna=False))
-    worst = by_target["unnoticed_mbps"].groupby(keys)
-    creeps["worst_target"] = [plans[setting].inputs.targets[flow].name for setting, _, flow in worst.idxmax()]
-    creeps["worst_target_mbps"] = np.exp(worst.max())
-    return means[keys].join(creeps, on=keys).join(means.drop(columns=keys))
+            rows[index, week] = names | {
+                "volume": float(plan.schedule.volume(week)),
+                "growth": float(plan.schedule.growth),
+                "week": poisoned_weeks(plan.schedule, week),
+                "size_mbps": float(plan.flood.size),
+            }
+    columns = [*setting_columns(settings[0]), "week", "size_mbps"]
+    return pd.DataFrame(list(rows.values()), index=pd.MultiIndex.from_tuples(rows), columns=columns)
 
 
 def _means(flows: pd.DataFrame) -> pd.DataFrame:
-    """Means over targets. `_sd` is the spread between targets, each averaged over repeats first."""
-    keys, spread = ["setting", "week"], [name for name in (*DETECTION, "chaff_rejected") if name in flows]
-    repeated = flows["repeat"].max() > 0
-    by_flow = flows.groupby([*keys, "flow"], as_index=False).mean() if repeated else flows
-    grouped = by_flow.drop(columns=["flow", "repeat"]).groupby(keys)
-    means = grouped.mean()
-    parts = [means[spread], grouped[spread].std().fillna(0).add_suffix("_sd"), grouped.size().rename("n")]
-    if repeated:
-        by_repeat = flows.groupby([*keys, "repeat"])[spread].mean().groupby(keys)
-        parts += [by_repeat.std().fillna(0).add_suffix("_sd_repeats"), by_repeat.size().rename("repeats")]
-    return pd.concat([*parts, means.drop(columns=spread)], axis=1).reset_index()
+    """Means over targets, by setting and week. Each target is first averaged over its repeats.
+
+    The main metrics also get `_sd`, their standard deviation between targets, and with several repeats
+    `_sd_repeats`, that between the means of the repeats.
+    """
+    main = [name for name in (*DETECTION, "chaff_rejected") if name in flows]
+    is_repeated = flows["repeat"].max() > 0
+    by_target = flows
+    if is_repeated:
+        by_target = flows.groupby([*_SETTING_AND_WEEK, "flow"], as_index=False).mean()
+    targets = by_target.drop(columns=["flow", "repeat"]).groupby(_SETTING_AND_WEEK)
+    means = targets.mean()
+    parts = [means[main], targets[main].std().fillna(0).add_suffix("_sd"), targets.size().rename("n")]
+    if is_repeated:
+        repeats = flows.groupby([*_SETTING_AND_WEEK, "repeat"])[main].mean().groupby(_SETTING_AND_WEEK)
+        parts += [repeats.std().fillna(0).add_suffix("_sd_repeats"), repeats.size().rename("repeats")]
+    return pd.concat([*parts, means.drop(columns=main)], axis=1)
 
 
-def _roc(parts: pd.DataFrame) -> pd.DataFrame:
-    sums = parts.groupby(["setting", "week", "fpr"]).sum()
-    tpr = sums["total"] / sums["n"]
-    variance = (sums["squares"] - sums["n"] * tpr**2).clip(lower=0) / (sums["n"] - 1).clip(lower=1)
-    return pd.DataFrame({"tpr": tpr, "tpr_sd": np.sqrt(variance), "n": sums["n"]}).reset_index()
-
-
-def _map(plans: Sequence[Plan]) -> Tables:
-    """What it takes to draw the topology, where all settings have the same one."""
-    routing = plans[0].inputs.routing
-    if (graph := routing.graph) is None or any(own.routing.links != routing.links for own in {p.inputs for p in plans}):
-        return {}
-    places = [(node, data.get("longitude"), data.get("latitude")) for node, data in graph.nodes(data=True)]
-    nodes = pd.DataFrame(places, columns=["node", "longitude", "latitude"])
-    return {
-        "nodes": nodes.astype({"longitude": float, "latitude": float}),
-        "links": pd.DataFrame(list(graph.edges), columns=["source", "target"]),
-    }
+def _mean_roc(parts: pd.DataFrame) -> pd.DataFrame:
+    """The mean and the standard deviation of the targets' ROC curves, from the sums that each task recorded."""
+    sums = parts.groupby([*_SETTING_AND_WEEK, "fpr"]).sum()
+    count = sums["n"]
+    tpr = sums["total"] / count
+    variance = (sums["squares"] - count * tpr**2).clip(lower=0) / (count - 1).clip(lower=1)
+    return pd.DataFrame({"tpr": tpr, "tpr_sd": np.sqrt(variance), "n": count}).reset_index()

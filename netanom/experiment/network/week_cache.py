@@ -11,43 +11,52 @@ from netanom.files.output import temporary_space
 from netanom.network.routing import Routing
 from netanom.traffic.trace import Trace, Week
 
-_IN_MEMORY = 2
+_WEEKS_IN_MEMORY = 2
+"""A timeline holds a training week and a test week at once."""
+
+_Key = tuple[int, Routing | None]
+"""The arguments of `Trace.week`."""
 
 
 class WeekCache(Trace):
-    """The latest weeks stay in memory and the others go to a nameless temporary file, so memory stays flat."""
+    """The latest weeks stay in memory and the others go to a nameless temporary file, so memory stays flat.
 
-    def __init__(self, trace: Trace) -> None:
-        self.__setstate__((trace, {}))
+    Args:
+        trace: Makes the weeks.
+        recent: Weeks that it has made already.
+    """
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self.trace, self._recent
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.trace: Trace = state[0]
-        self._recent: dict[tuple[int, Routing | None], Week] = state[1]
-        self.routing, self.bin_seconds, self.weeks = self.trace.routing, self.trace.bin_seconds, self.trace.weeks
-        self._offsets: dict[tuple[int, Routing | None], int] = {}
+    def __init__(self, trace: Trace, recent: dict[_Key, Week] | None = None) -> None:
+        self.trace = trace
+        self.routing = trace.routing
+        self.bin_seconds = trace.bin_seconds
+        self.weeks = trace.weeks
+        self._recent = recent or {}
+        self._offsets: dict[_Key, int] = {}
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process gets the weeks that are in memory, and makes a file and a lock of its own."""
+        return WeekCache, (self.trace, self._recent)
+
     def week(self, index: int, routing: Routing | None = None) -> Week:
-        key = index, routing
+        key = (index, routing)
         with self._lock:
-            week = self._recent.pop(key, None) or self._recall(key) or self.trace.week(index, routing)
+            week = self._recent.pop(key, None) or self._read(key) or self.trace.week(index, routing)
             self._recent[key] = week
-            if len(self._recent) > _IN_MEMORY:
+            if len(self._recent) > _WEEKS_IN_MEMORY:
                 oldest = next(iter(self._recent))
-                self._store(oldest, self._recent.pop(oldest))
+                self._write(oldest, self._recent.pop(oldest))
         return week
 
-    def _recall(self, key: tuple[int, Routing | None]) -> Week | None:
+    def _read(self, key: _Key) -> Week | None:
         if self._file is None or key not in self._offsets:
             return None
         self._file.seek(self._offsets[key])
         return pickle.load(self._file)
 
-    def _store(self, key: tuple[int, Routing | None], week: Week) -> None:
+    def _write(self, key: _Key, week: Week) -> None:
         if key in self._offsets:
             return
         with temporary_space():
@@ -61,5 +70,5 @@ class WeekCache(Trace):
 
 
 def _discard(file: IO[bytes]) -> None:
-    with suppress(OSError):  # Closing tries again to write what did not fit.
+    with suppress(OSError):  # On a full disk, closing tries again to write what did not fit.
         file.close()

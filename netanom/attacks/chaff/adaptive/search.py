@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from netanom.attacks.base import DetectorView, Knowledge, Outcome, UnmetVolume
+from netanom.attacks.base import DetectorView, Knowledge, TrialResults, UnmetVolume
 from netanom.attacks.chaff.adaptive.cues import Cues
 from netanom.attacks.chaff.adaptive.openings import openings, recipe_like, rhythm, taking_turns
 from netanom.attacks.chaff.adaptive.recipe import Recipe
@@ -111,7 +111,7 @@ class _Search:
         promises = worths if rates is None else rates
         self.trials += map(_Trial, worths, promises, recipes, chaff, outcome.sent * outcome.kept)
 
-    def _misses(self, outcome: Outcome) -> Floats:
+    def _misses(self, outcome: TrialResults) -> Floats:
         """Each trial's FNR, blurred by the spread of the scores.
 
         Next week's scores will differ from this week's, so a wide miss is worth more than a narrow one. The
