@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from netanom.core.arguments import checked
 from netanom.core.errors import InputError
 from netanom.experiment.execution.runner import Execution, overridden, run_study
 from netanom.experiment.scenario.reading import read_scenario
 from netanom.experiment.store.result import Result
 
 
+@checked
 def run(
     scenario: str | Path | Mapping[str, Any],
     overrides: Mapping[str, Any] | None = None,
@@ -29,10 +31,13 @@ def run(
         overrides: Values by dotted key, as `--set` gives them; None takes a key out.
         out: The run folder. A run that was cut short there is resumed.
         report: Whether the folder gets figures and report.html.
-        jobs: The number of processes; by default all cores, where that pays.
+        jobs: The number of worker processes, or 1 to stay in this one. By default, every core is used.
         scheduler: The address of a Dask scheduler to run on instead.
-        say: Gets the lines that the command prints before it starts.
-        progress: Gets the cells done and their total, after each task.
+        say: Called with each line that the command prints before it starts.
+        progress: Called after each task with the number of cells that are done, and their total.
+
+    Returns:
+        The tables by name, such as `result.summary` and `result.flows`.
 
     Raises:
         InputError: The scenario or one of its files is at fault.
@@ -47,10 +52,14 @@ def run(
     raw = overridden(read_scenario(scenario), overrides or {})
     if not raw.keys:
         raise InputError('The scenario is empty. Set a key, such as {"attack": {"volume": 0.18}}.')
-    return run_study(raw, execution, None if out is None else Path(out).expanduser(), draw_report if report else None)
+    folder = None
+    if out is not None:
+        folder = Path(out).expanduser()
+    return run_study(raw, execution, folder, draw_report if report else None)
 
 
 def draw_report(result: Result, folder: Path) -> None:
+    """Write the figures and report.html of a result to a folder."""
     from netanom.report.page import write_page
 
     write_page([result], folder)

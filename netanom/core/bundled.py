@@ -1,4 +1,4 @@
-"""Where the bundled topologies, traces and scenarios are, and the cache."""
+"""Where the bundled topologies, traces and scenarios are, and where the cache is."""
 
 import os
 from pathlib import Path
@@ -8,15 +8,18 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def bundled(folder: Literal["topologies", "traces", "scenarios"]) -> Path:
-    """A wheel carries these folders inside the package; a checkout has them beside it."""
-    installed = _PACKAGE / "_bundled"
-    return (installed if installed.is_dir() else _PACKAGE.parent) / folder
+    """Return a bundled folder. A wheel has it inside the package, and a clone has it beside the package."""
+    in_wheel = _PACKAGE / "_bundled"
+    if in_wheel.is_dir():
+        return in_wheel / folder
+    return _PACKAGE.parent / folder
 
 
 def cache_folder() -> Path:
-    """Where downloads are kept, and the record of the files that netanom wrote. `NETANOM_CACHE` moves it."""
-    if given := os.environ.get("NETANOM_CACHE"):
-        return Path(given).expanduser()
+    """Return the folder for downloads and for the record of files that netanom wrote. `NETANOM_CACHE` moves it."""
     from platformdirs import user_cache_path
 
+    chosen = os.environ.get("NETANOM_CACHE")
+    if chosen:
+        return Path(chosen).expanduser()
     return user_cache_path("netanom")

@@ -6,10 +6,19 @@ import numpy as np
 
 
 def generator(seed: int, purpose: str, *keys: int | str) -> np.random.Generator:
-    """The generator of one purpose, such as traffic (repeat, week) or chaff (repeat, flow, week).
+    """Return a generator that depends on its arguments alone, and is independent of every other such generator.
+
+    Args:
+        seed: The scenario's seed.
+        purpose: What the draws are for, such as "traffic" or "chaff".
+        keys: Which of those draws, such as the repeat, the flow and the week.
 
     >>> bool(generator(0, "chaff", 0, 7, 1).random() == generator(0, "chaff", 0, 7, 1).random())
     True
     """
-    words = [zlib.crc32(key.encode()) if isinstance(key, str) else int(key) for key in (purpose, *keys)]
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=words))
+    spawn_key = []
+    for key in (purpose, *keys):
+        if isinstance(key, str):
+            key = zlib.crc32(key.encode())  # Python's own hash of a text differs between processes.
+        spawn_key.append(int(key))
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=spawn_key))

@@ -1,29 +1,32 @@
-"""Words: as messages count them, and as names are compared."""
+"""Small helpers for text: counting in messages, and comparing names."""
 
 import re
 import unicodedata
 
 
 def counted(count: int, noun: str) -> str:
-    """A number with its noun.
+    """Return a number with its noun, in the plural where needed.
 
     >>> counted(1, "missing bin"), counted(2016, "missing bin")
     ('1 missing bin', '2,016 missing bins')
     """
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"
 
 
 def comparable(name: str) -> str:
-    """A name as it compares with other spellings of itself: case, spacing, Unicode form and a last point aside.
+    """Return a form that the spellings of one name share. It ignores case, spacing, Unicode form and a final point.
 
     >>> comparable(" New  York.")
     'new york'
     """
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+    words = unicodedata.normalize("NFKC", name).casefold().split()
+    return " ".join(words).rstrip(".")
 
 
 def simplified(name: object) -> str:
-    """A name without case, spaces or punctuation, to compare with the names that we expect.
+    """Return a name without case, spaces or punctuation, to compare with the headings that netanom knows.
 
     >>> simplified(" Source_Node ")
     'sourcenode'

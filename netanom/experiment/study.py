@@ -1,4 +1,8 @@
-"""What the runner needs from a kind of scenario."""
+"""What the runner needs from a kind of study, and the words for a study's parts.
+
+A *setting* is one value of every swept key. A *cell* is a setting with one target and one repeat. A *task* is a block
+of cells that a worker runs at once.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,20 +18,24 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TaskTables: TypeAlias = dict[str, dict[str, np.ndarray]]
-"""What a task returns: table name, then column name, then a flat array of numbers or of fixed-width text."""
+"""What a task returns: by table name and column name, a flat array of numbers or of fixed-width text."""
 
 Tables: TypeAlias = dict[str, "pd.DataFrame"]
-"""A run's results by name; each becomes NAME.csv. There is always a `summary`."""
+"""A run's results by name. Each becomes NAME.csv, and there is always a `summary`."""
 
 
 def rows_of(table: str, **columns: Any) -> TaskTables:
-    """Rows of one table. A single value is repeated down its column."""
+    """Make rows of one table from its columns. A single value is repeated down its column.
+
+    >>> rows_of("flows", week=1, fnr=[0.2, 0.4])
+    {'flows': {'week': array([1, 1]), 'fnr': array([0.2, 0.4])}}
+    """
     rows = max((len(column) for column in columns.values() if np.ndim(column)), default=1)
     return {table: {name: np.full(rows, column) for name, column in columns.items()}}
 
 
 def join_parts(parts: Sequence[TaskTables]) -> TaskTables:
-    """The rows of several parts, table by table and in order."""
+    """Join the rows of several parts, table by table and in order."""
     joined: TaskTables = {}
     for name in dict.fromkeys(name for part in parts for name in part):
         tables = [part[name] for part in parts if name in part]
@@ -42,24 +50,32 @@ class Setting:
     config: Any
     """The whole scenario at those values, validated by the study's schema."""
     swept: Mapping[str, Any]
-    """The values by column name: a key's last word, or its table's name for `name`."""
+    """The values by column name, such as {"volume": 0.1, "detector": "pca"}."""
     keys: Mapping[str, Any] = field(default_factory=dict)
-    """The same values by dotted key."""
+    """The same values by dotted key, such as {"attack.volume": 0.1, "detector.name": "pca"}."""
 
     def signature(self, *, only: Sequence[str] = ("",), without: Sequence[str] = ()) -> tuple[Any, ...]:
-        """What tells settings apart among the keys that start with one of `only` and none of `without`."""
-        wanted = (key for key in self.keys if key.startswith(tuple(only)) and not key.startswith(tuple(without)))
-        return tuple(self.keys[key] for key in wanted)
+        """Return the values of some of the swept keys, by which to group the settings that agree in them.
+
+        Args:
+            only: Take the keys that start with one of these. By default, all keys.
+            without: Leave out the keys that start with one of these.
+        """
+        values = []
+        for key, value in self.keys.items():
+            if key.startswith(tuple(only)) and not key.startswith(tuple(without)):
+                values.append(value)
+        return tuple(values)
 
 
 @dataclass(frozen=True)
 class Task:
-    """A block of cells. Its size follows from the scenario alone, never from the number of workers."""
+    """A block of cells. Its size follows from the scenario alone, so results never depend on the number of workers."""
 
     settings: tuple[int, ...]
     """Indices into the study's settings."""
     members: range
-    """The target flows (places in the study's list of them) or the repeats that each setting covers here."""
+    """What each setting covers here: indices into the list of targets, or in a label study the repeats."""
     repeat: int = 0
 
     @property
@@ -72,6 +88,7 @@ class Study(ABC):
 
     schema: ClassVar[type[Scenario]]
     kind: ClassVar[str]
+    """The name of this kind of study in run.json."""
 
     files: Sequence[Path] = ()
     """Every input and plug-in file. Their hashes go into run.json and decide whether a run can resume."""
@@ -82,27 +99,28 @@ class Study(ABC):
     conditions: Mapping[str, Any] = {}
     """What the results hold for, beyond the scenario's keys. It goes into run.json."""
     threadable: bool = False
-    """Whether tasks are short, safe to run in threads side by side, and spend most of their time outside the GIL."""
+    """Whether tasks may run side by side in threads. They must be thread-safe, spend most of their time in NumPy or
+    numba, and last a second or two at most, since Ctrl-C has to wait for them."""
 
     def __init__(self, settings: Sequence[Setting]) -> None:
         self.settings = settings
 
     @abstractmethod
     def tasks(self) -> list[Task]:
-        """Every cell, once."""
+        """Return tasks that cover every cell once."""
 
     @abstractmethod
     def run(self, task: Task) -> TaskTables:
-        """A pure function of the task. The runner holds BLAS and OpenMP to one thread."""
+        """Compute a task. The result must depend on the task alone. The runner holds BLAS to one thread."""
 
     @abstractmethod
     def merge(self, tables: Tables) -> Tables:
-        """The results, from the parts of all tasks that finished, joined table by table in task order."""
+        """Make the run's results from the rows of all tasks that finished, joined in the order of the tasks."""
 
     def cells_in(self, task: Task) -> int:
-        """What the task counts for in the progress of a run."""
+        """Return what a task counts for in the progress of a run."""
         return task.cells
 
     def describe(self, setting: int, member: int) -> dict[str, Any]:
-        """What names a cell that failed."""
+        """Return the columns that name a cell in the table of failures."""
         return dict(self.settings[setting].swept)

@@ -29,10 +29,13 @@ def compiled():
         ("generate --bin 6h --out a.csv", "a.csv cannot be written"),
         ("run classroom --jobs 1 --no-report --out results", "results/"),
         ("run classroom --jobs 1 --set attack.weeks=4 --out results", "set TMPDIR"),
-        ("run classroom --jobs 2 --set repeats=2 --out results", "set TMPDIR"),
+        ("run classroom --jobs 2 --set repeats=2 --out results", "results/"),
     ],
 )
-def test_a_full_disk_gives_one_message_that_names_the_place(cli, arguments, named):
+def test_a_full_disk_gives_one_message_that_names_the_place(cli, monkeypatch, arguments, named):
+    # Python would cache a module cut off at the limit, and fail to import it ever after.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     with no_room():
         done = cli(*arguments.split())
     assert done.returncode == 2 and done.stderr.count("error:") == 1 and named in done.stderr.splitlines()[-1]

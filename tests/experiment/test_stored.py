@@ -8,7 +8,7 @@ import pytest
 
 import netanom
 
-SCENARIOS = sorted((Path(__file__).parents[1] / "stored").glob("*/*.toml"))
+SCENARIOS = sorted((Path(__file__).parents[1] / "stored").glob("format-*/*.toml"))
 each_stored = pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda file: f"{file.parent.name}-{file.stem}")
 
 

@@ -1,1 +1,1 @@
-"""Running a study's tasks, on this machine or on a cluster."""
+"""Running a study: `runner` gives its tasks to the `local` pool or a `cluster`, and can `resume` a saved run."""

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from netanom.core.errors import InputError, WriteError, without_passwords
-from netanom.core.plugins import INSTALLED
+from netanom.core.plugins import is_installed
 from netanom.experiment.study import Study, Task, TaskTables, join_parts
 
 
@@ -73,6 +73,6 @@ def _source_line(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     if not frames:
         return ""
-    own_frames = [frame for frame in frames if not frame.filename.startswith(INSTALLED)]
+    own_frames = [frame for frame in frames if not is_installed(frame.filename)]
     frame = (own_frames or frames)[-1]
     return f" ({Path(frame.filename).name}, line {frame.lineno})"

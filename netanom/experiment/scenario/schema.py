@@ -1,4 +1,4 @@
-"""What every scenario has, and the tables that name a detector or a scheme."""
+"""The keys that every scenario has, and the base class of the tables that name a detector or a scheme."""
 
 import copy
 import dataclasses
@@ -16,8 +16,10 @@ from netanom.core.section import Section, scenario_folder
 
 
 class Scenario(Section):
+    """The top level of a scenario. Each kind of study adds its tables in a subclass."""
+
     columns: ClassVar[Mapping[str, str]] = {}
-    """The names that the result tables use, each with the key that fills it, if one does."""
+    """The column names that the results use, each with the key that fills it, or "" if no key does."""
 
     seed: Annotated[int, Field(ge=0)] = 0
     """Every random draw derives from it."""
@@ -26,26 +28,34 @@ class Scenario(Section):
 
 
 class PluginConfig(Section):
-    """A table that names a class. Keys beyond its own fields are that class's settings.
+    """A table that names a class, such as [detector]. The keys beyond its own fields are that class's settings.
 
-    A key that the class does not take is set aside, as another class in the same sweep may take it.
+    From Python, the table may hold a class, a function that makes an object, or a ready object. A key that the class
+    does not take is set aside, as another class in the same sweep may take it.
     """
 
     model_config = ConfigDict(extra="allow")
 
     built_in: ClassVar[Mapping[str, str]]
+    """For each built-in name, its "package.module:Class"."""
     naming_key: ClassVar[str]
+    """The field that names the class."""
 
     options: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for your own class, passed on as they are."""
 
     _plugin: Any = PrivateAttr()
-    _maker: Any = PrivateAttr(None)
-    _keys: tuple[str, ...] = PrivateAttr(())
+    _factory: Any = PrivateAttr(None)  # The class or function that made the plug-in; None for a ready object.
+    _factory_keys: tuple[str, ...] = PrivateAttr(())
+
+    @property
+    def plugin(self) -> Any:
+        """The object that the table describes, with its settings."""
+        return self._plugin
 
     @property
     def label(self) -> str:
-        """The name of the choice, as tables show it."""
+        """Its name, as the result tables show it."""
         return label_of(getattr(self, self.naming_key))
 
     @property
@@ -55,62 +65,74 @@ class PluginConfig(Section):
         return isinstance(choice, str) and choice.casefold() in self.built_in
 
     @property
-    def fixed_keys(self) -> tuple[str, ...]:
-        """Where the table holds an object, the settings that it was given when it was made."""
-        return () if self._maker else settings_of(type(getattr(self, self.naming_key)))
-
-    @property
-    def plugin(self) -> Any:
-        """The instance, with its settings."""
-        return self._plugin
-
-    @property
     def accepted_keys(self) -> tuple[str, ...]:
         """The table's own keys, and the settings of the class that it names."""
-        return (*(key for key in type(self).model_fields if key != "options"), *self._keys)
+        own_keys = [key for key in type(self).model_fields if key != "options"]
+        return (*own_keys, *self._factory_keys)
+
+    @property
+    def fixed_keys(self) -> tuple[str, ...]:
+        """The settings of a ready object. They were given when it was made, and the scenario cannot change them."""
+        if self._factory is not None:
+            return ()
+        return _parameters_of(type(getattr(self, self.naming_key)))
 
     def applies(self, key: str) -> bool:
         return key in self.accepted_keys
 
     def packed(self) -> list[Path]:
-        """Ready the user's code behind this choice for workers, and return its files."""
-        return pack_own_code((self._maker, self._plugin))
+        """Make the user's code behind this table ready to be sent to workers, and return its files."""
+        return pack_own_code((self._factory, self._plugin))
 
     @model_validator(mode="after")
     def _build(self, info: ValidationInfo) -> Self:
-        choice, ours = getattr(self, self.naming_key), self.is_built_in
+        choice = getattr(self, self.naming_key)
         if isinstance(choice, str):
             choice = load_class(choice, self.built_in, scenario_folder(info))
-        if not (inspect.isclass(choice) or inspect.isfunction(choice)):
-            self._plugin = self._accept(copy.deepcopy(choice))
-            return self
-        self._maker = choice
-        self._keys = (*settings_of(choice), *(() if ours else ("options",)))
-        settings = {key: value for key, value in (self.model_extra or {}).items() if key in self._keys}
-        try:
-            instance = choice(**settings, **({} if ours else self.options))
-        except ValidationError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{choice.__name__} could not be made: {type(error).__name__}: {error}") from error
-        self._plugin = self._accept(instance)
+        if inspect.isclass(choice) or inspect.isfunction(choice):
+            self._plugin = self._accept(self._make(choice))
+        else:
+            self._plugin = self._accept(copy.deepcopy(choice))  # The user's own object must stay as it is.
         return self
 
+    def _make(self, factory: Any) -> Any:
+        """Call a class or function with those of the table's keys that it takes."""
+        self._factory = factory
+        self._factory_keys = _parameters_of(factory)
+        options = {}
+        if not self.is_built_in:
+            self._factory_keys += ("options",)
+            options = self.options
+        settings = {key: value for key, value in (self.model_extra or {}).items() if key in self._factory_keys}
+        try:
+            return factory(**settings, **options)
+        except ValidationError:
+            raise  # Pydantic reports it under the key at fault.
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{factory.__name__} could not be made: {type(error).__name__}: {error}") from error
+
     def _accept(self, plugin: Any) -> Any:
-        """The object as the simulation will use it, or an error that says what it lacks."""
+        """Return the object as the study will use it, or raise an error that says what it lacks. For subclasses."""
         return plugin
 
 
 def label_of(value: Any) -> Any:
-    """How a value appears in a table: as it was typed, or by its name if it is an object or an absolute path."""
+    """Return how a value that may be a file or an object appears in a table.
+
+    >>> label_of("/home/me/mine.py:Svm"), label_of(dict), label_of({}), label_of(0.5)
+    ('mine.py:Svm', 'dict', 'dict', 0.5)
+    """
     if isinstance(value, str | Path):
         return portable(value)
-    return value if isinstance(value, int | float) else getattr(value, "__name__", type(value).__name__)
+    if isinstance(value, int | float):
+        return value
+    return getattr(value, "__name__", type(value).__name__)
 
 
-def settings_of(maker: Any) -> tuple[str, ...]:
-    """The keyword arguments of a class or function."""
-    if dataclasses.is_dataclass(maker):
-        return tuple(field.name for field in dataclasses.fields(maker) if field.init)
-    parameters = inspect.signature(maker).parameters.values()
-    return tuple(p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
+def _parameters_of(factory: Any) -> tuple[str, ...]:
+    """List the keyword arguments of a class or function."""
+    if dataclasses.is_dataclass(factory):
+        return tuple(field.name for field in dataclasses.fields(factory) if field.init)
+    by_keyword = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+    parameters = inspect.signature(factory).parameters.values()
+    return tuple(parameter.name for parameter in parameters if parameter.kind in by_keyword)

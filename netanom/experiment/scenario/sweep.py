@@ -1,4 +1,4 @@
-"""From a scenario as it was typed to its settings: overrides, and the sweep over lists."""
+"""From a scenario's keys to its settings: overrides are put in, and every list becomes an axis of the sweep."""
 
 import itertools
 import math
@@ -7,127 +7,175 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from netanom.core.arguments import alternatives
 from netanom.core.errors import InputError
 from netanom.core.section import Section
 from netanom.experiment.scenario.schema import Scenario, label_of
-from netanom.experiment.scenario.validation import Schema, kinds, refuse_idle_keys, respelled, section_among, validated
+from netanom.experiment.scenario.spelling import respelled, section_among
+from netanom.experiment.scenario.validation import Schema, refuse_unused_keys, validated
 from netanom.experiment.study import Setting
 
-MOST_SETTINGS = 20_000
-
-Key = tuple[str, ...]
+MAX_SETTINGS = 20_000
+"""Each setting is validated and held in memory. A larger sweep is nearly always a slip."""
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
-    """`--set` arguments by dotted key. A value is TOML, or else text, since shells strip quotes; none unsets the key.
+    """Return the values of `--set` arguments by dotted key. An empty value gives None, which takes the key out.
 
     >>> parse_overrides(["detector.components=3", "detector.name=[pca, antidote]", "retraining.every=1d"])
     {'detector.components': 3, 'detector.name': ['pca', 'antidote'], 'retraining.every': '1d'}
     """
     overrides = {}
     for number, assignment in enumerate(assignments, start=1):
-        key, equals, text = assignment.partition("=")
-        if not equals or not re.fullmatch(r"[\w. -]+", key.strip()):
+        key, equals_sign, text = assignment.partition("=")
+        if not equals_sign or not re.fullmatch(r"[\w. -]+", key.strip()):
             # The text is not repeated, as it may be a password that a space has parted from its key.
             raise InputError(f"--set number {number} is not KEY=VALUE. Write it like detector.components=3.")
-        overrides[key.strip()] = _parse_value(text.strip()) if text.strip() else None
+        overrides[key.strip()] = _parse_value(text.strip())
     return overrides
 
 
 def _parse_value(text: str) -> Any:
+    """Read a value as TOML, or else as it is typed in a shell, which takes the quotes away from text."""
+    if not text:
+        return None
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        if text.startswith("[") and text.endswith("]"):
-            return [_parse_value(item.strip()) for item in text[1:-1].split(",") if item.strip()]
+        pass
+    if text.startswith("[") and text.endswith("]"):
+        return [_parse_value(item.strip()) for item in text[1:-1].split(",") if item.strip()]
     if re.fullmatch(r"\.\d+", text):
         return float(text)
     return {"True": True, "False": False}.get(text, text)
 
 
 def with_values(scenario: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of the scenario with these dotted keys set; None takes a key out."""
+    """Return a copy of a scenario with some dotted keys set. A value of None takes its key out.
+
+    >>> with_values({"attack": {"volume": 0.1}}, {"attack.volume": None, "attack.growth": 1.05})
+    {'attack': {'growth': 1.05}}
+    """
     changed = dict(scenario)
-    for dotted, value in values.items():
-        table, dot, rest = dotted.partition(".")
-        if not dot and value is None:
-            changed.pop(table, None)
-        elif not dot:
-            changed[table] = value
-        elif isinstance(changed.setdefault(table, {}), Mapping):
-            changed[table] = with_values(changed[table], {rest: value})
+    for key, value in values.items():
+        if not isinstance(key, str):
+            raise InputError(f'{key!r} is not a key. Keys are text, such as "attack.volume".')
+        first_word, dot, rest = key.partition(".")
+        if dot:
+            table = changed.get(first_word, {})
+            if not isinstance(table, Mapping):
+                raise InputError(f"{first_word} is a value, not a table, so {key} cannot be set.")
+            changed[first_word] = with_values(table, {rest: value})
+        elif value is None:
+            changed.pop(key, None)
         else:
-            raise InputError(f"{table} is a value, not a table, so {dotted} cannot be set.")
+            changed[key] = value
     return changed
 
 
 def validate(scenario: Mapping[str, Any], schema: type[Schema], folder: Path = Path()) -> Schema:
-    """One setting, with no sweep. An unknown key is an error that suggests the nearest."""
+    """Check keys that make one setting, with no sweep. Relative paths start from `folder`."""
     scenario = respelled(scenario, schema)
     config = validated(scenario, schema, folder)
-    refuse_idle_keys(scenario, [config])
+    refuse_unused_keys(scenario, [config])
     return config
 
 
+class _Axis(NamedTuple):
+    """A swept key."""
+
+    key: str
+    values: list[Any]
+
+
 def expand(scenario: Mapping[str, Any], schema: type[Scenario], folder: Path = Path()) -> list[Setting]:
-    """Every combination of the scenario's lists, the last list varying fastest.
+    """Return a setting for every combination of a scenario's lists, with the last list varying fastest.
 
-    A swept key that has no effect in a setting (see `Section.applies`) is None there, and repeats nothing.
+    Where a swept key has no effect (see `Section.applies`), its value shows as None and makes no further setting.
+
+    Args:
+        scenario: The keys, in netanom's spelling.
+        schema: The schema of the kind of study.
+        folder: Where relative paths start.
     """
-    axes = dict(_axes(scenario, schema, ()))
-    if (count := math.prod(map(len, axes.values()))) > MOST_SETTINGS:
-        sizes = " x ".join(f"{len(values)} of {'.'.join(key)}" for key, values in axes.items())
-        raise InputError(f"The sweep has {count:,} settings ({sizes}); the limit is {MOST_SETTINGS:,}. Split it.")
-    columns = _columns(list(axes), schema.columns)
+    axes = list(_find_axes(scenario, schema))
+    count = math.prod(len(axis.values) for axis in axes)
+    if count > MAX_SETTINGS:
+        sizes = " x ".join(f"{len(axis.values)} of {axis.key}" for axis in axes)
+        raise InputError(f"The sweep has {count:,} settings ({sizes}); the limit is {MAX_SETTINGS:,}. Split it.")
 
+    keys = [axis.key for axis in axes]
+    columns = _column_names(keys, schema.columns)
+    all_values = itertools.product(*(axis.values for axis in axes))
+    all_labels = itertools.product(*(_labels(axis, schema) for axis in axes))
     settings: dict[tuple[Any, ...], Setting] = {}
-    labelled = [zip(_labels(values, schema.may_name_file(key)), values, strict=True) for key, values in axes.items()]
-    for choice in itertools.product(*labelled):
-        chosen = dict(zip(axes, choice, strict=True))
-        config = validated(with_values(scenario, {".".join(k): v for k, (_, v) in chosen.items()}), schema, folder)
-        labels = {key: label if _applies(config, key) else None for key, (label, _) in chosen.items()}
-        swept = {columns[key]: label for key, label in labels.items()}
-        settings.setdefault(tuple(labels.values()), Setting(config, swept, {".".join(k): v for k, v in labels.items()}))
-    refuse_idle_keys(scenario, [setting.config for setting in settings.values()])
+    for values, labels in zip(all_values, all_labels, strict=True):
+        config = validated(with_values(scenario, dict(zip(keys, values, strict=True))), schema, folder)
+        by_key = {key: label if _applies(config, key) else None for key, label in zip(keys, labels, strict=True)}
+        by_column = dict(zip(columns, by_key.values(), strict=True))
+        settings.setdefault(tuple(by_key.values()), Setting(config, by_column, by_key))
+    refuse_unused_keys(scenario, [setting.config for setting in settings.values()])
     return list(settings.values())
 
 
-def _columns(keys: list[Key], reserved: Mapping[str, str]) -> dict[Key, str]:
-    """A swept key's column is its last word, or its whole path where that word means something else too."""
-    words = {key: key[0] if key[-1] == "name" else key[-1] for key in keys}
-    uses = Counter(words.values())
-    own = {key: reserved[word] == ".".join(key) if word in reserved else uses[word] == 1 for key, word in words.items()}
-    return {key: word if own[key] else "_".join(key) for key, word in words.items()}
-
-
-def _labels(values: list[Any], may_name_file: bool) -> list[Any]:
-    """What tables show for each value. Two objects of one class, or two files of one name, are numbered."""
-    labels = [value if isinstance(value, str) and not may_name_file else label_of(value) for value in values]
-    return [
-        f"{label} {labels[:place].count(label) + 1}" if label is not value and labels.count(label) > 1 else label
-        for place, (label, value) in enumerate(zip(labels, values, strict=True))
-    ]
-
-
-def _axes(table: Mapping[str, Any], schema: type[Section], place: Key) -> Iterator[tuple[Key, list[Any]]]:
+def _find_axes(table: Mapping[str, Any], schema: type[Section], prefix: str = "") -> Iterator[_Axis]:
+    """Yield each key that is given a list, though its type is a single value."""
     for key, value in table.items():
-        field = schema.model_fields.get(key)
-        allowed = kinds(field.annotation) if field else []
-        if inner := section_among(allowed):
+        allowed = []
+        if key in schema.model_fields:
+            allowed = alternatives(schema.model_fields[key].annotation)
+        inner_schema = section_among(allowed)
+        if inner_schema is not None:
             if isinstance(value, Mapping):
-                yield from _axes(value, inner, (*place, key))
+                yield from _find_axes(value, inner_schema, f"{prefix}{key}.")
             continue
-        vector = isinstance(value, np.ndarray) and value.ndim == 1
-        if (vector or isinstance(value, list | tuple | range)) and not {list, tuple, dict} & set(allowed):
-            if not len(value):
-                raise InputError(f"{'.'.join((*place, key))} is an empty list. Give it a value, or leave it out.")
-            yield (*place, key), [item.item() if isinstance(item, np.generic) else item for item in value]
+
+        is_list = isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim == 1)
+        if is_list and not {list, tuple, dict} & set(allowed):
+            if len(value) == 0:
+                raise InputError(f"{prefix}{key} is an empty list. Give it a value, or leave it out.")
+            yield _Axis(f"{prefix}{key}", [item.item() if isinstance(item, np.generic) else item for item in value])
 
 
-def _applies(table: Section, key: Key) -> bool:
-    """Whether every table on the way to a key says that it has an effect."""
-    return table.applies(key[0]) and (len(key) == 1 or _applies(getattr(table, key[0]), key[1:]))
+def _column_names(keys: list[str], reserved: Mapping[str, str]) -> list[str]:
+    """Name each swept key's column after its last word, or after the whole key where that word is taken.
+
+    >>> _column_names(["detector.name", "attack.duty", "traffic.bin"], reserved={"bin": ""})
+    ['detector', 'duty', 'traffic_bin']
+    """
+    words = [key.removesuffix(".name").rpartition(".")[2] for key in keys]
+    columns = []
+    for key, word in zip(keys, words, strict=True):
+        if reserved.get(word) == key or (word not in reserved and words.count(word) == 1):
+            columns.append(word)
+        else:
+            columns.append(key.replace(".", "_"))
+    return columns
+
+
+def _labels(axis: _Axis, schema: type[Section]) -> list[Any]:
+    """Return what the tables show for each value. Two objects of one class, or two files of one name, get numbers."""
+    if not schema.may_name_file(axis.key.split(".")) and all(isinstance(value, str) for value in axis.values):
+        return axis.values
+    labels = [label_of(value) for value in axis.values]
+    totals = Counter(labels)
+    seen: Counter[Any] = Counter()
+    numbered = []
+    for label, value in zip(labels, axis.values, strict=True):
+        seen[label] += 1
+        if label is not value and totals[label] > 1:
+            label = f"{label} {seen[label]}"
+        numbered.append(label)
+    return numbered
+
+
+def _applies(table: Section, key: str) -> bool:
+    """Return whether every table on the way to a dotted key says that the key has an effect."""
+    first_word, _, rest = key.partition(".")
+    if not table.applies(first_word):
+        return False
+    return not rest or _applies(getattr(table, first_word), rest)

@@ -1,10 +1,13 @@
-"""The run folder: who may write to it, the saved tasks of an unfinished run, and the switch to new results."""
+"""The run folder: loading it, locking it, saving finished tasks, and replacing its results all at once.
 
-import json
+New results are written to `.netanom/staging`. Renaming that folder to `.netanom/ready` is the single step at which
+they become the folder's results. They are then moved into place, and if that is cut short, the next process that
+opens the folder completes it.
+"""
+
 import shutil
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,172 +15,65 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from netanom.core.arguments import checked
 from netanom.core.errors import InputError, listing
+from netanom.experiment.store.migrations import migrate
+from netanom.experiment.store.record import (
+    RECORD_FILE,
+    edited,
+    read_record,
+    record_checksum,
+    recorded_files,
+    table_checksum,
+    write_record,
+)
 from netanom.experiment.store.result import Result
 from netanom.experiment.study import TaskTables
 from netanom.files.output import atomic, column_types, read_csv, replace_file, write_csv
 
-FORMAT = 1
-"""The version of the run folder's layout."""
-
 _WORK = ".netanom"
+_READY = f"{_WORK}/ready"
 _INCOMPLETE = "incomplete"
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+"""File managers leave these behind. They do not make a folder the user's."""
 
 
+@checked
 def load(folder: Path | str) -> Result:
-    """The run that is stored in a folder."""
+    """Return the run that is stored in a folder.
+
+    Raises:
+        InputError: The folder holds no run, or one that was edited.
+    """
     folder = Path(folder).expanduser()
-    if (folder / _WORK / "ready").exists():
+    if (folder / _READY).exists():
         with claim(folder, replacing=False):
-            pass  # Claiming it completes a switch to new results that was cut short.
-    record = _record_in(folder)
-    if record is None:
-        raise InputError(f"{folder} holds no finished run: it has no run.json of netanom's. Name the folder of one.")
-    if record["format"] > FORMAT:
-        raise InputError(f"{folder} was written by netanom {record['netanom']}, in a newer format. Upgrade netanom.")
-    tables = {name: read_csv(folder / f"{name}.csv", types) for name, types in record["tables"].items()}
-    for name, checksum in record.get("checksums", {}).items():
-        if _checksum(file := folder / f"{name}.csv") != checksum:
-            raise InputError(f"{file} is not as netanom wrote it. Put the original back, or run the scenario again.")
+            pass  # Claiming the folder completes the move.
+    record = read_record(folder)
+    tables = {}
+    for name, types in record["tables"].items():
+        file = folder / f"{name}.csv"
+        if not file.is_file():
+            raise edited(file, "it is missing")
+        if "checksums" in record and table_checksum(file) != record["checksums"].get(name):
+            raise edited(file, "its contents have changed")
+        tables[name] = read_csv(file, types)
+    migrate(record, tables, folder)
     return Result(tables, record, folder)
 
 
-def _checksum(file: Path) -> str:
-    """The CRC-32 of a table without its carriage returns, which git and mail programs may add."""
-    crc = 0
-    with file.open("rb") as opened:
-        while block := opened.read(2**20):
-            crc = zlib.crc32(block.replace(b"\r", b""), crc)
-    return f"{crc:08x}"
-
-
-def _record_in(folder: Path) -> dict | None:
-    try:
-        record = json.loads((folder / "run.json").read_bytes())
-    except (OSError, ValueError):
-        return None
-    return record if isinstance(record, dict) and {"netanom", "format", "files", "tables"} <= record.keys() else None
-
-
-def _write_record(record: dict, folder: Path) -> None:
-    with atomic(folder / "run.json") as temporary:
-        temporary.write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-
-
-def _files_in(folder: Path) -> set[str]:
-    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
-
-
-def _written_in(folder: Path) -> set[str]:
-    """The files that a run recorded as its own, as far as they are really there."""
-    record = _record_in(folder)
-    return set() if record is None else {"run.json", *record["files"]} & _files_in(folder)
-
-
-class RunFolder:
-    """A folder that this process alone may write. Get one from `claim`."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self._work = path, path / _WORK
-        self._tasks = self._work / "tasks"
-        self.fetched = self._work / "fetched"
-        """Where a run puts inputs that it fetched. They wait there for a resumed run, and join the results."""
-
-    def saved_parts(self, fingerprint: str) -> dict[int, TaskTables]:
-        """The tasks that an unfinished run with the same fingerprint left here. Any others are dropped."""
-        self._tasks = self._work / "tasks" / fingerprint
-        for other in self._tasks.parent.glob("*"):
-            if other != self._tasks:
-                shutil.rmtree(other)
-        parts: dict[int, TaskTables] = {}
-        for file in self._tasks.glob("[0-9]*.npz"):
-            try:
-                with np.load(file) as arrays:
-                    part: TaskTables = {}
-                    for key in arrays:
-                        table, _, column = key.partition(".")
-                        part.setdefault(table, {})[column] = arrays[key]
-                parts[int(file.stem)] = part
-            except (zipfile.BadZipFile, EOFError, ValueError):
-                file.unlink()  # Cut short by a power failure.
-        return parts
-
-    def drop_parts(self) -> None:
-        shutil.rmtree(self._tasks)
-
-    def save_part(self, number: int, part: TaskTables) -> None:
-        arrays: dict[str, Any] = {
-            f"{table}.{name}": column for table, columns in part.items() for name, column in columns.items()
-        }
-        with atomic(self._tasks / f"{number}.npz") as temporary:
-            np.savez(temporary, **arrays)
-
-    def publish(self, result: Result, draw: Callable[[Result, Path], object] | None) -> Result:
-        """Write the results beside the earlier ones, then switch over. Returns them with their folder.
-
-        A run with failed cells does not displace complete results: it goes into `incomplete/`.
-        """
-        earlier = _record_in(self.path)
-        aside = "failures" in result and earlier is not None and "failures" not in earlier["tables"]
-        staging = self._work / "staging"
-        shutil.rmtree(staging, ignore_errors=True)
-        for name, table in result.items():
-            write_csv(table, staging / f"{name}.csv")
-        for file in self.fetched.glob("[!.]*"):
-            if file.name in result.record["inputs"]:
-                with atomic(staging / file.name) as temporary:
-                    shutil.copyfile(file, temporary)
-        if draw is not None:
-            draw(result, staging)
-        types = {name: column_types(table) for name, table in result.items()}
-        checksums = {name: _checksum(staging / f"{name}.csv") for name in result}
-        record = {**result.record, "files": sorted(_files_in(staging)), "tables": types, "checksums": checksums}
-        _write_record(record, staging)
-
-        _remove(self.path / _INCOMPLETE, _written_in(self.path / _INCOMPLETE))
-        if aside:
-            staging.rename(self.path / _INCOMPLETE)
-        else:
-            staging.rename(self._work / "ready")
-            self._switch()
-        if "failures" not in result:
-            for finished_with in (self._work / "tasks", self.fetched):
-                shutil.rmtree(finished_with, ignore_errors=True)
-        return Result(result.tables, record, self.path / _INCOMPLETE if aside else self.path)
-
-    def redraw(self, result: Result, draw: Callable[[Result, Path], object]) -> None:
-        """Replace the figures and the page, and leave the tables as they are."""
-        staging = self._work / "staging"
-        shutil.rmtree(staging, ignore_errors=True)
-        draw(result, staging)
-        drawn, ours = _files_in(staging), _written_in(self.path)
-        if foreign := sorted(drawn & _files_in(self.path) - ours):
-            raise InputError(
-                f"The report would replace {listing(foreign, 3)} in {self.path}, which netanom did not write. "
-                "Move it, or give --out."
-            )
-        stale = {name for name in ours - drawn if name.startswith("figures/")}
-        _write_record({**result.record, "files": sorted({*result.record["files"], *drawn} - stale)}, self.path)
-        _remove(self.path, stale)
-        _move(staging, self.path, sorted(drawn))
-
-    def _switch(self) -> None:
-        """Put finished results in place. If this is cut short, the next claim completes it."""
-        ready = self._work / "ready"
-        if record := _record_in(ready):
-            _remove(self.path, _written_in(self.path) - {"run.json", *record["files"]})
-            _move(ready, self.path, sorted(_files_in(ready), key=lambda name: name == "run.json"))
-        shutil.rmtree(ready, ignore_errors=True)
-
-
 @contextmanager
-def claim(path: Path, *, replacing: bool = True) -> Iterator[RunFolder]:
-    """Lock a folder. For `replacing` its results, it must be new, empty, or hold a run and nothing else."""
+def claim(path: Path, *, replacing: bool = True) -> Iterator["RunFolder"]:
+    """Lock a folder, so that this process alone may write to it.
+
+    Args:
+        path: The folder, which is made if it does not exist.
+        replacing: Whether its results will be replaced. It must then be new, empty, or hold a run and nothing else.
+    """
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Name a folder for the results.")
-    if replacing and not (path / _WORK / "ready").exists():
-        _refuse_foreign(path)
+    if replacing and not (path / _READY).exists():
+        _refuse_users_files(path)  # Before the lock too, so as to leave nothing in a folder that is the user's.
     (path / _WORK).mkdir(parents=True, exist_ok=True)
     lock = FileLock(path / _WORK / "lock", timeout=0)
     try:
@@ -185,28 +81,165 @@ def claim(path: Path, *, replacing: bool = True) -> Iterator[RunFolder]:
     except Timeout:
         raise InputError(f"Another run is writing to {path}. Wait for it, or choose another folder.") from None
     try:
-        folder = RunFolder(path)
-        folder._switch()
+        _move_ready_results(path)
         if replacing:
-            _refuse_foreign(path)
-        yield folder
+            _refuse_users_files(path)
+        yield RunFolder(path)
     finally:
         lock.release()
 
 
-def _refuse_foreign(path: Path) -> None:
-    foreign = {entry.name for entry in path.glob("*")} - _SYSTEM_FILES - {_WORK}
-    if _record_in(path) is not None:
-        ours = _written_in(path) | {f"{_INCOMPLETE}/{name}" for name in _written_in(path / _INCOMPLETE)}
-        others = _files_in(path) - ours
-        foreign = {name for name in others if _WORK not in Path(name).parts and Path(name).name not in _SYSTEM_FILES}
-    if foreign:
+class RunFolder:
+    """A folder that this process alone may write to. Get one from `claim`.
+
+    Attributes:
+        path: The folder.
+        fetched: Where a run puts the inputs that it fetched. They wait there for a resumed run, and join the results.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.fetched = path / _WORK / "fetched"
+        self._staging = path / _WORK / "staging"
+        self._all_tasks = path / _WORK / "tasks"
+        self._tasks = self._all_tasks
+
+    def saved_parts(self, fingerprint: str) -> dict[int, TaskTables]:
+        """Return, by number, the tasks that an unfinished run with this fingerprint saved. Delete those of others."""
+        self._tasks = self._all_tasks / fingerprint
+        for other in self._all_tasks.glob("*"):
+            if other != self._tasks:
+                shutil.rmtree(other)
+        parts = {}
+        for file in self._tasks.glob("[0-9]*.npz"):
+            try:
+                parts[int(file.stem)] = _read_part(file)
+            except (zipfile.BadZipFile, EOFError, ValueError):
+                file.unlink()  # A power failure cut it short.
+        return parts
+
+    def save_part(self, number: int, part: TaskTables) -> None:
+        """Save the results of one task."""
+        arrays: dict[str, Any] = {}
+        for table, columns in part.items():
+            for column, values in columns.items():
+                arrays[f"{table}.{column}"] = values
+        with atomic(self._tasks / f"{number}.npz") as temporary:
+            np.savez(temporary, **arrays)
+
+    def drop_parts(self) -> None:
+        """Delete the saved tasks."""
+        shutil.rmtree(self._tasks)
+
+    def publish(self, result: Result, draw: Callable[[Result, Path], object] | None) -> Result:
+        """Store a result in place of the earlier one, and return it with its folder.
+
+        A result with failed cells does not replace a complete one. It goes into `incomplete/`.
+
+        Args:
+            result: The tables and their record.
+            draw: Adds the figures and the report of a result to a folder.
+        """
+        record = self._stage(result, draw)
+        earlier_files = recorded_files(self.path)
+        earlier_is_complete = bool(earlier_files) and "failures.csv" not in earlier_files
+        incomplete = self.path / _INCOMPLETE
+        _remove(incomplete, _own_files(incomplete))
+        if "failures" in result and earlier_is_complete:
+            self._staging.rename(incomplete)
+            return Result(result.tables, record, incomplete)
+
+        self._staging.rename(self.path / _READY)
+        _move_ready_results(self.path)
+        if "failures" not in result:  # Otherwise the next run computes only the tasks that failed.
+            shutil.rmtree(self._all_tasks, ignore_errors=True)
+            shutil.rmtree(self.fetched, ignore_errors=True)
+        return Result(result.tables, record, self.path)
+
+    def _stage(self, result: Result, draw: Callable[[Result, Path], object] | None) -> dict[str, Any]:
+        """Write all of a run's files to the staging folder, and return its complete record."""
+        shutil.rmtree(self._staging, ignore_errors=True)
+        for name, table in result.items():
+            write_csv(table, self._staging / f"{name}.csv")
+        for file in self.fetched.glob("[!.]*"):
+            if file.name in result.record["inputs"]:
+                with atomic(self._staging / file.name) as temporary:
+                    shutil.copyfile(file, temporary)
+        if draw is not None:
+            draw(result, self._staging)
+
+        record = dict(result.record)
+        record["files"] = sorted(_files_in(self._staging))
+        record["tables"] = {name: column_types(table) for name, table in result.items()}
+        record["checksums"] = {name: table_checksum(self._staging / f"{name}.csv") for name in result}
+        record["record_checksum"] = record_checksum(record)
+        write_record(record, self._staging)
+        return record
+
+    def redraw(self, result: Result, draw: Callable[[Result, Path], object]) -> None:
+        """Replace the figures and the report of the stored run, and leave its tables as they are."""
+        shutil.rmtree(self._staging, ignore_errors=True)
+        draw(result, self._staging)
+        drawn = _files_in(self._staging)
+        own_files = _own_files(self.path)
+        users_files = _files_in(self.path) - own_files
+        if drawn & users_files:
+            raise InputError(
+                f"The report would replace {listing(sorted(drawn & users_files), 3)} in {self.path}, which netanom "
+                "did not write. Move it, or give --out."
+            )
+        stale_figures = {name for name in own_files - drawn if name.startswith("figures/")}
+        record = read_record(self.path)  # As it is stored: the result's own record may have been migrated.
+        record["files"] = sorted({*record["files"], *drawn} - stale_figures)
+        write_record(record, self.path)
+        _remove(self.path, stale_figures)
+        _move(self._staging, self.path, sorted(drawn))
+
+
+def _read_part(file: Path) -> TaskTables:
+    part: TaskTables = {}
+    with np.load(file) as arrays:
+        for key in arrays:
+            table, _, column = key.partition(".")
+            part.setdefault(table, {})[column] = arrays[key]
+    return part
+
+
+def _move_ready_results(path: Path) -> None:
+    """Put the results that are ready, if there are any, in place of the earlier ones."""
+    ready = path / _READY
+    new_files = recorded_files(ready)
+    if new_files:
+        _remove(path, _own_files(path) - new_files)
+        # run.json moves last, so that it still marks the results as ready if this is cut short.
+        _move(ready, path, [*sorted(_files_in(ready) - {RECORD_FILE}), RECORD_FILE])
+    shutil.rmtree(ready, ignore_errors=True)
+
+
+def _refuse_users_files(path: Path) -> None:
+    """Raise an error if a folder holds anything that no run wrote."""
+    if recorded_files(path):
+        incomplete = {f"{_INCOMPLETE}/{name}" for name in _own_files(path / _INCOMPLETE)}
+        others = _files_in(path) - _own_files(path) - incomplete
+    else:
+        others = {entry.name for entry in path.glob("*")}  # The top level is enough, and it may be a huge folder.
+    users_files = [name for name in others if _WORK not in Path(name).parts and Path(name).name not in _SYSTEM_FILES]
+    if users_files:
         raise InputError(
-            f"{path} holds files that no run wrote ({listing(sorted(foreign), 3)}). Choose a new or empty folder."
+            f"{path} holds files that no run wrote ({listing(sorted(users_files), 3)}). Choose a new or empty folder."
         )
 
 
-def _move(source: Path, target: Path, names: list[str]) -> None:
+def _files_in(folder: Path) -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
+
+
+def _own_files(folder: Path) -> set[str]:
+    """Return the files that a run recorded and that are really in its folder. Only these may be deleted."""
+    return recorded_files(folder) & _files_in(folder)
+
+
+def _move(source: Path, target: Path, names: Iterable[str]) -> None:
     for name in names:
         (target / name).parent.mkdir(exist_ok=True)
         replace_file(source / name, target / name)
@@ -214,6 +247,7 @@ def _move(source: Path, target: Path, names: list[str]) -> None:
 
 
 def _remove(folder: Path, names: set[str]) -> None:
+    """Delete some files, and the folders that this leaves empty."""
     for name in names:
         (folder / name).unlink()
     for parent in sorted({(folder / name).parent for name in names}, reverse=True):

@@ -10,7 +10,7 @@ import pandas as pd
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Mapping[str, pd.DataFrame]):
-    """The tables by name, as `result["roc"]` or `result.roc`. There is always a `summary`."""
+    """The results of a run. A table is `result["roc"]` or `result.roc`, and there is always a `summary`."""
 
     tables: dict[str, pd.DataFrame]
     record: dict[str, Any]
@@ -28,7 +28,7 @@ class Result(Mapping[str, pd.DataFrame]):
 
     @property
     def kind(self) -> str:
-        """The kind of study, such as "network" or "labels"."""
+        """The kind of study: "network", "assess" or "labels"."""
         return self.record["kind"]
 
     @property
@@ -38,7 +38,7 @@ class Result(Mapping[str, pd.DataFrame]):
 
     @property
     def notes(self) -> list[str]:
-        """What was odd in the input."""
+        """Sentences on whatever was odd in the input."""
         return self.record["notes"]
 
     def __getitem__(self, name: str) -> pd.DataFrame:
@@ -47,7 +47,7 @@ class Result(Mapping[str, pd.DataFrame]):
         return self.tables[name]
 
     def __getattr__(self, name: str) -> pd.DataFrame:
-        if "tables" not in vars(self):  # While it is being unpickled.
+        if "tables" not in vars(self):  # Unpickling looks up attributes before there are any.
             raise AttributeError(name)
         try:
             return self[name]
