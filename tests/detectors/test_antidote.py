@@ -7,7 +7,7 @@ from scipy import optimize, stats
 
 from netanom import InputError
 from netanom.detectors.subspace.antidote import Antidote, pca_grid, spatial_median
-from netanom.detectors.subspace.antidote_kernels import mads
+from netanom.detectors.subspace.fast.antidote_kernels import spread_of
 from netanom.detectors.subspace.pca import PCA
 from netanom.network.routing import route
 from netanom.network.topology import NetworkOptions, load_routing
@@ -39,7 +39,7 @@ def plain_grid(points):
 
 @given(st.lists(st.integers(-5, 5) | st.integers(-(2**27), 2**27), min_size=1, max_size=80))
 def test_counting_finds_the_mad_that_sorting_finds(values):
-    assert mads(np.array([values], dtype=float))[0] == np.floor(stats.median_abs_deviation(values))
+    assert spread_of(4.0 * np.array(values)).mad == 4 * stats.median_abs_deviation(values)
 
 
 @pytest.mark.parametrize("bins", [201, 300])

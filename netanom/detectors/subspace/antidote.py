@@ -6,20 +6,24 @@ import numpy as np
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
-from netanom.detectors.subspace.base import Subspace
+from netanom.detectors.subspace.base import Subspace, with_positive_peaks
 
 ANGLES = 25
-"""The angles that PCA-GRID tries in each plane."""
+"""How many angles PCA-GRID tries in each plane: the default of `PCAgrid` in R's pcaPP."""
+
 HALVINGS = 10
-"""How often it halves the arc that they lie on."""
+"""How often PCA-GRID halves the arc that those angles lie on, as `PCAgrid` does by default."""
+
+_MAX_WEISZFELD_STEPS = 1000
 
 
 @dataclass(kw_only=True)
 class Antidote(Subspace):
     """PCA with medians in place of means: rare chaff, however heavy, cannot turn the subspace.
 
-    The centre is the spatial median, the components are the directions of largest MAD, and the threshold
-    comes from the median and MAD of the training scores. Chaff in a large share of the bins moves all three.
+    The centre is the spatial median, the components are the directions of largest median absolute deviation (MAD),
+    and the threshold comes from the median and MAD of the training scores. Chaff in a large share of the bins moves
+    all three.
 
     >>> import networkx as nx
     >>> from netanom.network.routing import route
@@ -35,7 +39,7 @@ class Antidote(Subspace):
     threshold: Literal["q", "laplace"] = "laplace"
     """A Laplace law fitted to the training scores by median and MAD, or Jackson and Mudholkar's Q."""
 
-    def _subspace(self, loads: Floats) -> tuple[Floats, Floats]:
+    def _fit_subspace(self, loads: Floats) -> tuple[Floats, Floats]:
         centre = spatial_median(loads)
         return centre, pca_grid(loads - centre, self.components)
 
@@ -48,45 +52,57 @@ def spatial_median(points: Floats) -> Floats:
     >>> spatial_median(np.array([[0.0, 0.0], [1.0, 1.0], [90.0, 90.0]])).round(6).tolist()
     [1.0, 1.0]
     """
-    from netanom.detectors.subspace.antidote_kernels import pull
-
-    rows = np.ascontiguousarray(points.T, dtype=float)
-    centre = rows.mean(axis=1)
-    for _ in range(1000):
-        distances, total = pull(rows, centre)
-        apart, strength = distances[distances > 0], np.sqrt(total @ total)
-        held = len(distances) - len(apart)
-        if strength <= held + 1e-9 * len(distances):
+    centre = points.mean(axis=0)
+    offsets = np.empty(points.shape)
+    for _ in range(_MAX_WEISZFELD_STEPS):
+        np.subtract(points, centre, out=offsets)
+        distances = np.sqrt(np.vecdot(offsets, offsets))
+        weights = 1 / np.where(distances > 0, distances, np.inf)
+        # Each point pulls with a force of 1, and each point at the centre holds it with a force of 1.
+        pull = weights @ offsets
+        strength = np.linalg.norm(pull)
+        hold = np.count_nonzero(distances == 0)
+        if strength <= hold + 1e-9 * len(points):
             break
-        step = total * (1 - held / strength) / (1 / apart).sum()
+        step = pull * (1 - hold / strength) / weights.sum()
         centre += step
-        if step @ step < 1e-28 * (centre @ centre):
+        if np.linalg.norm(step) < 1e-14 * np.linalg.norm(centre):
             break
     return centre
 
 
 def pca_grid(centred: Floats, count: int) -> Floats:
-    """`count` x links: the direction of largest MAD, then the one at right angles to it, and so on.
+    """The direction of largest MAD, then the one of largest MAD at right angles to it, and so on.
 
-    This is the GRID algorithm of Croux, Filzmoser and Oliveira (2007). The largest entry of each is positive.
+    This is the GRID algorithm of Croux, Filzmoser and Oliveira (2007).
+
+    Args:
+        centred: Bins x links, less their centre.
+        count: How many directions to find.
+
+    Returns:
+        `count` x links, orthonormal. The largest entry of each direction is positive.
     """
-    from netanom.detectors.subspace.antidote_kernels import FURTHEST, mads, reflect, widest_direction
+    from netanom.detectors.subspace.fast.antidote_kernels import MAX_DISTANCE, spread_of, widest_direction
 
-    # A MAD does not ask how far out an absurd bin lies, and the kernels' integers have no room for it.
-    lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
-    furthest = min(lengths.max(), 1e4 * np.median(lengths) or np.inf) or 1.0
-    rows = np.multiply(centred.T, FURTHEST / np.maximum(lengths, furthest), order="C")
-    components, mirrors = np.zeros((count, len(rows))), []
+    farthest = np.sqrt(np.vecdot(centred, centred).max()) or 1.0
+    rows = np.multiply(centred.T, MAX_DISTANCE / farthest, order="C")
+    components = np.zeros((count, len(rows)))
     axes = np.arange(len(rows))
+    mirrors = []
     for component in components:
-        axes = axes[np.argsort(-mads(rows)[axes], kind="stable")]
+        mads = np.array([spread_of(rows[axis]).mad for axis in axes])
+        axes = axes[np.argsort(-mads, kind="stable")]
         direction = widest_direction(rows, axes, ANGLES, HALVINGS)
-        # A reflection lays the direction on the first axis, which then drops out of the search.
+
+        # A Householder reflection lays the direction on the first axis, which then drops out of the search.
         component[axes[0]] = 1.0
-        mirror = component - direction
-        mirrors.append(mirror / (np.linalg.norm(mirror) or 1.0))
-        reflect(rows, mirrors[-1])
+        mirror = component - direction / np.linalg.norm(direction)
+        mirror /= np.linalg.norm(mirror) or 1.0
+        rows -= np.outer(2 * mirror, mirror @ rows)
+        mirrors.append(mirror)
         axes = axes[1:]
+
     for mirror in reversed(mirrors):
-        components -= 2 * np.outer(components @ mirror, mirror)
-    return components * np.sign(components[np.arange(count), np.abs(components).argmax(axis=1)])[:, None]
+        components -= np.outer(components @ mirror, 2 * mirror)
+    return with_positive_peaks(components)

@@ -1,12 +1,13 @@
-"""The subspace detector of Lakhina, Crovella and Diot (SIGCOMM 2004)."""
+"""The PCA detector of Lakhina, Crovella and Diot (SIGCOMM 2004)."""
 
 from pydantic.dataclasses import dataclass
+from scipy.linalg import eigh
 
 from netanom.core.arrays import Floats
 from netanom.detectors.base import Detector
 from netanom.detectors.batch import fit_each
-from netanom.detectors.subspace.base import NOISE, Subspace
-from netanom.detectors.subspace.spectra import leading_components, poisoned_spectra
+from netanom.detectors.subspace.base import ROUNDING, Subspace, with_positive_peaks
+from netanom.detectors.subspace.fast.spectra import poisoned_spectra
 from netanom.detectors.subspace.thresholds import laplace_threshold, q_threshold
 from netanom.detectors.target_batch import TargetBatch
 
@@ -27,30 +28,39 @@ class PCA(Subspace):
     (True, 'A>C')
     """
 
-    def _subspace(self, loads: Floats) -> tuple[Floats, Floats]:
+    def _fit_subspace(self, loads: Floats) -> tuple[Floats, Floats]:
         mean = loads.mean(axis=0)
         centred = loads - mean
-        return mean, leading_components(centred.T @ centred, self.components)
+        links = len(mean)
+        _, ascending = eigh(centred.T @ centred, subset_by_index=(links - self.components, links - 1), driver="evx")
+        return mean, with_positive_peaks(ascending.T[::-1])
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
-        """Chaff changes the covariance by a term of rank two, so no target needs the whole week again."""
-        most = min(batch.kept.sum(axis=1).min() - 1, batch.loads.shape[1])
-        if self.components >= most:
+        """The models that `fit` would give for each target, from one pass over the clean loads."""
+        largest_rank = min(batch.kept.sum(axis=1).min() - 1, batch.loads.shape[1])
+        if len(batch) == 1 or self.components >= largest_rank:
             return fit_each(self, batch)
         spectra = poisoned_spectra(batch, self.components)
-        if not (spectra.sums[:, 0] > NOISE * spectra.variance).all():
-            return fit_each(self, batch)
+        residual_variances = spectra.residual_sums[:, 0]
+        if not (residual_variances > ROUNDING * spectra.total_variances).all():
+            return fit_each(self, batch)  # It says what is wrong with the loads.
 
+        thresholds = q_threshold(spectra.residual_sums, self.confidence).tolist()
         models = []
-        thresholds = q_threshold(spectra.sums, self.confidence).tolist()
-        for mean, components, threshold in zip(spectra.means, spectra.components, thresholds, strict=True):
+        for mean, components, threshold in zip(
+            spectra.means, with_positive_peaks(spectra.components), thresholds, strict=True
+        ):
+            # This is `copy.copy`, which would take a twentieth of a sweep's time.
             model = object.__new__(type(self))
-            vars(model).update(
-                vars(self), routing_=batch.routing, mean_=mean, components_=components, threshold_=threshold
-            )
+            vars(model).update(vars(self))
+            model.routing_ = batch.routing
+            model.mean_ = mean
+            model.components_ = components
+            model.threshold_ = threshold
             models.append(model)
+
         if self.threshold == "laplace":
-            scores = self.scorer(models, batch).scores(batch.chaff)
-            for model, series, kept in zip(models, scores, batch.kept, strict=True):
-                model.threshold_ = laplace_threshold(series[kept], self.confidence)
+            training_scores = self.scorer(models, batch).scores(batch.chaff)
+            for model, scores, kept in zip(models, training_scores, batch.kept, strict=True):
+                model.threshold_ = laplace_threshold(scores[kept], self.confidence)
         return list(models)
