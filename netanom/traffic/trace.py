@@ -35,6 +35,7 @@ class Trace(ABC):
     weeks: int | None = None
     """How many weeks a run may use; None when there is no end to them."""
     start: datetime | None = None
+    """When the first bin starts, if the traffic is dated."""
     files: tuple[Path, ...] = ()
     """Every file that the trace depends on."""
     findings: tuple[str, ...] = ()
@@ -47,11 +48,19 @@ class Trace(ABC):
     @property
     def notes(self) -> list[str]:
         """What is odd in the network and the traffic, each in a sentence."""
-        return [*self.routing.notes, *([f"The traffic has {'; '.join(self.findings)}."] if self.findings else [])]
+        notes = list(self.routing.notes)
+        if self.findings:
+            notes.append(f"The traffic has {'; '.join(self.findings)}.")
+        return notes
 
     @abstractmethod
     def week(self, index: int, routing: Routing | None = None) -> Week:
-        """Week `index`, from 0; with `routing`, the same flows sent along those paths."""
+        """One week of clean traffic.
+
+        Args:
+            index: The week's number, from 0.
+            routing: Other paths to send the same flows along, as during a link failure.
+        """
 
     def redrawn(self, seed: int, repeat: int) -> "Trace":
         """The trace of one repeat. Measured traffic is the same every time."""

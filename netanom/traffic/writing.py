@@ -1,10 +1,10 @@
-"""Writes weeks of traffic one at a time, in forms that netanom reads back."""
+"""Writes weeks of traffic one at a time, in formats that netanom reads back."""
 
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -15,28 +15,36 @@ from netanom.core.errors import InputError
 from netanom.files.output import header_line, writing
 
 UNIT = "Mbit/s"
-SUFFIXES = (".csv", ".csv.gz", ".parquet", ".npz", ".npy", ".txt", ".txt.gz")
-BARE_SUFFIXES = SUFFIXES[-3:]
-"""These hold the values alone: no names, times or unit."""
+
+BARE_SUFFIXES = (".npy", ".txt", ".txt.gz")
+"""These formats hold the values alone: no names, times or unit."""
+
+SUFFIXES = (".csv", ".csv.gz", ".parquet", ".npz", *BARE_SUFFIXES)
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Weeks of flows or of link loads, made on demand."""
+    """Weeks of flows or of link loads, made on demand. Iterating gives one week after another."""
 
     kind: str
+    """Either "flows" or "links"."""
     names: tuple[str, ...]
     times: pd.DatetimeIndex
+    """The start of each bin, over all weeks."""
     weeks: int
     week: Callable[[int], Floats]
-    """Bins x names, in Mbit/s."""
+    """Gives the week of that index as bins x names, in Mbit/s."""
 
     def __iter__(self) -> Iterator[Floats]:
         return map(self.week, range(self.weeks))
 
+    @property
+    def headings(self) -> list[str]:
+        return ["time", *(f"{name} ({UNIT})" for name in self.names)]
+
 
 def suffix_of(path: Path) -> str:
-    """The format that a file's name asks for."""
+    """The format that a file's name asks for, as one of `SUFFIXES`."""
     for suffix in SUFFIXES:
         if path.name.lower().endswith(suffix):
             return suffix
@@ -44,31 +52,28 @@ def suffix_of(path: Path) -> str:
 
 
 def write_series(series: Series, path: Path) -> None:
-    """Write the file whole or not at all. Memory does not grow with the number of weeks."""
+    """Write the file whole or not at all, in the format of its suffix. Memory does not grow with the number of weeks."""
     write = _WRITERS[suffix_of(path).removesuffix(".gz")]
     with writing(path) as file:
         write(series, file)
 
 
-def _headings(series: Series) -> list[str]:
-    return ["time", *(f"{name} ({UNIT})" for name in series.names)]
-
-
-def _tables(series: Series, times: Any) -> Iterator[pa.Table]:
+def _weekly_tables(series: Series, times: pd.Index) -> Iterator[pa.Table]:
     for index, values in enumerate(series):
-        own = pa.array(times[index * len(values) : (index + 1) * len(values)])
-        yield pa.table([own, *map(pa.array, np.ascontiguousarray(values.T))], names=_headings(series))
+        bins = len(values)
+        columns = [times[index * bins : (index + 1) * bins], *np.ascontiguousarray(values.T)]
+        yield pa.table([pa.array(column) for column in columns], names=series.headings)
 
 
 def _write_csv(series: Series, file: IO[bytes]) -> None:
-    file.write(header_line(_headings(series)))
-    for table in _tables(series, series.times.astype(str)):
+    file.write(header_line(series.headings))
+    for table in _weekly_tables(series, series.times.astype(str)):
         _write_rows(table, file, ",")
 
 
 def _write_text(series: Series, file: IO[bytes]) -> None:
-    for table in _tables(series, series.times):
-        _write_rows(table.remove_column(0), file, " ")
+    for table in _weekly_tables(series, series.times):
+        _write_rows(table.drop_columns("time"), file, " ")
 
 
 def _write_rows(table: pa.Table, file: IO[bytes], separator: str) -> None:
@@ -80,10 +85,10 @@ def _write_rows(table: pa.Table, file: IO[bytes], separator: str) -> None:
 def _write_parquet(series: Series, file: IO[bytes]) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    tables = _tables(series, series.times)
-    table = next(tables)
-    with ParquetWriter(file, table.schema, use_dictionary=False, write_statistics=False) as writer:
-        writer.write_table(table)
+    tables = _weekly_tables(series, series.times)
+    first = next(tables)
+    with ParquetWriter(file, first.schema, use_dictionary=False, write_statistics=False) as writer:
+        writer.write_table(first)
         for table in tables:
             writer.write_table(table)
 
@@ -91,20 +96,21 @@ def _write_parquet(series: Series, file: IO[bytes]) -> None:
 def _write_npy(series: Series, file: IO[bytes]) -> None:
     for index, values in enumerate(series):
         if index == 0:
-            shape = len(series.times), len(series.names)
-            np.lib.format.write_array_header_1_0(
-                file, {"descr": values.dtype.str, "fortran_order": False, "shape": shape}
-            )
-        file.write(np.ascontiguousarray(values).data.cast("B"))
+            shape = (len(series.times), len(series.names))
+            header = {"descr": values.dtype.str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+        file.write(values.tobytes())
 
 
 def _write_npz(series: Series, file: IO[bytes]) -> None:
-    times = series.times if series.times.tz is None else series.times.tz_convert(None)
-    beside = {"time": times.to_numpy(), series.kind: np.array(series.names), "unit": np.array(UNIT)}
+    times = series.times
+    if times.tz is not None:
+        times = times.tz_convert(None)  # NumPy's dates have no zone, so these are in UTC.
+    labels = {"time": times.to_numpy(), series.kind: np.array(series.names), "unit": np.array(UNIT)}
     with zipfile.ZipFile(file, "w") as archive:
         with archive.open("values.npy", "w", force_zip64=True) as member:
             _write_npy(series, member)
-        for key, array in beside.items():
+        for key, array in labels.items():
             with archive.open(f"{key}.npy", "w") as member:
                 np.save(member, array, allow_pickle=False)
 

@@ -1,5 +1,7 @@
 """Miss rates, false alarms and the ROC curve, for a flood of fixed shape that is tried at every bin."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -9,58 +11,36 @@ from netanom.core.errors import InputError
 from netanom.detectors.batch import SplitScorer, highest_within
 from netanom.detectors.target_batch import TargetBatch
 from netanom.simulation.evaluators.evaluation import Evaluation, WeekUnderTest
-from netanom.simulation.period import ModelPeriod
+from netanom.simulation.period import ModelPeriod, chaff_in
 
 LEAST_NORMAL = 50
-"""With fewer normal bins in a week, a false positive rate means little."""
+"""With fewer normal bins in a week, a false positive rate means little. It is a round number."""
 
-FPR_GRID = np.r_[0:10, 10:100:5, 100:1001:20] / 1000
+FPR_GRID = np.concatenate([np.arange(0, 10), np.arange(10, 100, 5), np.arange(100, 1001, 20)]) / 1000
 """The false positive rates at which ROC curves are averaged: finer near zero, where operators work."""
 
-
-def whole_stretches(bins: Bools, duration: int) -> Bools:
-    """Where a run of `duration` true bins starts, along the last axis."""
-    return bins if duration == 1 else np.asarray(sliding_window_view(bins, duration, axis=-1).all(axis=-1))
+_BLOCK_TARGETS = 16
+"""Scores are sorted for this many targets at a time, so that they stay in the processor's cache."""
 
 
-def usable_bins(flood: Flood, deviation: Floats, week: int, way_out: str = "") -> tuple[Bools, Bools, Bools]:
-    """The normal bins; the bins at which the flood can start; and the starts of wholly normal stretches.
+class UsableBins(NamedTuple):
+    """Masks over the bins of a week. A stretch is as long as the flood, and is marked at its first bin."""
 
-    `way_out` is the caller's own advice for a week that is mostly missing.
-    """
-    normal, present = deviation < flood.normal_below, ~np.isnan(deviation)
-    starts, calm = (whole_stretches(bins, 1 if flood.creeps else flood.bins) for bins in (present, normal))
-    place = f"Week {week + 1} of the traffic has"
-    if present.sum() < LEAST_NORMAL or not starts.any():
-        raise InputError(
-            f"{place} too few bins to test on: {present.sum()} of {len(present)} are present. "
-            f"Give traffic that ends before that week, or starts after it. {way_out}".strip()
-        )
-    if normal.sum() < LEAST_NORMAL:
-        raise InputError(
-            f"{place} {normal.sum()} normal bins, and {LEAST_NORMAL} are needed: in the others, traffic jumps by "
-            f"{flood.normal_below:.4g} Mbit/s or more. Check traffic.unit, or raise anomaly.size or "
-            f"anomaly.normal_below (half of the bins jump by under {np.nanmedian(deviation):.4g} Mbit/s)."
-        )
-    if not calm.any():
-        raise InputError(f"{place} no normal stretch as long as the DoS. Shorten anomaly.duration.")
-    return normal, starts, calm
+    normal: Bools
+    whole_stretches: Bools
+    """The stretches with no bin missing: those in which the flood is tried."""
+    normal_stretches: Bools
 
 
-def flood_peaks(periods: list[ModelPeriod], profile: Floats) -> tuple[Floats, Floats, Floats]:
-    """The highest score while the flood lasts (targets x starts), the scores without it, and the thresholds.
+class FloodPeaks(NamedTuple):
+    """A week's scores with and without a flood."""
 
-    Where models change in these bins, each score is given less the threshold of its bin, and thresholds are 0.
-    """
-    first = periods[0]
-    if len(periods) == 1:
-        peaks = first.scorer.peaks(profile, first.background)  # First, as it may yield the scores too.
-        return peaks[:, first.lead :], first.scores, first.thresholds
-    whole = TargetBatch.join([first.seen, *(period.block for period in periods[1:])])
-    pieces = [(period.scorer, first.lead + period.start - first.start + period.block.bins) for period in periods]
-    peaks = SplitScorer(whole, pieces, as_margins=True).peaks(profile, whole.chaff if whole.poisoned.any() else None)
-    margins = np.concatenate([period.scores - period.thresholds[:, None] for period in periods], axis=1)
-    return peaks[:, first.lead :], margins, np.zeros(len(whole))
+    peaks: Floats
+    """Targets x starts: the highest score while the flood lasts."""
+    scores: Floats
+    """Targets x bins, with no flood."""
+    thresholds: Floats
+    """One for each target."""
 
 
 def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
@@ -69,45 +49,130 @@ def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
     A flood of several bins is caught if any of them alarms, so its ROC sets it against normal stretches of the
     same length. `stretch_fpr` is the share of those that alarm, and `stretch_alarm_rate` that of all stretches.
     """
-    from netanom.simulation.evaluators.rates_kernels import gather, rank, share_above
+    from netanom.simulation.evaluators.rates_kernels import fill_roc
 
-    normal, starts, calm = (np.flatnonzero(mask) for mask in usable_bins(flood, week.deviation, week.index))
-    peaks, scores, thresholds = map(np.ascontiguousarray, flood_peaks(week.periods, flood.profile))
-    stretches = np.ascontiguousarray(highest_within(scores, flood.bins))
+    usable = usable_bins(flood, week.deviation, week.index)
+    peaks, scores, thresholds = flood_peaks(week.periods, flood.profile)
+    stretch_scores = highest_within(scores, flood.bins)
+    targets = len(thresholds)
 
-    targets, cut = len(thresholds), {}
-    crowded, room = week.network.room_for_flood(week.block, flood.size)
-    for target, own in zip(crowded.tolist(), room, strict=True):
-        if not (fits := (sliding_window_view(own, flood.bins)[starts] >= flood.profile).all(axis=1)).all():
-            cut[target] = starts[fits]
-    # A flood that was cut is no miss, so the targets that have such starts are taken again by themselves.
-    blocks = [(slice(first, first + 16), starts) for first in range(0, targets, 16)]  # Few enough to stay in cache.
-    blocks += [(slice(target, target + 1), fitting) for target, fitting in cut.items() if len(fitting)]
-    fnr, auc, tpr = np.empty(targets), np.empty(targets), np.empty((targets, len(FPR_GRID)))
+    # A flood that full links would cut is no miss. So the targets that have such starts are done again without them.
+    blocks = [(slice(at, at + _BLOCK_TARGETS), usable.whole_stretches) for at in range(0, targets, _BLOCK_TARGETS)]
+    flood_cut = np.zeros(targets)
+    unmet = {}
+    room = week.network.room_for_flood(week.block, flood.size)
+    for target, free in zip(room.targets.tolist(), room.mbps, strict=True):
+        fits = usable.whole_stretches & (sliding_window_view(free, flood.bins) >= flood.profile).all(axis=1)
+        flood_cut[target] = 1 - fits.sum() / usable.whole_stretches.sum()
+        if not fits.any():
+            unmet[target] = "its links have no room for the DoS"
+        elif flood_cut[target] > 0:
+            blocks.append((slice(target, target + 1), fits))
+
+    fnr = np.empty(targets)
+    auc = np.empty(targets)
+    tpr = np.empty((targets, len(FPR_GRID)))
     for block, tried in blocks:
-        positives, negatives = gather(peaks[block], tried), gather(stretches[block], calm)
+        positives = peaks[block].compress(tried, axis=1)
+        negatives = stretch_scores[block].compress(usable.normal_stretches, axis=1)
         positives.sort()
         negatives.sort()
-        rank(positives, negatives, thresholds[block], FPR_GRID, fnr[block], auc[block], tpr[block])
-    flood_cut = np.zeros(targets)
-    flood_cut[list(cut)] = [1 - len(fitting) / len(starts) for fitting in cut.values()]
+        fnr[block] = _count_in_rows(positives <= thresholds[block, None]) / positives.shape[1]
+        fill_roc(positives, negatives, FPR_GRID, auc[block], tpr[block])
 
-    alarm_rate = share_above(scores, thresholds, np.flatnonzero(week.block.present))
-    fpr = share_above(scores, thresholds, normal)
+    flagged = scores > thresholds[:, None]
+    flagged_stretches = flagged if flood.bins == 1 else stretch_scores > thresholds[:, None]
     metrics = {
         "fnr": fnr,
-        "fpr": fpr,
-        "alarm_rate": alarm_rate,
+        "fpr": _share_flagged(flagged, usable.normal),
+        "alarm_rate": _share_flagged(flagged, week.block.present),
         "auc": auc,
-        "stretch_alarm_rate": share_above(stretches, thresholds, starts) if flood.bins > 1 else alarm_rate,
-        "stretch_fpr": share_above(stretches, thresholds, calm) if flood.bins > 1 else fpr,
+        "stretch_alarm_rate": _share_flagged(flagged_stretches, usable.whole_stretches),
+        "stretch_fpr": _share_flagged(flagged_stretches, usable.normal_stretches),
         "flood_cut": flood_cut,
     }
 
     def series(target: int) -> dict[str, Floats]:
         columns = week.series(target)
-        attacked = np.r_[peaks[target], np.full(flood.bins - 1, np.nan)]
-        return columns | {"score_with_dos": attacked + (columns["score_threshold"] - thresholds[target])}
+        with_flood = np.pad(peaks[target], (0, flood.bins - 1), constant_values=np.nan)
+        # Where `flood_peaks` took each bin's threshold off its score, this puts it back.
+        columns["score_with_dos"] = with_flood + (columns["score_threshold"] - thresholds[target])
+        return columns
 
-    unmet = {target: "its links have no room for the DoS" for target, fitting in cut.items() if not len(fitting)}
     return Evaluation(metrics, series, tpr, unmet)
+
+
+def usable_bins(flood: Flood, deviation: Floats, week: int, way_out: str = "") -> UsableBins:
+    """The bins in which a flood is tried, and those in which false alarms are counted.
+
+    Args:
+        flood: The flood to try.
+        deviation: Each bin's largest jump of a flow, in Mbit/s; NaN in missing bins.
+        week: The week's index, for messages.
+        way_out: The caller's own advice for a week that is mostly missing.
+
+    Raises:
+        InputError: If there are too few such bins.
+    """
+    present = ~np.isnan(deviation)
+    normal = deviation < flood.normal_below
+    duration = 1 if flood.creeps else flood.bins
+    usable = UsableBins(normal, whole_stretches(present, duration), whole_stretches(normal, duration))
+    place = f"Week {week + 1} of the traffic"
+    if present.sum() < LEAST_NORMAL or not usable.whole_stretches.any():
+        raise InputError(
+            f"{place} has too few bins to test on: {present.sum()} of {len(present)} are present. "
+            f"Give traffic that ends before that week, or starts after it. {way_out}".strip()
+        )
+    if normal.sum() < LEAST_NORMAL:
+        raise InputError(
+            f"{place} has {normal.sum()} normal bins, and {LEAST_NORMAL} are needed: in the others, traffic jumps by "
+            f"{flood.normal_below:.4g} Mbit/s or more. Check traffic.unit, or raise anomaly.size or "
+            f"anomaly.normal_below (half of the bins jump by under {np.nanmedian(deviation):.4g} Mbit/s)."
+        )
+    if not usable.normal_stretches.any():
+        raise InputError(f"{place} has no normal stretch as long as the DoS. Shorten anomaly.duration.")
+    return usable
+
+
+def whole_stretches(bins: Bools, duration: int) -> Bools:
+    """Where a run of `duration` true bins starts, along the last axis.
+
+    >>> whole_stretches(np.array([True, True, False, True]), 2).tolist()
+    [True, False, False]
+    """
+    return np.asarray(sliding_window_view(bins, duration, axis=-1).all(axis=-1))
+
+
+def flood_peaks(periods: list[ModelPeriod], profile: Floats) -> FloodPeaks:
+    """Try a flood at every bin of some consecutive periods.
+
+    Args:
+        periods: The bins, cut wherever the models change.
+        profile: The flood's Mbit/s in each of its bins.
+
+    Returns:
+        The scores. If there are several periods, each score is given less the threshold of its own period, and the
+        thresholds are 0.
+    """
+    first = periods[0]
+    if len(periods) == 1:
+        peaks = first.scorer.peaks(profile, first.background)
+        return FloodPeaks(peaks[:, first.lead :], first.scores, first.thresholds)
+
+    whole = TargetBatch.join([first.seen, *(period.block for period in periods[1:])])
+    whole_start = first.start - first.lead
+    pieces = [(period.scorer, period.start + period.block.bins - whole_start) for period in periods]
+    peaks = SplitScorer(whole, pieces, as_margins=True).peaks(profile, chaff_in(whole))
+    margins = np.concatenate([period.scores - period.thresholds[:, None] for period in periods], axis=1)
+    return FloodPeaks(peaks[:, first.lead :], margins, np.zeros(len(whole)))
+
+
+def _share_flagged(flagged: Bools, counted: Bools) -> Floats:
+    """For each row of `flagged`, the share of the `counted` columns that are true."""
+    return _count_in_rows(flagged & counted) / counted.sum()
+
+
+def _count_in_rows(flags: Bools) -> Floats:
+    """The number of true entries in each row. Counting packed bits is several times as quick as `sum`."""
+    return np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1)

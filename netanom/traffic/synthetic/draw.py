@@ -1,6 +1,7 @@
 """Synthetic weeks, drawn a block of series at a time so that bins x flows is never held whole."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator
 from functools import cache
 from statistics import NormalDist
@@ -13,30 +14,58 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.seeds import generator
 from netanom.core.units import WEEK_SECONDS
-from netanom.network.routing import Forwarding, Routing
-from netanom.traffic.deviation import SMOOTHING
-from netanom.traffic.synthetic.model import MEMORY_SECONDS, Model, persistence, waves
+from netanom.network.routing import Routing
+from netanom.traffic.deviation import largest_deviation
+from netanom.traffic.synthetic.model import DAY_SECONDS, MEMORY_SECONDS, Model, persistence, waves
 from netanom.traffic.trace import Trace, Week
 
 MAX_LOADS = 250_000_000
-"""The most that bins x links may come to in one week. Kdl at five minutes has 7 million."""
-_BLOCK = 256
+"""The most that bins x links may come to in one week. Kdl, with 754 nodes, has 7 million at five minutes."""
+
+_BLOCK_SERIES = 256
 
 
 class Parameters(NamedTuple):
-    """What some series are drawn from in one week, a row for each."""
+    """What some series are drawn from in one week, with a row for each."""
 
     weights: Floats
-    """Of the constant, the cycles, the common noises, and then any further curves."""
+    """Those of the curves that all series share: a constant, the waves, the common noises, and any extra curves."""
     noise: Floats
+    """As in `Model`."""
     spikes: Floats
+    """As in `Model`."""
+
+
+class Block(NamedTuple):
+    """One week of some series."""
+
+    series: Ints
+    """Their indices."""
+    values: Floats
+    """Series x bins, in Mbit/s."""
+
+
+class _Seeds(NamedTuple):
+    """What a week's noise follows from, with a row for each series and then for each common noise."""
+
+    keys: Ints
+    """Those of the random streams."""
+    first_states: Floats
+    """The AR(1) processes just before the week, in standard deviations."""
+    last_states: Floats
+    """The same in its last bin. They are the next week's `first_states`."""
 
 
 class Synthetic(Trace):
     """Endless weeks of a model. Each week depends on the seed, the repeat and its index alone.
 
-    Series `i` has the mean `mean[i]` and the behaviour of the model's row
-    `like[i]`. By default these are the model's own series.
+    Args:
+        model: The parameters.
+        routing: The network.
+        bin_seconds: The length of a bin.
+        kind: Whether the model describes flows or link loads.
+        mean: Each series' mean in Mbit/s. By default the series are the model's own.
+        like: For each series, the row of the model that it behaves like.
     """
 
     def __init__(
@@ -48,126 +77,159 @@ class Synthetic(Trace):
         mean: Floats | None = None,
         like: Ints | None = None,
     ) -> None:
-        self.model, self.routing, self.bin_seconds, self.kind = model, routing, bin_seconds, kind
-        self.mean = model.mean if mean is None else mean
-        self.like = np.arange(len(model.mean)) if like is None else like
-        self.seed, self.repeat = 0, 0
-        if bin_seconds > 86400 or WEEK_SECONDS / bin_seconds * len(routing.links) > MAX_LOADS:
+        if bin_seconds > DAY_SECONDS or WEEK_SECONDS / bin_seconds * len(routing.links) > MAX_LOADS:
             raise InputError(
                 f"Synthetic weeks cannot have bins of {bin_seconds:g} s: the limits are a day for a bin and "
                 f'{MAX_LOADS:,} link loads for a week. Set traffic.bin to another length, such as "5min".'
             )
+        self.model = model
+        self.routing = routing
+        self.bin_seconds = bin_seconds
+        self.kind = kind
+        self.mean = model.mean if mean is None else mean
+        self.like = np.arange(len(model.mean)) if like is None else like
+        self.seed = 0
+        self.repeat = 0
 
     def redrawn(self, seed: int, repeat: int) -> "Synthetic":
         other = copy.copy(self)
-        other.seed, other.repeat = seed, repeat
+        other.seed = seed
+        other.repeat = repeat
         return other
 
     def week(self, index: int, routing: Routing | None = None) -> Week:
-        from netanom.traffic.synthetic.kernels import raise_deviation
-
-        if self.kind == "links" and routing is not None:
+        if self.kind == "flows":
+            return self._week_of_flows(index, routing or self.routing)
+        if routing is not None:
             raise InputError(
                 "Link loads do not tell where traffic goes when a link fails. "
                 "Give the traffic as flows, or remove network.events."
             )
-        loads = np.zeros((len((routing or self.routing).links), self.bins_per_week))
-        deviation, means = np.zeros(self.bins_per_week, np.float32), np.empty(len(self.mean))
-        matrix = (routing or self.routing).matrix if self.kind == "flows" else self._links_and_paths()
-        hops = (routing or self.routing).forwarding if self._by_destination else None
-        for series, block in self.blocks(index):
-            _send(block, series, hops or matrix, loads)
-            if self.kind == "flows":
-                raise_deviation(block, SMOOTHING, deviation)
-                means[series] = block.mean(axis=1)
-        if self.kind == "links":
-            raise_deviation(loads.astype(np.float32), SMOOTHING, deviation)
-        return Week(np.ascontiguousarray(loads.T), deviation.astype(float), means if self.kind == "flows" else None)
+        loads = self.values(index)
+        return Week(loads, largest_deviation(loads))
 
     def values(self, index: int) -> Floats:
-        """Week `index` whole, as bins x flows; as bins x links, if the model knows links only."""
-        if self.kind == "links":
-            return self.week(index).loads
+        """Week `index` whole, in Mbit/s: bins x flows, or bins x links for a model of link loads."""
         values = np.empty((len(self.mean), self.bins_per_week), np.float32)
-        for series, block in self.blocks(index):
-            values[series] = block
-        return values.T
+        for block in self.blocks(index):
+            values[block.series] = block.values
+        if self.kind == "flows":
+            return values.T
+        # The series after the links are the spikes of flows, which add to every link of their paths.
+        links = len(self.routing.links)
+        flows = [self.routing.flow_index[name] for name in self.model.names[links:]]
+        loads = values[:links] + self.routing.matrix[:, flows] @ values[links:]
+        return np.ascontiguousarray(loads.T, dtype=float)
 
-    def blocks(self, index: int) -> Iterator[tuple[Ints, Floats]]:
-        """Week `index` in pieces: some series' indices, and their values as series x bins."""
-        from netanom.traffic.synthetic.kernels import add_noise, add_spikes
+    def blocks(self, index: int) -> Iterator[Block]:
+        """Week `index`, some series at a time."""
+        return self._draw(index, self._steady_parameters, extra_curves=np.empty((0, self.bins_per_week)))
 
-        model, bins, single = self.model, self.bins_per_week, np.float32
-        (keys, first), (_, last) = self._draws(index), self._draws(index + 1)
-        fade = persistence(self.bin_seconds)[1:, None] ** np.arange(bins)[::-1]
-        fade = np.where(fade < 1e-12, 0, fade).astype(single)  # Subnormal numbers are slow.
-        common, rows = np.zeros((len(model.common), bins), single), slice(len(self.mean), None)
-        add_noise(common, keys[rows], model.common.astype(single), first[rows], last[rows], fade, _normals())
-        curves, parameters_of = self._parameters(index)
-        shared = np.vstack([np.ones(bins), waves(self.bin_seconds), common, curves], dtype=single)
-        mean = self.mean.astype(single)
-        for series in self._groups():
-            weights, noise, spikes = parameters_of(series)
-            block = weights.astype(single) @ shared
-            add_noise(block, keys[series], noise.astype(single), first[series], last[series], fade, _normals())
-            np.exp(block, out=block)
-            add_spikes(block, keys[series], spikes, float(self.bin_seconds))
-            block *= mean[series, None]
-            yield series, block
-
-    def _parameters(self, index: int) -> tuple[Floats, Callable[[Ints], Parameters]]:
-        """Week `index`'s further curves (curves x bins), and a function from series to their parameters."""
+    def _steady_parameters(self, series: Ints) -> Parameters:
         model = self.model
-        rows = np.column_stack([model.level, model.cycles, model.loadings]), model.noise, model.spikes
-        return np.empty((0, self.bins_per_week)), lambda series: Parameters(*(each[self.like[series]] for each in rows))
+        rows = self.like[series]
+        weights = np.column_stack([model.level[rows], model.cycles[rows], model.loadings[rows]])
+        return Parameters(weights, model.noise[rows], model.spikes[rows])
 
-    def _draws(self, index: int) -> tuple[Ints, Floats]:
-        """For each series and each common noise: its stream's key, and its state as week `index` starts."""
+    def _draw(self, index: int, parameters_of: Callable[[Ints], Parameters], extra_curves: Floats) -> Iterator[Block]:
+        """Work out the formula in `model`, in single precision."""
+        from netanom.traffic.synthetic.kernels import add_spikes
+
+        bins = self.bins_per_week
+        keys, first_states = self._keys_and_states(index)
+        _, last_states = self._keys_and_states(index + 1)
+        noise = _Noise(_Seeds(keys, first_states, last_states), self.bin_seconds, bins)
+
+        common = np.zeros((len(self.model.common), bins), np.float32)
+        noise.add_to(common, np.arange(len(self.mean), len(keys)), self.model.common)
+        curves = np.vstack([np.ones(bins), waves(self.bin_seconds), common, extra_curves], dtype=np.float32)
+        for series in self._series_in_blocks():
+            parameters = parameters_of(series)
+            values = parameters.weights.astype(np.float32) @ curves
+            noise.add_to(values, series, parameters.noise)
+            np.exp(values, out=values)
+            add_spikes(values, keys[series], parameters.spikes, float(self.bin_seconds))
+            values *= self.mean[series, None].astype(np.float32)
+            yield Block(series, values)
+
+    def _keys_and_states(self, index: int) -> tuple[Ints, Floats]:
         rng = generator(self.seed, "traffic", self.repeat, index)
         count = len(self.mean) + len(self.model.common)
         keys = rng.integers(2**64, size=count, dtype=np.uint64)
         return keys, rng.standard_normal((count, len(MEMORY_SECONDS) - 1), dtype=np.float32)
 
-    @property
-    def _by_destination(self) -> bool:
-        return self.kind == "flows" and self.routing.forwarding is not None
-
-    def _groups(self) -> list[Ints]:
-        """The flows to each destination, since they hand traffic to one another; else any few series."""
+    def _series_in_blocks(self) -> list[Ints]:
+        """A block for each destination, where flows are forwarded hop by hop; otherwise any few series at a time."""
         series = np.arange(len(self.mean))
-        if self._by_destination:
-            return list(series.reshape(round(len(series) ** 0.5), -1).T.copy())
-        return np.split(series, range(_BLOCK, len(series), _BLOCK))
+        if self.kind == "flows" and self.routing.forwarding is not None:
+            nodes = math.isqrt(len(series))
+            return [series[destination::nodes].copy() for destination in range(nodes)]
+        return np.split(series, range(_BLOCK_SERIES, len(series), _BLOCK_SERIES))
 
-    def _links_and_paths(self) -> sparse.csc_array:
-        """Links x series, for a model of link loads."""
-        links = len(self.routing.links)
-        flows = [self.routing.flow_index[name] for name in self.model.names[links:]]
-        return sparse.hstack([sparse.eye_array(links), self.routing.matrix[:, flows]], format="csc")
+    def _week_of_flows(self, index: int, routing: Routing) -> Week:
+        loads = np.zeros((len(routing.links), self.bins_per_week))
+        deviation = np.zeros(self.bins_per_week)
+        flow_means = np.empty(len(self.mean))
+        forwarding = routing.forwarding if self.routing.forwarding else None
+        for flows, values in self.blocks(index):
+            flow_means[flows] = values.mean(axis=1)
+            traffic = values.astype(float)
+            deviation = np.maximum(deviation, largest_deviation(traffic.T))
+            if forwarding is None:
+                _add_shares(traffic, flows, np.arange(len(flows)), routing.matrix, loads)
+                continue
+            # Each flow hands its traffic on to shorter flows of the same block, and then loads its first hop alone.
+            longest_first = np.argsort(-forwarding.distance[flows], kind="stable")
+            _add_shares(traffic, flows, longest_first, forwarding.entering, loads)
+            _add_shares(traffic, flows, longest_first, forwarding.handover, traffic, stride=len(flows))
+            _add_shares(traffic, flows, longest_first, forwarding.crossing, loads)
+        return Week(np.ascontiguousarray(loads.T), deviation, flow_means)
 
 
-def _send(block: Floats, flows: Ints, paths: Forwarding | sparse.csc_array, loads: Floats) -> None:
-    """Add a block of flows to the loads (links x bins) of the links that they cross."""
-    from netanom.traffic.synthetic.kernels import spread
+class _Noise:
+    """The noise of one week, which joins up with that of the weeks beside it although each week is drawn alone.
 
-    carried = block.astype(float)
-    if not isinstance(paths, Forwarding):
-        spread(carried, flows, np.arange(len(flows)), _table(paths), 1, loads)
-        return
-    farthest_first = np.argsort(-paths.distance[flows], kind="stable")
-    spread(carried, flows, farthest_first, _table(paths.entering), 1, loads)
-    spread(carried, flows, farthest_first, _table(paths.handover), len(flows), carried)
-    spread(carried, flows, farthest_first, _table(paths.crossing), 1, loads)
+    Each AR(1) process runs freely from its first state, and misses its last state. Adding to each bin the miss times
+    that bin's correlation with the last one makes the run an exact draw given both ends.
+    """
+
+    def __init__(self, seeds: _Seeds, bin_seconds: float, bins: int) -> None:
+        self._seeds = seeds
+        self._persistence = persistence(bin_seconds).astype(np.float32)
+        correlations = persistence(bin_seconds)[1:, None] ** np.arange(bins)[::-1]
+        correlations[correlations < 1e-12] = 0  # Subnormal numbers are slow.
+        self._correlations_with_last = correlations.astype(np.float32)
+
+    def add_to(self, block: Floats, rows: Ints, deviations: Floats) -> None:
+        """Add noise to a block (series x bins), from these `rows` of the seeds.
+
+        `deviations` holds each series' standard deviation for each of `MEMORY_SECONDS`.
+        """
+        from netanom.traffic.synthetic.kernels import add_noise
+
+        deviations = deviations.astype(np.float32)
+        shock_sizes = deviations * np.sqrt(1 - self._persistence**2)
+        states = deviations[:, 1:] * self._seeds.first_states[rows]
+        bits = np.empty(block.shape[1], np.uint64)
+        add_noise(block, self._seeds.keys[rows], _normal_table(), self._persistence, shock_sizes, states, bits)
+        misses = deviations[:, 1:] * self._seeds.last_states[rows] - states
+        block += misses @ self._correlations_with_last
 
 
-def _table(matrix: sparse.csr_array | sparse.csc_array) -> tuple[Ints, Ints, Floats]:
-    return matrix.indptr, matrix.indices, matrix.data
+def _add_shares(
+    traffic: Floats, flows: Ints, order: Ints, table: sparse.csr_array | sparse.csc_array, out: Floats, stride: int = 1
+) -> None:
+    """Call the kernel of that name with a sparse table that is compressed by flow."""
+    from netanom.traffic.synthetic.kernels import add_shares
+
+    add_shares(traffic, flows, order, table.indptr, table.indices, table.data, stride, out)
 
 
 @cache
-def _normals() -> Floats:
-    from netanom.traffic.synthetic.kernels import NORMALS
+def _normal_table() -> Floats:
+    """Evenly spaced quantiles of the normal law, scaled to a variance of exactly 1."""
+    from netanom.traffic.synthetic.kernels import NORMAL_TABLE_SIZE
 
     law = NormalDist()
-    quantiles = np.array([law.inv_cdf((step + 0.5) / NORMALS) for step in range(NORMALS)])
+    quantiles = np.array([law.inv_cdf((step + 0.5) / NORMAL_TABLE_SIZE) for step in range(NORMAL_TABLE_SIZE)])
     return (quantiles / quantiles.std()).astype(np.float32)

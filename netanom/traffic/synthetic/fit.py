@@ -1,4 +1,10 @@
-"""Fits the synthetic model to measured traffic by matching moments, one part after another."""
+"""Fits the synthetic model to measured traffic by matching moments: first spikes, then cycles, then noise.
+
+Arrays here are series x bins. The constants were set by hand.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize
@@ -8,144 +14,225 @@ from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS
 from netanom.core.words import counted
 from netanom.traffic.recording import Recording
-from netanom.traffic.synthetic.model import HARMONICS, Model, persistence, waves
+from netanom.traffic.synthetic.model import DAY_SECONDS, IS_DAILY_WAVE, MEMORY_SECONDS, Model, persistence, waves
 from netanom.traffic.synthetic.spikes import split_off_paths, take_out_spikes
 
 COMMON_NOISES = {"flows": 12, "links": 48}
-"""Links need more, because the flows that they share tie them together."""
-_ABSURD = 10
+"""How many noises the series share. Links need more, because the flows that they share tie them together."""
+
+_ABSURD_RATIO = 10
 """A bin whose total is this many times above or below the median is a fault of measurement, or an outage."""
-_TROUGH = 0.2
+
+_LOWEST_TROUGH = 0.2
 """A cycle is not followed below this share of its mean, where its logarithm would run away."""
+
+_RIDGE = 1e-3
+"""The penalty on the waves' weights. It matters only where gaps leave a weight undetermined."""
+
+_LAGS = 12
+_LONGEST_LAG_SECONDS = 12 * 3600
+"""The noise is matched at this many lags, spaced geometrically from one bin up to this time."""
+
+_END_WEIGHT = 3
+"""The change over one bin and the whole variance matter most, so they count this many times as much as other lags."""
+
+
+class _WeekOfCycles(NamedTuple):
+    variance: float
+    """That of all series' cycles together, in (Mbit/s)^2."""
+    cycles: Floats
+
+
+class _Noise(NamedTuple):
+    """The fields of `Model` that describe noise."""
+
+    loadings: Floats
+    own: Floats
+    common: Floats
 
 
 def fit_model(recording: Recording) -> tuple[Model, list[str]]:
-    """The model of a recording's flows or links, and phrases on what the fit had to do without."""
-    routing, bin_seconds = recording.routing, recording.bin_seconds
+    """Fit the model to a recording of flows or of link loads.
+
+    Returns:
+        The model, and phrases on what the fit had to do without.
+    """
+    routing = recording.routing
+    bin_seconds = recording.bin_seconds
     bins, findings = _usable_bins(recording)
-    values, names = np.ascontiguousarray(recording.values[bins].T, dtype=float), routing.flows
+    values = np.ascontiguousarray(recording.values[bins].T, dtype=float)
+    names = routing.flows
     if recording.kind == "links":
         values, flows = split_off_paths(values, routing.matrix, bin_seconds)
         names = (*routing.links, *(routing.flows[flow] for flow in flows))
+
     mean = values.mean(axis=1)
     values /= np.where(mean > 0, mean, 1)[:, None]
     spikes = take_out_spikes(values, bin_seconds)
-    body = values.mean(axis=1)
+    mean_without_spikes = values.mean(axis=1)
 
-    basis = waves(bin_seconds)
-    cycles = _take_out_cycles(values, mean, bins, basis)
-    curves = np.exp(cycles @ basis)
-    level = np.log(np.maximum(body, 1e-12) / curves.mean(axis=1))
-    size = np.exp(level) * np.sqrt((curves**2).mean(axis=1))  # Noise multiplies the cycles.
-    values /= size[:, None]
-    loadings, noise, common = _fit_noise(values, mean * size, bins, bin_seconds, COMMON_NOISES[recording.kind])
-    level -= ((noise**2).sum(axis=1) + loadings**2 @ (common**2).sum(axis=1)) / 2
-    return Model(names, mean, level, cycles, loadings, noise, common, spikes), findings
+    cycles = _take_out_cycles(values, mean, bins, bin_seconds)
+    curves = np.exp(cycles @ waves(bin_seconds))
+    level = np.log(np.maximum(mean_without_spikes, 1e-12) / curves.mean(axis=1))
+
+    # Noise multiplies the cycles, so the residuals are measured against the cycles' root mean square.
+    amplitude = np.exp(level) * np.sqrt((curves**2).mean(axis=1))
+    values /= amplitude[:, None]
+    noise = _fit_noise(values, mean * amplitude, bins, bin_seconds, COMMON_NOISES[recording.kind])
+
+    model = Model(names, mean, level, cycles, noise.loadings, noise.own, noise.common, spikes)
+    # The exponential of a noise with variance v has the mean exp(v / 2).
+    return replace(model, level=level - model.noise_variance / 2), findings
 
 
 def _usable_bins(recording: Recording) -> tuple[Ints, list[str]]:
-    total, bin_seconds, findings = recording.values.sum(axis=1), recording.bin_seconds, []
-    typical = np.median(total[total > 0]) if (total > 0).any() else np.inf
-    bins = np.flatnonzero((total < typical * _ABSURD) & (total > typical / _ABSURD))
-    if len(bins) * bin_seconds < 0.9 * 86400 or len(bins) < 24 or bin_seconds > 86400:
+    """The indices of the bins that are neither missing nor absurd, and phrases on what is lacking."""
+    bin_seconds = recording.bin_seconds
+    totals = recording.values.sum(axis=1)
+    positive = totals[totals > 0]
+    typical = np.median(positive) if len(positive) else np.inf
+    bins = np.flatnonzero((totals < typical * _ABSURD_RATIO) & (totals > typical / _ABSURD_RATIO))
+    if len(bins) * bin_seconds < 0.9 * DAY_SECONDS or len(bins) < 24 or bin_seconds > DAY_SECONDS:
         raise InputError(
             f"The traffic has {len(bins)} usable bins of {bin_seconds:g} s. A synthetic model needs a day of "
             "traffic and 24 bins at least, none longer than a day: give more or finer traffic."
         )
-    if odd := int(np.isfinite(total).sum()) - len(bins):
-        findings.append(f"{counted(odd, 'bin')} with an absurd total left out of the fit")
-    if np.bincount(bins // round(WEEK_SECONDS / bin_seconds)).max() * bin_seconds < 6 * 86400:
+
+    findings = []
+    absurd = int(np.isfinite(totals).sum()) - len(bins)
+    if absurd:
+        findings.append(f"{counted(absurd, 'bin')} with an absurd total left out of the fit")
+    bins_in_fullest_week = np.bincount(bins // round(WEEK_SECONDS / bin_seconds)).max()
+    if bins_in_fullest_week * bin_seconds < 6 * DAY_SECONDS:
         findings.append("no whole week to fit, so the days that are absent follow the average day")
     return bins, findings
 
 
-def _take_out_cycles(values: Floats, mean: Floats, bins: Ints, basis: Floats) -> Floats:
-    """Take each week's own level and cycles out of `values`, and return the cycles of a middling week.
+def _take_out_cycles(values: Floats, mean: Floats, bins: Ints, bin_seconds: float) -> Floats:
+    """Subtract each week's own level and cycles, and return the cycles of a typical week.
 
-    That is the one of median variance among the fullest. An average over weeks would flatten each flow's slow
-    swings, and the spectrum of the links with them. Gaps are filled with the average day.
+    That is the week of median variance among those that are nearly as full as the fullest. An average over weeks would
+    flatten each flow's slow swings, and with them the spectrum of the link loads.
+
+    Args:
+        values: Series x bins, each series over its mean. The residuals replace them.
+        mean: Each series' mean in Mbit/s.
+        bins: The index of each bin in the recording.
+        bin_seconds: The length of a bin.
     """
-    week_of, slot = np.divmod(bins, basis.shape[1])
-    daily = basis[np.repeat(np.array(HARMONICS) % 7 == 0, 2)]
-    average_day = np.maximum(1 + _regress(_relative(values), daily[:, slot]) @ daily, _TROUGH)
-    fullest, candidates = np.bincount(week_of).max(), []
-    for week in np.unique(week_of):
-        here = slice(*np.searchsorted(week_of, [week, week + 1]))
-        level = values[:, here].mean(axis=1, keepdims=True)
-        whole = average_day.copy()
-        whole[:, slot[here]] = _relative(values[:, here]) * whole[:, slot[here]].mean(axis=1, keepdims=True)
-        smooth = 1 + _regress(_relative(whole), basis) @ basis
-        cycles = _regress(np.log(np.maximum(smooth, _TROUGH)), basis)
-        expected = level * _relative(np.exp(cycles @ basis)[:, slot[here]])
-        values[:, here] -= expected
-        if expected.shape[1] >= 0.9 * fullest:
-            candidates.append((mean**2 @ expected.var(axis=1), week, cycles))
-    return sorted(candidates)[(len(candidates) - 1) // 2][2]
+    basis = waves(bin_seconds)
+    week_of_bin, slot_of_bin = np.divmod(bins, basis.shape[1])
+    daily = basis[IS_DAILY_WAVE]
+    daily_weights = _regress(_over_mean(values), daily[:, slot_of_bin])
+    average_day = np.maximum(1 + daily_weights @ daily, _LOWEST_TROUGH)
+
+    most_bins = np.bincount(week_of_bin).max()
+    candidates = []
+    for week in np.unique(week_of_bin):
+        in_week = slice(*np.searchsorted(week_of_bin, [week, week + 1]))
+        slots = slot_of_bin[in_week]
+        measured = values[:, in_week]
+        # The week's gaps are filled with the average day.
+        filled = average_day.copy()
+        filled[:, slots] = _over_mean(measured) * average_day[:, slots].mean(axis=1, keepdims=True)
+        smooth = 1 + _regress(_over_mean(filled), basis) @ basis
+        cycles = _regress(np.log(np.maximum(smooth, _LOWEST_TROUGH)), basis)
+        expected = measured.mean(axis=1, keepdims=True) * _over_mean(np.exp(cycles @ basis)[:, slots])
+        values[:, in_week] -= expected
+        if len(slots) >= 0.9 * most_bins:
+            candidates.append(_WeekOfCycles(mean**2 @ expected.var(axis=1), cycles))
+    candidates.sort(key=lambda candidate: candidate.variance)
+    return candidates[(len(candidates) - 1) // 2].cycles
 
 
-def _relative(values: Floats) -> Floats:
-    """Each row over its mean; 1 for a row of zeros."""
-    level = values.mean(axis=1, keepdims=True)
-    return np.divide(values, level, out=np.ones_like(values), where=level > 0)
+def _over_mean(values: Floats) -> Floats:
+    """Each row divided by its mean. A row of zeros becomes ones."""
+    means = values.mean(axis=1, keepdims=True)
+    return np.divide(values, means, out=np.ones_like(values), where=means > 0)
 
 
 def _regress(values: Floats, regressors: Floats) -> Floats:
-    """Least-squares weights beside a constant, held back a little where gaps leave them open."""
+    """Series x regressors: the weights of a ridge regression with an intercept."""
+    count, bins = regressors.shape
     centred = regressors - regressors.mean(axis=1, keepdims=True)
-    gram = centred @ centred.T + 1e-3 * centred.shape[1] * np.eye(len(centred))
+    gram = centred @ centred.T + _RIDGE * bins * np.eye(count)
     return np.linalg.solve(gram, centred @ values.T).T
 
 
-def _fit_noise(
-    residual: Floats, size: Floats, bins: Ints, bin_seconds: float, count: int
-) -> tuple[Floats, Floats, Floats]:
-    """Loadings, own noise and common noise, such that their exponential varies as the residual does.
+def _fit_noise(residuals: Floats, mbps: Floats, bins: Ints, bin_seconds: float, common_count: int) -> _Noise:
+    """The noise whose exponential has the variance and the variogram of the residuals.
 
-    A log-normal series of mean 1 has covariance c where its logarithm has log(1 + c).
+    A log-normal series of mean 1 has the covariance c where its logarithm has log(1 + c).
+
+    Args:
+        residuals: Series x bins, as shares of each series' size.
+        mbps: Each series' size.
+        bins: The index of each bin in the recording.
+        bin_seconds: The length of a bin.
+        common_count: The most common noises to fit.
     """
-    variance = (residual**2).mean(axis=1)
-    factors = _common_series(residual * size[:, None], count)
-    loadings = residual @ factors.T / len(bins)
-    loadings *= np.sqrt(np.log1p(variance) / np.maximum(variance, 1e-300))[:, None]
+    variances = (residuals**2).mean(axis=1, keepdims=True)
+    common_series = _principal_series(residuals * mbps[:, None], common_count)
+    loadings = residuals @ common_series.T / len(bins)
+    loadings *= np.sqrt(np.log1p(variances) / np.maximum(variances, 1e-300))
 
-    longest = min(12 * 3600 / bin_seconds, len(bins) / 3)
-    lags = np.unique(np.geomspace(1, max(longest, 2), 12).round().astype(int))
-    lags = np.array([lag for lag in lags if np.isin(bins + lag, bins).any()], dtype=int)
-    rise = np.vstack([1 - persistence(bin_seconds) ** lags[:, None], np.ones(len(persistence(1)))])
-    common = _mix(_variogram(factors, bins, lags), rise)
-    covariance = np.maximum(variance[:, None] - _variogram(residual, bins, lags), -0.5)
-    wanted = np.log1p(variance)[:, None] - np.log1p(covariance)
-    noise = _mix(wanted, rise, loadings**2 @ common**2 @ rise.T)
-    return loadings, noise, common
+    longest = min(_LONGEST_LAG_SECONDS / bin_seconds, len(bins) / 3)
+    spaced = np.unique(np.geomspace(1, max(longest, 2), _LAGS).round().astype(int))
+    lags = np.array([lag for lag in spaced if np.isin(bins + lag, bins).any()], dtype=int)
+    unit_variograms = np.vstack([1 - persistence(bin_seconds) ** lags[:, None], np.ones(len(MEMORY_SECONDS))])
+    common = _fit_deviations(_variogram(common_series, bins, lags), unit_variograms)
+
+    covariances = np.maximum(variances - _variogram(residuals, bins, lags), -0.5)
+    log_variograms = np.log1p(variances) - np.log1p(covariances)
+    from_common = loadings**2 @ common**2 @ unit_variograms.T
+    own = _fit_deviations(log_variograms, unit_variograms, from_common)
+    return _Noise(loadings, own, common)
 
 
-def _common_series(residual: Floats, count: int) -> Floats:
-    """The leading principal series of the residuals in Mbit/s, each of variance 1: series x bins."""
-    tall = residual.shape[0] > residual.shape[1]
-    gram = residual.T @ residual if tall else residual @ residual.T
-    power, vectors = linalg.eigh(gram, subset_by_index=[max(len(gram) - count, 0), len(gram) - 1])
-    vectors = vectors[:, power > 1e-12 * max(power[-1], 1e-12)][:, ::-1]
-    series = vectors.T if tall else vectors.T @ residual
-    largest = np.take_along_axis(series, np.abs(series).argmax(axis=1)[:, None], axis=1)
-    return series * np.sign(largest) / np.sqrt((series**2).mean(axis=1, keepdims=True))
+def _principal_series(residuals: Floats, count: int) -> Floats:
+    """The scores of the leading principal components, as up to `count` rows over the bins, each of variance 1."""
+    # The eigenproblem is solved on the shorter side of the matrix.
+    more_series_than_bins = residuals.shape[0] > residuals.shape[1]
+    gram = residuals.T @ residuals if more_series_than_bins else residuals @ residuals.T
+    values, vectors = linalg.eigh(gram, subset_by_index=[max(len(gram) - count, 0), len(gram) - 1])
+    above_rounding = values > 1e-12 * max(values[-1], 1e-12)
+    series = vectors.T[above_rounding][::-1]
+    if not more_series_than_bins:
+        series = series @ residuals
+    peaks = np.take_along_axis(series, np.abs(series).argmax(axis=1, keepdims=True), axis=1)
+    return series * np.sign(peaks) / np.sqrt((series**2).mean(axis=1, keepdims=True))
 
 
 def _variogram(values: Floats, bins: Ints, lags: Ints) -> Floats:
-    """Half the mean squared change over each lag, between bins that are both there; last, the variance."""
+    """Series x (lags + 1): half the mean squared change over each lag, and last the variance, for an infinite lag."""
     columns = []
     for lag in lags:
         earlier = np.flatnonzero(np.isin(bins + lag, bins))
-        change = values[:, np.searchsorted(bins, bins[earlier] + lag)] - values[:, earlier]
-        columns.append(np.einsum("ij,ij->i", change, change) / (2 * len(earlier)))
+        later = np.searchsorted(bins, bins[earlier] + lag)
+        changes = values[:, later] - values[:, earlier]
+        columns.append(np.einsum("ij,ij->i", changes, changes) / (2 * len(earlier)))
     return np.column_stack([*columns, (values**2).mean(axis=1)])
 
 
-def _mix(wanted: Floats, rise: Floats, explained: Floats | float = 0.0) -> Floats:
-    """Standard deviations of the AR(1) processes whose variograms, `rise`, best make up what is not explained."""
-    scales = np.zeros((len(wanted), rise.shape[1]))
-    emphasis = np.r_[3, np.ones(len(rise) - 2), 3]  # The change over one bin and the variance matter most.
-    for row, whole, rest in zip(scales, wanted, wanted - explained, strict=True):
-        if whole[-1] > 1e-18:
-            weight = emphasis / np.maximum(whole, 1e-6 * whole[-1])
-            row[:] = np.sqrt(optimize.nnls(rise * weight[:, None], rest * weight)[0])
-    return scales
+def _fit_deviations(variograms: Floats, unit_variograms: Floats, explained: Floats | float = 0.0) -> Floats:
+    """The standard deviations of the AR(1) processes that best make up each variogram, by relative error.
+
+    Args:
+        variograms: Series x lags, with the variance last.
+        unit_variograms: Lags x processes: the variogram of each process at a variance of 1.
+        explained: The part of `variograms` that other noise accounts for.
+
+    Returns:
+        Series x processes.
+    """
+    lag_weights = np.ones(len(unit_variograms))
+    lag_weights[[0, -1]] = _END_WEIGHT
+    unexplained = variograms - explained
+    deviations = np.zeros((len(variograms), len(MEMORY_SECONDS)))
+    for series, variogram in enumerate(variograms):
+        variance = variogram[-1]
+        if variance > 1e-18:
+            weights = lag_weights / np.maximum(variogram, 1e-6 * variance)
+            process_variances, _ = optimize.nnls(unit_variograms * weights[:, None], unexplained[series] * weights)
+            deviations[series] = np.sqrt(process_variances)
+    return deviations

@@ -1,6 +1,6 @@
-"""Measures how several consecutive weeks of flows drift, from statistics of the traffic alone."""
+"""Measures how consecutive weeks of flows drift, from statistics of the traffic alone. Constants were set by hand."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, optimize
@@ -9,80 +9,121 @@ from netanom.core.arrays import Floats
 from netanom.core.units import WEEK_SECONDS
 from netanom.traffic.recording import Recording
 from netanom.traffic.synthetic.draw import Synthetic
-from netanom.traffic.synthetic.drift import WANDER_DAYS, Drift, Drifting, knot_curves
+from netanom.traffic.synthetic.drift import WANDER_DAYS, Drift, Drifting, HeavyFlow, knot_curves
 from netanom.traffic.synthetic.fit import fit_model
-from netanom.traffic.synthetic.spikes import find_spikes, running_median
+from netanom.traffic.synthetic.model import DAY_SECONDS
+from netanom.traffic.synthetic.spikes import count_rises, find_spikes, running_median
 
 _LAG_DAYS = (1, 2, 3, 4, 7, 14, 21, 28)
-_HEAVY = 0.2
-"""A flow is heavy while it is over twice its usual rate, and over it by this share of the mean link load."""
+"""The lags over which changes of level are matched."""
+
+_LEVELS_PER_DAY = 4
+"""A flow's level is its median over six hours."""
+
+_HEAVY_SHARE = 0.2
+"""A flow is heavy while it is over twice its usual rate, and over that rate by this share of the mean link load."""
+
+_LEAST_HEAVY_HOURS = 2
+
+
+class _Changes(NamedTuple):
+    """Half the mean squared change in the logarithms of three statistics, averaged over flows."""
+
+    levels: Floats
+    """Of a flow's level, over each of `_LAG_DAYS`."""
+    noise: float
+    """Of its median relative step from bin to bin, from one week to the next."""
+    spikes: float
+    """Of its number of spikes, from one week to the next."""
 
 
 def fit_drift(recording: Recording) -> Drift:
-    """The drift of five or more whole weeks of flows with no bin missing.
+    """The drift of five or more whole weeks of flows, with no bin missing.
 
-    Heavy flows are found first and taken out. Each other figure then makes up the difference between a statistic
-    of the measured weeks and the same statistic of synthetic weeks that do not drift.
+    Heavy flows are found first and taken out. Each other figure then makes up the difference between a statistic of
+    the measured weeks and the same statistic of synthetic weeks that do not drift.
     """
-    values, seconds = np.array(recording.values.T, dtype=float), recording.bin_seconds
-    link_load = (recording.routing.matrix @ values.mean(axis=1)).mean()
-    weeks, total = values.shape[1] * seconds / WEEK_SECONDS, values.mean(axis=1).sum()
-    heavy = take_out_heavy_flows(values, link_load, seconds)
+    bin_seconds = recording.bin_seconds
+    flows = np.array(recording.values.T, dtype=float)
+    weeks = flows.shape[1] * bin_seconds / WEEK_SECONDS
+    total = flows.mean(axis=1).sum()
+    link_load = (recording.routing.matrix @ flows.mean(axis=1)).mean()
+    heavy = take_out_heavy_flows(flows, link_load, bin_seconds)
 
-    nothing = Drift([0.0] * len(WANDER_DAYS), 0.0, 0.0, 0.0, [])
-    trace = Drifting(Synthetic(fit_model(recording)[0], recording.routing, seconds), nothing)
-    still = np.vstack([trace.values(week) for week in range(round(weeks))]).T.astype(float)
-    share = values.mean(axis=1) / values.mean(axis=1).sum()
-    levels, noise, spikes = (
-        share @ measured - share @ drawn
-        for measured, drawn in zip(_changes(values, seconds), _changes(still, seconds), strict=True)
+    model, _ = fit_model(recording)
+    no_drift = Drift(wander=[0.0] * len(WANDER_DAYS), noise=0.0, spikes=0.0, heavy_per_week=0.0, heavy=[])
+    trace = Drifting(Synthetic(model, recording.routing, bin_seconds), no_drift)
+    drawn_flows = np.vstack([trace.values(week) for week in range(round(weeks))]).T.astype(float)
+
+    weights = flows.mean(axis=1) / flows.mean(axis=1).sum()
+    measured = _changes(flows, weights, bin_seconds)
+    drawn = _changes(drawn_flows, weights, bin_seconds)
+    unit_variograms = np.array([[_curve_variogram(lag / spacing) for spacing in WANDER_DAYS] for lag in _LAG_DAYS])
+    wander_variances, _ = optimize.nnls(unit_variograms, measured.levels - drawn.levels)
+    return Drift(
+        wander=np.sqrt(wander_variances / (weights @ trace.swing**2)).tolist(),
+        noise=max(measured.noise - drawn.noise, 0) ** 0.5,
+        spikes=max(measured.spikes - drawn.spikes, 0) ** 0.5,
+        heavy_per_week=len(heavy) / weeks * link_load / total,
+        heavy=heavy,
     )
-    unit = [[_curve_variogram(lag / spacing) for spacing in WANDER_DAYS] for lag in _LAG_DAYS]
-    wander = np.sqrt(optimize.nnls(np.array(unit), levels)[0] / (share @ trace.swing**2))
-    drift = replace(nothing, wander=wander.tolist(), noise=max(noise, 0) ** 0.5, spikes=max(spikes, 0) ** 0.5)
-    return replace(drift, heavy_per_week=len(heavy) / weeks * link_load / total, heavy=heavy)
 
 
-def take_out_heavy_flows(values: Floats, link_load: float, bin_seconds: float) -> list[list[float]]:
-    """Set `values` (flows x bins, whole days) to the usual rate wherever a flow is heavy, and return `Drift.heavy`.
+def take_out_heavy_flows(flows: Floats, link_load: float, bin_seconds: float) -> list[HeavyFlow]:
+    """Set each flow to its usual rate wherever it is heavy. The usual rate is the median for the time of day.
 
-    The usual rate is the median for the time of day. Going by the running median leaves out what counts as spikes.
+    Args:
+        flows: Flows x bins over whole days, in Mbit/s. It is changed.
+        link_load: The mean link load in Mbit/s.
+        bin_seconds: The length of a bin.
+
+    Returns:
+        What was taken out, the shortest first.
     """
-    per_day, heavy = round(86400 / bin_seconds), []
-    for flow in values:
-        usual = np.resize(np.median(flow.reshape(-1, per_day), axis=0), len(flow))
-        above = running_median(flow, bin_seconds) - usual > np.maximum(usual, _HEAVY * link_load)
-        for (span,) in ndimage.find_objects(ndimage.label(ndimage.maximum_filter1d(above, per_day // 24 | 1))[0]):
-            excess = np.maximum(flow[span] - usual[span], 0)
-            if (hours := len(excess) * bin_seconds / 3600) >= 2:
-                rough = np.sqrt((np.diff(excess) ** 2).mean() / 2) / excess.mean()
-                heavy.append([hours, excess.mean() / link_load, max(rough, 0.01)])
-                flow[span] = usual[span]
+    bins_per_day = round(DAY_SECONDS / bin_seconds)
+    odd_bins_per_hour = bins_per_day // 48 * 2 + 1
+    heavy = []
+    for flow in flows:
+        usual = np.resize(np.median(flow.reshape(-1, bins_per_day), axis=0), len(flow))
+        # The running median leaves out what counts as spikes.
+        is_heavy = running_median(flow, bin_seconds) - usual > np.maximum(usual, _HEAVY_SHARE * link_load)
+        spells, _ = ndimage.label(ndimage.maximum_filter1d(is_heavy, odd_bins_per_hour))
+        for (spell,) in ndimage.find_objects(spells):
+            excess = np.maximum(flow[spell] - usual[spell], 0)
+            hours = len(excess) * bin_seconds / 3600
+            if hours >= _LEAST_HEAVY_HOURS:
+                roughness = np.sqrt(_variogram(excess, 1)) / excess.mean()
+                heavy.append(HeavyFlow(hours, excess.mean() / link_load, max(roughness, 0.01)))
+                flow[spell] = usual[spell]
     return sorted(heavy)
 
 
-def _changes(values: Floats, bin_seconds: float) -> tuple[Floats, Floats, Floats]:
-    """For each flow, half the mean squared change in the logs of three statistics.
+def _changes(flows: Floats, weights: Floats, bin_seconds: float) -> _Changes:
+    """The changes in flows x bins over whole weeks, averaged with a weight for each flow."""
+    # The logarithm of a flow that is nearly idle would swamp the others.
+    floored = flows + 0.05 * flows.mean(axis=1, keepdims=True) + 1e-9
+    by_level = (len(flows), -1, round(DAY_SECONDS / _LEVELS_PER_DAY / bin_seconds))
+    by_week = (len(flows), -1, round(WEEK_SECONDS / bin_seconds))
 
-    They are its six-hour median, over each of `_LAG_DAYS`; and, from week to week, its relative step from bin to
-    bin and its number of spikes.
-    """
-    floor = 0.05 * values.mean(axis=1, keepdims=True) + 1e-9
-    quarters = np.median(values.reshape(len(values), -1, round(6 * 3600 / bin_seconds)), axis=2)
-    weeks = values.reshape(len(values), -1, round(WEEK_SECONDS / bin_seconds))
-    steps = np.median(np.abs(np.diff(np.log(weeks + floor[..., None]))), axis=2)
-    spiking = np.array([[find_spikes(week, bin_seconds) > 0 for week in flow] for flow in weeks])
-    starts = (spiking[..., 1:] & ~spiking[..., :-1]).sum(axis=2)
-    levels = np.column_stack([_variogram(np.log(quarters + floor), 4 * lag) for lag in _LAG_DAYS])
-    return levels, _variogram(np.log(steps + 1e-3), 1), _variogram(np.log1p(starts), 1)
+    log_levels = np.log(np.median(floored.reshape(by_level), axis=2))
+    steps = np.median(np.abs(np.diff(np.log(floored.reshape(by_week)))), axis=2)
+    spiking = np.array([[find_spikes(week, bin_seconds) > 0 for week in flow] for flow in flows.reshape(by_week)])
+    return _Changes(
+        levels=np.array([weights @ _variogram(log_levels, _LEVELS_PER_DAY * lag) for lag in _LAG_DAYS]),
+        noise=float(weights @ _variogram(np.log(steps + 1e-3), 1)),
+        spikes=float(weights @ _variogram(np.log1p(count_rises(spiking)), 1)),
+    )
 
 
 def _variogram(series: Floats, lag: int) -> Floats:
-    return ((series[:, lag:] - series[:, :-lag]) ** 2).mean(axis=1) / 2
+    """Half the mean squared change over `lag` steps, along the last axis."""
+    return ((series[..., lag:] - series[..., :-lag]) ** 2).mean(axis=-1) / 2
 
 
 def _curve_variogram(lag: float) -> float:
     """Half the mean squared change of a wandering curve of variance 1, over `lag` knots."""
-    here = np.linspace(0, 1, 100, endpoint=False)
-    first, second = knot_curves(here), knot_curves(here + lag)
-    return 1 - sum((first[knot] * second[knot]).mean() for knot in first.keys() & second.keys())
+    positions = np.linspace(0, 1, 100, endpoint=False)
+    earlier = knot_curves(positions)
+    later = knot_curves(positions + lag)
+    correlation = sum((earlier[knot] * later[knot]).mean() for knot in earlier.keys() & later.keys())
+    return 1 - correlation

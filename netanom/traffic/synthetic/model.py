@@ -1,34 +1,54 @@
-"""The synthetic model's parameters.
+"""The parameters of the synthetic model.
 
 Each series, a flow or a link, is
 
-    mean x (exp(level + cycles(t) + common noise(t) + own noise(t)) + spikes(t)),
+    mean x (exp(level + cycles(t) + common noise(t) + own noise(t)) + spikes(t)).
 
-so it is never negative, and everything but `mean` is free of units and can be lent to a flow of another size.
-The cycles repeat every week and the noise forgets within hours, so weeks are exchangeable. `drift` changes that.
+So it is never negative, and everything but `mean` is free of units and can be lent to a flow of another size. The
+cycles repeat every week and the noise forgets within hours, so weeks are exchangeable. `drift` changes that.
 """
 
 import json
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from netanom.core.arrays import Floats
 from netanom.core.units import WEEK_SECONDS
 
+DAY_SECONDS = 86400
+
 HARMONICS = (*range(1, 15), 21, 28)
 """Cycles a week: every period from the week down to half a day, then 8 and 6 hours."""
+
+IS_DAILY_WAVE = np.repeat(np.array(HARMONICS) % 7 == 0, 2)
+"""For each row of `waves`, whether it repeats every day."""
+
 MEMORY_SECONDS = (0, 600, 1800, 5400, 4 * 3600)
-"""Noise is a sum of AR(1) processes. Each one's correlation falls by a factor of e in this time."""
-SPIKE_FIELDS = ("per_week", "seconds", "least", "most", "tail")
+"""Noise is white noise plus four AR(1) processes, whose correlations fall by a factor of e in these times.
+
+They are about a factor of three apart. Noise that lasted for days would give every week new principal components.
+"""
+
+
+class SpikeLaw(NamedTuple):
+    """The spikes of one series. Their sizes follow a bounded Pareto law, in multiples of the series' mean."""
+
+    per_week: float
+    mean_seconds: float
+    smallest: float
+    largest: float
+    tail_index: float
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A row for each series, except in `common`.
+    """The parameters, with a row for each series, except in `common`.
 
-    The series are a network's flows; or its measured links, followed by the flows whose spikes cross them.
+    The series are either a network's flows, or its measured links followed by the flows whose spikes cross them.
     """
 
     names: tuple[str, ...]
@@ -43,33 +63,49 @@ class Model:
     noise: Floats
     """The standard deviation of the series' own noise, for each of `MEMORY_SECONDS`."""
     common: Floats
-    """The same for each common noise."""
+    """The same, with a row for each common noise."""
     spikes: Floats
-    """`SPIKE_FIELDS`: their rate, their mean length, and the bounds and index of their Pareto-distributed size."""
+    """The fields of a `SpikeLaw`."""
+
+    @property
+    def noise_variance(self) -> Floats:
+        """The variance of each series' own and common noise together."""
+        return (self.noise**2).sum(axis=1) + self.loadings**2 @ (self.common**2).sum(axis=1)
 
     def to_json(self, about: str) -> str:
-        """The model as text, a series to a line."""
-        parts = [f'"about": {json.dumps(about)}', f'"names": {json.dumps(self.names)}']
-        for field in fields(self)[1:]:
-            values = np.vectorize(lambda value: float(f"{value:.5g}"))(getattr(self, field.name))
-            text = json.dumps(values.tolist(), separators=(",", ":")).replace("],", "],\n")
-            parts.append(f'"{field.name}": {text}')
-        return "{\n" + ",\n".join(parts) + "\n}\n"
+        """The model as text, to five digits, with a note `about` where it came from."""
+        arrays = {field.name: getattr(self, field.name).tolist() for field in fields(self) if field.name != "names"}
+        return rounded_json({"about": about, "names": self.names, **arrays}, digits=5)
 
     @classmethod
     def read(cls, path: Path) -> "Model":
         """The model that `to_json` wrote."""
         stored = json.loads(path.read_text("utf-8"))
-        return cls(tuple(stored["names"]), *(np.array(stored[field.name]) for field in fields(cls)[1:]))
+        arrays = {field.name: np.array(stored[field.name]) for field in fields(cls) if field.name != "names"}
+        return cls(tuple(stored["names"]), **arrays)
 
 
+def rounded_json(entries: dict[str, object], digits: int) -> str:
+    """JSON with numbers rounded to some significant digits, and a line for each key and each row of a matrix."""
+    rounded = json.loads(json.dumps(entries), parse_float=lambda text: float(f"{float(text):.{digits}g}"))
+    lines = [f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in rounded.items()]
+    return "{\n" + ",\n".join(lines).replace("],[", "],\n[") + "\n}\n"
+
+
+@lru_cache(maxsize=1)
 def waves(bin_seconds: float) -> Floats:
-    """A cosine and a sine for each harmonic, over the bins of a week; zeros where the bins are too long for it."""
-    bins, harmonics = round(WEEK_SECONDS / bin_seconds), np.array(HARMONICS)[:, None]
-    angles = 2 * np.pi * harmonics * np.arange(bins) / bins
-    return (np.stack([np.cos(angles), np.sin(angles)], axis=1) * (2 * harmonics < bins)[:, None]).reshape(-1, bins)
+    """A cosine and then a sine for each of `HARMONICS`, as rows over the bins of a week.
+
+    A wave that is too short for bins of this length is all zeros. The result is shared, so do not change it.
+    """
+    bins = round(WEEK_SECONDS / bin_seconds)
+    harmonics = np.array(HARMONICS)
+    angles = 2 * np.pi * harmonics[:, None] * np.arange(bins) / bins
+    pairs = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    pairs[2 * harmonics >= bins] = 0
+    return pairs.reshape(-1, bins)
 
 
 def persistence(bin_seconds: float) -> Floats:
-    """Each AR(1) process's correlation from one bin to the next."""
-    return np.r_[0.0, np.exp(-bin_seconds / np.array(MEMORY_SECONDS[1:]))]
+    """For each of `MEMORY_SECONDS`, the correlation of that noise from one bin to the next."""
+    return np.concatenate([[0.0], np.exp(-bin_seconds / np.array(MEMORY_SECONDS[1:]))])

@@ -1,4 +1,4 @@
-"""Synthetic traffic where none was measured: means from demands or gravity, the rest from Abilene's flows."""
+"""Synthetic traffic where none was measured: means from demands or gravity, and the rest from Abilene's flows."""
 
 from functools import cache
 from pathlib import Path
@@ -10,15 +10,17 @@ from netanom.core.bundled import bundled
 from netanom.core.errors import InputError, suggest
 from netanom.core.words import simplified
 from netanom.network.demands import Demands
+from netanom.network.ends import OUTSIDE, Ends
 from netanom.network.names import Names
 from netanom.network.routing import Routing, end_nodes
 from netanom.traffic.synthetic.draw import Synthetic
 from netanom.traffic.synthetic.model import Model
 
 MEAN_LINK_LOAD = 250.0
-"""Mbit/s, about Abilene's in 2004. Traffic that has no unit of its own is scaled to this."""
+"""In Mbit/s, about Abilene's in 2004. Traffic that has no unit of its own is scaled to this."""
+
 UTILISATION = 0.5
-"""Such traffic is scaled down further where it would fill more than this share of a link."""
+"""Such traffic is scaled down further where it would fill more than this share of a link. It is a round number."""
 
 
 def bundled_model_file() -> Path:
@@ -32,76 +34,104 @@ def bundled_model() -> Model:
 
 
 def seeded_trace(routing: Routing, bin_seconds: float, demands: Demands | None = None) -> Synthetic:
-    """Weeks around `demands`; else the bundled model, where the nodes are Abilene's; else a gravity model."""
+    """Synthetic weeks for a network without measured traffic.
+
+    Args:
+        routing: The network.
+        bin_seconds: The length of a bin.
+        demands: The flows' means. Without them, Abilene's flows keep the means of the bundled model, and those of any
+            other network follow a gravity model.
+    """
     model = bundled_model()
-    own = _rows_by_name(model, routing)
-    if demands:
+    own_rows = _rows_by_name(model, routing)
+    findings: tuple[str, ...] = ()
+    if demands and demands.in_mbps:
         mean = _demand_means(demands, routing)
-        mean = mean if demands.in_mbps else _scaled(mean, routing)
-        origin = "a static demand matrix" + ("" if demands.in_mbps else " that has no unit, scaled to fit")
-    elif own is not None:
-        mean, origin = model.mean[own], ""
+        findings = ("flow means from a static demand matrix",)
+    elif demands:
+        mean = _scaled_to_fit(_demand_means(demands, routing), routing)
+        findings = ("flow means from a static demand matrix that has no unit, scaled to fit",)
+    elif own_rows is not None:
+        mean = model.mean[own_rows]
     else:
-        mean, origin = _scaled(gravity(routing), routing), "a gravity model"
-    like = _rows_by_size(model, mean) if own is None else own
+        mean = _scaled_to_fit(gravity(routing), routing)
+        findings = ("flow means from a gravity model",)
+
+    like = _rows_by_size(model, mean) if own_rows is None else own_rows
     trace = Synthetic(model, routing, bin_seconds, mean=mean, like=like)
     trace.files = (bundled_model_file(),)
-    trace.findings = (f"flow means from {origin}",) if origin else ()
+    trace.findings = findings
     return trace
 
 
 def gravity(routing: Routing) -> Floats:
-    """Each flow in proportion to the masses of its two ends.
+    """A size for each flow, in proportion to the masses of its two ends.
 
-    A node's mass is the capacity of its links where all are known, else their number. Without a graph, all
-    flows are equal.
+    A node's mass is the capacity of its links where all capacities are known, and otherwise their number. Without a
+    graph, all flows are equal.
     """
-    if (graph := routing.graph) is None:
+    graph = routing.graph
+    if graph is None:
         return np.ones(len(routing.flows))
-    known = all(capacity for _, _, capacity in graph.edges(data="capacity"))
-    degrees = graph.degree(end_nodes(graph), weight="capacity" if known else None)
-    mass = np.array([degree for _, degree in degrees], dtype=float)
-    return np.outer(mass, mass).ravel()
+    all_known = all(capacity for _, _, capacity in graph.edges(data="capacity"))
+    degrees = graph.degree(end_nodes(graph), weight="capacity" if all_known else None)
+    masses = np.array([degree for _, degree in degrees], dtype=float)
+    return np.outer(masses, masses).ravel()
 
 
-def _scaled(mean: Floats, routing: Routing) -> Floats:
-    loads = routing.matrix @ mean
+def _scaled_to_fit(sizes: Floats, routing: Routing) -> Floats:
+    """Flow means in Mbit/s, in the proportions of `sizes`, that meet `MEAN_LINK_LOAD` and `UTILISATION`."""
+    loads = routing.matrix @ sizes
     fullest = np.nan_to_num(loads / routing.capacity).max()
-    return mean / max(loads.mean() / MEAN_LINK_LOAD, fullest / UTILISATION)
+    return sizes / max(loads.mean() / MEAN_LINK_LOAD, fullest / UTILISATION)
 
 
 def _demand_means(demands: Demands, routing: Routing) -> Floats:
+    """Each flow's demand, whichever way the demands spell the nodes."""
     nodes = Names(routing).nodes
-    spelling = {node: nodes.find(node) for a, b, _ in demands for node in (a, b)}
-    if strangers := [node for node, ours in spelling.items() if ours is None]:
-        raise InputError(
-            f'The demands name the node "{strangers[0]}", which network.topology lacks. '
-            f"{suggest(strangers[0], sorted(nodes.names.keys() - {'*'}))}"
-        )
-    mean = np.zeros(len(routing.flows))
-    for a, b, value in demands:
-        if (flow := f"{spelling[a]}>{spelling[b]}") in routing.flow_index:
-            mean[routing.flow_index[flow]] += value
-    if not (routing.matrix @ mean).any():
+
+    @cache
+    def spelt_as_in_topology(node: str) -> str:
+        found = nodes.find(node)
+        if found is None:
+            choices = sorted(nodes.names.keys() - {OUTSIDE})
+            raise InputError(
+                f'The demands name the node "{node}", which network.topology lacks. {suggest(node, choices)}'
+            )
+        return found
+
+    means = np.zeros(len(routing.flows))
+    for source, destination, demand in demands:
+        flow = Ends(spelt_as_in_topology(source), spelt_as_in_topology(destination)).name
+        if flow in routing.flow_index:
+            means[routing.flow_index[flow]] += demand
+    if not (routing.matrix @ means).any():
         raise InputError("The demands put no traffic on any link. Give a demand matrix with values above zero.")
-    return mean
+    return means
 
 
 def _rows_by_name(model: Model, routing: Routing) -> Ints | None:
-    """The model's row for each flow, if the network is the model's own however it is spelt and ordered."""
+    """The model's row for each flow, if the network is the model's own, however it is spelt and ordered."""
     if len(routing.flows) > len(model.names):
         return None
-    rows = {tuple(map(simplified, name.split(">"))): row for row, name in enumerate(model.names)}
-    found = [rows.get(tuple(map(simplified, flow.split(">"))), -1) for flow in routing.flows]
-    return None if -1 in found else np.array(found)
+
+    def key(flow: str) -> tuple[str, ...]:
+        return tuple(simplified(node) for node in Ends.parse(flow) or ())
+
+    row_of = {key(name): row for row, name in enumerate(model.names)}
+    rows = [row_of.get(key(flow)) for flow in routing.flows]
+    if None in rows:
+        return None
+    return np.array(rows)
 
 
 def _rows_by_size(model: Model, mean: Floats) -> Ints:
-    """For each flow, a row of the model at the same rank by size, since small flows are the burstier ones."""
-    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(mean))  # Ties must not follow the nodes.
+    """For each flow, the row of the model that has the same rank by size, since small flows are the burstier ones."""
+    # Flows of equal size are shuffled, so that their behaviour does not follow the order of the nodes.
+    busy = np.random.default_rng(0).permutation(np.flatnonzero(mean))
+    ascending = busy[np.argsort(mean[busy], kind="stable")]
+    quantiles = (np.arange(len(busy)) + 0.5) / len(busy)
+    model_ranks = (quantiles * len(model.mean)).astype(int)
     rows = np.zeros(len(mean), dtype=int)
-    ranks = (np.arange(len(shuffled)) + 0.5) / len(shuffled)
-    rows[shuffled[np.argsort(mean[shuffled], kind="stable")]] = np.argsort(model.mean)[
-        (ranks * len(model.mean)).astype(int)
-    ]
+    rows[ascending] = np.argsort(model.mean)[model_ranks]
     return rows

@@ -1,88 +1,152 @@
-"""Finds the spikes in measured traffic and describes them for the model."""
+"""Finds the spikes in measured traffic, and describes them for the model. The constants here were set by hand."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, sparse
 
-from netanom.core.arrays import Floats, Ints
+from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.units import WEEK_SECONDS
+from netanom.traffic.synthetic.model import SpikeLaw
 
-_WINDOW_SECONDS = 4 * 3600
-_SCORE = 4
+_MEDIAN_SECONDS = 4 * 3600
+"""The width of the running median."""
+
+_SPIKE_DEVIATIONS = 4
 """A spike stands this many robust standard deviations above the running median."""
-_TAILS = np.arange(-3.025, 8, 0.05)
-"""The Pareto indices to choose from. The formula for a moment fails at whole numbers."""
-_FLOWS_A_BIN = 4
-_FLOWS_A_LINK = 4
+
+_FLOW_DEVIATIONS = 8
+"""A flow that explains a spike in link loads must stand out further, since the best of many scores high by chance."""
+
+_TAIL_INDICES = np.arange(-3.025, 8, 0.05)
+"""The Pareto indices to choose from. They avoid whole numbers, at which the formula for a moment fails."""
+
+_MAX_FLOWS_PER_BIN = 4
+"""In one bin of link loads, spikes are moved to this many flows at most."""
+
+_MAX_FLOWS_PER_LINK = 4
+"""A model of link loads keeps the spikes of at most this many flows for each link."""
+
+
+class _Excess(NamedTuple):
+    """A series less its running median."""
+
+    values: Floats
+    deviation: float
+    """The robust standard deviation of the values."""
 
 
 def take_out_spikes(values: Floats, bin_seconds: float) -> Floats:
-    """Cut each series' spikes down to its running median, and describe them so as to keep volume and energy.
+    """Cut each series' spikes down to its running median, and describe them.
 
-    `values` is series x bins, each series of mean 1 or 0. The result has `model.SPIKE_FIELDS` for each.
+    Args:
+        values: Series x bins, each series with a mean of 1 or 0. It is changed.
+        bin_seconds: The length of a bin.
+
+    Returns:
+        For each series, the fields of its `SpikeLaw`.
     """
-    weeks = values.shape[1] * bin_seconds / WEEK_SECONDS
-    spikes = np.tile([0, bin_seconds, 1, 1, 1.0], (len(values), 1))
-    for series, row in zip(values, spikes, strict=True):
-        excess = find_spikes(series, bin_seconds)
-        spiking = excess > 0
-        if not spiking.any():
-            continue
-        sizes = excess[spiking]
-        series[spiking] -= sizes
-        least, most = sizes.min(), sizes.max() * 1.001
-        first, second = (_pareto_moment(power, least, most) for power in (1, 2))
-        best = np.abs(np.log(second / first * sizes.sum() / (sizes @ sizes))).argmin()
-        length = len(sizes) / (spiking[0] + (spiking[1:] & ~spiking[:-1]).sum())
-        row[:] = sizes.sum() / first[best] / length / weeks, length * bin_seconds, least, most, _TAILS[best]
-    return spikes
+    laws = []
+    for series in values:
+        spikes = find_spikes(series, bin_seconds)
+        series -= spikes
+        laws.append(_fit_spike_law(spikes, bin_seconds))
+    return np.array(laws, dtype=float)
 
 
 def find_spikes(series: Floats, bin_seconds: float) -> Floats:
     """How far each bin stands above the running median if it is a spike, and 0 if it is not."""
-    excess, spread = _excess(series, bin_seconds)
-    return np.where(excess > max(_SCORE * spread, 1e-6), excess, 0)
+    excess = _excess(series, bin_seconds)
+    least = max(_SPIKE_DEVIATIONS * excess.deviation, 1e-6)
+    return np.where(excess.values > least, excess.values, 0)
 
 
 def running_median(series: Floats, bin_seconds: float) -> Floats:
-    """The median of the four hours around each bin."""
-    return ndimage.median_filter(series, max(5, round(_WINDOW_SECONDS / bin_seconds) | 1), mode="mirror")
+    """The median of the four hours around each bin, or of five bins if those are longer."""
+    odd_width = round(_MEDIAN_SECONDS / bin_seconds) // 2 * 2 + 1
+    return ndimage.median_filter(series, max(5, odd_width), mode="mirror")
+
+
+def count_rises(flags: Bools) -> Ints:
+    """How often the flags turn from false to true, along the last axis."""
+    return (flags[..., 1:] & ~flags[..., :-1]).sum(axis=-1)
 
 
 def split_off_paths(loads: Floats, matrix: sparse.csc_array, bin_seconds: float) -> tuple[Floats, Ints]:
-    """Move the spikes of `loads` (links x bins) to the flows that explain them, so that they stay on whole paths.
+    """Move the spikes in link loads to the flows that explain them, so that synthetic spikes cross whole paths.
 
-    Returns the loads that remain with a row for each such flow below them, and the indices of those flows.
+    Args:
+        loads: Links x bins, in Mbit/s.
+        matrix: The routing matrix, links x flows.
+        bin_seconds: The length of a bin.
+
+    Returns:
+        The loads that remain, with the spikes of each such flow in a row below them; and the indices of those flows.
     """
-    excess, spread = map(np.array, zip(*(_excess(link, bin_seconds) for link in loads), strict=True))
-    spread = np.maximum(spread, 0.05 * spread.mean()) + 1e-9 * loads.mean()
-    weighted = (matrix.T @ sparse.diags_array(spread**-2.0)).tocsr()
-    norm = np.sqrt(matrix.T.power(2) @ spread**-2.0) + 1e-300
-    rest, found = loads.copy(), []
-    for at in np.flatnonzero((excess > _SCORE * spread[:, None]).any(axis=0)):
-        for _ in range(_FLOWS_A_BIN):
-            score = weighted @ excess[:, at] / norm
-            if score[flow := score.argmax()] < 2 * _SCORE:  # The best of many flows scores high by chance.
+    flow_spikes = _spikes_of_flows(loads, matrix, bin_seconds)
+    energy = flow_spikes.power(2).sum(axis=1)
+    count = min(_MAX_FLOWS_PER_LINK * len(loads), np.count_nonzero(energy))
+    flows = np.sort(np.argsort(-energy, kind="stable")[:count])
+    spikes = flow_spikes[flows].toarray()
+    remaining = np.maximum(loads - matrix[:, flows] @ spikes, 0)
+    return np.vstack([remaining, spikes]), flows
+
+
+def _spikes_of_flows(loads: Floats, matrix: sparse.csc_array, bin_seconds: float) -> sparse.csr_array:
+    """Flows x bins, by matching pursuit: in each bin with a spike, the flow that fits best is taken out, and so on."""
+    excesses = [_excess(link, bin_seconds) for link in loads]
+    unexplained = np.array([excess.values for excess in excesses])
+    deviations = np.array([excess.deviation for excess in excesses])
+    # Links are weighted by their inverse variances, so none may count as perfectly quiet.
+    deviations = np.maximum(deviations, 0.05 * deviations.mean()) + 1e-9 * loads.mean()
+    weighted_paths = (matrix.T @ sparse.diags_array(deviations**-2.0)).tocsr()
+    norms = np.sqrt(matrix.T.power(2) @ deviations**-2.0) + 1e-300
+
+    remaining = loads.copy()
+    spikes = sparse.dok_array((matrix.shape[1], loads.shape[1]))
+    has_spike = (unexplained > _SPIKE_DEVIATIONS * deviations[:, None]).any(axis=0)
+    for t in np.flatnonzero(has_spike):
+        for _ in range(_MAX_FLOWS_PER_BIN):
+            scores = weighted_paths @ unexplained[:, t] / norms
+            flow = scores.argmax()
+            if scores[flow] < _FLOW_DEVIATIONS:
                 break
-            path = slice(*matrix.indptr[flow : flow + 2])
-            links, shares = matrix.indices[path], matrix.data[path]
-            size = min(score[flow] / norm[flow], (rest[links, at] / shares).min())
-            excess[links, at] -= size * shares
-            rest[links, at] -= size * shares
-            found.append((size, flow, at))
-    sizes, flows, bins = np.reshape(found, (-1, 3)).T
-    moved = sparse.csr_array((sizes, (flows.astype(int), bins.astype(int))), (matrix.shape[1], loads.shape[1]))
-    energy = moved.power(2).sum(axis=1)
-    kept = np.sort(np.argsort(-energy, kind="stable")[: min(_FLOWS_A_LINK * len(loads), (energy > 0).sum())])
-    series = moved[kept].toarray()
-    return np.vstack([np.maximum(loads - matrix[:, kept] @ series, 0), series]), kept
+            path = slice(matrix.indptr[flow], matrix.indptr[flow + 1])
+            links = matrix.indices[path]
+            shares = matrix.data[path]
+            size = min(scores[flow] / norms[flow], (remaining[links, t] / shares).min())
+            unexplained[links, t] -= size * shares
+            remaining[links, t] -= size * shares
+            spikes[flow, t] += size
+    return spikes.tocsr()
 
 
-def _excess(series: Floats, bin_seconds: float) -> tuple[Floats, float]:
-    """A series less its running median, and the robust standard deviation of that."""
-    excess = series - running_median(series, bin_seconds)
-    return excess, float(np.quantile(np.abs(excess), 0.683))
+def _excess(series: Floats, bin_seconds: float) -> _Excess:
+    values = series - running_median(series, bin_seconds)
+    # Of a normal law, 68.3% lies within one standard deviation.
+    return _Excess(values, float(np.quantile(np.abs(values), 0.683)))
 
 
-def _pareto_moment(power: int, least: float, most: float) -> Floats:
-    ratio = most / least
-    return least**power * _TAILS / (_TAILS - power) * (1 - ratio ** (power - _TAILS)) / (1 - ratio**-_TAILS)
+def _fit_spike_law(spikes: Floats, bin_seconds: float) -> SpikeLaw:
+    """The law whose spikes have the same sum and about the same sum of squares as those of `find_spikes`."""
+    spiking = spikes > 0
+    if not spiking.any():
+        return SpikeLaw(per_week=0, mean_seconds=bin_seconds, smallest=1, largest=1, tail_index=1)
+    sizes = spikes[spiking]
+    smallest = sizes.min()
+    largest = sizes.max() * 1.001  # The bounds must differ.
+    means = _pareto_moment(1, smallest, largest)
+    mean_squares = _pareto_moment(2, smallest, largest)
+    best = np.abs(np.log(mean_squares / means * sizes.sum() / (sizes @ sizes))).argmin()
+
+    mean_bins = len(sizes) / float(spiking[0] + count_rises(spiking))
+    weeks = len(spikes) * bin_seconds / WEEK_SECONDS
+    per_week = sizes.sum() / means[best] / mean_bins / weeks
+    return SpikeLaw(per_week, mean_bins * bin_seconds, smallest, largest, _TAIL_INDICES[best])
+
+
+def _pareto_moment(power: int, smallest: float, largest: float) -> Floats:
+    """A moment of the bounded Pareto law, for each of `_TAIL_INDICES`."""
+    index = _TAIL_INDICES
+    ratio = largest / smallest
+    return smallest**power * index / (index - power) * (1 - ratio ** (power - index)) / (1 - ratio**-index)
