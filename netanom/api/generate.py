@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from netanom.core.arguments import checked
 from netanom.core.errors import InputError
 from netanom.core.section import Section
 from netanom.experiment.scenario.sweep import validate, with_values
@@ -22,11 +23,12 @@ from netanom.traffic.writing import Series, suffix_of, write_series
 
 MAX_FLOW_VALUES = 25_000_000
 """The most that bins x flows may come to in a week, about 110 nodes at five minutes. Past it come link loads."""
+
 START = datetime(2004, 3, 1)
 """The Monday on which the bundled model's weeks began, and the date for traffic that has none."""
 
 
-class _Inputs(Section):
+class _Settings(Section):
     weeks: Annotated[int, Field(ge=1, le=10_000)]
     seed: Annotated[int, Field(ge=0)]
     network: NetworkOptions
@@ -34,13 +36,13 @@ class _Inputs(Section):
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    """Weeks that are checked and ready to draw."""
+class PreparedWeeks:
+    """Synthetic weeks whose settings have been checked, and which are drawn only when they are asked for."""
 
     series: Series
     bin_seconds: float
     files: tuple[Path, ...]
-    """Those that were read."""
+    """The files that were read, which the output must not replace."""
     notes: tuple[str, ...]
 
     def write(self, path: Path | str, force: bool = False) -> None:
@@ -56,6 +58,7 @@ class Plan:
         remember_written(path)
 
 
+@checked
 def generate(
     topology: Any = None,
     weeks: int = 2,
@@ -69,60 +72,78 @@ def generate(
     out: Path | str | None = None,
     force: bool = False,
 ) -> pd.DataFrame:
-    """Synthetic traffic in Mbit/s: a row for each bin, by time, and a column for each flow, or link with `links`.
+    """Draw synthetic traffic: the weeks that a scenario with the same seed sees.
 
-    These are the weeks that a scenario with the same seed sees. `topology` is a bundled name, a file or a
-    networkx graph. The model is fitted to `files`, whose `unit` and `bin` may need stating; without any, it is
-    the bundled one, around the topology's static demands or a gravity model. `overrides` sets keys of
-    `[network]` and `[traffic]`, such as `{"traffic.drift": True}`. With `out`, the weeks are also written to that
-    file; it takes `force` to replace one that netanom did not write.
+    Args:
+        topology: A bundled name, a file or a networkx graph. The default is Abilene.
+        weeks: How many weeks to draw.
+        files: Measured traffic to fit the model to, or a static demand matrix. Without any, the bundled model is used,
+            around the topology's static demands or a gravity model.
+        unit: The unit of `files`, such as "kbit/s", if they do not state it.
+        bin: The length of a bin, such as "15min". The default is that of `files`, or else five minutes.
+        links: Whether to give link loads in place of flows.
+        seed: Another seed gives other weeks.
+        overrides: Keys of a scenario's `[network]` and `[traffic]`, such as `{"traffic.drift": True}`.
+        out: A file to write the weeks to as well.
+        force: Whether `out` may replace a file that netanom did not write.
+
+    Returns:
+        Mbit/s, with a row for each bin, indexed by time, and a column for each flow or link.
 
     >>> traffic = generate("geant", weeks=1, bin="15min")
     >>> traffic.shape, traffic.columns[1]
     ((672, 529), '1>2')
     """
     if out is not None:
-        suffix_of(Path(out))
-    ready = plan(topology, weeks, files=files, unit=unit, bin=bin, links=links, seed=seed, overrides=overrides)
+        suffix_of(Path(out))  # Refuse an unknown format before any slow fit.
+    prepared = prepare_weeks(
+        topology, weeks, files=files, unit=unit, bin=bin, links=links, seed=seed, overrides=overrides
+    )
     if out is not None:
-        ready.write(out, force)
-    series = ready.series
-    frame = pd.DataFrame(np.concatenate(list(series), dtype=float), series.times, list(series.names), copy=False)
-    frame.attrs = {"kind": series.kind, "notes": ready.notes}
+        prepared.write(out, force)
+    series = prepared.series
+    values = np.concatenate(list(series), dtype=float)
+    frame = pd.DataFrame(values, series.times, list(series.names), copy=False)
+    frame.attrs = {"kind": series.kind, "notes": prepared.notes}
     return frame
 
 
-def plan(
+def prepare_weeks(
     topology: Any,
     weeks: int,
     *,
-    files: Any = None,
-    unit: str | None = None,
-    bin: str | None = None,
-    links: bool = False,
-    seed: int = 0,
-    overrides: Mapping[str, Any] | None = None,
-) -> Plan:
-    """All of `generate` but the drawing, for weeks that go straight to a file."""
+    files: Any,
+    unit: str | None,
+    bin: str | None,
+    links: bool,
+    seed: int,
+    overrides: Mapping[str, Any] | None,
+) -> PreparedWeeks:
+    """All of `generate` but the drawing, for weeks that go straight to a file. The arguments are as there."""
     given = {"network.topology": topology, "traffic.files": files, "traffic.unit": unit, "traffic.bin": bin}
-    values = {key: value for key, value in given.items() if value is not None} | dict(overrides or {})
+    values = {key: value for key, value in given.items() if value is not None}
+    values.update(overrides or {})
     scenario = {"weeks": weeks, "seed": seed, "network": {}, "traffic": {"source": "synthetic"}}
-    inputs = validate(with_values(scenario, values), _Inputs)
-    routing = load_routing(inputs.network)
-    trace = open_synthetic(inputs.traffic, routing).redrawn(inputs.seed, 0)
+    settings = validate(with_values(scenario, values), _Settings)
+    routing = load_routing(settings.network)
+    trace = open_synthetic(settings.traffic, routing).redrawn(settings.seed, repeat=0)
+
     notes = trace.notes
-    if not links and trace.kind == "flows" and trace.bins_per_week * len(routing.flows) > MAX_FLOW_VALUES:
-        notes.append(f"A week of {len(routing.flows):,} flows is too large for a table, so these are link loads.")
-        links = True
-    bins = inputs.weeks * trace.bins_per_week
     as_links = links or trace.kind == "links"
+    if not as_links and trace.bins_per_week * len(routing.flows) > MAX_FLOW_VALUES:
+        notes.append(f"A week of {len(routing.flows):,} flows is too large for a table, so these are link loads.")
+        as_links = True
+
     names = trace.routing.links if as_links else trace.routing.flows
+    bins = settings.weeks * trace.bins_per_week
     if 8 * bins * len(names) > MAX_BYTES:
         raise InputError(
-            f"{inputs.weeks:,} weeks of {len(names):,} columns are over the limit of {MAX_BYTES >> 30} GiB a table. "
+            f"{settings.weeks:,} weeks of {len(names):,} columns are over the limit of {MAX_BYTES >> 30} GiB a table. "
             "Ask for fewer weeks. A scenario draws any number of them as it runs, with no file."
         )
     times = pd.date_range(trace.start or START, periods=bins, freq=pd.Timedelta(seconds=trace.bin_seconds), name="time")
-    week = (lambda index: trace.week(index).loads) if as_links else trace.values
-    series = Series("links" if as_links else "flows", names, times, inputs.weeks, week)
-    return Plan(series, trace.bin_seconds, (*routing.files, *trace.files), tuple(notes))
+    if as_links:
+        series = Series("links", names, times, settings.weeks, lambda index: trace.week(index).loads)
+    else:
+        series = Series("flows", names, times, settings.weeks, trace.values)
+    return PreparedWeeks(series, trace.bin_seconds, (*routing.files, *trace.files), tuple(notes))

@@ -29,18 +29,19 @@ def command(
     overrides: Overrides = None,
 ) -> None:
     """Write weeks of synthetic traffic, in Mbit/s."""
-    from netanom.api.generate import plan
+    from netanom.api.generate import prepare_weeks
     from netanom.experiment.scenario.sweep import parse_overrides
     from netanom.traffic.writing import BARE_SUFFIXES, UNIT, suffix_of
 
-    suffix, values = suffix_of(out), parse_overrides(overrides or [])
+    suffix = suffix_of(out)
+    values = parse_overrides(overrides or [])
     if drift:
         values["traffic.drift"] = True
-    ready = plan(topology, weeks, files=files, unit=unit, bin=bin, links=links, seed=seed, overrides=values)
-    for sentence in ready.notes:
+    prepared = prepare_weeks(topology, weeks, files=files, unit=unit, bin=bin, links=links, seed=seed, overrides=values)
+    for sentence in prepared.notes:
         note(sentence)
-    ready.write(out, force)
-    series = ready.series
+    prepared.write(out, force)
+    series = prepared.series
     note(f"Wrote {out}: {len(series.times):,} bins of {len(series.names):,} {series.kind}, in {UNIT}.")
     if suffix in BARE_SUFFIXES:
-        note(f"It holds the values alone. Read it with --unit {UNIT} --bin {ready.bin_seconds:g}s.")
+        note(f"It holds the values alone. Read it with --unit {UNIT} --bin {prepared.bin_seconds:g}s.")

@@ -52,7 +52,7 @@ def suffix_of(path: Path) -> str:
 
 
 def write_series(series: Series, path: Path) -> None:
-    """Write the file whole or not at all, in the format of its suffix. Memory does not grow with the number of weeks."""
+    """Write the file whole or not at all, in the format of its suffix. Only one week is held at a time."""
     write = _WRITERS[suffix_of(path).removesuffix(".gz")]
     with writing(path) as file:
         write(series, file)

@@ -6,7 +6,7 @@ from scipy import special
 from netanom.core.arrays import Floats
 
 MAX_EXCESS = 0.4
-"""Q is trusted up to this share above Pearson's quantile. Chosen so that it is unchanged on Abilene's measured weeks."""
+"""Q is trusted up to this share above Pearson's quantile. It was chosen to cover Abilene's measured weeks."""
 
 
 def power_sums(covariance: Floats) -> Floats:

@@ -45,17 +45,6 @@ class Block(NamedTuple):
     """Series x bins, in Mbit/s."""
 
 
-class _Seeds(NamedTuple):
-    """What a week's noise follows from, with a row for each series and then for each common noise."""
-
-    keys: Ints
-    """Those of the random streams."""
-    first_states: Floats
-    """The AR(1) processes just before the week, in standard deviations."""
-    last_states: Floats
-    """The same in its last bin. They are the next week's `first_states`."""
-
-
 class Synthetic(Trace):
     """Endless weeks of a model. Each week depends on the seed, the repeat and its index alone.
 
@@ -133,26 +122,33 @@ class Synthetic(Trace):
 
     def _draw(self, index: int, parameters_of: Callable[[Ints], Parameters], extra_curves: Floats) -> Iterator[Block]:
         """Work out the formula in `model`, in single precision."""
-        from netanom.traffic.synthetic.kernels import add_spikes
+        from netanom.traffic.synthetic.kernels import add_noise, add_spikes
 
         bins = self.bins_per_week
         keys, first_states = self._keys_and_states(index)
         _, last_states = self._keys_and_states(index + 1)
-        noise = _Noise(_Seeds(keys, first_states, last_states), self.bin_seconds, bins)
+        correlations = persistence(self.bin_seconds)[1:, None] ** np.arange(bins)[::-1]
+        correlations = np.where(correlations < 1e-12, 0, correlations).astype(np.float32)  # Subnormal numbers are slow.
+        room = np.empty(bins, np.uint64)
+
+        def add_noise_of(rows: Ints, deviations: Floats, block: Floats) -> None:
+            states = (first_states[rows], last_states[rows])
+            add_noise(block, keys[rows], deviations.astype(np.float32), *states, correlations, _normal_table(), room)
 
         common = np.zeros((len(self.model.common), bins), np.float32)
-        noise.add_to(common, np.arange(len(self.mean), len(keys)), self.model.common)
+        add_noise_of(np.arange(len(self.mean), len(keys)), self.model.common, common)
         curves = np.vstack([np.ones(bins), waves(self.bin_seconds), common, extra_curves], dtype=np.float32)
         for series in self._series_in_blocks():
             parameters = parameters_of(series)
             values = parameters.weights.astype(np.float32) @ curves
-            noise.add_to(values, series, parameters.noise)
+            add_noise_of(series, parameters.noise, values)
             np.exp(values, out=values)
             add_spikes(values, keys[series], parameters.spikes, float(self.bin_seconds))
             values *= self.mean[series, None].astype(np.float32)
             yield Block(series, values)
 
     def _keys_and_states(self, index: int) -> tuple[Ints, Floats]:
+        """For each series and then each common noise: its stream's key, and its AR(1) states as the week begins."""
         rng = generator(self.seed, "traffic", self.repeat, index)
         count = len(self.mean) + len(self.model.common)
         keys = rng.integers(2**64, size=count, dtype=np.uint64)
@@ -184,36 +180,6 @@ class Synthetic(Trace):
             _add_shares(traffic, flows, longest_first, forwarding.handover, traffic, stride=len(flows))
             _add_shares(traffic, flows, longest_first, forwarding.crossing, loads)
         return Week(np.ascontiguousarray(loads.T), deviation, flow_means)
-
-
-class _Noise:
-    """The noise of one week, which joins up with that of the weeks beside it although each week is drawn alone.
-
-    Each AR(1) process runs freely from its first state, and misses its last state. Adding to each bin the miss times
-    that bin's correlation with the last one makes the run an exact draw given both ends.
-    """
-
-    def __init__(self, seeds: _Seeds, bin_seconds: float, bins: int) -> None:
-        self._seeds = seeds
-        self._persistence = persistence(bin_seconds).astype(np.float32)
-        correlations = persistence(bin_seconds)[1:, None] ** np.arange(bins)[::-1]
-        correlations[correlations < 1e-12] = 0  # Subnormal numbers are slow.
-        self._correlations_with_last = correlations.astype(np.float32)
-
-    def add_to(self, block: Floats, rows: Ints, deviations: Floats) -> None:
-        """Add noise to a block (series x bins), from these `rows` of the seeds.
-
-        `deviations` holds each series' standard deviation for each of `MEMORY_SECONDS`.
-        """
-        from netanom.traffic.synthetic.kernels import add_noise
-
-        deviations = deviations.astype(np.float32)
-        shock_sizes = deviations * np.sqrt(1 - self._persistence**2)
-        states = deviations[:, 1:] * self._seeds.first_states[rows]
-        bits = np.empty(block.shape[1], np.uint64)
-        add_noise(block, self._seeds.keys[rows], _normal_table(), self._persistence, shock_sizes, states, bits)
-        misses = deviations[:, 1:] * self._seeds.last_states[rows] - states
-        block += misses @ self._correlations_with_last
 
 
 def _add_shares(

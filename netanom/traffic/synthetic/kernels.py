@@ -34,36 +34,69 @@ def _uniform(key: np.uint64, position: int) -> float:
 
 @kernel
 def add_noise(
-    block: Floats, keys: Ints, normals: Floats, persistence: Floats, shock_sizes: Floats, states: Floats, bits: Ints
+    block: Floats,
+    keys: Ints,
+    deviations: Floats,
+    first_states: Floats,
+    last_states: Floats,
+    correlations: Floats,
+    normals: Floats,
+    bits: Ints,
 ) -> None:
     """Add white noise and four AR(1) processes to each series. They are spelt out so that they stay in registers.
+
+    Each process runs freely from its first state, and misses its last state. Adding to each bin the miss times that
+    bin's correlation with the last one makes the run an exact draw given both ends. So the noise joins up from week to
+    week, although each week is drawn alone.
 
     Args:
         block: Series x bins.
         keys: Each series' key.
+        deviations: Series x 5: the standard deviations of the white noise and of the processes.
+        first_states: Series x 4: the processes just before the first bin, in standard deviations.
+        last_states: The same in the last bin.
+        correlations: 4 x bins: each process's correlation between that bin and the last.
         normals: The table of normal quantiles.
-        persistence: For the white noise and each process, the share of its state that it keeps from bin to bin.
-        shock_sizes: Series x 5: the standard deviation of what each of those gains in a bin.
-        states: Series x 4: the processes before the first bin. They are replaced by those in the last bin.
         bits: Room for a random number for each bin.
     """
-    _, kept_1, kept_2, kept_3, kept_4 = persistence
+    bins = block.shape[1]
+    one = np.float32(1)
+    kept_1, kept_2, kept_3, kept_4 = correlations[:, -2]
     for row in range(len(block)):
-        for t in range(len(bits)):
-            bits[t] = _random_bits(keys[row], t)
-        white, size_1, size_2, size_3, size_4 = shock_sizes[row]
-        state_1, state_2, state_3, state_4 = states[row]
-        for t in range(len(bits)):
+        values = block[row]
+        key = keys[row]
+        for t in range(bins):
+            bits[t] = _random_bits(key, t)
+
+        deviation = deviations[row]
+        white = deviation[0]
+        shock_1 = deviation[1] * np.sqrt(one - kept_1 * kept_1)
+        shock_2 = deviation[2] * np.sqrt(one - kept_2 * kept_2)
+        shock_3 = deviation[3] * np.sqrt(one - kept_3 * kept_3)
+        shock_4 = deviation[4] * np.sqrt(one - kept_4 * kept_4)
+        state_1 = deviation[1] * first_states[row, 0]
+        state_2 = deviation[2] * first_states[row, 1]
+        state_3 = deviation[3] * first_states[row, 2]
+        state_4 = deviation[4] * first_states[row, 3]
+        for t in range(bins):
             draw = bits[t]
-            state_1 = kept_1 * state_1 + size_1 * normals[draw & _INDEX_MASK]
-            state_2 = kept_2 * state_2 + size_2 * normals[(draw >> 12) & _INDEX_MASK]
-            state_3 = kept_3 * state_3 + size_3 * normals[(draw >> 24) & _INDEX_MASK]
-            state_4 = kept_4 * state_4 + size_4 * normals[(draw >> 36) & _INDEX_MASK]
-            block[row, t] += white * normals[draw >> 52] + state_1 + state_2 + state_3 + state_4
-        states[row, 0] = state_1
-        states[row, 1] = state_2
-        states[row, 2] = state_3
-        states[row, 3] = state_4
+            state_1 = kept_1 * state_1 + shock_1 * normals[draw & _INDEX_MASK]
+            state_2 = kept_2 * state_2 + shock_2 * normals[(draw >> 12) & _INDEX_MASK]
+            state_3 = kept_3 * state_3 + shock_3 * normals[(draw >> 24) & _INDEX_MASK]
+            state_4 = kept_4 * state_4 + shock_4 * normals[(draw >> 36) & _INDEX_MASK]
+            values[t] += white * normals[draw >> 52] + state_1 + state_2 + state_3 + state_4
+
+        miss_1 = deviation[1] * last_states[row, 0] - state_1
+        miss_2 = deviation[2] * last_states[row, 1] - state_2
+        miss_3 = deviation[3] * last_states[row, 2] - state_3
+        miss_4 = deviation[4] * last_states[row, 3] - state_4
+        for t in range(bins):
+            values[t] += (
+                miss_1 * correlations[0, t]
+                + miss_2 * correlations[1, t]
+                + miss_3 * correlations[2, t]
+                + miss_4 * correlations[3, t]
+            )
 
 
 @kernel

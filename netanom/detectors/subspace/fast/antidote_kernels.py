@@ -5,7 +5,7 @@ The search takes the same turns as one that sorts for every median, and saves ti
 1. A median is found by counting the values below a guess. The median at the last angle is so good a guess that two or
    three counts usually do. Projections are rounded to 64-bit integers, because only then do these loops vectorise.
 2. One more count shows whether an angle can beat the best MAD so far. Only then is its own MAD worked out.
-3. On a narrow arc, most bins stay clear of the median and of the MAD at every angle. They are counted once and left out.
+3. On a narrow arc, most bins stay clear of the median and of the MAD at every angle. They are only counted once.
 """
 
 from typing import NamedTuple
@@ -82,10 +82,7 @@ def widest_direction(rows: Floats, axes: Ints, angles: int, halvings: int) -> Fl
                 across[i] = (rows[axis, i] - cosine * along[i]) * inverse_sine
             # About this far apart lie neighbouring projections near their median.
             gap = 1 + 3.5 * spread.mad / len(along)
-            if arc < _NARROW_ARC:
-                plane = _without_clear_bins(along, across, arc, spread)
-            else:
-                plane = Plane(along, across, 0, 0)
+            plane = _without_clear_bins(along, across, arc, spread)
             angle, spread = _best_angle(plane, arc, angles // 2, spread, gap)
             if angle != 0:
                 keep = np.cos(angle)
@@ -109,7 +106,7 @@ def spread_of(projections: Floats) -> Spread:
 
 @kernel
 def _best_angle(plane: Plane, arc: float, steps: int, present: Spread, gap: float) -> tuple[float, Spread]:
-    """The angle with the largest MAD, of `steps` on either side of the present direction up to `arc`, and its spread."""
+    """The angle with the largest MAD, of `steps` on either side up to `arc`, and the spread at that angle."""
     values = np.empty(len(plane.along), np.int64)
     best_angle = 0.0
     best = present
@@ -148,6 +145,8 @@ def _without_clear_bins(along: Floats, across: Floats, arc: float, present: Spre
     a deviation moves by its reach and the slack, and the MAD by about twice the slack. Four counts prove both bounds:
     fewer than half of the bins can get past either end of either. Where they do not, every bin is kept.
     """
+    if arc > _NARROW_ARC:
+        return Plane(along, across, 0, 0)
     bins = len(along)
     sine = np.sin(arc)
     shrinkage = 1 - np.cos(arc)

@@ -49,9 +49,8 @@ def _eigenvalue(values: Floats, a: Floats, b: Floats, s: float, k: int) -> float
     """The eigenvalue of rank k, where the largest has rank 0."""
     # The update has one positive and one negative eigenvalue, so it moves none past its neighbours in `values`.
     low = values[k + 1]
-    if k > 0:
-        high = values[k - 1]
-    else:
+    high = values[k - 1]
+    if k == 0:
         high = values[0] + s * _dot(a, a) + 2 * np.sqrt(_dot(a, a) * _dot(b, b))
     for _ in range(_MAX_BISECTIONS):
         x = (low + high) / 2
