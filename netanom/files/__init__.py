@@ -1,1 +1,1 @@
-"""Files as such, whatever they hold: tables, archives, downloads and output."""
+"""Reading and writing files of any content: text, tables, arrays, XML, archives and downloads."""

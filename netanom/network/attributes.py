@@ -1,4 +1,4 @@
-"""The names, weights and capacities of nodes and edges, from whatever a file calls them."""
+"""The names, positions, weights and capacities of nodes and links, from whatever a file calls them."""
 
 import math
 import re
@@ -13,16 +13,7 @@ import networkx as nx
 from netanom.core.errors import InputError
 from netanom.core.units import mbps_per_unit
 from netanom.core.words import simplified
-
-_WEIGHT_SPAN = 1e9
-"""Past this ratio of weights, rounding would decide which paths are equal."""
-
-ANGLE = "\u203a"
-"""Stands for `>` in a node's name, since `>` parts the two ends in the names of links and flows."""
-
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-"""What a terminal would obey rather than show."""
-_DOWN = re.compile(r"\s*((admin\w*|lowerlayer)[ _-]?)?(down|shut(down)?|disabled)(\(\d\))?\s*", re.I)
+from netanom.network.ends import OUTSIDE
 
 ALIASES = {
     "weight": ("weight", "igpweight", "igpmetric", "ospfweight", "ospfcost", "ospf", "igp", "metric", "cost"),
@@ -34,76 +25,108 @@ ALIASES = {
 }
 """What files call each attribute, best first, in lower-case letters alone."""
 
+ANGLE = "\u203a"
+"""Stands for `>` in a node's name, since `>` separates the two ends in the names of links and flows."""
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Such as "down", "admin-down", "lowerLayerDown(7)" and "shutdown".
+_DOWN = re.compile(r"\s*((admin\w*|lowerlayer)[ _-]?)?(down|shut(down)?|disabled)(\(\d\))?\s*", re.IGNORECASE)
+# Ids that a program made up: "7", "n7", or yEd's "n2::n7" for a node inside a group.
+_GENERATED_ID = re.compile(r"n?\d+(::?n\d+)*")
+# Such as "10G" or "2.5 Gbit/s", and not "1e9".
+_NUMBER_WITH_UNIT = re.compile(r"\s*[\d.]+\s*[a-df-z][a-z/ ]*", re.IGNORECASE)
+
 
 def clean_name(text: object) -> str:
-    r"""A name on one line, without control characters.
+    r"""Return a name on one line, without control characters.
 
     >>> clean_name(" New\nYork\x1b") == "New York\ufffd"
     True
     """
-    return _CONTROL.sub("\ufffd", " ".join(unicodedata.normalize("NFC", str(text)).split()))
+    words = unicodedata.normalize("NFC", str(text)).split()
+    return _CONTROL_CHARACTER.sub("\ufffd", " ".join(words))
 
 
-def number(value: object, place: str, what: str) -> float:
-    """A finite number that is not negative."""
+def non_negative(value: Any, place: str, what: str) -> float:
+    """Return a value as a finite number of zero or more. `place` and `what` name it in the message if it is none."""
     try:
-        result = float(value)  # type: ignore[arg-type]
+        number = float(value)
     except (TypeError, ValueError, OverflowError):
-        result = math.nan
-    if not 0 <= result < math.inf:
+        number = math.nan
+    if not 0 <= number < math.inf:
         raise InputError(f'{place}: the {what} is "{value}". Give a number that is not negative.')
-    return result
+    return number
 
 
-def _lookup(data: Mapping[Any, Any], attribute: str) -> tuple[str, Any]:
-    """An attribute's best alias that has a value, and that value."""
-    for alias, key in _spellings(tuple(data), attribute):
-        if (value := data[key]) not in (None, "") and value == value:
-            return alias, value
-    return "", None
+def rate_mbps(text: str, place: str) -> float:
+    """Return the Mbit/s in a capacity or its unit. Operators write "10G" for 10 Gbit/s, and "MBPS" is not bytes."""
+    rate = text.strip().replace("BPS", "bps")
+    rate = re.sub(r"(?<![a-zA-Z])([kKmMgGtT])$", r"\1bit/s", rate)
+    try:
+        return mbps_per_unit(rate)
+    except InputError:
+        raise InputError(f'{place}: "{text}" is not a rate. Write it like "10 Gbit/s" or "Mbit/s".') from None
 
 
-@lru_cache(maxsize=1024)
-def _spellings(keys: tuple[Any, ...], attribute: str) -> list[tuple[str, Any]]:
-    return [(alias, key) for alias in ALIASES[attribute] for key in keys if simplified(key) == alias]
+def attribute_of(data: Mapping[Any, Any], attribute: str) -> Any:
+    """Return the value of an attribute in the data of a node or an edge, or None. `attribute` is a key of `ALIASES`."""
+    return data.get(_filled_key(data, attribute))
+
+
+def _filled_key(data: Mapping[Any, Any], attribute: str) -> Any:
+    """Return the best of the keys that stand for an attribute and have a value, or None."""
+    for key in _keys_for(tuple(data), attribute):
+        value = data[key]
+        if value not in (None, "") and value == value:  # NaN, an empty cell, differs from itself.
+            return key
+    return None
+
+
+@lru_cache(maxsize=1024)  # The edges of a file nearly all have the same keys.
+def _keys_for(keys: tuple[Any, ...], attribute: str) -> list[Any]:
+    return [key for alias in ALIASES[attribute] for key in keys if simplified(key) == alias]
 
 
 def is_down(data: Mapping[Any, Any]) -> bool:
-    """Whether a node's or an edge's status says that it is out of service."""
-    spellings = _spellings(tuple(data), "status")
-    return bool(spellings) and any(_DOWN.fullmatch(str(data[key])) for _, key in spellings)
+    """Return whether any status of a node or an edge says that it is out of service."""
+    return any(_DOWN.fullmatch(str(data[key])) for key in _keys_for(tuple(data), "status"))
 
 
 def _is_junction(data: Mapping[Any, Any]) -> bool:
     """The Topology Zoo marks a point where links meet without a router as a `hyperedge`."""
-    return _is_set(data.get("hyperedge") or data.get("junction"))
+    return _is_true(data.get("hyperedge") or data.get("junction"))
 
 
-def _is_set(flag: object) -> bool:
-    return bool(flag) and str(flag).lower() in ("1", "1.0", "true")
+def _is_true(flag: object) -> bool:
+    return str(flag).lower() in ("1", "1.0", "true")
 
 
 def node_names(raw: nx.Graph) -> dict[Hashable, str]:
-    """Ids, or labels where ids are mere numbers. Repeats get their ids after them; `>` and `*` belong to links.
+    """Return a name for each node of a graph, no two of which differ in letter case alone.
 
-    A box that a drawing program put around some nodes is no node, unless a link ends at it.
+    The names are the ids, or the labels where all ids are mere numbers. A repeated name gets the id after it. A box
+    that a drawing program put around some nodes is left out, unless a link ends at it.
     """
+    nodes = {}
+    for node, data in raw.nodes(data=True):
+        if raw.degree[node] or not _is_true(data.get("isgroup")):
+            nodes[node] = data
 
-    def clean(text: object) -> str:
-        text = clean_name(text).replace(">", ANGLE)
-        return "unnamed" if text in ("", "*") else text
-
-    nodes = {node: data for node, data in raw.nodes(data=True) if not _is_set(data.get("isgroup")) or raw.degree[node]}
-    numbered = all(re.fullmatch(r"n?\d+(::?n\d+)*", str(node)) or _is_junction(data) for node, data in nodes.items())
+    use_labels = all(_GENERATED_ID.fullmatch(str(node)) or _is_junction(data) for node, data in nodes.items())
     names = {}
     for node, data in nodes.items():
-        label = _lookup(data, "label")[1] if numbered else None
-        names[node] = "junction" if label == "None" and _is_junction(data) else clean(node if label is None else label)
+        label = attribute_of(data, "label")
+        if not use_labels or label is None:
+            label = node
+        elif label == "None" and _is_junction(data):
+            label = "junction"
+        names[node] = _node_name(label)
+
     counts = Counter(name.casefold() for name in names.values())
     taken = {name for name, count in counts.items() if count == 1}
     for node, name in names.items():
         if counts[name.casefold()] > 1:
-            name = f"{name}_{clean(node)}"
+            name = f"{name}_{_node_name(node)}"
             while name.casefold() in taken:
                 name += "_"
             names[node] = name
@@ -111,53 +134,39 @@ def node_names(raw: nx.Graph) -> dict[Hashable, str]:
     return names
 
 
+def _node_name(label: object) -> str:
+    name = clean_name(label).replace(">", ANGLE)
+    if name in ("", OUTSIDE):
+        return "unnamed"
+    return name
+
+
 def node_data(data: Mapping[Any, Any]) -> dict[str, Any]:
-    """What is kept of a node: `latitude`, `longitude` and `junction`, where they apply."""
-    return {**_coordinates(data), "junction": True} if _is_junction(data) else _coordinates(data)
-
-
-def _coordinates(data: Mapping[Any, Any]) -> dict[str, float]:
+    """Return what is kept of a node: its `latitude` and `longitude` if it has them, and `junction` if it is one."""
+    kept: dict[str, Any] = {}
     try:
-        latitude, longitude = float(_lookup(data, "latitude")[1]), float(_lookup(data, "longitude")[1])
+        latitude = float(attribute_of(data, "latitude"))
+        longitude = float(attribute_of(data, "longitude"))
     except (TypeError, ValueError, OverflowError):
-        return {}
-    on_earth = abs(latitude) <= 90 and abs(longitude) <= 360 and (latitude, longitude) != (0, 0)
-    return {"latitude": latitude, "longitude": longitude} if on_earth else {}
+        pass
+    else:
+        # Files give an unknown position as 0, 0, and some have pixels in place of degrees.
+        if abs(latitude) <= 90 and abs(longitude) <= 360 and (latitude, longitude) != (0, 0):
+            kept = {"latitude": latitude, "longitude": longitude}
+    if _is_junction(data):
+        kept["junction"] = True
+    return kept
 
 
-def link_weights(edges: list[Mapping[Any, Any]], places: list[str]) -> list[float]:
-    """Each edge's weight, or 1 throughout where none has one. `places` say where each is in its file."""
-    given = [_lookup(data, "weight")[1] for data in edges]
-    if all(weight is None for weight in given):
-        return [1.0] * len(given)
-    weights = []
-    for weight, place in zip(given, places, strict=True):
-        if weight is None:
-            raise InputError(f"{place} has no weight, though others do. Give every link a weight, or none.")
-        weights.append(number(weight, place, "weight"))
-    if (least := min(weights)) <= max(weights) / _WEIGHT_SPAN:
-        raise InputError(
-            f"{places[weights.index(least)]}: the weight is {least:g}. "
-            "Give a weight above zero and at least a billionth of the largest."
-        )
-    return weights
-
-
-def link_capacity(data: Mapping[Any, Any], place: str, scale: float) -> tuple[float, bool]:
-    """Mbit/s, NaN where unknown, and whether the value came without a unit of its own."""
-    key, value = _lookup(data, "capacity")
-    if value is None:
-        return math.nan, False
-    if isinstance(value, str) and re.fullmatch(r"\s*[\d.]+\s*[a-df-z][a-z/ ]*", value, re.I):
-        return rate_mbps(value, place), False
-    in_bits = key == "linkspeedraw"
-    value = number(value, place, "capacity")
-    return (value / 1e6 if in_bits else value * scale) or math.nan, not in_bits
-
-
-def rate_mbps(text: str, place: str) -> float:
-    """Mbit/s in a rate or a unit. Operators write "10G" for 10 Gbit/s, and a capacity in "MBPS" is not bytes."""
-    try:
-        return mbps_per_unit(re.sub(r"(?<![a-zA-Z])([kKmMgGtT])$", r"\1bit/s", text.strip().replace("BPS", "bps")))
-    except InputError:
-        raise InputError(f'{place}: "{text}" is not a rate. Write it like "10 Gbit/s" or "Mbit/s".') from None
+def stated_capacity(data: Mapping[Any, Any], place: str) -> tuple[float, bool]:
+    """Return an edge's capacity, NaN if it is unknown, and whether it came with a unit and so is in Mbit/s."""
+    key = _filled_key(data, "capacity")
+    if key is None:
+        return math.nan, True
+    value = data[key]
+    if isinstance(value, str) and _NUMBER_WITH_UNIT.fullmatch(value):
+        return rate_mbps(value, place), True
+    capacity = non_negative(value, place, "capacity") or math.nan  # Files give an unknown capacity as 0.
+    if simplified(key) == "linkspeedraw":  # The Topology Zoo's, in bit/s.
+        return capacity / 1e6, True
+    return capacity, False

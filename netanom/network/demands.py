@@ -1,55 +1,81 @@
 """Static demand matrices, which give synthetic traffic its means."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 
 from netanom.core.errors import InputError, suggest
-from netanom.network.attributes import node_names, number
+from netanom.network.attributes import node_names, non_negative
+from netanom.network.ends import Ends
 
 
-class Demands(list[tuple[str, str, float]]):
-    """A static demand matrix: source, target and value. Without `in_mbps`, the file gave no unit."""
+class Demand(NamedTuple):
+    """The mean traffic from one node to another."""
 
-    def __init__(self, triples: Iterable[tuple[str, str, float]] = (), in_mbps: bool = True) -> None:
-        super().__init__(triples)
+    source: str
+    target: str
+    value: float
+
+
+class Demands(list[Demand]):
+    """A static demand matrix, as a list of its entries.
+
+    Attributes:
+        in_mbps: Whether the values are in Mbit/s. Otherwise the file gave no unit.
+    """
+
+    def __init__(self, entries: Iterable[tuple[str, str, float]] = (), in_mbps: bool = True) -> None:
+        super().__init__(Demand(*entry) for entry in entries)
         self.in_mbps = in_mbps
 
     def both_ways_if_triangular(self) -> "Demands":
-        """A matrix that never lists both A>B and B>A is undirected, and each demand stands for both.
+        """Add the opposite of each demand, unless some opposite is listed. A triangular matrix is undirected.
 
-        >>> Demands([("A", "B", 5)]).both_ways_if_triangular()
-        [('A', 'B', 5), ('B', 'A', 5)]
+        >>> Demands([("A", "B", 5)]).both_ways_if_triangular()[1]
+        Demand(source='B', target='A', value=5)
         """
-        pairs = {(a, b) for a, b, _ in self if a != b}
-        if any((b, a) in pairs for a, b in pairs):
+        opposites = [(target, source, value) for source, target, value in self if source != target]
+        listed = {(demand.source, demand.target) for demand in self}
+        if any((source, target) in listed for source, target, _ in opposites):
             return self
-        return Demands([*self, *((b, a, value) for a, b, value in self if a != b)], self.in_mbps)
+        return Demands([*self, *opposites], self.in_mbps)
 
 
 def demands_of(raw: nx.Graph, name: str) -> Demands:
-    """A graph's static demands, between our names for its nodes. They may be given as {source: {target: value}}."""
-    if not (given := raw.graph.get("demands")):
+    """Return the demands that a raw graph carries, if any, under the nodes' final names. Messages call it `name`."""
+    demands = raw.graph.get("demands")
+    if not demands:
         return Demands()
-    if not isinstance(given, Demands):
-        try:
-            if isinstance(given, Mapping):
-                rows = [(a, b, value) for a, row in given.items() for b, value in row.items()]
-            else:
-                rows = [_demand_row(row) for row in given]
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise InputError(f'{name}: write the demands like {{"A": {{"B": 10}}}}, or remove them.') from None
-        triples = ((str(a), str(b), number(value, f"{name}, demand {a}>{b}", "value")) for a, b, value in rows)
-        given = Demands(triples, in_mbps=False)
-        given = given if raw.is_directed() else given.both_ways_if_triangular()
-    names = {str(node): ours for node, ours in node_names(raw).items()}
-    names = {ours: ours for ours in names.values()} | names
-    if unknown := [end for a, b, _ in given for end in (a, b) if end not in names]:
-        raise InputError(f'{name} has a demand of "{unknown[0]}", which is not a node. {suggest(unknown[0], names)}')
-    return Demands(((names[a], names[b], value) for a, b, value in given), given.in_mbps)
+    if not isinstance(demands, Demands):
+        demands = _from_json(demands, name)
+        if not raw.is_directed():
+            demands = demands.both_ways_if_triangular()
+
+    # A demand may give a node by its id, or by the name that it will have.
+    by_id = {str(node): node_name for node, node_name in node_names(raw).items()}
+    names = {node_name: node_name for node_name in by_id.values()} | by_id
+    renamed = Demands(in_mbps=demands.in_mbps)
+    for source, target, value in demands:
+        for end in (source, target):
+            if end not in names:
+                raise InputError(f'{name} has a demand of "{end}", which is not a node. {suggest(end, names)}')
+        renamed.append(Demand(names[source], names[target], value))
+    return renamed
 
 
-def _demand_row(row: Any) -> tuple[Any, Any, Any]:
-    a, b, value = (row["source"], row["target"], row.get("value", row.get("demand"))) if isinstance(row, dict) else row
-    return a, b, value
+def _from_json(given: Any, name: str) -> Demands:
+    """Read demands written as {source: {target: value}}, or as a list of triples or of objects."""
+    entries = []
+    try:
+        if isinstance(given, Mapping):
+            given = [(source, target, value) for source, row in given.items() for target, value in row.items()]
+        for entry in given:
+            if isinstance(entry, dict):
+                entry = (entry["source"], entry["target"], entry.get("value", entry.get("demand")))
+            source, target, value = entry
+            entries.append((Ends(str(source), str(target)), value))
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError(f'{name}: write the demands like {{"A": {{"B": 10}}}}, or remove them.') from None
+    checked = [(*ends, non_negative(value, f"{name}, demand {ends.name}", "value")) for ends, value in entries]
+    return Demands(checked, in_mbps=False)

@@ -1,124 +1,218 @@
-"""The one form that every topology takes, and the checks on the way there.
+"""The one form that every topology takes, and the checks on the way to it.
 
-Readers return a networkx multigraph with values as the file has them. An edge may carry `place`, its line in
-the file, and the graph may carry `capacity_unit`, `demands` and `notes` for the user.
+Each reader in `formats` returns a *raw graph*: a networkx multigraph with its values as the file has them. An edge
+may carry `place`, its line in the file, and the graph may carry `capacity_unit`, `demands` and a list of `notes`.
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 
 from netanom.core.errors import InputError, listing
 from netanom.core.words import counted
-from netanom.network.attributes import is_down, link_capacity, link_weights, node_data, node_names, rate_mbps
+from netanom.network.attributes import (
+    attribute_of,
+    is_down,
+    node_data,
+    node_names,
+    non_negative,
+    rate_mbps,
+    stated_capacity,
+)
 from netanom.network.demands import Demands, demands_of
+from netanom.network.ends import Ends
+from netanom.network.routing import end_nodes
 
 MAX_NODES = 2_000
 MAX_LINKS = 20_000
-"""Directed backbone links."""
-_FASTEST_MBPS = 5e6
-"""A bare capacity above this cannot be meant as Mbit/s."""
+"""The most directed backbone links."""
+
+MAX_WEIGHT_RATIO = 1e9
+"""Past this ratio of the largest weight to the smallest, rounding would decide which paths are of equal length."""
+
+MAX_BARE_CAPACITY = 5e6
+"""A capacity without a unit counts as Mbit/s. Above this, 5 Tbit/s, it must have been meant in a smaller unit."""
 
 
-def check_size(nodes: int, links: int, name: str) -> None:
-    """Refuse a network past the limits."""
-    for count, limit, what in [(nodes, MAX_NODES, "nodes"), (links, MAX_LINKS, "directed links")]:
-        if count > limit:
-            raise InputError(
-                f"{name} is over the limit of {limit:,} {what}. Merge the routers of each site into one node."
-            )
+class _Edge(NamedTuple):
+    """An edge of a raw graph that is in service."""
+
+    ends: Ends
+    data: Mapping[Any, Any]
+    place: str
+    """Where it is in its file, for messages."""
+
+
+class _Interface(NamedTuple):
+    """One of the parallel edges that make up a directed link."""
+
+    weight: float
+    capacity: float
+    multiplicity: int
+    """1, unless the edge comes from a graph that was tidied before and stands for several."""
+
+
+def check_size(name: str, *, nodes: int = 0, links: int = 0) -> None:
+    """Refuse a network with too many nodes or directed links. Readers call this as they go, so as to stop early."""
+    advice = "Merge the routers of each site into one node."
+    if nodes > MAX_NODES:
+        raise InputError(f"{name} is over the limit of {MAX_NODES:,} nodes. {advice}")
+    if links > MAX_LINKS:
+        raise InputError(f"{name} is over the limit of {MAX_LINKS:,} directed links. {advice}")
 
 
 def tidy(raw: nx.Graph, name: str, capacity_unit: str | None = None, largest_part: bool = False) -> nx.DiGraph:
-    """A connected directed graph with distinct text names, a `weight` on each edge and `capacity` in Mbit/s.
+    """Turn a raw graph, or a user's networkx graph, into the form that `load_topology` describes.
 
-    Of parallel edges, only those of the least weight carry traffic. They become one link, with the sum of their
-    capacities and their number as `interfaces`. Loops, and nodes and links that are down, are dropped. A node that
-    only joins links is marked as a `junction`.
+    Parallel edges become one link. Loops are dropped, and so are nodes and links that are down.
+
+    Args:
+        raw: The graph as it was read.
+        name: What messages call it.
+        capacity_unit: The unit of capacities that have none, unless the graph states one.
+        largest_part: Whether a disconnected graph is cut down to its largest part, instead of being refused.
 
     >>> raw = nx.MultiGraph([("A", "B", {"capacity": "1 Gbit/s"}), ("A", "B", {"capacity": 500})])
     >>> tidy(raw, "the graph").edges["B", "A"]
     {'weight': 1.0, 'capacity': 1500.0, 'interfaces': 2}
     """
-    check_size(len(raw), 0, name)
-    names, notes = node_names(raw), raw.graph.get("notes")
-    notes = list(notes) if isinstance(notes, list) else []  # A reader's. Those of a tidy graph are a tuple.
-    graph = nx.DiGraph(name=str(raw.graph.get("name", "")))
-    nodes = ((node, data) for node, data in raw.nodes(data=True) if node in names and not is_down(data))
-    graph.add_nodes_from((names[node], node_data(data)) for node, data in nodes)
-    edges, down = [], [node for node in names.values() if node not in graph]
-    for a, b, data in raw.edges(data=True):
-        if a != b and names[a] in graph and names[b] in graph:
-            if is_down(data):
-                down.append(f"{names[a]}>{names[b]}")
-            else:
-                edges.append((names[a], names[b], data))
-    if not edges:
-        raise InputError(f"{name} has no links{' that are up' * bool(down)}. Give a topology with nodes and links.")
-    if down:
-        notes.append(f"What is down in {name} is left out: {listing(down)}.")
-    places = [data.get("place") or f"{name}, link {a}>{b}" for a, b, data in edges]
-    weights = link_weights([data for _, _, data in edges], places)
-    unit = raw.graph.get("capacity_unit") or capacity_unit
-    scale = rate_mbps(str(unit), f"{name}, unit of capacity") if unit else 1.0
-    capacities = [link_capacity(data, place, scale) for (_, _, data), place in zip(edges, places, strict=True)]
-    if unit is None and any(bare and value > _FASTEST_MBPS for value, bare in capacities):
-        capacities = [(math.nan if bare else value, bare) for value, bare in capacities]
+    check_size(name, nodes=len(raw))
+    notes = []
+    if isinstance(raw.graph.get("notes"), list):  # A reader's. A tidy graph has a tuple, which is not repeated.
+        notes += raw.graph["notes"]
+
+    graph, edges = _in_service(raw, name, notes)
+    weights = _weights(edges)
+    capacities = _capacities_mbps(edges, raw.graph.get("capacity_unit") or capacity_unit, name, notes)
+    interfaces = defaultdict(list)
+    for edge, weight, capacity in zip(edges, weights, capacities, strict=True):
+        multiplicity = edge.data.get("interfaces")
+        if not isinstance(multiplicity, int) or multiplicity < 1:
+            multiplicity = 1
+        interface = _Interface(weight, capacity, multiplicity)
+        interfaces[edge.ends].append(interface)
+        if not raw.is_directed():
+            interfaces[edge.ends.reversed()].append(interface)
+    check_size(name, links=len(interfaces))
+    for link, parallel in interfaces.items():
+        graph.add_edge(*link, **_merged(parallel))
+
+    _require_connected(graph, name, largest_part, notes)
+    one_way = [link.name for link in interfaces if graph.has_edge(*link) and link.reversed() not in interfaces]
+    if one_way:
         notes.append(
-            f"The capacities in {name} have no unit and are too large for Mbit/s, so they count as unknown. "
-            'Set network.capacity_unit, such as "bit/s".'
+            f"{name} has {counted(len(one_way), 'link')} with one way only: {listing(one_way, 3)}. "
+            "If traffic takes both directions, give both, or make the graph undirected."
         )
-    links = _merge_parallel(edges, weights, [value for value, _ in capacities], raw.is_directed())
-    check_size(0, len(links), name)
-    graph.add_edges_from((a, b, data) for (a, b), data in links.items())
-    notes += _connect(graph, name, largest_part)
-    if one_way := [f"{a}>{b}" for a, b in links if (b, a) not in links and a in graph and b in graph]:
-        notes.append(
-            f"{counted(len(one_way), 'link')} of {name} run{'s' * (len(one_way) == 1)} one way only: "
-            f"{listing(one_way, 3)}. If traffic takes both directions, give both, or make the graph undirected."
-        )
-    if sum(not junction for _, junction in graph.nodes(data="junction")) < 2:
+    if len(end_nodes(graph)) < 2:
         raise InputError(f"{name} has fewer than two nodes that are not junctions. Check that it is the right file.")
+
     graph.graph["notes"] = tuple(note.replace(name, Path(name).name) for note in notes)  # Reports show them.
-    if demands := demands_of(raw, name):
-        kept = (triple for triple in demands if triple[0] in graph and triple[1] in graph)
+    demands = demands_of(raw, name)
+    if demands:
+        kept = [demand for demand in demands if demand.source in graph and demand.target in graph]
         graph.graph["demands"] = Demands(kept, demands.in_mbps)
     return graph
 
 
-def _merge_parallel(
-    edges: list[tuple[str, str, Any]], weights: list[float], capacities: list[float], directed: bool
-) -> dict[tuple[str, str], dict[str, float]]:
-    """Each directed link's attributes. OSPF uses every interface of the least cost, and no other (RFC 2328, 16.8)."""
-    links: dict[tuple[str, str], tuple[float, float, int]] = {}
-    for (a, b, data), weight, capacity in zip(edges, weights, capacities, strict=True):
-        count = max(data["interfaces"], 1) if type(data.get("interfaces")) is int else 1
-        for link in [(a, b)] if directed else [(a, b), (b, a)]:
-            least, total, before = links.get(link, (math.inf, 0.0, 0))
-            if weight <= least:
-                links[link] = (weight, capacity, count) if weight < least else (least, total + capacity, before + count)
-    return {
-        link: {"weight": weight} | ({"capacity": total} if total > 0 else {}) | ({"interfaces": n} if n > 1 else {})
-        for link, (weight, total, n) in links.items()
-    }
+def _in_service(raw: nx.Graph, name: str, notes: list[str]) -> tuple[nx.DiGraph, list[_Edge]]:
+    """Return a graph of the nodes that are up, still without links, and the edges between them that are up."""
+    names = node_names(raw)
+    graph = nx.DiGraph(name=str(raw.graph.get("name", "")))
+    down = []
+    for node, node_name in names.items():
+        if is_down(raw.nodes[node]):
+            down.append(node_name)
+        else:
+            graph.add_node(node_name, **node_data(raw.nodes[node]))
+
+    edges = []
+    for source, target, data in raw.edges(data=True):
+        ends = Ends(names[source], names[target])
+        if ends.is_loop or ends.source not in graph or ends.destination not in graph:
+            continue
+        if is_down(data):
+            down.append(ends.name)
+        else:
+            edges.append(_Edge(ends, data, data.get("place") or f"{name}, link {ends.name}"))
+
+    if down:
+        if not edges:
+            raise InputError(f"{name} has no links that are up. Give a topology with nodes and links.")
+        notes.append(f"What is down in {name} is left out: {listing(down)}.")
+    if not edges:
+        raise InputError(f"{name} has no links. Give a topology with nodes and links.")
+    return graph, edges
 
 
-def _connect(graph: nx.DiGraph, name: str, largest_part: bool) -> list[str]:
-    """Refuse a disconnected graph, or cut it down to its largest part and return a note on that."""
+def _weights(edges: list[_Edge]) -> list[float]:
+    """Return each edge's weight, or 1 for all if none has a weight."""
+    given = [attribute_of(edge.data, "weight") for edge in edges]
+    if all(weight is None for weight in given):
+        return [1.0] * len(edges)
+    weights = []
+    for edge, weight in zip(edges, given, strict=True):
+        if weight is None:
+            raise InputError(f"{edge.place} has no weight, though others do. Give every link a weight, or none.")
+        weights.append(non_negative(weight, edge.place, "weight"))
+    smallest = min(weights)
+    if smallest <= max(weights) / MAX_WEIGHT_RATIO:
+        raise InputError(
+            f"{edges[weights.index(smallest)].place}: the weight is {smallest:g}. "
+            "Give a weight above zero and at least a billionth of the largest."
+        )
+    return weights
+
+
+def _capacities_mbps(edges: list[_Edge], unit: str | None, name: str, notes: list[str]) -> list[float]:
+    """Return each edge's capacity in Mbit/s, or NaN where it is unknown. Bare numbers are in `unit`."""
+    stated = [stated_capacity(edge.data, edge.place) for edge in edges]
+    mbps_per_bare_number = 1.0
+    if unit:
+        mbps_per_bare_number = rate_mbps(str(unit), f"{name}, unit of capacity")
+    elif any(value > MAX_BARE_CAPACITY and not in_mbps for value, in_mbps in stated):
+        mbps_per_bare_number = math.nan
+        notes.append(
+            f"The capacities in {name} have no unit and are too large for Mbit/s, so they count as unknown. "
+            'Set network.capacity_unit, such as "bit/s".'
+        )
+    return [value if in_mbps else value * mbps_per_bare_number for value, in_mbps in stated]
+
+
+def _merged(parallel: list[_Interface]) -> dict[str, float]:
+    """Return the attributes of a link. OSPF uses every interface of the least cost and no other (RFC 2328, 16.8)."""
+    weight = min(interface.weight for interface in parallel)
+    used = [interface for interface in parallel if interface.weight == weight]
+    capacity = sum(interface.capacity for interface in used)
+    count = sum(interface.multiplicity for interface in used)
+    attributes = {"weight": weight}
+    if not math.isnan(capacity):
+        attributes["capacity"] = capacity
+    if count > 1:
+        attributes["interfaces"] = count
+    return attributes
+
+
+def _require_connected(graph: nx.DiGraph, name: str, largest_part: bool, notes: list[str]) -> None:
+    """Refuse a disconnected graph or, with `largest_part`, remove the nodes of its smaller parts."""
     if nx.is_strongly_connected(graph):
-        return []
-    order = {node: index for index, node in enumerate(graph)}
-    parts = [sorted(part, key=order.__getitem__) for part in nx.strongly_connected_components(graph)]
-    parts.sort(key=lambda part: (-len(part), order[part[0]]))
+        return
+    position = {node: index for index, node in enumerate(graph)}
+    parts = [sorted(part, key=position.__getitem__) for part in nx.strongly_connected_components(graph)]
+    parts.sort(key=lambda part: (-len(part), position[part[0]]))
     if not largest_part or len(parts[0]) == 1:
-        described = (f"[{listing(part, 3)}]" for part in parts)
-        fix = "Give each link in both directions" if nx.is_weakly_connected(graph) else "Add links between them"
+        advice = "Add links between them"
+        if nx.is_weakly_connected(graph):
+            advice = "Give each link in both directions"
+        described = listing(f"[{listing(part, 3)}]" for part in parts)
         raise InputError(
             f"{name} is disconnected: it falls into {len(parts)} parts that cannot all reach each other: "
-            f"{listing(described)}. {fix}, or set network.largest_part = true to keep only the first."
+            f"{described}. {advice}, or set network.largest_part = true to keep only the first."
         )
     dropped = [node for part in parts[1:] for node in part]
     graph.remove_nodes_from(dropped)
-    return [f"Nodes outside the largest part of {name} are left out: {listing(dropped)}."]
+    notes.append(f"Nodes outside the largest part of {name} are left out: {listing(dropped)}.")

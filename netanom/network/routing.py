@@ -1,4 +1,8 @@
-"""The routing matrix A: the share of each flow that crosses each link."""
+"""The routing matrix A, whose entry A[link, flow] is the share of a flow that crosses a link.
+
+Link loads are A times the flows. Paths are the shortest by weight, and traffic splits evenly at each hop over the
+outgoing interfaces of equal cost, as in OSPF.
+"""
 
 from __future__ import annotations
 
@@ -6,42 +10,47 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
-from netanom.network.ends import Ends
+from netanom.network.ends import OUTSIDE, Ends
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These take long to import, and commands that only read a table do not need them.
     import networkx as nx
     from scipy import sparse
 
 MAX_ENTRIES = 200_000_000
 """The most non-zero entries that a routing matrix may have. Kdl, with 754 nodes, has 17 million."""
 
+EQUAL_COST_TOLERANCE = 1e-12
+"""Two paths are of equal cost if their lengths differ by less than this share, which rounding may cause."""
+
 
 @dataclass(frozen=True, eq=False)
 class Forwarding:
-    """A, hop by hop: traffic at node u bound for d travels on like the flow `u>d`, whatever its origin.
+    """The routing matrix, one hop at a time.
 
-    Following these tables costs about one step a flow, where multiplying by A costs one a link of its path.
+    Traffic that is at node U and bound for D travels on like the flow `U>D`, wherever it came from. So after each
+    hop, a flow hands its traffic over to a shorter flow. Following these tables costs about one step for each flow,
+    where multiplying by A costs one for each link of its path.
     """
 
     entering: sparse.csr_array
-    """Flows x links: where a flow's own traffic comes in."""
+    """Flows x links: the ingress link of each flow."""
     crossing: sparse.csr_array
-    """Flows x links: the next hop, through any junctions, of its own traffic and all that is handed over to it."""
+    """Flows x links: each flow's next hop, through any junctions. For the flow `D>D` it is the egress link."""
     handover: sparse.csr_array
-    """Flows x flows: the flows that take this traffic over after that hop."""
+    """Flows x flows: the share of each flow's traffic that another flow takes over after that hop."""
     distance: Floats
-    """For each flow, its length. Traffic is handed over to shorter flows only."""
+    """The length of each flow's shortest path."""
 
 
 @dataclass(frozen=True, eq=False)
 class Routing:
-    """A with its names. Flows are `A>B`; links are `A>B`, `*>A` (ingress) and `A>*` (egress)."""
+    """A routing matrix with its names. Flows are `A>B`; links are `A>B`, `*>A` (ingress) and `A>*` (egress)."""
 
     matrix: sparse.csc_array
     """Links x flows."""
@@ -52,6 +61,7 @@ class Routing:
     graph: nx.DiGraph | None = None
     """The topology, unless the matrix came ready-made."""
     forwarding: Forwarding | None = None
+    """The same routes hop by hop, unless the matrix came ready-made."""
     files: tuple[Path, ...] = ()
     """The files that it was read from."""
     notes: tuple[str, ...] = ()
@@ -62,24 +72,27 @@ class Routing:
         return self
 
     def directions(self, flows: Ints | Sequence[int]) -> Floats:
-        """The columns of A for these flows, as dense rows: flows x links."""
+        """Return the columns of the matrix for some flows, given by index, as a dense array of flows x links."""
         return np.ascontiguousarray(self.matrix[:, np.asarray(flows)].T.toarray())
 
     def measured(self, links: Ints | Sequence[int]) -> Routing:
-        """The routing as these links alone see it."""
+        """Return the routing with only some of its links, given by index."""
         rows = np.asarray(links)
+        forwarding = self.forwarding
+        if forwarding is not None:
+            entering = forwarding.entering[:, rows]
+            crossing = forwarding.crossing[:, rows]
+            forwarding = replace(forwarding, entering=entering, crossing=crossing)
         names = tuple(self.links[row] for row in rows)
-        hops = self.forwarding
-        hops = hops and replace(hops, entering=hops.entering[:, rows], crossing=hops.crossing[:, rows])
         matrix = self.matrix[rows].tocsc()
-        return replace(self, matrix=matrix, links=names, capacity=self.capacity[rows], forwarding=hops)
+        return replace(self, matrix=matrix, links=names, capacity=self.capacity[rows], forwarding=forwarding)
 
     @cached_property
     def nodes(self) -> tuple[str, ...]:
         """The nodes that send and receive traffic, in order. The graph may hold junctions too."""
         if self.graph is not None:
             return tuple(map(str, end_nodes(self.graph)))
-        return tuple(dict.fromkeys(flow.partition(">")[0] for flow in self.flows if ">" in flow))
+        return tuple(dict.fromkeys(ends.source for ends in self.flow_ends if ends))
 
     @cached_property
     def flow_ends(self) -> tuple[Ends | None, ...]:
@@ -93,24 +106,40 @@ class Routing:
 
     @cached_property
     def link_index(self) -> dict[str, int]:
+        """The row of each link, by its name."""
         return {name: row for row, name in enumerate(self.links)}
 
     @cached_property
     def flow_index(self) -> dict[str, int]:
+        """The column of each flow, by its name."""
         return {name: column for column, name in enumerate(self.flows)}
 
 
 def end_nodes(graph: nx.DiGraph) -> list[str]:
-    """The nodes at which flows begin and end: all but the junctions."""
+    """List the nodes at which flows begin and end, which are all but the junctions."""
     return [node for node, junction in graph.nodes(data="junction") if not junction]
 
 
-def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
-    """Shortest paths by `weight`, split evenly at each hop over the outgoing interfaces of equal cost.
+class _Backbone(NamedTuple):
+    """The backbone links, as arrays with an entry for each. Nodes are numbered, the junctions last."""
 
-    Backbone links come first, in the order of their nodes, then each node's ingress and egress. Flows are all
-    ordered pairs, origin-major. A junction has neither flows nor ingress and egress. The directed links in `down`
-    keep their rows and carry nothing, and a flow that they cut off crosses its ingress link only.
+    source: Ints
+    destination: Ints
+    weight: Floats
+    interfaces: Ints
+    """How many parallel interfaces the link has; 0 while it is down."""
+
+
+def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
+    """Compute the routing matrix of a topology.
+
+    Backbone links come first, in the order of their nodes, and then each node's ingress and egress link. Flows are
+    all ordered pairs of nodes, sorted by origin. A junction has no flows, no ingress and no egress.
+
+    Args:
+        graph: A topology, as `load_topology` returns it.
+        down: Directed links that have failed. They keep their rows and carry nothing. A flow that they cut off
+            crosses its ingress link only.
 
     >>> import networkx as nx
     >>> routing = route(nx.path_graph("ABC").to_directed())
@@ -119,19 +148,26 @@ def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
     ['A>B', 'B>C', '*>A', 'C>*']
     """
     nodes = end_nodes(graph)
-    position = {node: index for index, node in enumerate(dict.fromkeys([*nodes, *graph]))}
-    edges = sorted(graph.edges, key=lambda edge: (position[edge[0]], position[edge[1]]))
-    ends = np.array([(position[a], position[b]) for a, b in edges], dtype=np.int32).reshape(-1, 2)
-    weight = np.array([graph.edges[edge].get("weight", 1) for edge in edges], dtype=float)
-    interfaces = np.array([0 if edge in down else graph.edges[edge].get("interfaces", 1) for edge in edges])
-    forwarding = _forwarding(len(nodes), len(graph), ends, weight, interfaces)
-    access = [name for node in nodes for name in (f"*>{node}", f"{node}>*")]
-    capacity = [graph.edges[edge].get("capacity", np.nan) for edge in edges] + [np.nan] * len(access)
+    number = {node: index for index, node in enumerate(dict.fromkeys([*nodes, *graph]))}
+    links = [Ends(*edge) for edge in graph.edges]
+    links.sort(key=lambda link: (number[link.source], number[link.destination]))
+    backbone = _Backbone(
+        source=np.array([number[link.source] for link in links], dtype=np.int32),
+        destination=np.array([number[link.destination] for link in links], dtype=np.int32),
+        weight=np.array([graph.edges[link].get("weight", 1) for link in links], dtype=float),
+        interfaces=np.array([0 if link in down else graph.edges[link].get("interfaces", 1) for link in links]),
+    )
+    forwarding = _forwarding(backbone, len(nodes), len(graph))
+
+    capacity = np.full(len(links) + 2 * len(nodes), np.nan)
+    capacity[: len(links)] = [graph.edges[link].get("capacity", np.nan) for link in links]
+    for node in nodes:
+        links += [Ends(OUTSIDE, node), Ends(node, OUTSIDE)]
     return Routing(
         matrix=_whole_paths(forwarding).T,
-        links=(*(f"{a}>{b}" for a, b in edges), *access),
-        flows=tuple(f"{a}>{b}" for a in nodes for b in nodes),
-        capacity=np.array(capacity, dtype=float),
+        links=tuple(link.name for link in links),
+        flows=tuple(Ends(source, destination).name for source in nodes for destination in nodes),
+        capacity=capacity,
         graph=graph,
         forwarding=forwarding,
         files=graph.graph.get("files", ()),
@@ -139,46 +175,71 @@ def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
     )
 
 
-def _forwarding(n: int, with_junctions: int, ends: Ints, weight: Floats, interfaces: Ints) -> Forwarding:
-    """The tables for `n` end nodes, which are numbered before the junctions. A link that is down has no interface."""
+def _forwarding(backbone: _Backbone, n_nodes: int, n_with_junctions: int) -> Forwarding:
+    """Build the forwarding tables. The flow from node u to node d has the index u * n_nodes + d."""
     from scipy.sparse import csgraph
 
-    up = np.flatnonzero(interfaces)
-    tail, head = ends[up].T
-    adjacency = _sparse(weight[up], tail, head, (with_junctions, with_junctions))
-    distance = csgraph.dijkstra(adjacency)[:, :n]
-    if with_junctions**3 > MAX_ENTRIES:
-        hops = csgraph.dijkstra(adjacency, unweighted=True)[:n, :n]
-        _check_entries(hops[np.isfinite(hops)].sum())
-    here, there = distance[tail], distance[head]
-    hop, target = np.nonzero((there < here) & (weight[up, None] + there <= here * (1 + 1e-12)))
-    flow, successor, ways = tail[hop] * n + target, head[hop] * n + target, interfaces[up[hop]]
-    share = ways / np.bincount(flow, ways)[flow]
-    arrived, ingress = np.arange(n) * (n + 1), len(ends) + 2 * np.arange(n)
-    flows, rows, links = n * n, with_junctions * n, len(ends) + 2 * n
-    crossing = _sparse(np.r_[share, np.ones(n)], np.r_[flow, arrived], np.r_[up[hop], ingress + 1], (rows, links))
-    handover = _sparse(share, flow, successor, (rows, rows))
-    if rows > flows:
-        crossing, handover = _through_junctions(crossing, handover, flows)
-    entering = _sparse(np.ones(flows), np.arange(flows), np.repeat(ingress, n), (flows, links))
-    return Forwarding(entering, crossing, handover, distance[:n].ravel())
+    working = np.flatnonzero(backbone.interfaces)
+    source = backbone.source[working]
+    destination = backbone.destination[working]
+    weight = backbone.weight[working]
+    adjacency = _sparse(weight, source, destination, shape=(n_with_junctions, n_with_junctions))
+    distance = csgraph.dijkstra(adjacency)[:, :n_nodes]
+    if n_with_junctions**3 > MAX_ENTRIES:  # Large enough that it may be over the limit, so refuse it early.
+        hop_counts = csgraph.dijkstra(adjacency, unweighted=True)[:n_nodes, :n_nodes]
+        _check_entries(hop_counts[np.isfinite(hop_counts)].sum())
+
+    # A link is a next hop towards a target node if it lies on a shortest path there. The arrays are links x targets.
+    before_hop = distance[source]
+    after_hop = distance[destination]
+    on_shortest_path = weight[:, np.newaxis] + after_hop <= before_hop * (1 + EQUAL_COST_TOLERANCE)
+    hop, target = np.nonzero(on_shortest_path & (after_hop < before_hop))
+    flow = source[hop] * n_nodes + target
+    next_flow = destination[hop] * n_nodes + target
+    interfaces = backbone.interfaces[working[hop]]
+    share = interfaces / np.bincount(flow, weights=interfaces)[flow]
+
+    # For now, junctions have flows too, in the rows after the real ones.
+    n_flows = n_nodes * n_nodes
+    n_rows = n_with_junctions * n_nodes
+    n_links = len(backbone.source) + 2 * n_nodes
+    ingress = len(backbone.source) + 2 * np.arange(n_nodes)
+    egress = ingress + 1
+    arrived = np.arange(n_nodes) * (n_nodes + 1)  # The flows D>D.
+    crossing = _sparse(share, flow, working[hop], shape=(n_rows, n_links))
+    crossing += _sparse(np.ones(n_nodes), arrived, egress, shape=(n_rows, n_links))
+    handover = _sparse(share, flow, next_flow, shape=(n_rows, n_rows))
+    if n_rows > n_flows:
+        crossing, handover = _skip_junctions(crossing, handover, n_flows)
+    entering = _sparse(np.ones(n_flows), np.arange(n_flows), np.repeat(ingress, n_nodes), shape=(n_flows, n_links))
+    return Forwarding(entering, crossing, handover, distance[:n_nodes].ravel())
 
 
-def _through_junctions(
-    crossing: sparse.csr_array, handover: sparse.csr_array, flows: int
+def _skip_junctions(
+    crossing: sparse.csr_array, handover: sparse.csr_array, n_flows: int
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """The first `flows` rows of both tables, with each hop carried on through junctions to the next end node."""
-    crossed, handed, waiting = crossing[:flows], handover[:flows, :flows], handover[:flows, flows:]
-    crossing, out, on = crossing[flows:], handover[flows:, :flows], handover[flows:, flows:]
-    while waiting.nnz:
-        crossed, handed, waiting = crossed + waiting @ crossing, handed + waiting @ out, waiting @ on
-    return crossed, handed
+    """Return both tables for the real flows, with each hop carried on through junctions to the next end node."""
+    junction_crossing = crossing[n_flows:]
+    junction_to_flow = handover[n_flows:, :n_flows]
+    junction_to_junction = handover[n_flows:, n_flows:]
+
+    at_junction = handover[:n_flows, n_flows:]
+    crossing = crossing[:n_flows]
+    handover = handover[:n_flows, :n_flows]
+    while at_junction.nnz:
+        crossing = crossing + at_junction @ junction_crossing
+        handover = handover + at_junction @ junction_to_flow
+        at_junction = at_junction @ junction_to_junction
+    return crossing, handover
 
 
 def _whole_paths(forwarding: Forwarding) -> sparse.csr_array:
-    crossed, handover = forwarding.crossing, forwarding.handover
-    while handover.nnz:  # Each round doubles the number of hops covered.
-        crossed, handover = crossed + handover @ crossed, handover @ handover
+    """Return flows x links: entering + (I + H + H^2 + ...) crossing, where H is the handover table."""
+    crossed = forwarding.crossing
+    handover = forwarding.handover
+    while handover.nnz:  # Each round doubles the number of hops that are covered.
+        crossed = crossed + handover @ crossed
+        handover = handover @ handover
         _check_entries(crossed.nnz)
     crossed = crossed + forwarding.entering
     crossed.sort_indices()
@@ -186,6 +247,7 @@ def _whole_paths(forwarding: Forwarding) -> sparse.csr_array:
 
 
 def _sparse(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    """Build a sparse matrix with 32-bit indices, which halves their memory."""
     from scipy import sparse
 
     return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape)

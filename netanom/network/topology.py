@@ -8,30 +8,34 @@ import networkx as nx
 import numpy as np
 from pydantic import PlainSerializer, ValidationInfo, field_validator, model_validator
 
+from netanom.core.arguments import checked
 from netanom.core.bundled import bundled
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.section import Section, scenario_folder
 from netanom.core.units import mbps_per_unit
 from netanom.files.text import read_bytes
-from netanom.network.formats.by_content import format_of, read_graph
+from netanom.network.formats.by_content import MATRIX_FORMATS, format_of, read_graph
 from netanom.network.graph import tidy
 from netanom.network.routing import Routing, end_nodes, route
 
 
 def bundled_topologies() -> dict[str, Path]:
-    """The bundled networks' files by name."""
+    """Return the files of the bundled networks, by name."""
     return {path.stem: path for path in sorted(bundled("topologies").glob("*.gml"))}
 
 
-def _described(source: Any) -> str | None:
+def _describe(source: Any) -> str | None:
+    """Return how run.json shows a topology or a routing matrix."""
+    if source is None:
+        return None
     if isinstance(source, nx.Graph):
         return f"<graph of {len(source)} nodes>"
     if hasattr(source, "shape"):
         return f"<matrix of {' x '.join(map(str, source.shape))}>"
-    return None if source is None else str(source)
+    return str(source)
 
 
-Source = Annotated[Any, PlainSerializer(_described, when_used="json")]
+Source = Annotated[Any, PlainSerializer(_describe, when_used="json")]
 
 
 class NetworkOptions(Section):
@@ -52,20 +56,35 @@ class NetworkOptions(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _one_network(cls, given: Any) -> Any:
+    def _default_topology(cls, given: Any) -> Any:
+        """Abilene is the default only where there is no routing matrix either."""
         if isinstance(given, dict) and given.get("topology") is None:
             return {**given, "topology": "abilene" if given.get("routing") is None else None}
         return given
 
-    @field_validator("topology", "routing", mode="before")
+    @field_validator("topology", mode="before")
     @classmethod
-    def _locate(cls, source: Any, info: ValidationInfo) -> Any:
-        graph = info.field_name == "topology"
+    def _locate_topology(cls, source: Any, info: ValidationInfo) -> Any:
         if isinstance(source, str | Path) and str(source).strip():
-            return _find(source, scenario_folder(info)) if graph else scenario_folder(info) / Path(source).expanduser()
-        if source is None or (isinstance(source, nx.Graph) if graph else getattr(source, "shape", None)):
+            return _name_or_path(source, scenario_folder(info))
+        if isinstance(source, Routing):  # What `netanom.load_network` returned.
+            if source.graph is None:
+                raise InputError("This network came from a routing matrix. Give that matrix as routing.")
+            return source.graph
+        if source is None or isinstance(source, nx.Graph):
             return source
-        raise InputError(f"{source!r} is not {'a bundled name, a path or a graph' if graph else 'a path or a matrix'}.")
+        raise InputError(f"{source!r} is not a bundled name, a path or a graph.")
+
+    @field_validator("routing", mode="before")
+    @classmethod
+    def _locate_routing(cls, source: Any, info: ValidationInfo) -> Any:
+        if isinstance(source, str | Path) and str(source).strip():
+            return scenario_folder(info) / Path(source).expanduser()
+        if isinstance(source, Routing):
+            raise InputError("routing takes a matrix or its file. Give what load_network returned as the topology.")
+        if source is None or getattr(source, "shape", None):
+            return source
+        raise InputError(f"{source!r} is not a path or a matrix.")
 
     @field_validator("capacity_unit")
     @classmethod
@@ -75,83 +94,109 @@ class NetworkOptions(Section):
         return unit
 
 
-def _find(source: str | Path, folder: Path) -> str | Path:
-    """A bundled name, or else a path. A folder of traffic called "abilene" does not hide the bundled network."""
-    path, names = folder / Path(source).expanduser(), bundled_topologies()
-    name = str(source).strip().casefold().replace("é", "e")
-    if name in names and not path.is_file():
+def _name_or_path(source: str | Path, folder: Path) -> str | Path:
+    """Return a bundled name as text, or else a path. A folder of traffic called "abilene" does not hide the name."""
+    path = folder / Path(source).expanduser()
+    name = str(source).strip().casefold().replace("é", "e")  # GÉANT
+    known = bundled_topologies()
+    if name in known and not path.is_file():
         return name
-    if not path.exists() and name.isalnum():
-        raise InputError(f'"{source}" is neither a bundled topology nor a file. {suggest(name, names)}')
+    if name.isalnum() and not path.exists():
+        raise InputError(f'"{source}" is neither a bundled topology nor a file. {suggest(name, known)}')
     return path
 
 
-def _file(source: str | Path) -> Path:
-    found = _find(source, Path()) if isinstance(source, str) else source
-    if isinstance(found, str):
-        return bundled_topologies()[found]
-    inside = sorted(found.glob("topo*")) if found.is_dir() else []  # As in Zhang's folder.
-    return inside[0] if len(inside) == 1 else found
+def _topology_file(source: str | Path) -> Path:
+    """Return the file behind a bundled name, a path, or a folder such as Zhang's that holds one `topo*` file."""
+    if isinstance(source, str):
+        source = _name_or_path(source, Path())
+    if isinstance(source, str):
+        return bundled_topologies()[source]
+    inside = list(source.glob("topo*"))
+    if len(inside) == 1:
+        return inside[0]
+    return source
 
 
+@checked
 def load_topology(
     source: str | Path | nx.Graph, *, capacity_unit: str | None = None, largest_part: bool = False
 ) -> nx.DiGraph:
-    """A bundled network, a file or a networkx graph, as a connected directed graph with text for node names.
+    """Load a topology.
 
-    Each edge has a `weight` and, where known, a `capacity` in Mbit/s; nodes have `latitude` and `longitude`
-    where known, and `junction` where they only join links. `graph.graph` holds the `files` that were read, `notes`,
-    and any static `demands`.
+    Args:
+        source: A bundled name, a file or a networkx graph.
+        capacity_unit: The unit of the capacities, where the file does not say.
+        largest_part: Whether to keep the largest part of a disconnected topology, instead of refusing it.
+
+    Returns:
+        A connected directed graph whose nodes are text. Each edge has a `weight`, its `capacity` in Mbit/s where
+        that is known, and a number of `interfaces` where it has several. A node has `latitude` and `longitude` where
+        they are known, and `junction` if it only joins links. `graph.graph` holds the `files` that were read, `notes`
+        for the user, and any static `demands`.
 
     >>> load_topology("abilene").edges["CHINng", "IPLSng"]
     {'weight': 260.0, 'capacity': 9920.0}
     """
     if isinstance(source, nx.Graph):
         return tidy(source, "The graph", capacity_unit, largest_part)
-    path = _file(source)
+    path = _topology_file(source)
     graph = tidy(read_graph(path), str(path), capacity_unit, largest_part)
     graph.graph["files"] = (path,)
     return graph
 
 
-def load_routing(options: NetworkOptions, most_flows: int | None = None) -> Routing:
-    """The routing of a scenario's network. Its `files` are those that were read.
+def read_network(options: NetworkOptions) -> nx.DiGraph | Routing:
+    """Return a scenario's ready routing matrix if it has one, and else its topology, with no paths computed yet."""
+    topology = options.topology
+    if topology is None:
+        return _ready_routing(options.routing, nx.DiGraph())
+    # The command line has only --topology, so a routing matrix may be given there too.
+    if options.routing is None and isinstance(topology, Path) and format_of(_topology_file(topology)) in MATRIX_FORMATS:
+        return _ready_routing(topology, nx.DiGraph())
+    graph = load_topology(topology, capacity_unit=options.capacity_unit, largest_part=options.largest_part)
+    if options.routing is None:
+        return graph
+    return _ready_routing(options.routing, graph)
 
-    A network with more than `most_flows` is refused before its paths are computed.
-    """
+
+def load_routing(options: NetworkOptions, most_flows: int | None = None) -> Routing:
+    """Return the routing of a scenario's network. One with over `most_flows` is refused before its paths are found."""
     network = read_network(options)
-    flows = len(network.flows) if isinstance(network, Routing) else len(end_nodes(network)) ** 2
+    if isinstance(network, Routing):
+        _check_flows(len(network.flows), most_flows)
+        return network
+    _check_flows(len(end_nodes(network)) ** 2, most_flows)
+    return route(network)
+
+
+def _check_flows(flows: int, most_flows: int | None) -> None:
     if most_flows is not None and flows > most_flows:
         raise InputError(
             f"This network has {flows:,} flows, over the limit of {most_flows:,}. "
             "Merge the routers of each site into one node."
         )
-    return network if isinstance(network, Routing) else route(network)
 
 
-def read_network(options: NetworkOptions) -> nx.DiGraph | Routing:
-    """A scenario's topology before any paths are computed, or its ready routing matrix."""
-    topology, ready = options.topology, options.routing
-    if ready is None and isinstance(topology, Path) and format_of(_file(topology)) in ("matrix", "triplets"):
-        topology, ready = None, topology
-    if topology is None:
-        return _ready(ready, nx.DiGraph())
-    graph = load_topology(topology, capacity_unit=options.capacity_unit, largest_part=options.largest_part)
-    return graph if ready is None else _ready(ready, graph)
-
-
-def _ready(source: Any, graph: nx.DiGraph) -> Routing:
+def _ready_routing(source: Any, graph: nx.DiGraph) -> Routing:
+    """Read a ready routing matrix. `graph` gives it node names and capacities, and is empty if there is no topology."""
     from netanom.network.formats.routing_matrix import read_routing
 
-    files = (source,) if isinstance(source, Path) else ()
-    name = str(source) if files else "The routing matrix"
-    routing = read_routing(read_bytes(source) if files else source, name, end_nodes(graph))
-    known = {f"{a}>{b}": capacity for a, b, capacity in graph.edges(data="capacity", default=np.nan)}
-    inner = [link for link in routing.links if ">" in link and all(end in graph for end in link.split(">"))]
-    if len(strangers := [link for link in inner if link not in known]) > len(inner) / 2:
+    files = graph.graph.get("files", ())
+    name = "The routing matrix"
+    if isinstance(source, Path):
+        files = (*files, source)
+        name = str(source)
+        source = read_bytes(source)
+    routing = read_routing(source, name, end_nodes(graph))
+
+    backbone = [ends for ends in routing.link_ends if ends and ends.source in graph and ends.destination in graph]
+    unknown = [ends.name for ends in backbone if not graph.has_edge(*ends)]
+    if len(unknown) > len(backbone) / 2:
         raise InputError(
-            f"{name} has links that network.topology lacks ({listing(strangers, 3)}), so its nodes are others or "
+            f"{name} has links that network.topology lacks ({listing(unknown, 3)}), so its nodes are others or "
             "in another order. Name the matrix's own topology, or none."
         )
-    capacity = np.array([known.get(link, np.nan) for link in routing.links])
-    return replace(routing, capacity=capacity, files=(*graph.graph.get("files", ()), *files))
+    capacities = nx.get_edge_attributes(graph, "capacity")
+    capacity = np.array([capacities.get(ends, np.nan) for ends in routing.link_ends])
+    return replace(routing, capacity=capacity, files=files)

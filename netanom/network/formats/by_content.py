@@ -1,22 +1,26 @@
-"""Tells the formats of network files apart by their content, whatever the files are called."""
+"""Telling the formats of network files apart by their content, and calling the right reader."""
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import networkx as nx
 
 from netanom.core.errors import InputError
+from netanom.files.archives import ZIP, is_tar
 from netanom.files.matrices import holds_arrays
 from netanom.files.text import DAMAGED, check_file, decode, expanded, read_bytes
-
-if TYPE_CHECKING:
-    import networkx as nx
+from netanom.files.xml import parse_xml
+from netanom.network.formats import gml, graphml, link_lists, node_link, repetita, sndlib, totem
 
 MAX_TOPOLOGY_BYTES = 64 * 2**20
-"""Kdl, with 754 nodes, takes 0.3 MiB; an SNDlib network with demands between 500 nodes about 30."""
+"""Kdl, with 754 nodes, takes 0.3 MiB, and an SNDlib network with demands between 500 nodes about 30 MiB."""
 
-_PAIR = r"[^\s,]+,[^\s,]+"
-_TIMED_ROWS = re.compile(rb'(?m)^"?\d{4}-\d\d-\d\d[ T]\d\d:.*\n"?\d{4}-\d\d-\d\d[ T]\d\d:')
-"""The usual table of traffic, which is thus told from a topology without parsing it."""
+MAX_INSPECTED_TABLE_BYTES = 2**20
+"""A larger table that could be a network or traffic is taken for traffic, which saves parsing it twice."""
+
+MATRIX_FORMATS = ("matrix", "triplets")
+
+_PAIR = r"[^\s,]+,[^\s,]+"  # Zhang writes a link or a flow as "A,B".
 _SIGNS = {
     "xml": r"\A\s*<",
     "json": r"\A\s*(//.*\s*|```.*\s*)?\{",
@@ -25,15 +29,36 @@ _SIGNS = {
     "repetita demands": r"\A\s*DEMANDS[ \t]+\d+\s*$",
     "gml": r"(^|\s)graph\s*\[",
     "zhang": r"\A\s*router\s*$",
-    "triplets": rf"\A\s*{_PAIR}[ \t]+{_PAIR}[ \t]+\d+[ \t]+\d+[ \t]+\S+[ \t]*$",
-    "zhang links": rf"\A\s*{_PAIR} \d+ [012][ \t]*$(?s:.*)^\*,",
-    "zhang demands": r"\A\s*([^\s,]+),\1 1[ \t]*$",
-    "matrix": r"^[^\n]{0,100}?([,;\t ]+\"?[01]([.,]\d*)?(e[-+]\d+)?\"?){8}",
+    "triplets": rf"\A\s*{_PAIR}[ \t]+{_PAIR}[ \t]+\d+[ \t]+\d+[ \t]+\S+[ \t]*$",  # "A,B C,D 3 17 1.0"
+    "zhang links": rf"\A\s*{_PAIR} \d+ [012][ \t]*$(?s:.*)^\*,",  # "A,B 1 0", and later "*,A"
+    "zhang demands": r"\A\s*([^\s,]+),\1 1[ \t]*$",  # "A,A 1"
+    "matrix": r"^[^\n]{0,100}?([,;\t ]+\"?[01]([.,]\d*)?(e[-+]\d+)?\"?){8}",  # Eight shares in a row.
 }
+"""For each format, a regular expression that the start of its files matches. The first match counts."""
+
+_TEXT_READERS = {
+    "json": node_link.read_node_link,
+    "sndlib": sndlib.read_sndlib_native,
+    "repetita": repetita.read_repetita,
+    "gml": gml.read_gml,
+    "zhang": link_lists.read_zhang_topology,
+    "zhang links": link_lists.read_zhang_links,
+    "rocketfuel": link_lists.read_rocketfuel,
+}
+_XML_READERS = {"graphml": graphml.read_graphml, "network": sndlib.read_sndlib_xml, "domain": totem.read_totem}
+"""By the tag of the root element."""
+
+_NOT_A_GRAPH = {
+    **dict.fromkeys(MATRIX_FORMATS, "holds a matrix, not nodes and links. A routing matrix goes under network.routing."),
+    "repetita demands": "holds demands. Give it under traffic.files, with its .graph file as the topology.",
+    "zhang demands": "only lists the names of flows. Give the topo file or the A that lies beside it.",
+}
+
+_TWO_TIMED_ROWS = re.compile(rb'(?m)^"?\d{4}-\d\d-\d\d[ T]\d\d:.*\n"?\d{4}-\d\d-\d\d[ T]\d\d:')
 
 
 def opening(path: Path) -> bytes:
-    """A file's first 64 KiB, expanded."""
+    """Return the first 64 KiB of a file, expanded if it is compressed."""
     check_file(path)
     try:
         with path.open("rb") as file:
@@ -43,76 +68,79 @@ def opening(path: Path) -> bytes:
 
 
 def format_of(path: Path) -> str:
-    """A key of `_SIGNS`, "rocketfuel" or, failing those, "table"."""
+    """Return the format of a file: a key of `_SIGNS`, "rocketfuel" or, failing those, "table"."""
     start = opening(path)
     if holds_arrays(start):
         return "matrix"
-    if start.startswith((b"PK\x03\x04", b"PAR1")):
+    if start.startswith((ZIP, b"PAR1")):  # A workbook, or Parquet.
         return "table"
-    if ".intra" in path.suffixes:
+    if ".intra" in path.suffixes:  # Nothing in its content tells it from an edge table.
         return "rocketfuel"
-    # Every sign is in ASCII, which the usual encodings share once their marks and padding are gone.
-    text = start.lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"").replace(b"\r", b"\n").decode("latin-1")
-    text = re.sub(r"(?m)^[ \t]*(#.*)?\n", "", text)
-    return next((kind for kind, sign in _SIGNS.items() if re.search(sign, text, re.M | re.I)), "table")
+    # Every sign is in ASCII, which the usual encodings share once byte-order marks and zero bytes are gone.
+    start = start.lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")
+    text = start.decode("latin-1").replace("\r", "\n")
+    text = re.sub(r"(?m)^[ \t]*(#.*)?\n", "", text)  # Blank lines and comments.
+    for file_format, sign in _SIGNS.items():
+        if re.search(sign, text, re.MULTILINE | re.IGNORECASE):
+            return file_format
+    return "table"
 
 
-def read_graph(path: Path, links: bool = True) -> "nx.MultiGraph":
-    """The graph in a file of any format, with its values as they stand. Without `links`, nodes are enough."""
-    from netanom.network.formats import archives, graphs
+def read_graph(path: Path, links: bool = True) -> nx.MultiGraph:
+    """Return the raw graph in a file of any format.
 
-    kind, name = format_of(path), str(path)
-    if kind in ("matrix", "triplets"):
-        raise InputError(f"{name} holds a matrix, not nodes and links. A routing matrix goes under network.routing.")
-    if kind == "repetita demands":
-        raise InputError(f"{name} holds demands. Give it under traffic.files, with its .graph file as the topology.")
-    if kind == "zhang demands":
-        raise InputError(f"{name} only lists the names of flows. Give the topo file or the A that lies beside it.")
-    if check_file(path) > MAX_TOPOLOGY_BYTES or len(data := read_bytes(path)) > MAX_TOPOLOGY_BYTES:
-        raise InputError(f"{name} is over the limit of {MAX_TOPOLOGY_BYTES >> 20} MiB for a topology. Check the path.")
-    if kind == "table":
-        if data[257:262] == b"ustar":
+    Args:
+        path: The file.
+        links: Whether it must have links. An SNDlib file without them is read for its demands.
+    """
+    name = str(path)
+    file_format = format_of(path)
+    if file_format in _NOT_A_GRAPH:
+        raise InputError(f"{name} {_NOT_A_GRAPH[file_format]}")
+    _check_bytes(check_file(path), name)
+    data = read_bytes(path)
+    _check_bytes(len(data), name)
+
+    if file_format in _TEXT_READERS:
+        return _TEXT_READERS[file_format](decode(data, name), name)
+    if file_format == "table":
+        if is_tar(data):
             raise InputError(f"{name} is an archive. Unpack it, and name the topology's own file.")
-        from netanom.network.formats.edge_table import read_edge_table
+        from netanom.network.formats.edge_table import read_edge_table  # It needs pandas, which is slow to import.
 
         return read_edge_table(data, name)
-    if kind != "xml":
-        text_readers = {
-            "json": graphs.read_node_link,
-            "sndlib": archives.read_sndlib_native,
-            "repetita": archives.read_repetita,
-            "gml": graphs.read_gml,
-            "zhang": archives.read_zhang_topology,
-            "zhang links": archives.read_zhang_links,
-            "rocketfuel": archives.read_rocketfuel,
-        }
-        return text_readers[kind](decode(data, name), name)
-    from netanom.files.xml import parse_xml
-    from netanom.network.formats.graphml import read_graphml
 
-    xml_readers = {"graphml": read_graphml, "network": archives.read_sndlib_xml, "domain": archives.read_totem}
     root = parse_xml(data, name)
     if root.tag == "TrafficMatrixFile" or (links and root.tag == "network" and root.find(".//link") is None):
         raise InputError(f"{name} is a traffic matrix and has no links. Give it as traffic, with a topology.")
-    if root.tag not in xml_readers:
+    if root.tag not in _XML_READERS:
         raise InputError(f"{name} is XML of the kind <{root.tag}>. Give GraphML, an SNDlib network or a TOTEM domain.")
-    return xml_readers[root.tag](root, name)
+    return _XML_READERS[root.tag](root, name)
+
+
+def _check_bytes(size: int, name: str) -> None:
+    if size > MAX_TOPOLOGY_BYTES:
+        raise InputError(f"{name} is over the limit of {MAX_TOPOLOGY_BYTES >> 20} MiB for a topology. Check the path.")
 
 
 def is_topology(path: Path) -> bool:
-    """Whether a file describes a network, as a graph or a routing matrix, rather than traffic."""
+    """Return whether a file describes a network, as a graph or a routing matrix, and not traffic."""
     if not path.is_file():
         return False
-    kind = format_of(path)
-    if kind == "xml":
-        return bool(re.search(rb"<(graphml|domain|link)[\s>]", opening(path).replace(b"\0", b"")))
-    if kind == "json":  # Prometheus and RRDtool write JSON too.
-        return bool(re.search(rb'"(nodes|links|edges|demands)"\s*:\s*[\[{]', opening(path).replace(b"\0", b"")))
-    if kind in ("matrix", "table"):
-        if check_file(path) >= MAX_TOPOLOGY_BYTES / 64 or _TIMED_ROWS.search(opening(path)[:4096]):
-            return False
-        from netanom.network.formats.edge_table import is_edge_table
-        from netanom.network.formats.routing_matrix import is_routing
+    file_format = format_of(path)
+    start = opening(path).replace(b"\0", b"")
+    if file_format == "xml":
+        return bool(re.search(rb"<(graphml|domain|link)[\s>]", start))
+    if file_format == "json":  # Prometheus and RRDtool write JSON too.
+        return bool(re.search(rb'"(nodes|links|edges|demands)"\s*:\s*[\[{]', start))
+    if file_format not in ("matrix", "table"):
+        return file_format != "repetita demands"
+    if check_file(path) >= MAX_INSPECTED_TABLE_BYTES or _TWO_TIMED_ROWS.search(start[:4096]):
+        return False
 
-        return (is_routing if kind == "matrix" else is_edge_table)(read_bytes(path), str(path))
-    return kind != "repetita demands"
+    from netanom.network.formats.edge_table import is_edge_table
+    from netanom.network.formats.matrix_files import is_routing
+
+    if file_format == "matrix":
+        return is_routing(read_bytes(path), str(path))
+    return is_edge_table(read_bytes(path), str(path))

@@ -1,8 +1,8 @@
-"""The edge table: a row for each link, with source, target and optionally weight and capacity."""
+"""The edge table: a row for each link, with its source and target, and perhaps its weight, capacity and status."""
 
-import contextlib
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import networkx as nx
@@ -10,141 +10,186 @@ import pandas as pd
 
 from netanom.core.errors import InputError, listing
 from netanom.core.words import comparable, simplified
-from netanom.files.archives import natural
 from netanom.files.tables.table import parse_table, place, to_numbers
 from netanom.network.attributes import ALIASES
-from netanom.network.formats.graphs import assemble
+from netanom.network.formats.common import MAX_PARALLEL_EDGES, Edge, raw_graph, sorted_nodes
 from netanom.network.graph import check_size
 
-_END = "(node|router|device|end|site)"
+_NODE = "(node|router|device|end|site)"
 _ROLES = {
-    "source": rf"(source|src|from|origin|start)({_END}|id|name)?|{_END}[a1]|a{_END}?|u|x",
-    "target": rf"(target|dst|dest|destination|to|sink)({_END}|id|name)?|{_END}[bz2]|[bz]{_END}?|v|y",
+    "source": rf"(source|src|from|origin|start)({_NODE}|id|name)?|{_NODE}[a1]|a{_NODE}?|u|x",
+    "target": rf"(target|dst|dest|destination|to|sink)({_NODE}|id|name)?|{_NODE}[bz2]|[bz]{_NODE}?|v|y",
     "weight": rf"(link|isis)?({'|'.join(ALIASES['weight'])})s?",
     "capacity": rf"(link)?({'|'.join(ALIASES['capacity'])})(in)?([kmgt]?(bps|bits?s?|bs))?",
     "status": "|".join(ALIASES["status"]),
 }
-_TIME = re.compile(r"^\d{4}-\d\d-\d\d|(^|[ T])\d\d?:\d\d(:\d\d)?($|[ .Z+])")
-_UNIT_IN_NAME = re.compile(r"[(\[](.+)[)\]]|[\s_]([kmgt]?b(?:ps|its?/s|/s))$|([kmgt]bps)$", re.I)
+"""The headings of each role, in lower-case letters and digits alone. A table without a header has them in this order."""
+
+# Such as "capacity (Gbit/s)", "capacity_gbps" and "capacityGbps".
+_UNIT_IN_HEADING = re.compile(r"[(\[](.+)[)\]]|[\s_]([kmgt]?b(?:ps|its?/s|/s))$|([kmgt]bps)$", re.IGNORECASE)
+# Such as "10G" and "2,5 Gbit/s".
+_CELL_WITH_UNIT = r"[\d.,]+\s*([kKmMgGtT]|[a-zA-Z]{2,}.*|[bB]/s)"
+# What a spreadsheet leaves in a cell that has no value, such as "#N/A" and "#REF!".
+_NO_VALUE = re.compile(r"nan|#?n/a|#.+!|[\s.]*", re.IGNORECASE)
+_DATE_OR_TIME = re.compile(r"^\d{4}-\d\d-\d\d|(^|[ T])\d\d?:\d\d(:\d\d)?($|[ .Z+])")
+_HEADING_OF_TRAFFIC = re.compile("time|date|value|demand|^bin")
+
+Columns = dict[str, Any]
+"""The label of each role's column."""
 
 
 def read_edge_table(data: bytes, name: str) -> nx.MultiGraph:
-    """A row stands for both directions unless the opposite one has a row of its own. Nodes are sorted.
+    """Return the raw graph in the bytes of a table that messages call `name`.
+
+    A row stands for both directions, unless the opposite one has a row of its own. Nodes are sorted.
 
     >>> sorted(read_edge_table(b"Source;Target;Weight\\nB;A;2,5\\n", "edges.csv").edges(data="weight"))
     [('A', 'B', 2.5), ('B', 'A', 2.5)]
     """
     table, columns = _parse(data, name)
-    check_size(0, len(table) // 10, name)  # Parallel edges will merge.
-    weights = to_numbers(table[[columns["weight"]]])[:, 0].tolist() if "weight" in columns else [None] * len(table)
-    capacities = _capacities(table, columns["capacity"]) if "capacity" in columns else [None] * len(table)
-    statuses = table[columns["status"]].tolist() if "status" in columns else [None] * len(table)
-    pairs, edges = _ends(table, columns), []
-    for row, pair in enumerate(pairs):
-        given = {"weight": weights[row], "capacity": capacities[row], "status": statuses[row]}
-        edges.append((*pair, given | {"place": place(table, row)}))
+    check_size(name, links=len(table) // MAX_PARALLEL_EDGES)
+    values = {}
+    if "weight" in columns:
+        values["weight"] = to_numbers(table[[columns["weight"]]])[:, 0].tolist()
+    if "capacity" in columns:
+        values["capacity"] = _capacities(table, columns["capacity"])
+    if "status" in columns:
+        values["status"] = table[columns["status"]].tolist()
+
+    pairs = _node_pairs(table, columns)
+    edges = []
+    for row, (source, target) in enumerate(pairs):
+        attributes = {role: column[row] for role, column in values.items()}
+        edges.append(Edge(source, target, {**attributes, "place": place(table, row)}))
     listed = set(pairs)
-    edges += [(b, a, attributes) for a, b, attributes in edges if (b, a) not in listed]
-    nodes = sorted({end for pair in pairs for end in pair}, key=lambda node: (natural(node), node))
-    graph = assemble(((node, {}) for node in nodes), edges, name, directed=True)
-    if unused := [label for label in table.columns if label not in columns.values() and "weight" not in columns]:
+    edges += [edge.reversed() for edge in edges if (edge.target, edge.source) not in listed]
+    graph = raw_graph(sorted_nodes(edges), edges, name, directed=True)
+
+    unused = [label for label in table.columns if label not in columns.values()]
+    if unused and "weight" not in columns:
         graph.graph["notes"] = [f"{name} has no weight column, only {listing(unused)}, so paths go by hop count."]
-    if stated := _UNIT_IN_NAME.search(str(columns.get("capacity", ""))):
-        graph.graph["capacity_unit"] = stated[stated.lastindex or 0]
+    unit = _UNIT_IN_HEADING.search(str(columns.get("capacity", "")))
+    if unit:
+        graph.graph["capacity_unit"] = "".join(unit.groups(default=""))
     return graph
 
 
 def is_edge_table(data: bytes, name: str) -> bool:
-    """Whether a table lists links. A long table of traffic has sources and targets too, beside times."""
+    """Return whether a table lists links. A long table of traffic has sources and targets too, but beside times."""
     try:
         table, columns = _parse(data, name)
     except InputError:
         return False
-    if any(_TIME.search(str(cell)) for cell in table.iloc[:5, :2].to_numpy().ravel()):
+    if any(_DATE_OR_TIME.search(cell) for cell in _first_two_columns(table.head())):
         return False
-    if isinstance(columns["source"], int):  # Without a header, only names tell it from traffic.
-        return all(re.fullmatch(r"[^\W\d].*", str(cell)) for cell in table.iloc[:, :2].to_numpy().ravel())
-    others = [label for label in table.columns if label not in columns.values()]
-    return not any(re.search("time|date|value|demand|^bin", simplified(label)) for label in others)
+    if isinstance(columns["source"], int):  # Without a header, only names that are no numbers tell it from traffic.
+        return all(re.fullmatch(r"[^\W\d].*", cell) for cell in _first_two_columns(table))
+    other_labels = [label for label in table.columns if label not in columns.values()]
+    return not any(_HEADING_OF_TRAFFIC.search(simplified(label)) for label in other_labels)
 
 
-def _parse(data: bytes, name: str) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The table, with the ends of its links as text, and each role's column."""
+def _first_two_columns(table: pd.DataFrame) -> list[str]:
+    """List the cells of the first two columns, row by row."""
+    return [str(cell) for cell in table.iloc[:, :2].to_numpy().ravel()]
+
+
+def _parse(data: bytes, name: str) -> tuple[pd.DataFrame, Columns]:
+    """Return the table, with the names of nodes as text so that "007" stays whole, and the column of each role."""
+    # A header does not stand out above rows of names, so look for known headings near the top.
     table = parse_table(data, name, header=False, text=True, pad=True)
-    top = [_roles(row) for row in table.head(3).to_numpy().tolist()]  # Among names, a header does not stand out.
-    with contextlib.suppress(InputError):
-        table = parse_table(data, name, header=any(top) or None, text=True, pad=True)
-    headed = not isinstance(table.columns, pd.RangeIndex)
-    columns = _find_columns(table) if headed else {}
-    if {"source", "target"} <= columns.keys():
+    has_known_heading = any(_candidates(row) for row in table.head(3).to_numpy().tolist())
+    with suppress(InputError):
+        table = parse_table(data, name, header=has_known_heading or None, text=True, pad=True)
+
+    columns: Columns = {}
+    description = f"{table.shape[1]} columns and no header"
+    if not isinstance(table.columns, pd.RangeIndex):
+        columns = _find_columns(table)
+        description = f"the columns {listing(table.columns)}"
+    if "source" in columns and "target" in columns:
         return parse_table(data, name, header=True, text=[columns["source"], columns["target"]], pad=True), columns
-    if columns or data.startswith(b"PAR1") or not 2 <= table.shape[1] <= 4:
-        found = f"the columns {listing(table.columns)}" if headed else f"{table.shape[1]} columns and no header"
+
+    is_parquet = data.startswith(b"PAR1")  # It always has a header.
+    if columns or is_parquet or not 2 <= table.shape[1] <= 4:
         raise InputError(
             f"{name} is not a topology that netanom reads. An edge table needs the columns source and target, "
-            f"and may have weight and capacity; this table has {found}."
+            f"and may have weight and capacity; this table has {description}."
         )
     table = parse_table(data, name, header=False, text=[0, 1], pad=True)
-    _check_headerless(table)
+    _refuse_unknown_header(table)
     return table, dict(zip(_ROLES, table.columns.tolist(), strict=False))
 
 
-def _ends(table: pd.DataFrame, columns: dict[str, Any]) -> list[tuple[str, str]]:
-    """Each row's source and target. The spellings of one name, such as "Bern" and "bern.", give the commonest."""
-    cells = table[[columns["source"], columns["target"]]].to_numpy().ravel()
-    for at, cell in enumerate(cells):
-        if pd.isna(cell) or re.fullmatch(r"(?i)nan|#?n/a|#.+!|[\s.]*", _spelling(cell)):
-            raise InputError(f"{place(table, at // 2)} lacks a source or a target. Fill it in, or remove the row.")
-    names = [_spelling(cell) for cell in cells]
-    usual = {comparable(spelling): spelling for spelling, _ in reversed(Counter(names).most_common())}
-    names = [usual[comparable(spelling)] for spelling in names]
-    return list(zip(names[::2], names[1::2], strict=True))
-
-
-def _spelling(cell: str) -> str:
-    """A name without control characters; a whole number as a spreadsheet found it, before it became "1.0"."""
-    text = re.sub(r"[\x00-\x08\u200b\ufeff]", "", cell)
-    return f"{float(text):.0f}" if re.fullmatch(r"\d{1,9}\.0+|\d(\.\d+)?[eE]\+0\d", text) else text
-
-
-def _word(label: object) -> str:
+def _heading(label: object) -> str:
+    """Return a column's label without its unit in brackets, its case or its punctuation."""
     return simplified(re.sub(r"[(\[].*", "", str(label)))
 
 
-def _roles(labels: list[Any]) -> dict[str, list[Any]]:
-    """The labels that could stand for each role, the role's own name before all others."""
-    found = {role: [x for x in labels if re.fullmatch(pattern, _word(x))] for role, pattern in _ROLES.items()}
-    return {role: [x for x in labels if _word(x) == role] or labels for role, labels in found.items() if labels}
+def _candidates(labels: list[Any]) -> dict[str, list[Any]]:
+    """Return the labels that could stand for each role. A label that is the role's own name displaces the others."""
+    candidates = {}
+    for role, pattern in _ROLES.items():
+        matching = [label for label in labels if re.fullmatch(pattern, _heading(label))]
+        exact = [label for label in matching if _heading(label) == role]
+        if matching:
+            candidates[role] = exact or matching
+    return candidates
 
 
-def _find_columns(table: pd.DataFrame) -> dict[str, Any]:
-    """Each role's column. Short names such as "a" count only where no row has them, as nodes would."""
+def _find_columns(table: pd.DataFrame) -> Columns:
+    """Return the column of each role that a table's header has."""
     columns = {}
-    for role, found in _roles(list(table.columns)).items():
-        if len(found) > 1 and role in ("weight", "capacity"):
-            raise InputError(f"{place(table)}: {listing(found)} could each be the {role}. Call one just {role}.")
-        columns[role] = max(found, key=lambda label: len(_word(label)))
-    cells = {str(cell).casefold() for cell in table.iloc[:, :2].to_numpy().ravel()}
+    for role, labels in _candidates(list(table.columns)).items():
+        if len(labels) > 1 and role in ("weight", "capacity"):
+            raise InputError(f"{place(table)}: {listing(labels)} could each be the {role}. Call one just {role}.")
+        columns[role] = max(labels, key=lambda label: len(_heading(label)))
+
+    # If a heading such as "a" occurs in the rows below too, it is a node, and the first row is no header.
+    cells = {cell.casefold() for cell in _first_two_columns(table)}
     if any(str(label).casefold() in cells for label in table.columns[:2]):
-        return {role: label for role, label in columns.items() if _word(label) == role}
+        return {role: label for role, label in columns.items() if _heading(label) == role}
     return columns
 
 
-def _check_headerless(table: pd.DataFrame) -> None:
-    """A first row whose ends occur nowhere else is a header with names that we do not know."""
-    ends = [comparable(_spelling(str(cell))) for cell in table.iloc[:, :2].to_numpy().ravel()]
-    if ends[2:] and not set(ends[:2]) & set(ends[2:]):
+def _refuse_unknown_header(table: pd.DataFrame) -> None:
+    """Refuse a first row whose nodes occur in no other row. It is a header, in words that netanom does not know."""
+    nodes = [comparable(_node_name(cell)) for cell in _first_two_columns(table)]
+    first_row = set(nodes[:2])
+    other_rows = set(nodes[2:])
+    if other_rows and first_row.isdisjoint(other_rows):
         raise InputError(
             f"{place(table, 0)}: {listing(table.iloc[0].dropna())} are neither known column names nor nodes "
             "of the other rows. Name the columns source, target, weight and capacity."
         )
 
 
+def _node_pairs(table: pd.DataFrame, columns: Columns) -> list[tuple[str, str]]:
+    """Return each row's source and target. Spellings of one name, such as "Bern" and "bern.", become the commonest."""
+    rows = []
+    for row, cells in enumerate(table[[columns["source"], columns["target"]]].to_numpy()):
+        if any(pd.isna(cell) or _NO_VALUE.fullmatch(_node_name(cell)) for cell in cells):
+            raise InputError(f"{place(table, row)} lacks a source or a target. Fill it in, or remove the row.")
+        rows.append([_node_name(cell) for cell in cells])
+
+    commonest: dict[str, str] = {}
+    for spelling, _ in Counter(name for row in rows for name in row).most_common():
+        commonest.setdefault(comparable(spelling), spelling)
+    return [(commonest[comparable(source)], commonest[comparable(target)]) for source, target in rows]
+
+
+def _node_name(cell: str) -> str:
+    """Return a cell without invisible characters, and a whole number that a spreadsheet saved as "1.0" as "1"."""
+    text = re.sub(r"[\x00-\x08\u200b\ufeff]", "", cell)
+    if re.fullmatch(r"\d{1,9}\.0+|\d(\.\d+)?[eE]\+0\d", text):
+        return f"{float(text):.0f}"
+    return text
+
+
 def _capacities(table: pd.DataFrame, column: Any) -> list[Any]:
-    """Numbers, or text where a cell has its own unit."""
-    cells = table[column]
-    with_unit = cells.astype("str").str.fullmatch(r"[\d.,]+\s*([kKmMgGtT]|[a-zA-Z]{2,}.*|[bB]/s)", na=False)
-    numbers = to_numbers(table[[column]].mask(with_unit, axis=0))[:, 0]
-    decimal = table.attrs["decimal"]
-    triples = zip(cells, with_unit, numbers, strict=True)
-    return [cell.replace(decimal, ".") if own else number for cell, own, number in triples]
+    """Return a column's cells as numbers, or as text where a cell has its own unit."""
+    has_unit = table[column].astype("str").str.fullmatch(_CELL_WITH_UNIT, na=False)
+    capacities: list[Any] = to_numbers(table[[column]].mask(has_unit, axis=0))[:, 0].tolist()
+    for row, cell in enumerate(table[column]):
+        if has_unit.iloc[row]:
+            capacities[row] = cell.replace(table.attrs["decimal"], ".")
+    return capacities

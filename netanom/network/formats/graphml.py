@@ -1,59 +1,83 @@
-"""GraphML, as the Topology Zoo, networkx, Gephi and yEd write it. networkx's own reader expands XML entities."""
+"""GraphML, as the Topology Zoo, networkx, Gephi and yEd write it.
 
+networkx's own reader expands XML entities, which is unsafe, and refuses hyperedges and edges of mixed direction.
+"""
+
+from collections import defaultdict
 from xml.etree.ElementTree import Element
 
 import networkx as nx
 
 from netanom.core.errors import InputError
-from netanom.network.formats.graphs import Attributes, assemble
+from netanom.network.formats.common import Attributes, Edge, Node, raw_graph
 
 
 def read_graphml(root: Element, name: str) -> nx.MultiGraph:
-    """Nested graphs are flattened, and a hyperedge becomes a junction. `directed` overrides a graph's `edgedefault`."""
-    bodies = root.findall("graph")
-    if len(bodies) != 1:
-        raise InputError(f"{name} holds {len(bodies)} <graph> elements, and a topology is one. Export it alone.")
-    keys = {key.get("id"): key.get("attr.name") or key.get("id", "") for key in root.iterfind("key")}
-    defaults: dict[str, Attributes] = {}
-    for key in root.iterfind("key[default]"):
-        defaults.setdefault(key.get("for", "all"), {})[keys[key.get("id")]] = key.findtext("default")
+    """Return the raw graph in a GraphML document. Nested graphs are flattened, and a hyperedge becomes a junction."""
+    outermost = root.findall("graph")
+    if len(outermost) != 1:
+        raise InputError(f"{name} holds {len(outermost)} <graph> elements, and a topology is one. Export it alone.")
+    keys = _Keys(root)
+    from_yed = root.find("key[@yfiles.type]") is not None
 
-    def attributes(element: Element) -> Attributes:
-        given = {keys.get(data.get("key"), ""): data.text for data in element.findall("data")}
-        return {**defaults.get("all", {}), **defaults.get(element.tag, {}), **given} if defaults else given
-
-    drawn = root.find("key[@yfiles.type]") is not None
     nodes = []
-    one_way: list[tuple[str | None, str | None, Attributes]] = []
-    both_ways = one_way.copy()
-    for body in bodies[0].iter("graph"):
+    directed = []
+    undirected = []
+    for body in outermost[0].iter("graph"):
         for node in body.findall("node"):
-            data = attributes(node)
-            data["isgroup"] = node.find("graph") is not None
-            if drawn and (label := _drawn_label(node)):
-                data["label"] = label
-            nodes.append((node.get("id"), data))
-        usually = "true" if body.get("edgedefault") == "directed" else "false"
-        for edge in body.findall("edge"):
-            edges = both_ways if edge.get("directed", usually) in ("false", "0") else one_way
-            edges.append((edge.get("source"), edge.get("target"), attributes(edge)))
-    for count, hyperedge in enumerate(bodies[0].iter("hyperedge"), 1):
-        junction = f"hyperedge {hyperedge.get('id', count)}"
-        nodes.append((junction, {"hyperedge": True}))
+            attributes = keys.attributes(node)
+            attributes["isgroup"] = node.find("graph") is not None
+            if from_yed:
+                attributes["label"] = _drawn_label(node) or attributes.get("label")
+            nodes.append(Node(node.get("id"), attributes))
+        default_direction = "true" if body.get("edgedefault") == "directed" else "false"
+        for element in body.findall("edge"):
+            edge = Edge(element.get("source"), element.get("target"), keys.attributes(element))
+            if element.get("directed", default_direction) in ("false", "0"):
+                undirected.append(edge)
+            else:
+                directed.append(edge)
+
+    for number, hyperedge in enumerate(outermost[0].iter("hyperedge"), start=1):
+        junction = f"hyperedge {hyperedge.get('id', number)}"
+        nodes.append(Node(junction, {"hyperedge": True}))
         for end in hyperedge.iterfind("endpoint"):
             if end.get("type", "undir") != "undir":
                 raise InputError(f"{name}: {junction} has a direction. Make it undirected, or draw it as edges.")
-            both_ways.append((end.get("node"), junction, attributes(hyperedge)))
-    back = [(b, a, data) for a, b, data in both_ways] if one_way else []
-    graph = assemble(nodes, one_way + both_ways + back, name, directed=bool(one_way))
-    about = attributes(bodies[0])
-    graph.graph.update(name=about.get("name") or about.get("label") or "", capacity_unit=about.get("capacity_unit"))
-    if drawn and any((label.text or "").strip() for label in root.iter("EdgeLabel")):
+            undirected.append(Edge(end.get("node"), junction, keys.attributes(hyperedge)))
+
+    edges = directed + undirected
+    if directed:
+        edges += [edge.reversed() for edge in undirected]
+    graph = raw_graph(nodes, edges, name, directed=bool(directed))
+    about = keys.attributes(outermost[0])
+    graph.graph["name"] = about.get("name") or about.get("label") or ""
+    graph.graph["capacity_unit"] = about.get("capacity_unit")
+    if from_yed and any((label.text or "").strip() for label in root.iter("EdgeLabel")):
         graph.graph["notes"] = [f"The labels drawn on the links of {name} are not weights. A property `weight` is."]
     return graph
 
 
+class _Keys:
+    """A document's <key> elements, which give the names and the defaults of its attributes."""
+
+    def __init__(self, root: Element) -> None:
+        self.names = {}
+        self.defaults: dict[str, Attributes] = defaultdict(dict)  # By the tag that they are for, or "all".
+        for key in root.iterfind("key"):
+            attribute = key.get("attr.name") or key.get("id", "")
+            self.names[key.get("id")] = attribute
+            if key.find("default") is not None:
+                self.defaults[key.get("for", "all")][attribute] = key.findtext("default")
+
+    def attributes(self, element: Element) -> Attributes:
+        given = {self.names.get(data.get("key"), ""): data.text for data in element.findall("data")}
+        return self.defaults["all"] | self.defaults[element.tag] | given
+
+
 def _drawn_label(node: Element) -> str | None:
-    """The text that yEd shows on a node."""
-    texts = ((label.text or "").strip() for data in node.findall("data") for label in data.iter("NodeLabel"))
-    return next(filter(None, texts), None)
+    """Return the text that yEd shows on a node."""
+    for label in node.iterfind("data//NodeLabel"):
+        if label.text and label.text.strip():
+            return label.text.strip()
+    return None
