@@ -11,7 +11,6 @@ from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS
 from netanom.experiment.scenario.sweep import validate
-from netanom.experiment.scenario.validation import with_graph
 from netanom.files.text import MAX_BYTES
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.sources.opening import open_recording, open_synthetic
@@ -90,7 +89,7 @@ def load_network(
     ((54, 144), 'ATLA-M5>ATLAng')
     """
     keys = {"topology": topology, "routing": routing, "capacity_unit": capacity_unit, "largest_part": largest_part}
-    return load_routing(validate(with_graph(keys), NetworkOptions))
+    return load_routing(validate(keys, NetworkOptions))
 
 
 def load_traffic(files: Any, network: Any, *, unit: str | None = None, bin: str | None = None, **keys: Any) -> Traffic:

@@ -138,7 +138,9 @@ def _tar_members(archive: tarfile.TarFile, allowance: Allowance) -> Iterator[Fil
             continue
         content = archive.extractfile(entry) if entry.isfile() else None
         if content is None:
-            raise InputError(f'{allowance.name} holds "{entry.name}", a link or device. Pack it again with plain files.')
+            raise InputError(
+                f'{allowance.name} holds "{entry.name}", a link or device. Pack it again with plain files.'
+            )
         name = f"{allowance.name}/{entry.name}"
         yield FileContent(name, expand(content.read(), name, allowance))
 

@@ -18,13 +18,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from netanom.core.bundled import bundled, cache_folder
-from netanom.core.errors import InputError, suggest
+from netanom.core.errors import InputError, suggest, without_passwords
 from netanom.files.archives import members
 from netanom.files.output import atomic
 from netanom.files.text import MAX_BYTES, read_bytes
 
 _TIMEOUT_SECONDS = 30
-_XML_NUMBER = re.compile(rb">\s*\d[\d.eE+-]*\s*<")
+_NUMBER_IN_XML = re.compile(rb">\s*\d[\d.eE+-]*\s*<")
 
 
 @dataclass(frozen=True)
@@ -58,110 +58,120 @@ class Dataset:
 
 
 def catalogue() -> dict[str, Dataset]:
-    """Every dataset by name.
+    """Return every dataset, by name.
 
     >>> catalogue()["abilene"].files[2].start
     datetime.date(2004, 4, 2)
     """
     entries = tomllib.loads((bundled("traces") / "catalogue.toml").read_text("utf-8"))
-    return {
-        name: Dataset(name, **{**entry, "files": tuple(File(**file) for file in entry["files"])})
-        for name, entry in entries.items()
-    }
+    datasets = {}
+    for name, fields in entries.items():
+        fields["files"] = tuple(File(**file) for file in fields["files"])
+        datasets[name] = Dataset(name, **fields)
+    return datasets
 
 
 def dataset(name: str) -> Dataset:
-    """The catalogue's entry, in whatever letter case it is asked for."""
+    """Return one entry of the catalogue. Its name may be in any letter case."""
     known = catalogue()
-    if (key := name.strip().casefold().replace("_", "-")) not in known:
+    key = name.strip().casefold().replace("_", "-")
+    if key not in known:
         raise InputError(f'There is no dataset called "{name}". {suggest(name, known)}')
     return known[key]
 
 
 def find(entry: Dataset, file: File) -> Path | None:
-    """The file, if it is on this machine already. It may have been expanded."""
-    names = [spelling for name in (file.name, *file.also) for spelling in (name, name.removesuffix(".gz"))]
-    if given := os.environ.get("NETANOM_DATA"):
-        for name in names:
-            if (path := Path(os.path.normpath(Path(given).expanduser() / entry.name / name))).is_file():
-                return path
-    cached = cache_folder() / entry.name / file.name
-    return cached if cached.is_file() else None
+    """Return the path of a dataset's file if it is on this machine already, and else None."""
+    candidates = []
+    data_folder = os.environ.get("NETANOM_DATA")
+    if data_folder:
+        for name in (file.name, *file.also):
+            # A name may lead through "..", out of a folder that does not exist.
+            path = os.path.normpath(Path(data_folder).expanduser() / entry.name / name)
+            candidates += [Path(path), Path(path.removesuffix(".gz"))]  # The user may have expanded it.
+    candidates.append(cache_folder() / entry.name / file.name)
+    return next((path for path in candidates if path.is_file()), None)
 
 
 def locate(name: str) -> list[Path]:
-    """All of a dataset's files, in the catalogue's order, downloaded where they are not here yet."""
+    """Return all of a dataset's files, in the catalogue's order, and download those that are not here yet."""
     entry = dataset(name)
     return [fetch(entry, file) for file in entry.files]
 
 
 def fetch(entry: Dataset, file: File) -> Path:
-    """One file, downloaded if it is not here yet. A download enters the cache whole and checked, or not at all."""
-    if found := find(entry, file):
+    """Return one file, and download it if it is not here yet. It enters the cache whole and checked, or not at all."""
+    found = find(entry, file)
+    if found:
         return found
-    import pooch
-    import requests
 
+    base_url = entry.url
     mirror = os.environ.get("NETANOM_MIRROR")
-    url = (f"{mirror.rstrip('/')}/{entry.name}/" if mirror else entry.url) + quote(file.name)
+    if mirror:
+        base_url = f"{mirror.rstrip('/')}/{entry.name}/"
+    url = base_url + quote(file.name)
     by_hand = f"put {file.name} in a folder {entry.name}/ and set NETANOM_DATA to the folder above that"
     target = cache_folder() / entry.name / file.name
-    print(f"Downloading {url}", file=sys.stderr)
+    print(without_passwords(f"Downloading {url}"), file=sys.stderr)
     with atomic(target) as partial:
-        try:
-            pooch.HTTPDownloader(progressbar=_Limit(url), timeout=_TIMEOUT_SECONDS)(url, partial, None)
-        except requests.HTTPError as error:
-            status = error.response.status_code if error.response is not None else "an error"
-            raise InputError(f"{url} answered with {status}. Try again later, or {by_hand}.") from None
-        except requests.exceptions.SSLError:
-            raise InputError(
-                f"Cannot download {url}: its certificate could not be verified, or the secure connection failed. "
-                f"Behind a proxy, name the proxy's certificate in REQUESTS_CA_BUNDLE. Otherwise, {by_hand}."
-            ) from None
-        except requests.RequestException:
-            raise InputError(
-                f"Cannot download {url}: this machine is offline, or the connection broke. "
-                f"Connect and try again, or {by_hand}."
-            ) from None
-        if not _is_sound(partial, file):
+        _download(url, partial, by_hand)
+        if not _is_expected(partial, file):
             raise InputError(f"{url} did not send the expected file, so it was not kept. Try again, or {by_hand}.")
     return target
 
 
-class _Limit:
-    """Stands where pooch expects a progress bar, to stop a download that never ends."""
+def _download(url: str, path: Path, by_hand: str) -> None:
+    """Save what an address sends. `by_hand` ends each message, and says how to do without the download."""
+    import requests
 
-    def __init__(self, url: str) -> None:
-        self.url, self.total, self.received = url, 0, 0
+    try:
+        with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response, path.open("wb") as saved:
+            if not response.ok:
+                raise InputError(f"{url} answered with {response.status_code}. Try again later, or {by_hand}.")
+            announced = response.headers.get("Content-Length", "")
+            if announced.isdecimal():
+                _check_size(int(announced), url)
+            for block in response.iter_content(2**20):
+                saved.write(block)
+                _check_size(saved.tell(), url)
+    except requests.exceptions.SSLError:
+        raise InputError(
+            f"Cannot download {url}: its certificate could not be verified, or the secure connection failed. "
+            f"Behind a proxy, name the proxy's certificate in REQUESTS_CA_BUNDLE. Otherwise, {by_hand}."
+        ) from None
+    except requests.RequestException:
+        raise InputError(
+            f"Cannot download {url}: this machine is offline, or the connection broke. "
+            f"Connect and try again, or {by_hand}."
+        ) from None
 
-    def update(self, count: int) -> None:
-        self.received += count
-        if max(self.total, self.received) > MAX_BYTES:
-            raise InputError(f"{self.url} is over the limit of {MAX_BYTES >> 30} GiB a file. Check the address.")
 
-    def reset(self) -> None:
-        self.received = 0
-
-    def close(self) -> None:
-        pass
+def _check_size(size: int, url: str) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{url} is over the limit of {MAX_BYTES >> 30} GiB a file. Check the address.")
 
 
-def _is_sound(path: Path, file: File) -> bool:
+def _is_expected(path: Path, file: File) -> bool:
+    """Check a download by its hash or, where none is published, by what the catalogue says of its content."""
     try:
         if file.holds:
-            return sum(file.holds in name and bool(_XML_NUMBER.search(data)) for name, data in members(path)) > 0
+            # Read to the end, so that an archive that was cut short raises an error.
+            fitting = [file.holds in name and bool(_NUMBER_IN_XML.search(data)) for name, data in members(path)]
+            return any(fitting)
         content = read_bytes(path)
     except InputError:
         return False
     if file.shape:
+        rows, columns = file.shape
         lines = content.strip().replace(b",", b" ").splitlines()
-        return len(lines) == file.shape[0] and all(_is_row(line, file.shape[1], file.text_columns) for line in lines)
-    digest = hashlib.new("sha256" if file.sha256 else "md5", content, usedforsecurity=False)
-    return digest.hexdigest() == (file.sha256 or file.md5)
+        return len(lines) == rows and all(_is_row(line, columns, file.text_columns) for line in lines)
+    if file.sha256:
+        return hashlib.sha256(content).hexdigest() == file.sha256
+    return hashlib.md5(content, usedforsecurity=False).hexdigest() == file.md5
 
 
 def _is_row(line: bytes, width: int, text_columns: Sequence[int]) -> bool:
-    """Whether a line has `width` cells, with a finite number in each but the text columns."""
+    """Return whether a line has `width` cells, with a finite number in each but the text columns."""
     cells = line.split()
     try:
         numbers = [float(cell) for column, cell in enumerate(cells) if column not in text_columns]

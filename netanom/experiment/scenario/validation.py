@@ -10,25 +10,12 @@ from netanom.core.errors import InputError, suggest
 from netanom.core.section import Section
 from netanom.experiment.scenario.schema import PluginConfig
 from netanom.experiment.scenario.spelling import vocabulary
-from netanom.network.routing import Routing
 
 Schema = TypeVar("Schema", bound=Section)
 
 # For a union, pydantic puts the name of each alternative into the path of its error.
 _TYPE_NAMES = ("int", "str", "float", "bool")
 _SHOULD_BE = "Input should be "
-
-
-def with_graph(network: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A [network] table in which a topology that `load_network` returned is replaced by its graph."""
-    topology = network.get("topology")
-    if isinstance(network.get("routing"), Routing):
-        raise InputError("routing takes a matrix or its file. Give what load_network returned as the topology.")
-    if not isinstance(topology, Routing):
-        return network
-    if topology.graph is None:
-        raise InputError("This network came from a routing matrix, so it is no topology. Give that matrix as routing.")
-    return {**network, "topology": topology.graph}
 
 
 def validated(scenario: Mapping[str, Any], schema: type[Schema], folder: Path) -> Schema:
@@ -42,8 +29,6 @@ def validated(scenario: Mapping[str, Any], schema: type[Schema], folder: Path) -
     Raises:
         InputError: With a message that names the key at fault.
     """
-    if isinstance(scenario, Mapping) and isinstance(network := scenario.get("network"), Mapping):
-        scenario = {**scenario, "network": with_graph(network)}
     try:
         return schema.model_validate(scenario, context={"folder": folder})
     except ValidationError as failure:

@@ -8,8 +8,8 @@ from netanom.core.units import mbps_per_unit
 from netanom.files.text import read_text
 from netanom.ingest.options import TrafficOptions
 from netanom.network.demands import Demands, demands_of
-from netanom.network.formats.archives import read_repetita_demands
 from netanom.network.formats.by_content import format_of, is_topology, opening, read_graph
+from netanom.network.formats.repetita import read_repetita_demands
 from netanom.network.routing import Routing
 from netanom.traffic.recording import Recording, Replay
 from netanom.traffic.synthetic.draw import Synthetic

@@ -1,4 +1,5 @@
 """Readers of topologies and routing matrices, one file for each format.
 
-To add a format, write a reader that returns `common.raw_graph(...)`, and give `by_content` its sign and its reader.
+To add a format, write a reader that returns `common.raw_graph(...)`. List it in `readers`, and add its sign to
+`by_content`.
 """

@@ -1,16 +1,16 @@
-"""Telling the formats of network files apart by their content, and calling the right reader."""
+"""Telling the formats of network files apart by their content, whatever the files are called."""
 
 import re
 from pathlib import Path
-
-import networkx as nx
+from typing import TYPE_CHECKING
 
 from netanom.core.errors import InputError
-from netanom.files.archives import ZIP, is_tar
+from netanom.files.archives import ZIP
 from netanom.files.matrices import holds_arrays
-from netanom.files.text import DAMAGED, check_file, decode, expanded, read_bytes
-from netanom.files.xml import parse_xml
-from netanom.network.formats import gml, graphml, link_lists, node_link, repetita, sndlib, totem
+from netanom.files.text import DAMAGED, check_file, expanded, read_bytes
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 MAX_TOPOLOGY_BYTES = 64 * 2**20
 """Kdl, with 754 nodes, takes 0.3 MiB, and an SNDlib network with demands between 500 nodes about 30 MiB."""
@@ -36,20 +36,10 @@ _SIGNS = {
 }
 """For each format, a regular expression that the start of its files matches. The first match counts."""
 
-_TEXT_READERS = {
-    "json": node_link.read_node_link,
-    "sndlib": sndlib.read_sndlib_native,
-    "repetita": repetita.read_repetita,
-    "gml": gml.read_gml,
-    "zhang": link_lists.read_zhang_topology,
-    "zhang links": link_lists.read_zhang_links,
-    "rocketfuel": link_lists.read_rocketfuel,
-}
-_XML_READERS = {"graphml": graphml.read_graphml, "network": sndlib.read_sndlib_xml, "domain": totem.read_totem}
-"""By the tag of the root element."""
-
 _NOT_A_GRAPH = {
-    **dict.fromkeys(MATRIX_FORMATS, "holds a matrix, not nodes and links. A routing matrix goes under network.routing."),
+    **dict.fromkeys(
+        MATRIX_FORMATS, "holds a matrix, not nodes and links. A routing matrix goes under network.routing."
+    ),
     "repetita demands": "holds demands. Give it under traffic.files, with its .graph file as the topology.",
     "zhang demands": "only lists the names of flows. Give the topo file or the A that lies beside it.",
 }
@@ -86,7 +76,7 @@ def format_of(path: Path) -> str:
     return "table"
 
 
-def read_graph(path: Path, links: bool = True) -> nx.MultiGraph:
+def read_graph(path: Path, links: bool = True) -> "nx.MultiGraph":
     """Return the raw graph in a file of any format.
 
     Args:
@@ -101,21 +91,10 @@ def read_graph(path: Path, links: bool = True) -> nx.MultiGraph:
     data = read_bytes(path)
     _check_bytes(len(data), name)
 
-    if file_format in _TEXT_READERS:
-        return _TEXT_READERS[file_format](decode(data, name), name)
-    if file_format == "table":
-        if is_tar(data):
-            raise InputError(f"{name} is an archive. Unpack it, and name the topology's own file.")
-        from netanom.network.formats.edge_table import read_edge_table  # It needs pandas, which is slow to import.
+    # Only now, since the readers need networkx, and telling a file of traffic from a topology should be quick.
+    from netanom.network.formats.readers import parse_graph
 
-        return read_edge_table(data, name)
-
-    root = parse_xml(data, name)
-    if root.tag == "TrafficMatrixFile" or (links and root.tag == "network" and root.find(".//link") is None):
-        raise InputError(f"{name} is a traffic matrix and has no links. Give it as traffic, with a topology.")
-    if root.tag not in _XML_READERS:
-        raise InputError(f"{name} is XML of the kind <{root.tag}>. Give GraphML, an SNDlib network or a TOTEM domain.")
-    return _XML_READERS[root.tag](root, name)
+    return parse_graph(data, file_format, name, links)
 
 
 def _check_bytes(size: int, name: str) -> None:

@@ -23,7 +23,7 @@ _ROLES = {
     "capacity": rf"(link)?({'|'.join(ALIASES['capacity'])})(in)?([kmgt]?(bps|bits?s?|bs))?",
     "status": "|".join(ALIASES["status"]),
 }
-"""The headings of each role, in lower-case letters and digits alone. A table without a header has them in this order."""
+"""The headings of each role, in lower case and without punctuation. Without a header, this is the columns' order."""
 
 # Such as "capacity (Gbit/s)", "capacity_gbps" and "capacityGbps".
 _UNIT_IN_HEADING = re.compile(r"[(\[](.+)[)\]]|[\s_]([kmgt]?b(?:ps|its?/s|/s))$|([kmgt]bps)$", re.IGNORECASE)

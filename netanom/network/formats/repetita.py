@@ -41,7 +41,8 @@ def read_repetita_demands(text: str, name: str, nodes: list[str]) -> Demands:
         _, source, target, kbps = line.fields("label src dest bw")
         if source not in by_position or target not in by_position:
             raise InputError(
-                f"{line.place} joins nodes {source} and {target}, but the topology's are 0 to {len(nodes) - 1}. {advice}"
+                f"{line.place} joins nodes {source} and {target}, but the topology's are 0 to {len(nodes) - 1}. "
+                + advice
             )
         mbps = non_negative(kbps, line.place, "demand") / 1000
         demands.append(Demand(by_position[source], by_position[target], mbps))
