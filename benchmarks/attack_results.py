@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 import torch
 from harness import real_data
+from netanom.experiment.assess.protocol import SpanOfWeeks, sample_targets
 
 from netanom.attacks import SCHEMES
 from netanom.attacks.floods import Flood
 from netanom.attacks.schedules import WeekLong
 from netanom.core.plugins import load_class
 from netanom.detectors import DETECTORS
-from netanom.experiment.assess.protocol import SpanOfWeeks, sample_targets
 from netanom.experiment.network.inputs import NetworkInputs
 from netanom.experiment.network.schema import NetworkScenario, Retraining
 from netanom.simulation.attacker import Campaign

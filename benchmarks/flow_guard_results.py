@@ -8,13 +8,13 @@ import argparse
 import numpy as np
 import pandas as pd
 from harness import real_data
+from netanom.experiment.assess.protocol import quick_detectors
 
 import netanom
 from netanom.detectors.batch import scorer_for
 from netanom.detectors.flow_guard.detector import FlowGuard
 from netanom.detectors.links.daily_profile import DailyProfile
 from netanom.detectors.target_batch import TargetBatch
-from netanom.experiment.assess.protocol import quick_detectors
 from netanom.network.targets import find_targets
 
 TESTED = range(18, 22)
