@@ -1,34 +1,36 @@
-"""`adaptive` beside the fixed schemes and a plain gradient attack, on real Abilene weeks: the table of docs/attacks.md.
+"""`adaptive` beside the fixed schemes and a plain gradient attack on real Abilene weeks: the tables of docs/attacks.md.
 
-Capacity is enforced. Each span of weeks gets its own sample of targets, and every attack is judged on a week that it
-has not seen. By default this runs two detectors on one span; `--full` makes the whole table, in about half an hour.
+Capacity is enforced. Each test week gets its own sample of targets, and every attack is judged on a week that it has
+not seen. By default this runs two detectors on one test week; `--full` makes the whole tables, in about ten minutes.
 """
 
 import argparse
-import time
 
 import numpy as np
 import pandas as pd
 import torch
 from harness import real_data
-from netanom.experiment.assess.protocol import SpanOfWeeks, sample_targets
 
-from netanom.attacks import SCHEMES
-from netanom.attacks.floods import Flood
-from netanom.attacks.schedules import WeekLong
-from netanom.core.plugins import load_class
+import netanom
 from netanom.detectors import DETECTORS
-from netanom.experiment.network.inputs import NetworkInputs
-from netanom.experiment.network.schema import NetworkScenario, Retraining
-from netanom.simulation.attacker import Campaign
-from netanom.simulation.timeline import Timeline
 
-SPIKE, CREEP = Flood("spike", 213.33, 1, 106.67), Flood("creep", 5000.0, 72)
-MEASURES = {  # The flood, the volume, clean and poisoned weeks, and whether chaff is quiet.
-    "fnr": (SPIKE, 0.05, 0, 1, False),
-    "one": (CREEP, 0.18, 3, 1, False),
-    "loud": (CREEP, 0.18, 3, 3, False),
-    "quiet": (CREEP, 0.18, 3, 3, True),
+SPIKE_MBPS = 213.33
+FIXED = ["constant", "random", "half-normal", "add-if-bigger", "add-more-if-bigger", "global"]
+MEASURES = {
+    "fnr": {
+        "attack.volume": 0.05,
+        "attack.clean_weeks": 0,
+        "anomaly.size": SPIKE_MBPS,
+        "retraining.window": "7d",
+    },
+    "unnoticed_mbps": {
+        "attack.volume": 0.18,
+        "attack.clean_weeks": 3,
+        "anomaly.shape": "creep",
+        "anomaly.size": 5000,
+        "retraining.window": "21d",
+        "evaluation.alarm_rate": 0.05,
+    },
 }
 
 
@@ -37,22 +39,16 @@ class Gradient:
 
     knows = "links"
 
-    def __init__(self):
-        self.made = {}
-
     def chaff(self, view, budget, rng):
-        if (key := (budget, view.direction.tobytes())) not in self.made:
-            self.made[key] = self.climb(torch.tensor(view.loads), torch.tensor(view.direction), budget)
-        return self.made[key]
-
-    def climb(self, loads, direction, budget):
+        loads = torch.tensor(view.loads)
+        direction = torch.tensor(view.direction)
         logits = torch.zeros(len(loads), dtype=torch.float64, requires_grad=True)
         optimiser = torch.optim.Adam([logits], lr=0.5)
         for _ in range(30):
             poisoned = loads + torch.outer(logits.softmax(0) * budget * len(loads), direction)
             values, vectors = torch.linalg.eigh(torch.cov(poisoned.T) + 1e-6 * torch.diag(torch.arange(len(direction))))
             threshold = values[:-4].sum() + 2.58 * (2 * values[:-4].square().sum()).sqrt()
-            flooded = loads + SPIKE.size * direction - poisoned.mean(0)
+            flooded = loads + SPIKE_MBPS * direction - poisoned.mean(0)
             scores = flooded.square().sum(1) - (flooded @ vectors[:, -4:]).square().sum(1)
             optimiser.zero_grad()
             torch.nn.functional.softplus(3 * (scores / threshold).log()).mean().backward()
@@ -60,65 +56,58 @@ class Gradient:
         return (logits.softmax(0) * budget * len(loads)).detach().numpy()
 
 
-def attacks():
-    schemes = {name: load_class(name, SCHEMES)() for name in SCHEMES}
-    schemes |= {f"random {duty}": load_class("random", SCHEMES)(duty=duty) for duty in (0.02, 0.55)}
-    return schemes | {"gradient": Gradient()}
+def targets(test_week):
+    """Two flows between different nodes, and a victim."""
+    routing = netanom.load_network("abilene")
+    rng = np.random.default_rng(test_week)
+    flows = [ends.name for ends in routing.flow_ends if not ends.is_loop]
+    return [*rng.choice(flows, 2, replace=False).tolist(), f"all>{rng.choice(routing.nodes)}"]
 
 
-def real_weeks():
-    files = [str(real_data() / "abilene" / f"week{number}.npy") for number in range(11, 22)]
-    return NetworkInputs(NetworkScenario(traffic={"files": files, "unit": "100B/bin", "bin": "5min"}))
+def one_week(detector, measure, test_week):
+    """The rows of flows.csv for every attack on this week's targets."""
+    first_week = test_week - 1 - MEASURES[measure]["attack.clean_weeks"]
+    files = [real_data() / "abilene" / f"week{number}.npy" for number in range(first_week, test_week + 1)]
+    scenario = {
+        "seed": test_week,
+        "traffic": {"files": files, "unit": "100B/bin", "bin": "5min"},
+        "attack": {"scheme": [*FIXED, Gradient, "adaptive"], "duty": [0.02, 0.1, 0.55], "flows": targets(test_week)},
+        "detector": {"name": detector},
+    }
+    return netanom.run(scenario, MEASURES[measure], jobs=1).flows.assign(test_week=test_week)
 
 
-def span(inputs, schemes, detector, measure, test_week, count):
-    """A row for each attack and target, with the FNR or the unnoticed rate in that week."""
-    flood, volume, clean, poisoned, quiet = MEASURES[measure]
-    retraining = Retraining(window="21d") if flood.creeps else Retraining(window="7d", committee=1)
-    policy = retraining.policy(load_class(detector, DETECTORS)(), 300, alarm_rate=0.05 if flood.creeps else None)
-    inputs.seed, schedule, rows = test_week, WeekLong(volume, clean), []
-    targets = sample_targets(inputs, count)[0]
-    names = [(name, target.name) for name in ("no chaff", *schemes) for target in targets]
-    campaigns = [Campaign(target, schemes["constant"], schedule.without_chaff()) for target in targets]
-    campaigns += [Campaign(target, scheme, schedule, quiet) for scheme in schemes.values() for target in targets]
-
-    def record(log, week, evaluations):
-        values = evaluations[0].metrics["unnoticed_mbps" if flood.creeps else "fnr"]
-        rows.extend((*names[place], value) for place, value in enumerate(values) if place not in log.unmet)
-
-    weeks, last = SpanOfWeeks(inputs.trace(0), test_week - 11 - clean - poisoned), clean + poisoned - 1
-    Timeline(weeks, inputs.network, inputs.clock, campaigns, policy, [flood], [last], record, seed=test_week).run()
-    return pd.DataFrame(rows, columns=["attack", "target", "value"]).assign(week=test_week)
-
-
-def cell(rows, measure):
+def table_row(rows, measure):
     """The mean FNR or the geometric mean rate: with no chaff, the best fixed scheme, the gradient and `adaptive`."""
-    cases = rows.pivot(index=["week", "target"], columns="attack", values="value").fillna(0)
-    means = cases.mean() if measure == "fnr" else np.exp(np.log(cases.clip(lower=0.27)).mean())
-    fixed = means.drop(["no chaff", "gradient", "adaptive"]).idxmax()
-    shown = means[["no chaff", fixed, "gradient", "adaptive"]]
-    return " / ".join(f"{value:.2f}" if measure == "fnr" else f"{value:,.0f}" for value in shown), fixed
+    rows["attack"] = rows["scheme"] + rows["duty"].map(" (duty {:g})".format, na_action="ignore").fillna("")
+    cases = rows.pivot(index=["test_week", "flow"], columns="attack", values=measure)
+    no_chaff = rows.groupby(["test_week", "flow"])[f"baseline_{measure}"].first()
+    # A scheme that cannot meet the volume on a target sends nothing there.
+    cases = cases.apply(lambda column: column.fillna(no_chaff)).assign(none=no_chaff)
+    if measure == "fnr":
+        means = cases.mean()
+        form = "{:.2f}"
+    else:
+        means = np.exp(np.log(cases).mean())
+        form = "{:,.0f}"
+    best_fixed = means.drop(["none", "Gradient", "adaptive"]).idxmax()
+    return [form.format(value) for value in means[["none", best_fixed, "Gradient", "adaptive"]]] + [best_fixed]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="every detector, on every span")
-    parser.add_argument("--detectors", nargs="+", choices=list(DETECTORS))
-    parser.add_argument("--measures", nargs="+", choices=list(MEASURES), default=list(MEASURES))
-    parser.add_argument("--weeks", nargs="+", type=int, choices=range(15, 22), help="the test weeks")
-    parser.add_argument("--targets", type=int, default=3, help="flows and victims for each span")
+    parser.add_argument("--full", action="store_true", help="every detector, on three test weeks")
+    parser.add_argument("--detectors", nargs="+", choices=list(DETECTORS), default=["pca", "link-limit"])
+    parser.add_argument("--weeks", nargs="+", type=int, choices=range(15, 22), default=[21], help="the test weeks")
     given = parser.parse_args()
-    inputs, schemes = real_weeks(), attacks()
-    weeks = given.weeks or ([19, 20, 21] if given.full else [21])
-    print("No chaff / the best fixed scheme / the gradient attack / adaptive")
-    for detector in given.detectors or (DETECTORS if given.full else ["pca", "link-limit"]):
-        for measure in given.measures:
-            start = time.process_time()
-            rows = pd.concat([span(inputs, schemes, detector, measure, week, given.targets) for week in weeks])
-            values, fixed = cell(rows, measure)
-            print(
-                f"| `{detector}` | {measure} | {values} | {fixed} | {time.process_time() - start:.0f} s |", flush=True
-            )
+    if given.full:
+        given.detectors = list(DETECTORS)
+        given.weeks = [19, 20, 21]
+    for measure in MEASURES:
+        print(f"\n| {measure} | No chaff | Best fixed scheme | Gradient | `adaptive` | That scheme |")
+        for detector in given.detectors:
+            rows = pd.concat([one_week(detector, measure, week) for week in given.weeks], ignore_index=True)
+            print(f"| `{detector}` | {' | '.join(table_row(rows, measure))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def make_chaff(
         scheme: A built-in name, "my_file.py:MyScheme", a class or an object.
         traffic: The clean traffic that the scheme sees.
         target: A flow "A>B", or a group "all>B" or "A>all".
-        volume: Mean chaff as a fraction of the mean load on the target's links.
+        volume: Mean chaff as a share of the mean load on the target's links, unless `volume_of` is among the settings.
         detector: What a scheme that knows the detector is played against, as for `make_detector`.
         seed: A scenario's seed.
         settings: The scheme's keys, as in a scenario's [attack] table.
@@ -61,24 +61,31 @@ def make_chaff(
     ((2016,), 0.2)
     """
     attack = validate({"attack": {"scheme": scheme, "volume": volume, **settings}}, _Tables).attack
-    found, network, monitor = _target(target, traffic), _network(traffic), make_monitor(detector, traffic)
-    campaign, length = Campaign(found, attack.plugin, attack.schedule), monitor.clock.week
-    weeks, uneven = [], False
+    found = _target(target, traffic)
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    if attack.volume_of == "flow" and traffic.flows is None:
+        raise InputError('volume_of = "flow" needs measured flows. With link loads, use "path" or "ingress".')
+    if attack.surrogate_detector:
+        detector = attack.surrogate_detector.plugin
+    monitor = make_monitor(detector, traffic)
+    network = _network(traffic)
+    campaign = Campaign(found, attack.plugin, attack.schedule, volume_of=attack.volume_of)
+    direction = directions([found], traffic.routing)
+    length = monitor.clock.week
+    flood = Flood("spike", DEFAULT_SIZE * float(np.nanmean(traffic.loads[:length])))
+
+    injections = []
     for index, start in enumerate(range(0, len(traffic), length)):
-        own = traffic[start : start + length]
-        present = present_bins(own.loads)
-        means = None if own.flows is None or not present.any() else own.flows[present].mean(axis=0)
-        flood = Flood("spike", DEFAULT_SIZE * float(np.nanmean(traffic.loads[:length])))
-        context = AttackerContext(Week(own.loads, np.where(present, 0, np.nan), means), network, monitor, flood)
-        plan = plan_chaff([campaign], context, directions([found], traffic.routing), index, seed, 0)
+        context = AttackerContext(_week(traffic[start : start + length]), network, monitor, flood)
+        plan = plan_chaff([campaign], context, direction, index, seed, repeat=0)
         if plan.unmet:
             raise InputError(f"{found.name} cannot take that chaff: {plan.unmet[0]}.")
-        uneven |= bool(plan.injection.shares)
-        weeks.append(
-            plan.injection.rates * plan.injection.shares.get(0, np.ones((len(found.flows), 1)) / len(found.flows))
-        )
-    chaff = np.concatenate(weeks, axis=1)
-    return chaff if uneven else chaff.sum(axis=0)
+        injections.append(plan.injection)
+    if not any(injection.shares for injection in injections):
+        return np.concatenate([injection.rates[0] for injection in injections])
+    even = np.full((len(found.flows), 1), 1 / len(found.flows))
+    return np.hstack([injection.rates * injection.shares.get(0, even) for injection in injections])
 
 
 def add_traffic(traffic: Traffic, target: str, rates: Any, *, enforce_capacity: bool = True) -> Traffic:
@@ -96,46 +103,71 @@ def add_traffic(traffic: Traffic, target: str, rates: Any, *, enforce_capacity: 
     >>> round(float((add_traffic(clean, "all>LOSAng", 110).flows - clean.flows).max()), 6)
     10.0
     """
-    found, routing = _target(target, traffic), traffic.routing
-    rates = mbps_per_unit(rates, traffic.bin_seconds) if isinstance(rates, str) else rates
-    try:
-        rates = np.asarray(rates, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError('Rates must be numbers in Mbit/s, or one rate as text, such as "200 Mbit/s".') from None
-    shape = len(found.flows), len(traffic)
-    if rates.shape not in ((), shape[1:], shape) or not (np.isfinite(rates) & (rates >= 0)).all():
-        raise InputError(f"Rates must be finite and not negative: one number, {shape[1]} or {shape[0]} x {shape[1]}.")
-    each = np.broadcast_to(rates if rates.ndim == 2 else rates / shape[0], shape)
-    shares, clean = shares_of(each), TargetBatch.of(traffic.loads, routing, directions([found], routing))
+    found = _target(target, traffic)
+    by_flow = _rates_by_flow(rates, len(found.flows), traffic)
+    shares = shares_of(by_flow)
+    clean = TargetBatch.of(traffic.loads, traffic.routing, directions([found], traffic.routing))
     network = replace(_network(traffic), enforces_capacity=enforce_capacity)
-    block, _ = network.inject(clean, 0, Injection([found], each.sum(axis=0)[None], {0: shares}))
-    flows = None if traffic.flows is None else traffic.flows.copy()
+    block, _ = network.inject(clean, 0, Injection([found], by_flow.sum(axis=0)[None], {0: shares}))
+
+    flows = traffic.flows
     if flows is not None:
+        flows = flows.copy()
         flows[:, found.flows] += (block.chaff * shares).T
     return replace(traffic, loads=block.loads_with(0, block.chaff[0]), flows=flows)
 
 
 def save_traffic(traffic: Traffic, path: str | Path, *, links: bool = False) -> None:
-    """Write traffic in Mbit/s to a file that netanom reads back: .csv, .csv.gz, .parquet, .npz, .npy or .txt.
+    """Write traffic in Mbit/s to a file that netanom reads back. Undated traffic gets dates.
 
-    It holds the flows, or the link loads if `links` is true or the flows are unknown. Undated traffic gets dates.
+    Args:
+        traffic: What `load_traffic`, `synthetic_traffic` or `add_traffic` returned.
+        path: Its ending chooses the format: .csv, .csv.gz, .parquet, .npz, .npy or .txt.
+        links: Whether to write the link loads even if the flows are known.
     """
     check_traffic(traffic)
-    routing, step = traffic.routing, pd.Timedelta(seconds=traffic.bin_seconds)
+    if not isinstance(path, str | Path):
+        raise InputError(f'path must name a file, such as "traffic.csv", not be {type(path).__name__}.')
     start = traffic.start or START + pd.Timedelta(seconds=float(traffic.times[0]))
-    times = pd.date_range(start, periods=len(traffic), freq=step, name="time")
+    times = pd.date_range(start, periods=len(traffic), freq=pd.Timedelta(seconds=traffic.bin_seconds), name="time")
     if links or traffic.flows is None:
-        series = Series("links", routing.links, times, 1, [traffic.loads].__getitem__)
+        series = Series("links", traffic.routing.links, times, 1, [traffic.loads].__getitem__)
     else:
-        series = Series("flows", routing.flows, times, 1, [traffic.flows].__getitem__)
+        series = Series("flows", traffic.routing.flows, times, 1, [traffic.flows].__getitem__)
     write_series(series, Path(path).expanduser())
+
+
+def _rates_by_flow(rates: Any, flows: int, traffic: Traffic) -> Floats:
+    """Check the `rates` of `add_traffic`, and return them as flows x bins."""
+    if isinstance(rates, str):
+        rates = mbps_per_unit(rates, traffic.bin_seconds)
+    try:
+        rates = np.asarray(rates, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError('Rates must be numbers in Mbit/s, or one rate as text, such as "200 Mbit/s".') from None
+    bins = len(traffic)
+    if rates.shape not in ((), (bins,), (flows, bins)) or not (np.isfinite(rates) & (rates >= 0)).all():
+        raise InputError(f"Rates must be finite and not negative: one number, {bins} or {flows} x {bins}.")
+    if rates.ndim == 2:
+        return rates
+    return np.broadcast_to(rates / flows, (flows, bins))
+
+
+def _week(traffic: Traffic) -> Week:
+    """Up to a week of traffic, as an attacker is told of it. He takes every bin as normal."""
+    present = present_bins(traffic.loads)
+    flow_means = None
+    if traffic.flows is not None and present.any():
+        flow_means = traffic.flows[present].mean(axis=0)
+    return Week(traffic.loads, np.where(present, 0, np.nan), flow_means)
 
 
 def _target(name: str, traffic: Traffic) -> Target:
     check_traffic(traffic)
     if not isinstance(name, str):
         raise InputError(f'target must be a name, such as "{traffic.routing.flows[0]}", not {type(name).__name__}.')
-    if len(found := find_targets(name, traffic.routing)) > 1:
+    found = find_targets(name, traffic.routing)
+    if len(found) > 1:
         raise InputError(f'"{name}" is several targets. Name one, such as "{found[0].name}".')
     return found[0]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -110,8 +110,6 @@ class DetectorView(LinksView):
     """The weeks to plan for: the poisoned ones from this one on, but no more than fill the training window."""
     poisoned_share: float
     """The share of a model's training bins that will lie in poisoned weeks after those."""
-    memo: dict[Any, Any]
-    """For work that does not depend on the DoS. Calls on the same target, week and monitor may get the same one."""
 
 
 class UnmetVolume(Exception):

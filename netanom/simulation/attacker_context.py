@@ -118,13 +118,10 @@ class AttackerContext:
             reads_earlier_bins=reads_earlier_bins(self.monitor.policy.detector),
             weeks=weeks,
             poisoned_share=attempts.poisoned_share(weeks),
-            memo=attempts.memo,
         )
 
     def forget_trials(self) -> None:
-        """Free their memory now. A `memo` may refer to its own view, and would then wait for the garbage collector."""
-        for attempts in self._attempts.values():
-            attempts.memo.clear()
+        """Free the memory of the trials that searches have made."""
         self._attempts.clear()
 
     def _first_link(self, flow: int) -> int | None:

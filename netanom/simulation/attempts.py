@@ -56,8 +56,6 @@ class Attempts:
     target: Target
     quiet: bool
     during_test: bool
-    memo: dict[object, object] = field(default_factory=dict)
-    """For the scheme's own use."""
     _cache: dict[tuple[object, ...], _Trained] = field(default_factory=dict)
 
     def outcome(self, flood: Flood, trials: Floats, weeks: int = 1) -> TrialResults:

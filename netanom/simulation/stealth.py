@@ -1,18 +1,22 @@
-"""Traffic that is held under the threshold, bin by bin: quiet chaff, and the steps of a creep."""
+"""Traffic that is held under the threshold, bin by bin: quiet chaff, and the steps of a creep.
+
+For a detector that scores each bin by itself, all bins are settled at once. For one that reads earlier bins, what
+passes depends on what was sent before, so the bins are taken in order.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.arrays import Bools, Floats
 from netanom.detectors.base import Detector, is_online, memory_of
 from netanom.detectors.target_batch import TargetBatch
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.period import ModelPeriod
 
 _CLEARANCE = 1 - 1e-6
-"""A rate that the threshold limits is lowered by this factor, so that rounding cannot flag it in a replay."""
+"""A rate that the threshold limits is lowered by this factor, so that rounding cannot flag it when it is sent."""
 
 
 def reads_earlier_bins(detector: Detector) -> bool:
@@ -20,9 +24,15 @@ def reads_earlier_bins(detector: Detector) -> bool:
 
 
 def deliver(monitor: Monitor, offered: TargetBatch, quiet: Bools) -> Iterator[tuple[TargetBatch, ModelPeriod | None]]:
-    """Step the monitor through these bins, and yield each part as it was sent, with its period.
+    """Step a monitor through some bins, retraining where that is due.
 
-    The chaff of the `quiet` targets is first cut to what the models leave unflagged.
+    Args:
+        monitor: It moves on.
+        offered: Its next bins, with their chaff.
+        quiet: For each target, whether its chaff is first cut to what the current model leaves unflagged.
+
+    Yields:
+        Each run of bins between two trainings as it was sent, and its period, which is None until there is a model.
     """
     for block in monitor.split(offered):
         if monitor.models and (quiet & block.poisoned).any():
@@ -33,71 +43,84 @@ def deliver(monitor: Monitor, offered: TargetBatch, quiet: Bools) -> Iterator[tu
 
 
 def _quiet_rates(period: ModelPeriod, wanted: Floats) -> Floats:
+    """Targets x bins: the largest unflagged rate up to `wanted`, or 0 where there is none."""
     if not reads_earlier_bins(period.models[0]):
-        return independent_rates(period, wanted)
-    rates = np.zeros(wanted.shape)
-    for targets in _side_by_side(period, np.flatnonzero(wanted.any(axis=1)), 1):
+        return _independent_rates(period, wanted)
+    targets = np.flatnonzero(wanted.any(axis=1))
+    rates = wanted.copy()
+    if len(targets):
         trials = period.trials(targets, np.zeros(len(targets), dtype=int))
-        sent = np.ascontiguousarray(wanted[targets].T)
-        for row in sent:
-            if len(asked := np.flatnonzero(row)):
-                row[asked] = np.fmax(_cleared(trials.largest_unflagged(asked, row[asked]), row[asked]), 0)
-            trials.send(row)
-        rates[targets] = sent.T
+        for step in range(wanted.shape[1]):
+            sent = wanted[targets, step]
+            asking = np.flatnonzero(sent)
+            if len(asking):
+                sent[asking] = np.fmax(_cleared(trials.largest_unflagged(asking, sent[asking]), sent[asking]), 0)
+            trials.send(sent)
+            rates[targets, step] = sent
     return rates
 
 
-def independent_rates(period: ModelPeriod, wanted: Floats) -> Floats:
-    """Targets x bins: the largest unflagged rate up to `wanted`, or 0, for a detector that reads one bin alone."""
+def creep_rates(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: int, last: Floats) -> Floats:
+    """Work out what a creep sends.
+
+    In a counted bin it sends the largest unflagged rate up to `wanted`. In any other it repeats its last rate.
+
+    Args:
+        period: The bins, and the models that score them.
+        wanted: Targets x bins: the most to send, in Mbit/s.
+        counted: Targets x bins: those that are present, and not flagged without the creep.
+        stretch: The creep starts afresh after this many bins, unseen by what went before.
+        last: Each target's rate in the bin before the period: 0, unless a stretch is already under way.
+
+    Returns:
+        Targets x bins, in Mbit/s. They are NaN in the rest of a stretch in which no rate stayed unflagged.
+    """
+    if not reads_earlier_bins(period.models[0]):
+        rates = _independent_rates(period, np.where(counted, wanted, 0))
+        return _repeat_in_uncounted_bins(rates, wanted, counted, stretch, last)
+
+    # Each stretch of each target is a trial. All trials take their first step together, then their second, and so on.
+    starts = np.arange(0, wanted.shape[1], stretch)
+    limits = _by_step(wanted, stretch)
+    is_counted = _by_step(counted, stretch)
+    rate = np.repeat(last, len(starts))
+    sent = np.zeros(limits.shape)
+    active = np.flatnonzero(limits.any(axis=0) | is_counted.any(axis=0) | np.isnan(rate))
+    if len(active):
+        trials = period.trials(active // len(starts), starts[active % len(starts)])
+        rate = rate[active]
+        for step in range(len(sent)):
+            limit = limits[step, active]
+            rate = np.minimum(rate, limit)
+            asking = np.flatnonzero(is_counted[step, active] & ~np.isnan(rate))
+            if len(asking):
+                rate[asking] = _cleared(trials.largest_unflagged(asking, limit[asking]), limit[asking])
+            trials.send(np.fmax(rate, 0))
+            sent[step, active] = rate
+    return sent.T.reshape(len(wanted), -1)[:, : wanted.shape[1]]
+
+
+def _independent_rates(period: ModelPeriod, wanted: Floats) -> Floats:
+    """The largest unflagged rate up to `wanted`, or 0, for a detector that scores each bin by itself."""
     rates = _cleared(period.scorer.largest_unflagged(wanted, period.background), wanted)
     return np.where(wanted > 0, np.fmax(rates, 0), 0)
 
 
-def creep_rates(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: int, last: Floats) -> Floats:
-    """Targets x bins: what a creep sends, starting afresh every `stretch` bins; NaN once it has been noticed.
-
-    In a counted bin it sends the largest unflagged rate up to `wanted`, and in any other it repeats its last rate.
-    `last` is each target's rate in the bin before the period, or NaN, where a stretch is already under way.
-    """
-    if not reads_earlier_bins(period.models[0]):
-        rates = independent_rates(period, np.where(counted, wanted, 0))
-        return _repeated(rates, wanted, counted, stretch, last)
-    rates, starts = np.zeros(wanted.shape), np.arange(0, wanted.shape[1], stretch)
-    for targets in _side_by_side(period, np.arange(len(wanted)), len(starts)):
-        limits, asking = _by_step(wanted[targets], stretch), _by_step(counted[targets], stretch)
-        sent, rate = np.zeros(limits.shape), np.repeat(last[targets], len(starts))
-        if len(live := np.flatnonzero(limits.any(axis=0) | asking.any(axis=0) | np.isnan(rate))):
-            trials, rate = period.trials(targets[live // len(starts)], starts[live % len(starts)]), rate[live]
-            for step, (limit, asks) in enumerate(zip(limits[:, live], asking[:, live], strict=True)):
-                rate = np.minimum(rate, limit)
-                if len(asked := np.flatnonzero(asks & ~np.isnan(rate))):
-                    rate[asked] = _cleared(trials.largest_unflagged(asked, limit[asked]), limit[asked])
-                sent[step, live] = rate
-                trials.send(np.fmax(rate, 0))
-        rates[targets] = np.reshape(sent.T, [len(targets), -1])[:, : wanted.shape[1]]
-    return rates
-
-
-def _side_by_side(period: ModelPeriod, targets: Ints, trials_each: int) -> list[Ints]:
-    """The targets in groups whose trials the scorer can hold at once."""
-    size = max(1, period.scorer.most_trials // trials_each)
-    return [targets[first : first + size] for first in range(0, len(targets), size)]
-
-
-def _repeated(rates: Floats, wanted: Floats, counted: Bools, stretch: int, last: Floats) -> Floats:
-    """Fill the bins that are not counted with the rate before them in the same stretch."""
-    rows, columns = np.nonzero(~counted)
-    follows = np.r_[False, (np.diff(rows) == 0) & (np.diff(columns) == 1)] & (columns % stretch > 0)
-    firsts = columns[np.maximum.accumulate(np.where(follows[: len(rows)], 0, np.arange(len(rows))))]
-    before = np.where(firsts % stretch > 0, rates[rows, firsts - 1], last[rows])
-    rates[rows, columns] = np.minimum(before, wanted[rows, columns])
+def _repeat_in_uncounted_bins(rates: Floats, wanted: Floats, counted: Bools, stretch: int, last: Floats) -> Floats:
+    """Fill each run of bins that are not counted with the rate before it in the same stretch."""
+    targets, bins = np.nonzero(~counted)
+    begins_run = (bins % stretch == 0) | counted[targets, bins - 1]
+    run_start = bins[np.maximum.accumulate(np.where(begins_run, np.arange(len(bins)), 0))]
+    rate_before = np.where(run_start % stretch > 0, rates[targets, run_start - 1], last[targets])
+    rates[targets, bins] = np.minimum(rate_before, wanted[targets, bins])
     return rates
 
 
 def _by_step(values: np.ndarray, stretch: int) -> np.ndarray:
-    """From targets x bins to steps x trials, with a trial for each target and stretch. The last is padded with 0."""
+    """Reshape targets x bins into steps x trials, with a trial for each target and stretch. The last is padded."""
     stretch = min(stretch, values.shape[1])
-    return np.ascontiguousarray(np.pad(values, [(0, 0), (0, -values.shape[1] % stretch)]).reshape(-1, stretch).T)
+    padded = np.pad(values, [(0, 0), (0, -values.shape[1] % stretch)])
+    return np.ascontiguousarray(padded.reshape(-1, stretch).T)
 
 
 def _cleared(rates: Floats, wanted: Floats) -> Floats:

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netanom.attacks.chaff.adaptive.recipe import Recipe
+from netanom.attacks.chaff.adaptive.pattern import Pattern
 from netanom.attacks.chaff.adaptive.search import Adaptive
-from netanom.attacks.chaff.adaptive.surrogate import Surrogate
 from netanom.attacks.chaff.blind import Burst, Constant, HalfNormal, Random
 from netanom.attacks.chaff.local import AddIfBigger, AddMoreIfBigger
 from netanom.attacks.floods import Flood
@@ -57,25 +56,14 @@ def next_weeks_fnr(detector, scheme, budget, dos, guard=None):
     return np.mean(model.score(traffic(1) + dos * PATH) <= model.threshold_)
 
 
-@given(st.integers(0, 99), st.floats(0, 1), st.floats(0, 4), st.booleans(), st.floats(0, 1), st.floats(0.001, 2))
-def test_every_recipe_meets_its_budget_under_its_cap_or_fills_it(seed, duty, power, tops_up, floor, share):
+@given(st.integers(0, 99), st.floats(0, 1), st.floats(0, 4), st.booleans(), st.floats(0.001, 2))
+def test_every_pattern_meets_its_budget_under_its_cap_or_fills_it(seed, duty, power, tops_up, share):
     rng = np.random.default_rng(seed)
     cap = np.maximum(rng.normal(30, 30, 60), 0)
-    recipe = Recipe(
-        rng.normal(size=60), duty, power, rng.normal(50, 20, 60) if tops_up else None, floor * share * cap.mean()
-    )
-    chaff = recipe.chaff(share * cap.mean(), cap)
+    pattern = Pattern(rng.normal(size=60), duty, power, rng.normal(50, 20, 60) if tops_up else None)
+    chaff = pattern.chaff(share * cap.mean(), cap)
     assert chaff.mean() == pytest.approx(min(share, 1) * cap.mean())
     assert (chaff >= 0).all() and (chaff <= cap).all()
-
-
-@pytest.mark.parametrize("flows", [[2], [2, 7, 17]], ids=["a flow", "a group"])
-def test_the_surrogates_gradient_is_that_of_finite_differences(flows):
-    centred, rng = traffic() - traffic().mean(axis=0), np.random.default_rng(0)
-    surrogate = Surrogate(centred, np.clip(centred, -90, 90), ROUTING.directions(flows))
-    chaff, step = rng.exponential(15, (len(flows), BINS)), 1e-4 * rng.normal(size=(len(flows), BINS))
-    rise = surrogate.worth_and_gradient(chaff + step)[0] - surrogate.worth_and_gradient(chaff - step)[0]
-    assert 2 * np.sum(surrogate.worth_and_gradient(chaff)[1] * step) == pytest.approx(rise, rel=1e-4)
 
 
 @pytest.mark.parametrize(("detector", "budget"), [(PCA(), 4.0), (Antidote(), 10.0)], ids=["pca", "antidote"])

@@ -1,4 +1,4 @@
-"""The scheme of an attacker who sees every link and knows that PCA is used."""
+"""The scheme of an attacker who sees every link and knows that PCA is used (Rubinstein et al., 2009)."""
 
 from typing import ClassVar
 
@@ -6,12 +6,12 @@ import numpy as np
 from pydantic.dataclasses import dataclass
 
 from netanom.attacks.base import Knowledge, LinksView, UnmetVolume
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, Ints
 
 
 @dataclass(kw_only=True)
 class Global:
-    """As much variance along the flow as the budget can buy within link capacity.
+    """As much variance along the target as the budget can buy within link capacity.
 
     The budget fixes the mean, and variance is convex, so the best chaff fills some bins to capacity and
     leaves the rest alone. Bins are taken in the order of the variance that each Mbit/s adds there. That is
@@ -34,10 +34,27 @@ class Global:
     def chaff_many(self, view: LinksView, budgets: Floats) -> Floats:
         if budgets.max() > view.headroom.mean():
             raise UnmetVolume("its links have no room for that much chaff")
+        # Chaff c along a raises a bin's squared length from |y|^2 to |y + c a|^2, which is 2 y.a + c |a|^2 a Mbit/s.
         gain = 2 * view.loads @ view.direction + view.direction @ view.direction * view.headroom
         # Gains are often equal, and rounding errors, which change with the unit, must not order them.
-        order = np.argsort(-np.round(gain / (gain.max() or 1.0), 9), kind="stable")
-        room = view.headroom[order]
-        chaff = np.empty((len(budgets), view.bins))
-        chaff[:, order] = np.clip(budgets[:, None] * view.bins - (np.cumsum(room) - room), 0, room)
-        return chaff
+        relative_gain = np.round(gain / (gain.max() or 1.0), 9)
+        order = np.argsort(-relative_gain, kind="stable")
+        return np.array([fill_in_order(order, view.headroom, budget) for budget in budgets])
+
+
+def fill_in_order(order: Ints, cap: Floats, budget: float) -> Floats:
+    """Fill the bins one after the other until the budget is spent.
+
+    Args:
+        order: The indices of all bins, the first to fill first.
+        cap: The most that each bin takes, in Mbit/s. It must be finite.
+        budget: The mean of the chaff over all bins.
+
+    >>> fill_in_order(np.array([2, 0, 1]), np.full(3, 4.0), 2.0).tolist()
+    [2.0, 0.0, 4.0]
+    """
+    room = cap[order]
+    spent_before = np.cumsum(room) - room
+    chaff = np.empty(len(cap))
+    chaff[order] = np.clip(budget * len(cap) - spent_before, 0, room)
+    return chaff

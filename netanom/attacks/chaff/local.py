@@ -13,10 +13,14 @@ from netanom.core.errors import InputError
 _PUBLISHED_MAGNITUDE = 1e8
 """The mean link load of the published data, in its own unit. A power is not free of units, so loads are
 scaled to this before they are raised to one."""
+_MOST_STEPS = 100
+"""A search for the power that has not ended after this many steps has no solution."""
 
 
 @dataclass(kw_only=True)
-class _Local(ABC):
+class _LocalScheme(ABC):
+    """Sends chaff only in the bins where the ingress load is above a level."""
+
     alpha: Literal["link", "flow"] = "link"
     """Chaff goes where the ingress load exceeds its own mean, or the target flow's mean."""
 
@@ -26,7 +30,16 @@ class _Local(ABC):
 
     @abstractmethod
     def _shape(self, excess: Floats, view: IngressView, totals: Floats) -> Floats:
-        """Budgets x bins, over the bins with an excess, each row summing to its total."""
+        """Share out the chaff over the bins in which the ingress load is above its level.
+
+        Args:
+            excess: By how many Mbit/s it is above, in each of those bins.
+            view: The week.
+            totals: For each budget, the sum of the chaff over all bins.
+
+        Returns:
+            Budgets x those bins, each row summing to its total.
+        """
 
     def chaff(self, view: IngressView, budget: float, rng: np.random.Generator) -> Floats:
         return self.chaff_many(view, np.array([budget]))[0]
@@ -38,6 +51,7 @@ class _Local(ABC):
             level = view.flow_mean
         else:
             raise InputError('attack.alpha = "flow" needs measured flows. With link loads, use "link".')
+        # The margin keeps a constant load from passing its own mean by rounding.
         bigger = np.flatnonzero(view.ingress > level * (1 + 1e-12))
         if not len(bigger):
             raise UnmetVolume("its ingress link is dead or constant")
@@ -47,7 +61,7 @@ class _Local(ABC):
 
 
 @dataclass(kw_only=True)
-class AddIfBigger(_Local):
+class AddIfBigger(_LocalScheme):
     """A fixed amount whenever the ingress load is above its mean.
 
     >>> view = IngressView(bins=4, ingress=np.array([1.0, 2.0, 6.0, 7.0]), mean_link_load=4.0)
@@ -60,7 +74,7 @@ class AddIfBigger(_Local):
 
 
 @dataclass(kw_only=True)
-class AddMoreIfBigger(_Local):
+class AddMoreIfBigger(_LocalScheme):
     """The excess of the ingress load over its mean, raised to the power that meets the volume.
 
     >>> view = IngressView(bins=4, ingress=np.array([1.0, 2.0, 6.0, 7.0]), mean_link_load=4.0)
@@ -70,16 +84,24 @@ class AddMoreIfBigger(_Local):
 
     def _shape(self, excess: Floats, view: IngressView, totals: Floats) -> Floats:
         unit = view.mean_link_load / _PUBLISHED_MAGNITUDE
-        top, logs = np.log(excess.max() / unit), np.log(excess / excess.max())
-        basis = np.stack([np.ones_like(logs), logs, logs**2], axis=1)
-        goal, theta = np.log(totals / unit), np.ones(1)
-        # The log of the total is convex and almost linear in the power, so Halley's method needs about two steps.
-        for _ in range(100 if top > 0 else 0):
-            powers = np.exp(theta[:, None] * logs)
-            total, first, second = (powers @ basis).T
-            miss = np.log(total) + theta * top - goal
-            if np.abs(miss).max() < 1e-10:
-                return powers * (totals / total)[:, None]
-            slope, bend = top + first / total, second / total - (first / total) ** 2
-            theta = theta - miss / np.maximum(slope - miss * bend / (2 * slope), slope / 2)
+        log_peak = np.log(excess.max() / unit)
+        if log_peak <= 0:
+            raise UnmetVolume("its ingress link is nearly constant")
+
+        # Solve log sum (excess / unit)^power = log (total / unit) for each budget. The left side is convex and almost
+        # linear in the power, so Halley's method needs about two steps. Dividing by the peak prevents overflow.
+        logs = np.log(excess / excess.max())
+        log_moments = np.stack([np.ones_like(logs), logs, logs**2], axis=1)
+        wanted = np.log(totals / unit)
+        power = np.ones(1)
+        for _ in range(_MOST_STEPS):
+            shape = np.exp(power[:, None] * logs)
+            total, first_moment, second_moment = (shape @ log_moments).T
+            error = np.log(total) + power * log_peak - wanted
+            if np.abs(error).max() < 1e-10:
+                return shape * (totals / total)[:, None]
+            slope = log_peak + first_moment / total
+            curvature = second_moment / total - (first_moment / total) ** 2
+            # Far from the root, Halley's correction could turn the step round, so it may at most double Newton's.
+            power = power - error / np.maximum(slope - error * curvature / (2 * slope), slope / 2)
         raise UnmetVolume("its ingress link is nearly constant")

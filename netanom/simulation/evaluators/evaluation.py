@@ -23,23 +23,23 @@ class WeekUnderTest:
     """The week's traffic, with whatever chaff goes on in it."""
     network: Network
     deviation: Floats
-    """Each bin's largest jump of a flow in Mbit/s, which tells normal bins; NaN in missing ones."""
+    """Each bin's largest jump of a flow in Mbit/s, by which normal bins are told from others; NaN in missing bins."""
 
     @property
     def index(self) -> int:
+        """The week of traffic, from 0."""
         return self.monitor.now // self.monitor.clock.week
 
     @cached_property
     def periods(self) -> list[ModelPeriod]:
-        """The week with no flood in it."""
+        """What the monitor makes of the week with no flood in it: a period for each set of models."""
         return self.monitor.rehearse(self.block)
 
     def series(self, target: int) -> dict[str, Floats]:
-        """One target's score and threshold in each bin, with no flood."""
-        return {
-            "score": np.concatenate([period.scores[target] for period in self.periods]),
-            "score_threshold": np.concatenate([np.full(p.block.bins, p.thresholds[target]) for p in self.periods]),
-        }
+        """One target's score and threshold in each bin, with no flood, by column name."""
+        scores = [period.scores[target] for period in self.periods]
+        thresholds = [np.full(period.block.bins, period.thresholds[target]) for period in self.periods]
+        return {"score": np.concatenate(scores), "score_threshold": np.concatenate(thresholds)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +47,10 @@ class Evaluation:
     """One flood, tried on every target."""
 
     metrics: dict[str, Floats]
-    """A value for each target, by column name."""
+    """A value for each target, by column name. A new entry here becomes a column of the results."""
     series: Callable[[int], dict[str, Floats]]
     """Gives one target's test week bin by bin, by column name."""
     tpr: Floats | None = None
-    """For a fixed shape, targets x `FPR_GRID`."""
+    """For a flood of fixed shape, targets x `FPR_GRID`: the ROC curves."""
     unmet: dict[int, str] = field(default_factory=dict)
     """The targets on which the flood could not be tried, with the reason."""

@@ -1,0 +1,76 @@
+"""The space that `adaptive` searches: a ranking of the bins, and two numbers that turn it into a week of chaff."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from netanom.attacks.chaff.informed import fill_in_order
+from netanom.core.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """Chaff in the bins of the highest priority.
+
+    >>> Pattern(np.array([3.0, 0.0, 1.0, 2.0]), duty=0.5).chaff(1.0, np.full(4, 9.0)).round(6).tolist()
+    [2.0, 0.0, 0.0, 2.0]
+    """
+
+    priority: Floats
+    """A number for each bin, no two the same."""
+    duty: float
+    """The share of the bins that get chaff. If they cannot hold it all, the next in priority get the rest."""
+    power: float = 0.0
+    """Each of those bins gets chaff in proportion to its priority above the cut-off, raised to this power."""
+    top_up: Floats | None = None
+    """A load in Mbit/s. If it is given, chaff lifts it to one height in those bins, and `power` is not used."""
+    shares: Floats | None = None
+    """Flows x bins, each column summing to 1: how a group shares the chaff, if not evenly."""
+
+    def chaff(self, budget: float, cap: Floats) -> Floats:
+        """Make the total chaff of each bin.
+
+        Args:
+            budget: Its mean in Mbit/s, if the cap leaves room for that.
+            cap: The most that each bin may get. It must be finite.
+        """
+        bins = len(cap)
+        total = budget * bins
+        order = np.argsort(-self.priority)
+        count = max(1, round(self.duty * bins))
+        chosen = order[:count]
+        if total == 0 or cap[chosen].sum() <= total:
+            return fill_in_order(order, cap, budget)
+
+        if self.top_up is None:
+            cut_off = self.priority[order[min(count, bins - 1)]]
+            weights = (self.priority[chosen] - cut_off + 1e-12) ** self.power
+        else:
+            weights = _lift_to_one_height(self.top_up[chosen], total)
+        chaff = np.zeros(bins)
+        # No weight may be 0, because such a bin could not take what the cap keeps out of the others.
+        chaff[chosen] = _share_out(weights + 1e-9 * weights.mean(), cap[chosen], total)
+        return chaff
+
+
+def _share_out(weights: Floats, cap: Floats, total: float) -> Floats:
+    """Share a total in proportion to positive weights, and pass what a bin's cap refuses on to the others.
+
+    >>> _share_out(np.array([1.0, 1.0, 8.0]), np.full(3, 4.0), 6.0).tolist()
+    [1.0, 1.0, 4.0]
+    """
+    # Bins reach their cap in this order. If the first k are full, the others share what is left by weight.
+    order = np.argsort(cap / weights)
+    left = total - (np.cumsum(cap[order]) - cap[order])
+    weight_left = np.cumsum(weights[order][::-1])[::-1]
+    return np.minimum(cap, weights * (left / weight_left).max())
+
+
+def _lift_to_one_height(load: Floats, total: float) -> Floats:
+    """The amounts, of this total, that lift the lowest of these loads to one height.
+
+    >>> _lift_to_one_height(np.array([1.0, 9.0, 2.0]), 5.0).tolist()
+    [3.0, 0.0, 2.0]
+    """
+    heights = (total + np.cumsum(np.sort(load))) / np.arange(1, len(load) + 1)
+    return np.maximum(heights.min() - load, 0)

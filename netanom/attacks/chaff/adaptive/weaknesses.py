@@ -1,0 +1,130 @@
+"""A pattern of chaff for each known weakness of detectors. The search of `adaptive` starts from these.
+
+Each was the best of them against some built-in detector, in tests on Abilene's weeks 15 to 18.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from netanom.attacks.base import DetectorView
+from netanom.attacks.chaff.adaptive.pattern import Pattern
+from netanom.core.arrays import Floats
+
+_COMPONENTS = 4
+"""The size of the normal subspace that the attacker assumes, which is the paper's."""
+_CLIPPED_SHARE = 0.03
+"""The share of the bins that are shortened before that subspace is found, so that no spike becomes a component."""
+_PERCENTILE_DUTY = 0.052
+"""Chaff in just over 5% of the training bins moves a 95th percentile."""
+_PEAK_HOUR_DUTY = 0.07
+"""About 100 minutes of each day, which covers a whole hour of a daily profile."""
+
+
+class Weaknesses:
+    """What one week's traffic offers an attacker, as priorities: series with a value for each bin.
+
+    Args:
+        view: The week and the target.
+        rng: Breaks ties between bins.
+
+    Attributes:
+        load: The load along the target, in Mbit/s.
+        excess: The same, less its mean at that hour of the day.
+        components: Priorities that follow each principal component. Such chaff tilts it towards the target.
+        unexplained: A priority that follows the load along the target that the components miss. Such chaff makes
+            the target a component.
+        ordinary: A priority for the bins that the components explain best. They have room under the threshold, and a
+            robust detector trusts them.
+    """
+
+    def __init__(self, view: DetectorView, rng: np.random.Generator) -> None:
+        self.view = view
+        self._tie_breaks = rng.random(view.bins)
+        self._hours = view.times % 86400 / 3600
+        along_target = view.direction / (view.direction @ view.direction)
+
+        self.load = view.loads @ along_target
+        hour = self._hours.astype(int)
+        hourly_means = np.bincount(hour, self.load) / np.maximum(np.bincount(hour), 1)
+        self.excess = self.load - hourly_means[hour]
+        self._peak_hour = np.argmax(hourly_means) + 0.5
+
+        centred = _without_spikes(view.loads - view.loads.mean(axis=0))
+        centred -= centred.mean(axis=0)
+        components = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -_COMPONENTS:]
+        projections = centred @ components
+        residuals = centred - projections @ components.T
+        self.components = [self.priority_of_load(series) for series in projections.T]
+        self.unexplained = self.priority_of_load(residuals @ along_target)
+        squared_residuals = np.maximum(np.square(residuals).sum(axis=1), 1e-9 * view.mean_link_load**2)
+        self.ordinary = self.priority(-np.log(squared_residuals))
+
+    def patterns(self, cap: Floats) -> list[Pattern]:
+        """The patterns, in an order that lets a short search meet each kind. `cap` is the most that each bin takes."""
+        share = self.view.poisoned_share
+        # A median gives way at just over half of its bins. Where some weeks of the window are clean, it takes more.
+        majority = 0.52 + 0.3 * (1 - share)
+        highest_load = self.priority_of_load(self.load)
+        hours_from_peak = np.abs((self._hours - self._peak_hour + 12) % 24 - 12)
+        # Variance grows most with the tallest bursts, and those need the bins with the most room.
+        tallest = Pattern(self.priority(self.priority(cap) + 0.1 * self.ordinary), duty=0)
+        patterns = [tallest]
+        if self.view.flows > 1:
+            patterns.append(replace(tallest, shares=self._taking_turns(tallest.priority)))
+        patterns += [
+            Pattern(self.unexplained, majority),
+            # Topping up the highest loads is the cheapest way to lift a median or a percentile.
+            Pattern(highest_load, majority, top_up=self.load),
+            Pattern(highest_load, min(_PERCENTILE_DUTY / share, 1), top_up=self.load),
+            Pattern(self.priority(-hours_from_peak), min(_PEAK_HOUR_DUTY / share, 1)),
+        ]
+        if self.view.reads_earlier_bins:
+            # Pulses throw a running baseline, and make a running median jump.
+            bins = np.arange(self.view.bins)
+            return patterns + [Pattern(self.priority(-(bins % period)), 1 / period) for period in (2, 4)]
+        return [
+            *patterns,
+            Pattern(self.priority_of_load(self.excess), majority, top_up=self.excess),
+            Pattern(self.ordinary, 1 / 3),
+            Pattern(self.unexplained, 1 / 4),
+        ]
+
+    def _taking_turns(self, priority: Floats) -> Floats:
+        """Flows x bins: shares by which the bins go in turn to the whole group and to a few of its flows alone.
+
+        Each such direction can take over a component, which pushes normal traffic out and so raises the threshold.
+        """
+        view = self.view
+        assert view.flow_directions is not None
+        distances = np.linalg.norm(view.flow_directions - view.direction, axis=1).round(9)
+        least_like_group = np.argsort(-distances, kind="stable")[: _COMPONENTS - 1]
+        turns = np.vstack([np.full(view.flows, 1 / view.flows), np.eye(view.flows)[least_like_group]])
+        rank_of_bin = np.argsort(np.argsort(-priority))
+        return turns[rank_of_bin % len(turns)].T
+
+    def random_priority(self, rng: np.random.Generator) -> Floats:
+        """One of the priorities, or its opposite."""
+        priorities = [self.priority_of_load(self.load), self.unexplained, self.ordinary, *self.components]
+        return priorities[rng.integers(len(priorities))] * rng.choice([-1, 1])
+
+    def priority(self, series: np.ndarray) -> Floats:
+        """Make any series a priority: standardise it, so that priorities can be added, and break its ties."""
+        deviation = series.std()
+        if deviation <= 1e-9 * np.abs(series).max():
+            return self._tie_breaks
+        return (series - series.mean()) / deviation + 1e-6 * self._tie_breaks
+
+    def priority_of_load(self, series: Floats) -> Floats:
+        """The same for a series in Mbit/s, which may be nothing but rounding error."""
+        if series.std() <= 1e-9 * self.view.mean_link_load:
+            return self._tie_breaks
+        return self.priority(series)
+
+
+def _without_spikes(centred: Floats) -> Floats:
+    """Bins x links, with the longest few rows shortened to the length of the longest other."""
+    lengths = np.linalg.norm(centred, axis=1)
+    limit = np.quantile(lengths, 1 - _CLIPPED_SHARE)
+    factors = np.divide(limit, lengths, out=np.ones(len(lengths)), where=lengths > limit)
+    return centred * factors[:, None]
