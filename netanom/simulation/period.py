@@ -28,7 +28,7 @@ class ModelPeriod:
     """The models' scorer for the clean loads of `seen`."""
     background: Floats | None
     """The chaff in `seen`, if it has any."""
-    trained_on: range
+    trained_on: range = range(0)
     """The bins that the models were trained on, counted like `start`."""
 
     @property

@@ -78,6 +78,8 @@ class Weaknesses:
             Pattern(highest_load, majority, top_up=self.load),
             Pattern(highest_load, min(_PERCENTILE_DUTY / share, 1), top_up=self.load),
             Pattern(self.priority(-hours_from_peak), min(_PEAK_HOUR_DUTY / share, 1)),
+            # Filling the troughs teaches a mean that is too high and a spread that is too low, so clean bins alarm.
+            Pattern(highest_load, 1, top_up=self.load),
         ]
         if self.view.reads_earlier_bins:
             # Pulses throw a running baseline, and make a running median jump.
