@@ -11,7 +11,7 @@ from pydantic import Field, PlainSerializer, ValidationInfo, field_validator, mo
 
 from netanom.core.errors import InputError
 from netanom.core.section import ScenarioPath, Section, scenario_folder
-from netanom.core.units import Duration, mbps_per_unit
+from netanom.core.units import Duration, Rate, mbps_per_unit
 
 _AMOUNT = re.compile(r"[kmgt]?(b|bits?|bytes?|octets?)", re.I)
 
@@ -58,6 +58,10 @@ class TrafficOptions(Section):
     """A table that maps the file's column names to ours; `netanom inspect --draft-columns` drafts it."""
     counters: bool = False
     """The values are running totals, as SNMP gives them; `unit` is then what they count, such as "B"."""
+    speed: Rate | None = None
+    """The speed of the ports for which neither the file nor the topology gives one, such as "100 Mbit/s"."""
+    stamps: Literal["start", "end"] | None = None
+    """Whether a rate's time is the start or the end of its bin. By default the start, or as the format has it."""
     dates: Literal["day-first", "month-first"] | None = None
     """How to read dates such as 01/03/2004, where the file leaves it open."""
     timezone: str | None = None

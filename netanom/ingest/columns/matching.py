@@ -1,0 +1,165 @@
+"""Series matched to a network's flows or links: by name, and by position only where they have none."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netanom.core.arrays import Ints
+from netanom.core.errors import InputError, listing, suggest
+from netanom.core.words import comparable
+from netanom.ingest.samples import Kind
+from netanom.network.names import Names
+
+if TYPE_CHECKING:
+    from netanom.network.routing import Routing
+
+UNMATCHED = -1
+
+_NUMBERED = re.compile(r"(|column|col|field|var|unnamed:|flow|od|link|[cflvx])[ _.]?(\d+)", re.I)
+_MAP_HINT = "To rename or drop columns, draft a map with `netanom inspect --draft-columns map.csv`."
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """What a source's columns are."""
+
+    kind: Kind | None
+    """None where there is no network and the names do not tell."""
+    names: tuple[str, ...]
+    """As the network spells them, where it has them."""
+    positions: Ints
+    """Each column's index among the network's flows or links, or `UNMATCHED`."""
+
+
+def match_columns(
+    names: Sequence[str], routing: Routing | None, kind: Kind | None, pairs: bool, lenient: bool, source: str
+) -> Match:
+    """Match columns to a network.
+
+    Args:
+        names: The columns, already in the network's spelling where it has them.
+        routing: The network, if there is one.
+        kind: What the user or the format says that they are.
+        pairs: Whether they come from a list of pairs of nodes, which need not have every flow.
+        lenient: Whether some columns may be unknown to the network, and some of its flows be absent.
+        source: The source's name, for messages.
+    """
+    numbered = only_numbered(names) and not (routing and all(map(Names(routing).find, names)))
+    if routing is None:
+        if numbered:
+            names = [f"column {number}" for number in range(1, len(names) + 1)]
+        kind = kind or _apparent_kind(names, numbered, pairs)
+        return Match(kind, _one_spelling(names), np.full(len(names), UNMATCHED))
+    if numbered:
+        kind, positions = _by_position(len(names), routing, kind, source)
+        ours = routing.flows if kind == "flows" else routing.links
+        return Match(kind, tuple(ours[position] for position in positions), positions)
+
+    known = [name for name in names if name in routing.flow_index or name in routing.link_index]
+    if len(known) < (1 if lenient else len(names)):
+        first, *others = sorted(set(names) - set(known), key=list(names).index)
+        more = f" {len(others):,} more of the {len(names):,} match nothing." if others else ""
+        raise InputError(f'{source}, "{first}": {Names(routing).unknown(first)}{more} {_MAP_HINT}')
+    kind = kind or _kind_of(known, routing, pairs, source)
+    index = routing.flow_index if kind == "flows" else routing.link_index
+    strangers = [name for name in known if name not in index]
+    if strangers and not (lenient and len(strangers) < len(known)):
+        raise InputError(
+            f'{source}: the columns are {kind}, but "{strangers[0]}" is not one of the network\'s. '
+            f"{suggest(strangers[0], list(index)[:20_000])} {_MAP_HINT}"
+        )
+    return Match(kind, tuple(names), np.array([index.get(name, UNMATCHED) for name in names]))
+
+
+def only_numbered(names: Sequence[str]) -> bool:
+    """Whether a header just counts its columns, and so names nothing.
+
+    >>> only_numbered(["Column2", "Column3"]), only_numbered(["eth0", "eth1"])
+    (True, False)
+    """
+    first = _NUMBERED.fullmatch(names[0])
+    if first is None or int(first[2]) > 3:  # Columns of times and of row numbers may have come first.
+        return False
+    for number, name in enumerate(names, int(first[2])):
+        match = _NUMBERED.fullmatch(name)
+        if not match or match[1] != first[1] or int(match[2]) != number:
+            return False
+    return True
+
+
+def to_itself(flow: str) -> bool:
+    """Whether a flow goes from a node to the same node."""
+    source, _, target = flow.partition(">")
+    return source == target
+
+
+def _by_position(count: int, routing: Routing, kind: Kind | None, source: str) -> tuple[Kind, Ints]:
+    """What unnamed columns are. With `kind`, they may leave out the flows from a node to itself or the access links."""
+    options: dict[Kind, tuple[str, ...]] = {"flows": routing.flows, "links": routing.links}
+    if kind is not None:
+        options = {kind: options[kind]}
+    fitting = [option for option, names in options.items() if len(names) == count]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{source} has {count:,} unnamed columns, and the network has that many flows and that many links. "
+            'Set traffic.kind = "flows" or "links".'
+        )
+    if fitting:
+        return fitting[0], np.arange(count)
+    advice = "Check the topology, or name the columns in a header."
+    for option, names in options.items():
+        inner = [position for position, name in enumerate(names) if not (to_itself(name) or "*" in name.split(">"))]
+        if len(inner) == count:
+            if kind is not None:
+                return kind, np.array(inner)
+            what = "flows between different nodes" if option == "flows" else "backbone links"
+            advice = f'If they are the {what}, in order, set traffic.kind = "{option}".'
+    expected = " and ".join(f"{len(names):,} {option}" for option, names in options.items())
+    raise InputError(f"{source} has {count:,} unnamed columns, but the network has {expected}. {advice}")
+
+
+def _kind_of(names: list[str], routing: Routing, pairs: bool, source: str) -> Kind:
+    """`A>B` names a flow, and a link too where A and B are neighbours, so the set as a whole decides."""
+    if any(name not in routing.flow_index for name in names):
+        return "links"
+    given = set(names)
+    absent = [flow for flow in routing.flows if flow not in given and not to_itself(flow)]
+    share_of_links = np.mean([name in routing.link_index for name in names])
+    if not absent and share_of_links == 1:
+        raise InputError(f'{source}: every column names both a flow and a link. Set traffic.kind = "flows" or "links".')
+    # A few wrong names among links are then refused as such, and not taken for a sign of flows.
+    if absent and share_of_links > 0.8 and not any(map(to_itself, names)):
+        return "links"
+    if absent and not pairs:
+        raise InputError(
+            f"{source} has no column for {len(absent):,} of the network's flows: {listing(absent, 3)}. "
+            'Add them or, if they carry nothing, set traffic.kind = "flows".'
+        )
+    return "flows"
+
+
+def _apparent_kind(names: Sequence[str], numbered: bool, pairs: bool) -> Kind | None:
+    """What columns seem to be without a network: flows if there is one for each pair of nodes."""
+    if numbered:
+        return "flows" if math.isqrt(len(names)) ** 2 == len(names) else None
+    if any(name.count(">") != 1 for name in names):
+        return None
+    nodes = {node for name in names for node in name.split(">")}
+    if "*" in nodes:
+        return "links"
+    return "flows" if pairs or len(names) >= len(nodes) * (len(nodes) - 1) else None
+
+
+def _one_spelling(names: Sequence[str]) -> tuple[str, ...]:
+    """Pairs of nodes with each node spelt one way throughout, in mixed case where some name has it so."""
+    nodes = dict.fromkeys(node for name in names for node in name.split(">"))
+    mixed_last = sorted(nodes, key=lambda node: not (node.isupper() or node.islower()))
+    spelling = {comparable(node): node for node in mixed_last}
+    respelt = tuple(">".join(spelling[comparable(node)] for node in name.split(">")) for name in names)
+    return respelt if len(set(respelt)) == len(names) else tuple(names)

@@ -1,0 +1,286 @@
+"""Counters, which are running totals as SNMP gives them, turned into rates.
+
+The gain between two polls is divided by the time that really passed. A counter that falls has wrapped, restarted or
+been misread. A wrap is undone, and the others leave the rate unknown.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.errors import InputError, listing
+from netanom.core.units import format_rate
+from netanom.core.words import counted
+from netanom.ingest.grid import TimeGrid
+from netanom.ingest.samples import Block, Finding, Samples, Series, finding
+
+_TURN_32 = 2.0**32
+"""Where a 32-bit counter wraps. A counter that stays below it is taken for one, unless it is known to have 64 bits."""
+_TURN_64 = 2.0**53
+"""Where snmp_exporter wraps a 64-bit counter. It divides 2^64, so gains modulo it are right for SNMP's own too."""
+_NEIGHBOURS = 6
+"""How many polls on each side show what a counter usually gains: half an hour, in which traffic changes little."""
+_LEAP = 1000
+"""A lone gain of this many times its neighbours' is a change of counter, as in a failover, if it is also too fast."""
+_TOO_FAST_MBPS = 10_000
+"""Too fast is over this and over the port's speed, so that a short flood on an idle port is kept."""
+_OFTEN = 1 / 25
+"""The share of its polls at which a 32-bit counter may wrap without a known speed: 4.6 Mbit/s at five minutes."""
+
+
+@dataclass
+class CounterReader:
+    """Turns the counters of one source into rates, and keeps count of what it met."""
+
+    source: str
+    grid: TimeGrid
+    lenient: bool
+    """Whether a counter that cannot be read is noted and left without rates. Otherwise it is an error."""
+    wraps: int = 0
+    resets: list[tuple[str, float]] = field(default_factory=list)
+    nearly_turning: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+
+    def rates(self, block: Block, mbps_per_count: Floats, speeds: Floats, longest: Floats) -> Floats:
+        """The rates between each row of a block and the next.
+
+        Args:
+            block: Running totals, in order of time.
+            mbps_per_count: For each series, the Mbit/s of one count a second.
+            speeds: For each series, the speed of its port in Mbit/s, or NaN.
+            longest: For each step between rows, the most seconds between polls that lost none between them.
+
+        Returns:
+            (Rows - 1) x series in Mbit/s, NaN where the rate is unknown.
+        """
+        rates = np.full((len(block.series), len(block.times) - 1), np.nan)
+        doubtful = []
+        for column, series in enumerate(block.series):
+            polls = _good_polls(block.values[:, column])
+            if len(polls) < 2:
+                continue
+            counter = _Counter(series, block.times[polls], block.values[polls, column], mbps_per_count[column])
+            restarted = counter.false_gains(speeds[column])
+            if block.uptime is not None:
+                restarted |= np.diff(block.uptime[polls]) < 0
+            timely = counter.passed < longest[polls[:-1]]
+            falls = counter.unexplained_falls()
+            sound = timely & ~restarted & ~falls
+            try:
+                counter.check(falls, sound, speeds[column], f'{self.source}, column "{series.name}"')
+            except InputError as error:
+                if not self.lenient:
+                    raise
+                self.unreadable.append(str(error))
+                continue
+            # A gain counts for every row of the block since the counter's last good poll.
+            rates[column, polls[0] : polls[-1]] = np.repeat(np.where(sound, counter.mbps, np.nan), np.diff(polls))
+            self.wraps += int((counter.fell & sound).sum())
+            self.resets += [(series.name, time) for time in counter.times[:-1][timely & restarted]]
+            doubtful += [(column, polls[at], counter.mbps[at]) for at in np.flatnonzero(timely & ~restarted & falls)]
+            if counter.turn == _TURN_32 and (counter.gains[sound] > 0.9 * _TURN_32).any():
+                self.nearly_turning.append(series.name)
+        self._settle(rates, doubtful, block)
+        return rates.T
+
+    def _settle(self, rates: Floats, doubtful: list[tuple[int, int, float]], block: Block) -> None:
+        """Take each doubtful fall, given as (column, row, its rate as a wrap), for a wrap or for a reset.
+
+        A spike that wraps one counter also crosses other links, so a surge of the same size there shows a wrap.
+        """
+        wraps = []
+        for column, row, as_wrap in doubtful:
+            usual = _lower_median(rates[:, max(row - _NEIGHBOURS, 0) : row + _NEIGHBOURS + 1])
+            surges = rates[:, row] - usual
+            surge = as_wrap - usual[column]
+            if ((np.abs(surges - surge) < surge / 4) & (surges > usual / 3)).any():
+                wraps.append((column, row, as_wrap))
+            else:
+                self.resets.append((block.series[column].name, block.times[row]))
+        for column, row, as_wrap in wraps:
+            rates[column, row] = as_wrap
+        self.wraps += len(wraps)
+
+    def findings(self) -> list[Finding]:
+        """What was met in all the blocks so far."""
+        resets = [f"{name} at {self.grid.label(round(self.grid.position(time)))}" for name, time in self.resets]
+        near = "near a full turn in one poll, where traffic is lost"
+        return [
+            *([Finding("wraps", f"{counted(self.wraps, 'counter wrap')} undone")] if self.wraps else []),
+            *finding("resets", "counter reset", "", resets),
+            *finding("busy counters", "32-bit counter", near, self.nearly_turning),
+            *finding("unreadable", "counter", "that cannot be read", self.unreadable),
+        ]
+
+
+class _Counter:
+    """The polls of one counter. Its arrays of gains have an entry for each step from a poll to the next."""
+
+    def __init__(self, series: Series, times: Floats, totals: Floats, mbps_per_count: float) -> None:
+        self.times = times
+        self.totals = totals
+        self.mbps_per_count = mbps_per_count
+        self.turn = _TURN_64 if series.has_64_bits or totals.max() >= _TURN_32 else _TURN_32
+        self.passed = np.diff(times)
+        self.gains = np.diff(totals)
+        self.fell = self.gains < 0
+        self.gains[self.fell] %= self.turn
+        self.mbps = self.gains / self.passed * mbps_per_count
+        """The rates, if every fall is a wrap."""
+
+    def unexplained_falls(self) -> Bools:
+        """The falls that the counter's own rates do not show to be wraps.
+
+        A wrap gives a rate like the usual ones around it or, in a flood, like the one just before or after. A restart
+        leaves a total of about one usual gain at most.
+        """
+        unexplained = np.zeros(len(self.gains), bool)
+        falls = np.flatnonzero(self.fell)
+        as_wrap = self.mbps[falls]
+        usual = _lower_median(_around(self.mbps, falls))
+        # Comparisons with NaN are false, so a fall without neighbours is unexplained.
+        far_too_high = ~(as_wrap <= 20 * usual)
+        if self.turn == _TURN_64:
+            unexplained[falls] = far_too_high
+            return unexplained
+        as_restart = self.totals[falls + 1] / self.passed[falls] * self.mbps_per_count
+        like_a_restart = ~(as_wrap <= 2 * usual) & ~(as_restart > 2 * usual)
+
+        # Possible restarts are excluded from the neighbouring rates.
+        unexplained[falls] = like_a_restart
+        neighbours = _around(np.where(unexplained, np.nan, self.mbps), falls)
+        beside = np.fmax(neighbours[:, _NEIGHBOURS - 1], neighbours[:, _NEIGHBOURS + 1])
+        in_a_flood = as_wrap <= 1.25 * beside
+        lone = far_too_high & (self.gains[falls] > _TURN_32 / 2) & ~(beside > np.maximum(3 * usual, as_wrap / 20))
+        unexplained[falls] = (like_a_restart & ~in_a_flood) | lone
+        return unexplained
+
+    def false_gains(self, speed_mbps: float) -> Bools:
+        """The gains that no traffic made: a leap to another counter, and those to and from a misread total."""
+        padded = np.pad(self.mbps, 1, constant_values=np.nan)
+        before = padded[:-2]
+        after = padded[2:]
+        genuine = np.pad(np.where(self.fell, np.nan, self.mbps), 1, constant_values=np.nan)
+        too_fast = self.mbps > np.fmax(_TOO_FAST_MBPS, 1.1 * speed_mbps)
+        false = too_fast & ~self.fell & (self.mbps > _LEAP * np.fmax(genuine[:-2], genuine[2:]))
+        # Pollers write 0 for a poll that failed, and only the leap from it shows that a first total was one.
+        false[0] |= self.totals[0] == 0 and self.mbps[0] > 20 * np.median(self.mbps) > 0
+        if not self.fell.any():
+            return false
+
+        # The gains to and from a misread total add a whole turn. Without it, the counter goes on as on both sides.
+        pairs = self.gains[:-1] + self.gains[1:]
+        to_mbps = self.mbps_per_count / (self.passed[:-1] + self.passed[1:])
+        bridged = pairs % self.turn * to_mbps
+        low = np.fmin(before[:-1], after[1:])
+        high = np.fmax(before[:-1], after[1:])
+        misread = (pairs >= self.turn) & (pairs * to_mbps > 3 * high) & (bridged >= low / 1.5) & (bridged <= 1.5 * high)
+        false[:-1] |= misread
+        false[1:] |= misread
+        return false
+
+    def check(self, falls: Bools, sound: Bools, speed_mbps: float, where: str) -> None:
+        """Refuse a counter whose gains do not tell its traffic."""
+        if falls.sum() > max(3, len(falls) / 5):
+            raise InputError(
+                f"{where} falls at {falls.sum():,} of {len(falls):,} polls, so it is not a running total. "
+                "Remove counters = true, or drop the column in a column map."
+            )
+        gains = self.gains[sound]
+        if len(gains) > 20 and gains.any() and _has_six_digits(self.totals[self.totals > 0], gains.mean()):
+            raise InputError(
+                f"{where} has totals of six digits, such as {self.totals.max():.5E}, which hide what it gains between "
+                "polls. A spreadsheet saves long numbers like that: export them again with every digit."
+            )
+        wraps = self.fell[sound].sum()
+        if self.turn == _TURN_64 or not wraps:
+            return
+        # Above this rate a 32-bit counter makes a whole turn between polls (RFC 2863, section 3.1.6).
+        most = _TURN_32 * self.mbps_per_count / np.median(self.passed[sound])
+        if (np.abs(np.diff(gains)) > _TURN_32 / 2).sum() > max(4, _OFTEN * len(gains)):
+            raise InputError(
+                f"{where} is a 32-bit counter that turns more than once between polls, or no counter at all, so its "
+                "traffic cannot be known. Poll the 64-bit ifHCInOctets and ifHCOutOctets."
+            )
+        doubt = f"{where} is a 32-bit counter, which can turn more than once between polls above {format_rate(most)}."
+        if speed_mbps > most:
+            raise InputError(
+                f"{doubt} Its link is faster than that, so its traffic cannot be known. Poll the 64-bit ifHCInOctets "
+                "and ifHCOutOctets or, if the link is slower, give its real capacity."
+            )
+        if np.isnan(speed_mbps) and wraps > max(3, _OFTEN * len(gains)):
+            mean = self.mbps[sound].mean()
+            raise InputError(
+                f"{doubt} It keeps wrapping, so it may carry {format_rate(mean)} or {format_rate(mean + most)}. Give "
+                'the port\'s speed in traffic.speed, such as "100 Mbit/s", or poll the 64-bit ifHCInOctets and '
+                "ifHCOutOctets."
+            )
+
+
+def _good_polls(totals: Floats) -> Ints:
+    """The rows with a total. A total of zero after others is a poll that failed."""
+    return np.flatnonzero((totals > 0) | ((totals == 0) & (np.fmax.accumulate(totals) == 0)))
+
+
+def _around(rates: Floats, steps: Ints) -> Floats:
+    """For each of these steps, a row of the rates on both sides of it. Its own, in the middle, is NaN."""
+    padded = np.pad(rates, _NEIGHBOURS, constant_values=np.nan)
+    around = sliding_window_view(padded, 2 * _NEIGHBOURS + 1)[steps]
+    around[:, _NEIGHBOURS] = np.nan
+    return around
+
+
+def _lower_median(rows: Floats) -> Floats:
+    """Each row's lower median, NaN aside."""
+    known = np.isfinite(rows).sum(axis=1)
+    return np.sort(rows, axis=1)[np.arange(len(rows)), np.maximum(known - 1, 0) // 2]
+
+
+def _has_six_digits(totals: Floats, usual_gain: float) -> bool:
+    """Whether totals stop at their sixth digit, and that digit is worth over a hundredth of a usual gain."""
+    worth = 10 ** (np.floor(np.log10(totals)) - 5)
+    digits = totals / worth
+    return bool(worth.max() > max(1, usual_gain / 100) and np.allclose(digits, np.rint(digits), 0, 1e-6))
+
+
+def refuse_counters_as_rates(samples: Samples, short_ones_too: bool) -> None:
+    """Catch running totals that were given as rates.
+
+    Rates too may rise for some hours. So series of under 200 samples are refused only with `short_ones_too`, and only
+    if nearly all series rise, in whole numbers or fivefold.
+    """
+    rising = []
+    long = False
+    like_totals = 0
+    varying = 0
+    for block in samples.blocks:
+        top = block.values[:48]  # Four hours are enough to clear most series.
+        suspects = np.flatnonzero(_keep_rising(top))
+        suspects = suspects[_keep_rising(block.values[:, suspects])]
+        rising += [f'"{block.series[column].name}"' for column in suspects]
+        long |= len(suspects) > 0 and len(block.times) > 200
+        low = np.fmin.reduce(top)
+        high = np.fmax.reduce(top)
+        like_totals += (~(top % 1 > 0).any(axis=0) | (high > 5 * low))[suspects].sum()
+        varying += (high > low).sum()
+    if long or (short_ones_too and like_totals > 0.9 * varying):
+        raise InputError(
+            f"{samples.source}: the values in column {listing(rising, 3)} keep rising, as running totals do. "
+            'Set traffic.counters = true and what they count, such as unit = "B", or drop them in a column map.'
+        )
+
+
+def _keep_rising(values: Floats) -> Bools:
+    """Which columns nearly always rise, or would if they did not wrap at 32 bits."""
+    steps = np.diff(values, axis=0)
+    rises = (steps > 0).sum(axis=0)
+    falls = (steps < 0).sum(axis=0)
+    rising = (rises > np.isfinite(steps).sum(axis=0) / 2) & (rises > 6) & (falls <= rises // 20)
+    peaks = np.fmax.reduce(values)
+    for column in np.flatnonzero(~rising & (peaks > _TURN_32 / 2) & (peaks < _TURN_32) & (rises + falls > 20)):
+        # A counter's steps are much smoother with its wraps undone. Those of a rate become rougher.
+        own = steps[~np.isnan(steps[:, column]), column]
+        rising[column] = np.abs(np.diff(own % _TURN_32)).mean() < 0.4 * np.abs(np.diff(own)).mean()
+    return rising

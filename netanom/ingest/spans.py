@@ -1,0 +1,136 @@
+"""The time that each sample covers, and its share in each bin.
+
+A rate covers the time from its stamp to the next one, and a counter's gain the time between its two polls. A bin's
+value is the mean of the rates that cover it, each weighted by the time that it covers.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from netanom.core.arrays import Floats
+from netanom.ingest.grid import JITTER, LOST_POLL, TimeGrid, phase, usual_step
+from netanom.ingest.samples import Block
+
+_ENOUGH = 0.5
+"""The share of a bin that samples must cover for it to have a value."""
+_RUN = 6
+"""This many like steps in a row are a new interval of polling. Lost polls hardly ever come so regularly."""
+_ALIKE = 0.25
+"""Steps that differ by less than this share are alike."""
+_NEAREST_BIN = 0.35
+"""A rate that is sampled once a bin fills the bin that begins within this share of a bin from its stamp."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spans:
+    """The periods that the rows of a block cover, in bins from the origin of a grid. They do not overlap."""
+
+    starts: Floats
+    ends: Floats
+    seconds: Floats
+    """For each span, the interval at which the series were being sampled."""
+
+    def to_bins(self, rates: Floats) -> tuple[np.ndarray, Floats]:
+        """The mean rate in each bin.
+
+        Args:
+            rates: Spans x series, NaN where unknown.
+
+        Returns:
+            The numbers of the bins that the spans touch, and those bins x series. A value is NaN where known rates
+            cover less than half of the bin.
+        """
+        first = np.floor(self.starts).astype(int)
+        if (self.starts == first).all() and (self.ends == first + 1).all():
+            return first, rates
+
+        # Each span is cut into pieces at the edges of bins.
+        counts = np.ceil(self.ends).astype(int) - first
+        span = np.repeat(np.arange(len(counts)), counts)
+        bins = np.arange(len(span)) + (first + counts - np.cumsum(counts))[span]
+        lengths = np.minimum(self.ends[span], bins + 1) - np.maximum(self.starts[span], bins)
+        pieces = rates[span]
+        weights = np.where(np.isnan(pieces), 0, lengths[:, None])
+        openers = np.flatnonzero(np.diff(bins, prepend=bins[0] - 1))
+        covered = np.add.reduceat(weights, openers)
+        amounts = np.add.reduceat(weights * np.nan_to_num(pieces), openers)
+        return bins[openers], amounts / np.where(covered > _ENOUGH - 1e-9, covered, np.nan)
+
+
+def own_interval(block: Block) -> float | None:
+    """The seconds from one sample of a block to the next; None if it has too few rows to tell, or too irregular."""
+    if block.interval or len(block.times) < 5:
+        return block.interval
+    step = usual_step([block.times])
+    if step is None or np.mean(np.abs(np.diff(block.times) / step - 1) < _ALIKE) < 0.5:
+        return None
+    return step
+
+
+def by_own_times(block: Block) -> list[Block]:
+    """A wide table whose columns have rows of their own, as when series are joined by time, as a block for each."""
+    if block.interval or block.sparse or not np.isnan(block.values[:_RUN]).any():
+        return [block]
+    known = ~np.isnan(block.values)
+    counts = known.sum(axis=0)
+    in_a_row = (known[1:] & known[:-1]).sum(axis=0)
+    if not ((counts > _RUN) & (in_a_row < counts / 10)).any():
+        return [block]
+    known[0, counts == 0] = True
+    return [block.columns([column]).rows(known[:, column]) for column in range(len(block.series))]
+
+
+def counter_spans(block: Block, interval: float, grid: TimeGrid) -> Spans:
+    """The spans between each poll of a block and the next."""
+    edges = _snapped(grid.position(block.times), JITTER * min(interval / grid.bin_seconds, 1))
+    return Spans(edges[:-1], edges[1:], _intervals(block, interval))
+
+
+def rate_spans(block: Block, interval: float, grid: TimeGrid) -> Spans:
+    """The span of each row of a block of rates. It lasts until the next row, or one interval where a poll was lost."""
+    stamps = grid.position(block.times)
+    tolerance = JITTER * min(interval / grid.bin_seconds, 1)
+    late = phase([stamps], 1) if interval == grid.bin_seconds else None
+    if late is not None:
+        # A stamp tells only roughly which time a rate stands for, so sharing it out would blur spikes for nothing.
+        stamps = stamps - late
+        tolerance = _NEAREST_BIN
+    stamps = _snapped(stamps, tolerance)
+
+    between = _intervals(block, interval)
+    adjoining = np.flatnonzero(np.diff(block.times) < LOST_POLL * between)
+    outermost = between if len(between) else [interval]
+    if block.end_stamped:
+        seconds = np.r_[outermost[0], between]
+        starts = stamps - seconds / grid.bin_seconds
+        starts[adjoining + 1] = stamps[adjoining]
+        return Spans(starts, stamps, seconds)
+    seconds = np.r_[between, outermost[-1]]
+    ends = stamps + seconds / grid.bin_seconds
+    ends[adjoining] = stamps[adjoining + 1]
+    return Spans(stamps, ends, seconds)
+
+
+def _intervals(block: Block, usual: float) -> Floats:
+    """For each step between rows, the interval of polling: the usual one, unless it changed for a while."""
+    steps = np.diff(block.times)
+    other = np.abs(steps / usual - 1) > _ALIKE
+    if block.interval or other.sum() < _RUN:
+        return np.full(len(steps), usual)
+    runs = sliding_window_view(steps, _RUN)
+    regular = runs.max(axis=1) < (1 + _ALIKE) * runs.min(axis=1)
+    in_a_run = np.convolve(regular, np.ones(_RUN)) > 0
+    return np.where(other & in_a_run, steps, usual)
+
+
+def _snapped(positions: Floats, tolerance: float) -> Floats:
+    """Positions moved onto the edge of a bin where they are that near to it, so that jitter blurs nothing."""
+    edges = np.rint(positions)
+    snapped = np.where(np.abs(positions - edges) < tolerance, edges, positions)
+    # Two samples at one edge would leave the first no time to cover.
+    crowded = np.flatnonzero(np.diff(snapped) == 0)
+    snapped[crowded] = positions[crowded]
+    snapped[crowded + 1] = positions[crowded + 1]
+    return snapped
