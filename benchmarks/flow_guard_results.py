@@ -11,6 +11,7 @@ from harness import real_data
 from netanom.experiment.assess.protocol import quick_detectors
 
 import netanom
+from netanom.api.assess import DEFAULT_DETECTORS
 from netanom.detectors.batch import scorer_for
 from netanom.detectors.flow_guard.detector import FlowGuard
 from netanom.detectors.links.daily_profile import DailyProfile
@@ -61,7 +62,7 @@ def geant():
     base = {
         "network": {"topology": folder / "topology-anonymised.xml"},
         "traffic": {"files": folder / "three-weeks-kbps.csv.gz", "unit": "kbit/s"},
-        "detector": {"name": ARGUMENTS.detectors or quick_detectors()},
+        "detector": {"name": ARGUMENTS.detectors or list(DEFAULT_DETECTORS)},
         "retraining": {"window": "21d"},
         "evaluation": {"alarm_rate": 0.05},
         "anomaly": {"shape": "creep"},

@@ -5,7 +5,7 @@ DETECTORS = {
     "antidote": "netanom.detectors.subspace.antidote:Antidote",
     "flow-match": "netanom.detectors.jumps.flow_match:FlowMatch",
     "link-jump": "netanom.detectors.jumps.link_jump:LinkJump",
-    "flow-guard": "netanom.detectors.flow_guard.detector:FlowGuard",
+    "flow-guard": "netanom.detectors.flow_guard:FlowGuard",
     "link-limit": "netanom.detectors.links.link_limit:LinkLimit",
     "daily-profile": "netanom.detectors.links.daily_profile:DailyProfile",
     "ewma": "netanom.detectors.links.ewma:EWMA",

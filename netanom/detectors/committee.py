@@ -95,6 +95,13 @@ class Committee:
         ]
         return np.sort(votes, axis=0)[self.rank]
 
+    def calibrated(self, loads: Floats, alarm_rate: float, times: Floats | None = None) -> "Committee":
+        """A committee of the same members, each of which has shared the alarm rate among its own tests."""
+        if not hasattr(self.members[0].model, "calibrated"):
+            return self
+        members = [one._replace(model=one.model.calibrated(loads, alarm_rate, times)) for one in self.members]
+        return Committee(members, self.rank)
+
     def scorer(self, models: Sequence["Committee"], batch: TargetBatch) -> Scorer:
         alike = all((len(model.members), model.rank) == (len(self.members), self.rank) for model in models)
         if self.online:

@@ -1,1 +1,208 @@
-"""`flow-guard`: the level of every flow, victim and source, against its usual level at that time of day."""
+"""`flow-guard`: each series against its usual load at that time of the week, with limits that chaff hardly moves.
+
+docs/detectors.md states the method in one paragraph, with the symbols that are used here.
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from pydantic.dataclasses import dataclass
+
+from netanom.core.arrays import Floats, Ints
+from netanom.core.errors import InputError
+from netanom.core.units import WEEK_SECONDS, Rate
+from netanom.detectors.base import Detector
+from netanom.detectors.batch import Scorer
+from netanom.detectors.batch.per_link import statistics_per_target
+from netanom.detectors.links.scorers import LinkScorer
+from netanom.detectors.multi_test import thresholds_in_turn
+from netanom.detectors.target_batch import TargetBatch
+from netanom.network.routing import Routing
+
+SLOT_SECONDS = 1800
+"""The usual load has one value for each half hour. That keeps the sharp edges of office hours and nightly backups."""
+SLOTS_PER_DAY = 48
+SLOTS_PER_WEEK = 7 * SLOTS_PER_DAY
+
+ALARM_SHARES = (0.8, 0.1, 0.1)
+"""The shares of an alarm rate that go to the tests against the level, the spread and 1 Mbit/s, in this order."""
+FLOOR_SHARE = 0.02
+"""This share of the mean level of all series is added to each level and spread, lest an idle series alarm at a trickle.
+
+It and `ALARM_SHARES` come from a coordinate search on Abilene's weeks 11 to 17 and five weeks of GEANT, for the
+lowest unnoticed rate after one, three and six poisoned weeks. Shares of 0.6, 0.2 and 0.2 do within 2% as well.
+"""
+
+PEAK_FACTOR = 2.0
+"""Without an alarm rate, a series may rise by this multiple of its usual weekly peak."""
+LEVEL_FACTOR = 0.4
+"""Without an alarm rate, any series may rise by this share of its level.
+
+Both factors were chosen for a few alarms a day on Abilene's weeks 11 to 15, on a simulated office, and on half of
+the labelled series that docs/detect.md describes.
+"""
+
+SMALLEST_LIMIT = 1e-6
+"""One bit a second, in Mbit/s. It keeps the scores finite where all series are idle."""
+
+
+class Statistics(NamedTuple):
+    """What is learnt of each series, from that series alone. All are in Mbit/s, and NaN for a series without values."""
+
+    profile: Floats
+    """Slots of the week x series: the usual load."""
+    spread: Floats
+    """The lower median, over the weeks, of the root mean square of the rise over the usual load."""
+    peak: Floats
+    """The lower median, over the weeks, of the largest rise."""
+
+
+@dataclass(kw_only=True)
+class FlowGuard:
+    """Flags a bin when any series has risen over its usual load by more than its limit.
+
+    Attributes:
+        limits_: For each series, the rise in Mbit/s at which it alarms.
+        largest_limit_: The ceiling of the detector's own limits, in Mbit/s.
+        threshold_: Always 1, since a score is a rise divided by its limit.
+
+    >>> times = 300.0 * np.arange(3 * 2016)
+    >>> loads = np.random.default_rng(0).normal([100, 900], [2, 20], (len(times), 2))
+    >>> detector = FlowGuard().fit(loads[:4032], None, times[:4032])
+    >>> loads[5000:5003, 0] += 80
+    >>> np.flatnonzero(detector.score(loads, times) > detector.threshold_).tolist()
+    [5000, 5001, 5002]
+    """
+
+    min_size: Rate | None = None
+    """One limit for all series: the smallest rise that alarms. By default each series has its own."""
+
+    allowance: Annotated[float, Field(ge=0)] | None = None
+    """It has no effect, and is accepted so that stored scenarios open."""
+
+    retraining: ClassVar[dict[str, Any]] = {"window": "42d"}
+
+    def fit(self, loads: Floats, routing: Routing | None = None, times: Floats | None = None) -> Self:
+        """Learn each series' usual load and its limit.
+
+        Args:
+            loads: Bins x series in Mbit/s. Any cell may be NaN.
+            routing: Not used.
+            times: Each bin's start in seconds. Without them, the usual load is the same at all times.
+        """
+        return self._set_statistics(learn_statistics(loads, times))
+
+    def score(self, loads: Floats, times: Floats | None = None) -> Floats:
+        """For each bin, the largest rise of a series as a multiple of its limit. Series without a value are skipped."""
+        return np.fmax.reduce(self.excess(loads, times) / self.limits_, axis=1)
+
+    def usual(self, times: Floats | None) -> Floats:
+        """The usual loads at these times, as bins x series in Mbit/s. Without times, each series' level."""
+        if times is None:
+            return self.level_
+        return self.statistics_.profile[slot_of_week(times)]
+
+    def excess(self, loads: Floats, times: Floats | None) -> Floats:
+        """The rise of each series over its usual load, as bins x series in Mbit/s."""
+        return loads - self.usual(times)
+
+    def calibrated(self, loads: Floats, alarm_rate: float, times: Floats | None = None) -> Self:
+        """A copy whose three tests together flag a given share of some clean bins.
+
+        Args:
+            loads: The clean bins x series, in Mbit/s.
+            alarm_rate: The share of the bins to flag.
+            times: Each bin's start in seconds.
+        """
+        if self.min_size is not None:
+            return self
+        scales = [self.level_ + self.floor_, self.statistics_.spread + self.floor_, np.ones_like(self.level_)]
+        rises = self.excess(loads, times)
+        scores = np.column_stack([np.fmax.reduce(rises / scale, axis=1) for scale in scales])
+        thresholds = thresholds_in_turn(scores, ALARM_SHARES, alarm_rate)
+
+        # A series passes all three tests exactly when it stays under the lowest of their limits.
+        limits = np.min(thresholds[:, None] * scales, axis=0)
+        model = copy.copy(self)
+        model.limits_ = np.maximum(limits, SMALLEST_LIMIT)
+        return model
+
+    def _set_statistics(self, statistics: Statistics) -> Self:
+        """Keep the statistics, and derive the limits that hold while no alarm rate is given."""
+        self.statistics_ = statistics
+        self.level_ = statistics.profile.mean(axis=0)
+        self.floor_ = max(FLOOR_SHARE * np.nanmean(self.level_), SMALLEST_LIMIT)
+        self.threshold_ = 1.0
+        if self.min_size is not None:
+            self.largest_limit_ = self.min_size
+            self.limits_ = np.full(len(self.level_), self.min_size)
+            return self
+
+        # The ceiling is the load at which a typical bit is carried. Unlike the mean, it ignores idle series.
+        squares = np.square(statistics.profile).mean(axis=0)
+        typical_load = np.nansum(squares) / max(np.nansum(self.level_), SMALLEST_LIMIT)
+        self.largest_limit_ = max(typical_load, SMALLEST_LIMIT)
+        limits = np.maximum(PEAK_FACTOR * statistics.peak, LEVEL_FACTOR * (self.level_ + self.floor_))
+        self.limits_ = np.minimum(limits, self.largest_limit_)
+        return self
+
+    # The rest only makes simulations quicker; see `netanom.detectors.batch`.
+
+    def fit_many(self, batch: TargetBatch) -> list[Detector]:
+        return [copy.copy(self)._set_statistics(own) for own in statistics_per_target(learn_statistics, batch)]
+
+    def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
+        return LinkScorer(models, batch)
+
+    @property
+    def scales_(self) -> Floats:
+        return self.limits_
+
+
+def learn_statistics(loads: Floats, times: Floats | None) -> Statistics:
+    """Summarise bins x series in Mbit/s, of which any cell may be NaN. `times` is each bin's start in seconds."""
+    if np.isnan(loads).all():
+        raise InputError("flow-guard has no values to learn from.")
+    if times is None:
+        times = np.zeros(len(loads))
+    slots = slot_of_week(times)
+    profile = weekly_profile(loads, slots)
+
+    rises = pd.DataFrame(loads - profile[slots], copy=False)
+    weeks_ago = (np.max(times) - times) // WEEK_SECONDS
+    by_week = rises.groupby(weeks_ago)
+    spreads = np.sqrt((rises**2).groupby(weeks_ago).mean())
+    # A week of which a series has only a small part would understate its bursts.
+    counts = by_week.count()
+    covered = counts >= counts.max() / 2
+    return Statistics(profile, _lower_median(spreads.where(covered)), _lower_median(by_week.max().where(covered)))
+
+
+def weekly_profile(loads: Floats, slots: Ints) -> Floats:
+    """The usual load in each slot of the week, as slots x series, from bins x series and each bin's slot."""
+    medians = pd.DataFrame(loads, dtype=float, copy=False).groupby(slots).median().reindex(range(SLOTS_PER_WEEK))
+    if medians.isna().any(axis=None):
+        # A slot without values takes that time of the other days or, failing that, the nearest slot before it.
+        other_days = medians.groupby(medians.index % SLOTS_PER_DAY).transform("median")
+        medians = medians.fillna(other_days).ffill().bfill()
+
+    # The median of three days in a row keeps a weekend, whichever days it falls on, and drops what one day did alone.
+    today = medians.to_numpy()
+    yesterday = np.roll(today, SLOTS_PER_DAY, axis=0)
+    tomorrow = np.roll(today, -SLOTS_PER_DAY, axis=0)
+    median_of_three = np.clip(today, np.minimum(yesterday, tomorrow), np.maximum(yesterday, tomorrow))
+    return np.ascontiguousarray(median_of_three)
+
+
+def slot_of_week(times: Floats) -> Ints:
+    """For each time in seconds, the half hour of the week that it falls in."""
+    return (np.asarray(times) // SLOT_SECONDS).astype(int) % SLOTS_PER_WEEK
+
+
+def _lower_median(weekly: pd.DataFrame) -> Floats:
+    """For each column, the middle value, or the lower of two. To raise it, chaff must fill over half of the weeks."""
+    return weekly.quantile(0.5, interpolation="lower").to_numpy()
