@@ -1,4 +1,8 @@
-"""Detectors of volume anomalies, one to a file."""
+"""Detectors of volume anomalies. `base.py` has their interface.
+
+`flow_guard.py`, `autoencoder.py` and the folders `subspace`, `jumps` and `links` hold the built-in ones. `batch` runs
+any detector for many targets at once. A new detector needs a line in `DETECTORS`.
+"""
 
 DETECTORS = {
     "pca": "netanom.detectors.subspace.pca:PCA",
@@ -8,7 +12,7 @@ DETECTORS = {
     "flow-guard": "netanom.detectors.flow_guard:FlowGuard",
     "link-limit": "netanom.detectors.links.link_limit:LinkLimit",
     "daily-profile": "netanom.detectors.links.daily_profile:DailyProfile",
-    "ewma": "netanom.detectors.links.ewma:EWMA",
-    "holt-winters": "netanom.detectors.links.holt_winters:HoltWinters",
+    "ewma": "netanom.detectors.links.smoothing:EWMA",
+    "holt-winters": "netanom.detectors.links.smoothing:HoltWinters",
     "autoencoder": "netanom.detectors.autoencoder:Autoencoder",
 }

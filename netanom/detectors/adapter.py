@@ -5,8 +5,8 @@ import inspect
 import random
 import sys
 import warnings
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ from netanom.core.errors import InputError
 from netanom.detectors.base import Detector
 from netanom.network.routing import Routing
 
-_PROBED_BINS = 16
-_WANTED = (
+PROBE_BINS = 16
+"""The training bins on which an estimator is tried, to see whether it scores each bin by itself."""
+
+_INTERFACE = (
     "A detector has fit(loads, routing), score(loads) and, once fitted, threshold_; or it is a "
     "scikit-learn or PyOD outlier detector, such as sklearn.ensemble:IsolationForest."
 )
@@ -32,19 +34,15 @@ def adapt(detector: Any) -> Detector:
     """
     if isinstance(detector, type):
         raise InputError(f"{detector.__name__} is a class. Pass an instance of it: {detector.__name__}().")
-    name, last = type(detector).__name__, _last_step(detector)
-    if hasattr(detector, "get_params") and "routing" not in _parameters(getattr(detector, "fit", None)):
+    if hasattr(detector, "get_params") and not _fits_with_routing(detector):
+        last = _last_step(detector)
         if not _is_pyod(last) and not _inherits(last, "sklearn.base", "OutlierMixin"):
-            raise InputError(f"{type(last).__name__} is an estimator, but no outlier detector. {_WANTED}")
+            raise InputError(f"{type(last).__name__} is an estimator, but no outlier detector. {_INTERFACE}")
         if not hasattr(type(last), "decision_function"):
             raise InputError(f"{type(last).__name__} has no decision_function, so it cannot score new bins.")
         return Adapted(detector)
-    for method, arguments in (("fit", ("loads", "routing")), ("score", ("loads",))):
-        try:
-            signature = inspect.signature(getattr(detector, method))
-            signature.bind(*arguments, **dict.fromkeys({"times"} & signature.parameters.keys()))
-        except (AttributeError, TypeError):
-            raise InputError(f"{name} has no method {method}(self, {', '.join(arguments)}). {_WANTED}") from None
+    _require_method(detector, "fit", "loads", "routing")
+    _require_method(detector, "score", "loads")
     return detector
 
 
@@ -56,8 +54,8 @@ class Adapted:
     `novelty` is switched on.
 
     Some estimators (PyOD's ECOD and COPOD) rank a bin among the others that are scored with it. That is a
-    look ahead, and lets a DoS that is tried in every bin hide itself. They are found out and given a bin at a
-    time. Those that cannot score a bin alone (COF, SOD, SOS, CD, LMDD) are refused.
+    look ahead, and lets a DoS that is tried in every bin hide itself. They are recognised by a probe and given a bin
+    at a time. Those that cannot score a bin alone (COF, SOD, SOS, CD, LMDD) are refused.
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -67,20 +65,21 @@ class Adapted:
         return f"Adapted({self.estimator!r})"
 
     def fit(self, loads: Floats, routing: Routing) -> "Adapted":
-        self.estimator_ = copy.deepcopy(self.estimator)
+        """Fit a copy of the estimator to bins x links in Mbit/s. The routing is not used."""
+        self.estimator_ = _prepared_copy(self.estimator)
         last = _last_step(self.estimator_)
-        settings = self.estimator_.get_params()
-        unset = {key: 0 for key, value in settings.items() if _is_named(key, "random_state") and value is None}
-        self.estimator_.set_params(**unset, **{key: True for key in settings if _is_named(key, "novelty")})
-        if _is_pyod(last) and settings.get("verbose") == 1:  # A progress bar for each of thousands of fits.
-            self.estimator_.set_params(verbose=0)
         try:
             with _seeded(getattr(last, "random_state", 0)):
                 self.estimator_.fit(loads.copy())
         except ValueError as error:
             raise InputError(f"{type(last).__name__} cannot be fitted: {error}") from error
-        self.sign_ = 1.0 if _is_pyod(last) else -1.0
-        self.threshold_ = float(last.threshold_) if _is_pyod(last) else 0.0
+
+        self.sign_ = -1.0
+        self.threshold_ = 0.0
+        if _is_pyod(last):
+            self.sign_ = 1.0
+            self.threshold_ = float(last.threshold_)
+
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.one_by_one_ = self._needs_single_bins(loads)
@@ -91,58 +90,85 @@ class Adapted:
             ) from error
         return self
 
+    def score(self, loads: Floats) -> Floats:
+        if self.one_by_one_:
+            return self._score_singly(loads)
+        return self._score_together(loads)
+
     def _needs_single_bins(self, loads: Floats) -> bool:
-        """Whether a bin's score depends on the others in its batch. An error, if a bin alone gets no real score."""
-        probe = loads[np.linspace(0, len(loads) - 1, _PROBED_BINS).astype(int)]
-        batch, step = np.r_[probe, 2 * probe], _PROBED_BINS // 2
-        together = self._decide(batch)
-        alone = np.concatenate([self._decide(row[None]) for row in batch[::step]])
-        if np.allclose(alone, together[::step], rtol=1e-6, atol=1e-4 * np.ptp(together[:_PROBED_BINS])):
+        """Whether a bin's score depends on the others in its call. An error, if a bin alone gets no real score."""
+        normal = loads[np.linspace(0, len(loads) - 1, PROBE_BINS).astype(int)]
+        probe = np.concatenate([normal, 2 * normal])
+        sample = slice(None, None, PROBE_BINS // 2)
+        together = self._score_together(probe)
+        alone = self._score_singly(probe[sample])
+        if np.allclose(alone, together[sample], rtol=1e-6, atol=1e-4 * np.ptp(together[:PROBE_BINS])):
             return False
-        if not np.isfinite(alone).all() or not np.ptp(alone):
+        if not np.isfinite(alone).all() or np.ptp(alone) == 0:
             raise ValueError("it gives one score, or none, whatever the bin")
         return True
 
-    def score(self, loads: Floats) -> Floats:
-        if self.one_by_one_:
-            return np.concatenate([self._decide(row[None]) for row in loads])
-        return self._decide(loads)
+    def _score_singly(self, loads: Floats) -> Floats:
+        return np.concatenate([self._score_together(row[None]) for row in loads])
 
-    def _decide(self, loads: Floats) -> Floats:
+    def _score_together(self, loads: Floats) -> Floats:
         return self.sign_ * np.asarray(self.estimator_.decision_function(loads.copy()), dtype=float).ravel()
+
+
+def _prepared_copy(estimator: Any) -> Any:
+    """A copy that gives the same model each time, can score new bins, and prints nothing."""
+    estimator = copy.deepcopy(estimator)
+    changes: dict[str, Any] = {}
+    for key, value in estimator.get_params().items():
+        setting = key.rpartition("__")[2]  # In a pipeline, the key begins with the step's name.
+        if setting == "random_state" and value is None:
+            changes[key] = 0
+        elif setting == "novelty":
+            changes[key] = True
+        elif key == "verbose" and value == 1 and _is_pyod(_last_step(estimator)):
+            changes[key] = 0  # PyOD's default would draw a progress bar for each of thousands of fits.
+    estimator.set_params(**changes)
+    return estimator
 
 
 @contextmanager
 def _seeded(seed: Any) -> Iterator[None]:
     """Seed the global generators for a while. PyOD's neural detectors use them, and seed them only in __init__."""
-    seed = seed if isinstance(seed, int) else 0
-    torch = sys.modules.get("torch")
-    states = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng(devices=[]) if torch else nullcontext():
+    if not isinstance(seed, int):
+        seed = 0
+    with ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
+        torch = sys.modules.get("torch")
         if torch:
+            restore.enter_context(torch.random.fork_rng(devices=[]))
             torch.default_generator.manual_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])  # noqa: NPY002
+        yield
+
+
+def _fits_with_routing(detector: Any) -> bool:
+    fit = getattr(detector, "fit", None)
+    return callable(fit) and "routing" in inspect.signature(fit).parameters
+
+
+def _require_method(detector: Any, name: str, *arguments: str) -> None:
+    """Refuse a detector whose method cannot be called with these arguments, and with `times` if it takes that."""
+    try:
+        signature = inspect.signature(getattr(detector, name))
+        keywords = {"times": None} if "times" in signature.parameters else {}
+        signature.bind(*arguments, **keywords)
+    except (AttributeError, TypeError):
+        call = f"{name}(self, {', '.join(arguments)})"
+        raise InputError(f"{type(detector).__name__} has no method {call}. {_INTERFACE}") from None
 
 
 def _last_step(estimator: Any) -> Any:
     """The end of a pipeline, or the estimator itself."""
     while hasattr(estimator, "named_steps"):
-        estimator = estimator.steps[-1][1]
+        _, estimator = estimator.steps[-1]
     return estimator
-
-
-def _is_named(key: str, setting: str) -> bool:
-    return key.rpartition("__")[2] == setting
-
-
-def _parameters(method: Any) -> Collection[str]:
-    return inspect.signature(method).parameters if callable(method) else ()
 
 
 def _is_pyod(estimator: Any) -> bool:
@@ -150,4 +176,5 @@ def _is_pyod(estimator: Any) -> bool:
 
 
 def _inherits(estimator: Any, module: str, name: str) -> bool:
-    return any((kind.__module__, kind.__name__) == (module, name) for kind in type(estimator).__mro__)
+    """`isinstance` by the name of the class, which saves importing its library."""
+    return any(kind.__module__ == module and kind.__name__ == name for kind in type(estimator).__mro__)

@@ -1,20 +1,29 @@
 """`autoencoder`: a small neural network that learns to reproduce normal link loads."""
 
-from importlib.util import find_spec
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
-from netanom.core.errors import InputError
-from netanom.detectors.base import Cost
-from netanom.detectors.links.limits import Confidence, above_zero
+from netanom.core.extras import require
+from netanom.detectors.scales import Confidence, above_zero
 from netanom.network.routing import Routing
 
-BATCH = 128
+BINS_PER_STEP = 128
+
+
+class Layer(NamedTuple):
+    """A linear layer. It holds torch tensors in training, and NumPy arrays afterwards."""
+
+    weights: Any
+    bias: Any
+
+    def __call__(self, inputs: Any) -> Any:
+        return inputs @ self.weights + self.bias
 
 
 @dataclass(kw_only=True)
@@ -43,43 +52,47 @@ class Autoencoder:
     """Sets the first weights and the bins of each step."""
 
     def __post_init__(self) -> None:
-        if find_spec("torch") is None:
-            raise InputError('The autoencoder needs torch. In a clone of netanom, run: pip install ".[labels]"')
+        require("torch", "The autoencoder")
 
     def fit(self, loads: Floats, routing: Routing) -> Self:
+        """Train on bins x links in Mbit/s. The routing is not used."""
         import torch
 
-        rng = np.random.default_rng(self.seed)
-        self.mean_, self.scales_ = loads.mean(axis=0), above_zero(loads.std(axis=0))
+        self.mean_ = loads.mean(axis=0)
+        self.scales_ = above_zero(loads.std(axis=0))
         inputs = torch.from_numpy(((loads - self.mean_) / self.scales_).astype(np.float32))
-        weights = [
-            torch.tensor(first, dtype=torch.float32, requires_grad=True)
-            for before, after in pairwise([loads.shape[1], self.hidden, self.code, self.hidden, loads.shape[1]])
-            for first in (rng.normal(0, before**-0.5, (before, after)), np.zeros(after))
-        ]
-        optimiser = torch.optim.Adam(weights, fused=True)
+
+        # NumPy draws the random numbers, since torch's generator is shared by all threads.
+        rng = np.random.default_rng(self.seed)
+        links = loads.shape[1]
+        layers = []
+        for before, after in pairwise([links, self.hidden, self.code, self.hidden, links]):
+            weights = rng.normal(0, before**-0.5, (before, after))
+            layer = Layer(torch.tensor(weights, dtype=torch.float32), torch.zeros(after, dtype=torch.float32))
+            layers.append(layer)
+        bins_by_step = torch.from_numpy(rng.integers(len(loads), size=(self.steps, BINS_PER_STEP)))
+
+        optimiser = torch.optim.Adam([tensor.requires_grad_() for layer in layers for tensor in layer], fused=True)
         with torch.enable_grad():
-            for step, bins in enumerate(torch.from_numpy(rng.integers(len(loads), size=(self.steps, BATCH)))):
+            for step, bins in enumerate(bins_by_step):
                 optimiser.param_groups[0]["lr"] = self.learning_rate * (1 - step / self.steps)
                 optimiser.zero_grad()
                 batch = inputs[bins]
-                torch.nn.functional.mse_loss(_reproduce(batch, weights, torch.tanh), batch).backward()
+                torch.nn.functional.mse_loss(_reproduce(batch, layers, torch.tanh), batch).backward()
                 optimiser.step()
-        self.weights_ = [weight.detach().numpy().astype(float) for weight in weights]
+
+        self.layers_ = [Layer(*(tensor.detach().numpy().astype(float) for tensor in layer)) for layer in layers]
         self.threshold_ = float(np.quantile(self.score(loads), self.confidence))
         return self
 
     def score(self, loads: Floats) -> Floats:
         inputs = (loads - self.mean_) / self.scales_
-        errors = inputs - _reproduce(inputs, self.weights_, np.tanh)
-        return np.einsum("tl,tl->t", errors, errors)
-
-    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
-        return Cost(self.steps * (6e-4 + 2e-6 * len(routing.links)), 4e-5 * len(routing.links))
+        errors = inputs - _reproduce(inputs, self.layers_, np.tanh)
+        return np.square(errors).sum(axis=1)
 
 
-def _reproduce(inputs: Any, weights: list[Any], tanh: Any) -> Any:
-    """The network's output, for torch tensors or NumPy arrays. `weights` holds each layer's matrix and bias."""
-    w1, b1, w2, b2, w3, b3, w4, b4 = weights
-    code = tanh(inputs @ w1 + b1) @ w2 + b2
-    return tanh(code @ w3 + b3) @ w4 + b4
+def _reproduce(inputs: Any, layers: list[Layer], tanh: Callable[[Any], Any]) -> Any:
+    """The network's output for bins x links, as torch tensors or as NumPy arrays."""
+    to_hidden, to_code, from_code, to_links = layers
+    code = to_code(tanh(to_hidden(inputs)))
+    return to_links(tanh(from_code(code)))

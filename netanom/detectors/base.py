@@ -6,8 +6,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.plugins import fast_method
@@ -27,10 +25,10 @@ class Detector(Protocol):
     - `identify(loads)`: for each bin, the index of the flow that best explains it and that flow's change in
       Mbit/s, as two arrays.
     - `retraining`: the keys of a scenario's [retraining] table that it prefers, as a dictionary.
-    - `combine(members, rank)` and `replacing(oldest)`: its own committee rules; see `netanom.detectors.committee`.
+    - `calibrated(loads, alarm_rate, times)`: shares an alarm rate among several tests; see `multi_test`.
+    - `combine(members, rank)`: takes a committee's vote itself; see `committee`.
     - `check_training(loads)`: raises `InputError` for loads that no chaff would make fit to learn from.
-    - `fit_many(batch)` and `scorer(models, batch)`: closed forms for a `TargetBatch`; see `netanom.detectors.batch`.
-    - `estimate_cost(routing, rejecting)`: a `Cost`, by which work is divided into tasks.
+    - `fit_many(batch)` and `scorer(models, batch)`: closed forms for many targets at once; see `batch`.
     """
 
     threshold_: float
@@ -43,34 +41,26 @@ class Detector(Protocol):
         """One value for each bin, higher being worse, with no look at later bins."""
 
 
-class Cost(NamedTuple):
-    """Rough seconds on one core, for one target and 2,016 bins. No result depends on it."""
-
-    fit: float
-    score: float
-    threads: bool = False
-    """Whether most of that time is spent outside the GIL, so that threads can share the work."""
-
-
-def cost_of(detector: Detector, routing: Routing, rejecting: bool = False) -> Cost:
-    """The detector's own estimate, or that of a typical plug-in. With `rejecting`, each target keeps other bins."""
-    if estimate := fast_method(detector, "estimate_cost", "fit", "score"):
-        return estimate(routing, rejecting)
-    seconds = 2e-4 * len(routing.links)
-    return Cost(seconds, 10 * seconds if is_online(detector) else seconds)
-
-
 def memory_of(detector: Detector) -> int:
     """How many earlier bins a score must be given. An online detector remembers them itself."""
-    return 0 if is_online(detector) else getattr(detector, "memory", 0)
+    if is_online(detector):
+        return 0
+    return getattr(detector, "memory", 0)
 
 
 def is_online(detector: Detector) -> bool:
+    """Whether the detector goes on learning as it scores."""
     return bool(getattr(detector, "online", False))
 
 
 def call_with_times(method: Callable[..., Any], *arguments: Any, times: Floats | None) -> Any:
-    """Call a detector's method, with `times` if it has that parameter."""
+    """Call a detector's method, and return its result.
+
+    Args:
+        method: The bound method.
+        arguments: Its positional arguments.
+        times: Each bin's start in seconds. They are passed only if the method has that parameter.
+    """
     try:
         if times is not None and _takes_times(getattr(method, "__func__", method)):
             return method(*arguments, times=times)
@@ -84,29 +74,21 @@ def _takes_times(function: Callable[..., Any]) -> bool:
     return "times" in inspect.signature(function).parameters
 
 
-_IMMUTABLE = float, int, str, type(None)
+class Cost(NamedTuple):
+    """Rough seconds on one core, for one target and 2,016 bins. No result depends on it."""
+
+    fit: float
+    score: float
+    threads: bool = False
+
+
+def cost_of(detector: Detector, routing: Routing, rejecting: bool = False) -> Cost:
+    """The detector's own estimate, or that of a typical plug-in."""
+    if estimate := fast_method(detector, "estimate_cost", "fit", "score"):
+        return estimate(routing, rejecting)
+    seconds = 2e-4 * len(routing.links)
+    return Cost(seconds, 10 * seconds if is_online(detector) else seconds)
 
 
 def copy_detector(detector: Detector) -> Detector:
-    """A deep copy. Online detectors are copied for every attack tried, so numbers and arrays take a short way."""
-    kind = type(detector)
-    if not _is_plain(kind):
-        return copy.deepcopy(detector)
-    twin = object.__new__(kind)
-    state, copies = vars(twin), {id(detector): twin}
-    for name, value in vars(detector).items():
-        if isinstance(value, _IMMUTABLE):
-            state[name] = value
-        elif type(value) is np.ndarray and not value.dtype.hasobject and id(value) not in copies:
-            state[name] = copies[id(value)] = value.copy("K")  # type: ignore[assignment]
-        else:
-            state[name] = copy.deepcopy(value, copies)
-    return twin
-
-
-@cache
-def _is_plain(kind: type) -> bool:
-    """Whether all that an instance holds is in its `__dict__`, with no copying rules of its own."""
-    special = {"__slots__", "__new__", "__deepcopy__", "__getstate__", "__setstate__", "__reduce__", "__reduce_ex__"}
-    own = [base for base in kind.__mro__ if base is not object and base.__module__ != "abc"]
-    return not any(special & vars(base).keys() for base in own)
+    return copy.deepcopy(detector)

@@ -1,5 +1,10 @@
-"""Which other bins a score really reads. A flood is tried in many bins at once, so the rates depend on it."""
+"""Checks which other bins a detector's score really reads.
 
+A flood is tried in many bins at once. That gives wrong rates for a detector that looks ahead, or further back than
+its `memory` declares.
+"""
+
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +12,16 @@ import numpy as np
 from netanom.core.arrays import Floats, present_bins
 from netanom.core.errors import InputError
 from netanom.core.plugins import is_built_in
-from netanom.detectors.base import Detector, copy_detector, is_online, memory_of
+from netanom.detectors.base import Detector, is_online, memory_of
 from netanom.detectors.batch import score_present
+from netanom.detectors.target_batch import DEFAULT_BIN_SECONDS
 
-_NEGLIGIBLE = 1e-3
+NEGLIGIBLE_SHARE = 1e-3
 """A score that moves by less than this share of the scores' standard deviation has not moved."""
+ROUNDING_SHARE = 1e-6
+"""Single precision moves a score by less than this share of the largest one."""
+FEWEST_BINS = 8
+"""With fewer bins than this, there are none to change between earlier and later ones."""
 
 
 class Faults(NamedTuple):
@@ -21,46 +31,82 @@ class Faults(NamedTuple):
     memory: str
 
 
+def check_causality(model: Detector, loads: Floats, times: Floats | None = None) -> None:
+    """Refuse a user's fitted detector if its scores look ahead, or back past its `memory`.
+
+    Args:
+        model: The fitted detector. It is not changed.
+        loads: Bins x links in Mbit/s, to try it on.
+        times: Each bin's start in seconds.
+    """
+    present = present_bins(loads)
+    count = int(present.sum())
+    if is_built_in(model) or count < FEWEST_BINS:
+        return
+    if times is None:
+        times = DEFAULT_BIN_SECONDS * np.arange(len(loads))
+    faults = causality_faults(model, loads[present], times[present], slice(count // 4, 3 * count // 8))
+    if any(faults):
+        raise InputError(f"In {type(model).__name__}, {' And '.join(filter(None, faults))}")
+
+
 def causality_faults(model: Detector, loads: Floats, times: Floats, bins: slice, factor: float = 4.0) -> Faults:
-    """Multiply the loads of some bins by `factor`, and see which other scores of a fitted model move."""
+    """Change the loads of some bins, and see which other scores move.
+
+    Args:
+        model: The fitted detector. It is not changed.
+        loads: Bins x links in Mbit/s, none missing.
+        times: Each bin's start in seconds.
+        bins: The bins to change.
+        factor: What their loads are multiplied by.
+    """
     changed = loads.copy()
     changed[bins] *= factor
-    before, again, after = (
-        score_present(copy_detector(model), given.copy(), times) for given in (loads, loads, changed)
-    )
-    finite = np.isfinite(before) & np.isfinite(again)
-    least = noise = 0.0
-    if finite.any():  # Scores that are partly random move whatever is changed, and that biases no rate.
-        noise = np.abs(before[finite] - again[finite]).max()
-        least = _NEGLIGIBLE * before[finite].std() + 1e-6 * np.abs(before[finite]).max() + 3 * noise
-    moved = ~np.isclose(before, after, rtol=0, atol=least)
-    memory, look_ahead, too_far = memory_of(model), "", ""
+    before = score_present(deepcopy(model), loads.copy(), times)
+    repeated = score_present(deepcopy(model), loads.copy(), times)
+    after = score_present(deepcopy(model), changed.copy(), times)
+
+    # Scores that are partly random move whatever is changed, and that biases no rate.
+    noise = 0.0
+    tolerance = 0.0
+    finite = np.isfinite(before) & np.isfinite(repeated)
+    if finite.any():
+        noise = 3 * np.abs(before[finite] - repeated[finite]).max()
+        tolerance = NEGLIGIBLE_SHARE * before[finite].std() + ROUNDING_SHARE * np.abs(before[finite]).max() + noise
+    moved = ~np.isclose(before, after, rtol=0, atol=tolerance)
+
+    look_ahead = ""
     if moved[: bins.start].any():
         look_ahead = (
             "a bin's score changes with the bins after it. Use no centred window, and no statistic of all the loads "
             "that are being scored."
         )
+
+    memory = ""
     if is_online(model):
-        running, cut = copy_detector(model), max(1, bins.start)
-        pieces = [score_present(running, changed[part].copy(), times[part]) for part in (np.s_[:cut], np.s_[cut:])]
-        if not np.allclose(np.concatenate(pieces), after, rtol=0, atol=least):
-            too_far = "scores change when the same bins come in two calls. Keep the state in attributes between calls."
-    elif moved[bins.stop + memory :].any():
-        faint = ~np.isclose(before, after, rtol=0, atol=max(least / 100, 3 * noise))[bins.stop :]
+        in_two_calls = _score_in_two_calls(model, changed, times, cut=max(1, bins.start))
+        if not np.allclose(in_two_calls, after, rtol=0, atol=tolerance):
+            memory = "scores change when the same bins come in two calls. Keep the state in attributes between calls."
+    elif moved[bins.stop + memory_of(model) :].any():
+        # A finer tolerance here gives a memory that passes this check on other loads too.
+        moved_at_all = ~np.isclose(before, after, rtol=0, atol=max(tolerance / 100, noise))
+        memory = _too_little_memory(memory_of(model), np.flatnonzero(moved_at_all)[-1], bins, len(loads))
+    return Faults(look_ahead, memory)
+
+
+def _score_in_two_calls(model: Detector, loads: Floats, times: Floats, cut: int) -> Floats:
+    running = deepcopy(model)
+    first = score_present(running, loads[:cut].copy(), times[:cut])
+    second = score_present(running, loads[cut:].copy(), times[cut:])
+    return np.concatenate([first, second])
+
+
+def _too_little_memory(declared: int, last_moved: int, changed: slice, bins: int) -> str:
+    """The message for a score that moved as late as the bin `last_moved`, of `bins` in all."""
+    fix = f"Set memory = {last_moved - changed.stop + 1} in the class"
+    if last_moved == bins - 1:
         fix = "Set online = True in the class, or cut its window off at a fixed length and set `memory` to that"
-        too_far = (
-            f"a score reads further back than the {memory} bins that `memory` declares, so a DoS that is tried in "
-            f"many bins at once would hide behind itself. "
-            f"{fix if faint[-1] else f'Set memory = {np.flatnonzero(faint)[-1] + 1} in the class'}."
-        )
-    return Faults(look_ahead, too_far)
-
-
-def check_causality(model: Detector, loads: Floats, times: Floats | None = None) -> None:
-    """Refuse a user's fitted detector if its scores on these loads look ahead, or back past its `memory`."""
-    present = present_bins(loads)
-    if is_built_in(model) or (count := int(present.sum())) < 8:
-        return
-    times = 300.0 * np.arange(len(loads)) if times is None else times
-    if any(faults := causality_faults(model, loads[present], times[present], slice(count // 4, 3 * count // 8))):
-        raise InputError(f"In {type(model).__name__}, {' And '.join(filter(None, faults))}")
+    return (
+        f"a score reads further back than the {declared} bins that `memory` declares, so a DoS that is tried in "
+        f"many bins at once would hide behind itself. {fix}."
+    )

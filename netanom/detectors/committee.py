@@ -3,13 +3,9 @@
 Chaff that stays within fewer than half of the parts cannot carry the vote. This is partition aggregation (Levine
 and Feizi, ICLR 2021), over time.
 
-A detector that votes on each of its readings defines `combine(members, rank)`. That returns one fitted detector
-which takes the vote of that rank, from 0 for the lowest, among `members`, oldest first. Its score may not fall
-when a member's votes rise, and its threshold may not depend on the members. If the score reads earlier bins, the
-result's `without_memory()` may return a detector that does not, and never scores higher.
-
-A fitted detector may define `replacing(oldest)`, which returns the model that joins a full committee in its stead.
-It can thus limit how far it differs from the member that leaves.
+A detector may take the vote itself, with a method `combine(members, rank)`. That gets the fitted models, oldest first,
+and returns one fitted detector which takes the vote of that rank, from 0 for the lowest. The guaranteed rate holds if
+its score never falls when a member's votes rise, and its threshold does not depend on the members.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,60 +26,76 @@ class Member(NamedTuple):
 
     model: Detector
     spread: float
-    """The interquartile range of its training scores, or 1 if that is zero."""
+    """The interquartile range of its training scores, or 1 if that is zero. It is the unit of its votes."""
     poisoned: bool
     """Whether its part held chaff. Only the guaranteed rate reads this; the vote never does."""
 
 
 def fit_members(detector: Detector, part: TargetBatch) -> list[Member]:
-    """For each target, the member of this part."""
-    models, spreads = fit_targets(detector, part), np.ones(len(part))
-    if _own_vote(detector) is None:
-        scores = scorer_for(models, part).scores(part.chaff if part.poisoned.any() else None)
-        quartiles = np.array(
-            [np.quantile(row[kept], [0.25, 0.75]) for row, kept in zip(scores, part.kept, strict=True)]
-        )
-        spreads = np.where(quartiles[:, 1] > quartiles[:, 0], quartiles[:, 1] - quartiles[:, 0], 1)
-    return list(map(Member, models, spreads.tolist(), part.poisoned.tolist()))
+    """For each target, the member that is trained on this part of the window."""
+    models = fit_targets(detector, part)
+    scores = scorer_for(models, part).scores(part.chaff)
+    members = []
+    for target, model in enumerate(models):
+        lower, upper = np.quantile(scores[target, part.kept[target]], [0.25, 0.75])
+        spread = upper - lower if upper > lower else 1.0
+        members.append(Member(model, float(spread), bool(part.poisoned[target])))
+    return members
 
 
 def admit_members(sitting: Sequence[Sequence[Member]], fresh: Sequence[Member], size: int) -> list[tuple[Member, ...]]:
-    """Each target's members once its fresh one has joined, and in a full committee the oldest has left."""
-    made: dict[tuple[int, int], Member] = {}
-    committees = []
-    for own, member in zip(sitting, fresh, strict=True):
-        if len(own) == size and (replacing := getattr(member.model, "replacing", None)):
-            if (key := (id(member.model), id(own[0].model))) not in made:
-                made[key] = member._replace(model=replacing(own[0].model))
-            committees.append((*own[1:], made[key]))
-        else:
-            committees.append((*own, member)[-size:])
-    return committees
+    """Let a new member join each target's committee. If that is full, the oldest leaves.
+
+    Args:
+        sitting: Each target's members, oldest first.
+        fresh: Each target's new member.
+        size: The members of a full committee.
+    """
+    return [(*members, new)[-size:] for members, new in zip(sitting, fresh, strict=True)]
 
 
 def combine_members(detector: Detector, members: Sequence[Sequence[Member]], ranks: Sequence[int]) -> list[Detector]:
-    """For each target, one detector that takes the vote of that rank. Targets with the same members share it."""
-    own_vote, made, models = _own_vote(detector), {}, []
+    """Make each target's members into one detector.
+
+    Args:
+        detector: The unfitted detector, which may have its own `combine`.
+        members: Each target's members, oldest first.
+        ranks: For each target, the rank of the vote that counts, from 0 for the lowest.
+
+    Returns:
+        A fitted detector for each target. Targets with the same members and rank share one object.
+    """
+    combine: Callable[[list[Detector], int], Detector] | None = None
+    if not is_online(detector):
+        combine = fast_method(detector, "combine", "score")
+    made: dict[tuple[int, ...], Detector] = {}
+    committees = []
     for own, rank in zip(members, ranks, strict=True):
-        if (key := (rank, *(id(member.model) for member in own))) not in made:
-            made[key] = own_vote([member.model for member in own], rank) if own_vote else Committee(own, rank)
-        models.append(made[key])
-    return models
-
-
-def _own_vote(detector: Detector) -> Callable[[list[Detector], int], Detector] | None:
-    return None if is_online(detector) else fast_method(detector, "combine", "score")
+        models = [member.model for member in own]
+        key = (rank, *map(id, models))
+        if key not in made:
+            made[key] = combine(models, rank) if combine else Committee(own, rank)
+        committees.append(made[key])
+    return committees
 
 
 class Committee:
-    """Scores a bin by the vote of one rank. A member's vote is its score less its threshold, over its spread."""
+    """Scores a bin by the vote of one rank. A member's vote is its score less its threshold, over its spread.
+
+    Args:
+        members: The fitted members.
+        rank: The rank of the vote that counts, from 0 for the lowest.
+    """
 
     threshold_ = 0.0
 
     def __init__(self, members: Sequence[Member], rank: int) -> None:
-        self.members, self.rank = list(members), rank
-        self.memory, self.online = memory_of(members[0].model), is_online(members[0].model)
-        self.own_thresholds = [member.model.threshold_ for member in members]
+        self.members = list(members)
+        self.rank = rank
+        self.memory = memory_of(members[0].model)
+        self.online = is_online(members[0].model)
+        # An online member may move its threshold as it scores. Its votes keep the one that it has now.
+        self.member_thresholds = [member.model.threshold_ for member in members]
 
     def fit(self, loads: Floats, routing: Routing) -> None:
         raise NotImplementedError("A committee is made of members that are fitted already.")
@@ -91,34 +103,41 @@ class Committee:
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
         votes = [
             (score_present(member.model, loads, times) - threshold) / member.spread
-            for member, threshold in zip(self.members, self.own_thresholds, strict=True)
+            for member, threshold in zip(self.members, self.member_thresholds, strict=True)
         ]
         return np.sort(votes, axis=0)[self.rank]
 
     def calibrated(self, loads: Floats, alarm_rate: float, times: Floats | None = None) -> "Committee":
-        """A committee of the same members, each of which has shared the alarm rate among its own tests."""
+        """The committee after each member has shared an alarm rate among its own tests; see `multi_test`.
+
+        No member's thresholds depend on another member, which the guaranteed rate relies on.
+        """
         if not hasattr(self.members[0].model, "calibrated"):
             return self
-        members = [one._replace(model=one.model.calibrated(loads, alarm_rate, times)) for one in self.members]
+        members = []
+        for member in self.members:
+            model = member.model.calibrated(loads, alarm_rate, times)  # type: ignore[attr-defined]
+            members.append(member._replace(model=model))
         return Committee(members, self.rank)
 
     def scorer(self, models: Sequence["Committee"], batch: TargetBatch) -> Scorer:
-        alike = all((len(model.members), model.rank) == (len(self.members), self.rank) for model in models)
-        if self.online:
-            return (_OnlineVoteScorer if alike else OnlineScorer)(models, batch)
-        return (_VoteScorer if alike else Scorer)(models, batch)
+        same_shape = all(len(model.members) == len(self.members) and model.rank == self.rank for model in models)
+        if same_shape:
+            return _OnlineVoteScorer(models, batch) if self.online else _VoteScorer(models, batch)
+        return OnlineScorer(models, batch) if self.online else Scorer(models, batch)
 
 
 class _VoteScorer(Scorer):
-    """Asks each seat's own scorer, so that a committee keeps its members' closed forms."""
+    """Has one scorer for the oldest member of every target, one for the next, and so on, to keep their closed forms."""
 
     def __init__(self, models: Sequence[Committee], batch: TargetBatch) -> None:
         super().__init__(models, batch)
-        seats = list(zip(*(model.members for model in models), strict=True))
+        by_age = list(zip(*(model.members for model in models), strict=True))
         self._rank = models[0].rank
-        self._scorers = [scorer_for([member.model for member in seat], batch) for seat in seats]
-        self._own = np.array([model.own_thresholds for model in models]).T
-        self._spreads = np.array([[member.spread for member in seat] for seat in seats])
+        self._scorers = [scorer_for([member.model for member in members], batch) for members in by_age]
+        # Both are members x targets.
+        self._member_thresholds = np.array([model.member_thresholds for model in models]).T
+        self._spreads = np.array([[member.spread for member in members] for members in by_age])
 
     def scores(self, added: Floats | None = None) -> Floats:
         return self._vote([scorer.scores(added) for scorer in self._scorers])
@@ -129,36 +148,32 @@ class _VoteScorer(Scorer):
         return self._vote([scorer.peaks(profile, background) for scorer in self._scorers])
 
     def largest_unflagged(self, wanted: Floats, background: Floats | None = None) -> Floats:
-        """The committee's largest rate is one member's largest."""
-        base = self.per_bin(background)
-        best = np.where(self.scores(background) <= self.thresholds[:, None], 0, np.nan)
-        for scorer in self._at_threshold():
+        """The committee's largest unflagged rate is that of one of its members, so each of those is tried."""
+        thresholds = self.thresholds[:, None]
+        best = np.where(self.scores(background) <= thresholds, 0, np.nan)
+        for scorer in self._scorers_at_threshold():
             rates = np.nan_to_num(scorer.largest_unflagged(wanted, background))
-            passes = self.scores(base + rates * (1 - 1e-7)) <= self.thresholds[:, None]
+            just_under = rates * (1 - 1e-7)  # At the rate itself, rounding would decide.
+            passes = self.scores(self.per_bin(background) + just_under) <= thresholds
             best = np.fmax(best, np.where(passes, rates, np.nan))
         return best
 
     def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> Trials:
         if not all(scorer.flags_only_rises for scorer in self._scorers):
             return super().trials(targets, starts, background)
-        seats = [scorer.trials(targets, starts, background) for scorer in self._at_threshold()]
-        return _VoteTrials(self, targets, starts, background, seats, self._rank)
+        member_trials = [scorer.trials(targets, starts, background) for scorer in self._scorers_at_threshold()]
+        return _VoteTrials(self, targets, starts, background, member_trials, self._rank)
 
-    def _at_threshold(self) -> list[Scorer]:
-        """The seats' scorers, each at the threshold that the committee's implies."""
-        for scorer, own, spreads in zip(self._scorers, self._own, self._spreads, strict=True):
+    def _scorers_at_threshold(self) -> list[Scorer]:
+        """The members' scorers, each with the score at which its vote reaches the committee's threshold."""
+        for scorer, own, spreads in zip(self._scorers, self._member_thresholds, self._spreads, strict=True):
             scorer.thresholds = own + self.thresholds * spreads
         return self._scorers
 
     def _vote(self, scores: list[Floats]) -> Floats:
-        votes = list((np.array(scores) - self._own[:, :, None]) / self._spreads[:, :, None])
-        for place in range(self._rank + 1):  # A few passes of whole-array minima beat a sort of each bin's votes.
-            for other in range(place + 1, len(votes)):
-                votes[place], votes[other] = (
-                    np.minimum(votes[place], votes[other]),
-                    np.maximum(votes[place], votes[other]),
-                )
-        return votes[self._rank]
+        """The committee's scores from its members', each as targets x bins."""
+        votes = (np.array(scores) - self._member_thresholds[:, :, None]) / self._spreads[:, :, None]
+        return np.sort(votes, axis=0)[self._rank]
 
 
 class _OnlineVoteScorer(_VoteScorer, OnlineScorer):
@@ -166,18 +181,21 @@ class _OnlineVoteScorer(_VoteScorer, OnlineScorer):
 
 
 class _VoteTrials(Trials):
-    """Each seat passes all rates up to its own largest, and a bin is unflagged if `rank` + 1 seats pass it."""
+    """Each member has a largest unflagged rate, and the committee passes a rate that `rank` + 1 members pass."""
 
     def __init__(
-        self, scorer: Scorer, targets: Ints, starts: Ints, background: Floats | None, seats: list[Trials], rank: int
+        self, scorer: Scorer, targets: Ints, starts: Ints, background: Floats | None, members: list[Trials], rank: int
     ) -> None:
         super().__init__(scorer, targets, starts, background)
-        self._seats, self._rank = seats, rank
+        self._members = members
+        self._rank = rank
 
     def largest_unflagged(self, trials: Ints, wanted: Floats) -> Floats:
-        return -np.sort([-seat.largest_unflagged(trials, wanted) for seat in self._seats], axis=0)[self._rank]
+        rates = np.array([member.largest_unflagged(trials, wanted) for member in self._members])
+        descending = -np.sort(-rates, axis=0)  # NaN, for a member that passes nothing, comes last.
+        return descending[self._rank]
 
     def send(self, rates: Floats) -> None:
         super().send(rates)
-        for seat in self._seats:
-            seat.send(rates)
+        for member in self._members:
+            member.send(rates)

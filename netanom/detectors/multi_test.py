@@ -119,11 +119,6 @@ def share_alarm_rate(models: Sequence[Detector], clean: TargetBatch, alarm_rate:
     """
     if not hasattr(models[0], "calibrated") or not clean.present.any():
         return models
-    loads = clean.loads
-    times = clean.times
-    if not memory_of(models[0]):
-        loads = loads[clean.present]
-        times = times[clean.present]
     distinct = {id(model): model for model in models}
     copies = {key: model.calibrated(loads, alarm_rate, times) for key, model in distinct.items()}  # type: ignore[attr-defined]
     return [copies[id(model)] for model in models]

@@ -9,6 +9,9 @@ import numpy as np
 from netanom.core.arrays import Bools, Floats, Ints, present_bins
 from netanom.network.routing import Routing
 
+DEFAULT_BIN_SECONDS = 300.0
+"""The length of a bin where no times are given."""
+
 
 @dataclass(frozen=True, eq=False)
 class TargetBatch:
@@ -19,7 +22,7 @@ class TargetBatch:
     """
 
     loads: Floats
-    """Bins x links, clean. A missing bin is a row of NaN."""
+    """Bins x links in Mbit/s, clean. A missing bin is a row of NaN."""
     routing: Routing
     """The nominal routing."""
     paths: Floats
@@ -33,7 +36,7 @@ class TargetBatch:
     times: Floats
     """Each bin's start in seconds."""
     uneven: Mapping[int, Floats] = field(default_factory=dict)
-    """Bins x links: the direction of the chaff, for each group whose flows do not share it evenly."""
+    """For each target that is a group of flows which do not share the chaff evenly: its direction, as bins x links."""
 
     @classmethod
     def of(
@@ -46,41 +49,52 @@ class TargetBatch:
     ) -> "TargetBatch":
         """A batch under one routing, with every present bin kept.
 
-        `directions` is targets x links. Without `times`, bins last five minutes and start at midnight.
+        Args:
+            loads: Bins x links in Mbit/s.
+            routing: The routing.
+            directions: Targets x links.
+            chaff: Targets x bins in Mbit/s; by default none.
+            times: Each bin's start in seconds. By default, bins last five minutes and start at midnight.
         """
         shape = (len(directions), len(loads))
-        chaff = np.broadcast_to(0.0, shape) if chaff is None else chaff
-        kept = np.broadcast_to(present_bins(loads), shape)
-        times = 300.0 * np.arange(len(loads)) if times is None else times
-        return cls(loads, routing, directions[None], np.zeros(len(loads), dtype=int), chaff, kept, times)
+        if chaff is None:
+            chaff = np.broadcast_to(0.0, shape)
+        if times is None:
+            times = DEFAULT_BIN_SECONDS * np.arange(len(loads))
+        return cls(
+            loads=loads,
+            routing=routing,
+            paths=directions[None],
+            path_of_bin=np.zeros(len(loads), dtype=int),
+            chaff=chaff,
+            kept=np.broadcast_to(present_bins(loads), shape),
+            times=times,
+        )
 
     @classmethod
     def join(cls, blocks: Sequence["TargetBatch"]) -> "TargetBatch":
-        """The same targets over consecutive blocks of bins, as one."""
+        """The same targets over consecutive blocks of bins, as one batch."""
         if len(blocks) == 1:
             return blocks[0]
         paths: list[Floats] = []
         path_of_bin = []
         for block in blocks:
-            places = []
-            for path in block.paths:
-                places.append(next((i for i, p in enumerate(paths) if np.array_equal(p, path)), len(paths)))
-                if places[-1] == len(paths):
-                    paths.append(path)
-            path_of_bin.append(np.array(places)[block.path_of_bin])
+            indices = np.array([_index_or_append(paths, path) for path in block.paths])
+            path_of_bin.append(indices[block.path_of_bin])
         uneven = {target for block in blocks for target in block.uneven}
         return cls(
-            np.concatenate([block.loads for block in blocks]),
-            blocks[0].routing,
-            np.stack(paths),
-            np.concatenate(path_of_bin),
-            np.concatenate([block.chaff for block in blocks], axis=1),
-            np.concatenate([block.kept for block in blocks], axis=1),
-            np.concatenate([block.times for block in blocks]),
-            {target: np.concatenate([block.chaff_directions(target) for block in blocks]) for target in uneven},
+            loads=np.concatenate([block.loads for block in blocks]),
+            routing=blocks[0].routing,
+            paths=np.stack(paths),
+            path_of_bin=np.concatenate(path_of_bin),
+            chaff=np.concatenate([block.chaff for block in blocks], axis=1),
+            kept=np.concatenate([block.kept for block in blocks], axis=1),
+            times=np.concatenate([block.times for block in blocks]),
+            uneven={target: np.concatenate([block.chaff_directions(target) for block in blocks]) for target in uneven},
         )
 
     def __len__(self) -> int:
+        """The number of targets."""
         return len(self.chaff)
 
     @property
@@ -94,26 +108,38 @@ class TargetBatch:
 
     @cached_property
     def present(self) -> Bools:
+        """Which bins are not missing."""
         return present_bins(self.loads)
 
     @cached_property
     def poisoned(self) -> Bools:
         """Which targets have any chaff."""
-        return (self.chaff[:, :1] if self.chaff.strides[1] == 0 else self.chaff).max(axis=1, initial=0) > 0
+        chaff = self.chaff
+        if chaff.strides[1] == 0:
+            # One value was broadcast over the bins, so the first bin tells.
+            chaff = chaff[:, :1]
+        return chaff.max(axis=1, initial=0) > 0
 
     def between(self, start: int, stop: int) -> "TargetBatch":
-        """The bins from `start` up to `stop`."""
+        """The bins from `start` up to `stop`. Either may lie outside the batch."""
         if start <= 0 and stop >= self.bins:
             return self
-        cut, paths = slice(max(start, 0), stop), self.paths
-        path_of_bin = self.path_of_bin[cut]
+        bins = slice(max(start, 0), stop)
+        paths = self.paths
+        path_of_bin = self.path_of_bin[bins]
         if self.rerouted and len(path_of_bin):
             used, path_of_bin = np.unique(path_of_bin, return_inverse=True)
             paths = paths[used]
-        chaff = self.chaff[:, cut]
-        uneven = {target: directions[cut] for target, directions in self.uneven.items() if chaff[target].any()}
+        chaff = self.chaff[:, bins]
         return TargetBatch(
-            self.loads[cut], self.routing, paths, path_of_bin, chaff, self.kept[:, cut], self.times[cut], uneven
+            loads=self.loads[bins],
+            routing=self.routing,
+            paths=paths,
+            path_of_bin=path_of_bin,
+            chaff=chaff,
+            kept=self.kept[:, bins],
+            times=self.times[bins],
+            uneven={target: directions[bins] for target, directions in self.uneven.items() if chaff[target].any()},
         )
 
     def last(self, bins: int) -> "TargetBatch":
@@ -124,29 +150,53 @@ class TargetBatch:
         """These targets, in this order; one may be named several times."""
         if np.array_equal(targets, np.arange(len(self))):
             return self
-        uneven = {place: self.uneven[old] for place, old in enumerate(targets.tolist()) if old in self.uneven}
-        chaff, kept = self.chaff[targets], self.kept[targets]
-        return replace(self, paths=self.paths[:, targets], chaff=chaff, kept=kept, uneven=uneven)
+        uneven = {new: self.uneven[old] for new, old in enumerate(targets.tolist()) if old in self.uneven}
+        return replace(
+            self, paths=self.paths[:, targets], chaff=self.chaff[targets], kept=self.kept[targets], uneven=uneven
+        )
 
     def chaff_directions(self, target: int) -> Floats:
         """Bins x links: where each Mbit/s of one target's chaff goes."""
-        return self.uneven[target] if target in self.uneven else self.paths[self.path_of_bin, target]
+        if target in self.uneven:
+            return self.uneven[target]
+        return self.paths[self.path_of_bin, target]
 
     def loads_with(self, target: int, added: Floats, bins: Ints | None = None) -> Floats:
-        """A copy of the loads, or of these `bins` of them, with `added` (Mbit/s in each) sent to one target.
+        """A copy of the loads, with traffic sent to one target.
 
-        As much of `added` as the target's chaff goes where that chaff goes.
+        Args:
+            target: Its index in the batch.
+            added: The Mbit/s in each bin. As much of it as the target's chaff goes where that chaff goes.
+            bins: The bins to return; by default all.
+
+        Returns:
+            Bins x links in Mbit/s.
         """
-        rows = slice(None) if bins is None else bins
-        loads = self.loads.copy() if bins is None else self.loads.take(bins, axis=0)
+        rows: slice | Ints = slice(None)
+        if bins is None:
+            loads = self.loads.copy()
+        else:
+            rows = bins
+            loads = self.loads.take(bins, axis=0)
         if target in self.uneven:
             chaff = np.minimum(added, self.chaff[target, rows])
             loads += chaff[:, None] * self.uneven[target][rows]
             added = added - chaff
-        paths = self.paths[:, target]
-        if len(loads) < 100 or len(links := np.flatnonzero(paths.any(axis=0))) > loads.shape[1] / 4:
-            loads += added[:, None] * (paths[self.path_of_bin[rows]] if self.rerouted else paths)
-        else:
-            for link in links.tolist():
-                loads[:, link] += added * (paths[self.path_of_bin[rows], link] if self.rerouted else paths[0, link])
+
+        # A path has few of the network's links, so only those are touched.
+        directions = self.paths[:, target]
+        links = np.flatnonzero(directions.any(axis=0))
+        shares = directions[:, links]
+        if self.rerouted:
+            shares = shares[self.path_of_bin[rows]]
+        loads.T[links] += shares.T * added
         return loads
+
+
+def _index_or_append(arrays: list[Floats], array: Floats) -> int:
+    """The index of an equal array in the list. If there is none, the array is appended first."""
+    for index, other in enumerate(arrays):
+        if np.array_equal(other, array):
+            return index
+    arrays.append(array)
+    return len(arrays) - 1

@@ -1,14 +1,14 @@
-"""Fitting, scoring and attacking a detector for a whole `TargetBatch`.
+"""Fitting, scoring and attacking a detector for all the targets of a `TargetBatch`.
 
-Everything here works through `fit` and `score` alone. A detector can be quicker through two hooks, which
-`fit_targets` and `scorer_for` use wherever each target keeps one direction:
+Everything here works through a detector's `fit` and `score` alone. A detector can be quicker through two optional
+methods, which are used wherever each target keeps one direction:
 
 - `fit_many(batch)` returns a fitted detector for each target, as `fit_each` does.
-- `scorer(models, batch)` returns a subclass of `Scorer`, or of `OnlineScorer`, with closed forms for any of its
-  methods. Those that take a threshold read `self.thresholds`, which calibration may change.
+- `scorer(models, batch)` returns a subclass of `Scorer`, or of `OnlineScorer`, that replaces any of its methods by
+  a closed form. Methods that need a threshold read `self.thresholds`, which an alarm rate may have changed.
 """
 
-from netanom.detectors.batch.fitting import fit_each, fit_kept, fit_targets
+from netanom.detectors.batch.fitting import fit_each, fit_kept, fit_targets, thresholds_of
 from netanom.detectors.batch.online import OnlineScorer
 from netanom.detectors.batch.scorer import Scorer, Trials, highest_within, score_present
 from netanom.detectors.batch.split import SplitScorer, scorer_for
@@ -24,4 +24,5 @@ __all__ = [
     "highest_within",
     "score_present",
     "scorer_for",
+    "thresholds_of",
 ]

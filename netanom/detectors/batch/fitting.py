@@ -1,26 +1,38 @@
 """Fitting a detector for each target of a batch."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from netanom.core.arrays import Bools, Floats
+from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.plugins import fast_method
-from netanom.detectors.base import Detector, call_with_times, copy_detector, memory_of
+from netanom.detectors.base import Detector, call_with_times, memory_of
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
 
 def fit_kept(detector: Detector, loads: Floats, kept: Bools, routing: Routing, times: Floats | None = None) -> Detector:
-    """A copy of the detector, fitted to the kept bins of `loads` (bins x links)."""
-    model = copy_detector(detector)
+    """Fit a copy of a detector to some of the bins.
+
+    Args:
+        detector: It is not changed.
+        loads: Bins x links, in Mbit/s.
+        kept: Which bins to learn from. A detector with memory gets the others as rows of NaN.
+        routing: The nominal routing.
+        times: Each bin's start in seconds.
+    """
+    model = copy.deepcopy(detector)
     if memory_of(model):
-        call_with_times(model.fit, np.where(kept[:, None], loads, np.nan), routing, times=times)
+        loads = np.where(kept[:, None], loads, np.nan)
     else:
-        call_with_times(model.fit, loads[kept], routing, times=None if times is None else times[kept])
-    thresholds_of([model])
+        loads = loads[kept]
+        if times is not None:
+            times = times[kept]
+    call_with_times(model.fit, loads, routing, times=times)
+    thresholds_of([model])  # A user's detector that sets none is refused here, before it is used.
     return model
 
 
@@ -33,36 +45,59 @@ def thresholds_of(models: Sequence[Detector]) -> Floats:
 
 
 def fit_each(detector: Detector, batch: TargetBatch) -> list[Detector]:
-    """One call of `fit` for each target."""
+    """A fitted detector for each target, by one call of `fit` each."""
     return [_fit_one(detector, batch, target) for target in range(len(batch))]
 
 
 def fit_targets(detector: Detector, batch: TargetBatch, running: Sequence[Detector] = ()) -> list[Detector]:
-    """A fitted detector for each target, by the closed form where that applies.
+    """A fitted detector for each target, by the detector's `fit_many` where that applies.
 
-    `running` holds each target's current model of an online detector, which is then refitted in place of a fresh
-    one. Targets that have no chaff and are alike in all else share one model.
+    Args:
+        detector: The unfitted detector.
+        batch: The training bins.
+        running: For an online detector, each target's current model, which is refitted in place of a fresh one.
+
+    Returns:
+        A model for each target. Targets without chaff that have the same training share one object.
     """
-    twin = np.arange(len(batch))
-    first_with: dict[tuple[bytes, int], int] = {}
-    for target in np.flatnonzero(~batch.poisoned).tolist():
-        key = batch.kept[target].tobytes(), id(running[target]) if running else 0
-        twin[target] = first_with.setdefault(key, target)
-    distinct = np.unique(twin)
+    representatives = _representatives(batch, running)
+    distinct = np.unique(representatives)
 
     models: dict[int, Detector] = {}
-    if not running and (fit_many := fast_method(detector, "fit_many", "fit", "score")):
-        one_direction = (batch.paths == batch.paths[0]).all(axis=(0, 2)) | ~batch.poisoned
-        one_direction[list(batch.uneven)] = False
-        if len(quick := distinct[one_direction[distinct]]):
-            chosen = batch.select(quick)
-            if chosen.rerouted:
-                chosen = replace(chosen, paths=chosen.paths[:1], path_of_bin=np.zeros(batch.bins, dtype=int))
-            models = dict(zip(quick.tolist(), fit_many(chosen), strict=True))
+    if not running:
+        models = _fit_in_closed_form(detector, batch, distinct)
     for target in distinct.tolist():
         if target not in models:
-            models[target] = _fit_one(running[target] if running else detector, batch, target)
-    return [models[target] for target in twin.tolist()]
+            start_from = running[target] if running else detector
+            models[target] = _fit_one(start_from, batch, target)
+    return [models[target] for target in representatives.tolist()]
+
+
+def _representatives(batch: TargetBatch, running: Sequence[Detector]) -> Ints:
+    """For each target, the first target whose training is the same as its own."""
+    representatives = np.arange(len(batch))
+    first_with: dict[tuple[bytes, int], int] = {}
+    for target in np.flatnonzero(~batch.poisoned).tolist():
+        running_model = id(running[target]) if running else 0
+        training = (batch.kept[target].tobytes(), running_model)
+        representatives[target] = first_with.setdefault(training, target)
+    return representatives
+
+
+def _fit_in_closed_form(detector: Detector, batch: TargetBatch, targets: Ints) -> dict[int, Detector]:
+    """The models that `fit_many` can give, by target: those whose chaff keeps one direction."""
+    fit_many = fast_method(detector, "fit_many", "fit", "score")
+    if fit_many is None:
+        return {}
+    one_direction = (batch.paths == batch.paths[0]).all(axis=(0, 2)) | ~batch.poisoned
+    one_direction[list(batch.uneven)] = False
+    targets = targets[one_direction[targets]]
+    if not len(targets):
+        return {}
+    chosen = batch.select(targets)
+    if chosen.rerouted:
+        chosen = replace(chosen, paths=chosen.paths[:1], path_of_bin=np.zeros(batch.bins, dtype=int))
+    return dict(zip(targets.tolist(), fit_many(chosen), strict=True))
 
 
 def _fit_one(detector: Detector, batch: TargetBatch, target: int) -> Detector:

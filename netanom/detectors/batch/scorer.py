@@ -14,35 +14,52 @@ from netanom.detectors.target_batch import TargetBatch
 
 
 def score_present(model: Detector, loads: Floats, times: Floats | None = None) -> Floats:
-    """A score for each bin of `loads` (bins x links), NaN where the bin is missing."""
+    """Score some bins, of which any may be missing.
+
+    Args:
+        model: A fitted detector. It is given the missing bins only if it has memory.
+        loads: Bins x links in Mbit/s. A missing bin is a row of NaN.
+        times: Each bin's start in seconds.
+
+    Returns:
+        A score for each bin, NaN where the bin is missing.
+    """
     present = present_bins(loads)
-    if (count := np.count_nonzero(present)) == 0:
-        return np.full(len(loads), np.nan)
-    given = slice(None) if count == len(loads) or memory_of(model) else present
-    shown = loads[given]
-    answer = np.array(call_with_times(model.score, shown, times=None if times is None else times[given]), dtype=float)
-    if answer.shape != (len(shown),) or np.count_nonzero(np.isnan(answer) & present[given]):
+    scores = np.full(len(loads), np.nan)
+    if not present.any():
+        return scores
+    given = slice(None) if present.all() or memory_of(model) else present
+    if times is not None:
+        times = times[given]
+    answer = np.asarray(call_with_times(model.score, loads[given], times=times), dtype=float)
+    if answer.shape != scores[given].shape or (np.isnan(answer) & present[given]).any():
         raise InputError(
             f"{type(model).__name__}.score must return one number for each bin, and no NaN for a bin that is "
             "present. netanom.check_detector says more."
         )
-    if count == len(loads):
-        return answer
-    scores = np.full(len(loads), np.nan)
     scores[present] = answer[present[given]]
     return scores
 
 
 def highest_within(scores: Floats, duration: int, step: int = 1) -> Floats:
-    """The highest score in every `step`-th stretch of `duration` bins, missing bins aside."""
-    if duration == 1:
-        return scores[:, ::step]
+    """The highest score in each window of bins, missing bins aside.
+
+    Args:
+        scores: Targets x bins.
+        duration: The bins in a window.
+        step: The bins from the start of one window to that of the next.
+
+    >>> highest_within(np.array([[1.0, 5.0, np.nan, 2.0, 3.0]]), 3).tolist()
+    [[5.0, 5.0, 3.0]]
+    """
     if step > 1:
         return np.fmax.reduce(sliding_window_view(scores, duration, axis=1)[:, ::step], axis=2)
+    # Where the windows overlap, each pass doubles the bins that an entry covers.
     covered = 1
-    while covered < duration:  # Each pass doubles the bins that an entry covers.
+    while covered < duration:
         shift = min(covered, duration - covered)
-        scores, covered = np.fmax(scores[:, :-shift], scores[:, shift:]), covered + shift
+        scores = np.fmax(scores[:, :-shift], scores[:, shift:])
+        covered += shift
     return scores
 
 
@@ -50,7 +67,11 @@ class Scorer:
     """Each target's model on the clean loads of a batch, plus whatever is sent to that target.
 
     Rates are in Mbit/s and broadcast to targets x bins. A `background` is traffic that is sent whatever else is
-    tried, such as chaff; None is none.
+    tried, such as chaff. None stands for no traffic.
+
+    Args:
+        models: A fitted detector for each target.
+        batch: The bins to score.
     """
 
     most_trials = 2**20
@@ -60,119 +81,162 @@ class Scorer:
     """Whether every rate under an unflagged one is unflagged too. A committee can then use its members' `trials`."""
 
     def __init__(self, models: Sequence[Detector], batch: TargetBatch) -> None:
-        self.models, self.batch = models, batch
+        self.models = models
+        self.batch = batch
         self.thresholds = thresholds_of(models)
-        self._latest: tuple[Floats | None, Floats] | None = None
+        self._advanced_with: Floats | None = None
+        self._advanced_scores: Floats | None = None
 
     def scores(self, added: Floats | None = None) -> Floats:
-        """Targets x bins, NaN in missing bins."""
+        """The scores with these rates added, as targets x bins. They are NaN in missing bins."""
         scores = np.empty(self.batch.chaff.shape)
-        untouched: dict[int, Floats] = {}
-        for target, series in enumerate(self.per_bin(added)):
-            model, clean = self.models[target], not series.any()
-            if clean and id(model) in untouched:
-                scores[target] = untouched[id(model)]
-                continue
-            scores[target] = score_present(model, self.batch.loads_with(target, series), self.batch.times)
-            if clean:
-                untouched[id(model)] = scores[target]
+        rates = self.per_bin(added)
+        for target, same_as in enumerate(self.representatives(rates)):
+            if same_as == target:
+                loads = self.batch.loads_with(target, rates[target])
+                scores[target] = score_present(self.models[target], loads, self.batch.times)
+            else:
+                scores[target] = scores[same_as]
         return scores
 
     def advance(self, added: Floats | None = None) -> tuple[Floats, Sequence[Detector]]:
-        """The scores, and the models as these bins leave them."""
-        self._latest = added, self.scores(added)
-        return self._latest[1], self.models
+        """The scores with these rates added, and the models as these bins leave them."""
+        self._advanced_with = added
+        self._advanced_scores = self.scores(added)
+        return self._advanced_scores, self.models
 
     def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
-        """Targets x starts: the highest score while a flood of `profile` (its rate in each of its bins) lasts.
+        """The highest score while a flood lasts, for a flood that starts at each bin in turn.
 
-        The flood starts at each bin in turn. Copies of it that lie `memory` bins apart cannot see each other, so
-        memory + duration passes try every start. Missing bins are passed over.
+        Args:
+            profile: The flood's rate in each of its bins.
+            background: What is sent beside it.
+
+        Returns:
+            Targets x starts. Missing bins are passed over.
         """
-        duration, memory, bins = len(profile), memory_of(self.models[0]), self.batch.bins
+        duration = len(profile)
+        memory = memory_of(self.models[0])
         base = 0.0 if background is None else background
         if memory == 0 and (profile == profile[0]).all():
             return highest_within(self.scores(base + profile[:1]), duration)
+
+        # Copies of the flood that lie `memory` bins apart cannot see each other, so one pass tries many starts.
         period = memory + duration
-        pattern = np.r_[profile, np.zeros(memory)]
-        peaks = np.empty((len(self.batch), bins - duration + 1))
-        for first in range(min(period, peaks.shape[1])):
-            added = np.r_[np.zeros(first), np.resize(pattern, bins - first)]
-            peaks[:, first::period] = highest_within(self.scores(base + added)[:, first:], duration, period)
+        pattern = np.concatenate([profile, np.zeros(memory)])
+        starts = self.batch.bins - duration + 1
+        peaks = np.empty((len(self.batch), starts))
+        for first in range(min(period, starts)):
+            floods = np.concatenate([np.zeros(first), np.resize(pattern, self.batch.bins - first)])
+            scores = self.scores(base + floods)
+            peaks[:, first::period] = highest_within(scores[:, first:], duration, period)
         return peaks
 
     def largest_unflagged(self, wanted: Floats, background: Floats | None = None) -> Floats:
-        """Targets x bins: the largest rate up to `wanted` that leaves each bin unflagged; NaN if there is none.
+        """The largest rate that leaves each bin unflagged, for a detector whose score reads one bin alone.
 
-        This is for detectors whose score reads one bin alone. Where `wanted` is 0 the result may be anything.
+        Args:
+            wanted: Targets x bins, the most to send. Where it is 0 the result may be anything.
+            background: What is sent beside it.
+
+        Returns:
+            Targets x bins, NaN where no rate goes unflagged.
         """
-        batch, base, rates = self.batch, self.per_bin(background), np.zeros(wanted.shape)
-        at_zero = self._scores_before(background) - self.thresholds[:, None]
+        # The monitor has usually asked for the scores under the background already.
+        scores = self._advanced_scores
+        if scores is None or self._advanced_with is not background:
+            scores = self.scores(background)
+        base = self.per_bin(background)
+        rates = np.zeros(wanted.shape)
         for target in np.flatnonzero(wanted.any(axis=1)).tolist():
-            bins = np.flatnonzero((wanted[target] > 0) & batch.present)
+            bins = np.flatnonzero((wanted[target] > 0) & self.batch.present)
 
             def margin(cases: Ints, tried: Floats, target: int = target, bins: Ints = bins) -> Floats:
                 rows = bins[cases]
-                loads = batch.loads_with(target, tried if background is None else base[target, rows] + tried, rows)
-                return score_present(self.models[target], loads, batch.times[rows]) - self.thresholds[target]
+                loads = self.batch.loads_with(target, base[target, rows] + tried, rows)
+                return score_present(self.models[target], loads, self.batch.times[rows]) - self.thresholds[target]
 
-            rates[target, bins] = search_alike(margin, wanted[target, bins], at_zero[target, bins])
+            margin_at_zero = scores[target, bins] - self.thresholds[target]
+            rates[target, bins] = search_alike(margin, wanted[target, bins], margin_at_zero)
         return rates
 
     def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> "Trials":
-        """Attacks that choose their rate bin by bin. The i-th is on `targets[i]`, ascending, from bin `starts[i]`."""
+        """Attacks that choose their rate bin by bin. `Trials` describes the arguments."""
         return Trials(self, targets, starts, background)
-
-    def _scores_before(self, background: Floats | None) -> Floats:
-        """The scores under the background, which the monitor has usually asked for already."""
-        return self._latest[1] if self._latest and self._latest[0] is background else self.scores(background)
 
     def per_bin(self, rates: Floats | None) -> Floats:
         """Rates as targets x bins."""
         return np.broadcast_to(0.0 if rates is None else rates, self.batch.chaff.shape)
 
+    def representatives(self, rates: Floats) -> list[int]:
+        """For each target, the first one with the same scores: it has the same model, and neither is sent anything."""
+        representatives = list(range(len(rates)))
+        first_with: dict[int, int] = {}
+        for target in np.flatnonzero(~rates.any(axis=1)).tolist():
+            representatives[target] = first_with.setdefault(id(self.models[target]), target)
+        return representatives
+
 
 class Trials:
     """Attacks that go forward side by side, a bin at a time, each unseen by the others.
 
-    `self.bins` holds the next bin of each. It may be missing, or past the end of the batch; such a trial is then
-    not asked about, but is still sent on. A closed form replaces `largest_unflagged`, and extends `send` if it
-    keeps a state of its own.
+    A closed form replaces `largest_unflagged`, and extends `send` if it keeps a state of its own.
+
+    Args:
+        scorer: The models and the traffic.
+        targets: Each trial's target, in ascending order.
+        starts: Each trial's first bin.
+        background: What is sent whatever the trials do.
+
+    Attributes:
+        bins: Each trial's next bin. If that is missing or past the end of the batch, the trial is not asked for a
+            rate, but `send` still moves it on.
+        sent: Trials x memory, what each has sent in the earlier bins that the next score reads.
     """
 
     def __init__(self, scorer: Scorer, targets: Ints, starts: Ints, background: Floats | None) -> None:
-        self.scorer, self.targets, self.bins = scorer, targets, starts.copy()
+        self.scorer = scorer
+        self.targets = targets
+        self.bins = starts.copy()
         self.background = scorer.per_bin(background)
         self.sent = np.zeros((len(targets), memory_of(scorer.models[0])))
-        """What each sent, on top of the background, in the bins that the next score reads."""
-        self._guess = np.zeros(len(targets))
+        self._guesses = np.zeros(len(targets))
 
     def largest_unflagged(self, trials: Ints, wanted: Floats) -> Floats:
         """For these trials, ascending: the largest rate up to `wanted` that leaves the next bin unflagged, or NaN."""
         thresholds = self.scorer.thresholds[self.targets[trials]]
-        rates = search_rates(
-            lambda cases, tried: self.scores(trials[cases], tried) - thresholds[cases], wanted, self._guess[trials]
-        )
+
+        def margin(cases: Ints, tried: Floats) -> Floats:
+            return self.scores(trials[cases], tried) - thresholds[cases]
+
+        rates = search_rates(margin, wanted, self._guesses[trials])
+        # The next bin's limit is probably near this one's.
         limited = rates < wanted
-        self._guess[trials[limited]] = rates[limited]
+        self._guesses[trials[limited]] = rates[limited]
         return rates
 
     def scores(self, trials: Ints, rates: Floats) -> Floats:
-        """The score that the next bin of each of these trials would get. Nothing is sent."""
-        batch, memory = self.scorer.batch, self.sent.shape[1]
-        rows = self.bins[trials, None] + np.arange(-memory, 1)
-        early, rows, targets = rows < 0, np.maximum(rows, 0), self.targets[trials]
-        added = self.background[targets[:, None], rows] + np.column_stack([self.sent[trials], rates])
+        """The score that the next bin of each of these trials would get at these rates. Nothing is sent."""
+        batch = self.scorer.batch
+        targets = self.targets[trials]
+        memory = self.sent.shape[1]
+        # Trials x (memory + 1): each next bin, preceded by those that its score reads.
+        windows = self.bins[trials, None] + np.arange(-memory, 1)
+        before_batch = windows < 0
+        windows = np.maximum(windows, 0)
+        added = self.background[targets[:, None], windows] + np.column_stack([self.sent[trials], rates])
+
+        # The windows of one target are scored end to end, in one call.
         scores = np.empty(len(trials))
-        cuts = [0, *(np.flatnonzero(np.diff(targets)) + 1).tolist(), len(trials)]
-        for own in map(slice, cuts, cuts[1:]):  # Each bin behind those that its score reads, end to end in one call.
-            target, bins = int(targets[own.start]), rows[own].ravel()
+        for target in np.unique(targets).tolist():
+            own = targets == target
+            bins = windows[own].ravel()
             loads = batch.loads_with(target, added[own].ravel(), bins)
-            loads[early[own].ravel()] = np.nan
+            loads[before_batch[own].ravel()] = np.nan
             scores[own] = score_present(self.scorer.models[target], loads, batch.times[bins])[memory :: memory + 1]
         return scores
 
     def send(self, rates: Floats) -> None:
         """Every trial sends its rate, and goes on to the following bin."""
-        self.sent[:, :-1], self.sent[:, -1:] = self.sent[:, 1:], rates[:, None]
+        self.sent = np.column_stack([self.sent, rates])[:, 1:]
         self.bins += 1

@@ -1,88 +1,185 @@
-"""The largest rate that a detector leaves unflagged, found from its scores alone, for many bins at once."""
+"""The largest rate that a detector leaves unflagged, found from its scores alone, for many cases at once.
+
+A case is one bin of one attack. Its margin at some rate is its score less the threshold, so a margin of 0 or less
+is unflagged.
+"""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
 
 Margin = Callable[[Ints, Floats], Floats]
-"""Takes some of the cases by ascending index, and a rate for each; returns their scores less the threshold."""
+"""Takes some of the cases by ascending index, and a rate for each. Returns their margins."""
 
 TOLERANCE = 0.005
 """A rate that is larger than the result by this share is flagged."""
+SMALLEST_SHARE = 1e-6
+"""A rate under this share of the wanted one counts as none."""
 
-_AROUND = (1.03, 1.1, 1.3, 0.97, 0.9, 0.7, 2, 0.5, 4, 0.25, 16, 0.06)
-"""Multiples of the guess at which an unflagged rate is sought when sending nothing is flagged too."""
-_PILOT_CASES = 16
-_PILOT_RATES = 1.2 ** -np.arange(48.0)
-"""The shares of the wanted rate at which a few cases are scored, to see how the score grows."""
+# The constants below were set by hand. They steer which rates are tried, and every result is one that was tried.
+RETRY_FACTORS = (1.03, 1.1, 1.3, 0.97, 0.9, 0.7, 2, 0.5, 4, 0.25, 16, 0.06)
+"""The multiples of the guess at which an unflagged rate is sought when sending nothing is flagged too."""
+PILOT_CASES = 16
+PILOT_SHARES = 1.2 ** -np.arange(48.0)
+"""The shares of the wanted rate, in descending order, at which the pilot cases are scored."""
+INTERPOLATED_STEPS = 5
+"""After this many steps every other one bisects, which ends the search for a score of any shape."""
+
+
+class _Tries(NamedTuple):
+    """A rate for each case, and its margin there. NaN stands for unknown."""
+
+    rates: Floats
+    margins: Floats
+
+    def select(self, cases: np.ndarray) -> "_Tries":
+        return _Tries(self.rates[cases], self.margins[cases])
 
 
 def search_rates(margin: Margin, wanted: Floats, guess: Floats, at_zero: Floats | None = None) -> Floats:
-    """For each case, the largest rate up to `wanted` that is not flagged; NaN where none is found.
+    """For each case, the largest rate up to `wanted` that is not flagged.
 
-    `guess` is where to start, or 0, and `at_zero` the margin with nothing sent, if that is known. If the unflagged
-    rates do not form one interval, the result is the top of one of them.
+    Args:
+        margin: Gives the cases' margins.
+        wanted: The most to send in each case.
+        guess: The rate to try first, or 0.
+        at_zero: The margins with nothing sent, if they are known.
+
+    Returns:
+        The rates, NaN where none was found. If the unflagged rates form several intervals, the top of one of them.
 
     >>> limits = np.array([3.0, 50.0, -1.0])
     >>> search_rates(lambda cases, rates: rates - limits[cases], np.full(3, 10.0), np.ones(3)).round(1).tolist()
     [3.0, 10.0, nan]
     """
-    cases, zero = np.arange(len(wanted)), np.zeros(len(wanted))
+    cases = np.arange(len(wanted))
+    zeros = np.zeros(len(wanted))
+    known = np.full(len(wanted), np.nan) if at_zero is None else at_zero
     first = np.where((guess > 0) & (1.5 * guess < wanted), guess, wanted)
-    rates = _narrow(margin, cases, zero, zero + np.nan if at_zero is None else at_zero, first, wanted)
-    if len(cases := cases[rates == 0]):
-        cases = cases[(margin(cases, zero[cases]) if at_zero is None else at_zero[cases]) > 0]
-        rates[cases] = np.nan
-        if len(cases):  # A two-sided detector may flag a fall as well as a rise.
-            start = np.where(guess > 0, guess, wanted / 8)
-            _try_from(margin, cases, (factor * start for factor in _AROUND), wanted, rates)
+    rates = _search_upwards(margin, cases, _Tries(zeros, known), first, wanted)
+
+    stuck = cases[rates == 0]
+    if len(stuck):
+        margins = margin(stuck, zeros[stuck]) if at_zero is None else at_zero[stuck]
+        flagged = stuck[margins > 0]
+        rates[flagged] = np.nan
+        # A two-sided detector may flag a fall as well as a rise, so that some rate passes although none does not.
+        start = np.where(guess > 0, guess, wanted / 8)
+        _retry_from(margin, flagged, (factor * start for factor in RETRY_FACTORS), wanted, rates)
     return rates
 
 
 def search_alike(margin: Margin, wanted: Floats, at_zero: Floats) -> Floats:
     """`search_rates` for many bins of one model and target, whose scores grow in much the same way.
 
-    A few of them are first scored on a grid of rates. That gives the guess, and shows the rates that pass although
-    smaller ones are flagged, as where a nearest-neighbour detector has learnt chaff of one height.
+    A few pilot cases are first scored on a grid of rates. That gives the guess. It also shows rates that pass
+    although smaller ones are flagged, as where a nearest-neighbour detector has learnt chaff of one height.
+
+    Args:
+        margin: Gives the cases' margins.
+        wanted: The most to send in each case.
+        at_zero: The margins with nothing sent.
     """
-    if len(wanted) < 8 * _PILOT_CASES:
-        return search_rates(margin, wanted, np.zeros(len(wanted)), at_zero)
-    pilots = np.linspace(0, len(wanted) - 1, _PILOT_CASES).astype(int)
-    grid = wanted.max() * _PILOT_RATES
-    passes = margin(np.repeat(pilots, len(grid)), np.tile(grid, len(pilots))).reshape(len(pilots), -1) <= 0
-    past_a_flag = np.logical_or.accumulate(~passes[:, ::-1], axis=1)[:, ::-1]
-    lowest_flagged = grid[np.maximum(past_a_flag.sum(axis=1) - 1, 0)]
-    rates = search_rates(margin, wanted, np.full(len(wanted), 1.1 * np.median(lowest_flagged)), at_zero)
-    beyond = grid[(passes & past_a_flag)[at_zero[pilots] <= 0].any(axis=0)]
-    _try_from(margin, np.arange(len(wanted)), (np.full(len(wanted), rate) for rate in beyond), wanted, rates)
+    count = len(wanted)
+    if count < 8 * PILOT_CASES:
+        return search_rates(margin, wanted, np.zeros(count), at_zero)
+
+    pilots = np.linspace(0, count - 1, PILOT_CASES).astype(int)
+    grid = wanted.max() * PILOT_SHARES
+    margins = margin(np.repeat(pilots, len(grid)), np.tile(grid, len(pilots)))
+    passes = margins.reshape(len(pilots), len(grid)) <= 0
+    # Pilots x grid: whether this rate or a smaller one is flagged.
+    flagged_below = np.logical_or.accumulate(~passes[:, ::-1], axis=1)[:, ::-1]
+    lowest_flagged = grid[np.maximum(flagged_below.sum(axis=1) - 1, 0)]
+    rates = search_rates(margin, wanted, np.full(count, 1.1 * np.median(lowest_flagged)), at_zero)
+
+    passes_above_a_flag = (passes & flagged_below)[at_zero[pilots] <= 0].any(axis=0)
+    starts = (np.full(count, rate) for rate in grid[passes_above_a_flag])
+    _retry_from(margin, np.arange(count), starts, wanted, rates)
     return rates
 
 
-def _try_from(margin: Margin, cases: Ints, starts: Iterable[Floats], wanted: Floats, rates: Floats) -> None:
-    """Try each case at its entry of `starts` in turn, and at the first that passes, search upwards from there."""
+def _retry_from(margin: Margin, cases: Ints, starts: Iterable[Floats], wanted: Floats, rates: Floats) -> None:
+    """Try each case at its entry of each of `starts`. From the first that passes, search upwards and update `rates`."""
     for start in starts:
         start = np.minimum(start, wanted)
-        if not len(tried := cases[~(rates[cases] >= start[cases])]):
+        hopeful = cases[np.isnan(rates[cases]) | (rates[cases] < start[cases])]
+        if not len(hopeful):
             continue
-        below = margin(tried, start[tried])
-        if len(found := tried[below <= 0]):
-            first = np.minimum(1.1 * start[found], wanted[found])
-            rates[found] = _narrow(margin, found, start[found], below[below <= 0], first, wanted[found])
-            cases = np.setdiff1d(cases, found, assume_unique=True)
+        tries = _Tries(start[hopeful], margin(hopeful, start[hopeful]))
+        passed = tries.margins <= 0
+        found = hopeful[passed]
+        first = np.minimum(1.1 * start[found], wanted[found])
+        rates[found] = _search_upwards(margin, found, tries.select(passed), first, wanted[found])
+        cases = np.setdiff1d(cases, found, assume_unique=True)
 
 
-def _narrow(margin: Margin, cases: Ints, low: Floats, below: Floats, first: Floats, wanted: Floats) -> Floats:
-    """Search upwards from `low`, whose margin is `below` (NaN if unknown), trying `first` first."""
-    from netanom.detectors.batch.search_kernels import next_tries
+def _search_upwards(margin: Margin, cases: Ints, start: _Tries, first: Floats, wanted: Floats) -> Floats:
+    """Close in on each case's limit from both sides, and return the highest unflagged rate, or else the start.
 
-    results, high, tries = low.copy(), np.full(len(low), np.inf), first.copy()
-    points, places = np.full((len(low), 4), np.nan), np.arange(len(low))
-    points[:, 2], points[:, 3] = low, below
-    count = 0
-    while going := len(places):
-        margins = np.ascontiguousarray(margin(cases[places], tries[:going]), dtype=float)
-        places = places[: next_tries(places, tries, margins, results, high, wanted, points, count, TOLERANCE)]
-        count += 1
+    All arrays have an entry for each of `cases`. `start` is the lower end, and `first` the rate to try first.
+    """
+    results = start.rates.copy()
+    # These arrays shrink to the cases that are still open.
+    open_cases = np.arange(len(cases))
+    low = start.rates
+    high = np.full(len(cases), np.inf)
+    oldest = start
+    previous = start
+    rates = first
+    least_step = 1 + 0.9 * TOLERANCE
+    steps = 0
+    while len(open_cases):
+        latest = _Tries(rates, margin(cases[open_cases], rates))
+        passed = latest.margins <= 0
+        low = np.where(passed, rates, low)
+        high = np.where(passed, high, rates)
+        results[open_cases] = low
+        still_open = (low < wanted) & (high > low * (1 + TOLERANCE)) & (high > SMALLEST_SHARE * wanted)
+        if not still_open.any():
+            break
+
+        # Aim a little low, so that this try is unflagged and the next one closes the interval.
+        rates = _interpolated_root(oldest, previous, latest) * (1 - TOLERANCE / 10)
+        usable = (low < rates * least_step) & (rates < high * least_step)
+        if steps >= INTERPOLATED_STEPS and steps % 2:
+            usable[:] = False
+        if not usable.all():
+            rates = np.where(usable, rates, _bisected(low, high))
+            # With one margin known, a small step gives the second.
+            rates = np.where(np.isnan(previous.margins), latest.rates * np.where(passed, 1.1, 0.9), rates)
+        rates = np.minimum(np.maximum(rates, low * least_step), np.minimum(high / least_step, wanted))
+
+        open_cases = open_cases[still_open]
+        low = low[still_open]
+        high = high[still_open]
+        wanted = wanted[still_open]
+        rates = rates[still_open]
+        oldest = previous.select(still_open)
+        previous = latest.select(still_open)
+        steps += 1
     return results
+
+
+@np.errstate(all="ignore")
+def _interpolated_root(oldest: _Tries, previous: _Tries, latest: _Tries) -> Floats:
+    """The root of the parabola through three tries (Muller's method), which is exact for a quadratic score.
+
+    Where the oldest is at a rate of 0, it is the root of the line through the other two: at 0, a score that is a
+    maximum over the links is usually that of another link. Where there is no root, the result is NaN.
+    """
+    slope = (latest.margins - previous.margins) / (latest.rates - previous.rates)
+    earlier_slope = (previous.margins - oldest.margins) / (previous.rates - oldest.rates)
+    three_points = (oldest.rates > 0) & (oldest.rates != previous.rates)
+    curvature = np.where(three_points, (slope - earlier_slope) / (latest.rates - oldest.rates), 0)
+    slope += curvature * (latest.rates - previous.rates)
+    return latest.rates - 2 * latest.margins / (slope + np.sqrt(slope**2 - 4 * curvature * latest.margins))
+
+
+@np.errstate(invalid="ignore")
+def _bisected(low: Floats, high: Floats) -> Floats:
+    """The geometric mean of the two ends. Where one end is 0 or infinite, a step from the other."""
+    return np.select([high == np.inf, low == 0], [2 * low, high / 4], np.sqrt(low * high))

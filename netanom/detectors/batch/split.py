@@ -1,4 +1,4 @@
-"""The choice between a detector's closed forms and the plain way, bin range by bin range."""
+"""The choice between a detector's closed forms and plain scoring, which may differ from one range of bins to the next."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -14,61 +14,85 @@ from netanom.detectors.target_batch import TargetBatch
 
 
 def scorer_for(models: Sequence[Detector], batch: TargetBatch) -> Scorer:
-    """The detector's own scorer, wherever each target keeps one direction in the bins that a score reads."""
-    plain, own = OnlineScorer if is_online(models[0]) else Scorer, fast_method(models[0], "scorer", "score")
-    if own is None or batch.uneven or (batch.rerouted and plain is OnlineScorer):
+    """A scorer for a fitted detector of each target, on the bins of a batch.
+
+    It is the detector's own wherever each target keeps one direction in the bins that a score reads.
+    """
+    online = is_online(models[0])
+    plain = OnlineScorer if online else Scorer
+    closed_form = fast_method(models[0], "scorer", "score")
+    if closed_form is None or batch.uneven or (batch.rerouted and online):
         return plain(models, batch)
     if not batch.rerouted:
-        return own(models, batch)
-    memory, changes = memory_of(models[0]), np.flatnonzero(np.diff(batch.path_of_bin)) + 1
-    cuts = sorted({0, batch.bins, *changes.tolist(), *np.minimum(changes + memory, batch.bins).tolist()})
-    pieces = [(batch.between(start - memory, stop), stop) for start, stop in pairwise(cuts)]
-    return SplitScorer(batch, [((plain if piece.rerouted else own)(models, piece), stop) for piece, stop in pieces])
+        return closed_form(models, batch)
+
+    # After a reroute, the next `memory` scores read bins of both routings, and are computed plainly.
+    memory = memory_of(models[0])
+    reroutes = np.flatnonzero(np.diff(batch.path_of_bin)) + 1
+    settled = np.minimum(reroutes + memory, batch.bins)
+    cuts = sorted({0, batch.bins, *reroutes.tolist(), *settled.tolist()})
+    pieces = []
+    for start, stop in pairwise(cuts):
+        piece = batch.between(start - memory, stop)
+        kind = plain if piece.rerouted else closed_form
+        pieces.append((kind(models, piece), stop))
+    return SplitScorer(batch, pieces)
 
 
 class SplitScorer(Scorer):
     """Consecutive ranges of a batch's bins, each with a scorer of its own.
 
-    `pieces` holds each scorer with the bin that ends its range. Its own batch ends there too, and begins as early
-    as its scores need. With `as_margins`, a score is given less the threshold of its piece, and the threshold is 0.
+    Args:
+        batch: All the bins.
+        pieces: Each scorer, with the bin that ends its range. Its own batch ends there too, and begins as early as
+            its scores need.
+        as_margins: Whether to give each score less the threshold of its piece. The threshold of the whole is then 0.
     """
 
     def __init__(self, batch: TargetBatch, pieces: Sequence[tuple[Scorer, int]], as_margins: bool = False) -> None:
-        super().__init__(pieces[0][0].models, batch)
-        self._pieces, self._as_margins = pieces, as_margins
+        first_scorer, _ = pieces[0]
+        super().__init__(first_scorer.models, batch)
+        self._pieces = [(scorer, slice(stop - scorer.batch.bins, stop)) for scorer, stop in pieces]
+        self._as_margins = as_margins
         if as_margins:
             self.thresholds = np.zeros(len(batch))
 
     def scores(self, added: Floats | None = None) -> Floats:
-        return self._joined(lambda scorer, own: scorer.scores(own), added)
+        return self._joined(lambda scorer, rates: scorer.scores(rates), added)
 
     def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
         if len(profile) == 1:
-            return self._joined(lambda scorer, own: scorer.peaks(profile, own), background)
+            return self._joined(lambda scorer, rates: scorer.peaks(profile, rates), background)
         if not is_online(self.models[0]):
             return super().peaks(profile, background)
+
+        # A flood may span several pieces. Its peak is the highest of those that it reaches in each.
         peaks = np.full((len(self.batch), self.batch.bins - len(profile) + 1), np.nan)
-        for scorer, stop in self._pieces:
-            first = stop - scorer.batch.bins
-            low, high = max(0, first - len(profile) + 1), min(stop, peaks.shape[1])
-            own, starts = self.per_bin(background)[:, first:stop], range(low - first, high - first)
-            found = OnlineScorer(scorer.models, scorer.batch).overlapping_peaks(profile, own, starts)
-            peaks[:, low:high] = np.fmax(peaks[:, low:high], found - self._as_margins * scorer.thresholds[:, None])
+        for scorer, bins in self._pieces:
+            starts = slice(max(0, bins.start - len(profile) + 1), min(bins.stop, peaks.shape[1]))
+            starts_in_piece = range(starts.start - bins.start, starts.stop - bins.start)
+            plain = OnlineScorer(scorer.models, scorer.batch)
+            found = plain.overlapping_peaks(profile, self.per_bin(background)[:, bins], starts_in_piece)
+            if self._as_margins:
+                found -= scorer.thresholds[:, None]
+            peaks[:, starts] = np.fmax(peaks[:, starts], found)
         return peaks
 
     def largest_unflagged(self, wanted: Floats, background: Floats | None = None) -> Floats:
         rates = []
-        for scorer, stop in self._pieces:
-            bins, scorer.thresholds = slice(stop - scorer.batch.bins, stop), self.thresholds
+        for scorer, bins in self._pieces:
+            scorer.thresholds = self.thresholds
             rates.append(scorer.largest_unflagged(wanted[:, bins], self.per_bin(background)[:, bins]))
         return np.concatenate(rates, axis=1)
 
     def _joined(self, ask: Callable[[Scorer, Floats | None], Floats], added: Floats | None) -> Floats:
-        scores, start = np.empty(self.batch.chaff.shape), 0
-        for scorer, stop in self._pieces:
-            own = None if added is None else self.per_bin(added)[:, stop - scorer.batch.bins : stop]
-            scores[:, start:stop] = ask(scorer, own)[:, start - stop :]
+        """Targets x bins, from what `ask` gets of each piece's scorer for that piece's share of `added`."""
+        scores = np.empty(self.batch.chaff.shape)
+        start = 0
+        for scorer, bins in self._pieces:
+            rates = None if added is None else self.per_bin(added)[:, bins]
+            scores[:, start : bins.stop] = ask(scorer, rates)[:, start - bins.start :]
             if self._as_margins:
-                scores[:, start:stop] -= scorer.thresholds[:, None]
-            start = stop
+                scores[:, start : bins.stop] -= scorer.thresholds[:, None]
+            start = bins.stop
         return scores

@@ -18,7 +18,7 @@ from netanom.core.units import WEEK_SECONDS, Rate
 from netanom.detectors.base import Detector
 from netanom.detectors.batch import Scorer
 from netanom.detectors.batch.per_link import statistics_per_target
-from netanom.detectors.links.scorers import LinkScorer
+from netanom.detectors.links.scorers import LimitScorer
 from netanom.detectors.multi_test import thresholds_in_turn
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
@@ -114,7 +114,7 @@ class FlowGuard:
         """A copy whose three tests together flag a given share of some clean bins.
 
         Args:
-            loads: The clean bins x series, in Mbit/s.
+            loads: The clean bins x series, in Mbit/s. Any cell may be NaN.
             alarm_rate: The share of the bins to flag.
             times: Each bin's start in seconds.
         """
@@ -156,11 +156,7 @@ class FlowGuard:
         return [copy.copy(self)._set_statistics(own) for own in statistics_per_target(learn_statistics, batch)]
 
     def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
-        return LinkScorer(models, batch)
-
-    @property
-    def scales_(self) -> Floats:
-        return self.limits_
+        return LimitScorer(models, batch, [model.limits_ for model in models])
 
 
 def learn_statistics(loads: Floats, times: Floats | None) -> Statistics:

@@ -1,19 +1,63 @@
 """`daily-profile`: each link against its usual load at that time of day."""
 
+import copy
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
-from netanom.detectors.base import Cost
+from netanom.detectors.base import Detector
 from netanom.detectors.batch import Scorer
-from netanom.detectors.filters.baseline import DailyBaseline
-from netanom.detectors.links.limits import Confidence
-from netanom.detectors.links.scorers import LinkScorer
+from netanom.detectors.batch.per_link import statistics_per_target
+from netanom.detectors.links.scorers import LimitScorer
+from netanom.detectors.scales import Confidence
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
+
+HOURS = 24
+HOUR_SECONDS = 3600
+
+
+class DailyBaseline(NamedTuple):
+    """For each full hour, each link's median over the three hours around it; in between, a straight line.
+
+    >>> times = np.arange(0, 2 * 86400, 300.0)
+    >>> loads = np.where(times % 86400 < 43200, 10.0, 50.0)[:, None]
+    >>> DailyBaseline.learn(loads, times).at(np.array([6, 18]) * 3600.0).ravel().tolist()
+    [10.0, 50.0]
+    """
+
+    hourly: Floats
+    """24 x links, in Mbit/s."""
+
+    @classmethod
+    def learn(cls, loads: Floats, times: Floats | None) -> "DailyBaseline":
+        """From bins x links, none missing, and each bin's start in seconds. Without times the baseline is flat."""
+        if times is None:
+            return cls(np.tile(np.median(loads, axis=0), (HOURS, 1)))
+        nearest_hour = np.floor(np.asarray(times) / HOUR_SECONDS + 0.5).astype(int)
+        # Hours x bins: whether the bin lies at that hour or the one before or after it.
+        near = (nearest_hour - np.arange(HOURS)[:, None] + 1) % HOURS <= 2
+        covered = np.flatnonzero(near.any(axis=1))
+        medians = np.array([np.median(loads[near[hour]], axis=0) for hour in covered])
+        # Under a day of training leaves hours without bins, which are interpolated.
+        hourly = [np.interp(np.arange(HOURS), covered, link, period=HOURS) for link in medians.T]
+        return cls(np.column_stack(hourly))
+
+    def at(self, times: Floats | None) -> Floats:
+        """The usual loads at these times, as bins x links. Without times, one row: the mean over the day."""
+        if times is None:
+            return self.hourly.mean(axis=0, keepdims=True)
+        hours, fractions = np.divmod(np.asarray(times) / HOUR_SECONDS, 1)
+        hours = hours.astype(int)
+        # As a matrix product, this takes one pass over bins x links.
+        bins = np.arange(len(hours))
+        weights = np.zeros((len(hours), HOURS))
+        weights[bins, hours % HOURS] = 1 - fractions
+        weights[bins, (hours + 1) % HOURS] = fractions
+        return weights @ self.hourly
 
 
 @dataclass(kw_only=True)
@@ -30,18 +74,36 @@ class DailyProfile:
     """The threshold is this quantile of the training scores."""
 
     def fit(self, loads: Floats, routing: Routing, times: Floats | None = None) -> Self:
-        self.baseline_, self.scales_ = DailyBaseline.learn(loads, times), np.ones(loads.shape[1])
-        self.threshold_ = float(np.quantile(self.score(loads, times), self.confidence))
-        return self
+        """Learn the baseline and the threshold.
+
+        Args:
+            loads: Bins x links in Mbit/s.
+            routing: Not used.
+            times: Each bin's start in seconds.
+        """
+        return self._set_baseline(DailyBaseline.learn(loads, times), loads, times)
 
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
         return self.excess(loads, times).max(axis=1)
 
     def excess(self, loads: Floats, times: Floats | None) -> Floats:
+        """The rise of each link over its baseline, as bins x links in Mbit/s."""
         return loads - self.baseline_.at(times)
 
-    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
-        return Cost(4e-5 * len(routing.links), 1e-5 * len(routing.links))
+    def _set_baseline(self, baseline: DailyBaseline, loads: Floats, times: Floats | None) -> Self:
+        self.baseline_ = baseline
+        self.threshold_ = float(np.quantile(self.score(loads, times), self.confidence))
+        return self
+
+    # The rest only makes simulations quicker; see `netanom.detectors.batch`.
+
+    def fit_many(self, batch: TargetBatch) -> list[Detector]:
+        models: list[Detector] = []
+        for target, baseline in enumerate(statistics_per_target(DailyBaseline.learn, batch)):
+            kept = np.flatnonzero(batch.kept[target])
+            loads = batch.loads_with(target, batch.chaff[target, kept], kept)
+            models.append(copy.copy(self)._set_baseline(baseline, loads, batch.times[kept]))
+        return models
 
     def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
-        return LinkScorer(models, batch)
+        return LimitScorer(models, batch, [np.ones(batch.loads.shape[1])] * len(models))

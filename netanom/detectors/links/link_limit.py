@@ -7,11 +7,9 @@ import numpy as np
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
-from netanom.detectors.base import Cost
 from netanom.detectors.batch import Scorer
-from netanom.detectors.filters.baseline import quantiles
-from netanom.detectors.links.limits import Confidence, above_zero
-from netanom.detectors.links.scorers import LinkScorer
+from netanom.detectors.links.scorers import LimitScorer
+from netanom.detectors.scales import Confidence, above_zero
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
@@ -29,7 +27,8 @@ class LinkLimit:
     """The threshold is this quantile of the training scores."""
 
     def fit(self, loads: Floats, routing: Routing) -> Self:
-        self.scales_ = above_zero(quantiles(loads.T, 0.95))
+        """Learn from bins x links in Mbit/s. The routing is not used."""
+        self.scales_ = above_zero(np.quantile(loads, 0.95, axis=0))
         self.threshold_ = float(np.quantile(self.score(loads), self.confidence))
         return self
 
@@ -37,10 +36,8 @@ class LinkLimit:
         return (loads / self.scales_).max(axis=1)
 
     def excess(self, loads: Floats, times: Floats | None) -> Floats:
+        """The loads themselves, since this detector has no baseline."""
         return loads
 
-    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
-        return Cost(2e-5 * len(routing.links), 1e-5 * len(routing.links))
-
     def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
-        return LinkScorer(models, batch)
+        return LimitScorer(models, batch, [model.scales_ for model in models])

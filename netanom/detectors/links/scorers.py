@@ -1,33 +1,87 @@
-"""Closed forms for the detectors whose score is the largest of `excess(loads, times) / scales_` over the links."""
+"""Closed forms for the detectors that hold each link to a limit.
 
-from collections.abc import Iterator
+Such a detector has a method `excess(loads, times)`, which gives bins x links, and a scale for each link. Its score is
+the largest excess over its scale. The largest unflagged rate is then the smallest headroom on the target's path.
+"""
+
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
+from netanom.detectors.base import Detector
 from netanom.detectors.batch import OnlineScorer, Scorer, Trials
+from netanom.detectors.target_batch import TargetBatch
 
 
-class LinkScorer(Scorer):
-    """For an excess that rises by exactly what is added to the link."""
+class LimitScorer(Scorer):
+    """For an excess that rises by exactly what is added to the link.
+
+    Args:
+        models: A fitted detector for each target.
+        batch: The bins to score.
+        scales: For each target, its model's scale of each link.
+    """
+
+    def __init__(self, models: Sequence[Detector], batch: TargetBatch, scales: Sequence[Floats]) -> None:
+        super().__init__(models, batch)
+        self.scales = scales
 
     def largest_unflagged(self, wanted: Floats, background: Floats | None = None) -> Floats:
-        room = _room(self, np.flatnonzero(wanted.any(axis=1)), background)
-        return np.where(room >= 0, np.minimum(room, wanted), np.nan)
+        headroom = self.headroom(np.flatnonzero(wanted.any(axis=1)), background)
+        return np.where(headroom >= 0, np.minimum(headroom, wanted), np.nan)
+
+    def headroom(self, targets: Ints, background: Floats | None) -> Floats:
+        """The rate at which the first link of a target's path reaches its limit.
+
+        Returns:
+            Targets x bins, of which the rows of `targets` are filled. It is NaN where the bin is missing, or a link
+            off the path is over its limit.
+        """
+        headroom = np.full(self.batch.chaff.shape, np.nan)
+        for target, excess in self.excesses(targets, background):
+            limits = self.thresholds[target] * self.scales[target]
+            direction = self.batch.paths[0, target]
+            path = np.flatnonzero(direction)
+            rates = ((limits[path, None] - excess.T[path]) / direction[path, None]).min(axis=0, initial=np.inf)
+            # A threshold is often the score of one bin, which rounding must not flag here.
+            limits_elsewhere = np.where(direction > 0, np.inf, limits + 1e-12 * np.abs(limits))
+            rates[(excess > limits_elsewhere).any(axis=1)] = np.nan
+            headroom[target, self.batch.present] = rates
+        return headroom
+
+    def excesses(self, targets: Ints, background: Floats | None) -> Iterator[tuple[int, Floats]]:
+        """Each of these targets, with its links' excess under the background, as present bins x links."""
+        present = np.flatnonzero(self.batch.present)
+        times = self.batch.times[present]
+        rates = self.per_bin(background)
+        representatives = self.representatives(rates)
+        computed_for = None
+        for target in targets.tolist():
+            if representatives[target] != computed_for:
+                model: Any = self.models[target]
+                excess = model.excess(self.batch.loads_with(target, rates[target, present], present), times)
+                computed_for = representatives[target]
+            yield target, excess
 
 
-class SmoothingScorer(OnlineScorer):
-    """The forecast is linear and has the same gains on every link, so a flood's effect on it is one number a bin."""
+class SmoothingScorer(LimitScorer, OnlineScorer):
+    """For `ewma` and `holt-winters`, whose forecast follows the flood.
+
+    The forecast is linear and has the same gains on every link, so a flood's effect on it is one number a bin.
+    """
 
     flags_only_rises = True
 
     def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
         if len(profile) > 1:
             return super().peaks(profile, background)
+        # A spike is over before the forecast can follow it.
         peaks = np.full(self.batch.chaff.shape, np.nan)
-        for target, excess, scales in _excesses(self, np.arange(len(peaks)), background):
-            peaks[target, self.batch.present] = ((excess + profile * self.batch.paths[0, target]) / scales).max(axis=1)
+        for target, excess in self.excesses(np.arange(len(peaks)), background):
+            spiked = excess + profile * self.batch.paths[0, target]
+            peaks[target, self.batch.present] = (spiked / self.scales[target]).max(axis=1)
         return peaks
 
     def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> Trials:
@@ -37,54 +91,32 @@ class SmoothingScorer(OnlineScorer):
 class _SmoothingTrials(Trials):
     """Each trial keeps the level, trend and season that its own traffic has added to the forecast."""
 
-    def __init__(self, scorer: Scorer, targets: Ints, starts: Ints, background: Floats | None) -> None:
+    def __init__(self, scorer: SmoothingScorer, targets: Ints, starts: Ints, background: Floats | None) -> None:
         super().__init__(scorer, targets, starts, background)
         models: Any = scorer.models
-        self._room, self._each = _room(scorer, np.unique(targets), background), np.arange(len(targets))
-        # One bin more stands for all those past the end of the batch.
-        self._slots, self._present = np.r_[models[0].slots(scorer.batch.times), 0], np.r_[scorer.batch.present, False]
-        self._gains = np.array([model.gains_ for model in models])[targets].T
-        self._level, self._trend = np.zeros((2, len(targets)))
+        self._headroom = scorer.headroom(np.unique(targets), background)
+        # One missing bin is appended, and stands for all those past the end of the batch.
+        self._slots = np.append(models[0].slots(scorer.batch.times), 0)
+        self._present = np.append(scorer.batch.present, False)
+        gains = np.array([model.gains_ for model in models])[targets]
+        self._level_gain, self._trend_gain, self._season_gain = gains.T
+        self._level = np.zeros(len(targets))
+        self._trend = np.zeros(len(targets))
         self._season = np.zeros((len(targets), len(models[0].season_)))
+        self._all_trials = np.arange(len(targets))
 
     def largest_unflagged(self, trials: Ints, wanted: Floats) -> Floats:
         bins = self.bins[trials]
         forecast = self._level[trials] + self._trend[trials] + self._season[trials, self._slots[bins]]
-        rates = self._room[self.targets[trials], bins] + forecast
+        rates = self._headroom[self.targets[trials], bins] + forecast
         return np.where(rates >= 0, np.minimum(rates, wanted), np.nan)
 
     def send(self, rates: Floats) -> None:
         bins = np.minimum(self.bins, len(self._present) - 1)
-        present, slots = self._present[bins], (self._each, self._slots[bins])
-        steps = self._gains * (present * (rates - self._level - self._trend - self._season[slots]))
-        self._level += present * self._trend + steps[0]
-        self._trend += steps[1]
-        self._season[slots] += steps[2]
+        present = self._present[bins]
+        cells = (self._all_trials, self._slots[bins])
+        errors = present * (rates - self._level - self._trend - self._season[cells])
+        self._level += present * self._trend + self._level_gain * errors
+        self._trend += self._trend_gain * errors
+        self._season[cells] += self._season_gain * errors
         self.bins += 1
-
-
-def _excesses(scorer: Scorer, targets: Ints, background: Floats | None) -> Iterator[tuple[int, Floats, Floats]]:
-    """Each of these targets with its links' excess in the present bins (bins x links), and their scales."""
-    batch, series, last = scorer.batch, scorer.per_bin(background), None
-    bins = slice(None) if batch.present.all() else batch.present
-    for target in targets.tolist():
-        model: Any = scorer.models[target]
-        if (key := (id(model), series[target].any() and target + 1)) != last:
-            loads = batch.loads_with(target, series[target]) if key[1] else batch.loads
-            excess, last = model.excess(loads[bins], batch.times[bins]), key
-        yield target, excess, model.scales_
-
-
-def _room(scorer: Scorer, targets: Ints, background: Floats | None) -> Floats:
-    """Targets x bins: the rate at which a link of the path reaches the threshold; NaN where another is over it."""
-    room = np.full(scorer.batch.chaff.shape, np.nan)
-    for target, excess, scales in _excesses(scorer, targets, background):
-        direction, threshold = scorer.batch.paths[0, target], scorer.thresholds[target]
-        path = np.flatnonzero(direction)
-        own = ((threshold * scales[path, None] - excess.T[path]) / direction[path, None]).min(axis=0, initial=np.inf)
-        over = np.flatnonzero(
-            excess > np.where(direction > 0, np.inf, threshold * scales + 1e-12 * abs(threshold) * scales)
-        )
-        own[over // len(scales)] = np.nan
-        room[target, scorer.batch.present] = own
-    return room

@@ -1,7 +1,9 @@
-"""What `ewma` and `holt-winters` share: a running forecast of each link, and a band around it."""
+"""`ewma` and `holt-winters`: a running forecast of each link by exponential smoothing, and a band around it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, ClassVar, Self, cast
+from copy import deepcopy
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -9,25 +11,33 @@ from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.units import Duration
-from netanom.detectors.base import Cost, copy_detector
 from netanom.detectors.batch import Scorer
-from netanom.detectors.links.limits import Confidence, above_zero
+from netanom.detectors.links.daily_profile import DailyBaseline
 from netanom.detectors.links.scorers import SmoothingScorer
-from netanom.detectors.target_batch import TargetBatch
+from netanom.detectors.scales import Confidence, above_zero
+from netanom.detectors.target_batch import DEFAULT_BIN_SECONDS, TargetBatch
 from netanom.network.routing import Routing
 
-DAY = 86400
+DAY_SECONDS = 86400
+
+
+class Gains(NamedTuple):
+    """The shares of a forecast error that go to each part of the forecast."""
+
+    level: float
+    trend: float
+    season: float
 
 
 @dataclass(kw_only=True)
-class Smoothing:
+class Smoothing(ABC):
     """Scores a bin by the largest excess of a link over its forecast, in units of that link's usual error.
 
     The forecast learns from every bin that is scored. The usual error changes only in `fit`: a running one would let a
     flood widen its own band. Without `times`, bins are taken to last five minutes and to follow each other.
     """
 
-    half_life: Annotated[Duration, Field(gt=0)] = DAY
+    half_life: Annotated[Duration, Field(gt=0)] = DAY_SECONDS
     """The age at which a bin's weight in the level has halved. A short one soon takes a flood for normal."""
 
     confidence: Confidence = 0.995
@@ -36,49 +46,107 @@ class Smoothing:
     online: ClassVar[bool] = True
 
     def fit(self, loads: Floats, routing: Routing, times: Floats | None = None) -> Self:
-        times = 300.0 * np.arange(len(loads)) if times is None else times
-        self.bin_seconds_ = float((steps := np.diff(times)).min(initial=DAY, where=steps > 0))
-        self.gains_ = self._gains(1 - 0.5 ** (self.bin_seconds_ / self.half_life))
-        self.level_, self.trend_ = loads.mean(axis=0), np.zeros(loads.shape[1])
+        """Run the forecast over the training bins, and learn its usual error there.
+
+        Args:
+            loads: Bins x links in Mbit/s.
+            routing: Not used.
+            times: Each bin's start in seconds.
+        """
+        if times is None:
+            times = DEFAULT_BIN_SECONDS * np.arange(len(loads))
+        steps = np.diff(times)
+        self.bin_seconds_ = float(steps.min(initial=DAY_SECONDS, where=steps > 0))
+        self.gains_ = self._gains(level_gain=1 - 0.5 ** (self.bin_seconds_ / self.half_life))
+        self.level_ = loads.mean(axis=0, dtype=float)
+        self.trend_ = np.zeros(loads.shape[1])
         self.season_ = self._first_season(loads, times)
         errors = self._advance(loads, times)
-        self.scales_ = above_zero(self._usual(errors))
+        self.scales_ = above_zero(self._usual_error(errors))
         self.threshold_ = float(np.quantile((errors / self.scales_).max(axis=1), self.confidence))
         return self
 
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
-        times = self.next_time_ + self.bin_seconds_ * np.arange(len(loads)) if times is None else times
+        if times is None:
+            times = self.next_time_ + self.bin_seconds_ * np.arange(len(loads))
         return (self._advance(loads, times) / self.scales_).max(axis=1)
 
     def excess(self, loads: Floats, times: Floats) -> Floats:
-        """The forecast errors that these bins would give. Nothing is learnt."""
-        return cast(Self, copy_detector(self))._advance(loads, times)
-
-    def estimate_cost(self, routing: Routing, rejecting: bool) -> Cost:
-        return Cost(4e-5 * len(routing.links), 1e-5 * len(routing.links))
-
-    def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
-        return SmoothingScorer(models, batch)
-
-    def _gains(self, level_gain: float) -> tuple[float, float, float]:
-        """The shares of an error that go to the level, the trend and the season."""
-        raise NotImplementedError
-
-    def _first_season(self, loads: Floats, times: Floats) -> Floats:
-        """Slots of the day x links: the cycle around the level, before any bin."""
-        raise NotImplementedError
-
-    def _usual(self, errors: Floats) -> Floats:
-        """Each link's usual forecast error."""
-        raise NotImplementedError
+        """The forecast errors that these bins would give, as bins x links in Mbit/s. Nothing is learnt."""
+        return deepcopy(self)._advance(loads, times)
 
     def slots(self, times: Floats) -> Ints:
-        return (times % DAY * len(self.season_) // DAY).astype(np.int64)
+        """For each time in seconds, its row of `season_`."""
+        return (times % DAY_SECONDS * len(self.season_) // DAY_SECONDS).astype(np.int64)
+
+    def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
+        return SmoothingScorer(models, batch, [model.scales_ for model in models])
 
     def _advance(self, loads: Floats, times: Floats) -> Floats:
+        """Learn from these bins, and return their forecast errors."""
         from netanom.detectors.links.kernels import smooth
 
         if len(times):
             self.next_time_ = times[-1] + self.bin_seconds_
-        loads = np.ascontiguousarray(loads, dtype=float)
-        return smooth(loads, self.slots(times), self.level_, self.trend_, self.season_, self.gains_)
+        # numba compiles again for each other layout of an array, and for a read-only one.
+        loads = np.require(loads, dtype=float, requirements=["C_CONTIGUOUS", "WRITEABLE"])
+        errors = np.empty(loads.shape)
+        smooth(loads, self.slots(times), (*self.gains_,), self.level_, self.trend_, self.season_, errors)
+        return errors
+
+    @abstractmethod
+    def _gains(self, level_gain: float) -> Gains:
+        """All three gains, from that of the level."""
+
+    @abstractmethod
+    def _first_season(self, loads: Floats, times: Floats) -> Floats:
+        """Slots of the day x links: the cycle around the level, before any bin."""
+
+    @abstractmethod
+    def _usual_error(self, errors: Floats) -> Floats:
+        """Each link's usual forecast error, from those of bins x links."""
+
+
+@dataclass(kw_only=True)
+class EWMA(Smoothing):
+    """Scores a bin by the largest excess of a link over its moving average, in standard deviations of that excess.
+
+    >>> loads = np.random.default_rng(0).normal(100, 1, (2000, 3))
+    >>> detector = EWMA(half_life="1h").fit(loads, None)
+    >>> detector.score(np.full((25, 3), 140.0))[::12].round(-1).tolist()
+    [40.0, 20.0, 10.0]
+    """
+
+    def _gains(self, level_gain: float) -> Gains:
+        return Gains(level=level_gain, trend=0.0, season=0.0)
+
+    def _first_season(self, loads: Floats, times: Floats) -> Floats:
+        return np.zeros((1, loads.shape[1]))
+
+    def _usual_error(self, errors: Floats) -> Floats:
+        return np.sqrt(np.square(errors).mean(axis=0))
+
+
+@dataclass(kw_only=True)
+class HoltWinters(Smoothing):
+    """Scores a bin by the largest excess of a link over its additive Holt-Winters forecast, in mean absolute errors.
+
+    The cycle has a value for each bin of the day, and starts from the window's medians by time of day.
+    """
+
+    beta: Annotated[float, Field(ge=0, le=1)] = 0.0003
+    """The weight of the level's latest step in the trend."""
+
+    gamma: Annotated[float, Field(ge=0, le=1)] = 0.1
+    """The weight of the latest day in the daily cycle."""
+
+    def _gains(self, level_gain: float) -> Gains:
+        return Gains(level=level_gain, trend=level_gain * self.beta, season=(1 - level_gain) * self.gamma)
+
+    def _first_season(self, loads: Floats, times: Floats) -> Floats:
+        slots = round(DAY_SECONDS / self.bin_seconds_)
+        cycle = DailyBaseline.learn(loads, times).at(np.arange(slots) * (DAY_SECONDS / slots))
+        return cycle - cycle.mean(axis=0)
+
+    def _usual_error(self, errors: Floats) -> Floats:
+        return np.abs(errors).mean(axis=0)
