@@ -13,7 +13,7 @@ from netanom.experiment.assess.protocol import quick_detectors
 import netanom
 from netanom.api.assess import DEFAULT_DETECTORS
 from netanom.detectors.batch import scorer_for
-from netanom.detectors.flow_guard.detector import FlowGuard
+from netanom.detectors.flow_guard import FlowGuard
 from netanom.detectors.links.daily_profile import DailyProfile
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import find_targets

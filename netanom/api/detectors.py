@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from netanom.api.loading import Traffic, check_traffic
+from netanom.core.arguments import checked
 from netanom.core.arrays import Floats, present_bins
 from netanom.core.errors import InputError, listing
 from netanom.core.section import Section
@@ -19,10 +20,13 @@ _LINKS = "_netanom_links"
 
 
 class _Tables(Section):
+    """The tables of a scenario that these functions take as keyword arguments."""
+
     detector: DetectorConfig
     retraining: Retraining = Retraining()
 
 
+@checked
 def make_detector(detector: Any = "pca", **settings: Any) -> Detector:
     """A detector that has not been fitted.
 
@@ -36,10 +40,14 @@ def make_detector(detector: Any = "pca", **settings: Any) -> Detector:
     return validate({"detector": {"name": detector, **settings}}, _Tables).detector.plugin
 
 
+@checked
 def fit_detector(detector: Any, traffic: Traffic, **settings: Any) -> Detector:
     """A copy of a detector, fitted to the present bins of this traffic. It flags scores above its `threshold_`.
 
-    `detector` and `settings` are as for `make_detector`.
+    Args:
+        detector: As for `make_detector`, or what that returned.
+        traffic: What `load_traffic` or `synthetic_traffic` returned.
+        settings: As for `make_detector`.
 
     >>> from netanom import synthetic_traffic
     >>> traffic = synthetic_traffic("abilene", weeks=2)
@@ -48,30 +56,39 @@ def fit_detector(detector: Any, traffic: Traffic, **settings: Any) -> Detector:
     ((4, 54), (2016,))
     """
     check_traffic(traffic)
-    made, present = make_detector(detector, **settings), present_bins(traffic.loads)
+    unfitted = make_detector(detector, **settings)
+    present = present_bins(traffic.loads)
     if present.sum() < 2:
         raise InputError(f"The traffic has {present.sum()} of {len(traffic)} bins present: too few to learn from.")
-    model = fit_kept(made, traffic.loads, present, traffic.routing, traffic.times)
+    model = fit_kept(unfitted, traffic.loads, present, traffic.routing, traffic.times)
     with suppress(AttributeError):  # A class with __slots__ has no room for it.
         setattr(model, _LINKS, traffic.routing.links)
     return model
 
 
+@checked
 def score_traffic(model: Detector, traffic: Traffic) -> Floats:
-    """A fitted detector's score for each bin, NaN where the bin is missing. An online detector learns from them."""
+    """A fitted detector's score for each bin, NaN where the bin is missing. An online detector learns from them.
+
+    Args:
+        model: What `fit_detector` returned.
+        traffic: Traffic of the same links.
+    """
     check_traffic(traffic)
     if getattr(model, "threshold_", None) is None or not callable(getattr(model, "score", None)):
         raise InputError("The model is no fitted detector. Pass what fit_detector(detector, traffic) returned.")
-    links, fitted = traffic.routing.links, getattr(model, _LINKS, None)
-    if fitted not in (None, links):
+    links = traffic.routing.links
+    fitted_links = getattr(model, _LINKS, None)
+    if fitted_links is not None and fitted_links != links:
         raise InputError(
-            f"The model was fitted to other links ({listing(fitted or (), 2)}) than this traffic has "
+            f"The model was fitted to other links ({listing(fitted_links, 2)}) than this traffic has "
             f"({listing(links, 2)}). Fit it to traffic of the same network, with the same links measured."
         )
     try:
         return score_present(model, traffic.loads, traffic.times)
     except (AttributeError, IndexError, ValueError) as error:
-        if fitted or isinstance(error, InputError):
+        # A model that was fitted by hand has no names of links, so the wrong network shows only here.
+        if fitted_links or isinstance(error, InputError):
             raise
         raise InputError(
             f"{type(model).__name__} could not score these {len(links):,} links: {error}. "
@@ -79,6 +96,7 @@ def score_traffic(model: Detector, traffic: Traffic) -> Floats:
         ) from error
 
 
+@checked
 def make_monitor(detector: Any, traffic: Traffic, **retraining: Any) -> Monitor:
     """A monitor that has seen nothing yet, for traffic with this one's network, bins and start.
 

@@ -5,7 +5,8 @@ and Feizi, ICLR 2021), over time.
 
 A detector may take the vote itself, with a method `combine(members, rank)`. That gets the fitted models, oldest first,
 and returns one fitted detector which takes the vote of that rank, from 0 for the lowest. The guaranteed rate holds if
-its score never falls when a member's votes rise, and its threshold does not depend on the members.
+its score never falls when a member's votes rise, and its threshold does not depend on the members. An online
+detector, or one with several tests, always gets the general vote.
 """
 
 from collections.abc import Callable, Sequence
@@ -66,7 +67,7 @@ def combine_members(detector: Detector, members: Sequence[Sequence[Member]], ran
         A fitted detector for each target. Targets with the same members and rank share one object.
     """
     combine: Callable[[list[Detector], int], Detector] | None = None
-    if not is_online(detector):
+    if not is_online(detector) and not hasattr(detector, "calibrated"):
         combine = fast_method(detector, "combine", "score")
     made: dict[tuple[int, ...], Detector] = {}
     committees = []

@@ -5,14 +5,16 @@ tests. That copy has one score, like any other detector, so nothing else in a si
 """
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from copy import deepcopy
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from netanom.core.arrays import Floats, present_bins
 from netanom.core.errors import InputError
-from netanom.detectors.base import Detector, call_with_times, copy_detector, memory_of
+from netanom.detectors.base import Detector, call_with_times, memory_of
 from netanom.detectors.target_batch import TargetBatch
+from netanom.network.routing import Routing
 
 
 class MultiTestDetector:
@@ -43,6 +45,9 @@ class MultiTestDetector:
     thresholds_: Floats
     threshold_ = 1.0
 
+    def fit(self, loads: Floats, routing: Routing) -> object:
+        raise InputError(f"{type(self).__name__} needs a method fit(self, loads, routing), which sets thresholds_.")
+
     def score_tests(self, loads: Floats) -> Floats:
         raise InputError(f"{type(self).__name__} needs a method score_tests(self, loads), which returns bins x tests.")
 
@@ -60,20 +65,29 @@ class MultiTestDetector:
         """A copy whose tests together flag a given share of some clean bins.
 
         Args:
-            loads: The clean bins x links, in Mbit/s.
+            loads: The clean bins x links, in Mbit/s. A missing bin is a row of NaN.
             alarm_rate: The share of the bins to flag.
             times: Each bin's start in seconds.
         """
+        if not memory_of(self):
+            present = present_bins(loads)
+            loads = loads[present]
+            times = None if times is None else times[present]
         # An online detector learns from what it scores, so a copy does the scoring.
-        scores = copy_detector(self)._checked_scores(loads, times)
-        model = copy_detector(self)
+        scores = deepcopy(self)._checked_scores(loads, times)
+        model = deepcopy(self)
         model.thresholds_ = thresholds_in_turn(scores[present_bins(loads)], self.alarm_shares, alarm_rate)
         return model
 
     def _checked_scores(self, loads: Floats, times: Floats | None) -> Floats:
         name = type(self).__name__
-        shares = np.asarray(self.alarm_shares, dtype=float)
-        if shares.ndim != 1 or (shares <= 0).any() or not np.isclose(shares.sum(), 1, atol=0.02):
+        shares = np.asarray(self.alarm_shares)
+        if (
+            shares.ndim != 1
+            or shares.dtype.kind not in "if"
+            or (shares <= 0).any()
+            or not np.isclose(shares.sum(), 1, atol=0.02)
+        ):
             raise InputError(f"{name}.alarm_shares must hold a positive share for each test, and add up to 1.")
         scores = np.asarray(call_with_times(self.score_tests, loads, times=times), dtype=float)
         if scores.shape != (len(loads), len(shares)):
@@ -81,6 +95,8 @@ class MultiTestDetector:
                 f"{name}.score_tests must return bins x tests, here {len(loads)} x {len(shares)}, and it returned "
                 f"the shape {scores.shape}. np.column_stack joins the tests' scores."
             )
+        if np.isnan(scores[present_bins(loads)]).any():
+            raise InputError(f"{name}.score_tests returned NaN for a bin that is present. Return a number.")
         return scores
 
 
@@ -93,15 +109,15 @@ def thresholds_in_turn(scores: Floats, shares: Sequence[float], alarm_rate: floa
         alarm_rate: The share of the bins that the tests flag together.
 
     >>> scores = np.column_stack([np.arange(10.0), [0, 1, 2, 3, 4, 5, 6, 70, 80, 90]])
-    >>> thresholds_in_turn(scores, [0.5, 0.5], alarm_rate=0.4).tolist()
-    [7.0, 5.0]
+    >>> thresholds_in_turn(scores, [0.5, 0.5], alarm_rate=0.4).round(2).tolist()
+    [7.2, 5.25]
     """
     scores = scores[~np.isnan(scores).any(axis=1)]
-    flagged_so_far = np.floor(alarm_rate * len(scores) * np.cumsum(shares) / np.sum(shares) + 1e-9).astype(int)
-    unflagged_so_far = len(scores) - flagged_so_far
+    bins = len(scores)
     thresholds = np.empty(len(shares))
-    for test, unflagged in enumerate(unflagged_so_far):
-        thresholds[test] = np.sort(scores[:, test])[unflagged - 1]
+    for test, share_so_far in enumerate(np.cumsum(shares) / np.sum(shares)):
+        to_remain = bins * (1 - share_so_far * alarm_rate)
+        thresholds[test] = np.quantile(scores[:, test], min(to_remain / len(scores), 1))
         scores = scores[scores[:, test] <= thresholds[test]]
     return thresholds
 
@@ -119,6 +135,6 @@ def share_alarm_rate(models: Sequence[Detector], clean: TargetBatch, alarm_rate:
     """
     if not hasattr(models[0], "calibrated") or not clean.present.any():
         return models
-    distinct = {id(model): model for model in models}
-    copies = {key: model.calibrated(loads, alarm_rate, times) for key, model in distinct.items()}  # type: ignore[attr-defined]
+    distinct: dict[int, Any] = {id(model): model for model in models}
+    copies = {key: model.calibrated(clean.loads, alarm_rate, clean.times) for key, model in distinct.items()}
     return [copies[id(model)] for model in models]

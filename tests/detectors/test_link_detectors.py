@@ -5,9 +5,8 @@ import pytest
 
 from netanom.detectors import autoencoder
 from netanom.detectors.links.daily_profile import DailyProfile
-from netanom.detectors.links.ewma import EWMA
-from netanom.detectors.links.holt_winters import HoltWinters
 from netanom.detectors.links.link_limit import LinkLimit
+from netanom.detectors.links.smoothing import EWMA, HoltWinters
 from netanom.network.routing import route
 
 ROUTING = route(nx.DiGraph(["AB", "BA"]))
@@ -62,6 +61,6 @@ def test_the_autoencoder_learns_how_links_move_together_and_follows_its_seed():
 
 
 def test_the_autoencoder_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(autoencoder, "find_spec", lambda name: None)
-    with pytest.raises(ValueError, match=r"needs torch.*pip install"):
+    monkeypatch.setattr("netanom.core.extras.find_spec", lambda name: None)
+    with pytest.raises(ValueError, match=r"torch is not installed.*pip install"):
         autoencoder.Autoencoder()

@@ -51,7 +51,8 @@ def test_no_attack_passes_the_guaranteed_rate(detector, seed, duty, volume, alar
 
 def test_flow_guards_bound_is_close_to_what_passes_on_measured_weeks(data):
     files = [data / "abilene" / f"week{week}.npy" for week in range(11, 16)]
-    ranking = netanom.assess("flow-guard", files, unit="100B/bin", bin="5min", overrides={"attack.flows": 2}).ranking
+    keys = {"attack.flows": 2, "attack.weeks": [1], "retraining.window": "21d", "retraining.committee": 3}
+    ranking = netanom.assess("flow-guard", files, unit="100B/bin", bin="5min", overrides=keys).ranking
     row = ranking.set_index("weeks").loc[1]
     assert row["unnoticed_mbps"] <= row["guaranteed_mbps"] <= 1.5 * row["unnoticed_mbps"]
 

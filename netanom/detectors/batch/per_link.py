@@ -34,8 +34,8 @@ def statistics_per_target(learn: Callable[[Floats, Floats], Statistics], batch: 
     clean = learn(loads_by_link.T, times)
 
     directions = batch.paths[0]
-    cells = np.count_nonzero(directions) * len(times)
-    for targets in np.array_split(np.arange(len(batch)), min(len(batch), 1 + cells // CELLS_PER_CALL)):
+    calls = 1 + int(np.count_nonzero(directions)) * len(times) // CELLS_PER_CALL
+    for targets in np.array_split(np.arange(len(batch)), min(calls, len(batch))):
         # One column for each link of each target's path.
         owners, links = np.nonzero(directions[targets])
         shares = directions[targets[owners], links]

@@ -1,4 +1,4 @@
-"""The choice between a detector's closed forms and plain scoring, which may differ from one range of bins to the next."""
+"""The choice between a detector's closed forms and plain scoring, made for each range of bins."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise

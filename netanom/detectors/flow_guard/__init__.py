@@ -5,11 +5,10 @@ docs/detectors.md states the method in one paragraph, with the symbols that are 
 
 import copy
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats, Ints
@@ -80,9 +79,6 @@ class FlowGuard:
 
     min_size: Rate | None = None
     """One limit for all series: the smallest rise that alarms. By default each series has its own."""
-
-    allowance: Annotated[float, Field(ge=0)] | None = None
-    """It has no effect, and is accepted so that stored scenarios open."""
 
     retraining: ClassVar[dict[str, Any]] = {"window": "42d"}
 

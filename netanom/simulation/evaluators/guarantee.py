@@ -1,66 +1,118 @@
 """The guaranteed rate: a bound on the unnoticed rate that holds however a committee's poisoned members vote.
 
-Of n members the vote of rank r = n // 2 counts. With p of them poisoned, that vote lies between those of rank
-r - p and r among the clean members. The upper one bounds the threshold that calibration can set, and the lower one
+Of n members, the vote of rank r = n // 2 counts. With p of them poisoned, that vote lies between those of rank
+r - p and r among the clean members. The upper one bounds the threshold that an alarm rate can set, and the lower one
 then bounds what can pass in each bin.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Bools, Floats
 from netanom.detectors.base import Detector
 from netanom.detectors.batch import scorer_for
 from netanom.detectors.batch.search import TOLERANCE
 from netanom.detectors.committee import combine_members
+from netanom.detectors.multi_test import share_alarm_rate
+from netanom.detectors.target_batch import TargetBatch
 from netanom.simulation.evaluators.evaluation import WeekUnderTest
-from netanom.simulation.monitor import threshold_for
+from netanom.simulation.monitor import Monitor, threshold_for
 from netanom.simulation.stealth import reads_earlier_bins
 
 
+class _CleanVotes(NamedTuple):
+    """For each target, two committees of its clean members, between whose scores the real committee's lies."""
+
+    lower: Sequence[Detector]
+    upper: Sequence[Detector]
+    valid: Bools
+    """Whether most of the target's members are clean. If not, the two committees mean nothing."""
+
+
 def guaranteed_rates(week: WeekUnderTest, limits: Floats, stretch: int) -> Floats:
-    """For each target, in Mbit/s; NaN where the proof does not hold. `limits` is the most that each bin can take."""
-    monitor, block = week.monitor.copy(), week.block
-    policy, first = monitor.policy, monitor.now
-    proven = ~block.poisoned  # Chaff in the test week changes which bins count.
-    if policy.reject_flagged or any((period.start - first) % stretch for period in week.periods):
-        return np.full(len(block), np.nan)  # Members that learn from each other's flags, or from the flood.
-    if len(week.periods) > 1 and policy.alarm_rate is not None:
+    """The guaranteed rate of each target.
+
+    Args:
+        week: The test week, whose monitor has a committee.
+        limits: Targets x bins, the most Mbit/s that each bin can take.
+        stretch: The bins after which a creep starts afresh.
+
+    Returns:
+        Mbit/s for each target, NaN where the proof does not hold.
+    """
+    block = week.block
+    if not _proof_applies(week, stretch):
         return np.full(len(block), np.nan)
 
-    bounds, surely_counted = np.zeros(limits.shape), np.zeros(len(block), dtype=int)
+    monitor = week.monitor.copy()
+    alarm_rate = monitor.policy.alarm_rate
+    proven = ~block.poisoned  # Chaff in the test week changes which bins count.
+    surely_counted = np.zeros(len(block), dtype=int)
+    bounds = np.zeros(limits.shape)
     for part in monitor.split(block):
-        bins = np.s_[:, monitor.now - first : monitor.now - first + part.bins]
-        period = monitor.preview(part)
-        clean = [[member for member in own if not member.poisoned] for own in monitor.members]
-        minority = np.array([2 * len(kept) > len(own) for kept, own in zip(clean, monitor.members, strict=True)])
-        proven &= minority
-        clean = [kept if fine else list(own) for kept, own, fine in zip(clean, monitor.members, minority, strict=True)]
-        ranks = np.array([len(own) // 2 for own in monitor.members])
-        lacking = np.array([len(own) - len(kept) for kept, own in zip(clean, monitor.members, strict=True)])
-        lower = _without_memory(combine_members(policy.detector, clean, (ranks - lacking).tolist()))
-        if reads_earlier_bins(lower[0]):
-            return np.full(len(block), np.nan)
+        start = monitor.now - week.monitor.now
+        bins = np.s_[:, start : start + part.bins]
+        votes = _clean_votes(monitor, part)
+        proven &= votes.valid
 
-        upper = scorer_for(combine_members(policy.detector, clean, ranks.tolist()), period.seen)
-        highest = upper.scores(period.background)[:, period.lead :][:, part.present]
-        scorer = scorer_for(lower, part)
-        if policy.alarm_rate is None:
-            scorer.thresholds = upper.thresholds
-            surely_counted += (highest <= upper.thresholds[:, None]).sum(axis=1)
+        upper = scorer_for(votes.upper, part)
+        highest_scores = upper.scores()[:, part.present]
+        thresholds = upper.thresholds
+        if alarm_rate is None:
+            surely_counted += (highest_scores <= thresholds[:, None]).sum(axis=1)
         else:
-            scorer.thresholds = threshold_for(highest, policy.alarm_rate)
-            surely_counted += int((1 - policy.alarm_rate) * (highest.shape[1] - 1)) + 1
-        wanted = np.where(scorer.scores() <= scorer.thresholds[:, None], limits[bins], 0)
-        bounds[bins] = np.minimum(np.fmax(scorer.largest_unflagged(wanted), 0) * (1 + TOLERANCE), wanted)
+            thresholds = threshold_for(highest_scores, alarm_rate)
+            surely_counted += int((1 - alarm_rate) * (highest_scores.shape[1] - 1)) + 1
+
+        lower = scorer_for(votes.lower, part)
+        lower.thresholds = thresholds
+        wanted = np.where(lower.scores() <= thresholds[:, None], limits[bins], 0)
+        # A search may stop short of the true limit by its tolerance.
+        passing = np.fmax(lower.largest_unflagged(wanted), 0) * (1 + TOLERANCE)
+        bounds[bins] = np.minimum(passing, wanted)
         monitor.take(part)
 
     # The poisoned members also sway which bins count, so those with the highest bounds are taken.
-    totals, count = np.cumsum(np.sort(bounds, axis=1)[:, ::-1], axis=1), np.maximum(surely_counted, 1)
-    return np.where(proven, totals[np.arange(len(block)), count - 1] / count, np.nan)
+    counts = np.maximum(surely_counted, 1)
+    totals = np.cumsum(np.sort(bounds, axis=1)[:, ::-1], axis=1)
+    means = totals[np.arange(len(block)), counts - 1] / counts
+    return np.where(proven, means, np.nan)
 
 
-def _without_memory(models: list[Detector]) -> list[Detector]:
-    if not hasattr(models[0], "without_memory"):
-        return models
-    made = {key: model.without_memory() for key, model in {id(model): model for model in models}.items()}  # type: ignore[attr-defined]
-    return [made[id(model)] for model in models]
+def _proof_applies(week: WeekUnderTest, stretch: int) -> bool:
+    """Whether each clean member is independent of the attacker, and judges each bin by itself."""
+    policy = week.monitor.policy
+    if reads_earlier_bins(policy.detector):
+        return False
+    if policy.reject_flagged:
+        return False  # Every member learns from the bins that the poisoned ones helped to choose.
+    if any((period.start - week.monitor.now) % stretch for period in week.periods):
+        return False  # A training within a stretch learns from the flood.
+    # An alarm rate is set on the whole week, and the bound on its threshold assumes one committee throughout.
+    return policy.alarm_rate is None or len(week.periods) == 1
+
+
+def _clean_votes(monitor: Monitor, part: TargetBatch) -> _CleanVotes:
+    """The bounding committees for the next bins, with their tests set as the monitor sets those of its own."""
+    voters = []
+    lower_ranks = []
+    upper_ranks = []
+    valid = np.ones(len(part), dtype=bool)
+    for target, members in enumerate(monitor.members):
+        clean = [member for member in members if not member.poisoned]
+        if 2 * len(clean) <= len(members):
+            valid[target] = False
+            clean = list(members)
+        voters.append(clean)
+        upper_ranks.append(len(members) // 2)
+        lower_ranks.append(len(members) // 2 - (len(members) - len(clean)))
+
+    policy = monitor.policy
+    lower: Sequence[Detector] = combine_members(policy.detector, voters, lower_ranks)
+    upper: Sequence[Detector] = combine_members(policy.detector, voters, upper_ranks)
+    if policy.alarm_rate is not None:
+        lower = share_alarm_rate(lower, part, policy.alarm_rate)
+        upper = share_alarm_rate(upper, part, policy.alarm_rate)
+    return _CleanVotes(lower, upper, valid)
