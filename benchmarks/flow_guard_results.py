@@ -1,185 +1,254 @@
-"""The tables of docs/assess.md and docs/detectors.md. No constant was chosen on the weeks that they test.
+"""The tables of docs/detectors.md: `flow-guard` against its peers, on test weeks that served no tuning.
 
-Name the tables that you want. All take some minutes; `--full` adds adaptive and the slow detectors.
+Name the tables that you want; by default all are printed.
 """
 
 import argparse
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from harness import real_data
-from netanom.experiment.assess.protocol import quick_detectors
+from scipy.stats import gmean
 
 import netanom
-from netanom.api.assess import DEFAULT_DETECTORS
-from netanom.detectors.batch import scorer_for
-from netanom.detectors.flow_guard import FlowGuard
-from netanom.detectors.links.daily_profile import DailyProfile
+from netanom.detectors.batch import fit_targets, scorer_for
+from netanom.detectors.multi_test import share_alarm_rate
 from netanom.detectors.target_batch import TargetBatch
-from netanom.network.targets import find_targets
+from netanom.experiment.assess.targets import sample_targets
+from netanom.network.targets import directions
 
-TESTED = range(18, 22)
-ABILENE = {"unit": "100B/bin", "bin": "5min"}
+VOLUME = 0.18
+ALARM_RATE = 0.05
+LARGEST_FLOOD = 5000.0
+DUTIES = (0.02, 0.1, 0.55)
+PEERS = ["daily-profile", "link-limit", "holt-winters", "ewma", "pca"]
 
 
-def files(first, last):
-    return [real_data() / "abilene" / f"week{week}.npy" for week in range(first, last + 1)]
+class Case(NamedTuple):
+    """A test week, and all the weeks before it."""
+
+    network: str
+    topology: object
+    bin_seconds: float
+    flows: np.ndarray
+    """Weeks x bins x flows in Mbit/s. The last week is the test week."""
+
+    def last_weeks(self, count):
+        """Bins x flows. Where the trace has too few weeks, its first ones are repeated in reverse order."""
+        padded = np.pad(self.flows, [(max(count - len(self.flows), 0), 0), (0, 0), (0, 0)], mode="symmetric")
+        return np.concatenate(padded[-count:])
+
+
+@cache
+def held_out_cases():
+    """Abilene's weeks 18 to 21, the last two of GEANT's seven weeks, and the last of its three later ones."""
+    files = [real_data() / "abilene" / f"week{week}.npy" for week in range(11, 22)]
+    abilene = netanom.load_traffic(files, "abilene", unit="100B/bin", bin="5min").flows.reshape(11, 2016, -1)
+    cases = [Case("Abilene", "abilene", 300, abilene[:weeks]) for weeks in (8, 9, 10, 11)]
+
+    topology = real_data() / "geant" / "topology-anonymised.xml"
+    for name, weeks_up_to_test in ("seven-weeks-kbps.parquet", (6, 7)), ("three-weeks-kbps.csv.gz", (3,)):
+        flows = netanom.load_traffic(real_data() / "geant" / name, topology, unit="kbit/s").flows
+        # The seven weeks lack their first two bins.
+        flows = np.pad(flows, [(-len(flows) % 672, 0), (0, 0)], constant_values=np.nan)
+        flows = flows.reshape(-1, 672, flows.shape[1])
+        cases += [Case("GEANT", topology, 900, flows[:weeks]) for weeks in weeks_up_to_test]
+    return cases
 
 
 def show(title, table):
-    cells = table.reset_index().map(lambda cell: f"{cell:,.0f}" if isinstance(cell, float) else str(cell))
+    cells = table.reset_index().map(lambda cell: f"{cell:,.4g}" if isinstance(cell, float) else str(cell))
     rows = [map(str, cells.columns), ["---"] * cells.shape[1], *cells.to_numpy()]
     print(f"\n{title}\n", *("| " + " | ".join(row) + " |" for row in rows), sep="\n", flush=True)
 
 
-def geometric(values):
-    return np.exp(np.log(np.maximum(values, 0.2)).mean())
+def assessed(detectors, campaigns, keys=None, targets=None):
+    """`netanom assess` on every case: the rate for each detector, campaign and test week."""
+    training_weeks = max(7, max(campaigns) + 1)
+    overrides = {"attack.weeks": campaigns, "attack.flows": targets or ARGUMENTS.targets, **(keys or {})}
+    tables = []
+    for number, case in enumerate(held_out_cases()):
+        traffic = {"traffic": case.last_weeks(training_weeks + 1), "unit": "Mbit/s", "bin": f"{case.bin_seconds}s"}
+        overrides["seed"] = number
+        result = netanom.assess(detectors, topology=case.topology, **traffic, overrides=overrides, jobs=ARGUMENTS.jobs)
+        tables.append(result.ranking.assign(network=case.network, case=number))
+    return pd.concat(tables)
+
+
+def by_campaign(table, rows="detector"):
+    return table.pivot_table("unnoticed_mbps", rows, "weeks", aggfunc=gmean).round()
 
 
 def ranking():
-    """`assess` on every span of weeks that ends in a tested one. Each target counts with its worst attack."""
-    parts = []
-    for first, last, spans in (12, 21, 4), (16, 21, 2):
-        keys = {"attack.flows": ARGUMENTS.targets, "repeats": spans}
-        settings = {"overrides": keys, "full": ARGUMENTS.full, "jobs": ARGUMENTS.jobs, **ABILENE}
-        cells = netanom.assess(ARGUMENTS.detectors, files(first, last), **settings).targets
-        parts.append(cells.assign(week=first + cells["span"] + 3 + cells["weeks"]))
-    cells = pd.concat(parts).query("week in @TESTED")
-    cells = pd.concat([cells, cells.query("attack == 'no chaff' and weeks == 1").assign(weeks=0)])
-    rates = cells.groupby(["detector", "weeks", "week", "target"])[["unnoticed_mbps", "guaranteed_mbps"]].max()
-    by_week = rates["unnoticed_mbps"].groupby(["detector", "weeks", "week"]).agg(geometric)
-    table = by_week.groupby(["detector", "weeks"]).agg(geometric).unstack()
-    table["weakest target, 1"] = rates["unnoticed_mbps"].xs(1, level="weeks").groupby("detector").max()
-    show("Abilene, weeks 18 to 21: unnoticed Mbit/s by poisoned weeks", table.sort_values(1))
-    show("The same by test week", by_week.unstack())
-    guard = rates.loc["flow-guard", 1].groupby("week").agg(geometric).T
-    show("flow-guard after one poisoned week", guard.assign(all=guard.apply(geometric, axis=1)))
+    """Each detector with its default window."""
+    table = pd.concat([assessed(["flow-guard", "daily-profile"], [1, 3, 6, 12]), assessed(PEERS[1:], [1, 3, 6])])
+    show("Unnoticed Mbit/s at a 5% alarm rate, by poisoned weeks", by_campaign(table))
+    best = table[table["detector"].isin(["flow-guard", "daily-profile", "link-limit"])]
+    show("The same by network", by_campaign(best, ["network", "detector"]))
+    show("The same by test week", by_campaign(best, ["case", "detector"]))
 
 
-def geant():
-    """Three measured weeks allow two for training: none, the second or both poisoned."""
-    folder, columns = real_data() / "geant", {}
-    base = {
-        "network": {"topology": folder / "topology-anonymised.xml"},
-        "traffic": {"files": folder / "three-weeks-kbps.csv.gz", "unit": "kbit/s"},
-        "detector": {"name": ARGUMENTS.detectors or list(DEFAULT_DETECTORS)},
-        "retraining": {"window": "21d"},
-        "evaluation": {"alarm_rate": 0.05},
-        "anomaly": {"shape": "creep"},
-    }
-    for weeks in 1, 2:
-        attack = {"flows": 2 * ARGUMENTS.targets, "clean_weeks": 2 - weeks, "weeks": weeks}
-        schemes = {"scheme": "add-more-if-bigger"}, {"scheme": "random", "duty": [0.02, 0.1, 0.55]}
-        runs = [netanom.run(base | {"attack": attack | scheme}, jobs=ARGUMENTS.jobs).flows for scheme in schemes]
-        cells = pd.concat(runs).query("week == @weeks")
-        worst = cells.groupby(["detector", "flow"])[["baseline_unnoticed_mbps", "unnoticed_mbps"]].max()
-        columns[0], columns[weeks] = (worst[name].groupby("detector").agg(geometric) for name in worst)
-    show("GEANT, week 3, loud chaff: unnoticed Mbit/s by poisoned weeks of two", pd.DataFrame(columns).sort_values(1))
+def long_windows():
+    """The best peers, given the six weeks that flow-guard has."""
+    table = assessed(PEERS[:3], [1, 3, 6], {"retraining.window": "42d"})
+    show("Peers with a window of 42 days", by_campaign(table))
 
 
-def campaign():
-    """A longer campaign than `assess` runs, which ends before each tested week."""
+def low_alarm_rate():
+    table = assessed(["flow-guard", *PEERS[:3]], [1, 3, 6], {"evaluation.alarm_rate": 0.01})
+    show("Unnoticed Mbit/s at a 1% alarm rate", by_campaign(table))
+
+
+def adaptive():
+    """The searching attacker is slow, so it gets few targets."""
+    for label, searching in ("The fixed schemes", False), ("With adaptive", True):
+        table = assessed(["flow-guard"], [1, 3, 6], {"attack.adaptive": searching}, targets=2)
+        show(f"{label}, on two targets a week", by_campaign(table))
+
+
+def committee():
+    table = assessed(["flow-guard"], [1], {"retraining.committee": 3}).query("weeks == 1")
+    rates = table.groupby("detector")[["baseline_unnoticed_mbps", "unnoticed_mbps", "guaranteed_mbps"]]
+    show("A committee of three after one poisoned week", rates.agg(gmean).round())
+
+
+class Bench:
+    """Six training weeks and the test week of a case, for the attacks that `assess` does not try."""
+
+    def __init__(self, case, seed):
+        self.traffic = netanom.load_traffic(
+            case.last_weeks(7), case.topology, unit="Mbit/s", bin=f"{case.bin_seconds}s"
+        )
+        self.week = case.flows.shape[1]
+        self.rng = np.random.default_rng(seed)
+        routing = self.traffic.routing
+        levels = np.nanmedian(self.traffic.loads, axis=0)
+        targets, _ = sample_targets(routing, levels, ARGUMENTS.targets, seed)
+        self.directions = directions(targets, routing)
+        self.clean = TargetBatch.of(self.traffic.loads, routing, self.directions, times=self.traffic.times)
+        self.budgets = VOLUME * (self.directions @ levels) / self.directions.sum(axis=1)
+
+    def chaff(self, pattern, weeks=6):
+        """Targets x training bins: a pattern over those bins, in the last weeks, scaled to each target's budget."""
+        poisoned = np.arange(6 * self.week) >= (6 - weeks) * self.week
+        return np.outer(self.budgets, poisoned * pattern / np.mean(pattern[-max(weeks, 1) * self.week :]))
+
+    def pulses(self, duty, weeks=6):
+        return self.chaff(self.rng.random(6 * self.week) < duty, weeks)
+
+    def train(self, name, chaff):
+        """Each target's model, and the window that it was fitted to."""
+        window = replace(self.clean.between(0, 6 * self.week), chaff=chaff)
+        if name != "flow-guard":
+            window = window.last(3 * self.week)
+        return fit_targets(netanom.make_detector(name), window), window
+
+    def test(self, models, thresholds=None, hours=None):
+        """Each target's unnoticed rate and alarm rate. Without `thresholds`, they are set on the test week."""
+        week = self.clean.last(self.week)
+        scorer = scorer_for(models, week)
+        scores = scorer.scores()
+        scorer.thresholds = np.nanquantile(scores, 1 - ALARM_RATE, axis=1) if thresholds is None else thresholds
+        counted = scores <= scorer.thresholds[:, None]
+        alarm_rates = 1 - counted.sum(axis=1) / week.present.sum()
+        if hours is not None:
+            counted &= np.isin(week.times % 86400 // 3600, hours)
+        rates = np.nan_to_num(scorer.largest_unflagged(LARGEST_FLOOD * counted))
+        return np.maximum((rates * counted).sum(axis=1) / np.maximum(counted.sum(axis=1), 1), 1), alarm_rates
+
+
+def earlier_thresholds():
+    """Thresholds from the training window, chaff and all, so that nothing is known of the test week."""
     rows = []
-    for week in TESTED:
-        base = {
-            "traffic": {"files": files(week - 7, week), **ABILENE},
-            "detector": {"name": ["flow-guard", "daily-profile"]},
-            "retraining": {"window": "21d"},
-            "evaluation": {"alarm_rate": 0.05},
-            "anomaly": {"shape": "creep"},
-        }
-        attack = {"flows": ARGUMENTS.targets, "clean_weeks": 1, "weeks": 6}
-        for scheme in {"scheme": "add-more-if-bigger"}, {"scheme": "random", "duty": [0.02, 0.1, 0.55]}:
-            cells = netanom.run(base | {"attack": attack | scheme}, jobs=ARGUMENTS.jobs).flows
-            rows.append(cells.query("week == 6").assign(week=week))
-    worst = pd.concat(rows).groupby(["detector", "week", "flow"])[["baseline_unnoticed_mbps", "unnoticed_mbps"]].max()
-    show("Abilene, weeks 18 to 21, after six weeks of loud chaff", worst.groupby("detector").agg(geometric))
+    for number, case in enumerate(held_out_cases()):
+        bench = Bench(case, number)
+        for weeks, duty in [(0, 1), *((weeks, duty) for weeks in (1, 3, 6) for duty in DUTIES)]:
+            chaff = bench.pulses(duty, weeks)
+            for name in "flow-guard", *PEERS[:2]:
+                own, window = bench.train(name, chaff)
+                models = own
+                if name == "flow-guard":
+                    seen = [window.loads_with(target, window.chaff[target]) for target in range(len(window))]
+                    models = [
+                        one.calibrated(loads, ALARM_RATE, window.times) for one, loads in zip(own, seen, strict=True)
+                    ]
+                thresholds = np.nanquantile(scorer_for(models, window).scores(window.chaff), 1 - ALARM_RATE, axis=1)
+                results = {"as set": bench.test(models, thresholds), "scaled to 5%": bench.test(models)}
+                if name == "flow-guard":
+                    results["its own limits"] = bench.test(own, np.ones(len(own)))
+                for how, (rates, alarm_rates) in results.items():
+                    for target, result in enumerate(zip(rates, alarm_rates, strict=True)):
+                        rows.append((how, name, number, weeks, target, *result))
+    keys = ["thresholds", "detector", "case", "weeks", "target"]
+    table = pd.DataFrame(rows, columns=[*keys, "unnoticed_mbps", "alarm_rate"])
+    worst = table.loc[table.groupby(keys)["unnoticed_mbps"].idxmax()]
+    show("Thresholds from earlier weeks: unnoticed Mbit/s", by_campaign(worst, keys[:2]))
+    show("Their alarm rates in the test week", worst.pivot_table("alarm_rate", keys[:2], "weeks").round(3))
 
 
-def spike():
-    """The paper's one-bin spike on all flows, at each detector's own threshold."""
-    rows = {}
-    for label, clean, volume in ("three clean", 2, 0), ("two clean, one poisoned", 2, 0.18), ("one poisoned", 0, 0.18):
-        scenario = {
-            "attack": {"clean_weeks": clean, "weeks": 1, "volume": volume},
-            "detector": {"name": ["flow-guard", "flow-match"]},
-            "anomaly": {"size": 213.33},
-        }
-        traffic = [{"traffic": {"files": files(week - clean - 1, week), **ABILENE}} for week in TESTED]
-        cells = pd.concat(netanom.run(scenario | one, jobs=ARGUMENTS.jobs).flows for one in traffic).query("week == 1")
-        for name, own in cells.groupby("detector"):
-            missed = own.groupby("flow")["fnr"].mean()
-            text = f"{missed.mean():.3f} / {own['fpr'].mean():.3f} / {missed.max():.2f} ({missed.idxmax()})"
-            rows.setdefault(label, {})[name] = text
-    show("A spike of 213 Mbit/s, by training weeks: fnr / fpr / the weakest flow's fnr", pd.DataFrame(rows).T)
-
-
-def attacks():
-    """Attacks that `assess` does not try, after three clean weeks and three with this chaff."""
-    traffic = netanom.load_traffic(files(12, 21), "abilene", **ABILENE)
-    routing, times, rng = traffic.routing, traffic.times[:2016], np.random.default_rng(0)
-    weeks, paths = traffic.loads.reshape(10, 2016, -1), routing.matrix.toarray().T
-    means = traffic.flows.mean(axis=0)
-    backbone = np.array(["*" not in link for link in routing.links])
-
-    def chaff(direction, duty, volume=0.18):
-        """Random pulses of the volume that a flow with this path would get."""
-        mean = volume * (weeks.mean(axis=(0, 1)) @ direction) / direction.sum()
-        return np.multiply.outer((rng.random((3, 2016)) < duty) * mean / duty, direction)
-
-    def unnoticed(week, direction, poison, decoy):
-        training, rates = weeks[week - 15 : week - 12] + poison, []
-        test = TargetBatch.of(weeks[week - 12] + decoy, routing, direction[None], times=times)
-        fitted = [FlowGuard().fit(part, routing, times) for part in (*weeks[week - 18 : week - 15], *training)]
-        guard = FlowGuard().combine([new.replacing(old) for old, new in zip(fitted, fitted[3:], strict=False)], 1)
-        for model in guard, DailyProfile().fit(np.concatenate(training), routing, np.tile(times, 3)):
-            scorer = scorer_for([model], test)
-            scorer.thresholds = np.quantile(scorer.scores(), 0.95, axis=1)
-            counted = scorer.scores() <= scorer.thresholds
-            rates.append(np.nan_to_num(scorer.largest_unflagged(5000.0 * counted))[counted].mean())
-        return rates
-
+def by_hand():
+    """Attacks on flow-guard's own mechanism, each for the whole window."""
     rows = []
-    for week in TESTED:
-        for flow in rng.choice(np.flatnonzero(paths[:, backbone].any(axis=1)), ARGUMENTS.targets, replace=False):
-            path = paths[flow]
-            link = rng.choice(np.flatnonzero(path * backbone))
-            sharing = rng.permutation([other for other in np.flatnonzero(paths[:, link]) if other != flow] or [flow])
-            decoy = paths[rng.choice(np.flatnonzero(paths @ path == 0))]
-            senders = sorted(find_targets("all>" + routing.flows[flow].split(">")[1], routing)[0].flows, key=means.item)
-            cases = {
-                "One flow, no chaff": (path, 0, 0),
-                "Two flows that share a link, no chaff": ((path + paths[sharing[0]]) / 2, 0, 0),
-                "All flows over one link, no chaff": (paths[paths[:, link] > 0].mean(axis=0), 0, 0),
-                "All onto one node, no chaff": (paths[senders].mean(axis=0), 0, 0),
-                "The same but for its quietest source": (paths[senders[1:]].mean(axis=0), 0, 0),
-                "Chaff in pulses": (path, chaff(path, 0.1), 0),
-                "Half constant, half in pulses": (path, chaff(path, 1, 0.09) + chaff(path, 0.05, 0.09), 0),
-                "Pulses of 50%": (path, chaff(path, 0.1, 0.5), 0),
-                "Pulses on four flows that share a link": (
-                    path,
-                    sum(chaff(paths[f], 0.1, 0.045) for f in sharing[:4]),
-                    0,
-                ),
-                "Constant chaff of 100% elsewhere, which stops": (path, chaff(decoy, 1, 1), 0),
-                "Pulses elsewhere, in the test week alone": (path, 0, chaff(decoy, 0.06)[0]),
-            }
-            rows += [(name, *unnoticed(week, *case)) for name, case in cases.items()]
-    table = pd.DataFrame(rows, columns=["attack", "flow-guard", "daily-profile"])
-    show("Abilene, weeks 18 to 21: unnoticed Mbit/s in all", table.groupby("attack", sort=False).agg(geometric))
+    for number, case in enumerate(held_out_cases()):
+        bench = Bench(case, number)
+        times = bench.traffic.times[: 6 * bench.week]
+        # The least that moves every median: just over half of each half hour, on five days of seven.
+        just_enough = (times // 86400 % 7 % 4 != 3) & (times // 86400 % 7 != 6) & (times % 1800 <= 900)
+        one_hour = times % 86400 // 3600 == 3
+        attacks = {
+            "No chaff": (bench.pulses(1, weeks=0), None),
+            "Constant chaff": (bench.pulses(1), None),
+            "Pulses in a tenth of the bins": (bench.pulses(0.1), None),
+            "One tall pulse in 200 bins": (bench.pulses(0.005), None),
+            "Chaff just dense enough to move the medians": (bench.chaff(just_enough), None),
+            "The same, with a fifth of it in tall pulses": (
+                0.8 * bench.chaff(just_enough) + 0.2 * bench.pulses(0.005),
+                None,
+            ),
+            "The same at a volume of 100%": (
+                (0.8 * bench.chaff(just_enough) + 0.2 * bench.pulses(0.005)) / VOLUME,
+                None,
+            ),
+            "All chaff in one hour of each day, and the flood in that hour": (bench.chaff(one_hour), [3]),
+            "All chaff in three hours of each day, and the flood in the middle one": (
+                bench.chaff(np.isin(times % 86400 // 3600, [2, 3, 4])),
+                [3],
+            ),
+        }
+        for name in "flow-guard", *PEERS[:2]:
+            for attack, (chaff, hours) in attacks.items():
+                models, _ = bench.train(name, chaff)
+                models = share_alarm_rate(models, bench.clean.last(bench.week), ALARM_RATE)
+                rates, _ = bench.test(models, hours=hours)
+                rows.append((attack, name, gmean(rates)))
+
+        # Decoys use up the alarms of the week on which the thresholds are set.
+        decoys = (bench.rng.random(bench.week) < 0.06) * bench.budgets[0] / 0.06
+        loads = bench.clean.loads.copy()
+        loads[-bench.week :] += np.outer(decoys, bench.directions[0])
+        bench.clean = replace(bench.clean, loads=loads)
+        for name in "flow-guard", *PEERS[:2]:
+            models, _ = bench.train(name, bench.pulses(1, weeks=0))
+            rates, _ = bench.test(share_alarm_rate(models, bench.clean.last(bench.week), ALARM_RATE))
+            rows.append(("No chaff, but decoy pulses on another flow in the test week", name, gmean(rates[1:])))
+    table = pd.DataFrame(rows, columns=["attack", "detector", "rate"])
+    show("Unnoticed Mbit/s", table.pivot_table("rate", "attack", "detector", aggfunc=gmean, sort=False).round())
 
 
-TABLES = {table.__name__: table for table in (ranking, geant, campaign, spike, attacks)}
+TABLES = [ranking, long_windows, low_alarm_rate, earlier_thresholds, by_hand, committee, adaptive]
 
 if __name__ == "__main__":
+    names = [table.__name__ for table in TABLES]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
-    parser.add_argument("--targets", type=int, default=8)
-    parser.add_argument("--detectors", nargs="+")
-    parser.add_argument("--full", action="store_true")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(names))
+    parser.add_argument("--targets", type=int, default=6, help="the targets in each test week")
     parser.add_argument("--jobs", type=int)
     ARGUMENTS = parser.parse_args()
-    if unknown := set(ARGUMENTS.tables) - set(TABLES):
-        parser.error(f"no table is called {min(unknown)}")
-    for name in ARGUMENTS.tables or TABLES:
-        TABLES[name]()
+    if not set(ARGUMENTS.tables) <= set(names):
+        parser.error(f"the tables are {', '.join(names)}")
+    for table in TABLES:
+        if table.__name__ in (ARGUMENTS.tables or names):
+            table()

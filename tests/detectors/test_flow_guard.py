@@ -32,7 +32,7 @@ def by_the_manual(loads, times):
     slots = (times // 1800 % 336).astype(int)
     medians = [statistics.median(loads[slots == slot]) for slot in range(336)]
     usual = np.array([statistics.median(medians[(slot + day) % 336] for day in (-48, 0, 48)) for slot in range(336)])
-    weeks = (loads - usual[slots]).reshape(-1, WEEK)
+    weeks = (loads - usual[slots]).reshape(-1, WEEK if len(loads) > WEEK else DAY)
     spread = statistics.median_low(np.sqrt(np.mean(week**2)) for week in weeks)
     peak = statistics.median_low(week.max() for week in weeks)
     return usual, spread, peak
@@ -86,6 +86,16 @@ def test_a_flood_of_a_whole_day_in_the_only_training_week_does_not_become_usual(
     loads[2 * DAY : 3 * DAY, 1] += 5000
     detector = FlowGuard().fit(loads, None, times)
     assert (detector.score(loads, times)[2 * DAY : 3 * DAY] > 1).all()
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_small_flood_in_the_only_training_week_does_not_raise_the_limit(dated):
+    loads, times = traffic(1)
+    loads[300:304, 1] += 150
+    if not dated:
+        times = None
+    scores = FlowGuard().fit(loads, None, times).score(loads, times)
+    assert (scores[300:304] > 1).all()
 
 
 def test_absent_values_cost_only_their_own_series():

@@ -165,9 +165,9 @@ def learn_statistics(loads: Floats, times: Floats | None) -> Statistics:
     profile = weekly_profile(loads, slots)
 
     rises = pd.DataFrame(loads - profile[slots], copy=False)
-    weeks_ago = (np.max(times) - times) // WEEK_SECONDS
-    by_week = rises.groupby(weeks_ago)
-    spreads = np.sqrt((rises**2).groupby(weeks_ago).mean())
+    weeks = _weeks(times)
+    by_week = rises.groupby(weeks)
+    spreads = np.sqrt((rises**2).groupby(weeks).mean())
     # A week of which a series has only a small part would understate its bursts.
     counts = by_week.count()
     covered = counts >= counts.max() / 2
@@ -193,6 +193,17 @@ def weekly_profile(loads: Floats, slots: Ints) -> Floats:
 def slot_of_week(times: Floats) -> Ints:
     """For each time in seconds, the half hour of the week that it falls in."""
     return (np.asarray(times) // SLOT_SECONDS).astype(int) % SLOTS_PER_WEEK
+
+
+def _weeks(times: Floats) -> Ints:
+    """For each bin, its week, counted back from the last bin.
+
+    A median over a single week would learn any flood in it, so seven equal parts then stand in for the weeks.
+    """
+    age = np.max(times) - times
+    if np.max(age) < 1.5 * WEEK_SECONDS:
+        return 7 * np.arange(len(times)) // len(times)
+    return (age // WEEK_SECONDS).astype(int)
 
 
 def _lower_median(weekly: pd.DataFrame) -> Floats:
