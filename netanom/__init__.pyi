@@ -21,6 +21,7 @@ from .api.run import run as run
 from .core.errors import InputError as InputError
 from .experiment.execution.runner import RunFailed as RunFailed
 from .experiment.store.result import Result as Result
+from .report.curves import plot as plot
 from .report.network.plots import plot_chaff as plot_chaff
 from .report.network.plots import plot_roc as plot_roc
 from .report.network.plots import plot_schemes as plot_schemes
@@ -30,6 +31,7 @@ from .report.network.plots import plot_volume as plot_volume
 from .report.network.plots import plot_weeks as plot_weeks
 from .report.network.weak_flows import plot_cost_matrix as plot_cost_matrix
 from .report.network.weak_flows import plot_weak_flows as plot_weak_flows
+from .report.sweeps import table as table
 from .simulation.monitor import Monitor as Monitor
 from .testing.checks import check_attack as check_attack
 from .testing.checks import check_detector as check_detector

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from netanom.cli.printing import fresh_folder, print_places
+from netanom.cli.printing import fresh_folder, show
 
 
 def command(
@@ -17,14 +17,15 @@ def command(
         bool, typer.Option("--latex", help="Also write each table for a paper, to tables/NAME.tex.")
     ] = False,
     width: Annotated[
-        str | None, typer.Option(metavar="LENGTH", help="Set the figures' files to a column, such as 3.3in or 84mm.")
+        str | None, typer.Option(metavar="LENGTH", help="Set the figures to a column's width, such as 3.3in or 84mm.")
     ] = None,
 ) -> None:
     """Redraw one run from its tables, or compare several."""
     from netanom.api.report import write_report
 
-    out = out or (fresh_folder("comparison") if len(folders) > 1 else None)
+    if out is None and len(folders) > 1:
+        out = fresh_folder("comparison")
     page = write_report(*folders, out=out, latex=latex, width=width)
-    print_places(page.parent)
+    show(f"Report:  {page}", f"Figures: {page.parent / 'figures'}")
     if latex:
-        print("LaTeX:  ", page.parent / "tables")
+        show(f"LaTeX:   {page.parent / 'tables'}")

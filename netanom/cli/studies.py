@@ -2,16 +2,18 @@
 
 import shlex
 import sys
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from netanom.cli.printing import fresh_folder, note, print_result, progress_bar
+from netanom.cli.printing import LINE_WIDTH, escaped, fresh_folder, note, print_table, progress_bar, show
 
 if TYPE_CHECKING:
     from netanom.experiment.store.result import Result
+    from netanom.report.tables import Table
 
 INTERRUPTED = 130
 
@@ -22,9 +24,18 @@ NoReport = Annotated[bool, typer.Option("--no-report", help="Write the tables on
 
 
 def run_and_print(start: "Callable[..., Result]", name: str, out: Path | None, assignments: list[str] | None) -> None:
-    """Call `start` with the `overrides`, `out`, `say` and `progress` of `netanom.run`, and print its result."""
+    """Run a study with a progress bar, and print its result.
+
+    Args:
+        start: Takes the `overrides`, `out`, `say` and `progress` of `netanom.run`.
+        name: The start of a new folder's name.
+        out: The run folder, if the user chose one.
+        assignments: The arguments of `--set`.
+    """
     folder = out or fresh_folder(name)
-    resume = shlex.join(["netanom", *sys.argv[1:], *([] if out else ["--out", str(folder)])])
+    resume = shlex.join(["netanom", *sys.argv[1:]])
+    if out is None:
+        resume += " " + shlex.join(["--out", str(folder)])
     try:
         from netanom.experiment.execution.runner import RunFailed
         from netanom.experiment.execution.tasks import WorkersLost
@@ -46,3 +57,26 @@ def run_and_print(start: "Callable[..., Result]", name: str, out: Path | None, a
         note("Interrupted. Finished tasks are saved; to go on, run:", f"  {resume}")
         raise typer.Exit(INTERRUPTED) from None
     print_result(result)
+
+
+def print_result(result: "Result") -> None:
+    """Print a run's headline and where its report is. An assessment, or a run without a report, also gets its table."""
+    from netanom.report.contents import summarise
+
+    summary = summarise(result)
+    has_report = "report.html" in result.record.get("files", [])
+    show(*textwrap.wrap(escaped(" ".join(summary.headline)), LINE_WIDTH, break_on_hyphens=False))
+    if result.kind == "assess" or not has_report:
+        _print_table(summary.table)
+    if summary.command:
+        show(f"To run it: {summary.command}")
+    if result.folder is not None:
+        show(f"Report: {result.folder / 'report.html'}" if has_report else f"Tables: {result.folder}")
+
+
+def _print_table(table: "Table") -> None:
+    """Print a table without its intervals, for which a terminal is too narrow."""
+    import pandas as pd
+
+    columns = [*table.shown_keys, *table.metrics]
+    print_table(pd.DataFrame({table.heading(column): table.cells(column) for column in columns}))

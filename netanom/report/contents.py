@@ -1,53 +1,73 @@
-"""What a report says about a run of any kind. Only figures load matplotlib.
+"""What a report holds for a run of any kind: its summary, its figures and its full tables.
 
-Each kind of run has a package of its name here, with the modules `findings`, `figures` and `comparison`.
+Each kind of run has a package of its name here, with the modules `summary` and `figures`. They are imported on demand,
+so that only figures load matplotlib.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from netanom.experiment.store.result import Result
-from netanom.report.words import typed
+from netanom.report.sweeps import LABEL_KEYS, NETWORK_KEYS, UNNOTICED
+from netanom.report.tables import Summary, Table, weakest_first
+from netanom.report.words import with_class_names
 
 if TYPE_CHECKING:
-    from netanom.report.drawing.layout import Chart
+    from netanom.report.charts import Chart
 
-__all__ = ["comparison", "digest", "digest_caption", "figures", "findings", "typed"]
+_TITLES = {
+    "ranking": "Each campaign",
+    "differences": "Paired ratios",
+    "alarm_rates": "Other alarm rates",
+    "summary": "Every setting",
+    "evasion": "Cost of evasion",
+    "floor": "Smallest DoS caught",
+    "left_out": "Targets left out",
+    "attacks": "Damage by attack",
+    "defended": "Each defence, before and after",
+    "defences": "Errors by defence",
+    "classes": "Recall for each class",
+    "failures": "Cells that failed",
+}
+"""The stored tables that a report shows. The others are there for the figures, or too long to read."""
+
+_KEYS = {*NETWORK_KEYS, *LABEL_KEYS, "week", "weeks", "size_mbps", "flow", "class", "other"}
 
 
-def findings(result: Result) -> list[str]:
-    """The results of a run in plain sentences, each with its conditions."""
-    sentences = _module(result, "findings").findings(result)
+def as_shown(result: Result) -> Result:
+    """A run with each plug-in under the name of its class."""
+    return replace(result, tables={name: with_class_names(rows) for name, rows in result.items()})
+
+
+def summarise(result: Result) -> Summary:
+    """The headline, the table and the caveats of a run."""
+    summary = import_module(f"netanom.report.{result.kind}.summary").summarise(as_shown(result))
     if "failures" in result:
-        sentences.append(
-            f"{len(result['failures']):,} of the cells failed, and count nowhere; failures.csv lists them."
-        )
-    return sentences
-
-
-def digest(result: Result) -> pd.DataFrame:
-    """The short table, which holds the numbers of the main findings."""
-    return _module(result, "findings").digest(result)
-
-
-def digest_caption(result: Result) -> str:
-    """The conditions that all rows of the short table share."""
-    return _module(result, "findings").caption(result)
+        failed = len(result["failures"])
+        summary.caveats.insert(0, f"{failed:,} of the cells failed, and count in no mean: failures.csv lists them.")
+    return summary
 
 
 def figures(result: Result) -> Iterator["Chart"]:
     """The figures that the run's tables allow, not yet drawn."""
-    return _module(result, "figures").figures(result)
+    return import_module(f"netanom.report.{result.kind}.figures").figures(as_shown(result))
 
 
-def comparison(results: Mapping[str, Result]) -> tuple[list[str], pd.DataFrame, list["Chart"]]:
-    """Findings, a short table and figures for runs of one kind, which are given by name."""
-    return _module(next(iter(results.values())), "comparison").comparison(results)
-
-
-def _module(result: Result, name: str) -> ModuleType:
-    return import_module(f"netanom.report.{result.kind}.{name}")
+def full_tables(result: Result) -> Iterator[Table]:
+    """The stored tables that a report shows, folded away."""
+    for name, title in _TITLES.items():
+        if name not in result or result[name].empty:
+            continue
+        rows = with_class_names(result[name])
+        keys = {*_KEYS, *result.swept}
+        if name == "evasion":  # Its scheme and volume are results.
+            rows = weakest_first(rows)
+            keys -= {"scheme", "volume"}
+        if name == "alarm_rates":
+            keys.add("alarm_rate")
+        if "low" in rows:
+            metric = "ratio" if "ratio" in rows else UNNOTICED
+            rows = rows.rename(columns={"low": f"{metric}_low", "high": f"{metric}_high"})
+        yield Table(name, title, rows, [column for column in rows if column in keys] or [rows.columns[0]])

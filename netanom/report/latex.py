@@ -1,17 +1,18 @@
-r"""Tables for a paper. A file is used with \input, and needs only the booktabs package."""
+r"""Tables for a paper. A file is used with \input, needs only the booktabs package, and fits its column."""
 
 import re
-import textwrap
-from collections.abc import Iterator
 
 from netanom.report.tables import Table
 
-_MOST_ROWS = 400
-_ROWS_A_FLOAT = 40
-_PAGE, _COLUMN = 83, 56
-"""The digits that fit, at the size used, across a one-column article and across one of two columns."""
+MAX_ROWS = 400
 
-_SPECIAL = {
+_ROWS_PER_FLOAT = 24
+"""A row with intervals takes two lines, and a float must fit on a page."""
+_METRICS_PER_TABULAR = 4
+_METRIC_WIDTH = 0.175
+"""As a share of the line. In a column of 3.3 inches, this holds an interval such as 1230--2340."""
+
+_ESCAPES = {
     **{letter: f"\\{letter}" for letter in "&%$#_{}"},
     **{letter: f"{{{letter}}}" for letter in "[]*"},  # At the start of a row, they would belong to the line break.
     "\\": r"\textbackslash{}",
@@ -23,52 +24,101 @@ _SPECIAL = {
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
     "∞": r"$\infty$",
+    "\N{EN DASH}": "--",
 }
-_HEADINGS = {"mbps": "(Mbit/s)", "fnr": "FNR", "fpr": "FPR", "auc": "AUC", "sd": "SD"}
+
+_LATIN_LETTER = re.compile(r"(?![ĦħĸĿŀŉŦŧſ])[\xc0-\u017f\u0218-\u021b]")
+"""The accented letters that pdflatex can set in the T1 encoding."""
+
+_IF_UNICODE_ENGINE = r"\ifdefined\Umathcode"
+"""True under XeLaTeX and LuaLaTeX, and false under pdflatex."""
 
 
 def escaped(text: str) -> str:
-    r"""Text that LaTeX sets as it is.
+    r"""Text that LaTeX sets as it is. For a letter that pdflatex has no font for, it sets the code point.
 
     >>> print(escaped(r"A>B & 5% of \x"))
     A\textgreater{}B \& 5\% of \textbackslash{}x
     """
-    flat = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
-    return re.sub("-(?=-)", "-{}", flat.translate(str.maketrans(_SPECIAL)))
+    one_line = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+    pieces = re.split("(?<=-)(?=-)", one_line)  # Two hyphens in a row would become a dash.
+    return "{}".join("".join(_escaped_letter(letter) for letter in piece) for piece in pieces)
+
+
+def _escaped_letter(letter: str) -> str:
+    if letter in _ESCAPES:
+        return _ESCAPES[letter]
+    if letter.isascii() or _LATIN_LETTER.match(letter):
+        return letter
+    return rf"{_IF_UNICODE_ENGINE} {letter}\else\allowbreak{{}}[U+{ord(letter):04X}]\fi{{}}"
 
 
 def latex(table: Table) -> str:
-    """A table as one float, or as several where it is too wide or too long for a page."""
-    rows = min(table.total, _MOST_ROWS)
-    cut = f" The first {rows:,} of {table.total:,} rows." * (rows < table.total)
-    blocks = [(columns, first) for columns in table.parts(_PAGE) for first in range(0, rows, _ROWS_A_FLOAT)]
+    """A table as one float, or as several where it has too many columns or rows for one."""
+    row_count = min(len(table.values), MAX_ROWS)
+    caption = table.caption
+    if row_count < len(table.values):
+        caption += f" The first {row_count} of {len(table.values):,} rows."
+
+    names = [_breakable(name) for name in table.row_names()]
+    floats = []
+    for start in range(0, len(table.metrics), _METRICS_PER_TABULAR):
+        metrics = table.metrics[start : start + _METRICS_PER_TABULAR]
+        columns = [names, *(_metric_cells(table, metric) for metric in metrics)]
+        rows = list(zip(*columns, strict=True))[:row_count]
+        headings = [table.heading(name).replace("_", " ") for name in (table.keys[0], *metrics)]
+        for first in range(0, row_count, _ROWS_PER_FLOAT):
+            floats.append(_tabular(headings, rows[first : first + _ROWS_PER_FLOAT]))
+
     lines = [r"% Needs \usepackage{booktabs}."]
-    if not "".join(table.cells.to_numpy().ravel()).replace("∞", "").isascii():
-        lines.append("% Names in other scripts than Latin need XeLaTeX or LuaLaTeX, and a font that has them.")
-    for number, (columns, first) in enumerate(blocks, 1):
-        part = f" ({number} of {len(blocks)})" * (len(blocks) > 1)
-        caption = f"{table.title}{part}." + f" {table.caption}{cut}".rstrip() * (number == 1)
-        lines += _float(table, columns, first, caption, f"tab:{table.name}" + f"-{number}" * (number > 1))
-        lines += [r"\clearpage"] * (number % 10 == 0)  # LaTeX holds only so many floats back.
+    for number, tabular in enumerate(floats, 1):
+        lines += [r"\begin{table}", r"\centering\footnotesize\setlength{\tabcolsep}{0pt}"]
+        if not (caption + "".join(tabular)).isascii():
+            # The default encoding lacks letters such as the Polish a with an ogonek.
+            lines.append(rf"{_IF_UNICODE_ENGINE}\else\fontencoding{{T1}}\selectfont\fi")
+        title = escaped(table.title)
+        if number == 1:
+            lines.append(rf"\caption[{title}]{{{title}. {escaped(caption)}}}\label{{tab:{table.name}}}")
+        else:
+            lines.append(rf"\caption{{{title}, part {number}.}}\label{{tab:{table.name}-{number}}}")
+        lines += [r"\smallskip", *tabular, r"\end{table}"]
+        if number % 10 == 0:
+            lines.append(r"\clearpage")  # LaTeX holds only so many floats back.
     return "\n".join(lines) + "\n"
 
 
-def _float(table: Table, columns: list[str], first: int, caption: str, label: str) -> Iterator[str]:
-    kind = "table*" if sum(map(table.width, columns)) > _COLUMN else "table"
-    yield from (rf"\begin{{{kind}}}", r"\centering\footnotesize\setlength{\tabcolsep}{3.5pt}")
-    yield rf"\caption{{{escaped(caption)}}}\label{{{label}}}\smallskip"
-    sides = ["r" if table.is_numeric(name) else "l" for name in columns]
-    kinds = ["p{4cm}" if table.cells[name].str.len().max() > 40 else sides[at] for at, name in enumerate(columns)]
-    yield rf"\begin{{tabular}}{{{''.join(kinds)}}}"
-    yield r"\toprule"
-    yield " & ".join(_heading(name, sides[at], table.width(name)) for at, name in enumerate(columns)) + r" \\"
-    yield r"\midrule"
-    for row in table.cells[columns].iloc[first : first + _ROWS_A_FLOAT].to_numpy():
-        yield " & ".join(map(escaped, row)) + r" \\"
-    yield from (r"\bottomrule", r"\end{tabular}", rf"\end{{{kind}}}")
+def _tabular(headings: list[str], rows: list[tuple[str, ...]]) -> list[str]:
+    """Columns that share the width of the line, so that long text wraps and the table cannot overflow."""
+    metric_count = len(headings) - 1
+    name_width = 0.99 - metric_count * _METRIC_WIDTH
+    columns = rf"p{{{name_width:.3f}\linewidth}}" + metric_count * rf"p{{{_METRIC_WIDTH}\linewidth}}"
+    return [
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        _row([_breakable(heading) for heading in headings]),
+        r"\midrule",
+        *(_row(list(row)) for row in rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
 
 
-def _heading(column: str, side: str, width: float) -> str:
-    words = " ".join(_HEADINGS.get(part, part) for part in column.split("_"))
-    lines = [escaped(line) + r"\strut" for line in textwrap.wrap(words, int(width) - 2, break_long_words=False)]
-    return escaped(words) if len(lines) < 2 else rf"\shortstack[{side}]{{" + r"\\".join(lines) + "}"
+def _row(cells: list[str]) -> str:
+    return r"\raggedright " + r" & \raggedleft ".join(cells) + r" \tabularnewline"
+
+
+def _metric_cells(table: Table, metric: str) -> list[str]:
+    cells = []
+    for value, interval in zip(table.cells(metric), table.intervals(metric), strict=True):
+        cell = _breakable(value)
+        if interval:
+            digits = re.sub("[%,]", "", interval)
+            cell += rf"\\{{\scriptsize {escaped(digits)}}}"
+        cells.append(cell)
+    return cells
+
+
+def _breakable(text: str) -> str:
+    """Escaped text whose line may break after the arrow of a flow, and inside a word too long for a column."""
+    pieces = re.split(r"(?<=.>)|(?<=[^\s-]{14})", text)
+    return r"\allowbreak{}".join(escaped(piece) for piece in pieces if piece)

@@ -7,30 +7,39 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import matplotlib
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from netanom.files.output import atomic
-from netanom.report.drawing.fonts import drawable, fit_fonts
 
 DPI = 200
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
 """Okabe and Ito's palette, with olive for its yellow, which is too faint on white."""
 GREY = "#666666"
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
-DASHES = ("-", "--", "-.", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 1)))
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+"""One fewer than the colours, so that the ninth series does not look like the first."""
+_DASHES = ("-", "--", "-.", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)))
 
-_SERIES: WeakKeyDictionary[Axes, list[str]] = WeakKeyDictionary()
-"""The names that have a style, in the order in which they were first drawn."""
+_FONTS = (
+    "DejaVu Sans",
+    "Noto Sans CJK JP",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "Nirmala UI",
+)
+"""The first comes with matplotlib. The others supply scripts that it lacks, on Linux, macOS and Windows."""
 
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "legend.fontsize": 8,
-    "legend.borderpad": 0,
     "legend.labelspacing": 0.3,
     "legend.columnspacing": 1,
     "legend.handletextpad": 0.5,
@@ -39,8 +48,6 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "xtick.bottom": False,
     "ytick.left": False,
-    "xtick.major.size": 0,
-    "ytick.major.size": 0,
     "axes.formatter.limits": (-6, 12),  # A factor above the axis would run into the title.
     "axes.formatter.useoffset": False,
     "axes.grid": True,
@@ -53,91 +60,106 @@ _SETTINGS: dict[Any, Any] = {
     "pdf.fonttype": 42,  # Publishers refuse the default Type 3 fonts.
 }
 
+_series_of_figure: WeakKeyDictionary[Any, list[str]] = WeakKeyDictionary()
+"""For each figure, the names of its series in the order in which they were first drawn."""
+
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Draw and save inside this; the caller's own matplotlib settings come back afterwards."""
-    with matplotlib.rc_context(_SETTINGS):
+    """Draw and save inside this. The caller's own matplotlib settings come back afterwards."""
+    installed = font_manager.get_font_names()
+    families = [family for family in _FONTS if family in installed]
+    with matplotlib.rc_context(_SETTINGS | {"font.family": families}):
         yield
 
 
 def panels(
-    rows: int = 1, columns: int = 1, size: tuple[float, float] = (3.6, 2.9), **shared: Any
+    rows: int = 1, columns: int = 1, size: tuple[float, float] = (3.6, 2.9), **options: Any
 ) -> tuple[Figure, Any]:
-    """A figure that pyplot knows nothing of, and its grid of axes. `size` is one panel's, in inches."""
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **shared)
+    """A figure that pyplot knows nothing of.
+
+    Args:
+        rows: The number of rows of panels.
+        columns: The number of columns.
+        size: The width and height of one panel, in inches.
+        options: Passed to `Figure.subplots`, such as `sharex`.
+
+    Returns:
+        The figure, and its axes as an array of rows x columns.
+    """
+    width, height = size
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
-    """For plot functions called without axes, as in a notebook: those of a new pyplot figure."""
+    """The axes that a user passed, or else those of a new pyplot figure, which a notebook shows by itself."""
     if ax is not None:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.subplots(layout="constrained")[1]
-
-
-def share_styles(ax: Axes, names: list[str]) -> None:
-    """Axes that are given the same list draw a series of one name in one style."""
-    _SERIES[ax] = names
+    return pyplot.figure(layout="constrained").add_subplot()
 
 
 def line_style(ax: Axes, name: object, *, markers: bool = True) -> dict[str, Any]:
-    """The style of a series, by its name. Series differ in more than colour, so that they survive a grey print."""
-    if str(name) not in (names := _SERIES.setdefault(ax, [])):
+    """The style of a series, which is the same in all panels of a figure.
+
+    Series differ in their markers or dashes as well as in colour, so that they survive a grey print.
+    """
+    names = _series_of_figure.setdefault(ax.get_figure(root=True), [])
+    if str(name) not in names:
         names.append(str(name))
     index = names.index(str(name))
-    colour, cycle = COLOURS[index % len(COLOURS)], index // len(COLOURS)
+    colour = COLOURS[index % len(COLOURS)]
     if markers:
-        return {
-            "color": colour,
-            "marker": MARKERS[index % len(MARKERS)],
-            "linestyle": DASHES[cycle % len(DASHES)],
-        }
-    return {"color": colour, "linestyle": DASHES[index % len(DASHES)]}
+        return {"color": colour, "marker": MARKERS[index % len(MARKERS)]}
+    return {"color": colour, "linestyle": _DASHES[index % len(_DASHES)]}
 
 
 def plain(text: object, most: int | None = None) -> str:
-    r"""Text that matplotlib shows as it is: no mathematics, no boxes, and no leading underscore, which legends skip.
+    r"""Text that matplotlib shows as it is. A character that the fonts lack is written as its code point.
 
-    Beyond `most` characters, its middle is left out.
+    Args:
+        text: A name from a user's file.
+        most: The middle of a longer text is left out.
 
-    >>> print(plain("$x^$"))
-    \$x^\$
+    >>> print(plain("$x^$\x1b"))
+    \$x^\$[U+001B]
     """
-    shown = drawable(str(text))
+    shown = str(text)
     if most and len(shown) > most:
         shown = f"{shown[: most // 2]}…{shown[-(most // 2) :]}"
-    escaped = shown.replace("$", r"\$")
-    return f" {escaped}" if escaped.startswith("_") else escaped
+    shown = "".join(letter if _has_glyph(letter) else f"[U+{ord(letter):04X}]" for letter in shown)
+    if shown.startswith("_"):  # Legends skip such a label.
+        shown = f" {shown}"
+    return shown.replace("$", r"\$")
+
+
+def _has_glyph(letter: str) -> bool:
+    if letter.isascii():
+        return letter.isprintable()
+    for family in matplotlib.rcParams["font.family"]:
+        file = font_manager.findfont(font_manager.FontProperties(family=[family]))
+        if font_manager.get_font(file).get_char_index(ord(letter)):
+            return True
+    return False
 
 
 def set_range(axis: Axis, low: float, high: float, *, log: bool = False) -> None:
     """Set the ends of an axis. A logarithmic one gets a few round ticks, written as plain numbers."""
     name = "x" if axis is axis.axes.xaxis else "y"
-    axis.axes.set(**({f"{name}scale": "log"} if log else {}), **{f"{name}lim": (low, high)})
-    if not log:
-        return
-    ratio = (high / low) ** (1.3 if name == "x" else 1)  # Numbers side by side need more room.
-    steps = range(1, 10) if ratio < 3 else (1, 2, 3, 5) if ratio < 12 else (1, 3) if ratio < 400 else (1,)
-    axis.set_major_locator(LogLocator(subs=list(steps), numticks=7))
-    axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(
-        FuncFormatter(lambda at, _: f"{at:,.10g}" if low > 1e-4 and high < 1e5 else f"{at:.0e}".replace("e+0", "e"))
-    )
-
-
-def note_fonts(ax: Axes) -> Axes:
-    """Fit fonts to the names in a figure, and write in its corner which font is missing, if any is."""
-    if note := fit_fonts(ax.figure):
-        ax.figure.text(0.005, 0.005, note, size=7, color=GREY, va="bottom", wrap=True)
-    return ax
+    if log:
+        axis.axes.set(**{f"{name}scale": "log"})
+        ticks_per_decade = (1, 2, 5) if high < 300 * low else (1,)
+        axis.set_major_locator(LogLocator(subs=ticks_per_decade, numticks=8))
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_formatter("{x:,.10g}")
+    axis.axes.set(**{f"{name}lim": (low, high)})
 
 
 def save(figure: Figure, path: Path) -> None:
-    """Write a figure in the format of the path's suffix, atomically and with no date in it."""
+    """Write a figure in the format of the path's suffix, whole or not at all. A PDF gets no date."""
     kind = path.suffix.lstrip(".").lower()
-    note_fonts(figure.axes[0])
+    metadata = {"CreationDate": None} if kind == "pdf" else None
     with atomic(path) as temporary:
-        figure.savefig(temporary, format=kind, dpi=DPI, metadata={"CreationDate": None} if kind == "pdf" else None)
+        figure.savefig(temporary, format=kind, dpi=DPI, metadata=metadata)

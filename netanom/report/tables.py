@@ -1,114 +1,110 @@
-"""Tables as a reader sees them, on the page, in print and in LaTeX."""
+"""What a report says about a run, and its tables as the page, the terminal and LaTeX show them."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from netanom.experiment.store.result import Result
-from netanom.report.rows import varying
-from netanom.report.words import mbps, typed, word
-
-MOST_ROWS = 2000
-"""A page stays small enough to mail; the CSV files have every row."""
-
-TITLES = {
-    "ranking": "Ranking",
-    "differences": "Paired differences",
-    "alarm_rates": "Other alarm rates",
-    "summary": "Summary",
-    "evasion": "Cost of evasion",
-    "floor": "Smallest DoS caught",
-    "left_out": "Targets left out",
-    "attacks": "Damage by attack",
-    "defended": "Each defence, before and after",
-    "defences": "Errors by defence",
-    "classes": "Recall for each class",
-    "failures": "Cells that failed",
-}
-"""The tables that a report shows. The others are there for the figures, or too long to read."""
-
-_KEYS = {
-    *["run", "detector", "shape", "scheme", "worst_scheme", "volume", "growth", "week", "test_week", "size_mbps"],
-    *["flow", "dataset", "model", "attack", "rate", "defence", "class", "weeks", "other"],
-}
-_LONGEST_CELL = 26
-"""Longer text wraps in print."""
+from netanom.report.sweeps import varying
+from netanom.report.words import describe, key_text, measured_text
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """A table for a reader.
+
+    Attributes:
+        name: The stem of its files.
+        title: Its heading.
+        values: Its rows. Columns `NAME_low` and `NAME_high` hold the 95% interval of `NAME`, and are shown with it.
+        keys: The columns that name a row.
+        headings: The headings of the columns that are shown, keys aside. By default all are, under their own names.
+        note: The conditions that its rows share.
+    """
+
     name: str
-    """The stem of its files."""
     title: str
-    caption: str
-    """The conditions that its rows share."""
     values: pd.DataFrame
-    """The rows that are shown, with every column and digit."""
-    total: int
-    """The number of rows in all."""
-    cells: pd.DataFrame
-    """`values` as text, less the keys that have one value."""
     keys: list[str]
-    """The leading columns of `cells`, which name a row."""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    note: str = ""
 
-    def is_numeric(self, column: str) -> bool:
-        return self.values[column].dtype.kind in "iuf"
+    @property
+    def shown_keys(self) -> list[str]:
+        """The first key, and the others that vary. The caption gives the rest."""
+        return list(dict.fromkeys([self.keys[0], *varying(self.values, self.keys)]))
 
-    def width(self, column: str) -> float:
-        """In widths of a digit, with the heading broken into its words, and with the gap to the next column."""
-        longest = min(_LONGEST_CELL, max(map(_length, self.cells[column].unique())))
-        return 2 + max(longest, *(1.1 * _length(part) + 0.5 for part in column.split("_")))
+    @property
+    def metrics(self) -> list[str]:
+        """The columns that are shown after the keys. One that is empty throughout is left out."""
+        filled = self.values.dropna(axis="columns", how="all")
+        hidden = {*self.keys, *(f"{name}_{end}" for name in filled for end in ("low", "high"))}
+        return [name for name in self.headings or filled if name in filled and name not in hidden]
 
-    def parts(self, room: int) -> list[list[str]]:
-        """The columns in groups that each fit `room` digits, the keys first in every one."""
-        parts = [list(self.keys)]
-        for column in self.cells.columns[len(self.keys) :]:
-            if parts[-1] != self.keys and sum(map(self.width, [*parts[-1], column])) > room:
-                parts.append(list(self.keys))
-            parts[-1].append(column)
-        return parts
+    @property
+    def caption(self) -> str:
+        sentences = [self.note]
+        shared = describe({key: self.values[key].iloc[0] for key in self.keys if key not in self.shown_keys})
+        if shared:
+            sentences.append(f"In every row: {shared}.")
+        if any(any(self.intervals(name)) for name in self.metrics):
+            sentences.append("Ranges are 95% intervals.")
+        return " ".join(sentences).strip()
 
+    def heading(self, column: str) -> str:
+        if self.headings:
+            return self.headings.get(column, column.replace("_", " ").capitalize())
+        return column
 
-def stored_tables(result: Result, caption: str, prefix: str = "") -> Iterator[Table]:
-    """Those of a run's own tables that a report shows. The `caption` of the short table also fits a ranking."""
-    for name, title in TITLES.items():
-        if name in result and len(values := result[name]):
-            swept = result.swept
-            if name == "evasion":  # Its `volume` is a result.
-                values, swept = values.sort_values("volume", kind="stable"), [key for key in swept if key != "volume"]
-            yield table(prefix + name, title, values, swept, caption if name == "ranking" else "")
+    def cells(self, column: str) -> list[str]:
+        """The text of a column, row by row."""
+        to_text = key_text if column in self.keys else measured_text
+        return [to_text(column, value) for value in self.values[column].tolist()]
 
+    def intervals(self, column: str) -> list[str]:
+        """The interval of a column as text, row by row; empty where there is none."""
+        ends = self.values.reindex(columns=[f"{column}_low", f"{column}_high"]).to_numpy(float).tolist()
+        texts = []
+        for low, high in ends:
+            text = f"{measured_text(column, low).removesuffix('%')}\N{EN DASH}{measured_text(column, high)}"
+            texts.append("" if pd.isna(low) else text)
+        return texts
 
-def table(name: str, title: str, values: pd.DataFrame, swept: Sequence[str], caption: str = "") -> Table:
-    """A table for a reader. `swept` are the columns that hold scenario keys, which keep all their digits."""
-    shown = values.head(MOST_ROWS)
-    rates = ["low", "high"] if "unnoticed_mbps" in values else []
-    cells = pd.DataFrame(
-        {key: typed(shown[key]) if key in swept else _cells(shown[key], key in rates) for key in shown}
-    )
-    leading = list(takewhile(lambda key: key in _KEYS or key in swept, values))
-    keys = list(dict.fromkeys([*leading[:1], *varying(values, leading)]))
-    same = [key for key in leading if key not in keys]
-    if "guaranteed_mbps" in values and values["guaranteed_mbps"].isna().all():
-        cells = cells.drop(columns="guaranteed_mbps")
-    if {"size", "size_mbps"} <= set(keys):
-        keys, cells = [key for key in keys if key != "size"], cells.drop(columns="size")
-    shared = shown.iloc[0][same].dropna().items()
-    if said := [f"DoS size {mbps(value)}" if key == "size_mbps" else f"{key} {word(value)}" for key, value in shared]:
-        caption = f"{caption} In every row: {', '.join(said)}.".strip()
-    return Table(name, title, caption, shown, len(values), cells.drop(columns=same), keys)
-
-
-def _length(text: str) -> float:
-    return len(text) - 0.4 * sum(map(text.count, " .,()-iltfr")) + 0.4 * sum(map(str.isupper, text))
+    def row_names(self) -> list[str]:
+        """The keys of each row as one phrase, for where there is no room for a column each."""
+        return [describe(setting) for setting in self.values[self.shown_keys].to_dict("records")]
 
 
-def _cells(column: pd.Series, is_rate: bool) -> pd.Series:
-    if column.dtype.kind != "f":
-        return column.astype(object).map(word)
-    digits = 1 if str(column.name).endswith("_mbps") or is_rate else 3
-    digits = 0 if column.name in ("week", "weeks", "n") else digits
-    return column.map(lambda value: "" if math.isnan(value) else "∞" if math.isinf(value) else f"{value:.{digits}f}")
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """What a report says about a run. Each result that a sentence gives is a cell of the table.
+
+    Attributes:
+        headline: The answer, in one to three sentences.
+        table: The one table that the page shows unfolded. Its note gives the conditions of the headline.
+        metric: The column of `deciding_row` by which runs are compared.
+        deciding_row: The row that stands for the run in a comparison.
+        basis: What must be the same in two runs for a fair comparison, such as {"targets": "144 targets"}.
+        caveats: Where the run did not do quite what its scenario says.
+        command: What to run next, if the answer calls for anything.
+    """
+
+    headline: list[str]
+    table: Table
+    metric: str
+    deciding_row: pd.Series
+    basis: dict[str, str]
+    caveats: list[str] = field(default_factory=list)
+    command: str = ""
+
+
+def clearly_apart(first: pd.Series, second: pd.Series, metric: str) -> bool:
+    """Whether two rows have intervals for a metric, and these do not overlap."""
+    low = f"{metric}_low"
+    high = f"{metric}_high"
+    return bool(first[high] < second[low] or second[high] < first[low])
+
+
+def weakest_first(evasion: pd.DataFrame) -> pd.DataFrame:
+    """Rows of the `evasion` table in the order that the map and the page's table share."""
+    return evasion.sort_values(["volume", "baseline_fnr"], ascending=[True, False], kind="stable")

@@ -149,7 +149,7 @@ def test_without_the_extra_the_default_audit_works_and_the_rest_says_what_to_ins
     script = """if True:
         import sys
         sys.modules["torch"] = None
-        import netanom, netanom.report.labels.findings
+        import netanom, netanom.report.labels.summary
         print(len(netanom.audit("in.csv", "kind").flagged))
         for job in (lambda: netanom.audit("in.csv", "kind", defence="knee"), lambda: netanom.run("labels-quick")):
             try:

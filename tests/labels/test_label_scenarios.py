@@ -18,7 +18,6 @@ from netanom.experiment.scenario.reading import bundled_scenarios, read_scenario
 from netanom.labels import DEFENCES, MLP, PAPER_DATASETS, Dataset, load_dataset
 from netanom.labels.data.rows import stack
 from netanom.report.labels import figures as label_figures
-from netanom.report.labels import findings as label_report
 
 QUICK = {"steps": 3, "unroll": 30, "epochs": 100}
 
@@ -65,12 +64,9 @@ def test_the_papers_tables_repeat_the_summary_with_means_over_datasets(result):
     assert result.defences.query("attack == 'flip'")["fp_knn"].tolist()[:3] == pytest.approx([*rows.fp, rows.fp.mean()])
 
 
-def test_the_report_names_the_best_defence_and_draws_the_papers_figures(result):
-    digest = label_report.digest(result).query("attack == 'flip' and defence != 'none'")
-    best = digest.loc[(digest["fp"] + digest["fn"]).idxmin()]
-    assert f"{best['defence']} errs least" in next(s for s in label_report.findings(result) if "flip" in s)
-    names = [chart.name for chart in label_figures.figures(result)]
-    assert names == [
+def test_the_report_draws_the_papers_figures(result):
+    names = {chart.name for chart in label_figures.figures(result)}
+    assert names == {
         "errors",
         "recall",
         "trajectory",
@@ -79,7 +75,7 @@ def test_the_report_names_the_best_defence_and_draws_the_papers_figures(result):
         "knees-cross-check",
         "roc",
         "surfaces",
-    ]
+    }
 
 
 def test_a_users_table_net_and_classifier_run_export_and_redraw(cli):

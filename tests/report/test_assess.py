@@ -1,19 +1,17 @@
-import re
+"""What the report of an assessment says and draws."""
+
+import shlex
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 
 import netanom
-from netanom.report.contents import comparison, digest, figures
-from netanom.report.drawing.layout import draw
-from netanom.report.glossary import column_line
+from netanom.report import contents
+from netanom.report.comparison import compare
 
-
-def mbps(rate):
-    return f"{float(f'{rate:.3g}'):,g} Mbit/s"
-
-
+PLUG_IN = """
 class Total:
     threshold_ = 1.0
 
@@ -22,66 +20,94 @@ class Total:
 
     def score(self, loads):
         return loads.sum(axis=1)
+"""
 
 
 @pytest.fixture(scope="module")
-def result():
-    small = {"attack.flows": 2, "repeats": 2, "traffic.bin": "2h"}
-    return netanom.assess([Total(), "link-limit"], overrides=small, jobs=1)
+def result(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("assess")
+    (folder / "mine.py").write_text(PLUG_IN)
+    small = {"attack.flows": 2, "repeats": 3, "traffic.bin": "2h", "attack.weeks": [1, 2], "detector.confidence": 0.99}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        return netanom.assess(["mine.py:Total", "link-limit"], overrides=small, jobs=1)
 
 
-def panel(chart, at):
-    ax = Figure().subplots()
-    chart.panels[at].draw(ax)
-    return ax
+def changed(result, **tables):
+    kept = {name: table for name, table in (result.tables | tables).items() if table is not None}
+    return netanom.Result(kept, result.record)
 
 
-def test_the_answer_comes_first_and_agrees_with_the_table_and_the_figure(result):
-    answer, own, _, difference, *_ = netanom.findings(result)
-    ranking, weeks = result.ranking.set_index(["detector", "weeks"]), next(figures(result))
-    best, other = result.ranking["detector"].unique()
-    rates, clean = ranking.loc[best, "unnoticed_mbps"], ranking.loc[(best, 3), "baseline_unnoticed_mbps"]
-    assert f"{best}, which ranks first of the 2 under poisoning, lets {mbps(clean)} pass without" in answer
-    assert f"{mbps(rates[3])} after 3 weeks" in answer and "alarm rate of 5%" in answer
-    cells = digest(result).set_index("detector").loc[best, "no_chaff":"after_3_weeks"]
-    assert [f"{cell.split()[0]} Mbit/s" for cell in cells] == [mbps(rate) for rate in rates]
-    np.testing.assert_allclose(panel(weeks, 0).get_lines()[0].get_ydata(), rates)
+def test_one_sentence_says_which_detector_to_use_with_the_numbers_of_the_table(result):
+    summary = contents.summarise(result)
+    (sentence,) = summary.headline
+    best, second = result.overall.to_dict("records")
+    assert sentence.startswith(f"Use {best['detector'].removeprefix('mine.py:')}: ")
+    assert f"{best['unnoticed_mbps']:,.0f} Mbit/s" in sentence and f"{second['ratio']:.2f} times as much" in sentence
 
-    last = ranking.loc["Total", 3]  # The detector that was named first.
-    before, reached = mbps(last["baseline_unnoticed_mbps"]), mbps(last["unnoticed_mbps"])
-    effect = f"did not raise the flood from {before}" if before == reached else f"from {before} to {reached}"
-    assert own.startswith("Against Total") and effect in own.partition("later")[2]
-    victim = last["worst_target"].partition(">")[2]
-    assert re.search(f"Total.*{mbps(last['worst_target_mbps'])} pass, from .* onto (itself|{victim})", answer)
-    ratios = rates / ranking.loc[other, "unnoticed_mbps"]
-    assert re.findall(r"ratio ([\d.]+)", difference) == [f"{ratio:.2f}" for ratio in ratios]
+    table = summary.table
+    assert [table.heading(name) for name in table.metrics][:3] == ["No chaff", "1 week", "2 weeks"]
+    rates = result.ranking.pivot(index="detector", columns="weeks", values="unnoticed_mbps")
+    np.testing.assert_allclose(table.values[table.metrics[:3]], rates.loc[result.overall["detector"]])
+    assert table.cells("ratio") == ["1.00", f"{second['ratio']:.2f}"]
 
 
-@pytest.mark.parametrize(("high", "doubted"), [(0.9, False), (1.1, True), (np.nan, True)])
-def test_a_difference_is_doubted_unless_its_interval_leaves_out_one(result, high, doubted):
-    differences = result.differences.assign(ratio=0.5, low=0.2, high=high)
-    changed = netanom.Result(result.tables | {"differences": differences}, result.record)
-    assert ("could be chance" in netanom.findings(changed)[3]) == doubted
+@pytest.mark.parametrize(("low", "doubted"), [(1.1, False), (0.9, True), (np.nan, True)])
+def test_a_lead_is_doubted_unless_its_interval_leaves_out_one(result, low, doubted):
+    sentence = netanom.findings(changed(result, overall=result.overall.assign(ratio_low=low)))[0]
+    assert ("could be chance" in sentence) == doubted
 
 
-def test_the_report_has_three_figures_and_a_table_for_a_paper(result, tmp_path):
-    netanom.write_report(result, out=tmp_path, latex=True)
-    names = {file.stem for file in tmp_path.glob("figures/*.pdf")}
+def test_no_interval_is_claimed_where_the_tables_have_none(result):
+    bare = {name: result[name].assign(low=np.nan, high=np.nan) for name in ("ranking", "alarm_rates", "overall")}
+    bare["overall"] = bare["overall"].assign(ratio_low=np.nan, ratio_high=np.nan)
+    for tables, claimed in (({}, True), (bare, False)):
+        captions = [chart.caption for chart in contents.figures(changed(result, **tables))][:2]
+        captions.append(contents.summarise(changed(result, **tables)).table.caption)
+        assert ["95%" in caption for caption in captions] == [claimed] * 3
+
+
+def test_a_folder_without_the_overall_table_gives_the_same_ranking(result):
+    now = contents.summarise(result).table.values
+    earlier = contents.summarise(changed(result, overall=None)).table.values
+    pd.testing.assert_frame_equal(earlier, now[list(earlier)])
+
+
+def test_plot_and_table_take_an_assessment(result, ax):
+    netanom.plot(result, x="weeks", by="detector", ax=ax)
+    first = result.ranking.groupby("detector", sort=False).get_group(result.overall["detector"][0])
+    assert {line.get_label() for line in ax.get_lines()} == {"Total", "link-limit"}
+    np.testing.assert_allclose(ax.get_lines()[0].get_xydata(), first[["weeks", "unnoticed_mbps"]])
+    np.testing.assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 1], first[["low", "high"]])
+
+    table = netanom.table(result, rows="detector", columns="scheme", values="unnoticed_mbps")
+    expected = result.summary.pivot(index=["detector", "weeks"], columns="attack", values="unnoticed_mbps")
+    np.testing.assert_allclose(table, expected.loc[table.index, table.columns])
+    assert netanom.table(result, columns="alarm_rate").shape == (2, result.alarm_rates["alarm_rate"].nunique())
+
+
+def test_the_report_names_the_class_and_its_commands_run(result, cli, texts_of):
+    page = netanom.write_report(result, out="report", latex=True)
+    names = {file.stem for file in page.parent.glob("figures/*.pdf")}
     assert names == {"unnoticed-over-weeks", "unnoticed-against-alarm-rate", "one-attack"}
-    paper = (tmp_path / "tables/short.tex").read_text()
-    assert paper.count(r"\begin{tabular}") == 1 and r"alarm rate of 5\%" in paper and "\nTotal & " in paper
-    assert "scenario key" not in (tmp_path / "report.html").read_text()
-    assert "95%" in column_line("ranking", "low")
+    for name in ("short", "ranking"):
+        paper = Path(f"report/tables/{name}.tex").read_text()
+        assert r"\raggedright Total" in paper and "mine.py" not in paper and r"\scriptsize" in paper
+
+    Path("mine.py").write_text(PLUG_IN)
+    (repeat,) = texts_of(page, "pre")
+    done = cli(*shlex.split(repeat.replace("\\\n", ""))[1:], "--out", "again", "--no-report", "--jobs", 1)
+    pd.testing.assert_frame_equal(netanom.load("again").ranking, result.ranking)
+
+    (detect,) = texts_of(page, "pre", "command")
+    assert done.stdout.startswith("Use ") and done.stdout.index("Ratio to first") < done.stdout.index(detect)
+    netanom.generate(weeks=4, bin="2h", out="TRAFFIC.csv")
+    assert cli(*shlex.split(detect)[1:]).returncode == 0
 
 
-def test_assessments_are_compared_detector_by_detector(result):
-    sentences, table, (chart,) = comparison({"a": result, "b": result})
-    assert mbps(result.ranking["unnoticed_mbps"].max()) in sentences[1] and table["run"].tolist() == list("aabb")
-    assert [line.get_label() for line in panel(chart, 1).get_lines()] == ["a", "b"]
-
-
-def test_a_run_keeps_its_style_in_a_panel_that_another_is_missing_from(result):
-    fewer = netanom.Result(result.tables | {"ranking": result.ranking.query("detector == 'Total'")}, result.record)
-    (chart,) = comparison({"a": fewer, "b": result})[2]
-    lines = [line for ax in draw(chart)[0].figure.axes for line in ax.get_lines()]
-    assert len(lines) == 3 and len({(line.get_label(), line.get_color(), line.get_marker()) for line in lines}) == 2
+def test_assessments_are_compared_by_their_best_detectors(result):
+    worse = result.overall.assign(**(100 * result.overall[["unnoticed_mbps", "low", "high"]]))
+    compared = compare({"a": changed(result, overall=worse), "b": result})
+    assert len(compared.headline) == 1 and compared.headline[0].startswith("The defence does best in b")
+    assert "chance" not in compared.headline[0]
+    assert [chart.name for chart in compared.charts] == ["compared-assessments"]

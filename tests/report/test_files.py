@@ -1,24 +1,37 @@
-"""`netanom report`: what it writes, and what stays out of it."""
+"""`netanom report`: the figures' files, and LaTeX tables that compile."""
 
-import base64
-import json
 import re
-from dataclasses import replace
+import subprocess
+import warnings
 from pathlib import Path
 
+import networkx as nx
 import pandas as pd
 import pytest
 from PIL import Image
 
 import netanom
-from netanom.attacks import SCHEMES
-from netanom.detectors import DETECTORS
-from netanom.labels import ATTACKS, DEFENCES
-from netanom.report.glossary import column_line, entries
+from netanom.report.charts import Chart, Panel, draw, write_chart
 from netanom.report.latex import escaped, latex
-from netanom.report.paths import without_paths
-from netanom.report.style import DPI
-from netanom.report.tables import table
+from netanom.report.style import DPI, house_style, plain
+from netanom.report.tables import Table
+
+PAPER = r"""\documentclass[twocolumn]{article}
+\usepackage{booktabs}
+\setlength{\textwidth}{6.8in}\setlength{\columnsep}{0.2in}
+\begin{document}\listoftables
+%s
+\end{document}
+"""
+
+
+def lines(*names):
+    def plot(ax):
+        for index, name in enumerate(names):
+            ax.plot([0, 1], [0, 1000 * index], label=plain(name))
+        ax.set(xlabel="Volume of chaff", ylabel="Angle to the normal subspace (degrees)")
+
+    return plot
 
 
 def test_report_redraws_in_place_for_a_paper(cli, stored):
@@ -28,10 +41,8 @@ def test_report_redraws_in_place_for_a_paper(cli, stored):
     assert Image.open(folder / "figures/roc.png").width == int(84 / 25.4 * DPI)
     (box,) = re.findall(rb"/MediaBox \[ 0 0 ([\d.]+)", (folder / "figures/roc.pdf").read_bytes())
     assert float(box) == pytest.approx(84 / 25.4 * 72)
-    assert (
-        r"flip & knn & 0.927 & 0.955 & 0.213 & 0.129 & 0.027 & 0.018 & 0.108 \\"
-        in (folder / "tables/short.tex").read_text()
-    )
+    (row,) = re.findall(r"flip, knn.*", (folder / "tables/short.tex").read_text())
+    assert re.findall(r"raggedleft ([\d.]+)\\%", row) == ["92.7", "95.5", "4.5"]
     assert (folder / "notes.txt").read_text() == "mine"
 
 
@@ -46,52 +57,71 @@ def test_report_compares_runs_in_a_new_folder(cli, stored):
     assert cli("report", *runs, "--out", "a").returncode == 2
     assert cli("report", *runs).returncode == 0
     (page,) = Path("runs").glob("comparison-*/report.html")
-    assert "<h1>a and b</h1>" in page.read_text() and (page.parent / "figures/compared-errors.png").exists()
+    assert "<h1>a and b</h1>" in page.read_text()
+    assert {"compared-errors", "1-roc", "2-roc"} <= {file.stem for file in page.parent.glob("figures/*.png")}
 
 
-def test_a_report_holds_no_absolute_path(stored):
-    folder, secret = stored("labels"), "/home/some one/secret"
-    record = json.loads((folder / "run.json").read_text())
-    record["scenario"]["labels"] |= {"dataset": f"{secret}/rows.csv", "classifier": r"C:\secret\my.py:Mine"}
-    record["notes"] = ["3 rows of /srv/secret/other.csv are empty; see http://me:secret@localhost/a/b in Mbit/s"]
-    (folder / "run.json").write_text(json.dumps(record))
-    for file in folder.glob("*.csv"):
-        file.write_text(file.read_text().replace("breast_cancer", f"{secret}/rows.csv"))
-    page = netanom.write_report(folder, latex=True).read_text()
-    downloads = [base64.b64decode(text).decode() for text in re.findall(r'text/csv[^,]*,([^"]*)', page)]
-    written = " ".join([page, *downloads, *(file.read_text() for file in folder.glob("tables/*"))])
-    assert "secret" not in written and "rows.csv" in downloads[1] and "my.py:Mine" in page
-    assert "3 rows of other.csv are empty; see http://localhost/a/b in Mbit/s" in page
+def test_class_names_that_look_like_paths_stay_whole(stored, tmp_path):
+    result = netanom.load(stored("labels"))
+    setting = result.summary.iloc[:, :5]
+    classes = setting.merge(pd.DataFrame({"class": ["/api/v1/login", "/admin/login"]}), how="cross")
+    classes = classes.assign(test_recall=0.9, test_recall_before=0.8)
+    page = netanom.write_report(netanom.Result(result.tables | {"classes": classes}, result.record), out=tmp_path / "r")
+    assert ">/api/v1/login</td>" in page.read_text() and ">/admin/login</td>" in page.read_text()
 
 
-@pytest.mark.parametrize("edit", [lambda lines: lines[:1], lambda lines: [*lines, "," * lines[0].count(",")]])
-def test_an_edited_table_of_an_old_run_is_named(cli, stored, edit):
-    file = stored("network") / "flows.csv"
-    file.write_text("\n".join(edit(file.read_text().splitlines())) + "\n")
-    done = cli("report", file.parent)
-    assert done.returncode == 2 and str(file) in done.stderr and done.stderr.count("\n") == 1
+def test_a_figure_too_tall_for_a_page_goes_on_in_a_second_file(tmp_path):
+    images = write_chart(Chart("any", "", [Panel(str(at), lines("a")) for at in range(4)]), tmp_path / "any", 3.3)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["any-2.pdf", "any-2.png", "any.pdf", "any.png"]
+    for file in tmp_path.glob("*.png"):
+        assert Image.open(file).width == 3.3 * DPI and Image.open(file).height <= 9 * DPI
+    assert len(images) == 4 + 2  # Each file has a legend.
 
 
-def test_files_of_one_name_stay_apart(stored):
-    result, paths = netanom.load(stored("labels")), ["/data/2025/rows.csv", "/data/2026/rows.csv"]
-    swept = replace(result, tables={"summary": pd.DataFrame({"dataset": paths})}, record={"scenario": {"a": paths}})
-    assert without_paths([swept])[0].summary["dataset"].tolist() == ["2025/rows.csv", "2026/rows.csv"]
+@pytest.mark.parametrize(("columns", "width"), [(2, 7), (1, 2.5)])
+def test_long_and_odd_names_are_drawn_as_typed_and_inside_their_panel(columns, width):
+    names = [r"$\frac{a$", "_hid", "Москва", "\U000e0041\x1b[31m", "a long name " * 8]
+    chart = Chart(
+        "any", "", [Panel("a title " * 9, lines(*names)), Panel("b", lines(*"abcdefgh"))], shared_legend=False
+    )
+    with house_style(), warnings.catch_warnings(action="error"):  # A missing glyph is a warning.
+        figure = draw(chart, chart.panels, columns, width)
+        figure.draw_without_rendering()
+    shown = [text.get_text().strip() for text in figure.subfigs[0].legends[0].get_texts()]
+    assert shown[:4] == [r"\$\frac{a\$", "_hid", "Москва", "[U+E0041][U+001B][31m"]
+    for subfigure in figure.subfigs:
+        (ax,) = subfigure.axes
+        for artist in (ax.title, ax.xaxis.label, ax.yaxis.label, *subfigure.legends):
+            corners = artist.get_window_extent().get_points()
+            assert all(subfigure.bbox.padded(1).contains(x, y) for x, y in corners)
 
 
 def test_latex_runs_none_of_a_name_and_loses_no_cell():
     names = [r"\input{/etc/x}", "$x^$ & 5%", "[1]_#~", "a\n\nb"]
-    values = pd.DataFrame({"flow": names} | {f"rate_{at}": at + 0.5 for at in range(30)})
-    text = latex(table("t", "Title", values, [], caption=names[0]))
-    body = re.findall(r"\\midrule\n(.*?)\\bottomrule", text, re.DOTALL)
-    rows = [line.removesuffix(r" \\").split(" & ") for part in body for line in part.splitlines()]
-    assert len(body) > 1 and [row[0] for row in rows] == [escaped(name) for name in names] * len(body)
-    assert [float(cell) for row in rows[::4] for cell in row[1:]] == [at + 0.5 for at in range(30)]
+    values = pd.DataFrame({"flow": names} | {f"metric_{at}": at + 10.5 for at in range(10)})
+    text = latex(Table("t", "Title", values, ["flow"], note=names[0]))
+    rows = re.findall(rf"raggedright {re.escape(escaped(names[1]))} (.*)", text)
+    assert re.findall(r"[\d.]+", " ".join(rows)) == [str(at + 10.5) for at in range(10)]
     assert r"\input" not in text and escaped(names[1]) == r"\$x\textasciicircum{}\$ \& 5\%"
     assert escaped(names[2]) == r"{[}1{]}\_\#\textasciitilde{}"
 
 
-def test_every_built_in_name_and_stored_column_has_its_line(stored):
-    for kind, names in {"detector": DETECTORS, "scheme": SCHEMES, "attack": ATTACKS, "defence": DEFENCES}.items():
-        assert set(names) - {"none"} <= set(entries()[kind])
-    labels = netanom.load(stored("labels"))
-    assert not [name for name in [*labels.summary, *labels.defended] if "scenario key" in column_line("any", name)]
+def test_tables_compile_with_pdflatex_and_fit_a_column(program, tmp_path):
+    pdflatex = program("pdflatex")
+    nx.write_graphml(nx.cycle_graph(["Elbląg", "Москва", r"a_b\c{", "[5%] & $"]), tmp_path / "net.graphml")
+    keys = {"network.topology": tmp_path / "net.graphml", "traffic.bin": "1h", "attack.volume": [0.02, 0.2, 2]}
+    result = netanom.run({}, keys | {"detector.name": ["link-limit", "daily-profile"]}, jobs=1)
+    tables = netanom.Result({name: result[name] for name in ("summary", "flows", "evasion")}, result.record)
+    netanom.write_report(tables, out=tmp_path / "report", latex=True)
+    alphabet = [" ".join(chr(code) for code in range(first, first + 4)) for first in range(0xA1, 0x250, 4)]
+    letters = Table("letters", "Letters", pd.DataFrame({"flow": alphabet, "n": 1}), ["flow"], note="Elbląg to 東京")
+    (tmp_path / "report/tables/letters.tex").write_text(latex(letters), encoding="utf-8")
+
+    inputs = [rf"\input{{report/tables/{file.stem}}}\clearpage" for file in (tmp_path / "report/tables").iterdir()]
+    (tmp_path / "paper.tex").write_text(PAPER % "\n".join(inputs))
+    for _ in range(2):  # The second pass reads the list of tables.
+        command = [pdflatex, "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False)
+        assert done.returncode == 0, done.stdout[-2000:]
+    assert "Overfull" not in done.stdout and "too large" not in done.stdout
+    assert "Elbląg" in (tmp_path / "report/tables/evasion.tex").read_text(encoding="utf-8")

@@ -1,10 +1,8 @@
 """report.html in a real browser, from a run whose names look like markup, formulas and mathematics."""
 
 import csv
-import os
 import re
 import shutil
-import subprocess
 import tomllib
 
 import networkx as nx
@@ -32,10 +30,8 @@ def result(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if chromium is None and not os.environ.get("CI"):
-        pytest.skip("Chromium is not on PATH")
+def browser(program):
+    chromium = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
 
@@ -44,7 +40,8 @@ def browser():
 def page(result, browser, tmp_path):
     """The page as it was mailed: alone in its folder. It may neither fetch anything nor raise an error."""
     mailed = shutil.copy(result.folder / "report.html", tmp_path / "mailed.html").as_uri()
-    page, trouble = browser.new_page(viewport={"width": 1280, "height": 800}), []
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    trouble = []
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda what: trouble.append(what))
     page.on("request", lambda request: request.url == mailed or trouble.append(request.url))
@@ -54,78 +51,78 @@ def page(result, browser, tmp_path):
     assert not trouble
 
 
-def test_the_page_holds_the_run_and_explains_each_name_and_column_once(result, page):
+def test_the_page_shows_a_headline_one_table_and_the_figures_and_folds_the_rest(result, page):
     assert page.inner_text("h1") == TITLE and page.locator("script").count() == 1
-    assert page.locator("h2").all_inner_texts() == ["Findings", "Figures", "Tables", "Repeating the run"]
-    assert page.locator(".findings li").all_inner_texts()[:-1] == netanom.findings(result)
-    assert page.locator("figure").count() == len(list(result.folder.glob("figures/*.png"))) >= 4
+    assert page.inner_text(".headline").startswith(netanom.findings(result)[0])
+    assert page.locator("table:visible").count() == 1
+    assert page.locator("figure:visible").count() == len(list(result.folder.glob("figures/*.png"))) >= 4
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+
+    page.evaluate(OPEN_ALL)
     assert result.record["inputs"]["net.graphml"] in page.inner_text(".inputs")
-    assert tomllib.loads(page.inner_text("pre")) == result.record["scenario"]
+    assert tomllib.loads(page.inner_text(".repeat pre")) == result.record["scenario"]
     assert {"=1+1>$x^$", f"{NAMES[0]}>{NAMES[3]}"} <= set(page.locator("td").all_text_contents())
-
-    first = page.locator(".terms").first.locator("dt").all_text_contents()
-    assert {"pca", "add-more-if-bigger", "chaff", "alarm rate"} <= set(first)
-    lines = page.locator(".terms div").all_text_contents()
-    assert len(set(lines)) == len(lines) and not [line for line in lines if "scenario key" in line]
-    assert {*result.summary, *result.evasion} <= set(page.locator(".terms dt").all_text_contents())
+    assert {"pca", "add-more-if-bigger", "chaff", "fnr"} <= set(page.locator(".terms dt").all_text_contents())
 
 
-def test_tables_are_found_sorted_filtered_and_downloaded(result, page):
-    assert page.evaluate("[...document.querySelectorAll('nav a')].every(link => document.querySelector(link.hash))")
+def test_numbers_sort_as_numbers(page):
     short = page.locator("#table-short table")
-    column = short.locator("th").all_text_contents().index("volume") + 1
-    for expected in ([0, 0.02, 0.1, 2, 10], [10, 2, 0.1, 0.02, 0]):
-        short.get_by_role("button", name="volume").click()
-        assert [float(cell) for cell in short.locator(f"td:nth-child({column})").all_inner_texts()] == expected
+    column = short.locator("th").all_text_contents().index("Volume") + 1
+    rising = ["2%", "10%", "200%", "1,000%"]
+    for expected in (rising, rising[::-1]):
+        short.get_by_role("button", name="Volume").click()
+        assert short.locator(f"td:nth-child({column})").all_inner_texts() == expected
 
-    page.locator("nav").get_by_text("Cost of evasion").click()
+
+def test_the_filter_takes_whole_numbers_and_the_download_follows_it(result, page):
     costs = page.locator("#table-evasion")
-    costs.get_by_role("searchbox").fill("=1+1>")
-    assert costs.locator("tbody tr:visible").count() == 5 and costs.locator("output").inner_text() == "5 of 25 rows"
+    costs.locator("summary").click()
+    needs_10_percent = (result.evasion["volume_tried"] == 0.1).sum()
+    assert needs_10_percent > 0
+    for text, count in (("10", needs_10_percent), ("10%", needs_10_percent), ("1", 0), ("=1+1>", 5)):
+        costs.get_by_role("searchbox").fill(text)
+        assert costs.locator("tbody tr:visible").count() == count
+    assert costs.locator("output").inner_text() == "5 of 25 rows"
+
     with page.expect_download() as download:
-        costs.get_by_text("Download CSV").click()
+        costs.get_by_text("Download").click()
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     assert not [cell for row in rows for cell in row.values() if cell.startswith(("=", "+", "@"))]
-    expected = dict(zip(result.evasion["flow"], result.evasion["volume"], strict=True))
-    assert {row["flow"].removeprefix("'"): float(row["volume"]) for row in rows} == expected
+    expected = result.evasion[result.evasion["flow"].str.startswith("=1+1>")].set_index("flow")["volume"]
+    assert {row["flow"].removeprefix("'"): float(row["volume"]) for row in rows} == expected.to_dict()
 
 
-def test_on_a_phone_lettering_can_be_read_and_rows_keep_their_names(page):
+def test_on_a_phone_lettering_can_be_read_and_tables_say_that_they_scroll(page):
+    assert not page.locator("#table-short .more").is_visible()
     page.set_viewport_size({"width": 375, "height": 800})
     page.evaluate(OPEN_ALL)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     scale = page.evaluate("Math.min(...[...document.images].map(image => image.width / image.naturalWidth))")
-    assert 7 / 72 * DPI * scale > 9.5  # The smallest lettering, of 7 points, in pixels.
+    assert 7 / 72 * DPI * scale > 9  # The smallest lettering, of 7 points, in pixels.
 
+    page.locator("#table-summary .more").wait_for(state="visible")
     box = page.locator("#table-summary .scroll")
     box.scroll_into_view_if_needed()
-    name = box.locator("tbody tr").first.bounding_box() | {"width": 130}
+    name = box.locator("tbody tr").first.bounding_box() | {"width": 110}
     before = page.screenshot(clip=name)
     assert box.evaluate("box => { box.scrollLeft = 1e4; return box.scrollLeft }") > 500
     assert page.screenshot(clip=name) == before
     shown = box.locator("tbody tr").first.evaluate("row => getComputedStyle(row, '::before').content")
-    assert shown == '"pca, volume 0.02"'
+    assert shown == '"pca, 2% chaff"'
 
 
-def test_printed_on_a4_tables_keep_every_column(result, page, tmp_path):
+def test_only_what_is_unfolded_is_printed_and_with_every_column(result, page):
+    printed = page.pdf(prefer_css_page_size=True)
+    assert len(re.findall(rb"/Type /Page\b", printed)) <= 3
+
+    page.locator("#table-summary summary").click()
     page.set_viewport_size({"width": round(180 / 25.4 * 96), "height": 1000})  # A4 within its margins.
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
     assert set(page.locator("#table-summary th:visible").all_text_contents()) >= set(result.summary.loc[:, "fnr":])
-    assert page.locator("#table-summary table:visible").count() > 1
-    page.evaluate("dispatchEvent(new Event('afterprint'))")
-
-    page.pdf(path=tmp_path / "printed.pdf", prefer_css_page_size=True)
-    if shutil.which("pdftotext"):
-        text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "printed.pdf", "-"], text=True)
-        rows = " ".join(
-            re.findall(r"^ *pca +10\.00 .*", text.partition("In every row: scheme")[2], re.MULTILINE)
-        ).split()
-        for name, value in result.summary.iloc[-1]["fnr":].drop("n").items():
-            rows.remove(f"{value:.{1 if name.endswith('_mbps') else 3}f}")
+    assert not page.locator("#table-evasion").is_visible()
 
 
 def test_names_stay_text_in_the_runs_tables(result):

@@ -1,1 +1,1 @@
-"""Findings and figures of `netanom assess`."""
+"""The report of `netanom assess`."""

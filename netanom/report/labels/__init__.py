@@ -1,1 +1,1 @@
-"""Findings and figures of label runs."""
+"""The report of a label run, and the plot of an audit."""

@@ -1,1 +1,1 @@
-"""Findings and figures of network runs."""
+"""The report of a network run."""

@@ -1,96 +1,164 @@
-"""Sentences on the circumstances of a network run: its traffic, and what was cut or left out."""
+"""The circumstances of a network run, read from its scenario: the traffic, the floods and the link failures."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import math
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from netanom.core.errors import listing
+from netanom.core.units import WEEK_SECONDS, parse_duration
 from netanom.core.words import counted
 from netanom.experiment.store.result import Result
-from netanom.report.network import series
-from netanom.report.network.series import UNNOTICED, floods, measure
-from netanom.report.words import exact_percent, joined, percent, word
+from netanom.report.sweeps import NETWORK_KEYS, UNNOTICED, Sweep, sweep_of, varying
+from netanom.report.words import exact_percent, mbps
 
-_SPENT = 0.95
-"""A scheme that sends less of its budget is not as heavy as its volume says."""
+_VOLUME_BASES = {"path": "the target's links", "ingress": "the target's first link", "flow": "the target itself"}
+
+_CAVEATS = {
+    "chaff_cut": "Full links cut some of the chaff",
+    "over_capacity": "The chaff that was asked for would take a link past its capacity",
+    "flood_cut": "Full links, not the detector, stop some of the floods",
+    "model_kept": "At times too few bins were left to train on, so the old model stayed",
+}
+"""What it means if a column of the summary is not zero throughout."""
+
+_SPENT_SHARE = 0.95
+"""A scheme that delivers less than this share of its budget is lighter than its volume says."""
+
+
+@dataclass(frozen=True)
+class LinkFailure:
+    """A link failure, and the weeks that it touches, numbered as in the tables."""
+
+    sentence: str
+    first_week: int
+    last_week: int
+
+
+def by_measure(result: Result, table: str = "flows") -> list[Sweep]:
+    """A table's rows of sudden floods, which have an FNR, and those of creeping ones, where there are any."""
+    sweep = sweep_of(result, table)
+    parts = [sweep.where(sweep.rows[metric].notna()) for metric in ("fnr", UNNOTICED) if metric in sweep.rows]
+    return [part for part in parts if len(part.rows)]
+
+
+def largest_size(sweep: Sweep) -> Sweep:
+    """Where DoS sizes are swept, the rows of the largest."""
+    if "size" not in sweep.keys:
+        return sweep
+    sizes = sweep.rows["size"]
+    return sweep.where(sizes == sizes[sweep.rows["size_mbps"].idxmax()])
+
+
+def attack_options(result: Result) -> list[str]:
+    """The swept keys that the attacker chooses along with the scheme, such as `duty`."""
+    # The other keys of [attack] set the terms of the test, so the worst of their values is no stronger attack.
+    others = (*NETWORK_KEYS, "flows", "clean_weeks", "volume_of")
+    return [key for key in result.swept if key in result.record["scenario"]["attack"] and key not in others]
+
+
+def floods(result: Result, sweep: Sweep) -> str:
+    """What some rows were tested with, such as "DoS attacks of 213 Mbit/s"."""
+    sizes = sweep.rows["size_mbps"]
+    size = " to ".join(dict.fromkeys([mbps(sizes.min()), mbps(sizes.max())]))
+    if sweep.metric == UNNOTICED:
+        return f"creeping floods of at most {size}"
+    anomaly = result.record["scenario"]["anomaly"] | sweep.rows.iloc[0].to_dict()
+    if varying(sweep.rows, ["run", "shape", "duration"]) or not lasts_several_bins(sweep.rows):
+        return f"DoS attacks of {size}"
+    if anomaly["shape"] == "ramp":
+        return f"DoS attacks that climb to {size} in {anomaly.get('duration', '1h')}"
+    return f"DoS attacks of {size} that last {anomaly.get('duration', '1h')}"
+
+
+def lasts_several_bins(rows: pd.DataFrame) -> bool:
+    """Whether the DoS of some rows is longer than a bin, and so has several chances to meet a false alarm."""
+    return bool((rows["stretch_alarm_rate"] > rows["alarm_rate"]).any()) if "stretch_alarm_rate" in rows else False
+
+
+def traffic(result: Result) -> str:
+    """Such as "synthetic traffic on abilene". A reader must not take synthetic traffic for measured."""
+    sources = np.ravel(result.record["scenario"]["traffic"]["source"])
+    kinds = " or ".join(sources).replace("replay", "measured")
+    return f"{kinds} traffic on {network_name(result)}"
+
+
+def network_name(result: Result) -> str:
+    network = result.record["scenario"]["network"]
+    names = np.ravel(network.get("topology") or network["routing"])
+    if names[0].startswith("<"):
+        return "a network given from Python"
+    return listing(PurePath(name).name for name in names)
 
 
 def conditions(result: Result) -> str:
-    """What the rates are means of, and on which traffic: a reader must not take synthetic for measured."""
-    summary, scenario = result.summary, result.record["scenario"]
-    counts = {"target": summary["n"].max(), "repeat": result["flows"]["repeat"].nunique()}
-    over = joined(counted(count, noun) for noun, count in counts.items() if count > 1 or noun == "target")
-    sources = ["measured" if source == "replay" else source for source in np.ravel(scenario["traffic"]["source"])]
-    networks = np.ravel(scenario["network"].get("topology") or scenario["network"]["routing"])
-    names = ["a network given from Python" if name.startswith("<") else Path(name).name for name in networks]
-    text = f"These rates come from {over}, with {' or '.join(sources)} traffic on {listing(dict.fromkeys(names))}."
-    if counts["target"] > 1 and measure(summary) == UNNOTICED:
-        text += " Unnoticed rates are geometric means over the targets."
-    if rate := scenario.get("evaluation", {}).get("alarm_rate"):
-        rates = " or ".join(map(exact_percent, np.ravel(rate)))
-        text += f" Each model's threshold is set to flag {rates} of its test week's clean bins."
-    if (clean := np.ravel(scenario["attack"].get("clean_weeks", 0))).any():
-        text += f" The chaff starts after {' or '.join(counted(count, 'clean week') for count in clean)}, in week 1."
-    if scenario["attack"].get("quiet") is True:
-        text += " The chaff is quiet."
-    if series.chaff_goes_on(result):
-        text += " The chaff goes on in the test week, so alarm rates under chaff count bins that carry it."
-    return text
+    """What the rates of a run are means of, and what they assume of the attacker and the defender."""
+    scenario = result.record["scenario"]
+    samples = counted(result.summary["n"].max(), "target")
+    if scenario["repeats"] > 1:
+        samples += f" and {scenario['repeats']} repeats"
+    sentences = [f"The rates come from {samples}, with {traffic(result)}."]
+
+    alarm_rate = scenario.get("evaluation", {}).get("alarm_rate")
+    if alarm_rate:
+        rates = " or ".join(exact_percent(rate) for rate in np.ravel(alarm_rate))
+        sentences.append(f"Each model's threshold is set to flag {rates} of its test week's clean bins.")
+    if result.summary["volume"].any():
+        sentences += _chaff_conditions(scenario["attack"])
+    return " ".join(sentences)
 
 
-def caveats(result: Result) -> Iterator[str]:
-    """Where the run did not do quite what its scenario says."""
-    flows = result["flows"]
+def _chaff_conditions(attack: dict[str, Any]) -> list[str]:
+    bases = " or ".join(_VOLUME_BASES[base] for base in np.ravel(attack.get("volume_of") or "path"))
+    sentences = [f"Chaff is given as a share of the mean load of {bases}."]
+    if attack.get("quiet") is True:
+        sentences.append("It is cut to what raises no alarm.")
+    if attack.get("during_test") is True:
+        sentences.append("It goes on in the test week, so the alarm rates count bins that carry it.")
+    return sentences
+
+
+def caveats(result: Result) -> list[str]:
+    """Where the run did not do quite what its scenario says, each with the place that has the numbers."""
+    summary = result.summary
+    sentences = [
+        f"{meaning}: see {column} in summary.csv."
+        for column, meaning in _CAVEATS.items()
+        if column in summary and summary[column].any()
+    ]
+    sent = summary.groupby("scheme", sort=False)[["chaff_mbps", "budget_mbps"]].sum()
+    sparing = sent.index[sent["chaff_mbps"] < _SPENT_SHARE * sent["budget_mbps"]]
+    if len(sparing):
+        sentences.append(f"Less chaff arrives from {listing(sparing)} than its volume allows: see summary.csv.")
+    if UNNOTICED in summary and (summary[UNNOTICED] > 0.9 * summary["size_mbps"]).any():
+        sentences.append("Nearly all that the attacker may send passes, so a larger anomaly.size may pass too.")
     if "left_out" in result:
-        for reason, rows in result["left_out"].groupby("reason", sort=False):
-            yield f"A target is left out of the means where {reason}: {listing(rows['flow'].unique(), 3)}."
-    yield from _unspent(result)
-    yield from _capacity(result)
-    if flows["model_kept"].any():
-        yield (
-            f"In {percent(flows['model_kept'].mean())} of the weeks, over all targets, too few bins were left to train "
-            "on, so the old model stayed."
-        )
+        sentences.append("Some targets could not be attacked, and count in no mean: left_out.csv says why.")
+    return sentences
 
 
-def _unspent(result: Result) -> Iterator[str]:
-    """Schemes that hold back of their own accord, not for want of capacity or to stay quiet."""
-    flows = result["flows"]
-    quiet = flows["quiet"].map(word) == "true" if "quiet" in flows else result.record["scenario"]["attack"].get("quiet")
-    flows = flows[~(quiet | (flows.get("chaff_cut", 0 * flows["volume"]) > 0))] if quiet is not None else flows
-    sent = flows.groupby("scheme", sort=False)[["chaff_mbps", "budget_mbps"]].sum()
-    for scheme, share in (sent["chaff_mbps"] / sent["budget_mbps"]).loc[lambda share: share < _SPENT].items():
-        yield f"Over all its settings, {scheme} sends only {percent(share)} of the chaff that its volumes allow."
+def link_failures(result: Result) -> list[LinkFailure]:
+    """The link failures of a run. Where `clean_weeks` is swept, its lowest value numbers the weeks."""
+    scenario = result.record["scenario"]
+    weeks = result.summary["week"]
+    clean_weeks = np.min(scenario["attack"].get("clean_weeks", 0))
+    if weeks.min() == 0:  # Boiling Frog's week 0 is clean.
+        clean_weeks = max(clean_weeks, 1)
 
-
-def _capacity(result: Result) -> Iterator[str]:
-    flows, summary = result["flows"], result.summary
-    cut = flows["chaff_cut"] > 0 if "chaff_cut" in flows else pd.Series(False, flows.index)
-    enforced = flows["capacity"] == "enforce" if "capacity" in flows else cut.any()
-
-    def targets(rows: pd.DataFrame) -> str:
-        return f"on {rows['flow'].nunique():,} of {counted(flows['flow'].nunique(), 'target')}"
-
-    if cut.any():
-        worst = summary.loc[summary["chaff_cut"].idxmax()]
-        yield (
-            f"Full links cut the chaff {targets(flows[cut])}, from a volume of {percent(flows['volume'][cut].min())} "
-            f"on. The largest cut is {percent(worst['chaff_cut'])}, to {percent(worst['volume'])} chaff from "
-            f"{worst['scheme']}."
-        )
-    if len(over := flows[(flows["over_capacity"] > 0) & ~np.asarray(enforced)]):
-        yield (
-            f"Chaff takes a link past its capacity {targets(over)}, in {percent(over['over_capacity'].max())} of bins "
-            f"at worst, and none of it is dropped. The least volume that does so is {percent(over['volume'].min())}."
-        )
-    for part in series.by_measure(result) if "flood_cut" in summary else ():
-        worst = part.summary.loc[[part.summary["flood_cut"].fillna(0).idxmax()]]
-        if (share := worst["flood_cut"].item()) >= 0.0005:
-            what = f"up to {percent(share)} of the"
-            yield (
-                f"Full links, not the detector, hold back {floods(result, worst)} in {what} bins."
-                if measure(worst) == UNNOTICED
-                else f"Full links leave no room for {what} {floods(result, worst)}; the FNR leaves those out."
-            )
+    events = scenario["network"].get("events", [])
+    failures = []
+    for event in np.ravel(events):
+        start = parse_duration(event["at"]) / WEEK_SECONDS - clean_weeks
+        first_week = math.floor(start) + 1
+        when = f"in week {first_week}" if first_week >= weeks.min() else "in a clean week before the attack"
+        last_week = weeks.max() + 1
+        ending = "stays down"
+        if event.get("duration"):
+            last_week = min(last_week, math.ceil(start + parse_duration(event["duration"]) / WEEK_SECONDS))
+            ending = f"is back after {event['duration']}"
+        link = " and ".join(str(node) for node in event["down"])
+        failures.append(LinkFailure(f"The link between {link} fails {when}, and {ending}.", first_week, last_week))
+    return failures

@@ -1,0 +1,127 @@
+"""Several runs of one kind side by side: which does best, whether that is a fair test, and their curves together."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from netanom.experiment.store.result import Result
+from netanom.report import contents
+from netanom.report.charts import Chart
+from netanom.report.tables import Summary, Table, clearly_apart
+from netanom.report.words import joined, measured_text
+
+_CHART_NAMES = {
+    ("network", "fnr-against-volume"): "compared-volume",
+    ("network", "fnr-over-weeks"): "compared-weeks",
+    ("network", "unnoticed-against-volume"): "compared-volume-unnoticed",
+    ("network", "unnoticed-over-weeks"): "compared-weeks-unnoticed",
+    ("network", "roc"): "compared-roc",
+    ("assess", "unnoticed-over-weeks"): "compared-assessments",
+    ("labels", "errors"): "compared-errors",
+    ("labels", "roc"): "compared-label-roc",
+}
+"""The charts of each kind of run that a comparison draws, with the names of its files."""
+
+_MEASURES = {
+    ("network", "fnr"): "FNR in its worst case is",
+    ("network", "unnoticed_mbps"): "unnoticed rate in its worst case, in Mbit/s, is",
+    ("assess", "unnoticed_mbps"): "best detector's unnoticed rate when poisoned, in Mbit/s, is",
+    ("labels", "test_accuracy"): "lowest test accuracy is",
+}
+"""What runs are ranked by, for each kind of run and metric."""
+
+_MERGED_TABLES = ("summary", "flows", "roc", "ranking", "alarm_rates", "repeats")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    headline: list[str]
+    table: Table
+    charts: list[Chart]
+
+
+def compare(results: Mapping[str, Result]) -> Comparison:
+    """Compare runs of one kind, which are given by name."""
+    results = _at_one_size(results)
+    kind = next(iter(results.values())).kind
+    summaries = {run: contents.summarise(result) for run, result in results.items()}
+
+    rows = pd.DataFrame([summary.deciding_row for summary in summaries.values()]).infer_objects()
+    rows = rows.reset_index(drop=True).assign(run=list(summaries))
+    tables = [summary.table for summary in summaries.values()]
+    keys = list(dict.fromkeys(["run", *(key for table in tables for key in table.keys)]))
+    headings = {column: heading for table in tables for column, heading in table.headings.items()}
+    table = Table(
+        f"compared-{kind}", "Side by side", rows, keys, headings, "Each run's own section has its conditions."
+    )
+    headline = [_verdict(kind, rows, summaries), *_unfairness(summaries)]
+
+    # Boiling Frog shares no axes with Week-Long, nor an FNR with an unnoticed rate.
+    schedules = {result.record.get("conditions", {}).get("schedule") for result in results.values()}
+    metrics = {summary.metric for summary in summaries.values()}
+    if len(schedules) > 1 or len(metrics) > 1:
+        return Comparison(headline, table, [])
+    return Comparison(headline, table, list(_charts(results)))
+
+
+def _at_one_size(results: Mapping[str, Result]) -> dict[str, Result]:
+    """Runs that sweep the size of the DoS, cut down to the largest that all tried, or else to their own largest."""
+    sizes = {run: set(np.round(result.summary.get("size_mbps", []), 6)) for run, result in results.items()}
+    shared = set.intersection(*sizes.values())
+    cut = dict(results)
+    for run, result in results.items():
+        if "size" not in result.swept:
+            continue
+        size = max(shared or sizes[run])
+        tables = {
+            name: rows[rows["size_mbps"].round(6) == size] for name, rows in result.items() if "size_mbps" in rows
+        }
+        swept = [key for key in result.swept if key != "size"]
+        cut[run] = Result(tables, result.record | {"swept": swept})
+    return cut
+
+
+def _verdict(kind: str, rows: pd.DataFrame, summaries: Mapping[str, Summary]) -> str:
+    metrics = {summary.metric for summary in summaries.values()}
+    if len(metrics) > 1:
+        return "No run can be called better, since some measure an FNR and others an unnoticed rate."
+    (metric,) = metrics
+    ranked = rows.sort_values(metric, ascending=metric != "test_accuracy", kind="stable")
+    best = ranked.iloc[0]
+    second = ranked.iloc[1]
+    values = [measured_text(metric, value) for value in ranked[metric]]
+    if values[0] == values[1]:
+        return (
+            f"{best['run']} and {second['run']} do equally well: for each, the {_MEASURES[kind, metric]} {values[0]}."
+        )
+    others = joined(f"{value} for {run}" for value, run in zip(values[1:], ranked["run"].iloc[1:], strict=True))
+    sentence = f"The defence does best in {best['run']}: its {_MEASURES[kind, metric]} {values[0]}, against {others}."
+    if not clearly_apart(best, second, metric):
+        sentence += f" Its lead over {second['run']} could be chance."
+    return sentence
+
+
+def _unfairness(summaries: Mapping[str, Summary]) -> Iterator[str]:
+    """A sentence for each respect in which the runs were not tested alike."""
+    bases = pd.DataFrame({run: summary.basis for run, summary in summaries.items()})
+    for respect, phrases in bases.iterrows():
+        if phrases.nunique() > 1:
+            yield f"The {respect} differ: {'; '.join(f'{phrase} in {run}' for run, phrase in phrases.items())}."
+
+
+def _charts(results: Mapping[str, Result]) -> Iterator[Chart]:
+    """The figures of one merged run, in which `run` is a swept key."""
+    first = next(iter(results.values()))
+    tables = {}
+    for name in _MERGED_TABLES:
+        parts = [result[name].assign(run=run) for run, result in results.items() if name in result]
+        if parts:
+            tables[name] = pd.concat(parts, ignore_index=True)
+    swept = [key for result in results.values() for key in result.swept]
+    scenario = first.record["scenario"] | {"network": {}}  # One run's link failures are not those of the others.
+    merged = Result(tables, first.record | {"swept": list(dict.fromkeys(swept)), "scenario": scenario})
+    for chart in contents.figures(merged):
+        if (first.kind, chart.name) in _CHART_NAMES:
+            yield replace(chart, name=_CHART_NAMES[first.kind, chart.name])

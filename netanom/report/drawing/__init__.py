@@ -1,1 +1,0 @@
-"""From plots to files: the layout of panels, and the fonts."""

@@ -1,0 +1,322 @@
+"""The results of a sweep as means with intervals. Every table, figure and sentence of a report starts here.
+
+A *key* is a column that names a setting, such as `detector` or `volume`. Rows of different settings are never averaged
+together. A *metric* is a column that holds a result, such as `fnr`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from netanom.core.arguments import checked
+from netanom.core.errors import InputError, suggest
+from netanom.experiment.store.result import Result
+from netanom.report.words import is_share
+
+UNNOTICED = "unnoticed_mbps"
+
+NETWORK_KEYS = ["detector", "scheme", "volume", "growth"]
+LABEL_KEYS = ["dataset", "model", "attack", "rate", "defence"]
+
+_TABLE_KEYS = {
+    "network": {"flows": NETWORK_KEYS, "summary": NETWORK_KEYS},
+    "labels": {"repeats": LABEL_KEYS, "summary": LABEL_KEYS, "classes": [*LABEL_KEYS, "class"]},
+    "assess": {
+        "ranking": ["detector", "weeks"],
+        "alarm_rates": ["detector", "alarm_rate"],
+        "targets": ["detector", "weeks", "scheme"],
+    },
+}
+"""For each kind of run, the tables that can be plotted, in order of preference, with their keys."""
+
+_SAMPLE_COLUMNS = ("flow", "target", "repeat")
+"""An interval is taken over the first of these that has several values."""
+
+_AVERAGED_COLUMNS = ("week", "span", "size_mbps", *_SAMPLE_COLUMNS)
+"""Columns that are averaged over, unless a plot or a table names them."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Rows of a result table, and the columns among them that name a setting."""
+
+    rows: pd.DataFrame
+    keys: list[str]
+
+    @property
+    def grows(self) -> bool:
+        """Whether this is a Boiling Frog attack, whose chaff grows week by week."""
+        return "growth" in self.rows and bool((self.rows["growth"] > 1).any())
+
+    @property
+    def has_chaff(self) -> bool:
+        """Whether these are rows of a network run, and some have an attacker."""
+        return "volume" in self.rows and bool(self.rows["volume"].any())
+
+    @property
+    def metric(self) -> str:
+        """The metric that says how well the attack did."""
+        for name in ("fnr", UNNOTICED):
+            if name in self.rows and self.rows[name].notna().any():
+                return name
+        return "test_accuracy"
+
+    def varying(self) -> list[str]:
+        """The keys that tell the settings apart. In a comparison, `run` always does."""
+        keys = [key for key in self.keys if key == "run" or varying(self.rows, [key])]
+        if self.grows:  # The volume only follows from the growth and the week.
+            return [key for key in keys if key != "volume"]
+        return keys
+
+    def where(self, chosen: pd.Series) -> "Sweep":
+        """The rows for which `chosen` is true."""
+        return Sweep(self.rows[chosen], self.keys)
+
+    def means(self, named: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
+        """The `averages` for each value of the `named` columns and of all other keys that vary.
+
+        Unless `week` is named, a Week-Long attack is averaged over its weeks, and a Boiling Frog is taken at its last.
+        """
+        others = [key for key in self.varying() if key not in named]
+        if "size_mbps" in named and "size" in others:
+            others.remove("size")
+        rows = self.rows
+        if self.grows and not {"week", "test_week", "volume"} & set(named):
+            rows = self.last_weeks().rows
+        return averages(rows, [*named, *others], metrics)
+
+    def worst_settings(self, keys: Sequence[str]) -> list[dict[Any, Any]]:
+        """For each value of the keys, the setting in which chaff does most `harm`."""
+        metrics = [self.metric, f"baseline_{self.metric}"] if self.has_chaff else [self.metric]
+        means = self.means(keys, [name for name in metrics if name in self.rows])
+        return highest(means, harm(means, self.metric), keys).filter(self.keys).to_dict("records")
+
+    def last_weeks(self) -> "Sweep":
+        """The rows of each setting's last week."""
+        settings = self.rows.groupby(["growth", *self.varying()], dropna=False)
+        return self.where(self.rows["week"] == settings["week"].transform("max"))
+
+    def attacked(self) -> "Sweep":
+        """The settings that have chaff, if any does. The others only repeat the `baseline_` columns of these."""
+        if self.grows:
+            return self.where(self.rows["growth"] > 1)
+        if self.has_chaff:
+            return self.where(self.rows["volume"] > 0)
+        return self
+
+
+@checked
+def table(
+    result: Result | pd.DataFrame,
+    rows: str | Sequence[str] | None = None,
+    columns: str | None = None,
+    values: str | None = None,
+) -> pd.DataFrame:
+    """A pivot table of one metric, for a run or an assessment.
+
+    Each number is a mean over targets, repeats and weeks; for Boiling Frog, that of the last week. A swept key that
+    neither `rows` nor `columns` names is added to the rows, so different settings are never averaged together.
+
+    Args:
+        result: A result, or rows of one of its tables.
+        rows: One or more swept keys, or `week` or `flow`. By default the detector, or in a label run the dataset.
+        columns: The key whose values become the columns. Without it there is one column, named after the metric.
+        values: The metric. By default `fnr`, or `unnoticed_mbps` for a creeping flood, or `test_accuracy`.
+
+    Returns:
+        A DataFrame of numbers, with rows and columns in the scenario's order.
+
+    >>> import netanom
+    >>> table(netanom.run("classroom"), rows="detector", columns="volume", values="fnr").shape
+    (1, 2)
+    """
+    column_keys = as_list(columns)
+    sweep, named, metric = select(result, [*column_keys, *as_list(rows)], values)
+    column_keys = named[: len(column_keys)]
+    if len(named) == len(column_keys):
+        named.append(next(key for key in sweep.keys if key not in named))
+    means = sweep.means(named, [metric]).dropna(subset=metric)
+    row_keys = [key for key in means if key not in column_keys and key in (*named, *sweep.keys)]
+    numbers = means.set_index(row_keys)[metric]
+    if not column_keys:
+        return numbers.to_frame()
+    headings = means[column_keys[0]].to_numpy()
+    by_heading = dict(list(numbers.groupby(headings, sort=False, dropna=False)))
+    return pd.concat(by_heading, axis="columns", names=column_keys, sort=False)
+
+
+def select(result: Result | pd.DataFrame, names: Sequence[str], metric: str | None) -> tuple[Sweep, list[str], str]:
+    """Find the table of a result that has the keys and the metric which a user asks for.
+
+    Args:
+        result: A result, or rows of one of its tables.
+        names: Keys as the user typed them: `components` or `detector.components`.
+        metric: A metric, or None for the main one.
+
+    Returns:
+        The table, the columns that `names` stand for, and the metric.
+    """
+    sweeps = sweeps_of(result)
+    for sweep in sweeps:
+        keys = _nameable(sweep)
+        columns = [_column_of(name, keys) for name in names]
+        chosen = metric or sweep.metric
+        if set(columns) <= set(keys) and chosen not in columns and chosen in _metrics(sweep):
+            if len(set(columns)) < len(columns):
+                raise InputError(f"{' and '.join(names)} name one key in both roles. Give each key once.")
+            return sweep, columns, chosen
+
+    known = [key for sweep in sweeps for key in _nameable(sweep)]
+    for name in names:
+        if _column_of(name, known) not in known:
+            raise InputError(f'"{name}" is not a key that this result sweeps. {suggest(name, known)}')
+    metrics = [name for sweep in sweeps for name in _metrics(sweep)]
+    if metric in metrics:
+        raise InputError(f'No table of this result gives "{metric}" for each {" and ".join(names)}.')
+    raise InputError(f'This result has no metric "{metric}". {suggest(str(metric), metrics)}')
+
+
+def sweeps_of(result: Result | pd.DataFrame) -> list[Sweep]:
+    """The tables of a result that can be plotted, or the one table that was passed in its place."""
+    if isinstance(result, Result):
+        return [sweep_of(result, name) for name in _TABLE_KEYS[result.kind] if name in result]
+    # Rows come without the run's record, but every table starts with its setting.
+    setting_ends = ("week", "repeat", "test_loss", UNNOTICED)
+    ends = [place for place, column in enumerate(result) if column in setting_ends]
+    if result.empty or not ends or ends[0] == 0:
+        raise InputError("There is nothing to show. Pass a result, or whole rows of one of its tables.")
+    keys = [key for key in result.columns[: ends[0]] if key not in _AVERAGED_COLUMNS]
+    return [Sweep(result, keys)]
+
+
+def sweep_of(result: Result, name: str) -> Sweep:
+    """One table of a result, with its keys."""
+    rows = result[name]
+    if result.kind == "assess" and "attack" in rows:
+        rows = rows.rename(columns={"attack": "scheme"})
+    tables = _TABLE_KEYS[result.kind]
+    own_keys = tables.get(name, next(iter(tables.values())))
+    keys = dict.fromkeys(["run", *own_keys, *result.swept])
+    return Sweep(rows, [key for key in keys if key in rows])
+
+
+def as_list(names: str | Sequence[str] | None) -> list[str]:
+    """No key, one key or several, as a list."""
+    if isinstance(names, str):
+        return [names]
+    return [str(name) for name in names or ()]
+
+
+def _nameable(sweep: Sweep) -> list[str]:
+    return [*sweep.keys, *(column for column in _AVERAGED_COLUMNS if column in sweep.rows)]
+
+
+def _metrics(sweep: Sweep) -> list[str]:
+    numbers = sweep.rows.select_dtypes(["number", "bool"])
+    return [name for name in numbers if name not in sweep.keys or name == "volume"]
+
+
+def _column_of(name: str, columns: Sequence[str]) -> str:
+    """The column of a scenario key: its whole path where there is such a column, and otherwise its last word."""
+    words = name.removesuffix(".name").split(".")
+    if "_".join(words) in columns and name != "size":
+        return "_".join(words)
+    if words[-1] == "size":  # That column holds sizes as they were typed, in any unit.
+        return "size_mbps"
+    return words[-1]
+
+
+def averages(rows: pd.DataFrame, keys: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
+    """The mean of each metric for each value of the keys, with its 95% interval.
+
+    Intervals are Student's, over targets, or with one target over repeats. Each target's rows are averaged first.
+    Rates of unnoticed traffic differ by orders of magnitude, so they are averaged in logarithms.
+
+    Returns:
+        A row for each value of `keys`, in order of appearance. Each metric has the columns `NAME`, `NAME_low` and
+        `NAME_high`. The last two are NaN where there is a single sample.
+    """
+    from scipy.special import stdtrit
+
+    settings = rows.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+    means = rows[list(keys)].set_axis(settings).groupby(level=0, sort=False).head(1)
+    sample = sample_column(rows)
+    samples = pd.factorize(rows[sample])[0] if sample else settings
+
+    for metric in metrics:
+        values = rows[metric].astype(float)
+        if is_geometric(metric):
+            values = np.log(values)
+        skip_missing = metric != "guaranteed_mbps"  # A guarantee that lapses in one week is none for the mean.
+        by_setting = values.groupby([settings, samples]).mean(skipna=skip_missing).groupby(level=0)
+        mean = by_setting.mean(skipna=skip_missing)
+        margin = stdtrit(by_setting.count() - 1, 0.975) * by_setting.sem()
+        estimate = pd.DataFrame({metric: mean, f"{metric}_low": mean - margin, f"{metric}_high": mean + margin})
+        if is_geometric(metric):
+            estimate = np.exp(estimate)
+        means = means.join(estimate.clip(0, _largest_possible(rows, metric)))
+
+    if "low" in rows and len(means) == len(rows):
+        # An assessment stores intervals of its own, which resample whole spans of weeks.
+        means[[f"{UNNOTICED}_low", f"{UNNOTICED}_high"]] = rows[["low", "high"]].to_numpy()
+    return means.reset_index(drop=True)
+
+
+def sample_column(rows: pd.DataFrame) -> str | None:
+    """The column that intervals are taken over, or None where the rows allow no interval."""
+    if "span" in rows:  # An assessment's targets share their weeks, so they are no independent samples.
+        return None
+    return next(iter(varying(rows, _SAMPLE_COLUMNS)), None)
+
+
+def is_geometric(metric: str) -> bool:
+    """Whether a metric is averaged in logarithms, and drawn on a logarithmic axis."""
+    return metric.endswith((UNNOTICED, "guaranteed_mbps"))
+
+
+def _largest_possible(rows: pd.DataFrame, metric: str) -> float:
+    if metric.endswith("auc") or (is_share(metric) and metric != "volume"):
+        return 1
+    if metric.endswith(UNNOTICED) and "size_mbps" in rows:
+        return rows["size_mbps"].max()  # The most that the attacker may send.
+    return np.inf
+
+
+def varying(rows: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    """Those of `columns` that have more than one value in the rows."""
+    return [name for name in dict.fromkeys(columns) if name in rows and rows[name].nunique(dropna=False) > 1]
+
+
+def groups(rows: pd.DataFrame, keys: Sequence[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+    """The rows of each value of the keys, with that value, in order of appearance. No keys give one group."""
+    if not keys:
+        return [({}, rows)]
+    grouped = rows.groupby(list(keys), sort=False, dropna=False)
+    return [(dict(zip(keys, values, strict=True)), own) for values, own in grouped]
+
+
+def matching(rows: pd.DataFrame, setting: Mapping[Any, Any]) -> pd.Series:
+    """Which rows have the values of a setting. A key that is empty on either side does not apply, and so matches."""
+    matches = pd.Series(True, rows.index)
+    for key, value in setting.items():
+        if key in rows and pd.notna(value):
+            matches &= (rows[key] == value) | rows[key].isna()
+    return matches
+
+
+def harm(rows: pd.DataFrame, metric: str) -> pd.Series:
+    """By how much chaff raises a metric in each row. Where there is no chaff or no baseline, the metric itself."""
+    if f"baseline_{metric}" not in rows:
+        return rows[metric]
+    if is_geometric(metric):
+        return rows[metric] / rows[f"baseline_{metric}"].fillna(1)
+    return rows[metric] - rows[f"baseline_{metric}"].fillna(0)
+
+
+def highest(rows: pd.DataFrame, values: pd.Series, keys: Sequence[str]) -> pd.DataFrame:
+    """For each value of the keys, the row at which `values` is highest; the first, where several tie."""
+    ranked = rows.loc[values.round(12).sort_values(ascending=False, kind="stable").index]
+    return ranked.drop_duplicates(list(keys)).sort_index()
