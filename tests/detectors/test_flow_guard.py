@@ -60,7 +60,7 @@ def test_with_an_alarm_rate_it_flags_what_the_three_tests_of_the_manual_flag():
     floor = 0.02 * level.mean()
     rises = week - np.repeat(usual.T, 2, axis=0)
     flagged = set()
-    for scale, share_so_far in (level + floor, 0.8), (spread + floor, 0.9), (1, 1.0):
+    for scale, share_so_far in (1, 0.8), (level + floor, 0.9), (spread + floor, 1.0):
         for index in np.argsort(-(rises / scale).max(axis=1)):
             if len(flagged) < int(0.1 * share_so_far * WEEK):
                 flagged.add(index)
@@ -155,12 +155,13 @@ def test_no_chaff_in_two_weeks_of_six_hides_a_flood(seed, poisoned_weeks, duty, 
     assert (detector.score(flooded, times[-WEEK:]) > 1).all()
 
 
-def test_pulses_in_every_week_raise_the_limit_no_higher_than_that_of_the_third_test():
+def test_pulses_in_every_week_raise_the_limit_no_higher_than_that_of_the_first_test():
     loads, times = traffic(7)
     loads[:-WEEK:20, 1] += 1e5
     test = (loads[-WEEK:], 0.05, times[-WEEK:])
     limits = FlowGuard().fit(loads[:-WEEK], None, times[:-WEEK]).calibrated(*test).limits_
-    assert limits[1] <= limits.max() < 400
+    rises = FlowGuard().fit(loads[:-WEEK], None, times[:-WEEK]).excess(loads[-WEEK:], times[-WEEK:])
+    assert limits.max() == pytest.approx(np.quantile(rises.max(axis=1), 0.96))
 
 
 def test_it_finds_one_flood_among_thousands_of_series():

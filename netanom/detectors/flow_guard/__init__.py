@@ -28,12 +28,15 @@ SLOTS_PER_DAY = 48
 SLOTS_PER_WEEK = 7 * SLOTS_PER_DAY
 
 ALARM_SHARES = (0.8, 0.1, 0.1)
-"""The shares of an alarm rate that go to the tests against the level, the spread and 1 Mbit/s, in this order."""
+"""The shares of an alarm rate that go to the tests against 1 Mbit/s, the level and the spread, in this order.
+
+Chaff cannot move the first test's scale, so that test bounds a long campaign, and more tightly the larger its share.
+"""
 FLOOR_SHARE = 0.02
 """This share of the mean level of all series is added to each level and spread, lest an idle series alarm at a trickle.
 
-It and `ALARM_SHARES` come from a coordinate search on Abilene's weeks 11 to 17 and five weeks of GEANT, for the
-lowest unnoticed rate after one, three and six poisoned weeks. Shares of 0.6, 0.2 and 0.2 do within 2% as well.
+It and the three shares come from a coordinate search on Abilene's weeks 11 to 17 and five weeks of GEANT, for the
+lowest unnoticed rate after one, three and six poisoned weeks. docs/detectors.md says how the order was chosen.
 """
 
 PEAK_FACTOR = 2.0
@@ -116,7 +119,7 @@ class FlowGuard:
         """
         if self.min_size is not None:
             return self
-        scales = [self.level_ + self.floor_, self.statistics_.spread + self.floor_, np.ones_like(self.level_)]
+        scales = [np.ones_like(self.level_), self.level_ + self.floor_, self.statistics_.spread + self.floor_]
         rises = self.excess(loads, times)
         scores = np.column_stack([np.fmax.reduce(rises / scale, axis=1) for scale in scales])
         thresholds = thresholds_in_turn(scores, ALARM_SHARES, alarm_rate)
