@@ -53,6 +53,11 @@ def is_online(detector: Detector) -> bool:
     return bool(getattr(detector, "online", False))
 
 
+def has_several_tests(detector: Detector) -> bool:
+    """Whether the detector shares an alarm rate among tests of its own."""
+    return callable(getattr(detector, "calibrated", None))
+
+
 def call_with_times(method: Callable[..., Any], *arguments: Any, times: Floats | None) -> Any:
     """Call a detector's method, and return its result.
 

@@ -16,13 +16,13 @@ import numpy as np
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.plugins import fast_method
-from netanom.detectors.base import Detector, is_online, memory_of
+from netanom.detectors.base import Detector, has_several_tests, is_online, memory_of
 from netanom.detectors.batch import OnlineScorer, Scorer, Trials, fit_targets, score_present, scorer_for
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
 
-class Member(NamedTuple):
+class CommitteeMember(NamedTuple):
     """A model of one part of the window."""
 
     model: Detector
@@ -32,7 +32,7 @@ class Member(NamedTuple):
     """Whether its part held chaff. Only the guaranteed rate reads this; the vote never does."""
 
 
-def fit_members(detector: Detector, part: TargetBatch) -> list[Member]:
+def fit_members(detector: Detector, part: TargetBatch) -> list[CommitteeMember]:
     """For each target, the member that is trained on this part of the window."""
     models = fit_targets(detector, part)
     scores = scorer_for(models, part).scores(part.chaff)
@@ -40,11 +40,13 @@ def fit_members(detector: Detector, part: TargetBatch) -> list[Member]:
     for target, model in enumerate(models):
         lower, upper = np.quantile(scores[target, part.kept[target]], [0.25, 0.75])
         spread = upper - lower if upper > lower else 1.0
-        members.append(Member(model, float(spread), bool(part.poisoned[target])))
+        members.append(CommitteeMember(model, float(spread), bool(part.poisoned[target])))
     return members
 
 
-def admit_members(sitting: Sequence[Sequence[Member]], fresh: Sequence[Member], size: int) -> list[tuple[Member, ...]]:
+def admit_members(
+    sitting: Sequence[Sequence[CommitteeMember]], fresh: Sequence[CommitteeMember], size: int
+) -> list[tuple[CommitteeMember, ...]]:
     """Let a new member join each target's committee. If that is full, the oldest leaves.
 
     Args:
@@ -55,7 +57,9 @@ def admit_members(sitting: Sequence[Sequence[Member]], fresh: Sequence[Member], 
     return [(*members, new)[-size:] for members, new in zip(sitting, fresh, strict=True)]
 
 
-def combine_members(detector: Detector, members: Sequence[Sequence[Member]], ranks: Sequence[int]) -> list[Detector]:
+def combine_members(
+    detector: Detector, members: Sequence[Sequence[CommitteeMember]], ranks: Sequence[int]
+) -> list[Detector]:
     """Make each target's members into one detector.
 
     Args:
@@ -67,7 +71,7 @@ def combine_members(detector: Detector, members: Sequence[Sequence[Member]], ran
         A fitted detector for each target. Targets with the same members and rank share one object.
     """
     combine: Callable[[list[Detector], int], Detector] | None = None
-    if not is_online(detector) and not hasattr(detector, "calibrated"):
+    if not is_online(detector) and not has_several_tests(detector):
         combine = fast_method(detector, "combine", "score")
     made: dict[tuple[int, ...], Detector] = {}
     committees = []
@@ -90,7 +94,7 @@ class Committee:
 
     threshold_ = 0.0
 
-    def __init__(self, members: Sequence[Member], rank: int) -> None:
+    def __init__(self, members: Sequence[CommitteeMember], rank: int) -> None:
         self.members = list(members)
         self.rank = rank
         self.memory = memory_of(members[0].model)
@@ -113,7 +117,7 @@ class Committee:
 
         No member's thresholds depend on another member, which the guaranteed rate relies on.
         """
-        if not hasattr(self.members[0].model, "calibrated"):
+        if not has_several_tests(self.members[0].model):
             return self
         members = []
         for member in self.members:

@@ -12,7 +12,7 @@ import numpy as np
 
 from netanom.core.arrays import Floats, present_bins
 from netanom.core.errors import InputError
-from netanom.detectors.base import Detector, call_with_times, memory_of
+from netanom.detectors.base import Detector, call_with_times, has_several_tests, memory_of
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
@@ -133,7 +133,7 @@ def share_alarm_rate(models: Sequence[Detector], clean: TargetBatch, alarm_rate:
     Returns:
         The calibrated copies; `models` itself if the detector has a single test.
     """
-    if not hasattr(models[0], "calibrated") or not clean.present.any():
+    if not has_several_tests(models[0]) or not clean.present.any():
         return models
     distinct: dict[int, Any] = {id(model): model for model in models}
     copies = {key: model.calibrated(clean.loads, alarm_rate, clean.times) for key, model in distinct.items()}

@@ -12,10 +12,10 @@ from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS
 from netanom.detectors.base import Detector, is_online, memory_of
-from netanom.detectors.batch import fit_targets, scorer_for
-from netanom.detectors.batch.fitting import thresholds_of
+from netanom.detectors.batch import fit_targets, scorer_for, thresholds_of
 from netanom.detectors.causality import check_causality
-from netanom.detectors.committee import Member, admit_members, combine_members, fit_members
+from netanom.detectors.committee import CommitteeMember, admit_members, combine_members, fit_members
+from netanom.detectors.multi_test import share_alarm_rate
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 from netanom.simulation.period import ModelPeriod, chaff_in
@@ -77,7 +77,7 @@ class Monitor:
         self.now = now
         self.next_training = policy.next_training(now, clock.week)
         self.models: Sequence[Detector] = []
-        self.members: Sequence[tuple[Member, ...]] = []
+        self.members: Sequence[tuple[CommitteeMember, ...]] = []
         self.history: list[TargetBatch] = []
         self._trained_on = range(0)
         self._complete_parts = 0
@@ -253,11 +253,7 @@ class Monitor:
             return thresholds_of(self.models)
         start, week, seen = self._clean_week
 
-        if hasattr(self.models[0], "calibrated"):
-            # A detector of several tests first spreads the alarm rate over them. Targets may share a model.
-            distinct = {id(model): model for model in self.models}
-            copies = {key: model.calibrated(week.loads, alarm_rate, week.times) for key, model in distinct.items()}  # type: ignore[attr-defined]
-            self.models = [copies[id(model)] for model in self.models]
+        self.models = share_alarm_rate(self.models, week, alarm_rate)
 
         if start == self.now:
             return threshold_for(self._period(week).scores[:, week.present], alarm_rate)

@@ -74,9 +74,6 @@ class Scorer:
         batch: The bins to score.
     """
 
-    most_trials = 2**20
-    """How many `trials` it can hold side by side. It is still given all of one target's."""
-
     flags_only_rises = False
     """Whether every rate under an unflagged one is unflagged too. A committee can then use its members' `trials`."""
 
