@@ -134,7 +134,7 @@ def _name_links(matrix: sparse.csr_array, flows: Sequence[str]) -> list[str]:
     backbone_rows = np.setdiff1d(np.arange(matrix.shape[0]), list(access_links))
     backbone = matrix[backbone_rows].tocsc()
     one_hop_flows = defaultdict(list)
-    for flow in np.flatnonzero(np.diff(backbone.indptr) == 1):
+    for flow in np.flatnonzero(np.diff(backbone.indptr) == 1).tolist():
         if not flow_ends[flow].is_loop:
             row = backbone_rows[backbone.indices[backbone.indptr[flow]]]
             one_hop_flows[row].append(flows[flow])
