@@ -1,4 +1,7 @@
-"""Prints scenario-reference.md from the schema. `make reference` runs it."""
+"""Prints scenario-reference.md from the schemas. `make reference` runs it.
+
+A key's row holds its default and the docstring under its field.
+"""
 
 import ast
 import dataclasses
@@ -7,13 +10,14 @@ import itertools
 import json
 import textwrap
 import typing
+from collections import defaultdict
 
 from netanom.core.plugins import load_class
-from netanom.core.section import Section
-from netanom.core.units import format_duration
-from netanom.experiment.labels.study import LabelStudy
-from netanom.experiment.network.schema import Event, NetworkScenario
+from netanom.core.units import Duration, format_duration
+from netanom.experiment.labels.schema import LabelScenario
+from netanom.experiment.network.schema import NetworkScenario
 from netanom.experiment.scenario.schema import PluginConfig, Scenario
+from netanom.experiment.scenario.spelling import section_among
 
 INTRODUCTION = """\
 # Scenario reference
@@ -32,60 +36,84 @@ with no value, it takes the key out.
 - A scenario with a `[labels]` table is a label scenario, and takes no other table."""
 
 
-def row(key, default, text):
-    shown = "" if default in (None, (), [], {}) else f"`{json.dumps(default, default=str)}`"
-    return f"| `{key}` | {shown} | {' '.join(text.split())} |"
+def field_docstrings(owner):
+    """Return the docstring under each field of a class, inherited fields included. Only the source has them."""
+    docstrings = {}
+    for base in reversed(owner.__mro__):
+        if not base.__module__.startswith("netanom"):
+            continue
+        definition = ast.parse(textwrap.dedent(inspect.getsource(base))).body[0]
+        for statement, following in itertools.pairwise(definition.body):
+            if isinstance(statement, ast.AnnAssign) and isinstance(following, ast.Expr):
+                docstrings[statement.target.id] = " ".join(following.value.value.split())
+    return docstrings
 
 
-def table(title, rows):
-    return "\n".join([f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|", *rows])
+def is_duration(annotation):
+    """Return whether `Duration` is anywhere in a type. Its values are held in seconds, and written with a unit."""
+    parser = typing.get_args(Duration)[1]
+    return annotation == parser or any(map(is_duration, typing.get_args(annotation)))
 
 
-def docstrings(kind):
-    """The docstring under each field of a class, inherited ones included."""
-    found = {}
-    for base in reversed(kind.__mro__):
-        if base.__module__.startswith("netanom"):
-            for field, text in itertools.pairwise(ast.parse(textwrap.dedent(inspect.getsource(base))).body[0].body):
-                if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr):
-                    found[field.target.id] = text.value.value
-    return found
+def shown_default(default, annotation):
+    """Return a default as a scenario would have it, or nothing for a key that is unset by default."""
+    if default in (None, (), [], {}):
+        return ""
+    if is_duration(annotation) and not isinstance(default, str):
+        default = format_duration(default)
+    return f"`{json.dumps(default, default=str)}`"
 
 
-def is_section(annotation):
-    return isinstance(annotation, type) and issubclass(annotation, Section)
-
-
-def rows_of(section, prefix=""):
-    for key, field in sorted(section.model_fields.items(), key=lambda item: item[0] == "options"):
-        if not is_section(field.annotation):
-            default = None if field.is_required() else field.get_default(call_default_factory=True)
-            timed = any(getattr(note, "func", None) is format_duration for note in field.metadata)
-            choices = typing.get_args(field.annotation) if typing.get_origin(field.annotation) is typing.Literal else ()
-            text = docstrings(section)[key] + (f" One of {', '.join(f'`{c}`' for c in choices)}." if choices else "")
-            yield row(prefix + key, format_duration(default) if timed and default else default, text)
+def key_rows(section, prefix=""):
+    """Yield a row for each key of a table. The keys of a list of tables, such as `events`, follow that list."""
+    docstrings = field_docstrings(section)
+    for key in sorted(section.model_fields, key=lambda key: key == "options"):
+        field = section.model_fields[key]
+        default = None
+        if not field.is_required():
+            default = field.get_default(call_default_factory=True)
+        meaning = docstrings[key]
+        arguments = typing.get_args(field.annotation)
+        if typing.get_origin(field.annotation) is typing.Literal:
+            meaning += f" One of {', '.join(f'`{word}`' for word in arguments)}."
+        yield f"| `{prefix}{key}` | {shown_default(default, field.rebuild_annotation())} | {meaning} |"
+        listed_table = section_among(arguments)
+        if listed_table is not None:
+            yield from key_rows(listed_table, f"{key}.")
 
 
 def plugin_rows(section):
-    """The settings of the built-in classes, with those that take one in the same sense named together."""
-    takers = {}
+    """Yield a row for each setting of the built-in classes. Classes that take it in the same sense share the row."""
+    classes_by_setting = defaultdict(list)
     for name in section.built_in:
-        kind = load_class(name, section.built_in)
-        for field in dataclasses.fields(kind):
-            takers.setdefault((field.name, field.default, docstrings(kind)[field.name]), []).append(f"`{name}`")
-    return [row(key, default, f"For {', '.join(names)}. {text}") for (key, default, text), names in takers.items()]
+        plugin = load_class(name, section.built_in)
+        docstrings = field_docstrings(plugin)
+        for field in dataclasses.fields(plugin):
+            default = shown_default(field.default, field.type)
+            classes_by_setting[field.name, default, docstrings[field.name]].append(f"`{name}`")
+    for (key, default, meaning), names in classes_by_setting.items():
+        yield f"| `{key}` | {default} | For {', '.join(names)}. {meaning} |"
 
 
-def blocks():
-    yield INTRODUCTION
-    yield table("Top level", rows_of(Scenario))
-    for schema in (NetworkScenario, LabelStudy.schema):
+def print_table(title, section):
+    print(f"\n## {title}\n")
+    print("| Key | Default | Meaning |")
+    print("|---|---|---|")
+    for row in key_rows(section):
+        print(row)
+    if issubclass(section, PluginConfig):
+        for row in plugin_rows(section):
+            print(row)
+
+
+def main():
+    print(INTRODUCTION)
+    print_table("Top level", Scenario)
+    for schema in (NetworkScenario, LabelScenario):
         for name, field in schema.model_fields.items():
-            if is_section(section := field.annotation):
-                events = rows_of(Event, "events.") if name == "network" else ()
-                plugins = plugin_rows(section) if issubclass(section, PluginConfig) else ()
-                yield table(f"[{name}]", [*rows_of(section), *events, *plugins])
+            if section_among([field.annotation]):
+                print_table(f"[{name}]", field.annotation)
 
 
 if __name__ == "__main__":
-    print("\n\n".join(blocks()))
+    main()
