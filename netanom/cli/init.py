@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from netanom.cli.printing import show
 from netanom.core.errors import InputError
 
 
@@ -14,8 +15,8 @@ def command(name: Annotated[str, typer.Argument(help="A scenario from `netanom l
 
     source = bundled_scenario(name)
     try:
-        with Path(source.name).open("xb") as copy:
+        with Path(source.name).open("xb") as copy:  # "x" never replaces a file.
             copy.write(source.read_bytes())
     except FileExistsError:
         raise InputError(f"{source.name} is here already. Rename it first.") from None
-    print(f"Wrote {source.name}. Edit it, then: netanom run {source.name}")
+    show(f"Wrote {source.name}. Edit it, then: netanom run {source.name}")

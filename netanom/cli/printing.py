@@ -2,7 +2,6 @@
 
 import re
 import sys
-import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,8 +12,6 @@ import typer
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from netanom.experiment.store.result import Result
 
 Overrides = Annotated[
     list[str] | None,
@@ -57,31 +54,6 @@ def print_table(table: "pd.DataFrame", most: int = 40) -> None:
     # pandas itself escapes the line breaks in cells and headings.
     text = table.to_string(index=False, max_rows=most, min_rows=most, na_rep="", float_format="{:.3f}".format)
     show(*text.split("\n"))
-
-
-def print_result(result: "Result") -> None:
-    """Print a run's findings, its short table, and where the rest is."""
-    from netanom.report.contents import digest, findings, typed
-
-    for sentence in findings(result):
-        text = escaped(sentence)
-        show(*textwrap.wrap(text, LINE_WIDTH, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
-    show()
-    table = digest(result)
-    print_table(table.assign(**{name: typed(table[name]) for name in result.swept if name in table}))
-    show()
-    if result.folder is not None:
-        print_places(result.folder)
-
-
-def print_places(folder: Path) -> None:
-    """Print where a run folder has its main table, its figures and its report."""
-    table = "summary.csv"
-    if (folder / "ranking.csv").exists():
-        table = "ranking.csv"
-    for title, name in (("Tables: ", table), ("Figures:", "figures"), ("Report: ", "report.html")):
-        if (folder / name).exists():
-            show(f"{title} {folder / name}")
 
 
 def fresh_folder(name: str) -> Path:

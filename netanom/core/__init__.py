@@ -1,1 +1,1 @@
-"""What every layer shares: the input error, units, seeds, array types and plug-in loading."""
+"""What every layer shares: errors, units, seeds, array types, the base of scenario tables, and plug-in loading."""
