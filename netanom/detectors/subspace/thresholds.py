@@ -24,7 +24,7 @@ def power_sums(covariance: Floats) -> Floats:
     square = covariance @ covariance
     first = np.linalg.trace(covariance)
     second = np.linalg.trace(square)
-    third = np.vecdot(square, covariance).sum(axis=-1)
+    third = np.einsum("...ij,...ij->...", square, covariance)
     return np.stack([first, second, third], axis=-1)
 
 

@@ -49,8 +49,6 @@ def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
     A flood of several bins is caught if any of them alarms, so its ROC sets it against normal stretches of the
     same length. `stretch_fpr` is the share of those that alarm, and `stretch_alarm_rate` that of all stretches.
     """
-    from netanom.simulation.evaluators.rates_kernels import fill_roc
-
     usable = usable_bins(flood, week.deviation, week.index)
     peaks, scores, thresholds = flood_peaks(week.periods, flood.profile)
     stretch_scores = highest_within(scores, flood.bins)
@@ -75,10 +73,8 @@ def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
     for block, tried in blocks:
         positives = peaks[block].compress(tried, axis=1)
         negatives = stretch_scores[block].compress(usable.normal_stretches, axis=1)
-        positives.sort()
-        negatives.sort()
         fnr[block] = _count_in_rows(positives <= thresholds[block, None]) / positives.shape[1]
-        fill_roc(positives, negatives, FPR_GRID, auc[block], tpr[block])
+        auc[block], tpr[block] = _roc(positives, negatives)
 
     flagged = scores > thresholds[:, None]
     flagged_stretches = flagged if flood.bins == 1 else stretch_scores > thresholds[:, None]
@@ -166,6 +162,21 @@ def flood_peaks(periods: list[ModelPeriod], profile: Floats) -> FloodPeaks:
     peaks = SplitScorer(whole, pieces, as_margins=True).peaks(profile, chaff_in(whole))
     margins = np.concatenate([period.scores - period.thresholds[:, None] for period in periods], axis=1)
     return FloodPeaks(peaks[:, first.lead :], margins, np.zeros(len(whole)))
+
+
+def _roc(positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:
+    """For each row, the area under the ROC curve and its height over `FPR_GRID`. Both arrays are sorted in place."""
+    from netanom.simulation.evaluators.rates_kernels import count_below, fill_roc
+
+    targets = len(positives)
+    positives.sort()
+    negatives.sort()
+    below = np.empty(negatives.shape, dtype=np.int32)
+    count_below(positives, negatives, np.zeros(targets, dtype=int), below)
+    auc = np.empty(targets)
+    tpr = np.ones((targets, len(FPR_GRID)))
+    fill_roc(positives, negatives, below, FPR_GRID, auc, tpr)
+    return auc, tpr
 
 
 def _share_flagged(flagged: Bools, counted: Bools) -> Floats:

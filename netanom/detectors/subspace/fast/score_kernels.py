@@ -31,9 +31,11 @@ def fill_coefficients(
     """
     targets, count, bins = coordinates.shape
     for target in range(targets):
+        own_clean = clean[target]
+        own_cross = cross[target]
         for t in range(bins):
-            clean[target, t] = squared_lengths[t]
-            cross[target, t] = 0.0
+            own_clean[t] = squared_lengths[t]
+            own_cross[t] = 0.0
         for link in range(len(loads)):
             length_weight = length_weights[target, link]
             direction_weight = direction_weights[target, link]
@@ -41,14 +43,14 @@ def fill_coefficients(
                 continue
             for t in range(bins):
                 load = loads[link, t]
-                clean[target, t] += length_weight * load
-                cross[target, t] += direction_weight * load
+                own_clean[t] += length_weight * load
+                own_cross[t] += direction_weight * load
         for k in range(count):
             direction_coordinate = direction_coordinates[target, k]
             for t in range(bins):
                 coordinate = coordinates[target, k, t]
-                clean[target, t] -= coordinate * coordinate
-                cross[target, t] -= coordinate * direction_coordinate
+                own_clean[t] -= coordinate * coordinate
+                own_cross[t] -= coordinate * direction_coordinate
 
 
 @kernel

@@ -15,7 +15,7 @@ from netanom.detectors.base import Detector
 from netanom.detectors.batch import Scorer
 from netanom.detectors.target_batch import TargetBatch
 
-_BLOCK_VALUES = 2**17
+_BLOCK_VALUES = 2**18
 """Targets are projected in blocks of about this many numbers, which stay in the processor's cache."""
 
 
@@ -49,8 +49,7 @@ class QuadraticScorer(Scorer):
         component_weights = np.dstack([components, -np.vecdot(components, shifts[:, None])])  # Give z's coordinates.
         direction_coordinates = np.vecdot(components, directions[:, None])
 
-        self._clean = np.empty((targets, batch.bins))
-        self._cross = np.empty((targets, batch.bins))
+        self._clean, self._cross = np.empty((2, targets, batch.bins))
         inside = np.vecdot(direction_coordinates, direction_coordinates)
         self._curvature = np.maximum(np.vecdot(directions, directions) - inside, 0)
         # A matrix product with few rows would spend its time reading the loads.
