@@ -1,7 +1,13 @@
-"""The table of docs/detect.md: events planted in real traffic, and the incidents of clean weeks.
+"""The tables of docs/detect.md: how often `detect` is right on real traffic, with its default settings.
 
-The constants were chosen with --choose, on Abilene's weeks 11 to 17 and the first two of GEANT. Without it, events go
-into Abilene's weeks 18 to 21 and GEANT's third. Each event has a copy of the watch to itself.
+The constants were chosen with --choose, which runs on the tuning part of each data set. Without it, the rest is judged.
+
+| Data | Tuning | Judged |
+|---|---|---|
+| Abilene | weeks 12 to 15 | weeks 16 to 21 |
+| GEANT, seven weeks of 2005 | weeks 2 and 3 | weeks 4 to 7 |
+| WSD | every other series, from the first | the other seven |
+| Microsoft | series 01 and 03 | 02, 04 and 05 |
 """
 
 import argparse
@@ -12,159 +18,262 @@ import numpy as np
 import pandas as pd
 from harness import real_data
 
-from netanom.api.loading import load_traffic
-from netanom.experiment.watch.job import job_of
-from netanom.experiment.watch.watch import Watch
+import netanom
+from netanom.detectors.flow_guard import FlowGuard
+from netanom.experiment.network.schema import Retraining
+from netanom.incidents.analysis import Settings, analyse
+from netanom.incidents.measurements import Calendar, Measurements
+from netanom.ingest.grid import TimeGrid
 from netanom.network.routing import route
-from netanom.simulation.policy import Clock
 
-SIZE = 1000.0
+FLOOD_MBPS = 1000.0
 EVENTS = "step", "3-hour climb", "24-hour climb", "11 sources", "after a gap", "two at once", "dark node", "cut link"
-DISTINCT = "two that links tell apart"
+EVENTS_PER_WEEK = 4
+"""So many are planted far apart in one copy of a week. The models of that week have learnt none of them."""
+
+
+def abilene(choose):
+    """The traffic, and the number of its first weeks that are only learnt from."""
+    last_week = 15 if choose else 21
+    files = [real_data() / "abilene" / f"week{week}.npy" for week in range(11, last_week + 1)]
+    return netanom.load_traffic(files, "abilene", unit="100B/bin", bin="5min"), 1 if choose else 5
+
+
+def geant(choose):
+    folder = real_data() / "geant"
+    flows = pd.read_parquet(folder / "seven-weeks-kbps.parquet")
+    if choose:
+        flows = flows[: flows.index[0] + pd.Timedelta(weeks=3)]
+    return netanom.load_traffic(flows, folder / "topology-anonymised.xml", unit="kbit/s"), 1 if choose else 3
+
+
+# Abilene's own rises
+
+
+def real_rises(traffic, least_mbps, first_bin):
+    """Each stretch in which a flow is so far over its median, joined across gaps of up to half an hour."""
+    rises = []
+    over = traffic.flows - np.nanmedian(traffic.flows, axis=0) > least_mbps
+    for flow, column in zip(traffic.routing.flows, over.T, strict=True):
+        bins = np.flatnonzero(column)
+        for run in np.split(bins, np.flatnonzero(np.diff(bins) > 7) + 1):
+            if len(run) and run[0] >= first_bin:
+                rises.append((flow, run[0], run[-1]))
+    return rises
+
+
+def staggered_polls(traffic):
+    """The links' byte counters as a long table, with each router polled at its own offset within the five minutes."""
+    offsets = dict(zip(traffic.routing.nodes, np.random.default_rng(0).uniform(0, 300, 12).round(), strict=True))
+    edges = 300.0 * np.arange(len(traffic.loads) + 1)
+    tables = []
+    for link, ends, loads in zip(traffic.routing.links, traffic.routing.link_ends, traffic.loads.T, strict=True):
+        times = edges[:-1] + offsets.get(ends.source, offsets.get(ends.destination))
+        totals = np.r_[0, np.cumsum(np.nan_to_num(loads) * 300e6 / 8)]
+        octets = 10**13 + np.interp(times, edges, totals).astype(np.int64)
+        stamps = pd.Timestamp("2024-01-06") + pd.to_timedelta(times, unit="s")
+        tables.append(pd.DataFrame({"time": stamps, "link": link, "octets": octets}))
+    return pd.concat(tables)
+
+
+def rises_table(choose):
+    traffic, history = abilene(choose)
+    first_bin = 2016 * history
+    days = (len(traffic.loads) - first_bin) / 288
+    aligned = netanom.detect(traffic.loads, "abilene", unit="Mbit/s", bin="5min")
+    staggered = netanom.detect(staggered_polls(traffic), "abilene", unit="B", overrides={"traffic.counters": True})
+    rows = []
+    for polls, found, least_mbps in ("aligned", aligned, 1000), ("staggered", staggered, 2000):
+        incidents = found.incidents
+        if polls == "staggered":  # Its first bin is the first that the polls cover.
+            shift = (found.scores["time"].iloc[0] - pd.Timestamp("2024-01-06")) // pd.Timedelta("5min")
+            incidents = incidents.assign(start_bin=incidents["start_bin"] + shift, end_bin=incidents["end_bin"] + shift)
+        floods = incidents[incidents["kind"] == "flood"]
+        rises = real_rises(traffic, least_mbps, first_bin)
+        caught = 0
+        named = 0
+        for flow, start, end in rises:
+            overlapping = floods[(floods["start_bin"] <= end) & (floods["end_bin"] >= start)]
+            caught += len(overlapping) > 0
+            named += flow in set(overlapping["target"])
+        daily = (incidents["start_bin"] >= first_bin).sum() / days
+        rows.append((polls, least_mbps, len(rises), caught, named, round(daily, 1)))
+    return pd.DataFrame(rows, columns=["polls", "over Mbit/s", "rises", "caught", "named", "incidents a day"])
+
+
+# Series with labelled windows
+
+
+def labelled_table(choose):
+    rows = []
+    for name, unit, margin in ("wsd", "Mbit/s", "10min"), ("ms-ingress", "B/s", "10min"), ("nab", "B/bin", "0min"):
+        folder = real_data() / "labelled" / name
+        windows = pd.read_csv(folder / "windows.csv", parse_dates=["start", "end"])
+        files = sorted(folder.glob("*.csv.gz"))
+        tuning = {"wsd": files[::2], "ms-ingress": files[:3:2], "nab": []}[name]
+        for file in files:
+            if choose and file not in tuning:
+                continue
+            found = netanom.detect(file, unit=unit)
+            incidents = found.incidents[found.incidents["kind"] != "no-data"]
+            own = windows[windows["series"] == file.name.removesuffix(".csv.gz")]
+            starts = (own["start"] - pd.Timedelta(margin)).to_numpy()[:, None]
+            ends = (own["end"] + pd.Timedelta(margin)).to_numpy()[:, None]
+            overlaps = (incidents["start"].to_numpy() <= ends) & (incidents["end"].to_numpy() >= starts)
+            row = {"set": name, "part": "tuning" if file in tuning else "judged", "windows": len(own)}
+            row["caught"] = overlaps.any(axis=1).sum()
+            row["other incidents"] = (~overlaps.any(axis=0)).sum()
+            row["no-data"] = len(found.incidents) - len(incidents)
+            row["days"] = len(found.scores) * found.bin_seconds / 86400
+            rows.append(row)
+    table = pd.DataFrame(rows).groupby(["set", "part"], sort=False).sum()
+    return table.assign(**{"others a day": table["other incidents"] / table.pop("days")}).round(2).reset_index()
+
+
+# Planted events
 
 
 @dataclass
-class Event:
-    flows: np.ndarray
-    """Bins x flows: the event, and the two hours after it."""
-    loads: np.ndarray
-    bins: int
-    truths: list
-    """For each incident that is due: its kind, the names that are right, and its size."""
-    distinct: bool
-    """Whether it is two floods that would load other links if they swapped their destinations."""
+class Truth:
+    """An incident that is due."""
+
+    event: str
+    start: int
+    stop: int
+    kind: str
+    names: set
+    mbps: float
 
 
-def plant(name, traffic, start, rng):
-    routing, hour = traffic.routing, round(3600 / traffic.bin_seconds)
-    climb = {"3-hour climb": 3, "24-hour climb": 24}.get(name, 0) * hour
-    bins = climb + hour if climb else 2 * hour
-    flows, nodes = traffic.flows[start : start + bins + 2 * hour].copy(), list(routing.graph)
-    a, b, c, d, *others = rng.permutation(nodes)
-    floods, truths = {f"{a}>{b}": SIZE}, [("flood", {f"{a}>{b}"}, SIZE)]
-    distinct = False
-    if name == "two at once":
-        floods[f"{c}>{d}"] = SIZE
-        truths.append(("flood", {f"{c}>{d}"}, SIZE))
-        paths = routing.directions([routing.flow_index[f"{x}>{y}"] for x, y in ((a, b), (c, d), (a, d), (c, b))])
-        distinct = not np.allclose(paths[:2].sum(axis=0), paths[2:].sum(axis=0))
-    elif name == "11 sources":
-        floods = {f"{source}>{b}": SIZE / 11 for source in [a, c, d, *others][:11]}
-        truths = [("flood", {f"all>{b}"}, SIZE)]
-    elif name == "dark node":
-        before = flows[:bins] @ routing.matrix.T
-        lost = before[:, [routing.link_index[link] for link in (f"*>{a}", f"{a}>*")]].sum(axis=1)
-        flows[:bins, [a in flow.split(">") for flow in routing.flows]] = 0
-        floods, truths = {}, [("outage", {a}, lost.mean())]
-    elif name == "cut link":
+def plant(event, start, flows, loads, traffic, rng):
+    """Put an event into the flows and the link loads, and return the incidents that are due."""
+    routing = traffic.routing
+    hour = round(3600 / traffic.bin_seconds)
+    climb = {"3-hour climb": 3, "24-hour climb": 24}.get(event, 0) * hour
+    stop = start + (climb + hour if climb else 2 * hour)
+    own = flows[start:stop]
+    before = loads[start:stop].copy()
+
+    def load_of(*links):
+        return np.nanmean(before[:, [routing.link_index[link] for link in links]].sum(axis=1))
+
+    a, b, c, d, *others = rng.permutation(list(routing.graph))
+    floods = {f"{a}>{b}": FLOOD_MBPS}
+    due = [("flood", {f"{a}>{b}"}, FLOOD_MBPS)]
+    if event == "two at once":
+        floods[f"{c}>{d}"] = FLOOD_MBPS
+        due.append(("flood", {f"{c}>{d}"}, FLOOD_MBPS))
+    elif event == "11 sources":
+        floods = {f"{source}>{b}": FLOOD_MBPS / 11 for source in [a, c, d, *others][:11]}
+        due = [("flood", {f"all>{b}"}, FLOOD_MBPS)]
+    elif event == "dark node":
         floods = {}
-    for flow, size in floods.items():
-        flows[:bins, routing.flow_index[flow]] += size * np.minimum(np.arange(1, bins + 1) / max(climb, 1), 1)
-    if name == "after a gap":
-        flows[:hour] = np.nan
-    loads = flows @ routing.matrix.T
-    if name == "cut link":
+        own[:, [a in ends for ends in routing.flow_ends]] *= 0
+        due = [("outage", {a}, load_of(f"*>{a}", f"{a}>*"))]
+    elif event == "cut link":
+        floods = {}
         bridges = set(map(frozenset, nx.bridges(routing.graph.to_undirected())))
-        used = [edge for edge in routing.graph.edges if loads[:, routing.link_index[">".join(edge)]].min() > 0]
+        used = [edge for edge in routing.graph.edges if np.nanmin(before[:, routing.link_index[">".join(edge)]]) > 0]
         a, b = rng.choice([edge for edge in used if frozenset(edge) not in bridges])
-        moved = loads[:bins, [routing.link_index[link] for link in (f"{a}>{b}", f"{b}>{a}")]].sum(axis=1)
-        loads[:bins] = flows[:bins] @ route(routing.graph, {(a, b), (b, a)}).matrix.T
-        truths = [("reroute", {f"{a}>{b}", f"{b}>{a}"}, moved.mean())]
-    return Event(flows, loads, bins, truths, distinct)
+        due = [("reroute", {f"{a}>{b}", f"{b}>{a}"}, load_of(f"{a}>{b}", f"{b}>{a}"))]
+        routing = route(routing.graph, {(a, b), (b, a)})
+
+    shape = np.minimum(np.arange(1, len(own) + 1) / max(climb, 1), 1)
+    for flow, mbps in floods.items():
+        own[:, routing.flow_index[flow]] += mbps * shape
+    if event == "after a gap":
+        own[:hour] = np.nan
+    loads[start:stop] = own @ routing.matrix.T
+    return [Truth(event, start, stop, *one) for one in due]
 
 
-def try_event(watch, event, measured):
-    """The incidents that were known while the event lasted, and all that it overlaps."""
-    watch, start, values = watch.copy(), watch.now, event.flows if measured == "flows" else event.loads
-    watch.step(values[: event.bins])
-    known = {one.id for one in watch.incidents}
-    watch.step(values[event.bins :])
-    return known, [one for one in watch.incidents if one.end_bin >= start]
+def incidents_of_week(values, measured, traffic, first_bin):
+    """What `detect` finds from this bin on. The weeks before it are only learnt from, which saves time."""
+    routing = traffic.routing
+    names = routing.flows if measured == "flows" else routing.links
+    calendar = Calendar(TimeGrid(0, traffic.bin_seconds))
+    measurements = Measurements(values, names, np.full(len(names), np.nan), measured, calendar)
+    policy = Retraining().policy(FlowGuard(), traffic.bin_seconds)
+    settings = Settings(policy, policy, routing)
+    incidents = analyse(measurements, settings, first_bin, 0, lambda done, total: None).incidents
+    return [incident for incident in incidents if incident.kind != "no-data"]
 
 
-def size_of(incident):
-    """Traffic that is lost or moved cannot be measured, nor its bursts known, so there the means are compared."""
-    return incident.peak_mbps if incident.kind == "flood" else incident.mean_mbps
-
-
-def judge(event, start, known, found, clean):
-    """A row for each incident that is due. An incident is new if the clean traffic has none like it at that time."""
+def judge(truth, truths, found, clean):
+    """How one incident that is due was reported. An incident is new if the clean traffic has none like it."""
+    during = [one for one in found if one.start_bin < truth.stop and one.end_bin >= truth.start]
 
     def is_new(one):
         return not any(
-            (other.kind, other.target) == (one.kind, one.target)
-            and other.start_bin <= one.end_bin
-            and one.start_bin <= other.end_bin
-            for other in clean
+            (other.kind, other.target) == (one.kind, one.target) and one.gap_to(other) < 0 for other in clean
         )
 
-    stray = [one for one in found if is_new(one) and all(one.target not in names for _, names, _ in event.truths)]
-    for kind, names, size in event.truths:
-        own = [one for one in found if one.kind == kind and one.target in names and one.start_bin < start + event.bins]
-        own = [one for one in own if is_new(one) or one.peak_mbps > size / 2]
-        yield {
-            "caught": any(one.id in known for one in own + stray),
-            "right": any(one.id in known for one in own),
-            "one, sized": len(own) == 1 and abs(size_of(own[0]) / size - 1) <= 0.2,
-            "alone": not stray,
-        }
+    own = [one for one in during if one.kind == truth.kind and one.target in truth.names]
+    own = [one for one in own if is_new(one) or one.peak_mbps > truth.mbps / 2]
+    stray = [one for one in during if is_new(one) and not any(one.target in other.names for other in truths)]
+    # Traffic that is lost or moved cannot be measured, nor its bursts known, so there the means are compared.
+    sizes = [one.peak_mbps if one.kind == "flood" else one.mean_mbps for one in own]
+    return {
+        "event": truth.event,
+        "caught": bool(own or stray),
+        "named": bool(own),
+        "sized": len(own) == 1 and abs(sizes[0] / truth.mbps - 1) <= 0.2,
+        "alone": not stray,
+    }
 
 
-def study(traffic, measured, history, trials, detector=None, per_day=None):
-    """A row for each planted incident, and the incidents a day on the clean weeks after the first `history`."""
-    rng, week = np.random.default_rng(0), round(7 * 86400 / traffic.bin_seconds)
-    values = traffic.flows if measured == "flows" else traffic.loads
-    job = job_of({"detector.name": detector}, per_day=per_day)
-    watch = Watch(job, traffic.routing, measured, Clock(traffic.bin_seconds, traffic.times[0]))
-    names = [name for name in EVENTS if (name, measured) != ("cut link", "flows")]
-    starts = np.sort(rng.integers(history * week, len(values) - week // 6, trials * len(names)))
-    tried = []
-    for start, name in zip(starts.tolist(), rng.permutation(names * trials), strict=True):
-        watch.step(values[watch.now : start])
-        event = plant(name, traffic, start, rng)
-        tried.append((name, event, start, *try_event(watch, event, measured)))
-    watch.step(values[watch.now :])
-    rows = [
-        {"event": label, **row}
-        for name, event, *rest in tried
-        for row in judge(event, *rest, watch.incidents)
-        for label in [name] + [DISTINCT] * event.distinct
-    ]
-    later = sum(one.start_bin >= history * week for one in watch.incidents)
-    return pd.DataFrame(rows), later / (len(values) / week - history) / 7
+def planted_rows(traffic, history, measured, trials):
+    """A row for each planted incident, and the incidents a day in the clean weeks."""
+    rng = np.random.default_rng(0)
+    week = round(7 * 86400 / traffic.bin_seconds)
+    clean = incidents_of_week(
+        traffic.flows if measured == "flows" else traffic.loads, measured, traffic, history * week
+    )
+    events = [event for event in EVENTS if (event, measured) != ("cut link", "flows")]
+    events = rng.permutation(events * trials)
+    rows = []
+    for first in range(0, len(events), EVENTS_PER_WEEK):
+        first_bin = week * int(rng.integers(history, round(len(traffic.flows) / week)))
+        flows = traffic.flows[: first_bin + week].copy()
+        loads = traffic.loads[: first_bin + week].copy()
+        room = (len(flows) - first_bin) // EVENTS_PER_WEEK
+        truths = []
+        for place, event in enumerate(events[first : first + EVENTS_PER_WEEK]):
+            starts = first_bin + place * room + np.arange(room - week // 6)
+            # The traffic has gaps of its own, in which nothing could be seen.
+            starts = [start for start in starts if not np.isnan(loads[start : start + week // 84, 0]).any()]
+            if starts:
+                truths += plant(event, rng.choice(starts), flows, loads, traffic, rng)
+        found = incidents_of_week(flows if measured == "flows" else loads, measured, traffic, first_bin)
+        rows += [judge(truth, truths, found, clean) for truth in truths]
+    return pd.DataFrame(rows), len(clean) / (len(traffic.flows) / week - history) / 7
 
 
-def abilene(weeks):
-    files = [real_data() / "abilene" / f"week{week}.npy" for week in weeks]
-    return load_traffic(files, "abilene", unit="100B/bin", bin="5min")
-
-
-def geant(weeks=3):
-    folder = real_data() / "geant"
-    traffic = load_traffic(folder / "three-weeks-kbps.csv.gz", folder / "topology-anonymised.xml", unit="kbit/s")
-    return load_traffic(traffic.flows[: 672 * weeks], traffic.routing, unit="Mbit/s", bin="15min")
+def planted_table(choose, trials):
+    columns = {}
+    for name, (traffic, history) in {"Abilene": abilene(choose), "GEANT": geant(choose)}.items():
+        for measured in "links", "flows":
+            rows, daily = planted_rows(traffic, history, measured, trials)
+            shares = rows.groupby("event").mean().reindex(EVENTS).dropna()
+            shares.loc["all kinds"] = shares.mean()
+            cells = shares.apply(lambda row: " / ".join(f"{100 * share:.0f}" for share in row), axis=1)
+            columns[f"{name}, {measured}"] = {**cells, "clean weeks, incidents a day": f"{daily:.1f}"}
+    return pd.DataFrame(columns).reset_index(names="caught / named / sized / alone, in percent")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--choose", action="store_true")
-    parser.add_argument("--trials", type=int, default=100, help="events of each sort")
-    parser.add_argument("--detector")
-    parser.add_argument("--per-day", type=float)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("tables", nargs="*", default=["rises", "labelled", "planted"])
+    parser.add_argument("--choose", action="store_true", help="use the tuning part of the data")
+    parser.add_argument("--trials", type=int, default=40, help="planted events of each sort")
     given = parser.parse_args()
-    weeks, history = (range(11, 18), 1) if given.choose else (range(15, 22), 2)
-    spans, columns = {"Abilene": (abilene(weeks), 3), "GEANT": (geant(history + 1), history)}, {}
-    for name, (traffic, history) in spans.items():
-        for measured in "links", "flows":
-            rows, daily = study(traffic, measured, history, given.trials, given.detector, given.per_day)
-            shares = rows.groupby("event")[["caught", "right", "one, sized", "alone"]].mean()
-            shares = shares.reindex([event for event in (*EVENTS, DISTINCT) if event in shares.index])
-            shares.loc["mean"] = shares.drop(DISTINCT).mean()
-            cells = shares.apply(lambda row: " / ".join(f"{100 * share:.0f}" for share in row), axis=1)
-            columns[f"{name}, {measured}"] = {**cells, "clean weeks, incidents a day": f"{daily:.1f}"}
-    print("Percent caught while it lasts / with the right kind and target / as one incident sized within 20%")
-    print("/ with no other incident that the clean traffic lacks")
-    print(pd.DataFrame(columns).to_string(na_rep=""))
+    makers = {
+        "rises": lambda: rises_table(given.choose),
+        "labelled": lambda: labelled_table(given.choose),
+        "planted": lambda: planted_table(given.choose, given.trials),
+    }
+    for name in given.tables:
+        print(makers[name]().to_string(index=False, na_rep=""), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from netanom.cli.printing import Overrides, note, print_table, printable, progress_bar
+from netanom.cli.printing import Overrides, note, print_table, progress_bar, show
 from netanom.core.errors import listing
 from netanom.core.words import counted
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from netanom.api.detect import Detection
 
 _MOST_ROWS = 10
+"""The summary lists this many open incidents, and as many closed ones."""
+_MOST_SERIES = 3
+"""A line names this many of an incident's series. The CSV file and the JSON have them all."""
 
 
 def command(
@@ -35,26 +38,36 @@ def command(
     bin: Annotated[str | None, typer.Option(help="Such as 5min, where the files have no times.")] = None,
     detector: Annotated[str, typer.Option(help="One of netanom list, or my_file.py:MyDetector.")] = "flow-guard",
     per_day: Annotated[
-        float | None, typer.Option(metavar="N", help="Set the threshold for N incidents a day; 3 for flow-guard.")
+        float | None,
+        typer.Option(metavar="N", help="Set the threshold for N incidents a day. Large floods go beyond it."),
     ] = None,
     overrides: Overrides = None,
     incidents: Annotated[Path | None, typer.Option(help="The CSV file of all incidents.")] = None,
-    out: Annotated[Path | None, typer.Option(help="The CSV file of alarms; the timeline PNG goes beside it.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The CSV file of alarms; a figure goes beside it.")] = None,
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep watch in this folder, and print only what is news.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the incidents as a JSON list.")] = False,
 ) -> None:
-    """Find floods, outages and reroutes in measured traffic."""
+    """Find floods, outages, reroutes and missing data in measured traffic."""
     from netanom.api.detect import detect
     from netanom.experiment.scenario.sweep import parse_overrides
 
     with ExitStack() as bar:
 
+        def say(text: str) -> None:
+            bar.close()
+            note(text)
+
         def deliver(found: "Detection") -> None:
             bar.close()
-            print(end=_as_json(found.changes) if as_json else _as_lines(found.changes) if state else "")
-            if not (as_json or state):
+            if as_json:
+                print("[" + ",\n ".join(map(json.dumps, _records(found.changes))) + "]")
+            elif state:
+                # Where there is no news, nothing is printed, so that cron sends no mail.
+                for change in _records(found.changes):
+                    show(_news_line(change))
+            else:
                 _print_summary(found)
             sys.stdout.flush()
 
@@ -69,71 +82,101 @@ def command(
             out=out,
             incidents=incidents,
             state=state,
-            say=note,
+            say=say,
             progress=bar.enter_context(progress_bar("bins")),
             deliver=deliver,
         )
 
 
 def _records(incidents: "pd.DataFrame") -> list[dict[Any, Any]]:
-    """With times as ISO 8601 text, or None."""
-    return [
-        row | {key: row[key].isoformat() if row[key] == row[key] else None for key in ("start", "end")}
-        for row in incidents.to_dict("records")
-    ]
+    """The rows, with their times as ISO 8601 text, or None for undated traffic."""
+    import pandas as pd
+
+    records = incidents.to_dict("records")
+    for record in records:
+        for key in "start", "end":
+            record[key] = None if pd.isna(record[key]) else record[key].isoformat()
+    return records
 
 
-def _as_json(changes: "pd.DataFrame") -> str:
-    return "[" + ",\n ".join(map(json.dumps, _records(changes))) + "]\n"
-
-
-def _as_lines(changes: "pd.DataFrame") -> str:
-    """Nothing at all where there is no news, so that cron sends no mail."""
-    lines = []
-    for row in _records(changes):
-        change = "opened and closed" if row["new"] and not row["open"] else row["change"]
-        span = f"since {row['start']}" if row["open"] else f"from {row['start']} to {row['end']}"
-        lines.append(
-            f"Incident {row['id']} {change}: {row['kind']} {row['target']}, {_size(row['peak_mbps'])} Mbit/s, {span}\n"
-        )
-    return printable("".join(lines))
+def _news_line(row: dict[Any, Any]) -> str:
+    change = row["change"]
+    if row["new"] and not row["open"]:
+        change = "opened and closed"
+    span = f"from {row['start']} to {row['end']}"
+    if row["open"]:
+        span = f"since {row['start']}"
+    line = f"Incident {row['id']} {change}: {row['kind']} {row['target']}, {_size(row['peak_mbps'])} Mbit/s, {span}"
+    if row["series"] not in ("", row["target"]):
+        line += f"; on {_some(row['series'])}"
+    if row["full"]:
+        line += f"; full: {_some(row['full'])}"
+    if row["became_usual"]:
+        line += "; it has not ended, but has become the usual level"
+    return line
 
 
 def _print_summary(found: "Detection") -> None:
-    incidents, alarms, scored = found.incidents, len(found.alarms), found.scores["score"].count()
+    incidents = found.incidents
+    scored = found.scores["score"].count()
     days = scored * found.bin_seconds / 86400
-    budget = f" against a budget of {found.per_day:g}" if found.per_day else ""
-    count = counted(len(incidents), "incident")
-    span = f"{days:.3g} days" if days >= 2 else f"{24 * days:.3g} hours"
-    print(printable(f"{found.detector} found {count} in {span}, {len(incidents) / days:.1f} a day{budget}."))
-    print(f"It alarmed in {alarms:,} of {scored:,} bins ({alarms / scored:.1%}).")
-    for title, own in ("Open", incidents[incidents["open"]]), ("Closed", incidents[~incidents["open"]]):
-        if len(own):
-            print(
-                f"\n{title}, " + (f"the {_MOST_ROWS} largest of {len(own):,}:" if len(own) > _MOST_ROWS else "by size:")
-            )
-            largest = own.nlargest(_MOST_ROWS, "peak_mbps").drop(columns="open")
-            largest = largest.drop(columns=["start_bin", "end_bin"] if own["start"].notna().all() else ["start", "end"])
-            sizes = {key: largest[key].map(_size) for key in ("peak_mbps", "mean_mbps")}
-            print_table(largest.assign(**sizes))
-    print()
-    _print_sensitivity(found)
-    hint = "Add --incidents incidents.csv for every incident and a timeline."
-    print(printable(f"\nWrote {listing(found.written)}." if found.written else f"\n{hint}"))
-
-
-def _print_sensitivity(found: "Detection") -> None:
-    if (floor := found.floor_mbps) == 0:
-        print("Floor: 0 Mbit/s, since 90% of the bins alarm with no spike at all.")
-    elif math.isinf(floor):
-        print("Floor: none, since no size of spike is caught 90% of the time.")
+    span = f"{days:.3g} days"
+    if days < 2:
+        span = f"{24 * days:.3g} hours"
+    rate = f"{len(incidents) / days:.1f} a day"
+    if found.per_day:
+        rate += f" against a budget of {found.per_day:g}"
+    show(f"{found.detector} found {counted(len(incidents), 'incident')} in {span}, {rate}.")
+    show(f"It alarmed in {len(found.alarms):,} of {scored:,} bins ({len(found.alarms) / scored:.1%}).")
+    _print_largest("Open", incidents[incidents["open"]])
+    _print_largest("Closed", incidents[~incidents["open"]])
+    show("", _floor_line(found.floor_mbps), "")
+    if found.written:
+        show(f"Wrote {listing(found.written)}.")
     else:
-        print(f"Floor: {_size(floor)} Mbit/s is the smallest spike that it catches 90% of the time.")
-    if len(rates := found.unnoticed):
-        typical, most, weakest = _size(found.unnoticed_mbps), _size(rates.iloc[0]), printable(rates.index[0])
-        print(f"Unnoticed: in the last day, a creeping flood could have sent {typical} Mbit/s on a typical flow,")
-        print(f"and {most} Mbit/s on {weakest}, the weakest of {len(rates):,} tried.")
+        show("Add --incidents incidents.csv for every incident and a figure.")
 
 
-def _size(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+def _print_largest(title: str, incidents: "pd.DataFrame") -> None:
+    if incidents.empty:
+        return
+    if len(incidents) > _MOST_ROWS:
+        show("", f"{title}, the {_MOST_ROWS} largest of {len(incidents):,}:")
+    else:
+        show("", f"{title}, by size:")
+    largest = incidents.nlargest(_MOST_ROWS, "peak_mbps")
+    times = ["start", "end"]
+    if largest["start"].isna().any():
+        times = ["start_bin", "end_bin"]
+    table = largest[["id", *times, "kind", "target"]].assign(
+        peak_mbps=largest["peak_mbps"].map(_size),
+        mean_mbps=largest["mean_mbps"].map(_size),
+        series=[len(_names(series)) for series in largest["series"]],
+    )
+    if (largest["full"] != "").any():
+        table["full"] = largest["full"].map(_some)
+    print_table(table)
+
+
+def _floor_line(floor_mbps: float) -> str:
+    if floor_mbps == 0:
+        return "Floor: 0 Mbit/s, since 90% of the bins alarm with no spike at all."
+    if math.isinf(floor_mbps):
+        return "Floor: none, since no size of spike is caught 90% of the time."
+    return f"Floor: a spike of {_size(floor_mbps)} Mbit/s, at a random time and place, is caught 90% of the time."
+
+
+def _names(joined: str) -> list[str]:
+    from netanom.incidents.tables import SEPARATOR
+
+    return joined.split(SEPARATOR) if joined else []
+
+
+def _some(joined: str) -> str:
+    return listing(_names(joined), _MOST_SERIES)
+
+
+def _size(mbps: float) -> str:
+    if mbps >= 100:
+        return f"{mbps:.0f}"
+    return f"{mbps:.3g}"

@@ -1,4 +1,6 @@
-"""The timeline that `detect` draws."""
+"""The figure that `detect` draws: a timeline of all incidents, and the series of the largest ones."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -6,91 +8,133 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, Ints
+from netanom.core.units import format_rate
 from netanom.core.words import counted
-from netanom.report.style import COLOURS, GREY, house_style, panels, plain, set_range
+from netanom.incidents.analysis import Analysis
+from netanom.incidents.tables import SEPARATOR
+from netanom.report.style import COLOURS, GREY, house_style, plain, set_range
 
-_MOST_POINTS = 4000
-"""A longer line is drawn as its lowest and highest value in each of half as many stretches."""
-_NAMED = 6
-"""So many targets are labelled, each at its largest incident, and open ones first."""
-_KINDS = {"flood": (COLOURS[1], "^"), "outage": (COLOURS[0], "v"), "reroute": (COLOURS[2], "D")}
+_COLUMNS = 3
+_MOST_INCIDENTS = 6
+_MOST_SERIES = 2
+"""A panel draws this many of an incident's series. More ranges would hide one another."""
+_MARGIN_BINS = 24
+"""A panel shows at least this many bins before and after its incident."""
+_MARKS = {
+    "flood": (COLOURS[1], "^"),
+    "outage": (COLOURS[0], "v"),
+    "reroute": (COLOURS[2], "D"),
+    "no-data": (GREY, "s"),
+}
 
 
-def timeline(scores: pd.DataFrame, incidents: pd.DataFrame, detector: str, bin_seconds: float) -> Figure:
-    """The mean link load, the score against its threshold, and each incident's span and peak."""
-    dated, first = scores["time"].notna().all(), scores["bin"].iloc[0]
-    origin, step = dates.date2num(scores["time"].iloc[0]) if dated else 0, bin_seconds / 86400
-    x = origin + step * (scores["bin"].to_numpy() - first)
-    incidents = incidents[incidents["end_bin"] >= first]
-    starts, ends = (origin + step * (incidents[key].clip(lower=first) - first) for key in ("start_bin", "end_bin"))
+def incident_figure(analysis: Analysis, incidents: pd.DataFrame) -> Figure:
+    """Draw the incidents of the judged bins. The open ones get panels first, and then the largest.
+
+    Args:
+        analysis: The series and their usual range.
+        incidents: The table of `detect`.
+    """
+    incidents = incidents[incidents["end_bin"] >= analysis.bins.start]
+    # An incident from a state folder of format 1 lists no series.
+    drawable = incidents[incidents["series"] != ""]
+    largest = drawable.sort_values(["open", "peak_mbps"], ascending=False).head(_MOST_INCIDENTS)
+    columns = min(max(len(largest), 1), _COLUMNS)
+    rows = -(-len(largest) // columns)
     with house_style():
-        figure, axes = panels(3, 1, (9, 1.9), sharex=True, height_ratios=(1, 1, 1.6))
-        load, score, size = axes[:, 0]
-        load.plot(*_thinned(x, scores["mean_link_mbps"].to_numpy()), color=GREY, linewidth=0.7)
-        load.set_ylabel("Mean link load\n(Mbit/s)")
-        load.set_ylim(bottom=0)
-        alarms = f"alarms in {(scores['score'] > scores['threshold']).sum():,} of {scores['score'].count():,} bins"
-        load.set_title(f"{plain(detector)}: {counted(len(incidents), 'incident')}, {alarms}", loc="left")
-        _draw_scores(score, x, scores)
-        _draw_incidents(size, incidents.assign(x=starts, end_x=ends + step), x[0], x[-1] + step)
-        if dated:
-            zone = scores["time"].dt.tz
-            locator = dates.AutoDateLocator(tz=zone)
-            size.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, tz=zone))
-        else:
-            size.set_xlabel("Days from the first bin")
-        size.margins(x=0.01)
-        figure.align_ylabels()
+        figure = Figure(figsize=(9, 2.2 + 2.3 * rows), layout="constrained")
+        grid = figure.add_gridspec(1 + rows, columns)
+        _draw_timeline(figure.add_subplot(grid[0, :]), analysis, incidents, largest)
+        for place, incident in enumerate(largest.itertuples()):
+            ax = figure.add_subplot(grid[1 + place // columns, place % columns])
+            _draw_incident(ax, analysis, incident)
+            if place % columns == 0:
+                ax.set_ylabel("Mbit/s")
     return figure
 
 
-def _draw_scores(ax: Axes, x: Floats, scores: pd.DataFrame) -> None:
-    values, thresholds = scores["score"].to_numpy(), scores["threshold"].to_numpy()
-    ax.plot(*_thinned(x, values), color=GREY, linewidth=0.5, label="score")
-    ax.plot(*_thinned(x, thresholds), color="black", linewidth=1, linestyle="--", label="threshold")
-    lowest, positive = np.nanmin(thresholds), values[(values > 0) & np.isfinite(values)]
-    if 0 < lowest < np.inf and len(positive) and np.nanmin(values) >= 0:
-        low = np.clip(np.quantile(positive, 0.01), lowest / 30, lowest / 2)
-        set_range(ax.yaxis, low, 1.3 * max(positive.max(), thresholds[np.isfinite(thresholds)].max()), log=True)
-    ax.set_ylabel("Score")
-    _legend(ax)
-
-
-def _draw_incidents(ax: Axes, incidents: pd.DataFrame, left: float, right: float) -> None:
-    """A line for as long as each lasts, at the height of its peak. An open one has a hollow marker."""
-    ax.set_ylabel("Peak of incident\n(Mbit/s)")
+def _draw_timeline(ax: Axes, analysis: Analysis, incidents: pd.DataFrame, numbered: pd.DataFrame) -> None:
+    """A line for as long as each incident lasts, at the height of its peak. An open one has a hollow marker."""
+    title = counted(len(incidents), "incident")
+    if len(numbered):
+        title += ". Below, each line is a series, and its band is that series' usual range"
+    ax.set_title(title, loc="left")
+    _label_time_axis(ax, analysis, most_ticks=10)
+    last_bin = np.max(incidents["end_bin"].to_numpy() + 1, initial=analysis.bins.stop)
+    ax.update_datalim(np.c_[_days(analysis, np.array([analysis.bins.start, last_bin])), [1, 1]])
+    ax.margins(x=0.01)
     if incidents.empty:
-        ax.text(0.5, 0.5, "No incidents", transform=ax.transAxes, ha="center", va="center", color=GREY)
         ax.set_yticks([])
         return
-    incidents = incidents.assign(y=incidents["peak_mbps"].clip(lower=max(incidents["peak_mbps"].max() / 1e4, 1e-9)))
-    for (kind, is_open), own in incidents.groupby(["kind", "open"]):
-        colour, marker = _KINDS[kind]
-        ax.hlines(own["y"], own["x"], own["end_x"], color=colour, linewidth=1.5)
-        label, face = f"{kind}{', open' * is_open} ({len(own):,})", "white" if is_open else colour
+
+    lowest = max(incidents["peak_mbps"].max() / 1e4, 1e-9)
+    starts = _days(analysis, incidents["start_bin"].clip(lower=analysis.bins.start).to_numpy())
+    stops = _days(analysis, incidents["end_bin"].to_numpy() + 1)
+    marks = incidents.assign(x=starts, stop_x=stops, y=incidents["peak_mbps"].clip(lower=lowest))
+    for (kind, is_open), own in marks.groupby(["kind", "open"]):
+        colour, marker = _MARKS[kind]
+        label = f"{kind} ({len(own):,})"
+        face = colour
+        if is_open:
+            label = f"{kind}, open ({len(own):,})"
+            face = "white"
+        ax.hlines(own["y"], own["x"], own["stop_x"], color=colour, linewidth=1.5)
         ax.plot(own["x"], own["y"], marker, color=colour, markerfacecolor=face, markersize=4.5, label=label)
-    low, high = incidents["y"].min() / 1.5, incidents["y"].max() * 2.5
-    set_range(ax.yaxis, low, high, log=True)
-    taken: list[tuple[float, float]] = []
-    named = incidents.sort_values(["open", "y"], ascending=False).drop_duplicates("target")
-    for one in named[: 4 * _NAMED].itertuples():
-        across, up = (one.x - left) / (right - left), np.log(one.y / low) / np.log(high / low)
-        if len(taken) < _NAMED and all(abs(across - a) > 0.17 or abs(up - b) > 0.08 for a, b in taken):
-            taken.append((across, up))
-            side = "left" if across < 0.08 else "right" if across > 0.92 else "center"
-            name = plain(one.target if len(one.target) <= 24 else f"{one.target[:23]}…")
-            ax.annotate(name, (one.x, one.y), (0, 4), textcoords="offset points", ha=side, fontsize=8)
-    _legend(ax)
-
-
-def _legend(ax: Axes) -> None:
+    for mark in marks.loc[numbered.index].itertuples():
+        ax.annotate(str(mark.id), (mark.x, mark.y), (0, 4), textcoords="offset points", ha="center")
+    set_range(ax.yaxis, marks["y"].min() / 1.5, marks["y"].max() * 2.5, log=True)
+    ax.set_ylabel("Peak (Mbit/s)")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """A line that looks the same with fewer points, every peak kept."""
-    if len(x) <= _MOST_POINTS:
-        return x, y
-    starts = np.linspace(0, len(x), _MOST_POINTS // 2, endpoint=False).astype(int)
-    return np.repeat(x[starts], 2), np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)]).ravel()
+def _draw_incident(ax: Axes, analysis: Analysis, incident: Any) -> None:
+    """An incident's largest series, each against its usual range."""
+    deviations = analysis.deviations
+    margin = max(_MARGIN_BINS, (incident.end_bin - incident.start_bin) // 2)
+    first = max(incident.start_bin - margin, analysis.bins.start)
+    bins = np.arange(first, min(incident.end_bin + margin, analysis.bins.stop))
+    rows = bins - analysis.bins.start
+    x = _days(analysis, bins + 0.5)
+    span = _days(analysis, np.array([max(incident.start_bin, first), incident.end_bin + 1]))
+    ax.axvspan(*span, color=GREY, alpha=0.1, linewidth=0)
+
+    full = incident.full.split(SEPARATOR)
+    for column, colour in zip(_columns(analysis, incident.series), COLOURS, strict=False):
+        name = analysis.layout.names[column]
+        label = plain(name, 24)
+        if name in full:
+            label += " (full)"
+        lower = np.nan_to_num(deviations.lower[rows, column])
+        ax.fill_between(x, lower, deviations.upper[rows, column], color=colour, alpha=0.15, linewidth=0)
+        ax.plot(x, deviations.loads[rows, column], color=colour, linewidth=1, label=label)
+    size = format_rate(incident.peak_mbps)
+    ax.set_title(f"{incident.id}: {incident.kind} {plain(incident.target, 24)}, {size}", loc="left")
+    ax.set_ylim(0, 1.3 * ax.get_ylim()[1])  # The legend goes into that room.
+    ax.margins(x=0)
+    ax.legend(loc="upper left", fontsize=7)
+    _label_time_axis(ax, analysis, most_ticks=5)
+
+
+def _columns(analysis: Analysis, series: str) -> list[int]:
+    """The positions of an incident's largest series. A measured flow comes after the link of the same name."""
+    positions = {name: column for column, name in enumerate(analysis.layout.names)}
+    return [positions[name] for name in series.split(SEPARATOR) if name in positions][:_MOST_SERIES]
+
+
+def _days(analysis: Analysis, bins: Ints | Floats) -> Floats:
+    """Bins as positions on a time axis: matplotlib's dates, or days from the first bin for undated traffic."""
+    calendar = analysis.calendar
+    origin = 0.0
+    if calendar.grid.dated:
+        origin = dates.date2num(calendar.timestamps([0])[0])
+    return origin + bins * calendar.bin_seconds / 86400
+
+
+def _label_time_axis(ax: Axes, analysis: Analysis, most_ticks: int) -> None:
+    if not analysis.calendar.grid.dated:
+        ax.set_xlabel("Days from the first bin")
+        return
+    zone = analysis.calendar.timestamps([0]).tz
+    locator = dates.AutoDateLocator(tz=zone, minticks=2, maxticks=most_ticks)
+    ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, tz=zone))

@@ -5,7 +5,6 @@ import pytest
 
 import netanom
 from netanom.network.routing import route
-from netanom.simulation.incidents.explainer import Explainer
 
 WEEK = 168
 AT = 3 * WEEK + 30

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import netanom
 from netanom import InputError
-from netanom.experiment.watch import folder as state_folder
+from netanom.incidents.state import folder as state_folder
 
 WEEK = 84
 """In bins of two hours."""

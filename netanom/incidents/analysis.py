@@ -1,0 +1,213 @@
+"""One pass over some measurements: scores, alarms and incidents. It keeps nothing from one call to the next."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from netanom.core.arrays import Floats
+from netanom.core.errors import InputError
+from netanom.detectors.flow_guard import FlowGuard
+from netanom.incidents.budget import LOWEST_THRESHOLD, daily_thresholds
+from netanom.incidents.deviations import Deviations, Progress, judge_series
+from netanom.incidents.grouping import find_candidates
+from netanom.incidents.incident import Incident
+from netanom.incidents.measurements import Calendar, Measurements, SeriesLayout, lay_out
+from netanom.incidents.naming import likeliest_flows
+from netanom.incidents.no_data import find_no_data
+from netanom.incidents.usual_range import SILENT
+from netanom.incidents.whole_bins import BinScores, identified_flows, score_whole_bins
+from netanom.network.routing import Routing
+from netanom.simulation.policy import Policy
+
+WIDE_OPEN = LOWEST_THRESHOLD
+"""Where a budget or another detector has the last word, a series is out of range at this share of its limit."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to judge traffic."""
+
+    policy: Policy
+    """The detector, and when it is retrained."""
+    range_policy: Policy
+    """The `flow-guard` that gives each series' usual range. It is `policy` itself, where that can judge each series."""
+    network: Routing | None = None
+    per_day: float | None = None
+
+    @classmethod
+    def of(cls, policy: Policy, default: Policy, network: Routing | None, per_day: float | None) -> "Settings":
+        """Settings for a policy. `default` is that of `flow-guard` with nothing set."""
+        # Rejection, trimming and committees work on whole bins, so they need the monitor.
+        needs_monitor = policy.reject_flagged or policy.trim or policy.committee > 1
+        if type(policy.detector) is not FlowGuard:
+            return cls(policy, default, network, per_day)
+        if needs_monitor:
+            return cls(policy, replace(default, detector=policy.detector), network, per_day)
+        return cls(policy, policy, network, per_day)
+
+    @property
+    def by_series(self) -> bool:
+        """Whether the detector judges each series by itself."""
+        return self.policy is self.range_policy
+
+    @property
+    def history_bins(self) -> int:
+        """How far before a bin the traffic that its models learnt from may begin."""
+        return max(policy.window + policy.every + policy.part % policy.window for policy in self.policies)
+
+    @property
+    def policies(self) -> tuple[Policy, Policy]:
+        return self.policy, self.range_policy
+
+
+class Alarm(NamedTuple):
+    """A flagged bin, with the one flow that best explains it."""
+
+    bin: int
+    score: float
+    flow: str
+    size_mbps: float
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """What was made of the judged bins."""
+
+    layout: SeriesLayout
+    calendar: Calendar
+    deviations: Deviations
+    scores: Floats
+    """One for each bin, and NaN for a missing one."""
+    thresholds: Floats
+    """Those in force: the detector's own, or what a budget made of it."""
+    factors: Floats
+    """For each bin, the multiple of its limit at which a series' rise can be an incident."""
+    whole_bins: BinScores | None
+    """The work of a detector that does not judge each series by itself."""
+    incidents: list[Incident]
+    """In the order of their starts, and with no ids."""
+
+    @property
+    def bins(self) -> range:
+        return range(self.deviations.first_bin, self.deviations.first_bin + len(self.scores))
+
+    def learnt_changes(self, since: int) -> dict[int, dict[str, float]]:
+        """What trainings from this bin on made usual of the incidents before them: by bin, the Mbit/s by series."""
+        changes: dict[int, dict[str, float]] = {}
+        for shift in sorted(self.deviations.shifts, key=lambda shift: (shift.bin, -abs(shift.mbps))):
+            name = self.layout.names[shift.series]
+            if shift.bin >= since and any(
+                name in incident.series
+                and incident.start_bin < shift.bin <= incident.end_bin + self.calendar.clock.week
+                and incident.kind in (("flood", "reroute") if shift.mbps > 0 else ("outage", "reroute"))
+                for incident in self.incidents
+            ):
+                changes.setdefault(shift.bin, {})[name] = shift.mbps
+        return changes
+
+    def alarms(self, since: int) -> list[Alarm]:
+        """The flagged bins from this one on."""
+        deviations = self.deviations
+        rows = np.flatnonzero(self.scores > self.thresholds)
+        rows = rows[rows + deviations.first_bin >= since]
+        bins = rows + deviations.first_bin
+        changes = deviations.loads[rows] - deviations.usual[rows]
+        if self.whole_bins is None:
+            changes = np.maximum(changes, 0)  # Only a rise alarms.
+        flows, sizes = likeliest_flows(changes, deviations.limits[rows], self.layout)
+        names = self.layout.routing.flows
+        for period in self.whole_bins.periods if self.whole_bins else []:
+            own = (bins >= period.start) & (bins < period.start + period.block.bins)
+            if own.any() and hasattr(period.models[0], "identify"):
+                flows[own], sizes[own] = identified_flows(period, bins[own], len(names))
+        columns = bins.tolist(), self.scores[rows].tolist(), [names[flow] for flow in flows], sizes.tolist()
+        return [Alarm(*row) for row in zip(*columns, strict=True)]
+
+
+def analyse(measurements: Measurements, settings: Settings, since: int, due_bin: int, progress: Progress) -> Analysis:
+    """Judge traffic, and find its incidents.
+
+    Args:
+        measurements: The series, with all the history that the models should learn from.
+        settings: The detector, the network and the budget.
+        since: The first bin to judge.
+        due_bin: The bin up to which the feed should have values by now.
+        progress: Gets the bins that are done, and their total.
+    """
+    measurements = measurements.only(~np.isnan(measurements.values).all(axis=0))
+    if len(measurements.bins_with_values) < 2 or not (measurements.values > 0).any():
+        raise InputError(
+            "The files hold no traffic to learn from: all bins, or all but one, are missing or zero. "
+            "netanom inspect says more."
+        )
+    calendar = measurements.calendar
+    first_bin = measurements.first_bin
+    layout, loads = lay_out(measurements, settings.network)
+    deviations = judge_series(loads, first_bin, since, calendar, settings.range_policy, progress)
+    bins = range(since, measurements.stop_bin)
+
+    whole_bins = None
+    sensitivity = 1.0
+    if not settings.by_series:
+        links = loads[:, layout.links]
+        whole_bins = score_whole_bins(links, first_bin, since, settings.policy, layout.routing, calendar.clock)
+    if (whole_bins or settings.per_day) and getattr(settings.range_policy.detector, "min_size", None) is None:
+        sensitivity = WIDE_OPEN
+    rises = deviations.changes() / deviations.limits
+    severity = _severity(deviations, rises, layout, whole_bins, sensitivity, settings.per_day is not None)
+    candidates = find_candidates(deviations, layout, calendar, severity, sensitivity)
+
+    levels = np.ones(len(bins))
+    if settings.per_day:
+        starts = np.array([candidate.incident.start_bin for candidate in candidates], dtype=int)
+        severities = np.array([candidate.severity for candidate in candidates])
+        levels = daily_thresholds(starts, severities, settings.per_day, bins, calendar.day)
+        candidates = [one for one in candidates if one.severity > levels[one.incident.start_bin - since]]
+    incidents = [candidate.incident for candidate in candidates]
+    incidents += [gap for gap in find_no_data(measurements, due_bin) if gap.end_bin >= since]
+    incidents.sort(key=lambda incident: (incident.start_bin, -incident.peak_mbps))
+
+    if whole_bins:
+        factors = np.full(len(bins), sensitivity)
+        thresholds = whole_bins.thresholds_at(levels)
+        return Analysis(layout, calendar, deviations, whole_bins.scores, thresholds, factors, whole_bins, incidents)
+    levels = np.maximum(levels, sensitivity)
+    has_large_rise = (np.isinf(severity) & (rises > 0)).any(axis=1)
+    thresholds = np.where(has_large_rise, np.minimum(levels, 1), levels)
+    scores = np.fmax.reduce(rises, axis=1).astype(float)
+    return Analysis(layout, calendar, deviations, scores, thresholds, levels, None, incidents)
+
+
+def _severity(
+    deviations: Deviations,
+    rises: Floats,
+    layout: SeriesLayout,
+    whole_bins: BinScores | None,
+    sensitivity: float,
+    budgeted: bool,
+) -> Floats:
+    """Bins x series: the score of each cell that is out of range, and zero for the others.
+
+    A score of 1 is at the detector's own threshold. One that is infinite passes any budget.
+    """
+    changes = deviations.changes()
+    out_of_range = rises > sensitivity
+    if whole_bins:
+        ratios = whole_bins.ratios[:, None].astype(np.float32)
+        out_of_range &= ratios > (LOWEST_THRESHOLD if budgeted else 1)
+        severity = np.where(out_of_range, ratios, 0)
+    else:
+        severity = np.where(out_of_range, rises, 0)
+    severity[(severity > 1) & (changes > deviations.large_mbps[:, None])] = np.inf
+
+    falling = deviations.falling
+    severity[falling] = changes[falling] / (deviations.lower[falling] - deviations.usual[falling])
+    severity[falling & (deviations.loads <= SILENT * deviations.usual)] = np.inf
+
+    if layout.kind == "flows":
+        # There are far more flows than links, and the small ones are erratic. A flow opens an incident by itself only
+        # with a change that would have opened one on a typical link.
+        typical = sensitivity * np.nanmedian(deviations.limits[:, layout.links], axis=1, keepdims=True)
+        severity[layout.measured & (np.abs(changes) < typical)] = 0
+    return severity

@@ -1,0 +1,282 @@
+"""From the cells in which series are out of their range to incidents, one for each cause.
+
+The largest such cell is explained first. Its cause is followed back and forth in time, and what it accounts for is
+taken off the changes. The largest cell that is left begins the next incident. So an incident always rests on a series
+that has itself left its range, and a flood still shows beside a larger one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from netanom.core.arrays import Bools, Floats, Ints
+from netanom.incidents.deviations import Deviations
+from netanom.incidents.incident import Episode, Incident, closing_bins, episode_around
+from netanom.incidents.measurements import Calendar, SeriesLayout
+from netanom.incidents.naming import Cause, Namer, Signature
+from netanom.incidents.usual_range import SILENT
+
+HOLD = 0.5
+"""A flood goes on while it has this share of the size that opens one, and a fall this share of its depth.
+
+Without that margin, an event that hovers at its limit would open and close again and again.
+"""
+FADED = 0.1
+"""A flood is also over at this share of its peak, so that ordinary ups on its path do not prolong a large one."""
+CLAIM_FACTOR = 2
+"""An incident accounts for up to this multiple of the rise that it predicts. More than that is another flood."""
+FULL = (0.95, 1.1)
+"""A link is full between these shares of its capacity. Far above it, the stated capacity is wrong."""
+FLANK_BINS = 6
+"""The bins on each side of an event that show what else was going on."""
+LEAST_CONTRAST = 0.1
+"""An event that stands out from those bins by less than this share of its size is taken as it is, with them in it."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An incident, before a budget is applied."""
+
+    incident: Incident
+    severity: float
+    """The highest score among its cells. It is infinite if no budget may drop it."""
+    named: bool
+
+
+def find_candidates(
+    deviations: Deviations, layout: SeriesLayout, calendar: Calendar, severity: Floats, sensitivity: float
+) -> list[Candidate]:
+    """Group the cells that are out of range into incidents.
+
+    Args:
+        deviations: The series and their usual range.
+        layout: Where the series lie in the network.
+        calendar: The times of the bins.
+        severity: Bins x series: the score of each cell that is out of range, and zero for the others.
+        sensitivity: The share of its limit at which a series' rise counts as out of range.
+    """
+    grouper = _Grouper(deviations, layout, calendar, severity, sensitivity)
+    rows, columns = np.nonzero(severity)
+    # Silences go first: they have the surest names, and explain the rises on a detour.
+    order = np.lexsort([-np.abs(grouper.remaining[rows, columns]), ~grouper.silent[rows, columns]])
+    candidates = []
+    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+        if grouper.is_unexplained(row, column):
+            candidates.append(grouper.explain(row, column))
+    return _joined(candidates, grouper.pause)
+
+
+class _Grouper:
+    """Explains cells one by one, and keeps what is left to explain. Rows count from the first judged bin."""
+
+    def __init__(
+        self, deviations: Deviations, layout: SeriesLayout, calendar: Calendar, severity: Floats, sensitivity: float
+    ) -> None:
+        self.deviations = deviations
+        self.layout = layout
+        self.severity = severity
+        self.sensitivity = sensitivity
+        self.namer = Namer(layout)
+        self.pause = closing_bins(calendar.bin_seconds)
+        self.silent = deviations.falling & (deviations.loads <= SILENT * deviations.usual)
+        self.remaining = deviations.changes()
+        """Bins x series, in Mbit/s: the changes that no incident has accounted for."""
+        self.claimed = np.zeros(severity.shape, dtype=bool)
+
+    def is_unexplained(self, row: int, column: int) -> bool:
+        """Whether a cell belongs to no incident yet, and most of its change is left."""
+        if self.claimed[row, column]:
+            return False
+        change = self.deviations.loads[row, column] - self.deviations.usual[row, column]
+        left = self.remaining[row, column]
+        return bool(left / change > HOLD or left > self.deviations.limits[row, column])
+
+    def explain(self, row: int, column: int) -> Candidate:
+        """Make the incident that a cell belongs to, and take what it accounts for off the changes."""
+        signature = self._signature(row, column)
+        cause = self.namer.explain(signature)
+        episode = self._episode(row, partial(self._shows_cause, cause, row), self.pause)
+        sizes = self._sizes(cause, slice(episode.start, episode.stop))
+        # Where the gauges disagree with the first series, that series still shows that something happened.
+        if not sizes[row - episode.start] > 0:
+            sizes[row - episode.start] = abs(self.remaining[row, column])
+        members = np.flatnonzero(cause.shares)
+        candidate = self._candidate(cause, episode, sizes, members)
+        self._claim(cause, signature, episode, np.fmax(sizes, 0), members)
+        return candidate
+
+    def _signature(self, row: int, column: int) -> Signature:
+        """What all series did while this one had at least half of this cell's change, against the bins around."""
+        change = self.remaining[row, column]
+        episode = self._episode(row, lambda rows: self.remaining[rows, column] / change - 0.5, pause=1)
+        core = slice(episode.start, episode.stop)
+
+        # A router that is polled at another offset shows part of the event a bin earlier or later.
+        start = max(core.start - 1, 0)
+        stop = core.stop + 1
+        before = self.remaining[max(start - FLANK_BINS, 0) : start]
+        after = self.remaining[stop : stop + FLANK_BINS]
+        changes = _means(self.remaining[start:stop]) - np.nan_to_num(_medians(np.vstack([before, after])))
+        if not changes[column] / change > LEAST_CONTRAST:
+            changes = self.remaining[row].astype(float)
+        # The two outer bins have diluted the means.
+        changes *= np.nanmean(self.remaining[core, column]) / changes[column]
+
+        loads = self.deviations.loads[core]
+        empty = _means(loads) <= SILENT * _means(self.deviations.usual[core])
+        silent = empty & self.silent[core].any(axis=0)
+        silent[column] = self.silent[row, column]
+        full = _is_full(loads, self.layout.capacity_mbps)
+        return Signature(column, changes, self.deviations.limits[row].astype(float), silent, full)
+
+    def _episode(self, row: int, margins: Callable[[slice], Floats], pause: int) -> Episode:
+        """The episode around a row. `margins` is positive for the rows that are active, and NaN for missing ones."""
+        count = len(self.remaining)
+        reach = 16 * pause
+        while True:
+            rows = slice(max(row - reach, 0), min(row + reach, count))
+            values = margins(rows)
+            found = episode_around(row - rows.start, values > 0, np.isnan(values), pause)
+            cut_before = found.reaches_start and rows.start > 0
+            cut_after = found.reaches_end and rows.stop < count
+            if not (cut_before or cut_after):
+                return found._replace(start=rows.start + found.start, stop=rows.start + found.stop)
+            reach *= 4
+
+    def _shows_cause(self, cause: Cause, first_row: int, rows: slice) -> Floats:
+        """For each of these rows, a margin that is positive while the cause goes on."""
+        shares = cause.shares[cause.gauges]
+        limits = self.deviations.limits[first_row, cause.gauges]
+        if shares[0] > 0:
+            opening_mbps = self.sensitivity * np.nanmin(limits / shares)
+            height = self._sizes(cause, slice(first_row, first_row + 1))
+            return self._sizes(cause, rows) - np.fmax(HOLD * opening_mbps, FADED * height)
+        # What is lost follows the time of day, so a fall goes by its share of the usual load.
+        depths = []
+        for some in rows, slice(first_row, first_row + 1):
+            usual = self.deviations.usual[some, cause.gauges]
+            lost = -self.remaining[some, cause.gauges] / np.where(usual > 0, usual, np.nan)
+            depths.append(_weighted_medians(lost, -shares / limits))
+        return depths[0] - HOLD * depths[1]
+
+    def _sizes(self, cause: Cause, rows: slice) -> Floats:
+        """The Mbit/s of a cause in these rows. A median ignores other events that share some of its series."""
+        shares = cause.shares[cause.gauges]
+        weights = np.abs(shares) / self.deviations.limits[rows, cause.gauges]
+        return _weighted_medians(self.remaining[rows, cause.gauges] / shares, weights)
+
+    def _candidate(self, cause: Cause, episode: Episode, sizes: Floats, members: Ints) -> Candidate:
+        rows = slice(episode.start, episode.stop)
+        agrees = self.remaining[rows, members] * cause.shares[members] >= 0
+        severity = np.where(agrees & ~self.claimed[rows, members], self.severity[rows, members], 0)
+        out_of_range = members[severity.any(axis=0)]
+        # Sums of measured flows are listed only where none of those flows shows the event by itself.
+        if self.layout.measured[out_of_range].any():
+            out_of_range = out_of_range[self.layout.measured[out_of_range]]
+        peaks = np.fmax.reduce(np.abs(self.remaining[rows, out_of_range]), axis=0)
+        series = out_of_range[np.argsort(-peaks, kind="stable")]
+        full = series[_is_full(self.deviations.loads[rows, series], self.layout.capacity_mbps[series])]
+        incident = Incident(
+            kind=cause.kind,
+            target=cause.target,
+            start_bin=self.deviations.first_bin + episode.start,
+            end_bin=self.deviations.first_bin + episode.stop - 1,
+            open=episode.reaches_end,
+            peak_mbps=float(np.nanmax(sizes)),
+            mean_mbps=float(np.nanmean(np.maximum(sizes, 0))),
+            series=tuple(self.layout.names[column] for column in series),
+            full=tuple(self.layout.names[column] for column in full),
+        )
+        return Candidate(incident, float(severity.max()), cause.named)
+
+    def _claim(self, cause: Cause, signature: Signature, episode: Episode, sizes: Floats, members: Ints) -> None:
+        """Mark the cells that an incident accounts for, and take its part off their changes."""
+        shares = cause.shares[members]
+        # A series may carry more of the event than the gauges do, as the links before a full one will.
+        height = np.nanmedian(signature.changes[cause.gauges] / cause.shares[cause.gauges])
+        observed = np.fmax(np.abs(shares), signature.changes[members] / max(height, 1e-9))
+        if cause.kind == "flood" and signature.full[members].any():
+            shares = observed
+
+        # Routers that are polled at other offsets may show the size of the bin before or after.
+        rows = slice(max(episode.start - 1, 0), min(episode.stop + 1, len(self.remaining)))
+        neighbours = np.lib.stride_tricks.sliding_window_view(np.pad(sizes, 2), 3)
+        neighbours = neighbours[rows.start - episode.start + 1 : rows.stop - episode.start + 1]
+        changes = self.remaining[rows, members]
+        most = CLAIM_FACTOR * np.outer(neighbours.max(axis=1), observed) + self.deviations.limits[rows, members]
+        rises = (shares > 0) & (changes > 0) & (changes <= most)
+        falls = (shares < 0) & (changes < 0)
+        self.claimed[rows, members] |= rises | falls
+        smallest = neighbours.min(axis=1, keepdims=True)
+        largest = neighbours.max(axis=1, keepdims=True)
+        self.remaining[rows, members] -= shares * np.clip(changes / shares, smallest, largest)
+
+
+def _joined(candidates: list[Candidate], pause: int) -> list[Candidate]:
+    """Join each candidate to an earlier and so larger one, where they share a cause."""
+    hosts: list[Candidate] = []
+    spans = np.empty((len(candidates), 2), dtype=int)
+    for candidate in candidates:
+        incident = candidate.incident
+        starts, ends = spans[: len(hosts)].T
+        for place in np.flatnonzero((starts <= incident.end_bin + pause) & (ends >= incident.start_bin - pause)):
+            host = hosts[place]
+            joint = _joint_incident(host.incident, candidate)
+            if joint:
+                hosts[place] = replace(host, incident=joint, severity=max(host.severity, candidate.severity))
+                spans[place] = joint.start_bin, joint.end_bin
+                break
+        else:
+            spans[len(hosts)] = incident.start_bin, incident.end_bin
+            hosts.append(candidate)
+    return hosts
+
+
+def _joint_incident(host: Incident, candidate: Candidate) -> Incident | None:
+    """The host with a nearby candidate in it, or None if they have different causes."""
+    incident = candidate.incident
+    if (host.kind, host.target) == (incident.kind, incident.target):
+        return host.extended_by(incident)
+    alike = (host.kind == "flood") == (incident.kind == "flood")
+    if alike and not candidate.named and host.coincides_with(incident):
+        return host.with_series_of(incident)
+    # A full link drops some of every flow that crosses it, so the links behind it lose traffic.
+    within = host.start_bin - 1 <= incident.start_bin and incident.end_bin <= host.end_bin + 1
+    if host.full and within and incident.kind == "outage" and candidate.named and candidate.severity < np.inf:
+        return host.with_series_of(incident)
+    return None
+
+
+def _is_full(loads: Floats, capacity: Floats) -> Bools:
+    """For each series of bins x series, whether its highest load is its capacity."""
+    peaks = np.fmax.reduce(loads, axis=0)
+    return (peaks >= FULL[0] * capacity) & (peaks <= FULL[1] * capacity)
+
+
+def _means(values: Floats) -> Floats:
+    """Each column's mean over its values, or NaN if it has none."""
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    return np.nansum(values, axis=0, dtype=float) / np.where(counts, counts, np.nan)
+
+
+def _medians(values: Floats) -> Floats:
+    """Each column's median over its values, or NaN if it has none."""
+    return _weighted_medians(values.T, np.ones(len(values)))
+
+
+def _weighted_medians(values: Floats, weights: Floats) -> Floats:
+    """Each row's weighted median over its values, or NaN if it has none.
+
+    >>> _weighted_medians(np.array([[1.0, 9.0, 5.0], [np.nan, 2.0, 7.0]]), np.array([3.0, 1.0, 1.5])).tolist()
+    [1.0, 7.0]
+    """
+    if not values.shape[1]:
+        return np.full(len(values), np.nan)
+    order = np.argsort(values, axis=1)  # NaN goes last.
+    weights = np.where(np.isnan(values), 0, weights)
+    below = np.cumsum(np.take_along_axis(weights, order, axis=1), axis=1)
+    rows = np.arange(len(values))
+    middle = np.argmax(below >= below[:, -1:] / 2, axis=1)
+    return values[rows, order[rows, middle]].astype(float)

@@ -1,0 +1,264 @@
+"""What in the network would cause the changes in the series: a flow, a victim, a source, a node or a cut link."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from netanom.core.arrays import Bools, Floats, Ints
+from netanom.incidents.incident import Kind
+from netanom.incidents.measurements import SeriesLayout
+from netanom.network.ends import OUTSIDE, Ends
+from netanom.network.targets import Target, flow_groups
+
+# These were chosen on the planted events and the real rises of the tuning weeks in benchmarks/incident_results.py.
+NOISE_SHARE = 0.25
+"""A series' noise is taken to be this share of its limit."""
+PATH_ERROR = 0.05
+"""The links of a path may disagree by this share of a change, since they are polled apart and may drop traffic."""
+OVERSHOOT_COST = 4
+"""Load that a cause predicts and a series lacks costs this many times as much as load that it leaves unexplained.
+
+Other events can add to a series, but nothing hides a flood on its own path.
+"""
+LEAST_FIT = 0.5
+"""A flow is a name only if it gains this share of what explaining the first series alone would gain."""
+LARGEST_MEMBER = 0.7
+"""A victim or a source is a name only if no one flow has a larger share of its traffic."""
+GROUP_COST = 0.4
+"""It must also leave no more than this share of the cost that the best single flow leaves."""
+LEAST_DETOUR = 0.3
+"""A silent link is cut, with its traffic rerouted, if other links gain this share of what it lost."""
+
+_SIZES = np.geomspace(0.15, 1.1, 10)
+"""The sizes that are tried for each flow, as shares of the change in the first series."""
+
+
+class Signature(NamedTuple):
+    """What all series did at the height of an event. Arrays have an entry for each series."""
+
+    first: int
+    """The series that drew attention to the event."""
+    changes: Floats
+    """In Mbit/s, and NaN for a series without values."""
+    limits: Floats
+    silent: Bools
+    full: Bools
+
+
+class Cause(NamedTuple):
+    """An explanation of a signature."""
+
+    kind: Kind
+    target: str
+    shares: Floats
+    """For each series, its change for each Mbit/s of the event. Most are zero."""
+    gauges: Ints
+    """The series whose changes tell the size of the event."""
+    named: bool = True
+    """False if nothing in the network fits, and the target is only the first series."""
+
+
+@dataclass(frozen=True, eq=False)
+class Namer:
+    """Names signatures on one network."""
+
+    layout: SeriesLayout
+
+    def explain(self, signature: Signature) -> Cause:
+        """The first of these that fits: a dark node, a cut link, a victim or a source, a flow, the series itself."""
+        cause = None
+        if self.layout.kind != "series":
+            if signature.silent[signature.first]:
+                cause = self._dark_node(signature) or self._cut_link(signature)
+            cause = cause or self._traffic(signature)
+        if cause:
+            return cause
+        sign = np.sign(signature.changes[signature.first])
+        shares = np.zeros(len(signature.changes))
+        shares[signature.first] = sign
+        return Cause(_kind(sign), self.layout.names[signature.first], shares, np.array([signature.first]), named=False)
+
+    def _dark_node(self, signature: Signature) -> Cause | None:
+        """A node with a silent access link or, where those are not measured, with all its other links silent."""
+        changes = np.nan_to_num(signature.changes)
+        causes = []
+        for node, (access, backbone) in self._links_of_nodes.items():
+            gauges = access[signature.silent[access]]
+            if not len(access) and len(backbone) > 2 and signature.silent[backbone].all():
+                gauges = backbone
+            lost = -changes[gauges].sum()
+            if lost <= 0:
+                continue
+            flows = np.array([ends is not None and node in ends for ends in self.layout.routing.flow_ends])
+            carries = self.layout.matrix @ flows > 0
+            # Traffic that passed through the node may take a detour.
+            shares = np.where(carries, changes / lost, 0)
+            shares[access] = np.minimum(shares[access], 0)
+            if carries[signature.first]:
+                causes.append((lost, Cause("outage", node, shares, gauges)))
+        if not causes:
+            return None
+        return max(causes, key=lambda pair: pair[0])[1]
+
+    def _cut_link(self, signature: Signature) -> Cause | None:
+        """A silent backbone link, in one direction or both, whose traffic other links have taken over."""
+        routing = self.layout.routing
+        if self.layout.kind == "flows" or not self._backbone[signature.first]:
+            return None
+        ends = routing.link_ends[signature.first]
+        assert ends is not None
+        gauges = [signature.first]
+        opposite = routing.link_index.get(ends.reversed().name)
+        if opposite is not None and signature.silent[opposite]:
+            gauges.append(opposite)
+        changes = np.where(self._backbone, np.nan_to_num(signature.changes), 0)
+        lost = -changes[gauges].sum()
+        if changes.max() < LEAST_DETOUR * -changes[signature.first]:
+            return None
+        return Cause("reroute", ends.name, changes / lost, np.array(gauges))
+
+    def _traffic(self, signature: Signature) -> Cause | None:
+        """The flow that fits best, or else all flows to its destination or from its source."""
+        sign = np.sign(signature.changes[signature.first])
+        changes = np.fmax(sign * signature.changes, 0)
+        size = changes[signature.first]
+        weights = 1 / ((NOISE_SHARE * signature.limits) ** 2 + (PATH_ERROR * size) ** 2)
+        weights[np.isnan(signature.changes)] = 0
+        fit = self._best_flow(signature.first, changes, weights)
+        if fit is None:
+            return None
+        flow, flow_mbps, gain = fit
+        path = self.layout.matrix[:, [flow]].toarray().ravel()
+
+        cause = None
+        if gain >= LEAST_FIT * weights[signature.first] * size**2:
+            cause = Cause(_kind(sign), self.layout.routing.flows[flow], sign * path, np.flatnonzero(path))
+        highest_cost = GROUP_COST * _cost(changes - flow_mbps * path, weights)
+        for group in self._groups_of(flow, congested=bool(signature.full[path > 0].any())):
+            paths = self.layout.matrix[:, list(group.flows)].toarray()
+            carries = paths.any(axis=1)
+            cost = _group_cost(paths, changes, weights, size)
+            if cost < highest_cost:
+                highest_cost = cost
+                # The sources' shares are unknown, so the busiest series gives the size.
+                gauge = int(np.argmax(changes * carries))
+                shares = sign * changes * carries / changes[gauge]
+                cause = Cause(_kind(sign), group.name, shares, np.array([gauge]))
+        return cause
+
+    def _best_flow(self, first: int, changes: Floats, weights: Floats) -> tuple[int, float, float] | None:
+        """Of the flows that cross the first series: the best, its Mbit/s, and by how much it lowers the cost."""
+        crossing = self.layout.by_series[[first]]
+        if not crossing.nnz:
+            return None
+        paths = self.layout.matrix[:, crossing.indices]
+        # Sizes x flows, and then sizes x the entries of all those flows' paths.
+        sizes = np.outer(_SIZES, changes[first] / crossing.data)
+        predicted = np.repeat(sizes, np.diff(paths.indptr), axis=1) * paths.data
+        observed = changes[paths.indices]
+        gains = weights[paths.indices] * (observed**2 - _squares(observed - predicted))
+        gains = np.add.reduceat(gains, paths.indptr[:-1], axis=1)
+        size, flow = np.unravel_index(gains.argmax(), gains.shape)
+        return int(crossing.indices[flow]), float(sizes[size, flow]), float(gains[size, flow])
+
+    def _groups_of(self, flow: int, congested: bool) -> list[Target]:
+        """All flows to this flow's destination, and all flows from its source."""
+        ends = self.layout.routing.flow_ends[flow]
+        if ends is None:
+            return []
+        groups = [self._victims.get(ends.destination)]
+        # More enters than leaves where a full link drops traffic. That is no sign of other destinations.
+        if not congested:
+            groups.append(self._sources.get(ends.source))
+        return [group for group in groups if group]
+
+    @cached_property
+    def _victims(self) -> dict[str, Target]:
+        return flow_groups(self.layout.routing, onto=True)
+
+    @cached_property
+    def _sources(self) -> dict[str, Target]:
+        return flow_groups(self.layout.routing, onto=False)
+
+    @cached_property
+    def _backbone(self) -> Bools:
+        """Which links join two nodes."""
+        return np.array([ends is not None and not ends.is_access_link for ends in self.layout.routing.link_ends])
+
+    @cached_property
+    def _links_of_nodes(self) -> dict[str, tuple[Ints, Ints]]:
+        """For each node, the series that are its access links, and those that are its other links."""
+        links: dict[str, list[int]] = {}
+        for link, ends in enumerate(self.layout.routing.link_ends):
+            for node in ends or Ends(OUTSIDE, OUTSIDE):
+                links.setdefault(node, []).append(link)
+        links.pop(OUTSIDE, None)
+        arrays = {node: np.array(own) for node, own in links.items()}
+        return {node: (own[~self._backbone[own]], own[self._backbone[own]]) for node, own in arrays.items()}
+
+
+def _kind(sign: float) -> Kind:
+    if sign > 0:
+        return "flood"
+    return "outage"
+
+
+def _squares(unexplained: Floats) -> Floats:
+    """Squared errors, with those of overshooting counted `OVERSHOOT_COST` times."""
+    return unexplained**2 * np.where(unexplained < 0, OVERSHOOT_COST, 1)
+
+
+def _cost(unexplained: Floats, weights: Floats) -> float:
+    """The weighted squares, less the 1 that noise accounts for in each. A large network's noise would drown them."""
+    return float(np.maximum(weights * _squares(unexplained) - 1, 0).sum())
+
+
+def _group_cost(paths: Floats, changes: Floats, weights: Floats, size: float) -> float:
+    """The cost that a group of flows leaves at its best sizes. It is infinite if one flow has most of the traffic.
+
+    Args:
+        paths: Series x the flows of the group.
+        changes: The change of each series, in Mbit/s.
+        weights: The weight of each series' squared error.
+        size: The change of the first series.
+    """
+    from scipy.optimize import nnls
+
+    # A port that all the flows cross, and that shows far less than a link before it, is dropping the rest.
+    saturated = paths.all(axis=1) & (changes < size / 2)
+    weights = np.where(saturated, 0, weights)
+    rows = paths.any(axis=1)
+    if not rows.any():
+        return np.inf
+    roots = np.sqrt(weights[rows])
+    sizes, _ = nnls(paths[rows] * roots[:, None], changes[rows] * roots)
+    if sizes.max() >= LARGEST_MEMBER * sizes.sum():
+        return np.inf
+    return _cost(changes - paths @ sizes, weights)
+
+
+def likeliest_flows(changes: Floats, limits: Floats, layout: SeriesLayout) -> tuple[Ints, Floats]:
+    """For each of some bins, the one flow that best explains its changes, by weighted least squares.
+
+    Args:
+        changes: Bins x series, in Mbit/s. Any cell may be NaN.
+        limits: The limit of each of those cells. A series weighs less the larger its limit is.
+        layout: The series.
+
+    Returns:
+        The index of each bin's flow, and that flow's change in Mbit/s.
+    """
+    flows = np.zeros(len(changes), dtype=int)
+    sizes = np.zeros(len(changes))
+    squared = layout.matrix.power(2)
+    step = max(1, 2**20 // layout.matrix.shape[1])  # Bins x flows can fill the memory.
+    for start in range(0, len(changes), step):
+        rows = slice(start, start + step)
+        weights = np.where(np.isnan(changes[rows]), 0, limits[rows].astype(float) ** -2)
+        products = (np.nan_to_num(changes[rows]) * weights) @ layout.matrix
+        estimates = products / np.maximum(weights @ squared, 1e-300)
+        flows[rows] = (estimates * products).argmax(axis=1)
+        sizes[rows] = np.take_along_axis(estimates, flows[rows, None], axis=1)[:, 0]
+    return flows, sizes

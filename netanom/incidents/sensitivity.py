@@ -1,0 +1,210 @@
+"""What a watch would have missed: the smallest spike that it catches, and the flood that could creep past it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.seeds import generator
+from netanom.detectors.base import Detector, copy_detector, is_online, memory_of
+from netanom.detectors.batch import score_present, scorer_for
+from netanom.detectors.target_batch import TargetBatch
+from netanom.incidents.analysis import Analysis
+from netanom.simulation.period import ModelPeriod
+from netanom.simulation.stealth import creep_rates
+
+CAUGHT = 0.9
+"""The floor is the size at which this share of spikes is caught."""
+SPIKES = 2000
+"""The spikes that are tried, which give that share to within about a hundredth."""
+ONLINE_SPIKES = 200
+"""An online detector is copied for each try, so it gets fewer."""
+SEARCH_RANGE = 2.0**20
+"""Sizes are sought from the mean link load divided by this, up to the mean link load times this."""
+SEARCH_STEPS = 13
+"""Halving that range so many times leaves a third of a percent."""
+
+CREEP_FLOWS = 600
+"""The most flows on which a creep is tried."""
+SCORED_CREEP_FLOWS = 8
+"""The same where each try needs the detector's scores, which may be slow."""
+CREEP_SECONDS = 6 * 3600
+"""A creep starts afresh after this long, as it does in a simulation."""
+CREEP_LOADS = 100
+"""The most that a creep sends, in mean link loads."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
+    """Each figure is worked out when it is first asked for."""
+
+    analysis: Analysis
+    since: int
+    """The first bin to try."""
+    seed: int
+
+    @cached_property
+    def floor_mbps(self) -> float:
+        """The size at which 90% of one-bin spikes, on random bins and flows, are caught.
+
+        It is zero if that many bins alarm anyway, infinite if no size is enough, and NaN without any bin.
+        """
+        if not len(self._rows):
+            return math.nan
+        whole_bins = self.analysis.whole_bins
+        count = SPIKES
+        if whole_bins and is_online(whole_bins.periods[0].models[0]):
+            count = ONLINE_SPIKES
+        rng = generator(self.seed, "floor")
+        rows = np.sort(rng.choice(self._rows, count))
+        flows = np.resize(rng.permutation(self._visible_flows), count)
+        sizes = self._room(rows, flows)
+        if whole_bins:
+            alarming = self._smallest_alarming(rows, flows)
+            sizes = np.where(alarming > 0, np.maximum(sizes, alarming), 0)
+        return float(np.quantile(sizes, CAUGHT, method="higher"))
+
+    @cached_property
+    def unnoticed(self) -> pd.Series:
+        """By flow, largest first: the mean Mbit/s that could have been added in the last day without a new alarm."""
+        analysis = self.analysis
+        rows = self._rows[-analysis.calendar.day :]
+        rows = rows[analysis.scores[rows] <= analysis.thresholds[rows]]
+        if not len(rows):
+            return pd.Series(dtype=float)
+        flows = generator(self.seed, "creep").permutation(self._visible_flows)
+        if analysis.whole_bins:
+            flows = flows[:SCORED_CREEP_FLOWS]
+            rates = self._creep(flows)
+        else:
+            flows = flows[:CREEP_FLOWS]
+            rates = self._room(np.tile(rows, len(flows)), np.repeat(flows, len(rows)))
+            rates = np.minimum(rates, CREEP_LOADS * self._mean_load).reshape(len(flows), -1).mean(axis=1)
+        names = [analysis.layout.routing.flows[flow] for flow in flows]
+        return pd.Series(rates, names).sort_values(ascending=False)
+
+    @cached_property
+    def _rows(self) -> Ints:
+        """The rows to try. A model does better on the first week, which it learnt from, so that counts only alone."""
+        analysis = self.analysis
+        bins = analysis.bins.start + np.flatnonzero(~np.isnan(analysis.scores))
+        bins = bins[bins >= self.since]
+        later = bins[bins >= analysis.calendar.clock.week]
+        if len(later):
+            bins = later
+        return bins - analysis.bins.start
+
+    @cached_property
+    def _visible_flows(self) -> Ints:
+        return np.flatnonzero(self.analysis.layout.routing.matrix.sum(axis=0))
+
+    @cached_property
+    def _mean_load(self) -> float:
+        return float(np.nanmean(self.analysis.deviations.loads[self._rows, self.analysis.layout.links])) or 1.0
+
+    def _room(self, rows: Ints, flows: Ints) -> Floats:
+        """For pairs of a row and a flow, the Mbit/s that the flow can gain before one of its links leaves its range."""
+        deviations = self.analysis.deviations
+        paths = self.analysis.layout.routing.matrix[:, flows]
+        rows = np.repeat(rows, np.diff(paths.indptr))
+        cells = rows, paths.indices
+        limits = deviations.limits[cells]
+        allowed = np.minimum(self.analysis.factors[rows] * limits, np.maximum(deviations.large_mbps[rows], limits))
+        room = deviations.upper[cells] - limits + allowed - deviations.loads[cells]
+        room = np.fmin.reduceat(np.maximum(room, 0) / paths.data, paths.indptr[:-1])
+        return np.nan_to_num(room, nan=np.inf, posinf=np.inf)
+
+    def _smallest_alarming(self, rows: Ints, flows: Ints) -> Floats:
+        """For the same pairs, the smallest spike that a whole-bin detector flags, by bisection of its logarithm."""
+        analysis = self.analysis
+        assert analysis.whole_bins
+        sizes = np.full(len(rows), np.inf)
+        bins = rows + analysis.bins.start
+        for period in analysis.whole_bins.periods:
+            own = (bins >= period.start) & (bins < period.start + period.block.bins)
+            if not own.any():
+                continue
+            paths = analysis.layout.routing.directions(flows[own])
+            spikes = _Spikes(period, bins[own] - period.start, paths, analysis.thresholds[rows[own]])
+            low = np.full(len(paths), self._mean_load / SEARCH_RANGE)
+            high = np.full(len(paths), self._mean_load * SEARCH_RANGE)
+            always = spikes.flagged(low)
+            never = ~spikes.flagged(high)
+            for _ in range(SEARCH_STEPS):
+                middle = np.sqrt(low * high)
+                flagged = spikes.flagged(middle)
+                high = np.where(flagged, middle, high)
+                low = np.where(flagged, low, middle)
+            sizes[own] = np.select([always, never], [0, np.inf], high)
+        return sizes
+
+    def _creep(self, flows: Ints) -> Floats:
+        """For each flow, the mean Mbit/s of a creep that stays under a whole-bin detector's threshold for a day."""
+        analysis = self.analysis
+        assert analysis.whole_bins
+        routing = analysis.layout.routing
+        day = analysis.calendar.day
+        period = max(reversed(analysis.whole_bins.periods), key=lambda one: min(one.block.present.sum(), day))
+        model = period.models[0]
+        stop = period.block.bins
+        if is_online(model):  # It stands at the start of its period, so it is tried on the first day.
+            stop = min(stop, day)
+        start = max(stop - day, 0)
+
+        past = period.seen.between(period.lead + start - memory_of(model), period.lead + stop)
+        seen = TargetBatch.of(past.loads, routing, routing.directions(flows), times=past.times)
+        scorer = scorer_for([model] * len(flows), seen)
+        last_row = max(period.start + stop - 1 - analysis.bins.start, 0)
+        scorer.thresholds = np.full(len(flows), analysis.thresholds[last_row])
+        tried = ModelPeriod(period.start + start, seen.last(stop - start), seen, scorer, None)
+        counted = ~tried.flagged & tried.block.present
+        wanted = np.full(counted.shape, CREEP_LOADS * self._mean_load)
+        stretch = max(1, round(CREEP_SECONDS / analysis.calendar.bin_seconds))
+        rates = creep_rates(tried, wanted, counted, stretch, np.zeros(len(flows)))
+        return np.fmax(rates, 0).sum(axis=1, where=counted) / np.maximum(counted.sum(axis=1), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Spikes:
+    """Spikes of one bin, each tried by itself on the model of one period."""
+
+    period: ModelPeriod
+    rows: Ints
+    """Each spike's bin, counted from the start of the period, in order."""
+    paths: Floats
+    """Spikes x links."""
+    thresholds: Floats
+
+    def flagged(self, sizes: Floats) -> Bools:
+        """Which spikes alarm at these sizes, in Mbit/s."""
+        model = self.period.models[0]
+        seen = self.period.seen
+        # Each spike stands behind the bins that its score reads.
+        memory = memory_of(model)
+        rows = self.period.lead + self.rows[:, None] + np.arange(-memory, 1)
+        loads = np.where(rows[:, :, None] < 0, np.nan, seen.loads[np.maximum(rows, 0)])
+        loads[:, -1] += sizes[:, None] * self.paths
+        times = seen.times[np.maximum(rows, 0)]
+        if is_online(model):
+            trials = zip(self._online_models, loads, times, strict=True)
+            scores = np.concatenate([score_present(copy_detector(own), *arrays) for own, *arrays in trials])
+        else:
+            scores = score_present(model, loads.reshape(rows.size, -1), times.ravel())[memory :: memory + 1]
+        return scores > self.thresholds
+
+    @cached_property
+    def _online_models(self) -> list[Detector]:
+        """For each spike, the model as the bins before it leave it."""
+        model = copy_detector(self.period.models[0])
+        seen = self.period.seen
+        models = []
+        done = 0
+        for row in self.rows:
+            if row > done:
+                score_present(model, seen.loads[done:row], seen.times[done:row])
+            models.append(copy_detector(model))
+            done = row
+        return models

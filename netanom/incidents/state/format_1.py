@@ -1,0 +1,126 @@
+"""Reading a state folder of format 1. The first call that saves it writes the present format.
+
+Its database has three tables: `watch`, with one JSON document; `bins`, with a row of little-endian doubles for each
+bin that had values; and `incidents`. An empty file `unreported-N` beside it says that the news of call N and later
+has not been passed on.
+"""
+
+import base64
+import json
+import sqlite3
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from netanom.incidents.incident import Incident
+from netanom.incidents.measurements import Calendar, Measurements
+from netanom.incidents.state.ledger import Entry, Report
+from netanom.incidents.state.record import Log, Record
+from netanom.ingest.grid import TimeGrid, since_epoch
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.samples import Block, Samples, Series
+
+_MARKER = "unreported-"
+_NEAR_BINS = 12
+"""A waiting bin that is further ahead than this was waiting because its date may be wrong."""
+
+
+def read(connection: sqlite3.Connection, folder: Path, options: TrafficOptions, flows: tuple[str, ...]) -> Record:
+    """The record in a database of format 1. Raises a `ValueError` or a `LookupError` if it is damaged.
+
+    Args:
+        connection: To the database.
+        folder: Where it is.
+        options: Those of this call. They give the time zone and the counters' unit, which were not stored.
+        flows: The flows of this call's network. A watch of flows stored a value for each, without their names.
+    """
+    document = json.loads(connection.execute("SELECT max(document) FROM watch").fetchone()[0])
+    entries = _entries(connection, folder)
+    if len(entries) != document["state"]["finder"]["ids"]:
+        raise ValueError("incidents were removed")
+    traffic = _traffic(connection, document, options.timezone, flows)
+    return Record(traffic, _polls(document, options), Log(entries, [], [], time.time()))
+
+
+def remove_markers(folder: Path) -> None:
+    """Remove the files that only format 1 has."""
+    for marker in folder.glob(f"{_MARKER}*"):
+        marker.unlink()
+
+
+def _entries(connection: sqlite3.Connection, folder: Path) -> list[Entry]:
+    numbers = [marker.name.removeprefix(_MARKER) for marker in folder.glob(f"{_MARKER}*")]
+    first_unreported = min((int(number) for number in numbers if number.isdecimal()), default=np.inf)
+    cursor = connection.execute("SELECT * FROM incidents ORDER BY id")
+    cursor.row_factory = sqlite3.Row
+    entries = []
+    for row in cursor:
+        fields = {key: row[key] for key in ("id", "kind", "target", "start_bin", "end_bin", "peak_mbps", "mean_mbps")}
+        incident = Incident(**fields, open=bool(row["open"]))
+        report: Report | None = Report(incident.target, row["reported_mbps"], incident.open)
+        if row["first_call"] >= first_unreported:
+            report = None
+        elif row["last_call"] >= first_unreported:
+            report = Report(target="", peak_mbps=0, open=True)  # Whatever it is now, that is news.
+        entries.append(Entry(incident, report))
+    return entries
+
+
+def _traffic(
+    connection: sqlite3.Connection, document: dict[str, Any], timezone: str | None, flows: tuple[str, ...]
+) -> Measurements:
+    setup = document["setup"]
+    kind = setup["measured"]
+    names = (*setup["columns"], *document["waiting"])
+    stored_names = names
+    if kind == "flows":
+        stored_names = flows
+    first_bin = document["oldest_bin"]
+    stop_bin = document["state"]["finder"]["now"]
+
+    tail = document["tail"]
+    values = np.full((max([stop_bin - 1, *tail["bins"]]) + 1 - first_bin, len(stored_names)), np.nan, np.float32)
+    for bin, blob in connection.execute("SELECT bin, coalesce(measured, mbps) FROM bins"):
+        row = np.frombuffer(blob, "<f8")
+        if len(row) != len(stored_names):
+            raise ValueError("its bins do not fit its series, or this is not the topology that it was begun on")
+        values[bin - first_bin] = row
+    if np.isnan(values[stop_bin - 1 - first_bin]).all():
+        raise ValueError("bins were removed")
+
+    # The tail has the last bins as they came, also those that were still waiting to be watched.
+    waiting = np.frombuffer(base64.b64decode(tail["mbps"]), "<f8").reshape(len(tail["bins"]), len(tail["names"]))
+    column_of = {name: column for column, name in enumerate(stored_names)}
+    for bin, row in zip(tail["bins"], waiting, strict=True):
+        for name, mbps in zip(tail["names"], row, strict=True):
+            if stop_bin <= bin < stop_bin + _NEAR_BINS and name in column_of:
+                values[bin - first_bin, column_of[name]] = mbps
+
+    calendar = _calendar(datetime.fromisoformat(setup["start"]), setup["bin_seconds"], timezone)
+    traffic = Measurements(values, stored_names, np.full(len(stored_names), np.nan), kind, calendar, first_bin)
+    traffic = traffic.between(first_bin, int(traffic.bins_with_values[-1]) + 1)
+    return traffic.only(np.isin(stored_names, names))
+
+
+def _calendar(start: datetime, bin_seconds: float, timezone: str | None) -> Calendar:
+    """The calendar, in this call's time zone if the watch can have been begun in it."""
+    offset = start.utcoffset() or timedelta()
+    origin = since_epoch(start)
+    if timezone and datetime.fromtimestamp(origin, ZoneInfo(timezone)).utcoffset() != offset:
+        timezone = None
+    return Calendar(TimeGrid(origin, bin_seconds, True, offset.total_seconds() or None), timezone)
+
+
+def _polls(document: dict[str, Any], options: TrafficOptions) -> Samples:
+    """The last polls of each counter, so that the next poll gives a rate."""
+    blocks = []
+    for name, polls in document["carried"]["polls"].items():
+        if polls:
+            times, totals, uptime = np.array(polls, dtype=float).T
+            series = Series(name, options.unit or "B")
+            blocks.append(Block((series,), times, totals[:, None], None if np.isnan(uptime).all() else uptime))
+    return Samples("the stored polls", tuple(blocks), counters=True)

@@ -1,0 +1,109 @@
+"""The incidents of a watch, under ids that stay, and what has been reported of each.
+
+Every call finds the recent incidents afresh. They get their ids by being matched to those on record.
+"""
+
+from dataclasses import dataclass, replace
+
+from netanom.incidents.incident import Incident
+
+GROWTH = 1.5
+"""An open incident is news again when its peak has grown by this factor, which is more than a flood's own ups."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """An incident as it was last reported."""
+
+    target: str
+    peak_mbps: float
+    open: bool
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An incident on record."""
+
+    incident: Incident
+    report: Report | None = None
+    """None until it has been reported."""
+
+    @property
+    def is_news(self) -> bool:
+        """Whether it has opened, closed, grown or got another target since its last report."""
+        incident = self.incident
+        if self.report is None or self.report.open != incident.open:
+            return True
+        grown = incident.peak_mbps > GROWTH * self.report.peak_mbps
+        return incident.open and (grown or incident.target != self.report.target)
+
+    def reported(self) -> "Entry":
+        """The entry once its news is out."""
+        if not self.is_news:
+            return self
+        incident = self.incident
+        return Entry(incident, Report(incident.target, incident.peak_mbps, incident.open))
+
+
+def update(entries: list[Entry], found: list[Incident], judged: range, changed_bin: int, pause: int) -> list[Entry]:
+    """Bring the record up to date. No incident ever leaves it.
+
+    Args:
+        entries: The record, in the order of the ids.
+        found: The incidents of the judged bins, in the order of their starts.
+        judged: Those bins.
+        changed_bin: The first bin whose values are new in this call.
+        pause: The number of quiet bins that close an incident.
+
+    Returns:
+        The new record.
+    """
+    recent = [entry.incident for entry in entries if entry.incident.open or entry.incident.end_bin >= judged.start]
+    matches = _matches(recent, found, pause)
+    latest = {old.id: replace(old, open=False) for old in recent}
+    added = []
+    next_id = max((entry.incident.id for entry in entries), default=0) + 1
+    for place, incident in enumerate(found):
+        # What was over before this call's bins has been judged already, and is left as it was reported.
+        is_current = incident.open or incident.end_bin + pause >= changed_bin
+        old = matches.get(place)
+        if old is None and is_current:
+            added.append(Entry(replace(incident, id=next_id + len(added))))
+        elif old is not None and (old.open or is_current):
+            latest[old.id] = _continued(old, incident, judged.start + pause)
+    return [replace(entry, incident=latest.get(entry.incident.id, entry.incident)) for entry in entries] + added
+
+
+def _matches(recent: list[Incident], found: list[Incident], pause: int) -> dict[int, Incident]:
+    """For the place of each incident that was found again, its earlier self.
+
+    They are near in time and of one sort. A shared target counts most, then a shared series, then the overlap.
+    """
+    pairs = []
+    for old in recent:
+        for place, new in enumerate(found):
+            gap = old.gap_to(new)
+            if gap >= pause or _sort(old) != _sort(new):
+                continue
+            if old.target == new.target or set(old.series) & set(new.series):
+                pairs.append((old.target != new.target, not old.open, gap, old.id, place))
+    by_id = {old.id: old for old in recent}
+    matches: dict[int, Incident] = {}
+    for *_, id, place in sorted(pairs):
+        if place not in matches and id in by_id:
+            matches[place] = by_id.pop(id)
+    return matches
+
+
+def _sort(incident: Incident) -> str:
+    """An outage may turn out to be a reroute, once the detour shows."""
+    if incident.kind == "reroute":
+        return "outage"
+    return incident.kind
+
+
+def _continued(old: Incident, new: Incident, edge_bin: int) -> Incident:
+    """An incident as it is now. One that began before the judged bins keeps its beginning from the record."""
+    if old.start_bin < new.start_bin <= edge_bin:
+        new = new.extended_by(replace(old, end_bin=new.start_bin - 1, open=False))
+    return replace(new, id=old.id)

@@ -1,0 +1,33 @@
+"""All that a watch keeps from one call to the next."""
+
+from dataclasses import dataclass
+
+from netanom.incidents.analysis import Alarm
+from netanom.incidents.measurements import Measurements
+from netanom.incidents.state.ledger import Entry
+from netanom.ingest.samples import Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """What a watch has made of its traffic so far."""
+
+    entries: list[Entry]
+    """Every incident there has been."""
+    alarms: list[Alarm]
+    """Those of the stored bins."""
+    remarks: list[str]
+    """What has been said about the input. Calls overlap, and cron would otherwise mail the same lines each time."""
+    grown_at: float
+    """The Unix time of the last call that brought a new bin."""
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The contents of a state folder."""
+
+    traffic: Measurements
+    """The weeks that the models in use learn from, in single precision."""
+    samples: Samples
+    """The latest samples as they came. The next ones make bins together with them."""
+    log: Log

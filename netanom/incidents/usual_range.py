@@ -1,0 +1,159 @@
+"""The range of loads that is usual for each series, as one training learns it.
+
+`flow-guard` gives the usual load and the limit on a rise. This adds what only incidents need: a limit on a fall, and
+allowance for what recurs every week or day, such as a backup.
+"""
+
+import copy
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from netanom.core.arrays import Bools, Floats
+from netanom.core.units import WEEK_SECONDS
+from netanom.detectors.flow_guard import SLOT_SECONDS, SLOTS_PER_DAY, SLOTS_PER_WEEK, FlowGuard, slot_of_week
+
+DAY_SECONDS = 86400
+CYCLE_DAYS = 3
+"""The days that it takes to learn a daily cycle. With fewer, a median cannot outvote one day's flood."""
+RECENT_WEEKS = 3
+"""What recurs, and how far a series dips, are learnt from this many of the latest weeks."""
+
+# These four were chosen on the tuning half of each data set in benchmarks/incident_results.py, for the most labelled
+# windows at about one outage a day on Abilene.
+SHALLOWEST_FALL = 0.85
+"""A fall takes a series below this share of its usual load at least, however smooth the series is."""
+SUDDEN_POWER = 2
+"""A sudden fall is as deep as this many of the series' ordinary sudden dips, one on top of the other."""
+DEEP_POWER = 4
+"""A fall of this many ordinary dips need not be sudden."""
+SHALLOWEST_DEEP_FALL = 0.25
+"""Nor may that be less deep than this share, which a holiday stays above."""
+
+SILENT = 0.02
+"""A series is silent at this share of its usual load. A port that is down may still count a few control packets."""
+IDLE = 0.05
+"""A series cannot fall at times when it usually carries less than this share of its mean load."""
+
+
+class Bounds(NamedTuple):
+    """What is usual in some bins. The first three are bins x series, in Mbit/s."""
+
+    usual: Floats
+    """The usual load. Where something recurs, it is the load within the usual range that is nearest the real one."""
+    lower: Floats
+    """A fall takes a series below this."""
+    upper: Floats
+    """A rise takes a series above this."""
+    falling: Bools
+    """Where a series is below `lower`, and came there suddenly or is far below."""
+
+
+@dataclass(frozen=True, eq=False)
+class UsualRange:
+    """What was learnt of some series."""
+
+    guard: FlowGuard
+    top: Floats
+    """Slots of the week x series, in Mbit/s: the load from which a rise is measured."""
+    bottom: Floats
+    """The same for a fall."""
+    dip: Floats
+    """For each series, the share of `bottom` that it dips to on an ordinary day."""
+    sudden_dip: Floats
+    """The same, as a share of what it carried in the hour before."""
+    hour: int
+    """The number of bins in an hour."""
+
+    @classmethod
+    def learn(cls, guard: FlowGuard, loads: Floats, times: Floats, bin_seconds: float) -> "UsualRange":
+        """Learn from training bins.
+
+        Args:
+            guard: The detector with its settings. A copy of it is fitted.
+            loads: Bins x series in Mbit/s. Any cell may be NaN, but every series has a value.
+            times: Each bin's start, in local seconds.
+            bin_seconds: The length of a bin.
+        """
+        measured_days = np.count_nonzero(~np.isnan(loads).all(axis=1)) * bin_seconds / DAY_SECONDS
+        guard = copy.copy(guard)
+        if measured_days < CYCLE_DAYS:
+            guard.fit(loads, None, None)
+        else:
+            guard.fit(loads, None, times)
+        usual = guard.statistics_.profile
+
+        recent = slice(-round(RECENT_WEEKS * WEEK_SECONDS / bin_seconds), None)
+        loads = loads[recent]
+        times = times[recent]
+        highest = _always_reached(loads, times)
+        lowest = -_always_reached(-loads, times)
+        # Noise alone reaches a little past the usual load in every half hour. Only a clear step widens the range.
+        top = np.where(highest > usual + guard.limits_ / 2, highest, usual)
+        bottom = np.where(lowest < usual / 2, lowest, usual)
+        bottom = np.where(bottom > IDLE * guard.level_, bottom, 0).astype(np.float32)
+
+        hour = max(1, round(3600 / bin_seconds))
+        shares = _shares(loads, bottom[slot_of_week(times)])
+        parts = max(round(len(loads) * bin_seconds / DAY_SECONDS), 7)
+        # A few outages, however long, must not teach it that silence is ordinary.
+        silent = shares <= SILENT
+        silences = np.count_nonzero(silent[1:] & ~silent[:-1], axis=0)
+        shares[silent & (silences < parts / 2)] = np.nan
+        dip = _ordinary_lowest(shares, parts)
+        sudden_dip = _ordinary_lowest(shares / _mean_before(shares, hour), parts)
+        return cls(guard, top.astype(np.float32), bottom, dip, sudden_dip, hour)
+
+    def bounds(self, loads: Floats, times: Floats) -> Bounds:
+        """Hold bins x series, in Mbit/s, against the range. `times` is each bin's start in local seconds."""
+        slots = slot_of_week(times)
+        top = self.top[slots]
+        bottom = self.bottom[slots]
+        usual = self.guard.statistics_.profile[slots]
+        widened = np.where(bottom > 0, bottom, usual)
+        usual = np.where(np.isnan(loads), usual, np.clip(loads, widened, top))
+
+        shares = _shares(loads, bottom)
+        fall = np.minimum(self.dip, SHALLOWEST_FALL)
+        sudden_fall = np.minimum(self.sudden_dip**SUDDEN_POWER, SHALLOWEST_FALL)
+        deep_fall = np.minimum(self.dip**DEEP_POWER, SHALLOWEST_DEEP_FALL)
+        sudden = (shares < fall) & (shares < sudden_fall * _mean_before(shares, self.hour))
+        return Bounds(usual, bottom * fall, top + self.guard.limits_, sudden | (shares < deep_fall))
+
+
+def _always_reached(loads: Floats, times: Floats) -> Floats:
+    """Slots of the week x series: the load reached in that half hour of every week, or of every day.
+
+    It takes two weeks or three days, so that one flood cannot hide the next. With fewer, the answer is NaN.
+    """
+    starts = np.flatnonzero(np.diff(times // SLOT_SECONDS, prepend=np.nan))
+    peaks = pd.DataFrame(np.fmax.reduceat(loads, starts, axis=0), copy=False)
+    slots = slot_of_week(times[starts])
+    weekly = peaks.groupby(slots).min(min_count=2).reindex(range(SLOTS_PER_WEEK))
+    daily = peaks.groupby(slots % SLOTS_PER_DAY).min(min_count=CYCLE_DAYS).reindex(range(SLOTS_PER_DAY))
+    return np.fmax(weekly.to_numpy(), np.tile(daily.to_numpy(), (7, 1)))
+
+
+def _shares(loads: Floats, bottom: Floats) -> Floats:
+    """Loads as shares of `bottom`, and no less than `SILENT`. They are NaN where a series is usually idle."""
+    shares = np.divide(loads, bottom, out=np.full(bottom.shape, np.nan, np.float32), where=bottom > 0)
+    return np.maximum(shares, SILENT, out=shares)
+
+
+def _mean_before(shares: Floats, bins: int) -> Floats:
+    """For each cell, the mean of so many shares before it. An absent share counts as 1, and so does a larger one.
+
+    >>> _mean_before(np.array([[0.5], [3.0], [0.1]]), 2).ravel().tolist()
+    [1.0, 0.75, 0.75]
+    """
+    lost = 1 - np.fmin(shares, 1)
+    totals = np.cumsum(np.pad(lost, [(bins + 1, 0), (0, 0)]), axis=0)
+    return 1 - (totals[bins:-1] - totals[: -bins - 1]) / bins
+
+
+def _ordinary_lowest(shares: Floats, parts: int) -> Floats:
+    """For each series, the median of its lowest shares in so many equal parts of the bins."""
+    starts = np.unique(np.linspace(0, len(shares), parts, endpoint=False).astype(int))
+    return pd.DataFrame(np.fmin.reduceat(shares, starts, axis=0)).median().to_numpy()

@@ -1,0 +1,98 @@
+"""Detectors such as `pca`, which score all links of a bin together. They only say which bins alarm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from netanom.core.arrays import Floats, Ints, present_bins
+from netanom.core.errors import InputError
+from netanom.detectors.base import call_with_times, copy_detector, is_online, memory_of
+from netanom.network.routing import Routing
+from netanom.simulation.monitor import Monitor
+from netanom.simulation.period import ModelPeriod
+from netanom.simulation.policy import LEAST_KEPT, Clock, Policy
+
+
+@dataclass(frozen=True, eq=False)
+class BinScores:
+    """What a detector made of some bins. Arrays have an entry for each."""
+
+    scores: Floats
+    thresholds: Floats
+    periods: list[ModelPeriod]
+
+    @property
+    def ratios(self) -> Floats:
+        """Each score as a multiple of its threshold, which works for negative thresholds too."""
+        return 1 + (self.scores - self.thresholds) / _scale(self.thresholds)
+
+    def thresholds_at(self, ratios: Floats) -> Floats:
+        """The scores that have these ratios."""
+        return self.thresholds + (ratios - 1) * _scale(self.thresholds)
+
+
+def _scale(thresholds: Floats) -> Floats:
+    return np.where(np.isfinite(thresholds) & (thresholds != 0), np.abs(thresholds), 1)
+
+
+def score_whole_bins(
+    loads: Floats, first_bin: int, since: int, policy: Policy, routing: Routing, clock: Clock
+) -> BinScores:
+    """Score link loads as a simulation would. The bins before the first training are scored by a model of themselves.
+
+    Args:
+        loads: Bins x links in Mbit/s. Any cell may be NaN.
+        first_bin: The number of their first bin.
+        since: The first bin whose score is wanted.
+        policy: The detector and its retraining.
+        routing: The routing of those links.
+        clock: The times of the bins.
+    """
+    loads = _filled(loads)
+    monitor = Monitor(policy, routing, clock, first_bin)
+    present = np.flatnonzero(present_bins(loads))
+    first_training = monitor.next_training - first_bin
+    least = max(2, int(LEAST_KEPT * first_training))
+    learnt = present[: max(least, np.searchsorted(present, first_training))]
+    scout = Monitor(policy, routing, clock, first_bin)
+    scout.learn(loads[learnt], times=clock.times(first_bin, len(loads))[learnt])
+    scout.retrain()
+    monitor.models = scout.models
+
+    observation = monitor.step(loads)
+    wanted = slice(since - first_bin, None)
+    periods = [period for period in observation.periods if period.start + period.block.bins > since]
+    return BinScores(observation.scores[wanted], observation.thresholds[wanted], periods)
+
+
+def _filled(loads: Floats) -> Floats:
+    """Whole bins. A series without a value keeps its latest one, so that the others stay watched."""
+    absent = np.isnan(loads)
+    missing = absent.all(axis=1)
+    if absent[~missing].any():
+        loads = pd.DataFrame(loads).ffill().bfill().fillna(0).to_numpy(copy=True)
+        loads[missing] = np.nan
+    return loads
+
+
+def identified_flows(period: ModelPeriod, bins: Ints, flow_count: int) -> tuple[Ints, Floats]:
+    """What the detector's own `identify` makes of some bins of a period: a flow's index and its change in Mbit/s."""
+    model = period.models[0]
+    seen = period.seen
+    rows = period.lead + bins - period.start
+    given = rows
+    if is_online(model):
+        model = copy_detector(model)
+        given = np.flatnonzero(seen.present)
+    elif memory_of(model):
+        given = np.arange(max(0, rows[0] - memory_of(model)), rows[-1] + 1)
+    answer = call_with_times(model.identify, seen.loads[given], times=seen.times[given])  # type: ignore[attr-defined]
+    if [np.shape(part) for part in answer] == [given.shape] * 2:
+        flows, sizes = (np.asarray(part)[np.searchsorted(given, rows)] for part in answer)
+        if np.isin(flows, np.arange(flow_count)).all() and np.isfinite(sizes).all():
+            return flows.astype(int), sizes
+    raise InputError(
+        f"{type(model).__name__}.identify must return two arrays with an entry for each bin: the index of a flow, "
+        "and a finite size in Mbit/s. netanom.check_detector says more."
+    )
