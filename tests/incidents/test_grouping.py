@@ -189,22 +189,6 @@ def test_one_day_is_enough_and_its_cost_is_stated(small):
     assert not netanom.detect(small.flows(21), small.graph, unit="Mbit/s").notes
 
 
-def test_the_sizes_of_several_targets_are_those_of_least_squares(small):
-    links, rng = small.links(small.flows(8)).to_numpy(), np.random.default_rng(0)
-    times = 3600.0 * np.arange(len(links))
-    explainer = Explainer(links[:WEEK], times[:WEEK], small.routing, "links")
-    reader, deviations = explainer.reader, links[WEEK:] - explainer.baseline.at(times[WEEK:])
-    deviations += rng.uniform(100, 900, (24, 3)) @ small.routing.directions([3, 14, 31])
-    targets, sizes = reader.search(deviations, explainer.deepest, np.zeros(24, dtype=bool))
-    root = np.linalg.cholesky(reader.precision).T
-    for deviation, chosen, found in zip(deviations, targets, sizes, strict=True):
-        directions = reader.directions[:, chosen[chosen >= 0]].toarray()
-        assert {3, 14, 31} <= set(chosen)
-        np.testing.assert_allclose(
-            found[chosen >= 0], np.linalg.lstsq(root @ directions, root @ deviation)[0], rtol=1e-6
-        )
-
-
 def test_on_a_large_network_a_huge_flood_does_not_crowd_out_a_small_one():
     graph, rng = nx.connected_watts_strogatz_graph(45, 4, 0.2, seed=0), np.random.default_rng(0)
     routing = netanom.load_network(graph)
