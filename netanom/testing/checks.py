@@ -14,10 +14,16 @@ from netanom.testing.scheme_checks import ATTACK_CHECKS
 
 
 def check_detector(detector: Any) -> list[str]:
-    """Try a detector on a small made-up network, and return the names of the checks that it passed.
+    """Try a detector on a small made-up network.
 
-    `detector` is an object, a class, or a name as in a scenario. It is not changed. If any check fails, an
-    `InputError` lists each one with its fix.
+    Args:
+        detector: An object, a class, or a name as in a scenario. It is not changed.
+
+    Returns:
+        The names of the checks, if it passed them all.
+
+    Raises:
+        InputError: If any check fails. The message lists each such check with its fix.
 
     >>> check_detector("link-jump")[:3]
     ['interface', 'repeatable', 'inputs untouched']
@@ -26,7 +32,7 @@ def check_detector(detector: Any) -> list[str]:
 
 
 def check_attack(scheme: Any) -> list[str]:
-    """The same for a chaff scheme.
+    """Try a chaff scheme on a small made-up network, as `check_detector` tries a detector.
 
     >>> check_attack("burst")
     ['interface', 'repeatable', 'inputs untouched', 'pickling', 'budget', 'fast paths']
@@ -34,7 +40,29 @@ def check_attack(scheme: Any) -> list[str]:
     return _run(ATTACK_CHECKS, _instance(scheme, SCHEMES))
 
 
+def _run(checks: Mapping[str, Callable[[Any], None]], subject: Any) -> list[str]:
+    """Apply each check to the subject. Return their names, or raise an `InputError` that lists the failures."""
+    failures = []
+    first_crash = None
+    for name, check in checks.items():
+        try:
+            check(subject)
+            continue
+        except Broken as fault:
+            failures.append(f"- {name}: {fault}")
+        except Exception as crash:
+            failures.append(f"- {name}: it raised {type(crash).__name__}: {crash}")
+            first_crash = first_crash or crash
+        if name == "interface":  # Every other check would only repeat this failure.
+            break
+    if not failures:
+        return list(checks)
+    own_object = getattr(subject, "estimator", subject)  # An adapter holds the user's object.
+    raise InputError("\n".join([f"{type(own_object).__name__} failed these checks:", *failures])) from first_crash
+
+
 def _instance(subject: Any, built_in: Mapping[str, str]) -> Any:
+    """The object that a name, a class or an object stands for."""
     if isinstance(subject, str):
         subject = load_class(subject, built_in)
     if not isinstance(subject, type):
@@ -45,21 +73,3 @@ def _instance(subject: Any, built_in: Mapping[str, str]) -> Any:
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{subject.__name__} needs settings, so pass an instance of it: {error}") from error
-
-
-def _run(checks: Mapping[str, Callable[[Any], None]], subject: Any) -> list[str]:
-    failures: dict[str, Exception] = {}
-    for name, check in checks.items():
-        try:
-            check(subject)
-        except Exception as error:
-            failures[name] = error
-            if name == "interface":  # Every other check would only repeat it.
-                break
-    if not failures:
-        return list(checks)
-    lines = [f"{type(getattr(subject, 'estimator', subject)).__name__} failed these checks:"]
-    crashes = [error for error in failures.values() if not isinstance(error, Broken)]
-    for name, fault in failures.items():
-        lines.append(f"- {name}: " + (f"it raised {type(fault).__name__}: {fault}" if fault in crashes else str(fault)))
-    raise InputError("\n".join(lines)) from next(iter(crashes), None)

@@ -22,20 +22,8 @@ _BUDGETS = np.array([30.0, 3.0, 90.0])
 """In Mbit/s: volumes of about 10%, 1% and 30%."""
 
 
-def _view(scheme: Scheme) -> View:
-    """The view that the scheme declares, made as in a run against PCA."""
-    day = loads(0)
-    week = Week(day, largest_deviation(day), np.linalg.lstsq(routing().matrix.toarray(), day.mean(axis=0))[0])
-    monitor = Monitor(Policy(PCA(), BINS, BINS), routing(), Clock(300))
-    context = AttackerContext(week, Network(routing(), routing().capacity), monitor, Flood("spike", DOS / 4))
-    return context.view(scheme.knows, flow_target(routing(), FLOW))
-
-
-def _chaff(scheme: Scheme, budget: float = _BUDGETS[0], view: View | None = None) -> Floats:
-    return np.array(scheme.chaff(view or _view(scheme), float(budget), np.random.default_rng(0)), dtype=float)
-
-
 def interface(scheme: Scheme) -> None:
+    """The scheme reads only the view that it declares, and gives a rate for each bin."""
     choices = get_args(Knowledge)
     require(getattr(scheme, "knows", None) in choices, f"set `knows` to one of {', '.join(choices)}.")
     require(callable(getattr(scheme, "chaff", None)), "it needs a method chaff(self, view, budget, rng).")
@@ -54,6 +42,7 @@ def interface(scheme: Scheme) -> None:
 
 
 def repeatable(scheme: Scheme) -> None:
+    """The same call gives the same chaff, whatever was asked in between."""
     scheme = copied(scheme)
     first = _chaff(scheme)
     _chaff(scheme, _BUDGETS[1])
@@ -65,6 +54,7 @@ def repeatable(scheme: Scheme) -> None:
 
 
 def inputs_untouched(scheme: Scheme) -> None:
+    """The scheme does not change the arrays of its view, which other targets share."""
     view = _view(scheme)
     _chaff(copied(scheme), view=view)
     for name, before in vars(_view(scheme)).items():
@@ -73,10 +63,12 @@ def inputs_untouched(scheme: Scheme) -> None:
 
 
 def pickling(scheme: Scheme) -> None:
+    """The scheme can travel to a worker process."""
     _chaff(pickled(scheme))
 
 
 def budget(scheme: Scheme) -> None:
+    """The scheme sends some chaff, and no more than its budget."""
     for allowed in _BUDGETS:
         spent = _chaff(copied(scheme), allowed).mean()
         require(
@@ -87,14 +79,15 @@ def budget(scheme: Scheme) -> None:
 
 
 def fast_paths(scheme: Any) -> None:
-    if fast_method(scheme, "chaff_many", "chaff"):
-        require(
-            same(
-                [_chaff(copied(scheme), each) for each in _BUDGETS],
-                copied(scheme).chaff_many(_view(scheme), _BUDGETS.copy()),
-            ),
-            "chaff_many gave other chaff than a call of chaff for each budget. Fix it or remove it.",
-        )
+    """`chaff_many`, if the simulator would use it, agrees with a loop over `chaff`."""
+    if not fast_method(scheme, "chaff_many", "chaff"):
+        return
+    one_by_one = [_chaff(copied(scheme), allowed) for allowed in _BUDGETS]
+    at_once = copied(scheme).chaff_many(_view(scheme), _BUDGETS.copy())
+    require(
+        same(one_by_one, at_once),
+        "chaff_many gave other chaff than a call of chaff for each budget. Fix it or remove it.",
+    )
 
 
 ATTACK_CHECKS = {
@@ -105,3 +98,19 @@ ATTACK_CHECKS = {
     "budget": budget,
     "fast paths": fast_paths,
 }
+
+
+def _view(scheme: Scheme) -> View:
+    """The view that the scheme declares, made as in a run against PCA in which a week lasts a day."""
+    day = loads(0)
+    flow_means = np.linalg.pinv(routing().matrix.toarray()) @ day.mean(axis=0)
+    week = Week(day, largest_deviation(day), flow_means)
+    network = Network(routing(), routing().capacity)
+    monitor = Monitor(Policy(PCA(), BINS, BINS), routing(), Clock(300))
+    context = AttackerContext(week, network, monitor, Flood("spike", DOS / 4))
+    return context.view(scheme.knows, flow_target(routing(), FLOW))
+
+
+def _chaff(scheme: Scheme, budget: float = _BUDGETS[0], view: View | None = None) -> Floats:
+    rng = np.random.default_rng(0)
+    return np.array(scheme.chaff(view or _view(scheme), float(budget), rng), dtype=float)

@@ -1,3 +1,4 @@
+import copy
 import threading
 
 import numpy as np
@@ -9,6 +10,7 @@ from netanom import InputError, check_attack, check_detector
 from netanom.attacks import SCHEMES
 from netanom.detectors import DETECTORS
 from netanom.detectors.batch import Scorer, fit_kept
+from netanom.detectors.multi_test import MultiTestDetector
 
 
 def failed(check, subject):
@@ -99,6 +101,37 @@ class WrongScorer(Sound):
             return super().peaks(profile)
 
 
+class TwoTests(MultiTestDetector):
+    alarm_shares = (0.7, 0.3)
+
+    def fit(self, loads, routing):
+        self.mean_ = loads.mean(axis=0)
+        self.thresholds_ = [200.0, 1.0]
+
+    def score_tests(self, loads):
+        excess = loads - self.mean_
+        return np.column_stack([excess.max(axis=1), (excess / self.mean_).max(axis=1)])
+
+
+class CalibratesInPlace(TwoTests):
+    def calibrated(self, loads, alarm_rate, times):
+        self.thresholds_ = super().calibrated(loads, alarm_rate, times).thresholds_
+        return self
+
+
+class CalibratesOnGaps(Sound):
+    def calibrated(self, loads, alarm_rate, times):
+        model = copy.copy(self)
+        model.mean_ = loads.mean(axis=0)
+        return model
+
+
+class ChangesRouting(Sound):
+    def fit(self, loads, routing):
+        super().fit(loads, routing)
+        routing.matrix.data[:] = 1
+
+
 class UpsideDown(Sound):
     def score(self, loads):
         return -super().score(loads)
@@ -109,7 +142,7 @@ class Blind(Sound):
         return np.zeros(len(loads))
 
 
-@pytest.mark.parametrize("detector", [*DETECTORS, Sound, Trailing(memory=5), LocalOutlierFactor()])
+@pytest.mark.parametrize("detector", [*DETECTORS, Sound, TwoTests, Trailing(memory=5), LocalOutlierFactor()])
 def test_sound_detectors_pass(detector):
     assert "better than chance" in check_detector(detector)
 
@@ -124,11 +157,14 @@ def test_sound_detectors_pass(detector):
         (Unseeded(), "repeatable"),
         (LearnsWhileScoring(), "repeatable"),
         (CentresInPlace(), "inputs untouched"),
+        (ChangesRouting(), "inputs untouched"),
         (ForgetsInPickle(), "pickling"),
         (PeeksOneBin(), "no look-ahead"),
         (Trailing(memory=0), "declared memory"),
         (Trailing(memory=4), "declared memory"),
         (Trailing(memory=5, gaps="spread"), "missing bins"),
+        (CalibratesInPlace(), "several tests"),
+        (CalibratesOnGaps(), "several tests"),
         (IgnoresRejection(), "fast paths"),
         (WrongScorer(), "fast paths"),
         (UpsideDown(), "better than chance"),

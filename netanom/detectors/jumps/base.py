@@ -116,7 +116,7 @@ def recent_bins(present: Bools) -> Ints:
     bins = np.arange(len(present))
     out_of_reach = np.full(3, -MAX_LOOKBACK_BINS - 1)
     candidates = np.concatenate([out_of_reach, bins[present]])
-    present_before = np.cumsum(present) - present
+    present_before: Ints = np.cumsum(present) - present
     earlier = candidates[[present_before + 2, present_before + 1, present_before]]
     within_reach = bins - earlier <= MAX_LOOKBACK_BINS
     latest = np.where(within_reach[0], earlier[0], bins)

@@ -85,7 +85,7 @@ class FlowMatch(JumpDetector):
 
     def _scores(self, loads: Floats, spike: Floats) -> _Scores:
         present = present_bins(loads)
-        missing = np.concatenate([np.ones(HISTORY_BINS), ~present[:-1]])
+        missing = np.concatenate([np.ones(HISTORY_BINS, dtype=bool), ~present[:-1]])
         missing_share = np.convolve(missing, np.ones(HISTORY_BINS), "valid") / HISTORY_BINS
 
         # The filters are linear, so the spike can go through them as one more bin.
