@@ -151,6 +151,9 @@ class FlowGuard:
 
     # The rest only makes simulations quicker; see `netanom.detectors.batch`.
 
+    values_per_link: ClassVar[int] = SLOTS_PER_WEEK
+    """The size of a fitted model, which limits how many targets a task takes."""
+
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
         return [copy.copy(self)._set_statistics(own) for own in statistics_per_target(learn_statistics, batch)]
 
