@@ -1,14 +1,12 @@
 """What a detector is, and how its optional members are read."""
 
-import copy
 import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
-from netanom.core.plugins import fast_method
 from netanom.network.routing import Routing
 
 
@@ -77,23 +75,3 @@ def call_with_times(method: Callable[..., Any], *arguments: Any, times: Floats |
 @cache
 def _takes_times(function: Callable[..., Any]) -> bool:
     return "times" in inspect.signature(function).parameters
-
-
-class Cost(NamedTuple):
-    """Rough seconds on one core, for one target and 2,016 bins. No result depends on it."""
-
-    fit: float
-    score: float
-    threads: bool = False
-
-
-def cost_of(detector: Detector, routing: Routing, rejecting: bool = False) -> Cost:
-    """The detector's own estimate, or that of a typical plug-in."""
-    if estimate := fast_method(detector, "estimate_cost", "fit", "score"):
-        return estimate(routing, rejecting)
-    seconds = 2e-4 * len(routing.links)
-    return Cost(seconds, 10 * seconds if is_online(detector) else seconds)
-
-
-def copy_detector(detector: Detector) -> Detector:
-    return copy.deepcopy(detector)

@@ -1,6 +1,7 @@
 """What a watch would have missed: the smallest spike that it catches, and the flood that could creep past it."""
 
 import math
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.seeds import generator
-from netanom.detectors.base import Detector, copy_detector, is_online, memory_of
+from netanom.detectors.base import Detector, is_online, memory_of
 from netanom.detectors.batch import score_present, scorer_for
 from netanom.detectors.target_batch import TargetBatch
 from netanom.incidents.analysis import Analysis
@@ -190,7 +191,7 @@ class _Spikes:
         times = seen.times[np.maximum(rows, 0)]
         if is_online(model):
             trials = zip(self._online_models, loads, times, strict=True)
-            scores = np.concatenate([score_present(copy_detector(own), *arrays) for own, *arrays in trials])
+            scores = np.concatenate([score_present(deepcopy(own), *arrays) for own, *arrays in trials])
         else:
             scores = score_present(model, loads.reshape(rows.size, -1), times.ravel())[memory :: memory + 1]
         return scores > self.thresholds
@@ -198,13 +199,13 @@ class _Spikes:
     @cached_property
     def _online_models(self) -> list[Detector]:
         """For each spike, the model as the bins before it leave it."""
-        model = copy_detector(self.period.models[0])
+        model = deepcopy(self.period.models[0])
         seen = self.period.seen
         models = []
         done = 0
         for row in self.rows:
             if row > done:
                 score_present(model, seen.loads[done:row], seen.times[done:row])
-            models.append(copy_detector(model))
+            models.append(deepcopy(model))
             done = row
         return models

@@ -1,5 +1,6 @@
 """Detectors such as `pca`, which score all links of a bin together. They only say which bins alarm."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from netanom.core.arrays import Floats, Ints, present_bins
 from netanom.core.errors import InputError
-from netanom.detectors.base import call_with_times, copy_detector, is_online, memory_of
+from netanom.detectors.base import call_with_times, is_online, memory_of
 from netanom.network.routing import Routing
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.period import ModelPeriod
@@ -83,7 +84,7 @@ def identified_flows(period: ModelPeriod, bins: Ints, flow_count: int) -> tuple[
     rows = period.lead + bins - period.start
     given = rows
     if is_online(model):
-        model = copy_detector(model)
+        model = deepcopy(model)
         given = np.flatnonzero(seen.present)
     elif memory_of(model):
         given = np.arange(max(0, rows[0] - memory_of(model)), rows[-1] + 1)

@@ -35,6 +35,8 @@ def by_the_manual(loads, times):
     weeks = (loads - usual[slots]).reshape(-1, WEEK if len(loads) > WEEK else DAY)
     spread = statistics.median_low(np.sqrt(np.mean(week**2)) for week in weeks)
     peak = statistics.median_low(week.max() for week in weeks)
+    if len(loads) == WEEK:
+        peak = sorted(weeks.max(axis=1))[-2]
     return usual, spread, peak
 
 

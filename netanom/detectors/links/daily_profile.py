@@ -1,6 +1,7 @@
 """`daily-profile`: each link against its usual load at that time of day."""
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -41,10 +42,16 @@ class DailyBaseline(NamedTuple):
         # Hours x bins: whether the bin lies at that hour or the one before or after it.
         near = (nearest_hour - np.arange(HOURS)[:, None] + 1) % HOURS <= 2
         covered = np.flatnonzero(near.any(axis=1))
-        medians = np.array([np.median(loads[near[hour]], axis=0) for hour in covered])
-        # Under a day of training leaves hours without bins, which are interpolated.
-        hourly = [np.interp(np.arange(HOURS), covered, link, period=HOURS) for link in medians.T]
-        return cls(np.column_stack(hourly))
+        by_link = np.ascontiguousarray(loads.T, dtype=np.float32)
+        medians = np.empty((len(covered), len(by_link)))
+        for row, hour in enumerate(covered):
+            # Sorting rows in single precision is three times as quick as np.median, and `assess` spends its time here.
+            ordered = np.sort(by_link.compress(near[hour], axis=1))
+            middle = (ordered.shape[1] - 1) / 2
+            medians[row] = (ordered[:, math.floor(middle)] + ordered[:, math.ceil(middle)]) / 2
+        if len(covered) < HOURS:
+            medians = np.column_stack([np.interp(np.arange(HOURS), covered, link, period=HOURS) for link in medians.T])
+        return cls(medians)
 
     def at(self, times: Floats | None) -> Floats:
         """The usual loads at these times, as bins x links. Without times, one row: the mean over the day."""

@@ -27,6 +27,9 @@ SLOT_SECONDS = 1800
 SLOTS_PER_DAY = 48
 SLOTS_PER_WEEK = 7 * SLOTS_PER_DAY
 
+SEVERAL_WEEKS = 1.5 * WEEK_SECONDS
+"""From this length of training on, half of a second week is there, and the weeks can be compared."""
+
 ALARM_SHARES = (0.8, 0.1, 0.1)
 """The shares of an alarm rate that go to the tests against 1 Mbit/s, the level and the spread, in this order.
 
@@ -171,13 +174,26 @@ def learn_statistics(loads: Floats, times: Floats | None) -> Statistics:
     profile = weekly_profile(loads, slots)
 
     rises = pd.DataFrame(loads - profile[slots], copy=False)
-    weeks = _weeks(times)
-    by_week = rises.groupby(weeks)
-    spreads = np.sqrt((rises**2).groupby(weeks).mean())
-    # A week of which a series has only a small part would understate its bursts.
-    counts = by_week.count()
+    age = np.max(times) - times
+    if np.max(age) >= SEVERAL_WEEKS:
+        periods = age // WEEK_SECONDS
+        peak_quantile = 0.5
+    else:
+        # A median over one week would learn any flood in it, so its seventh parts stand in for the weeks. Their
+        # peaks are lower than a week's, and so the second largest is taken.
+        periods = 7 * np.arange(len(times)) // len(times)
+        peak_quantile = 0.9
+    by_period = rises.groupby(periods)
+    peaks = by_period.max()
+    spreads = np.sqrt((rises**2).groupby(periods).mean())
+
+    # A period of which a series has only a small part would understate its bursts.
+    counts = by_period.count()
     covered = counts >= counts.max() / 2
-    return Statistics(profile, _lower_median(spreads.where(covered)), _lower_median(by_week.max().where(covered)))
+    # To raise the lower of two middle values, chaff must be in over half of the periods.
+    spread = spreads.where(covered).quantile(0.5, interpolation="lower")
+    peak = peaks.where(covered).quantile(peak_quantile, interpolation="lower")
+    return Statistics(profile, spread.to_numpy(), peak.to_numpy())
 
 
 def weekly_profile(loads: Floats, slots: Ints) -> Floats:
@@ -199,19 +215,3 @@ def weekly_profile(loads: Floats, slots: Ints) -> Floats:
 def slot_of_week(times: Floats) -> Ints:
     """For each time in seconds, the half hour of the week that it falls in."""
     return (np.asarray(times) // SLOT_SECONDS).astype(int) % SLOTS_PER_WEEK
-
-
-def _weeks(times: Floats) -> Ints:
-    """For each bin, its week, counted back from the last bin.
-
-    A median over a single week would learn any flood in it, so seven equal parts then stand in for the weeks.
-    """
-    age = np.max(times) - times
-    if np.max(age) < 1.5 * WEEK_SECONDS:
-        return 7 * np.arange(len(times)) // len(times)
-    return (age // WEEK_SECONDS).astype(int)
-
-
-def _lower_median(weekly: pd.DataFrame) -> Floats:
-    """For each column, the middle value, or the lower of two. To raise it, chaff must fill over half of the weeks."""
-    return weekly.quantile(0.5, interpolation="lower").to_numpy()

@@ -1,1 +1,0 @@
-"""Linear filters that estimate each flow from the link loads."""
