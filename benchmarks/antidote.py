@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -25,7 +24,9 @@ cat(time[["elapsed"]], format(fit$sdev[1:2], digits = 12))
 
 def against_r(job, weeks, routing, folder):
     """R is timed inside its own process, on the components alone; our time includes the threshold."""
-    ours = theirs = gap = 0.0
+    ours = 0.0
+    theirs = 0.0
+    gap = 0.0
     for loads in weeks:
         loads.tofile(folder / "loads.bin")
         command = ["Rscript", folder / "fit.R", folder / "loads.bin", str(loads.shape[1])]
@@ -33,22 +34,26 @@ def against_r(job, weeks, routing, folder):
         projections = loads @ Antidote().fit(loads, routing).components_.T
         mads = np.sort(stats.median_abs_deviation(projections, scale="normal"))[::-1]  # As R orders them.
         gap = max(gap, np.abs(mads[:2] / expected - 1).max())
-        ours, theirs = ours + seconds(lambda loads=loads: Antidote().fit(loads, routing)), theirs + took
+        ours += seconds(lambda loads=loads: Antidote().fit(loads, routing))
+        theirs += took
     compare(f"antidote: fit {job}", ours / len(weeks), PEER, theirs / len(weeks))
     measure(f"antidote: largest gap from R's first two MADs, {job}", f"{gap:.4%}")
 
 
 def main(folder):
     if not shutil.which("Rscript") or subprocess.call(["Rscript", "-e", "library(pcaPP)"], stderr=subprocess.DEVNULL):
-        sys.exit(print("skipped: R with pcaPP is not installed (Debian: r-cran-pcapp)"))
+        print("skipped: R with pcaPP is not installed (Debian: r-cran-pcapp)")
+        return
     (folder / "fit.R").write_text(FIT_IN_R)
-    data, routing = real_data() / "abilene", load_routing(NetworkOptions())
+    data = real_data() / "abilene"
+    routing = load_routing(NetworkOptions())
     weeks = [np.load(path) @ routing.matrix.T for path in sorted(data.glob("week*.npy"))]
     against_r(f"a week of Abilene, mean of {len(weeks)}", weeks, routing, folder)
     against_r("a day of Abilene", [week[:288] for week in weeks[:3]], routing, folder)
     against_r("ten weeks of Abilene at once", [np.concatenate(weeks[:10])], routing, folder)
 
-    flows, files = 20, [str(data / f"week{week}.npy") for week in (19, 20)]
+    flows = 20
+    files = [str(data / f"week{week}.npy") for week in (19, 20)]
     (folder / "s.toml").write_text(
         f'[traffic]\nfiles = {files}\nunit = "100B/bin"\nbin = "5min"\n'
         f'[attack]\nvolume = 0.18\nflows = {flows}\n[detector]\nname = "antidote"\n'

@@ -13,9 +13,12 @@ QUICKEST = "covariance_eigh"
 
 
 class Model:
+    """Four principal components and the Q threshold, as docs/paper-detectors.md defines them."""
+
     def __init__(self, loads, solver):
         pca = PCA(svd_solver=solver).fit(loads)
-        self.mean, self.components = pca.mean_, pca.components_[:4]
+        self.mean = pca.mean_
+        self.components = pca.components_[:4]
         first, second, third = (np.sum(pca.explained_variance_[4:] ** power) for power in (1, 2, 3))
         h0 = 1 - 2 * first * third / (3 * second**2)
         bracket = QUANTILE * np.sqrt(2 * second) * h0 / first + 1 + second * h0 * (h0 - 1) / first**2
@@ -30,10 +33,12 @@ class Model:
 
 
 def add_more_if_bigger(loads, direction, ingress, volume):
+    """The paper's chaff in each bin, with its power found by a root search."""
     if volume == 0:
         return np.zeros(len(loads))
     means = loads.mean(axis=0)
-    unit, budget = means.mean() / 1e8, volume * (means @ direction) / direction.sum()
+    unit = means.mean() / 1e8
+    budget = volume * (means @ direction) / direction.sum()
     excess = np.maximum(loads[:, ingress] - means[ingress], 0) / unit
     return unit * excess ** brentq(lambda theta: np.log(unit * np.mean(excess**theta) / budget), 0.1, 4)
 
@@ -47,17 +52,25 @@ def room(loads, routing, direction):
 def attack(weeks, routing, flow, volumes, reject=False, solver=QUICKEST):
     """(fnr, fpr, alarm_rate, auc) of each training week. `volumes` has one entry for each."""
     direction = routing.directions([flow])[0]
-    ingress = routing.link_index["*>" + routing.flows[flow].partition(">")[0]]
-    model, rows = None, []
+    ingress = routing.link_index["*>" + routing.flow_ends[flow].source]
+    model = None
+    rows = []
     for train, test, volume in zip(weeks, weeks[1:], volumes, strict=False):
         chaff = add_more_if_bigger(train.loads, direction, ingress, volume)
         loads = train.loads + np.outer(np.minimum(chaff, room(train.loads, routing, direction)), direction)
-        kept = loads[model.score(loads) <= model.threshold] if reject and model else loads
+        kept = loads
+        if reject and model:
+            kept = loads[model.score(loads) <= model.threshold]
         if len(kept) >= 0.1 * len(loads):
             model = Model(kept, solver)
-        clean, attacked = model.score(test.loads), model.score(test.loads + SIZE * direction)
-        normal, attacked = clean[test.deviation < SIZE / 2], attacked[room(test.loads, routing, direction) >= SIZE]
+
+        clean = model.score(test.loads)
+        normal = clean[test.deviation < SIZE / 2]
+        flood_fits = room(test.loads, routing, direction) >= SIZE
+        attacked = model.score(test.loads + SIZE * direction)[flood_fits]
         auc = roc_auc_score(np.r_[np.zeros(len(normal)), np.ones(len(attacked))], np.r_[normal, attacked])
-        flagged = [np.mean(scores > model.threshold) for scores in (attacked, normal, clean)]
-        rows.append((1 - flagged[0], *flagged[1:], auc))
+        fnr = np.mean(attacked <= model.threshold)
+        fpr = np.mean(normal > model.threshold)
+        alarm_rate = np.mean(clean > model.threshold)
+        rows.append((fnr, fpr, alarm_rate, auc))
     return rows

@@ -22,13 +22,14 @@ METRICS = ["fnr", "fpr", "alarm_rate", "auc"]
 
 
 def sweep(job, scenario, sample, repeats=3):
+    """Time a scenario from Python and from the command line, against the loop on `sample` of its flows."""
     scenario = {**scenario, "anomaly": {"size": plain.SIZE, **scenario.get("anomaly", {})}}
     study = open_study(read_scenario(scenario))
-    plans, inputs = study.plans[: study.asked], study.plans[0].inputs
+    plans = study.plans[: study.asked]
+    inputs = plans[0].inputs
     weeks = [inputs.trace(0).week(index) for index in range(plans[0].tested.stop + 1)]
-    flows = np.sort(
-        np.random.default_rng(0).choice([target.flows[0] for target in inputs.targets], sample, replace=False)
-    )
+    every_flow = [target.flows[0] for target in inputs.targets]
+    flows = np.sort(np.random.default_rng(0).choice(every_flow, sample, replace=False))
     rows = []
 
     def loop(solver=plain.QUICKEST):
@@ -40,14 +41,16 @@ def sweep(job, scenario, sample, repeats=3):
     whole = len(inputs.targets) / sample
     with threadpool_limits(1):
         one_core = seconds(loop, 2) * whole
-        untuned = (
-            seconds(lambda: loop("auto"), 1) * whole if 10 * len(inputs.routing.links) > len(weeks[0].loads) else 0
-        )
+        untuned = None
+        if 10 * len(inputs.routing.links) > len(weeks[0].loads):  # Here scikit-learn's own choice is an SVD.
+            untuned = seconds(lambda: loop("auto"), 1) * whole
     all_cores = min(one_core, seconds(loop, 1) * whole)  # More BLAS threads may not help it.
     table = netanom.run(scenario, jobs=1).flows
     if "detector" not in scenario:
         ours = table.loc[table["flow"].isin([inputs.routing.flows[flow] for flow in flows]), METRICS].to_numpy()
-        gap = np.abs(ours - np.reshape(rows, (len(plans), sample, -1, 4)).swapaxes(1, 2).reshape(-1, 4)).max()
+        # The loop goes by setting, flow and week; the table by setting, week and flow.
+        theirs = np.reshape(rows, (len(plans), sample, -1, len(METRICS))).swapaxes(1, 2)
+        gap = np.abs(ours - theirs.reshape(ours.shape)).max()
         measure(f"{job}: largest difference from the loop in any metric", f"{gap:.1g}")
         if gap > 1e-3:
             raise SystemExit("The results differ.")

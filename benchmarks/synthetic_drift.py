@@ -26,8 +26,11 @@ def change(statistic, lag, weights=None):
 
 def describe(flows, routing, seconds):
     """Statistics of whole weeks of flows, as bins x flows."""
-    flows, per_day = np.nan_to_num(flows.astype(float)), round(86400 / seconds)
-    loads, means = flows @ routing.matrix.T, flows.mean(axis=0)
+    flows = np.nan_to_num(flows.astype(float))
+    per_day = round(86400 / seconds)
+    loads = flows @ routing.matrix.T
+    means = flows.mean(axis=0)
+    # Nearly idle links are left out, and small amounts added, since logarithms near zero would swamp the rest.
     used = loads[:, loads.mean(axis=0) > 0.01 * loads.mean()]
     days = np.median(flows.reshape(-1, per_day, flows.shape[1]), axis=1) + 0.05 * means + 1e-9
     weeks = used.reshape(-1, 7 * per_day, used.shape[1]) + 0.01 * used.mean(axis=0)
@@ -45,7 +48,9 @@ def describe(flows, routing, seconds):
 
 
 def compare(name, recording, fitted_weeks):
-    routing, seconds = recording.routing, recording.bin_seconds
+    """Print each statistic for a recording, and for weeks of a model fitted to its first `fitted_weeks`."""
+    routing = recording.routing
+    seconds = recording.bin_seconds
     per_week = round(7 * 86400 / seconds)
     weeks = len(recording.values) // per_week
     real = describe(recording.values[: weeks * per_week], routing, seconds)
@@ -55,7 +60,8 @@ def compare(name, recording, fitted_weeks):
     def drawn(trace, repeat):
         return describe(np.vstack([trace.redrawn(0, repeat).values(week) for week in range(weeks)]), routing, seconds)
 
-    still, drifting = drawn(steady, 0), [drawn(Drifting(steady), repeat) for repeat in range(STRETCHES)]
+    still = drawn(steady, 0)
+    drifting = [drawn(Drifting(steady), repeat) for repeat in range(STRETCHES)]
     for key, value in real.items():
         low, middle, high = np.quantile([each[key] for each in drifting], [0.1, 0.5, 0.9])
         measure(

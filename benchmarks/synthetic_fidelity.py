@@ -17,7 +17,8 @@ from netanom.report.style import COLOURS, GREY, house_style, panels, save
 WEEKS = 40
 LAGS = np.arange(1, 2 * 288 + 1)
 SIZES = np.geomspace(10, 3000, 60)
-REAL, SYNTHETIC = COLOURS[1], COLOURS[0]
+REAL = COLOURS[1]
+SYNTHETIC = COLOURS[0]
 
 
 def describe(week):

@@ -19,10 +19,10 @@ _MAX_WEISZFELD_STEPS = 1000
 
 @dataclass(kw_only=True)
 class Antidote(Subspace):
-    """PCA with medians in place of means: rare chaff, however heavy, cannot turn the subspace.
+    """PCA with medians in place of means: a few outlying bins, however far out, hardly turn the subspace.
 
     The centre is the spatial median, the components are the directions of largest median absolute deviation (MAD),
-    and the threshold comes from the median and MAD of the training scores. Chaff in a large share of the bins moves
+    and the threshold comes from the median and MAD of the training scores. Chaff in many of the bins still moves
     all three.
 
     >>> import networkx as nx
