@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from netanom.core.arguments import checked
 from netanom.files import downloads
 from netanom.ingest.sources.datasets import files_of, parse_weeks, unbroken_runs, week_starts
 
@@ -24,7 +25,9 @@ def datasets() -> "pd.DataFrame":
     return pd.DataFrame(rows, columns=["name", "about", "credit", "weeks", "here"])
 
 
-def fetch(name: str, weeks: str | None = None) -> list[Path]:
+@checked
+def fetch(name: str, weeks: str | int | None = None) -> list[Path]:
     """A dataset's files, or those of some `weeks` such as "1-2". Only what is not here yet is downloaded."""
     entry = downloads.dataset(name)
-    return [downloads.fetch(entry, file) for file in files_of(entry, parse_weeks(weeks, entry))]
+    numbers = parse_weeks(None if weeks is None else str(weeks), entry)
+    return [downloads.fetch(entry, file) for file in files_of(entry, numbers)]

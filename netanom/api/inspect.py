@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import create_model
 
+from netanom.core.arguments import checked
 from netanom.core.errors import InputError
 from netanom.core.section import Section
 from netanom.core.units import WEEK_SECONDS
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
-    from netanom.ingest.reading import IngestResult
+    from netanom.ingest.reading import Measured
     from netanom.network.routing import Routing
 
 
@@ -41,7 +42,7 @@ class Inspection:
     summary: dict[str, Any]
     """What `netanom inspect --json` prints."""
     _network: Routing | nx.DiGraph | None = field(default=None, repr=False)
-    _ingested: IngestResult | None = field(default=None, repr=False)
+    _measured: Measured | None = field(default=None, repr=False)
 
     @cached_property
     def routing(self) -> Routing | None:
@@ -65,15 +66,17 @@ class Inspection:
         """Bins x flows or links in Mbit/s, by time where there are times. A missing bin is a row of NaN."""
         import pandas as pd
 
-        if self._ingested is None:
+        traffic = self._measured
+        if traffic is None:
             return None
-        traffic, clock = self._ingested.traffic, self._ingested.clock
+        grid = traffic.grid
         index: pd.Index = pd.RangeIndex(len(traffic.values), name="bin")
-        if clock.start is not None:
-            index = (clock.start + pd.to_timedelta(index * clock.bin_seconds, "s")).rename("time")
+        if grid.start is not None:
+            index = (grid.start + pd.to_timedelta(index * grid.bin_seconds, "s")).rename("time")
         return pd.DataFrame(traffic.values, index, list(traffic.columns), copy=False)
 
 
+@checked
 def inspect(
     files: Any = (),
     *,
@@ -84,8 +87,12 @@ def inspect(
 ) -> Inspection:
     """Read a topology, traffic or both, as a run would, and list what is odd in them.
 
-    `files` is a path, glob, folder, array or DataFrame, or a list of them; one may be a topology. `overrides`
-    sets keys of `[network]` and `[traffic]`, such as `{"traffic.counters": True}`.
+    Args:
+        files: A path, glob, folder, array or DataFrame, or a list of them. The first or the last may be a topology.
+        topology: A bundled name, a file or a networkx graph, to match the traffic to.
+        unit: The unit of the values, such as "kbit/s", where the files do not say.
+        bin: The length of a bin, such as "5min".
+        overrides: Other keys of `[network]` and `[traffic]`, such as `{"traffic.counters": True}`.
 
     >>> inspect("abilene").summary["links"]
     54
@@ -97,29 +104,42 @@ def inspect(
     """
     network, options = _open(files, topology, unit, bin, overrides)
     summary: dict[str, Any] = {"files": []}
-    findings, found = [], None
+    findings = []
+    found = None
     if network is not None:
         summary, notes = _network_summary(network)
         findings += [{"kind": "topology", "phrase": note, "cases": []} for note in notes]
     if options.measured:
-        found = _read(options, network := _routed(network))
+        network = _routed(network)
+        found = _read(options, network)
         summary = _traffic_summary(found) | summary
         summary["files"] += map(str, found.files)
-        findings += [{"kind": f.kind, "phrase": f.phrase, "cases": list(f.cases)} for f in found.findings]
+        findings += [vars(own) | {"cases": list(own.cases)} for own in found.findings]
     summary["findings"] = findings
     return Inspection(summary, network, found)
 
 
+@checked
 def draft_columns(
     files: Any, *, topology: Any = None, overrides: Mapping[str, Any] | None = None, out: Path | str | None = None
 ) -> pd.DataFrame:
-    """A column map to check and finish, with "?" where a name does not tell the link. `out` must be a new file."""
+    """A column map to check and finish, with "?" where a name does not tell the link.
+
+    Args:
+        files: The traffic, as `inspect` takes it.
+        topology: The network whose links the columns are.
+        overrides: Keys of `[network]` and `[traffic]`, such as those that name a Prometheus server.
+        out: A new file to write the map to.
+
+    Returns:
+        A row for each column of the traffic: `column`, its `name` in the network, and a `note` on why.
+    """
     from netanom.ingest.columns.drafting import draft_map
 
     if out is not None and Path(out).exists():
         raise InputError(f"{out} exists already, and may hold your edits. Remove it, or choose another name.")
     network, options = _open(files, topology, None, None, overrides)
-    if not options.files:
+    if not options.measured:
         raise InputError("A column map is drafted from traffic. Name the traffic files.")
     draft = draft_map(options, _routed(network))
     if out is not None:
@@ -142,6 +162,7 @@ def names_a_topology(source: Any) -> bool:
 def _open(
     files: Any, topology: Any, unit: str | None, bin: str | None, overrides: Mapping[str, Any] | None
 ) -> tuple[Routing | nx.DiGraph | None, TrafficOptions]:
+    """The network, if one is named, and the traffic's options, from the arguments of `inspect`."""
     sources = list(files) if isinstance(files, list | tuple) else [files]
     overrides = dict(overrides or {})
     if topology is None and not {"network.topology", "network.routing"} & set(overrides):
@@ -153,17 +174,12 @@ def _open(
     given = {"network.topology": topology, "traffic.files": sources or None, "traffic.unit": unit, "traffic.bin": bin}
     values = {key: value for key, value in given.items() if value is not None}
     tables = with_values({"traffic": {}}, values | overrides)
-    if tables.keys() == {"traffic"} and not (options := validate(tables, _Traffic).traffic).dataset:
-        if not options.measured:
-            raise InputError("There is nothing to inspect. Name a topology or traffic files.")
-        network = None
-    else:
-        network, options = _with_network(tables)
-    if options.measured and not options.files:
-        from netanom.ingest.sources.opening import fetched
-
-        options = fetched(options)
-    return network, options
+    if tables.keys() != {"traffic"} or tables["traffic"].get("dataset"):
+        return _with_network(tables)
+    options = validate(tables, _Traffic).traffic
+    if not options.measured:
+        raise InputError("There is nothing to inspect. Name a topology or traffic files.")
+    return None, options
 
 
 def _with_network(tables: dict[str, Any]) -> tuple[Routing | nx.DiGraph, TrafficOptions]:
@@ -186,18 +202,14 @@ def _routed(network: Routing | nx.DiGraph | None) -> Routing | None:
     return network if isinstance(network, Routing) else route(network)
 
 
-def _read(options: TrafficOptions, routing: Routing | None) -> IngestResult:
-    from netanom.ingest.reading import IngestResult, read_measured
+def _read(options: TrafficOptions, routing: Routing | None) -> Measured:
+    from netanom.ingest.reading import read_measured
 
-    if options.dataset and routing is not None:
-        from netanom.ingest.sources.opening import open_recording
-
-        return IngestResult.of(open_recording(options, routing))
     try:
         return read_measured(options, routing)
     except InputError as error:
-        file, *others = options.files
-        if not others and names_a_topology(file) and "topology" not in str(error).removeprefix(str(file)):
+        files = options.files
+        if len(files) == 1 and names_a_topology(files[0]) and "topology" not in str(error).removeprefix(str(files[0])):
             raise InputError(f"{error} If the file is a topology, inspect it without --topology.") from None
         raise
 
@@ -207,35 +219,48 @@ def _network_summary(network: Routing | nx.DiGraph) -> tuple[dict[str, Any], tup
     from netanom.network.routing import Routing, end_nodes
 
     if isinstance(network, Routing):
-        nodes, links, flows, paths = list(network.nodes), len(network.links), len(network.flows), "as given"
-        access, capacity = sum("*" in link.split(">") for link in network.links), network.capacity
-        files, notes = network.files, network.notes
+        nodes = list(network.nodes)
+        access_links = sum(ends.is_access_link for ends in network.link_ends if ends)
+        links, flows = network.matrix.shape
+        paths = "as given"
+        capacity = network.capacity
+        about = vars(network)
     else:
         nodes = end_nodes(network)
-        access, flows = 2 * len(nodes), len(nodes) ** 2
-        links, weights = len(network.edges) + access, {weight for *_, weight in network.edges(data="weight")}
+        access_links = 2 * len(nodes)
+        links = len(network.edges) + access_links
+        flows = len(nodes) ** 2
+        weights = {weight for *_, weight in network.edges(data="weight")}
         paths = "by weight" if len(weights) > 1 else "by hop count"
         capacity = np.array([mbps for *_, mbps in network.edges(data="capacity", default=np.nan)], float)
-        files, notes = network.graph.get("files", ()), network.graph.get("notes", ())
-    counts = {"nodes": len(nodes) or None, "links": links, "flows": flows, "access_links": access}
-    counts["links_with_capacity"] = int(np.isfinite(capacity).sum())
-    return counts | {"paths": paths, "node_names": nodes, "files": list(map(str, files))}, notes
+        about = network.graph
+    summary = {
+        "nodes": len(nodes) or None,
+        "links": links,
+        "flows": flows,
+        "access_links": access_links,
+        "links_with_capacity": int(np.isfinite(capacity).sum()),
+        "paths": paths,
+        "node_names": nodes,
+        "files": list(map(str, about.get("files", ()))),
+    }
+    return summary, about.get("notes", ())
 
 
-def _traffic_summary(found: IngestResult) -> dict[str, Any]:
-    traffic, clock = found.traffic, found.clock
+def _traffic_summary(traffic: Measured) -> dict[str, Any]:
+    grid = traffic.grid
     totals = traffic.values.sum(axis=1)
     flows = None if traffic.kind == "links" else len(traffic.columns)
     return {
         "kind": traffic.kind,
         "bins": len(totals),
         "missing_bins": int(np.isnan(totals).sum()),
-        "bin_seconds": int(clock.bin_seconds) if clock.bin_seconds % 1 == 0 else clock.bin_seconds,
-        "weeks": len(totals) * clock.bin_seconds / WEEK_SECONDS,
-        "start": clock.start.isoformat() if clock.start else None,
+        "bin_seconds": int(grid.bin_seconds) if grid.bin_seconds % 1 == 0 else grid.bin_seconds,
+        "weeks": len(totals) * grid.bin_seconds / WEEK_SECONDS,
+        "start": grid.start.isoformat() if grid.start else None,
         "columns": len(traffic.columns),
         "flows": flows,
-        "units": list(found.units),
+        "units": list(traffic.units),
         "mean_total_mbps": float(np.nanmean(totals)),
         "peak_total_mbps": float(np.nanmax(totals)),
     }

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from netanom.core.arguments import checked
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS
 from netanom.experiment.scenario.sweep import validate
 from netanom.files.text import MAX_BYTES
+from netanom.ingest.grid import since_epoch
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.sources.opening import open_recording, open_synthetic
 from netanom.network.routing import Routing
 from netanom.network.topology import NetworkOptions, load_routing
-from netanom.traffic.recording import link_loads
+from netanom.traffic.recording import Recording, link_loads
+from netanom.traffic.trace import Trace
 
 _MOST_FLOW_VALUES = 2**27
 """Synthetic flows are kept up to this many bins x flows, which is 1 GiB."""
@@ -73,6 +76,7 @@ class Traffic:
         return pd.DataFrame(self.loads, index, list(self.routing.links))
 
 
+@checked
 def load_network(
     topology: Any = None, *, routing: Any = None, capacity_unit: str | None = None, largest_part: bool = False
 ) -> Routing:
@@ -92,6 +96,7 @@ def load_network(
     return load_routing(validate(keys, NetworkOptions))
 
 
+@checked
 def load_traffic(files: Any, network: Any, *, unit: str | None = None, bin: str | None = None, **keys: Any) -> Traffic:
     """Measured flows or link loads, matched to a network.
 
@@ -110,11 +115,12 @@ def load_traffic(files: Any, network: Any, *, unit: str | None = None, bin: str 
     if not options.measured:
         raise InputError("There is no traffic to load. Give files, dataset or prometheus; or call synthetic_traffic.")
     recording = open_recording(options, _routing(network))
-    routing, flows = recording.routing, recording.values if recording.kind == "flows" else None
-    loads = recording.values if flows is None else link_loads(flows, routing)
-    return _traffic(loads, flows, routing, recording.bin_seconds, recording.start, recording.findings)
+    if recording.kind == "links":
+        return _traffic(recording.values, None, recording)
+    return _traffic(link_loads(recording.values, recording.routing), recording.values, recording)
 
 
+@checked
 def synthetic_traffic(network: Any = None, weeks: int = 2, *, seed: int = 0, **keys: Any) -> Traffic:
     """The synthetic weeks that a scenario with the same seed sees. Flows are left out where they would exceed 1 GiB.
 
@@ -127,17 +133,18 @@ def synthetic_traffic(network: Any = None, weeks: int = 2, *, seed: int = 0, **k
     >>> synthetic_traffic("geant", weeks=2, bin="15min").week(1).flows.shape
     (672, 529)
     """
-    if not (isinstance(weeks, int | np.integer) and isinstance(seed, int | np.integer) and weeks >= 1 and seed >= 0):
+    if weeks < 1 or seed < 0:
         raise InputError(f"weeks is {weeks!r} and seed {seed!r}. Give whole numbers: weeks from 1, and a seed from 0.")
     trace = open_synthetic(_options(**{**keys, "source": "synthetic"}), _routing(network)).redrawn(seed, 0)
-    routing, bins = trace.routing, weeks * trace.bins_per_week
+    routing = trace.routing
+    bins = weeks * trace.bins_per_week
     if 8 * bins * len(routing.links) > MAX_BYTES:
         raise InputError(f"{weeks:,} weeks of link loads are over the limit of {MAX_BYTES >> 30} GiB. Ask for fewer.")
     flows = None
     if trace.kind == "flows" and bins * len(routing.flows) <= _MOST_FLOW_VALUES:
         flows = np.concatenate([trace.values(week) for week in range(weeks)], dtype=float)
     loads = np.concatenate([trace.week(week).loads for week in range(weeks)])
-    return _traffic(loads, flows, routing, trace.bin_seconds, trace.start, trace.findings)
+    return _traffic(loads, flows, trace)
 
 
 def check_traffic(traffic: object) -> None:
@@ -157,8 +164,9 @@ def _options(**keys: Any) -> TrafficOptions:
     return validate({key: value for key, value in keys.items() if value is not None}, TrafficOptions)
 
 
-def _traffic(
-    loads: Floats, flows: Floats | None, routing: Routing, step: float, start: datetime | None, notes: tuple[str, ...]
-) -> Traffic:
-    origin = (start.replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds() if start else 0.0
-    return Traffic(loads, flows, origin + step * np.arange(len(loads)), routing, step, start, (*routing.notes, *notes))
+def _traffic(loads: Floats, flows: Floats | None, source: Recording | Trace) -> Traffic:
+    """These values with the network and the times of their source. Times are on the local clock."""
+    origin = since_epoch(source.start.replace(tzinfo=None)) if source.start else 0.0
+    times = origin + source.bin_seconds * np.arange(len(loads))
+    notes = (*source.routing.notes, *source.findings)
+    return Traffic(loads, flows, times, source.routing, source.bin_seconds, source.start, notes)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from netanom.cli.printing import note
+from netanom.cli.printing import note, show
 
 app = typer.Typer(help="List and download public datasets.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -17,10 +17,11 @@ def list_datasets() -> None:
 
     for row in datasets().itertuples():
         here = {"all": "yes", "": "no"}.get(row.here, f"weeks {row.here}")
-        lines = [row.about, f"credit: {row.credit}", f"on this machine: {here}"]
-        lines += [f"unbroken weeks: {row.weeks}"] if row.weeks else []
-        print(f"{row.name:<15}" + f"\n{'':<15}".join(lines))
-    print(f"\nDownloads go to {cache_folder()}. A folder named by NETANOM_DATA is searched first.")
+        details = [f"credit: {row.credit}", f"on this machine: {here}"]
+        if row.weeks:
+            details.append(f"unbroken weeks: {row.weeks}")
+        show(f"{row.name:<15}{row.about}", *(f"{'':<15}{detail}" for detail in details))
+    show("", f"Downloads go to {cache_folder()}. A folder named by NETANOM_DATA is searched first.")
 
 
 @app.command()
@@ -34,12 +35,13 @@ def fetch(
     from netanom.ingest.sources.datasets import parse_weeks, unbroken_runs
 
     for path in data.fetch(name, weeks):
-        print(path)
+        show(str(path))
     entry = dataset(name)
     note(f"Credit: {entry.credit}.")
     if entry.topology:
         first = unbroken_runs(entry, parse_weeks(weeks, entry))[0]
         note(
-            f'In a scenario:\n  network = {{ topology = "{entry.topology}" }}\n'
-            f'  traffic = {{ dataset = "{entry.name}", weeks = "{first}" }}'
+            "In a scenario:",
+            f'  network = {{ topology = "{entry.topology}" }}',
+            f'  traffic = {{ dataset = "{entry.name}", weeks = "{first}" }}',
         )

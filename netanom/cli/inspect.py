@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from netanom.cli.printing import note, printable
+from netanom.cli.printing import note, show
 
 _CASES = 5
 """How many cases of each finding are printed; --json has them all."""
@@ -37,7 +37,8 @@ def command(
     from netanom.api import inspect as api
     from netanom.experiment.scenario.sweep import parse_overrides
 
-    sources, values = files or [], parse_overrides(overrides or [])
+    sources = files or []
+    values = parse_overrides(overrides or [])
     if draft_columns is not None:
         draft = api.draft_columns(sources, topology=topology, overrides=values, out=draft_columns)
         note(
@@ -52,11 +53,14 @@ def command(
     ]
     if as_json:
         print(json.dumps(summaries if several else summaries[0], indent=2))
-    else:
-        print(printable("\n\n".join("\n".join(_lines(summary)) for summary in summaries)))
+        return
+    show(*_lines(summaries[0]))
+    for summary in summaries[1:]:
+        show("", *_lines(summary))
 
 
 def _lines(summary: dict[str, Any]) -> list[str]:
+    """What `inspect` found, for people."""
     from netanom.core.errors import listing
     from netanom.core.units import format_duration, format_rate
 
@@ -66,20 +70,21 @@ def _lines(summary: dict[str, Any]) -> list[str]:
         links = f"{summary['links']:,} links ({summary['access_links']:,} of them ingress or egress)"
         rows.append(("Network", f"{nodes}{links}, {summary['flows']:,} flows"))
         rows.append(("Paths", f"{summary['paths']}; {summary['links_with_capacity']:,} links have a capacity"))
-        rows += [("Nodes", listing(summary["node_names"], 12))] if nodes else []
+        if nodes:
+            rows.append(("Nodes", listing(summary["node_names"], 12)))
     if "bins" in summary:
         length = format_duration(summary["bin_seconds"])
         start = f"from {summary['start'].replace('T', ' ')}" if summary["start"] else "undated"
         rows.append(("Traffic", f"{summary['columns']:,} {summary['kind'] or 'columns'}"))
         rows.append(("Bins", f"{summary['bins']:,} of {length} ({summary['weeks']:.3g} weeks), {start}"))
-        read_as = f" (read as {listing(summary['units'])})" if summary["units"] else ""
         mean, peak = (format_rate(summary[key]) for key in ("mean_total_mbps", "peak_total_mbps"))
-        rows.append(("Total", f"mean {mean}, peak {peak}{read_as}"))
+        rows.append(("Total", f"mean {mean}, peak {peak} (read as {listing(summary['units'])})"))
     lines = [f"{title:<9}{text}" for title, text in rows]
     lines.append("Findings" if summary["findings"] else "Findings none")
     for finding in summary["findings"]:
         cases = finding["cases"]
         lines.append(f"  {finding['phrase']}")
         lines += [f"    {case if len(case) < 160 else case[:150] + ' ...'}" for case in cases[:_CASES]]
-        lines += [f"    and {len(cases) - _CASES:,} more (--json lists all)"] if len(cases) > _CASES else []
+        if len(cases) > _CASES:
+            lines.append(f"    and {len(cases) - _CASES:,} more (--json lists all)")
     return lines

@@ -8,7 +8,7 @@ import math
 import re
 import zlib
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 from netanom.core.errors import InputError, suggest
 
@@ -23,17 +23,20 @@ DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 """A table has too few words to show which is likelier, so no text is sampled and the first that fits wins."""
-_COMPRESSED = re.compile(rb"(?P<gz>\x1f\x8b)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ)")
+_COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY&SY|\xfd7zXZ")
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
 class Allowance:
     """Counts the bytes that come out of a compressed file of `size` bytes, and refuses too many."""
 
     def __init__(self, name: str, size: int) -> None:
-        self.name, self.used = name, 0
+        self.name = name
+        self.used = 0
         self.limit = min(MAX_BYTES, max(FREE_BYTES, MAX_EXPANSION * size))
 
     def spend(self, count: int) -> None:
+        """Count more bytes."""
         self.used += count
         if self.used > self.limit:
             raise InputError(
@@ -50,7 +53,8 @@ def check_file(path: Path) -> int:
         beside = sorted(entry.name for entry in path.parent.iterdir()) if path.parent.is_dir() else []
         hint = suggest(path.name, beside) if beside else ""
         raise InputError(f"{path} does not exist. {hint if hint.endswith('?') else 'Check the path.'}")
-    if (size := path.stat().st_size) > MAX_BYTES:
+    size = path.stat().st_size
+    if size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB a file. Split it by time.")
     return size
 
@@ -61,8 +65,7 @@ def expanded(stream: IO[bytes]) -> IO[bytes]:
     stream.seek(0)
     if match is None:
         return stream
-    opener = gzip.open if match["gz"] else bz2.open if match["bz2"] else lzma.open
-    return cast(IO[bytes], opener(stream))
+    return _OPENERS[match[0][:2]](stream)
 
 
 def expand(data: bytes, name: str, allowance: Allowance | None = None) -> bytes:
@@ -77,7 +80,7 @@ def expand(data: bytes, name: str, allowance: Allowance | None = None) -> bytes:
     content = io.BytesIO()
     try:
         with expanded(io.BytesIO(data)) as stream:
-            while block := stream.read(2**20):
+            for block in iter(lambda: stream.read(2**20), b""):
                 allowance.spend(content.write(block))
     except DAMAGED as error:
         raise InputError(f"{name} is damaged or cut short ({error}). Copy or download it again.") from None
@@ -100,17 +103,13 @@ def as_utf8(data: bytes, name: str) -> bytes:
     return data if match.encoding == "utf_8" and not match.bom else str(match).encode()
 
 
-def unix_lines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
 def decode(data: bytes, name: str) -> str:
     r"""A file's text, with every line ended by "\n".
 
     >>> decode("Zürich\r\n".encode("utf-16"), "nodes.txt")
     'Zürich\n'
     """
-    return unix_lines(as_utf8(data, name).decode())
+    return as_utf8(data, name).decode().replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path | str) -> str:

@@ -276,11 +276,11 @@ def _fill_bins(
         else:
             rates = block.values
         if not samples.counters and np.ptp(own.seconds):
-            rates = _per_usual_interval(rates, block, own)
+            rates = _per_first_interval(rates, block, own)
         bins, means = own.to_bins(rates)
         inside = slice(*np.searchsorted(bins, [first, min(stop, own.ends[-1] // 1) if lenient else stop]))
         values[bins[inside] - first, columns] = means[inside]
-        if not samples.counters:
+        if not samples.counters:  # In place, since a copy may fill the memory.
             values[:, columns] *= _mbps_per_value(block, own.seconds[0])
         if own.seconds.max() > LOST_POLL * grid.bin_seconds:
             slow += [series.name for series in block.series]
@@ -312,7 +312,7 @@ def _mbps_per_value(block: Block, interval: float) -> Floats:
     return np.array([factors[series.unit] for series in block.series])
 
 
-def _per_usual_interval(rates: Floats, block: Block, spans: Spans) -> Floats:
+def _per_first_interval(rates: Floats, block: Block, spans: Spans) -> Floats:
     """Values with each amount per row scaled to the first row's interval, for a block whose interval changes."""
     per_row = _mbps_per_value(block, 1) != _mbps_per_value(block, 2)
     return np.where(per_row, rates * (spans.seconds[0] / spans.seconds)[:, None], rates)

@@ -1,85 +1,109 @@
 """What becomes of bins that lack some of their values.
 
-A detector needs whole bins. With 54 links, one empty cell in a hundred would spoil two bins in five, so short gaps
-are estimated, and a link with long ones is left out where that keeps more of the data.
+A study needs whole bins. With 54 links, one empty cell in a hundred would spoil two bins in five, so short gaps are
+estimated, and a link with long ones is left out where that keeps more of the data.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError, listing
 from netanom.core.words import counted
-from netanom.ingest.columns.names import to_itself
-from netanom.ingest.raw_table import Finding, Kind
+from netanom.ingest.columns.matching import to_itself
+from netanom.ingest.samples import Finding, Kind, finding
 
 SHORT = 3
-"""The most bins in a row for which a column's values are estimated."""
+"""The most bins in a row for which a column's values are estimated. One lost poll of a counter costs two."""
 _FEW = 0.25
 """A bin that lacks more than this share of its values is missing."""
 _PATCHY = 0.05
 """A link may be left out when it lacks more than this share of the bins."""
 _ROUNDS = 4
+"""How often the estimates and the covariance that they depend on are worked out in turn."""
 
 
 def settle_gaps(
-    values: Floats, columns: list[str], kind: Kind | None, where: str
+    values: Floats, columns: Sequence[str], kind: Kind | None, source: str
 ) -> tuple[Floats, Ints, list[Finding]]:
-    """Bins that are each whole or missing, which columns they hold, and findings. `values` may be changed."""
+    """Make each bin whole or missing.
+
+    Args:
+        values: Bins x columns, NaN for each absent value.
+        columns: Their names.
+        kind: What they are. A flow is never left out, since the others would not give the links' loads.
+        source: The source's name, for messages.
+
+    Returns:
+        Bins x the columns that are kept, the positions of those, and findings.
+    """
     if not np.isnan(values.min()):
         return values, np.arange(len(columns)), []
     gaps = np.isnan(values)
-    seen = np.flatnonzero(~gaps.all(axis=1))
-    if not len(seen):
-        raise InputError(f"{where} has no values at all. Check that it is the right file.")
-    gaps, names = gaps[seen], np.array(columns, object)
-    long, left_out = _long(gaps), gaps.all(axis=0)
-    long[:, left_out] = False
-    if kind != "flows":
-        left_out |= _patchy(long)
-    elif empty := [name for name in names[left_out] if not to_itself(name)]:
-        raise InputError(f"{where} has no values for {listing(empty, 3)}. Write 0 for a flow that carries nothing.")
-    dropped = _cases(names[left_out], gaps[:, left_out]) if kind != "flows" else ()
-    if len(kept := np.flatnonzero(~left_out)) < len(columns):
-        values, gaps, long, names = values.take(kept, axis=1), gaps[:, kept], long[:, kept], names[kept]
+    gaps = gaps[~gaps.all(axis=1)]
+    if not len(gaps):
+        raise InputError(f"{source} has no values at all. Check that it is the right file.")
+    names = np.array(columns, object)
+    left_out = gaps.all(axis=0)
+    findings = []
+    if kind == "flows":
+        empty = [name for name in names[left_out] if not to_itself(name)]
+        if empty:
+            raise InputError(
+                f"{source} has no values for {listing(empty, 3)}. Write 0 for a flow that carries nothing."
+            )
+    else:
+        left_out |= _patchy(_long(gaps) & ~left_out)
+        findings += finding("patchy columns", "empty or patchy column", "left out", _cases(names, gaps & left_out))
+    kept = np.flatnonzero(~left_out)
+    if left_out.any():
+        values = values.take(kept, axis=1)
+        gaps = gaps[:, kept]
 
-    lost = _lost(gaps, long)
-    lacking, filled = _cases(names, gaps[lost]), _cases(names, gaps[~lost])
+    lost = _lost(gaps)
+    lacking = _cases(names[kept], gaps[lost])
     if lost.all():
         raise InputError(
-            f"{where}: every bin lacks values ({listing(lacking, 3)}). "
+            f"{source}: every bin lacks values ({listing(lacking, 3)}). "
             "Write 0 where there was no traffic, or drop those columns in a column map."
         )
-    if filled:
-        _estimate(values, seen[~lost], gaps[~lost], together=kind == "links")
-    values[seen[lost]] = np.nan
-    findings = [
-        Finding("patchy columns", f"{counted(len(dropped), 'empty or patchy column')} left out", dropped),
-        Finding("partial bins", f"{counted(int(lost.sum()), 'bin')} missing for want of some values", lacking),
-        Finding("estimates", f"{counted(int(gaps[~lost].sum()), 'absent value')} estimated", filled),
-    ]
-    return values, kept, [finding for finding in findings if finding.cases]
+    if lacking:
+        phrase = f"{counted(int(lost.sum()), 'bin')} missing for want of some values"
+        findings.append(Finding("partial bins", phrase, tuple(lacking)))
+    if gaps[~lost].any():
+        phrase = f"{counted(int(gaps[~lost].sum()), 'absent value')} estimated"
+        findings.append(Finding("estimates", phrase, tuple(_cases(names[kept], gaps[~lost]))))
+    return whole_bins(values, kind) if gaps.any() else values, kept, findings
 
 
-def whole_bins(values: Floats, kind: Kind) -> Floats:
-    """As `settle_gaps`, where the columns are given and none may be left out."""
-    values, gaps = values.copy(), np.isnan(values)
+def whole_bins(values: Floats, kind: Kind | None) -> Floats:
+    """A copy of bins x columns in which short gaps are estimated, and bins with other gaps are missing."""
+    values = values.copy()
+    gaps = np.isnan(values)
     seen = np.flatnonzero(~gaps.all(axis=1))
-    lost = _lost(gaps[seen], _long(gaps[seen]) | gaps.all(axis=0))
-    if gaps[seen[~lost]].any():
-        _estimate(values, seen[~lost], gaps[seen[~lost]], together=kind == "links")
+    lost = _lost(gaps[seen]) | gaps.all(axis=0).any()
+    rows = seen[~lost]
+    for column in np.flatnonzero(gaps[rows].any(axis=0)):
+        absent = rows[gaps[rows, column]]
+        known = np.flatnonzero(~gaps[:, column])
+        values[absent, column] = np.interp(absent, known, values[known, column])
+    if kind == "links" and gaps[rows].any() and len(rows) >= 2 * values.shape[1]:
+        values[rows] = _balanced(values[rows], gaps[rows])
     values[seen[lost]] = np.nan
     return values
 
 
-def _lost(gaps: Bools, long: Bools) -> Bools:
-    return np.asarray(long.any(axis=1) | (gaps.mean(axis=1) > _FEW))
+def _lost(gaps: Bools) -> Bools:
+    """The bins that lack too many values, or one for too long."""
+    return np.asarray(_long(gaps).any(axis=1) | (gaps.mean(axis=1) > _FEW))
 
 
-def _cases(names: np.ndarray, gaps: Bools) -> tuple[str, ...]:
+def _cases(names: np.ndarray, gaps: Bools) -> list[str]:
     """The columns that have gaps, worst first."""
     counts = gaps.sum(axis=0)
     order = np.argsort(-counts, kind="stable")
-    return tuple(f"{names[at]} lacks {counted(int(counts[at]), 'bin')}" for at in order if counts[at])
+    return [f"{names[column]} lacks {counted(int(counts[column]), 'bin')}" for column in order if counts[column]]
 
 
 def _long(gaps: Bools) -> Bools:
@@ -103,32 +127,29 @@ def _patchy(gaps: Bools) -> Bools:
     return np.isin(np.arange(len(shares)), worst[: held.argmax()])
 
 
-def _estimate(values: Floats, rows: Ints, gaps: Bools, together: bool) -> None:
-    """Fill the `gaps` in these rows of `values` from the bins on each side.
+def _balanced(loads: Floats, estimated: Bools) -> Floats:
+    """Bins x links, with each interpolated load moved to its likeliest value given the bin's other links.
 
-    Links move `together`: what enters a node leaves it. A straight line through a gap would break that, and raise
-    an alarm. So each estimate is then moved to its likeliest value, given how far the bin's other links stray from
-    their own lines.
+    What enters a node leaves it. A straight line through a gap would break that, and raise an alarm. So each link's
+    residual from the line between its neighbouring bins is taken as Gaussian, and an estimated link gets its
+    conditional mean.
     """
-    for column in np.flatnonzero(gaps.any(axis=0)):
-        absent, known = rows[gaps[:, column]], np.flatnonzero(~np.isnan(values[:, column]))
-        values[absent, column] = np.interp(absent, known, values[known, column])
-    if not together or len(rows) < 2 * values.shape[1]:
-        return
-    loads, counts = values[rows], gaps.sum(axis=1)
-    alike = [(count, np.flatnonzero(counts == count)) for count in np.unique(counts[counts > 0])]
-    batches = [batch for count, bins in alike for batch in np.array_split(bins, 1 + len(bins) * count**2 // 2**22)]
+    counts = estimated.sum(axis=1)
+    batches = []  # Bins that lack equally many links are solved together, in a few million numbers at a time.
+    for count in np.unique(counts[counts > 0]):
+        bins = np.flatnonzero(counts == count)
+        batches += np.array_split(bins, 1 + len(bins) * count**2 // 2**22)
     for _ in range(_ROUNDS):
         padded = np.pad(loads, [(1, 1), (0, 0)], "reflect")
-        strays = loads - (padded[:-2] + padded[2:]) / 2
+        residuals = loads - (padded[:-2] + padded[2:]) / 2
         # A spike, whose own estimate may still be far off, must not outweigh the other bins.
-        sizes = np.linalg.norm(strays, axis=1, keepdims=True)
-        capped = strays / np.maximum(sizes, np.median(sizes) or 1)
+        sizes = np.linalg.norm(residuals, axis=1, keepdims=True)
+        capped = residuals / np.maximum(sizes, np.median(sizes) or 1)
         scatter = capped.T @ capped
         precision = np.linalg.inv(scatter + np.diag(1e-6 * scatter.diagonal() + 1e-15))
-        for bins in batches:  # Each holds bins that lack equally many links.
-            links = gaps[bins].nonzero()[1].reshape(len(bins), -1)
-            pull = np.take_along_axis(strays[bins] @ precision, links, axis=1)
-            moves = np.linalg.solve(precision[links[:, :, None], links[:, None, :]], pull[:, :, None])
+        for bins in batches:
+            links = estimated[bins].nonzero()[1].reshape(len(bins), -1)
+            gradient = np.take_along_axis(residuals[bins] @ precision, links, axis=1)
+            moves = np.linalg.solve(precision[links[:, :, None], links[:, None, :]], gradient[:, :, None])
             loads[bins[:, None], links] -= moves[:, :, 0]
-    values[rows] = np.maximum(loads, 0)
+    return np.maximum(loads, 0)

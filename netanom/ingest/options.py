@@ -14,6 +14,7 @@ from netanom.core.section import ScenarioPath, Section, scenario_folder
 from netanom.core.units import Duration, Rate, mbps_per_unit
 
 _AMOUNT = re.compile(r"[kmgt]?(b|bits?|bytes?|octets?)", re.I)
+_ADDRESS = re.compile(r"[a-zA-Z][\w+.-]+:/|[^/\\:@]+:[^/\\]*@")
 
 
 def _described(source: Any) -> str:
@@ -49,7 +50,7 @@ class TrafficOptions(Section):
     unit: str | None = None
     """The unit of the values, such as "Mbit/s" or "100B/bin", where the file does not say."""
     bin: Annotated[Duration, Field(gt=0)] | None = None
-    """The length of a bin, such as "5min", where the file has no times."""
+    """The length of a bin, such as "5min": needed where the file has no times, and else to pool its rows."""
     source: Literal["replay", "synthetic"] = "synthetic"
     """Measured traffic as it is (the default when there is any), or weeks drawn from a model fitted to it."""
     kind: Literal["flows", "links"] | None = None
@@ -107,8 +108,8 @@ class TrafficOptions(Section):
             return given
         from netanom.ingest.prometheus.queries import counts_bytes, is_selector, metric_names
 
-        counters = is_selector(query) and all(map(counts_bytes, metric_names(query) or [""]))
-        counters = counters and bool(_AMOUNT.fullmatch(str(given.get("unit") or "B")))
+        of_byte_counters = is_selector(query) and all(map(counts_bytes, metric_names(query) or [""]))
+        counters = of_byte_counters and bool(_AMOUNT.fullmatch(str(given.get("unit") or "B")))
         return {"counters": counters, **given, "query": query.strip()}
 
     @field_validator("prometheus")
@@ -123,15 +124,23 @@ class TrafficOptions(Section):
     def _time(cls, time: Any) -> str | None:
         from netanom.ingest.prometheus.queries import parse_time
 
-        if time is not None:
-            parse_time(str(time), 0)
-        return None if time is None else str(time)
+        if time is None:
+            return None
+        parse_time(str(time), 0)
+        return str(time)
 
     @field_validator("files", mode="before")
     @classmethod
     def _locate(cls, files: Any, info: ValidationInfo) -> tuple[Any, ...]:
+        if files is None:
+            return ()
         sources = []
-        for source in files if isinstance(files, list | tuple) else [] if files is None else [files]:
+        for source in files if isinstance(files, list | tuple) else [files]:
+            if isinstance(source, str | Path) and _ADDRESS.match(str(source)):  # It may hold a password.
+                raise InputError(
+                    "An address was given in place of a file, and netanom does not download it. For a Prometheus "
+                    "server, set traffic.prometheus and traffic.query."
+                )
             if isinstance(source, str | Path) and str(source).strip():
                 source = scenario_folder(info) / Path(source).expanduser()
             elif not getattr(source, "shape", None):
@@ -159,7 +168,8 @@ class TrafficOptions(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> "TrafficOptions":
-        if len(named := [key for key in ("files", "dataset", "prometheus") if getattr(self, key)]) > 1:
+        named = [key for key in ("files", "dataset", "prometheus") if getattr(self, key)]
+        if len(named) > 1:
             raise InputError(f"traffic.{named[0]} and traffic.{named[1]} both name traffic. Keep one of them.")
         if self.prometheus and not self.query:
             raise InputError('traffic.prometheus needs traffic.query, such as "ifHCOutOctets".')

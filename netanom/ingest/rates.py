@@ -279,6 +279,7 @@ def _keep_rising(values: Floats) -> Bools:
     falls = (steps < 0).sum(axis=0)
     rising = (rises > np.isfinite(steps).sum(axis=0) / 2) & (rises > 6) & (falls <= rises // 20)
     peaks = np.fmax.reduce(values)
+    rising &= peaks - np.fmin.reduce(values) > np.minimum(10 * rises, peaks / 10_000)  # Less is a constant rate.
     for column in np.flatnonzero(~rising & (peaks > _TURN_32 / 2) & (peaks < _TURN_32) & (rises + falls > 20)):
         # A counter's steps are much smoother with its wraps undone. Those of a rate become rougher.
         own = steps[~np.isnan(steps[:, column]), column]

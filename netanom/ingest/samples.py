@@ -211,9 +211,24 @@ _STORED = pa.schema(
 )
 
 
-def numbered_series(count: int) -> tuple[Series, ...]:
+def numbered_series(count: int, like: Series) -> tuple[Series, ...]:
     """The series of a source that does not name its columns. A column map knows them as 1, 2 and so on."""
-    return tuple(Series(f"column {number}", aliases=(str(number),)) for number in range(1, count + 1))
+    numbers = map(str, range(1, count + 1))
+    return tuple(Series(f"column {number}", like.unit, like.stated, aliases=(number,)) for number in numbers)
+
+
+def check_values(block: Block) -> None:
+    """Refuse negative and infinite traffic, in a block as a reader has just made it."""
+    values = block.values
+    if not values.size or not (np.fmin.reduce(values, axis=None) < 0 or np.fmax.reduce(values, axis=None) > 1e30):
+        return
+    assert block.place
+    row, column = np.argwhere((values < 0) | (values > 1e30))[0].tolist()
+    cause = "negative" if values[row, column] < 0 else "infinite or absurdly large"
+    raise InputError(
+        f"{block.place(row, column)}: traffic cannot be {cause} ({values[row, column]:g}). "
+        "Correct the value, or leave it empty (NaN) where it is unknown."
+    )
 
 
 def check_size(bins: int, columns: int, source: str) -> None:

@@ -1,62 +1,242 @@
-"""From a user's files, arrays or server to samples."""
+"""From a user's files, arrays or server to samples. Each file goes to its reader by what it holds, not by its name.
+
+A new format needs a reader in `formats` that returns `Samples`, and a branch in `_FileReader.read`.
+"""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
+from netanom.core.errors import InputError
+from netanom.core.units import format_duration
+from netanom.files.archives import ZIP, find_files, members, natural
+from netanom.files.matrices import holds_arrays, read_arrays
+from netanom.files.tables.json_lines import is_json_table
+from netanom.files.tables.table import from_frame
+from netanom.files.text import as_utf8
 from netanom.ingest.columns.column_map import ColumnMap
-from netanom.ingest.formats.by_content import read_sources
-from netanom.ingest.formats.headings import as_unit, has_64_bits, shorter_names
+from netanom.ingest.formats.arrays import read_traffic_arrays
+from netanom.ingest.formats.exports import parse_sections
+from netanom.ingest.formats.round_robin import read_round_robin
+from netanom.ingest.formats.tables import read_traffic_table, read_workbook
+from netanom.ingest.formats.xml_matrices import MatrixSeries
+from netanom.ingest.formats.zhang import measured_flows, published_starts
+from netanom.ingest.grid import since_epoch
 from netanom.ingest.joining import join_samples
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, TimeBase
+from netanom.ingest.prometheus.series import read_saved, reply_samples
+from netanom.ingest.samples import Block, Finding, Samples, TimeBase, numbered_series
+from netanom.ingest.times import time_in_name
+from netanom.network.names import Names
 
 if TYPE_CHECKING:
     from netanom.network.routing import Routing
+
+_XML = re.compile(rb"<[?!A-Za-z](?![^>]*>[,;\t])")
+_TOPOLOGY = re.compile(rb"NODES \d|\?SNDlib|graph\s*\[|Creator |\{")
+_OPENINGS = {
+    "rrd": rb"RRD000\d",
+    "fetch": rb"[\w\s-]+\n *\d{9,10}: ",
+    "xport": rb'(<\?xml[^>]*>\s*)?<xport>|\{\s*"(about"\s*:\s*"RRDtool|meta"[^\[]*"legend")',
+    "mrtg": rb"\d{9,10} -?\d+ -?\d+\s*\n\d{9,10}( +\d+){4}\s",
+    "prometheus": rb'\{(?s:.*?)"(resultType"\s*:|errorType"\s*:|result"\s*:\s*\[)',
+}
+"""How the files begin that are read together with others of their kind, since their names depend on one another."""
 
 
 def read_samples(
     options: TrafficOptions, routing: Routing | None = None, *, since: float | None = None, growing: bool = False
 ) -> Samples:
-    """The samples of the files or the server that `options` names."""
-    from netanom.ingest.sources.opening import fetched
+    """The samples of the files, the server or the dataset that `options` names.
 
-    options = fetched(options, None if since is None else datetime.fromtimestamp(since, UTC))
-    tables, files = read_sources(options.files, options, ColumnMap(options.columns))
+    Args:
+        options: The `[traffic]` table.
+        routing: The network, if there is one. It tells which way round a bare array is, and which names in different
+            files are the same link.
+        since: A Unix time. A server is asked only from shortly before it, and may then have nothing to send.
+        growing: Whether a poller may be writing the files, so that a half-written last line must wait.
+
+    Returns:
+        The samples, joined. They may have no blocks.
+    """
+    if options.prometheus:
+        from netanom.ingest.prometheus.fetching import fetch
+
+        return reply_samples(fetch(options, since), options)
+    if options.dataset:
+        from netanom.ingest.sources.datasets import read_dataset
+
+        return read_dataset(options, routing)
+    if not options.files:
+        raise InputError("There is no traffic to read. Give traffic.files.")
+    parts = read_parts(options, growing=growing)
+    starts = published_starts(parts)
+    if starts:
+        parts = dated_parts(parts, starts)
+    if routing is not None:
+        parts = [_time_first(part, routing) for part in parts]
+        if not options.columns and len({tuple(part.series) for part in parts}) > 1:
+            names = Names(routing)
+            parts = [_respelt(part, names) for part in parts]
+    return join_samples(parts)
+
+
+def read_parts(
+    options: TrafficOptions, period: tuple[datetime, datetime] | None = None, growing: bool = False
+) -> list[Samples]:
+    """The samples of each of `options.files`. Matrices that are named after a time outside `period` are skipped."""
+    reader = _FileReader(options, period, growing)
     parts = []
-    for table in tables:
-        names = table.columns or [f"column {at + 1}" for at in range(table.values.shape[1])]
-        series = []
-        for at, name in enumerate(names):
-            unit = table.units[at if len(table.units) > 1 else 0]
-            unit = unit if unit == "%" else unit and not options.counters and as_unit(unit)
-            speed = None if table.speeds is None or np.isnan(table.speeds[at]) else float(table.speeds[at])
-            wide = table.wide_counters or has_64_bits(name)
-            given = unit or options.unit or table.default_unit
-            aliases = tuple(shorter_names(name))
-            series.append(Series(name, given, bool(unit), speed, aliases, table.selectors.get(name, ""), wide))
-        values = table.values.astype(float)
-        sparse = table.sparse and not options.counters and len(names) > 1
-        if sparse:
-            values[np.isnan(values) if table.unknown is None else np.isnan(values) & ~table.unknown] = LEFT_OUT
-        times = table.times
-        base = TimeBase("rows")
-        if times and not times.counted:
-            base = TimeBase("dates" if times.dated else "seconds", times.offset, options.timezone, times.zone)
-        seconds = times.seconds if times else np.arange(len(values), dtype=float)
-        uptime = None if table.uptime is None else table.uptime[:, 0]
-        interval = None if table.selectors else table.bin_seconds
-        block = Block(tuple(series), seconds, values, uptime, interval, sparse=sparse, place=table.place)
-        findings = tuple(Finding(found.kind, found.phrase, found.cases) for found in table.findings)
-        requested = None
-        if table.on_round_times:
-            request = table.sibling_of.request  # type: ignore[attr-defined]
-            requested = request["start"], request["end"], request["bin"]
-        parts.append(
-            Samples(table.name, (block,), base, options.counters, table.kind, table.sparse, requested, findings)
-        )
-    return replace(join_samples(parts), files=tuple(files))
+    paths = []
+    for source in options.files:
+        if isinstance(source, pd.DataFrame):
+            parts.append(read_traffic_table(from_frame(source, "the DataFrame"), options, reader.column_map))
+        elif not isinstance(source, Path):
+            parts.append(read_traffic_arrays({"": source}, "the array", options))
+        else:
+            for path in find_files([source]):
+                paths.append(path)
+                inside = [part for name, data in members(path) for part in reader.read(name, data, path)]
+                if len({part.source for part in inside}) > 1:  # Sorting takes a library that is slow to load.
+                    inside.sort(key=lambda part: natural(part.source))
+                parts += inside
+    parts = [*parts, *reader.finish()] or [Samples(str(paths[0]))]
+    parts[0] = replace(parts[0], files=tuple(paths))
+    return [replace(part, counters=options.counters) for part in parts]
+
+
+def dated_parts(parts: list[Samples], starts: Sequence[date], interval: float = 300) -> list[Samples]:
+    """Undated matrices with the dates of their first rows. Where two overlap, the earlier one wins."""
+    dated: list[Samples] = []
+    for start, part in sorted(zip(starts, parts, strict=True), key=lambda pair: pair[0]):
+        block = part.blocks[0]
+        times = since_epoch(datetime.combine(start, time())) + interval * np.arange(len(block.times))
+        overlap = int(np.searchsorted(times, dated[-1].last, "right")) if dated else 0
+        findings = part.findings
+        if overlap:
+            names = [Path(own.source).name for own in (part, dated[-1])]
+            phrase = f"{names[0]} overlaps {names[1]} by {format_duration(overlap * interval)}, taken from {names[1]}"
+            findings += (Finding("overlap", phrase),)
+        block = replace(block, times=times, interval=interval).rows(slice(overlap, None))
+        dated.append(replace(part, blocks=(block,), time_base=TimeBase(), findings=findings))
+    return dated
+
+
+class _FileReader:
+    """Reads file after file. XML matrices, round-robin databases and Prometheus's replies wait until `finish`."""
+
+    def __init__(self, options: TrafficOptions, period: tuple[datetime, datetime] | None, growing: bool) -> None:
+        self.options = options
+        self.period = period
+        self.growing = growing
+        self.column_map = ColumnMap(options.columns)
+        self.matrices = MatrixSeries()
+        self.waiting: list[tuple[str, str, bytes]] = []
+
+    def read(self, name: str, data: bytes, path: Path) -> list[Samples]:
+        """The samples of a file, or of a member of the archive at `path`."""
+        # Without zero bytes and marks of byte order, the opening looks the same in every encoding.
+        opening = data[:4096].replace(b"\0", b"").replace(b"\r", b"\n").lstrip(b"\xef\xbb\xbf\xff\xfe \t\n")
+        for kind, pattern in _OPENINGS.items():
+            if re.match(pattern, opening):
+                self.waiting.append((kind, name, data))
+                return []
+        if _XML.match(opening):
+            self._add_matrix(name, data, opening, path)
+            return []
+        if holds_arrays(data):
+            return [measured_flows(read_traffic_arrays(read_arrays(data, name), name, self.options), self.options)]
+        if data.startswith(ZIP):
+            return read_workbook(data, name, self.options, self.column_map)
+
+        waits: list[Samples] = []
+        if self.growing and not data.startswith((b"PAR1", b"[")):
+            data, waits = _whole_lines(data, name)
+        if re.match(rb"DEMANDS \d", opening):
+            raise InputError(
+                f"{name} is one static demand matrix, not a series of traffic. Under traffic.files, beside its .graph "
+                "file as the topology, it seeds synthetic weeks."
+            )
+        if _TOPOLOGY.match(opening) and not is_json_table(as_utf8(data, name)):
+            raise InputError(
+                f"{name} looks like a topology, or JSON that neither Prometheus nor RRDtool wrote. "
+                "Give a network as the topology, and traffic as a table."
+            )
+        if self.growing and not data.strip():
+            return [Samples(name), *waits]
+        part = read_traffic_table(parse_sections(data, name), self.options, self.column_map)
+        return [measured_flows(part, self.options), *waits]
+
+    def _add_matrix(self, name: str, data: bytes, opening: bytes, path: Path) -> None:
+        if b"<rrd>" in opening:
+            raise InputError(f"{name} is a dump of an RRD. Give the .rrd file, which `rrdtool restore` makes of it.")
+        if name != str(path) and b"<domain" in opening[:300]:  # TOTEM's archive has the topology beside the matrices.
+            return
+        named = time_in_name(name)
+        if not (self.period and named) or self.period[0].isoformat() <= named < self.period[1].isoformat():
+            self.matrices.add(name, data)
+
+    def finish(self) -> list[Samples]:
+        """The samples of the files that waited."""
+        parts = self.matrices.samples(self.options)
+        replies = [(name, data) for kind, name, data in self.waiting if kind == "prometheus"]
+        if replies:
+            parts += read_saved(replies, self.options)
+        databases = [file for file in self.waiting if file[0] != "prometheus"]
+        if databases:
+            parts += read_round_robin(databases, self.options)
+        return parts
+
+
+def _whole_lines(data: bytes, name: str) -> tuple[bytes, list[Samples]]:
+    """Text without a last line that may be half written, and a part that says so.
+
+    Many programs end a finished file without a line break. So such a line is kept if it has as many cells as the lines
+    above it, and its last cell is as long as theirs; in JSON lines, if it closes its braces.
+    """
+    *above, last = data[-50_000:].splitlines() or [b""]
+    if data.rstrip(b"\0").endswith((b"\n", b"\r")):
+        return data, []
+    if last.startswith(b"{"):
+        whole = last.count(b"{") == last.count(b"}")
+    else:
+        cells = [re.split(rb"[,;|\s]+", line) for line in [*above[1:][-50:], last]]
+        whole = len(cells[-1]) >= min(map(len, cells)) and len(cells[-1][-1]) == max(len(own[-1]) for own in cells)
+        whole &= not above or len(re.findall(rb"[,;|\t]", last)) >= len(re.findall(rb"[,;|\t]", above[-1]))
+    if whole:
+        return data, []
+    waits = Finding("unfinished", "a last line that may be half written waits for its line break", (name,))
+    return data[: len(data) - len(last.lstrip(b"\0"))], [Samples(name, findings=(waits,))]
+
+
+def _time_first(part: Samples, routing: Routing) -> Samples:
+    """A bare matrix of flows x bins the other way round, where its shape leaves no doubt."""
+    if part.time_base.scale != "rows" or not part.blocks or part.series[0].name != "column 1":
+        return part
+    block = part.blocks[0]
+    rows, columns = block.values.shape
+    widths = len(routing.flows), len(routing.links)
+    if rows not in widths or columns <= 2 * max(widths):
+        return part
+    turned = Block(numbered_series(rows, block.series[0]), np.arange(columns, dtype=float), block.values.T)
+    return replace(part, blocks=(replace(turned, interval=block.interval),))
+
+
+def _respelt(part: Samples, names: Names) -> Samples:
+    """Series under the network's names, so that two files may spell a link differently."""
+
+    def respelt(series: Any) -> Any:
+        return replace(series, name=names.find(series.name) or series.name)
+
+    renamed = replace(part, blocks=tuple(replace(own, series=tuple(map(respelt, own.series))) for own in part.blocks))
+    # Two columns of one file stay two, and are refused by name later.
+    distinct = len({series.name for series in renamed.series}) == len(part.series)
+    return renamed if distinct else part

@@ -28,12 +28,17 @@ class Recording:
     """Cut down to the measured links."""
     bin_seconds: float
     start: datetime | None = None
+    """When the first bin began; None for undated traffic."""
     files: tuple[Path, ...] = ()
     findings: tuple[str, ...] = ()
+    """What is odd in it, a phrase each."""
 
 
 def link_loads(flows: Floats, routing: Routing) -> Floats:
-    """Y = XA' for bins x flows. A missing bin stays missing, also on a link that no flow crosses."""
+    """The link loads Y = XA', bins x links, of the flows X, bins x flows, under the routing matrix A.
+
+    A missing bin stays missing, also on a link that no flow crosses.
+    """
     step = max(1, 2**20 // flows.shape[1])  # scipy copies what it multiplies, and flows can fill the memory.
     loads = np.concatenate([flows[start : start + step] @ routing.matrix.T for start in range(0, len(flows), step)])
     loads[~present_bins(flows)] = np.nan
@@ -45,8 +50,11 @@ class Replay(Trace):
 
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
-        self.routing, self.bin_seconds = recording.routing, recording.bin_seconds
-        self.start, self.files, self.findings = recording.start, recording.files, recording.findings
+        self.routing = recording.routing
+        self.bin_seconds = recording.bin_seconds
+        self.start = recording.start
+        self.files = recording.files
+        self.findings = recording.findings
         self.weeks = int(len(recording.values) / self.bins_per_week + 1 - _WHOLE_WEEK)
 
     def week(self, index: int, routing: Routing | None = None) -> Week:

@@ -27,11 +27,11 @@ def read(line, tmp_path, monkeypatch):
     """Reads traffic on `line`, in an empty folder. Text with line breaks is first saved as t.csv."""
     monkeypatch.chdir(tmp_path)
 
-    def call(files, routing=line, starts=None, span=None, **options):
+    def call(files, routing=line, **options):
         if isinstance(files, str) and "\n" in files:
             (tmp_path / "t.csv").write_text(files, encoding="utf-8")
             files = "t.csv"
         options = TrafficOptions(files=files, **{"unit": "Mbit/s", **options})
-        return read_traffic(options, routing, starts=starts, span=span)
+        return read_traffic(options, routing)
 
     return call

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import networkx as nx
@@ -20,6 +21,12 @@ def polled(mbps, bits=64, first=10**9, jitter=0, seed=0, step=300, start=START):
     octets = np.rint(mbps * np.diff(seconds)[:, None] * 125_000).astype(np.int64).astype(object)
     totals = np.vstack([[0, 0], octets]).cumsum(axis=0) + first
     return pd.DataFrame(totals % 2**bits, (start + pd.to_timedelta(seconds, "s")).rename("time"), LINKS)
+
+
+@pytest.fixture
+def read(read):
+    """Ports of 100 Mbit/s, which cannot turn a 32-bit counter twice in five minutes, unless a test says otherwise."""
+    return partial(read, speed="100 Mbit/s")
 
 
 def rates(mean, bins=100, seed=0):
@@ -205,12 +212,33 @@ def test_a_bad_poll_is_a_gap_and_no_spike(bits, rows, total, read):
     np.testing.assert_allclose(values, mbps, rtol=1e-6)
 
 
-def test_a_gain_beyond_the_links_speed_is_a_gap(read):
+def test_a_rate_past_the_stated_capacity_is_kept_and_noted(read):
     mbps = rates(400)
     mbps[[10, 20]] = [[1000], [5000]]
     table = polled(mbps).set_axis(["A>B", "B>A"], axis=1)
-    mbps[20] = np.nan
-    np.testing.assert_allclose(read(table.to_csv(), pair(1000), counters=True, unit="B", kind="links").values, mbps)
+    recording = read(table.to_csv(), pair(1000), counters=True, unit="B", kind="links")
+    np.testing.assert_allclose(recording.values, mbps)
+    assert "2 links with rates past the stated capacity, which may be too low" in recording.findings
+    assert not any("reset" in phrase for phrase in recording.findings)
+
+
+@pytest.mark.parametrize(("usual", "leap", "kept"), [(100, 1e6, False), (0.01, 1000, True), (100, 20_000, True)])
+def test_a_lone_leap_to_another_counter_is_a_gap_and_a_short_flood_is_not(usual, leap, kept, read):
+    mbps = rates(usual)
+    mbps[30] = leap
+    values = read(polled(mbps, first=10**12), counters=True, unit="B", speed=None).values
+    mbps[30] = leap if kept else np.nan
+    np.testing.assert_allclose(values, mbps, rtol=1e-5)
+
+
+def test_a_32_bit_counter_that_keeps_wrapping_needs_its_ports_speed(read):
+    with pytest.raises(InputError, match=r"may carry 3\d\.?\d* Mbit/s or 1\d\d Mbit/s.*traffic\.speed"):
+        read(polled(150 + rates(2), 32), counters=True, unit="B", speed=None)
+    np.testing.assert_allclose(read(polled(rates(1), 32), counters=True, unit="B", speed=None).values, rates(1))
+
+
+def test_snmp_exporter_wraps_64_bit_counters_at_53_bits(read):
+    np.testing.assert_allclose(read(polled(rates(50), 53, 2**53 - 10**10), counters=True, unit="B").values, rates(50))
 
 
 def test_a_counter_named_as_64_bits_never_wraps_at_32(read):

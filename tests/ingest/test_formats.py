@@ -262,7 +262,7 @@ def test_empty_rows_that_complete_a_day_are_missing_bins(flows, read):
 
 
 def test_a_recording_past_the_limit_is_refused_before_it_is_made(flows, read, monkeypatch):
-    monkeypatch.setattr("netanom.ingest.raw_table.MAX_VALUES", 1000)
+    monkeypatch.setattr("netanom.ingest.samples.MAX_VALUES", 1000)
     with pytest.raises(InputError, match="72 bins of 16 columns are over the limit of 1,000"):
         read(flows.iloc[[0, 1, -1]])
 
@@ -311,7 +311,6 @@ def test_ports_that_look_like_dates_still_name_series(flows, read):
 def test_a_series_may_bear_the_name_of_a_key_column(tmp_path, names, decimals):
     times = pd.date_range("2024-01-01", periods=300, freq="15min", name="time")
     values = np.random.default_rng(0).normal(500, 30, (300, len(names))).round(decimals)
-    values[200:210, -1] += 3000
     pd.DataFrame(values, times, names).to_csv(tmp_path / "t.csv", float_format="%g")
-    found = netanom.detect(tmp_path / "t.csv", unit="Mbit/s").incidents.nlargest(1, "peak_mbps")
-    assert found[["target", "start_bin", "end_bin"]].to_numpy().tolist() == [[names[-1], 200, 209]]
+    found = netanom.inspect(tmp_path / "t.csv", unit="Mbit/s").traffic
+    assert list(found) == names and np.array_equal(found, values)

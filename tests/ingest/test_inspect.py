@@ -196,7 +196,7 @@ def test_every_sample_loads_or_says_why_not(data):
     for path in files:
         if path.is_file() and path.stem not in ("Kdl", "Cogentco"):
             try:
-                netanom.inspect(path, unit="kbit/s", bin="15min")
+                netanom.inspect(path, unit="kbit/s", bin=None if path.suffix in (".xml", ".tgz") else "15min")
             except InputError as error:
                 assert path.name in str(error)
                 refused.add(path.name)

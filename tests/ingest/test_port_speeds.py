@@ -25,7 +25,8 @@ def loads(table, unit=None):
 
 @pytest.mark.parametrize("speed", SPEEDS)
 def test_a_speed_is_part_of_the_name(speed, read):
-    table = wide(f"Lumen{speed}", "IX", f"IX errors{speed}", f"Total{speed}").iloc[:, : 2 if "speed" in speed else 4]
+    table = wide(f"Lumen{speed}", "IX", f"IX errors{speed}", f"Total{speed}") * [1, 1, 1, 2]
+    table = table.iloc[:, : 2 if "speed" in speed else 4]
     assert loads(table, "kbit/s") == {f"Lumen{speed}": 0.5, "IX": 0.5}
     with pytest.raises(InputError, match=r"does not say what unit.*port's speed"):
         loads(table)

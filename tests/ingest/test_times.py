@@ -127,7 +127,6 @@ def test_files_may_split_the_time_or_the_columns(flows, read):
     ("old", "new", "message"),
     [
         ("21:10:00", "21:05:00", r"line 4 repeats the time of t\.csv, line 3 .* other values"),
-        ("21:10:00", "21:02:30", "line 4: the times are not evenly spaced"),
         ("21:10:00", "25:10:00", 'line 4: "2024-03-01 25:10:00" is not a time'),
         ("2024-03-01 21:10:00", "", "line 4 has no time"),
         ("2024-03-01 21:10", "2042-03-01 21:10", "line 4: its time is 6,574 days from most others"),
@@ -139,11 +138,19 @@ def test_a_bad_time_is_named(old, new, message, flows, read):
         read(flows.to_csv().replace(old, new))
 
 
-def test_a_bin_that_contradicts_the_times_is_refused(flows, read):
-    with pytest.raises(InputError, match=r"5min apart, but traffic\.bin is 15min"):
-        read(flows, bin="15min")
-    with pytest.raises(InputError, match="15min apart, and elsewhere 5min"):
-        read([flows[:36], flows[36::3]])
+def test_a_longer_bin_pools_the_rows_and_a_shorter_one_is_refused(flows, read):
+    np.testing.assert_allclose(read(flows, bin="15min").values, flows.resample("15min").mean())
+    amounts = read(flows * 37_500_000, unit="B/bin", bin="15min")
+    np.testing.assert_allclose(amounts.values, flows.resample("15min").mean())
+    with pytest.raises(InputError, match=r"5min apart, but traffic\.bin is 1min"):
+        read(flows, bin="1min")
+
+
+@pytest.mark.parametrize(("unit", "per_mbps"), [("Mbit/s", [1, 1]), ("Mbit/bin", [300, 900])])
+def test_rows_count_for_longer_once_polls_come_less_often(unit, per_mbps, flows, read):
+    recording = read([flows[:36] * per_mbps[0], flows[36::3] * per_mbps[1]], unit=unit)
+    np.testing.assert_allclose(recording.values, np.vstack([flows[:36], flows[36::3].to_numpy().repeat(3, axis=0)]))
+    assert "16 columns sampled less often than once a bin, so that values repeat" in recording.findings
 
 
 @pytest.mark.parametrize("night", ["2024-03-30 22:00", "2024-10-26 22:00"])
@@ -163,20 +170,6 @@ def test_a_change_of_clock_is_handled_or_named(night, flows, read):
     else:
         with pytest.raises(InputError, match=r"clocks changed then, set traffic\.timezone"):
             read(local)
-
-
-def test_dates_given_to_undated_files_keep_their_gaps_and_overlaps(flows, read):
-    values = flows.to_numpy()
-    starts = [datetime(2024, 3, 1, hour) for hour in (0, 5, 12)]
-    recording = read([values, 2 * values, 3 * values], bin="5min", starts=starts)
-    expected = np.vstack([values, 2 * values[12:], np.full((12, 16), np.nan), 3 * values])
-    assert np.array_equal(recording.values, expected, equal_nan=True)
-    assert "12 bins in two files, taken from the first" in recording.findings
-
-
-def test_a_span_keeps_its_own_bins(flows, read):
-    recording = read(flows, span=(datetime(2024, 3, 1, 22), datetime(2024, 3, 1, 23)))
-    assert recording.start.hour == 22 and np.array_equal(recording.values, flows[12:24])
 
 
 def test_dated_and_undated_files_are_not_joined(flows, read):

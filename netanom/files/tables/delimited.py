@@ -22,8 +22,17 @@ _NO_MARK = "\x7f"
 
 
 def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim: bool) -> tuple[list[Any], str]:
-    """The columns, as numbers where all their cells are, and the decimal mark. Those in `text` stay text."""
-    probes, named = layout.probes, filled(layout.names or [])
+    """The columns of a table, as numbers where all their cells are, and its decimal mark.
+
+    Args:
+        layout: The rows, without their header.
+        name: The file's name, for messages.
+        text: The positions of the columns that stay text.
+        pad: Whether a row may stop short of the last columns.
+        trim: Whether spaces around text are removed.
+    """
+    probes = layout.probes
+    named = filled(layout.names or [])
     if not probes:
         return [pa.array([], _TEXT) for _ in range(named)], "."
     width = max(named, Counter(map(len, probes)).most_common(1)[0][0])
@@ -31,30 +40,35 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
     words = {at for at, cell in cells if _NOT_FOR_ARROW.search(cell)}
     decimal = decimal_mark(cell for _, cell in cells)
     if decimal is None and layout.separator == "," and not layout.matching('"').any():
-        decimal = "."
+        decimal = "."  # A decimal comma between commas would need quotes.
 
     def parse(width: int) -> list[Any]:
         return _read_csv(layout, width, [at for at in range(width) if at in words or at in text], decimal, trim)
 
     try:
         columns = parse(width)
-    except pa.ArrowInvalid:
+    except pa.ArrowInvalid:  # Some row has another number of cells.
         try:
             columns = parse(square(layout, name, pad))
         except pa.ArrowInvalid as error:
             raise InputError(f"{name} is not a table ({str(error)[:200]}). Check its quotes.") from None
-    if layout.names is not None and any(c.null_count < len(c) for c in columns[len(layout.names) :]):
+    if layout.names is not None and any(own.null_count < len(own) for own in columns[len(layout.names) :]):
         square(layout, name, pad)  # It names the line that is longer than the header.
+
+    # Arrow reads only plain numbers. Those with thousands separators, or with a mark that is still open, are text yet.
     spelt = [at for at, column in enumerate(columns) if at not in text and _may_be_numbers(column)]
     decimal = decimal or _infer_decimal([columns[at] for at in spelt], layout, name)
     for at in spelt:
-        if (numbers := parse_numbers(columns[at], decimal)) is not None:
+        numbers = parse_numbers(columns[at], decimal)
+        if numbers is not None:
             columns[at] = numbers
     return columns, decimal
 
 
 def _read_csv(layout: Layout, width: int, text: list[int], decimal: str | None, trim: bool) -> list[Any]:
-    rows, keys = layout.rows, list(map(str, range(width)))
+    """Arrow's reading of the rows, straight from the buffer that holds them."""
+    rows = layout.rows
+    keys = list(map(str, range(width)))
     offsets = np.frombuffer(rows.buffers()[1], np.int64)[rows.offset :][: len(rows) + 1]
     data = rows.buffers()[2][offsets[0] : offsets[-1]]
     block = min(max(2**20, 700 * int(np.diff(offsets).max())), 2**30)  # Wide tables are slow in blocks of few rows.
@@ -78,11 +92,13 @@ def _read_csv(layout: Layout, width: int, text: list[int], decimal: str | None, 
 
 def _tidy(column: Any, trim: bool) -> Any:
     """Numbers, or else text in which an empty cell is null."""
-    if pa.types.is_null(kind := column.type):
+    if pa.types.is_null(column.type):
         return column.cast(pa.float64())
-    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return column
-    column = pc.utf8_trim_whitespace(column.cast(_TEXT)) if trim else column.cast(_TEXT)
+    column = column.cast(_TEXT)
+    if trim:
+        column = pc.utf8_trim_whitespace(column)
     empty = pc.equal(pc.binary_length(column), 0)
     return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
 
@@ -99,11 +115,13 @@ def _infer_decimal(columns: list[Any], layout: Layout, name: str) -> str:
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], _TEXT)
     either = pc.match_substring_regex(cells, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
     telling = cells.filter(pc.and_not(pc.match_substring_regex(cells, r"^[^a-df-zA-DF-Z]*[.,]"), either))
-    if mark := decimal_mark(telling[:1000].to_pylist()):
+    mark = decimal_mark(telling[:1000].to_pylist())
+    if mark:
         return mark
     # Between commas, "1,234" has a thousands separator. Between semicolons, either mark could be one.
     for mark in {",": "", ";": ".,"}.get(layout.separator, ","):
-        if (at := pc.index(pc.and_(either, pc.match_substring(cells, mark)), True).as_py()) >= 0:
+        at = pc.index(pc.and_(either, pc.match_substring(cells, mark)), True).as_py()
+        if at >= 0:
             raise InputError(
                 f'{name}, line {layout.lines[at % len(layout.lines)]}: "{cells[at]}" could have a decimal '
                 f"{'comma' if mark == ',' else 'point'} or a thousands separator. Save the file comma-separated, "

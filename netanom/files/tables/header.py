@@ -44,50 +44,62 @@ def take_header(layout: Layout, header: bool | None) -> None:
     (['time', 'A>B', 'B>A'], [4, 5], ['Loads, March'])
     """
     _take_preamble(layout)
-    top, probes = layout.cells_of(slice(SAMPLE)), layout.probes
+    top = layout.cells_of(slice(SAMPLE))
+    probes = layout.probes
     widths = Counter(map(len, top))
     shape = _Shape(
-        max(widths, key=lambda count: (widths[count], count)), max(sum(map(bool, cells)) for cells in probes)
+        width=max(widths, key=lambda count: (widths[count], count)),
+        used=max(sum(map(bool, cells)) for cells in probes),
     )
     above = _above_the_data(top, probes, shape)
-    spanning = [at for at, cells in enumerate(above) if shape.spanned_by(cells)]
+    headers = [at for at, cells in enumerate(above) if shape.spanned_by(cells)]
     if header is False:
-        above, spanning = above[: min(spanning, default=len(above))], []
-    elif not spanning:
+        above = above[: min(headers, default=len(above))]
+        headers = []
+    elif not headers:
         first = top[len(above)]
         comment = layout.cells(layout.notes[-1].lstrip("# ")) if layout.notes else []
+        # A sentence also splits at spaces, so there it takes more words to be a header.
         if filled(comment) == filled(first) > (4 if layout.separator == " " else 1):
             layout.names = comment  # As numpy.savetxt writes a header.
             layout.notes.pop()
         elif header or not any(is_number(cell) for cells in [first, *probes] for cell in cells):
-            above, spanning = [*above, first], [len(above)]
-    rows = layout.rows[: len(above)].to_pylist()
+            headers = [len(above)]
+            above.append(first)
+
+    lines = layout.rows[: len(above)].to_pylist()
     if above:
         layout.empty = [line for line in layout.empty if line > layout.lines[len(above) - 1]]
         layout.keep(slice(len(above), None))
-    if spanning:
-        whole = [at for at in spanning if shape.named_by(above[at])]
-        chosen = whole[0] if whole else max(spanning, key=lambda at: (len(set(above[at])), at))
+    if headers:
+        complete = [at for at in headers if shape.named_by(above[at])]
+        chosen = complete[0] if complete else max(headers, key=lambda at: (len(set(above[at])), at))
         layout.names = above[chosen]
         # A row of groups over merged cells may stop short.
         layout.heads = [cells for cells in above if 2 * len(cells) > shape.used and sum(map(bool, cells)) > 1]
         # Files that were joined keep their headers.
-        layout.keep(pc.not_equal(layout.rows, rows.pop(chosen)).to_numpy(zero_copy_only=False))
-    layout.notes += [row[:-1] for row in rows]
+        layout.keep(pc.not_equal(layout.rows, lines.pop(chosen)).to_numpy(zero_copy_only=False))
+    layout.notes += [line[:-1] for line in lines]
     while shape.used > 2 and layout.separator != " " and any(map(_is_footnote, layout.cells_of(slice(-1, None)))):
         layout.keep(slice(-1))
 
 
 def _take_preamble(layout: Layout) -> None:
-    """Lines of "key,value" end at a blank line, below which come a header and rows that begin with a time."""
+    """Lines of "key,value" end at a blank line, below which come a header and rows with times or numbers."""
     top = layout.cells_of(slice(SAMPLE))
     for at in np.flatnonzero(np.diff(layout.lines[: len(top) - 1]) > 1)[::-1] + 1:
         keys_above = all(filled(cells) <= 2 and not cells[0][:1].isdigit() for cells in top[:at])
-        header_below = filled(top[at]) > 1 and not any(is_number(cell) or _CLOCK.search(cell) for cell in top[at])
-        if keys_above and header_below and top[at + 1][0][:1].isdigit():
+        header_below = filled(top[at]) > 1 and not any(map(_is_value, top[at]))
+        # A list of links, such as "A,B,1", may have a blank line too, but its rows are all alike.
+        data_below = top[at + 1][0][:1].isdigit() or (filled(top[at]) > 2 and any(map(_CLOCK.search, top[at + 1])))
+        if keys_above and header_below and data_below:
             layout.notes += [row[:-1] for row in layout.rows[:at].to_pylist()]
             layout.keep(slice(at, None))
             break
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or _CLOCK.search(cell) is not None
 
 
 def _above_the_data(rows: list[Row], probes: list[Row], shape: _Shape) -> list[Row]:
@@ -114,14 +126,16 @@ def _is_data(cells: Row, below: list[Row], shape: _Shape) -> bool:
         return any(_counts_up(row[1:]) for row in below)
     if any(words) and not shape.spanned_by(cells):
         return _is_short_row(cells, below, shape)
-    numeric = over_numbers = 0
+    numeric = 0  # The columns that hold numbers below this row.
+    over_numbers = 0  # Those of them in which this row has a word.
     for column, (cell, word) in enumerate(zip(cells, words, strict=False)):
         values = _values(below, column)
         if _are_numbers(values):
-            numeric, over_numbers = numeric + 1, over_numbers + word
+            numeric += 1
+            over_numbers += word
             if word and column == 0 and not re.search(r"\d", cell):
                 return False
-        elif word and values and all(map(_CLOCK.search, values)) and not _are_numbers(values):
+        elif word and values and all(map(_CLOCK.search, values)):
             timed = _CLOCK.search(cell) is not None
             if not timed or cell[0].isdigit():
                 return timed
@@ -147,6 +161,7 @@ def _may_be_units(cells: Row, below: list[Row]) -> bool:
 
 
 def _values(rows: list[Row], column: int) -> Row:
+    """A column's cells that hold something."""
     return [row[column] for row in rows if column < len(row) and row[column] not in MISSING]
 
 
@@ -155,10 +170,13 @@ def _are_numbers(values: Row) -> bool:
 
 
 def _counts_up(cells: Row) -> bool:
+    """Whether five cells or more count up from 0, 1 or 2."""
     cells = cells[: filled(cells)]
-    start = int(cells[0]) if len(cells) > 4 and cells[0] in ("0", "1", "2") else -1
-    return start >= 0 and cells == [str(start + step) for step in range(len(cells))]
+    if len(cells) < 5 or cells[0] not in ("0", "1", "2"):
+        return False
+    return cells == [str(int(cells[0]) + step) for step in range(len(cells))]
 
 
 def _is_footnote(cells: Row) -> bool:
+    """Whether a row is a sentence in its first cell alone."""
     return filled(cells) == 1 and " " in cells[0] and not cells[0][0].isdigit()

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,13 @@ class Layout:
     """Lines below the header that hold separators alone."""
 
     def cells(self, row: str) -> list[str]:
-        cells = next(csv.reader([row], delimiter=self.separator)) if '"' in row else row.split(self.separator)
-        return list(map(str.strip, cells))
+        """A row's cells, trimmed."""
+        if '"' in row:
+            return list(map(str.strip, next(csv.reader([row], delimiter=self.separator))))
+        return list(map(str.strip, row.split(self.separator)))
 
     def cells_of(self, rows: slice) -> list[list[str]]:
+        """The cells of some rows."""
         return [self.cells(row) for row in self.rows[rows].to_pylist()]
 
     @property
@@ -53,22 +57,37 @@ class Layout:
         return self.cells_of(slice(max(min(len(self.rows), SAMPLE) - _PROBES, 0), SAMPLE))
 
     def keep(self, rows: slice | Bools) -> None:
+        """Remove all but these rows. A slice copies nothing."""
+        self.lines = self.lines[rows]
         if isinstance(rows, slice):
-            self.rows, self.lines = self.rows[rows], self.lines[rows]
+            self.rows = self.rows[rows]
         elif not rows.all():
-            self.rows, self.lines = self.rows.filter(rows), self.lines[rows]
+            self.rows = self.rows.filter(rows)
 
     def matching(self, pattern: str) -> Bools:
+        """The rows in which a regular expression is found."""
         return pc.match_substring_regex(self.rows, pattern).to_numpy(zero_copy_only=False)
 
 
 def split_rows(data: bytes, name: str, separator: str | None = None, records: bool = False) -> Layout:
-    """The rows in UTF-8 `data`, titles and header included. Blank rows and comments are set aside."""
-    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-    if declared := re.match(rb'"?sep=([!-~\t])"? *(?=\n)', data):  # Excel's own hint.
-        separator, data = declared[1].decode(), data[declared.end() :]
+    """The rows of a text, titles and header included. Blank rows and comments are set aside.
+
+    Args:
+        data: The text in UTF-8.
+        name: The file's name, for messages.
+        separator: What separates cells, if the caller knows.
+        records: Whether a row of data may begin with "#".
+    """
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not data.endswith(b"\n"):
+        data += b"\n"
+    declared = re.match(rb'"?sep=([!-~\t])"? *(?=\n)', data)  # Excel's own hint.
+    if declared:
+        separator = declared[1].decode()
+        data = data[declared.end() :]
     separator = separator or _separator(data)
-    layout = _lines(_without_padding(data if data.endswith(b"\n") else data + b"\n", separator), separator, name)
+    layout = _lines(_without_padding(data, separator), separator, name)
     blank = layout.matching(f'^[ \t"=`\x1a{re.escape(separator)}-]*\n$')
     if separator != " " and blank.any():
         layout.empty = layout.lines[blank & layout.matching(re.escape(separator))].tolist()
@@ -87,13 +106,17 @@ def filled(cells: list[str]) -> int:
 
 def square(layout: Layout, name: str, pad: bool) -> int:
     """Give every row the same number of cells, where that adds or removes only empty ones, and return it."""
-    separator, rows = layout.separator, [row[:-1] for row in layout.rows.to_pylist()]
+    separator = layout.separator
+    rows = [row[:-1] for row in layout.rows.to_pylist()]
     sizes, used = zip(*((len(cells), filled(cells)) for cells in map(layout.cells, rows)), strict=True)
     if layout.names is not None:
-        least, most, expected = filled(layout.names), len(layout.names), "the header has"
+        least = filled(layout.names)
+        most = len(layout.names)
+        expected = "the header has"
     else:
         least = max(used) if pad else Counter(used).most_common(1)[0][0]
-        most, expected = max(least, Counter(sizes).most_common(1)[0][0]), "most lines have"
+        most = max(least, Counter(sizes).most_common(1)[0][0])
+        expected = "most lines have"
     for line, size, count in zip(layout.lines, sizes, used, strict=True):
         if count > most or (size < least and not pad):
             raise InputError(
@@ -111,13 +134,15 @@ def square(layout: Layout, name: str, pad: bool) -> int:
 
 def _separator(data: bytes) -> str:
     """The separator that splits most of the first rows alike; spaces where there is no other."""
-    lines = (match[1] for match in re.finditer(rb"(?m)^[ \t]*+([^#\n].*)", data))
-    sample = [re.sub(rb'"[^"]*"', b"", line.rstrip()) for _, line in zip(range(SAMPLE), lines, strict=False)]
-    best, most = ord(" "), 0
+    lines = islice(re.finditer(rb"(?m)^[ \t]*+([^#\n].*)", data), SAMPLE)
+    sample = [re.sub(rb'"[^"]*"', b"", line[1].rstrip()) for line in lines]
+    best = ord(" ")
+    most = 0
     for candidate in b"\t;|,":
         counts = Counter(line.count(candidate) for line in sample if candidate in line)
         if 2 * counts.total() >= len(sample) > 0 and max(counts.values()) > most:
-            best, most = candidate, max(counts.values())
+            best = candidate
+            most = max(counts.values())
     return chr(best)
 
 
@@ -131,6 +156,7 @@ def _without_padding(data: bytes, separator: str) -> bytes:
     while b"  " in data:
         data = data.replace(b"  ", b" ")
     data = b"\n".join(map(bytes.strip, data.split(b"\n")))
+    # A date and its time of day are one cell.
     return re.sub(rb"(?m)^(\d+[-/.]\d+[-/.]\d+) (?=\d+:)", rb"\1T", data) if b":" in data else data
 
 
@@ -144,7 +170,8 @@ def _lines(data: bytes, separator: str, name: str) -> Layout:
     def rows_at(offsets: Ints) -> Any:
         return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
-    rows, starts = rows_at(offsets), np.arange(len(offsets))
+    rows = rows_at(offsets)
+    starts = np.arange(len(offsets))
     if np.diff(offsets).max() > MAX_COLUMNS and pc.max(pc.count_substring(rows, separator)).as_py() > MAX_COLUMNS:
         raise InputError(f"{name} is over the limit of {MAX_COLUMNS:,} columns. Put one bin on each line.")
     if b'"' in data and (pc.count_substring(rows, '"').to_numpy() % 2).any():
@@ -159,9 +186,11 @@ def _take_comments(layout: Layout, records: bool) -> None:
     if 2 * layout.matching(r"^#[\pL\pN]").sum() > len(layout.rows) + 3:
         return
     width = max(map(len, layout.probes))
-    kept, above = np.ones(len(layout.rows), bool), 0
+    kept = np.ones(len(layout.rows), bool)
+    above = 0  # How many comments stand above the first other row.
     for at in np.flatnonzero(layout.matching('^[ \t"]*#')).tolist():
-        cells = layout.cells(row := layout.rows[at].as_py().strip("\n"))
+        row = layout.rows[at].as_py().strip("\n")
+        cells = layout.cells(row)
         is_record = records and len(cells) == width > 1 and (at > above or any(map(is_number, cells)))
         if cells[0].startswith("#") and cells[0] not in MISSING and not is_record:
             kept[at] = False

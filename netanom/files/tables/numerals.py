@@ -2,34 +2,26 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _NO_VALUE = [
-    "NA",
-    "N/A",
-    "N.A.",
-    "NaN",
-    "-NaN",
-    "null",
-    "None",
-    "<NA>",
-    "No Data",
-    "No data",
-    "UNKN",
-    "undefined",
-    "nil",
+    *("NA", "N/A", "N.A.", "NaN", "-NaN", "null", "(null)", "None", "<NA>", "nil", "undefined", "\\N"),
+    *("No Data", "No data", "No value"),  # Dashboards.
+    *("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),  # Spreadsheets.
+    "UNKN",  # RRDtool, which also writes "U".
 ]
-_NO_VALUE += ["#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "(null)", "No value", "\\N"]
 MISSING = frozenset(
     {"", "-", "--", "\u2013", "\u2014", "?", "U", *_NO_VALUE, *map(str.lower, _NO_VALUE), *map(str.upper, _NO_VALUE)}
 )
-"""What stands for "no value" in a column of numbers. `U` and `UNKN` are RRDtool's."""
+"""What stands for "no value" in a column of numbers."""
 
 _MINUS = "\u2212"
-_GROUPERS = {decimal: f"[{other} '\u00a0\u202f\u2009\u2019]" for decimal, other in (".,", ",.")}
+_GROUPERS = {".": "[, '\u00a0\u202f\u2009\u2019]", ",": "[. '\u00a0\u202f\u2009\u2019]"}
+"""For each decimal mark, what may separate thousands."""
 _NUMBER = {
     decimal: re.compile(
         rf"^[-+{_MINUS}]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:{grouper}\d{{3}})+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
@@ -39,6 +31,8 @@ _NUMBER = {
     for decimal, grouper in _GROUPERS.items()
 }
 _ADDRESS = re.compile(r"\d+(\.\d+){3}")
+_VOTES = 60
+"""About how many cells decide the decimal mark."""
 
 
 def is_number(cell: str, decimal: str | None = None) -> bool:
@@ -53,9 +47,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     (',', '.', None)
     """
     marked = [cell for cell in cells if "," in cell or "." in cell]
-    sample = (cell for cell in marked[:: 1 + len(marked) // 60] if not _ADDRESS.fullmatch(cell))
+    sample = (cell for cell in marked[:: 1 + len(marked) // _VOTES] if not _ADDRESS.fullmatch(cell))
     lead = sum(is_number(cell, ".") - is_number(cell, ",") for cell in sample)
-    return "." if lead > 0 else "," if lead < 0 else None
+    if lead == 0:
+        return None
+    return "." if lead > 0 else ","
 
 
 def parse_numbers(cells: Any, decimal: str) -> Any:
@@ -71,8 +67,6 @@ def parse_numbers(cells: Any, decimal: str) -> Any:
     cells = pc.replace_substring(pc.replace_substring(cells, _MINUS, "-"), ",", ".")
     if pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py():
         for whole in (pa.int64(), pa.uint64()):
-            try:
+            with suppress(pa.ArrowInvalid):
                 return cells.cast(whole)
-            except pa.ArrowInvalid:
-                continue
     return cells.cast(pa.float64())

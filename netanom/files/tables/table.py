@@ -1,10 +1,14 @@
-"""Tables as people save them: delimited text, Excel, Parquet or a DataFrame.
+"""Tables as people save them: delimited text, Excel, Parquet, JSON lines or a DataFrame.
 
-A table is a DataFrame whose index is each row's place in the user's file. Its columns are names, or the
-integers from 0 where the file has no header. `attrs` holds `name`, `notes` (titles and comments above the
-table), `heads` (the rows of a header that has several), `empty` (lines of
-separators alone), `separator`, `decimal` and, for `records`, `header`
-(the names as typed, or None).
+A table is a DataFrame whose index is each row's place in the user's file. Its columns are names, or the integers from
+0 where the file has no header. Its `attrs` say the rest:
+
+- `name`: what messages call the file, and `row`: what they call its rows, such as "line".
+- `separator` and `decimal`: its marks.
+- `notes`: the titles and comments above it.
+- `heads`: the rows of a header that has several, each as a cell for every column.
+- `empty`: the lines that hold separators alone.
+- `header`, for `records` only: the names as typed, or None.
 """
 
 import csv
@@ -27,6 +31,7 @@ from netanom.files.archives import ZIP
 from netanom.files.output import from_text
 from netanom.files.tables.delimited import parse_rows
 from netanom.files.tables.header import take_header
+from netanom.files.tables.json_lines import is_json_table, parse_json
 from netanom.files.tables.layout import Layout, split_rows
 from netanom.files.tables.numerals import MISSING, is_number, parse_numbers
 from netanom.files.tables.workbooks import Sheet, only_sheet, read_sheets
@@ -43,13 +48,17 @@ def read_table(
 ) -> pd.DataFrame:
     """The table in a file, plain or compressed, or a DataFrame in the same form.
 
-    Columns of numbers come back as numbers, however they were written; others as trimmed text. An empty cell
-    is NaN. `header` says whether there is one, where the caller knows. `text` names the columns, in any letter
-    case or by position, that stay text although they look like numbers; True keeps them all. With `pad`, a row
-    may stop short of the last columns.
+    Args:
+        source: A path or a DataFrame.
+        header: Whether there is one, where the caller knows.
+        text: The columns, in any letter case or by position, that stay text although they look like numbers. True
+            keeps them all.
+        pad: Whether a row may stop short of the last columns.
+        records: For tables whose rows go back to the user. A row may then begin with "#", columns may share a name
+            (the later ones become "x.1", "x.2"), and with `text=True` cells are not trimmed.
 
-    `records` is for tables whose rows go back to the user. A row may then begin with "#", columns may share a name
-    (the later ones become "x.1", "x.2"), and with `text=True` cells are not trimmed.
+    Returns:
+        Columns of numbers as numbers, however they were written, and others as trimmed text. An empty cell is NaN.
     """
     if isinstance(source, pd.DataFrame):
         return from_frame(source, "the DataFrame", text, records)
@@ -79,39 +88,59 @@ def parse_table(
                 f"{name}: the formula in cell {data.uncomputed} has no saved result. "
                 "Open the workbook in a spreadsheet program and save it, or write the values themselves."
             )
-        data, separator, pad = data.text.encode(), ",", True
-    elif data.startswith(b"PAR1"):
+        return _from_text(data.text.encode(), name, ",", header, text, True, records)
+    if data.startswith(b"PAR1"):
         return from_frame(_parquet(data, name), name, text, records)
-    elif data.startswith(b"\xd0\xcf\x11\xe0"):
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
-    else:
-        data, separator = as_utf8(data, name), None
+    data = as_utf8(data, name)
+    if not is_json_table(data):
+        return _from_text(data, name, None, header, text, pad, records)
+    table = from_frame(parse_json(data.decode(), name), name, text, records)
+    table.index += 1
+    table.attrs["row"] = "record"
+    return table
+
+
+def _from_text(
+    data: bytes,
+    name: str,
+    separator: str | None,
+    header: bool | None,
+    text: bool | Collection[str | int],
+    pad: bool,
+    records: bool,
+) -> pd.DataFrame:
+    """The table in delimited UTF-8 text. Only the text of a sheet comes with its `separator`."""
     try:
         layout = split_rows(data, name, separator, records)
         take_header(layout, header)
         names = _names(layout)
-        columns, decimal = parse_rows(layout, name, _positions(names, text), pad, not (records and text is True))
+        columns, decimal = parse_rows(layout, name, _positions(names, text), pad, trim=not (records and text is True))
     except csv.Error as error:
         raise InputError(f"{name} is not a table ({error}). Look for a quote that is never closed.") from None
-    kept = [
-        position
-        for position, column in enumerate(columns)
-        if column.null_count < len(column) or (position < len(names) and names[position])
-    ]
+    names += [""] * len(columns)
+    kept = [at for at, column in enumerate(columns) if column.null_count < len(column) or names[at]]
     if layout.names is None:  # Position is all that identifies a column, so only the margins go.
         kept = list(range(min(kept, default=0), max(kept, default=-1) + 1))
-    table = pa.table([columns[position] for position in kept], names=list(map(str, kept)))
+        labels: Any = pd.RangeIndex(len(kept))
+    else:
+        labels = _distinct([from_text(names[at]) or f"column {at + 1}" for at in kept], name, records)
+    table = pa.table([columns[at] for at in kept], names=list(map(str, kept)))
     # The largest counters need all 64 bits, also in a column with gaps.
     frame = table.to_pandas(types_mapper={pa.uint64(): pd.UInt64Dtype()}.get, use_threads=False)
-    names += [""] * len(columns)
-    if layout.names is None:
-        frame.columns = pd.RangeIndex(len(kept))
-    else:
-        frame.columns = _distinct([from_text(names[at]) or f"column {at + 1}" for at in kept], name, records)
+    frame.columns = labels
     frame.index = pd.Index(layout.lines[: len(frame)], dtype=np.int64)
-    heads = [[row[at] if at < len(row) else "" for at in kept] for row in layout.heads if layout.heads[1:]]
-    frame.attrs = {"name": name, "row": "row" if separator else "line", "decimal": decimal}
-    frame.attrs |= {"notes": layout.notes, "heads": heads, "empty": layout.empty, "separator": layout.separator}
+    heads = layout.heads if len(layout.heads) > 1 else []
+    frame.attrs = {
+        "name": name,
+        "row": "row" if separator else "line",
+        "separator": layout.separator,
+        "decimal": decimal,
+        "notes": layout.notes,
+        "heads": [{label: row[at] for label, at in zip(labels, kept, strict=True) if at < len(row)} for row in heads],
+        "empty": layout.empty,
+    }
     if records:  # pandas copies attrs at every step, which is slow for a wide table.
         frame.attrs["header"] = None if layout.names is None else [names[at] for at in kept]
     return frame
@@ -132,10 +161,13 @@ def from_frame(
     typed = [str(label) for label in frame.columns.tolist()]
     names = _distinct([label.strip() for label in typed], name, records)
     frame = frame.set_axis(pd.RangeIndex(len(names)) if numbered else names, axis=1).reset_index(drop=True)
-    for position in filter(_positions(names, text).__contains__, range(len(names))):
-        frame.isetitem(position, frame.iloc[:, position].astype("str"))
-    frame.attrs = {"name": name, "row": "row", "decimal": ".", "notes": [], "heads": [], "empty": []}
-    frame.attrs |= {"separator": ","} | ({"header": None if numbered else typed} if records else {})
+    as_text = _positions(names, text)
+    for position in range(len(names)):
+        if position in as_text:
+            frame.isetitem(position, frame.iloc[:, position].astype("str"))
+    frame.attrs = {"name": name, "row": "row", "separator": ",", "decimal": ".", "notes": [], "heads": [], "empty": []}
+    if records:
+        frame.attrs["header"] = None if numbered else typed
     return frame
 
 
@@ -151,7 +183,9 @@ def place(table: pd.DataFrame, row: int | None = None, column: str | int | None 
 
 def column_name(table: pd.DataFrame, column: str | int) -> str:
     """A column as its user would name it. Without a header, a file's count from 1, and a DataFrame's keep theirs."""
-    return f'"{column}"' if isinstance(column, str) else str(column + (table.attrs.get("name") != "the DataFrame"))
+    if isinstance(column, str):
+        return f'"{column}"'
+    return str(column if table.attrs.get("name") == "the DataFrame" else column + 1)
 
 
 def places_of(table: pd.DataFrame) -> pd.DataFrame:
@@ -167,26 +201,31 @@ def text_columns(table: pd.DataFrame) -> list[Any]:
     return [label for label, kind in kinds if kind.kind not in "iufb"]
 
 
-def to_numbers(table: pd.DataFrame, dtype: Any = np.float64) -> Floats:
+def to_numbers(table: pd.DataFrame) -> Floats:
     """Rows x columns, NaN where a cell is empty. A cell that is not a number is an error that names it."""
-    if words := text_columns(table):
+    words = text_columns(table)
+    if words:
         table = table.copy(deep=False)
     for label in words:
         decimal = table.attrs.get("decimal", ".")
         cells = pc.utf8_trim_whitespace(pa.array(table[label].astype("str"), pa.string()))
-        if (numbers := parse_numbers(cells, decimal)) is None:
+        numbers = parse_numbers(cells, decimal)
+        if numbers is None:
             row, cell = next(
                 (row, cell)
                 for row, cell in enumerate(cells.to_pylist())
                 if cell is not None and cell not in MISSING and not is_number(cell, decimal)
             )
-            advice = "Use one decimal mark throughout." if is_number(cell) else "Correct it, or leave it empty."
-            advice = "Give amounts in place of percentages." if cell.endswith("%") else advice
+            advice = "Correct it, or leave it empty."
+            if is_number(cell):
+                advice = "Use one decimal mark throughout."
+            elif cell.endswith("%"):
+                advice = "Give amounts in place of percentages."
             raise InputError(f'{place(table, row, label)}: "{cell[:60]}" is not a number. {advice}')
         table[label] = numbers.to_numpy(zero_copy_only=False)
-    if dtype is np.float64 and all(isinstance(kind, np.dtype) for kind in set(table.dtypes.tolist())):
-        return table.to_numpy(dtype)
-    return np.column_stack([column.to_numpy(dtype, na_value=np.nan) for _, column in table.items()])
+    if not all(isinstance(kind, np.dtype) for kind in set(table.dtypes.tolist())):
+        table = table.astype(float)  # pandas' own NA becomes NaN.
+    return table.to_numpy(float)
 
 
 def _parquet(data: bytes, name: str) -> pd.DataFrame:
@@ -208,13 +247,17 @@ def _names(layout: Layout) -> list[str]:
     names = layout.names or []
     given = [name for name in names if name]
     levels = [row for row in layout.heads if len(row) == len(names) and len(set(filter(None, row[1:]))) > 1]
-    lower_cells = set(levels[1][1:] if levels[1:] else ())
-    shared = len(levels) > 1 and any(a and a != b and a in lower_cells for a, b in zip(*levels[:2], strict=True))
+    # Rows of sources and of targets have names in common, and in different columns.
+    shared = False
+    if len(levels) > 1:
+        targets = set(levels[1][1:]) - {""}
+        shared = any(source != target and source in targets for source, target in zip(*levels[:2], strict=True))
     if len(layout.heads) < 2 or not (shared or len(set(given)) < len(given)):
         return list(names)
     if len(levels) < 3 and not shared:
-        levels = list(next(((a, b) for a, b in pairwise(layout.heads) if b == names), layout.heads[:2]))
+        levels = list(next((pair for pair in pairwise(layout.heads) if pair[1] == names), layout.heads[:2]))
     *upper, lower = levels
+    # A merged cell gives its group's name only above the first column of the group.
     groups: list[Iterable[str]] = [
         accumulate([*row, *[""] * len(lower)], lambda group, cell: cell or group) for row in upper
     ]
@@ -225,7 +268,10 @@ def _names(layout: Layout) -> list[str]:
 
 
 def _distinct(names: list[str], name: str, number_repeats: bool) -> list[str]:
-    distinct, taken, repeats = [], set(names), Counter[str]()
+    """Names that differ. With `number_repeats` a second "x" becomes "x.1"; otherwise it is an error."""
+    distinct = []
+    taken = set(names)
+    repeats = Counter[str]()
     for label in names:
         if repeats[label] and not number_repeats:
             raise InputError(f'{name} has more than one column named "{label}". Rename or remove one.')

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import posixpath
 import re
 import warnings
 import zipfile
@@ -12,6 +13,7 @@ from xml.etree.ElementTree import ParseError
 from netanom.core.errors import InputError, listing, suggest
 from netanom.files.archives import check_zip
 from netanom.files.text import DAMAGED, Allowance
+from netanom.files.xml import parse_xml
 
 MAX_CELLS = 50_000_000
 
@@ -25,10 +27,13 @@ _FORMULA = (
 
 
 class Sheet(NamedTuple):
+    """One sheet of a workbook."""
+
     title: str
     text: str
     """Comma-separated lines, one for each row. Formulas give their last saved values."""
     cells: int
+    """How many of its cells hold something."""
     uncomputed: str | None = None
     """A cell whose formula has no saved value, as in a workbook that a script wrote."""
 
@@ -38,19 +43,24 @@ def read_sheets(data: bytes, name: str, only: str | None = None) -> list[Sheet]:
     import openpyxl
 
     try:
-        check_zip(archive := zipfile.ZipFile(io.BytesIO(data)), Allowance(name, len(data)))
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        check_zip(archive, Allowance(name, len(data)))
+        paths = _sheet_paths(archive, name)
+        # XlsxWriter saves 0 as every result, and asks for them to be worked out on opening.
+        recalculates = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         with warnings.catch_warnings(action="ignore"):  # They concern styles.
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
             pages = {page.title: page for page in book.worksheets}
             wanted = [title for title in pages if only is None or title.casefold() == only.casefold()]
             if only is not None and not wanted:
                 raise InputError(f'{name} has no sheet "{only}". {suggest(only, pages)}')
-            sheets = [_read(pages[title], archive, name) for title in wanted]
+            sheets = [_read(pages[title], archive.read(paths[title]), recalculates, name) for title in wanted]
     except InputError:
         raise
     except (*DAMAGED, zipfile.BadZipFile, KeyError, ValueError, ParseError) as error:
         raise InputError(f"{name} is not a sound .xlsx workbook ({error}). Save it as .xlsx or CSV.") from None
-    if not (sheets := [sheet for sheet in sheets if sheet.cells]):
+    sheets = [sheet for sheet in sheets if sheet.cells]
+    if not sheets:
         raise InputError(f"{name} holds no table. Check that it is the right file.")
     return sheets
 
@@ -62,29 +72,44 @@ def main_sheets(sheets: list[Sheet]) -> list[Sheet]:
 
 
 def only_sheet(sheets: list[Sheet], name: str) -> Sheet:
-    first, *others = main = main_sheets(sheets)
-    if others:
+    """The one main sheet. Several are an error."""
+    main = main_sheets(sheets)
+    if len(main) > 1:
         raise InputError(
             f"{name} has tables on several sheets: {listing(sheet.title for sheet in main)}. "
             "Keep one of them or, for traffic, name it in traffic.sheet."
         )
-    return first
+    return main[0]
 
 
-def _read(page: Any, archive: zipfile.ZipFile, name: str) -> Sheet:
+def _sheet_paths(archive: zipfile.ZipFile, name: str) -> dict[str, str]:
+    """Where the XML of each sheet is, by its title (ECMA-376). In read-only mode, openpyxl does not tell."""
+    relations = parse_xml(archive.read("xl/_rels/workbook.xml.rels"), name)
+    targets = {relation.get("Id"): posixpath.join("/xl", relation.get("Target", "")) for relation in relations}
+    paths = {}
+    for sheet in parse_xml(archive.read("xl/workbook.xml"), name).iter("sheet"):
+        [relation] = (value for key, value in sheet.items() if key.endswith("}id"))
+        paths[sheet.get("name", "")] = posixpath.normpath(targets[relation]).lstrip("/")
+    return paths
+
+
+def _read(page: Any, xml: bytes, recalculates: bool, name: str) -> Sheet:
+    """One sheet. Its `xml` shows its merged cells and formulas, which openpyxl leaves out when it reads row by row."""
     from openpyxl.utils import range_boundaries
 
-    page.reset_dimensions()  # Some programs declare the wrong size.
-    source = archive.read(page._worksheet_path)  # Read row by row, openpyxl tells of neither merges nor formulas.
     merged = defaultdict(list)
-    for span in re.findall(rb'<mergeCell ref="(\w+:\w+)"', source):
+    for span in re.findall(rb'<mergeCell ref="(\w+:\w+)"', xml):
         column, first, _, last = range_boundaries(span.decode())
         merged[first].append((column - 1, last))
-    text, cells, seen = io.StringIO(), 0, 0
+    text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    spanning: list[tuple[int, int, Any]] = []
+    filled = 0
+    seen = 0
+    spanning: list[tuple[int, int, Any]] = []  # The column, last row and value of each merge that is under way.
+    page.reset_dimensions()  # Some programs declare the wrong size.
     for number, values in enumerate(page.iter_rows(values_only=True), 1):
-        cells, seen = cells + len(values) - values.count(None), seen + len(values) + len(spanning)
+        filled += len(values) - values.count(None)
+        seen += len(values) + len(spanning)
         if seen > MAX_CELLS:
             raise InputError(f"{name} is over the limit of {MAX_CELLS:,} cells a sheet. Save it as CSV.")
         row = [" ".join(cell.splitlines()) if isinstance(cell, str) else cell for cell in values]
@@ -93,7 +118,5 @@ def _read(page: Any, archive: zipfile.ZipFile, name: str) -> Sheet:
             row[at] = cell
         spanning += [(at, last, row[at]) for at, last in merged.get(number, ()) if at < len(row)]
         writer.writerow(row)
-    # XlsxWriter saves 0 as every result, and asks for them to be worked out on opening.
-    pending = "xl/workbook.xml" in archive.namelist() and b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
-    formula = re.search(_FORMULA % (b"0?" if pending else b""), source) if b"<f>" in source else None
-    return Sheet(page.title, text.getvalue(), cells, formula[1].decode() if formula else None)
+    formula = b"<f>" in xml and re.search(_FORMULA % (b"0?" if recalculates else b""), xml)
+    return Sheet(page.title, text.getvalue(), filled, formula[1].decode() if formula else None)

@@ -2,20 +2,23 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from netanom.ingest.columns.balance import differ, mean_loads, unbalanced
-from netanom.ingest.columns.column_map import DROP, UNDECIDED, ColumnMap
-from netanom.ingest.columns.names import our_name
-from netanom.ingest.formats.by_content import read_sources
+from netanom.core.errors import InputError
+from netanom.ingest.binning import to_bins
+from netanom.ingest.columns.column_map import ARROW, DROP, UNDECIDED
 from netanom.ingest.formats.headings import NOT_TRAFFIC, PERCENT, is_traffic
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.prometheus.tables import DEVICE_LABEL
-from netanom.ingest.raw_table import RawTable
-from netanom.ingest.times.grid import join_columns
+from netanom.ingest.prometheus.series import DEVICE_LABEL
+from netanom.ingest.samples import Samples, Series
+from netanom.ingest.sampling import read_samples
+from netanom.network.ends import OUTSIDE, Ends
 from netanom.network.names import Names, folded
 from netanom.network.routing import Routing
 
@@ -24,16 +27,18 @@ _OUTWARD = re.compile(r"out|tx|outbound|output|sent|transmit(ted)?|egress|(if)?(
 _EDGE = re.compile(r"edge|access|cust(omers?)?|peer(ing)?s?|transit|upstream|ingress|egress|ext(ernal)?")
 _FAR_END = re.compile(r"to|towards?|facing|peer|neighbou?r|nbr|remote")
 _LABEL = re.compile(r'(\w+)(?: ?= ?|: )(?:"((?:[^"\\]|\\.)*)"|(.*?)(?=\s+\w+=|[,}]|$))')
+_MEASURE_LABEL = re.compile(r"__name__|_?field|_?measurement|metric|dir(ection)?")
 _SHORTEST = 4
 """The beginning of a node's name stands for it from this many letters, if it fits no other."""
-
-_Row = tuple[str, str, str | None]
+_TOLERANCE = 0.05
+"""The share by which two mean loads that should be equal may differ: routers drop, add and count a little."""
 
 
 class _Guess(NamedTuple):
     name: str
     note: str | None = None
     received: bool = False
+    """Whether the link was measured where it ends."""
 
 
 class _Interface(NamedTuple):
@@ -47,107 +52,160 @@ class _Interface(NamedTuple):
 
 
 def draft_map(options: TrafficOptions, routing: Routing | None) -> pd.DataFrame:
-    """A row for each column of the files: `column`, our `name` for it or "?", and a `note` on why."""
-    parts, _ = read_sources(options.files, options, ColumnMap())
-    names, positions = join_columns(parts)
-    columns = names or [str(position + 1) for position in positions[0]]
-    if routing is None:
-        return pd.DataFrame({"column": columns, "name": UNDECIDED, "note": None})
-    known = Names(routing)
-    pairs = all(re.fullmatch(r"[^\s<>]+\s*-?>\s*[^\s>]+", column) for column in columns)
-    rows = (pairs and _node_rows(columns, known)) or _link_rows(columns, parts, options, known)
+    """A row for each column of the source: `column`, our `name` for it or "?", and a `note` on why."""
+    options = options.model_copy(update={"columns": None})
+    samples = read_samples(options)
+    if not samples.blocks:
+        raise InputError(f"{samples.source} holds no traffic. Check that it is the right file.")
+    columns = [series.name for series in samples.series]
+    guesses = dict.fromkeys(columns, _Guess(UNDECIDED))
+    if routing is not None:
+        known = Names(routing)
+        guesses = _guess_nodes(columns, known) or _guess_links(samples, options, known)
+    rows = [(column, guess.name, guess.note) for column, guess in guesses.items()]
     return pd.DataFrame(rows, columns=["column", "name", "note"])
 
 
-def _node_rows(pairs: Sequence[str], known: Names) -> list[_Row]:
-    """A row for each end, such as an address, that is no node. The map renames it in every pair."""
-    ends = dict.fromkeys(end for pair in pairs for end in re.split(r"\s*-?>\s*", pair))
-    found = {end: _nodes_in(_words(end), known)[0] for end in ends if not known.nodes.find(end)}
-    return [
-        (end, nodes[0], "guessed: a node") if len(nodes) == 1 and not nodes[0].isdigit() else (end, UNDECIDED, "a node")
-        for end, nodes in found.items()
-    ]
+def _guess_nodes(columns: list[str], known: Names) -> dict[str, _Guess]:
+    """Where all columns are pairs, a guess for each end that is no node. The map renames it in every pair."""
+    if not all(re.fullmatch(r"[^\s<>]+\s*-?>\s*[^\s>]+", column) for column in columns):
+        return {}
+    guesses = {}
+    for end in dict.fromkeys(end for pair in columns for end in ARROW.split(pair)):
+        if not known.nodes.find(end):
+            nodes, _ = _nodes_in(_words(end), known)
+            sure = len(nodes) == 1 and not nodes[0].isdigit()
+            guesses[end] = _Guess(nodes[0], "guessed: a node") if sure else _Guess(UNDECIDED, "a node")
+    return guesses
 
 
-def _link_rows(columns: Sequence[str], parts: list[RawTable], options: TrafficOptions, known: Names) -> list[_Row]:
-    selectors = {name: text for part in parts for name, text in part.selectors.items()}
-    guesses = {column: _guess(column, selectors.get(column, column), known) for column in columns}
-    for part in parts:
-        for column, unit in zip(part.columns or (), part.units, strict=False):
-            if unit == PERCENT:
-                guesses[column] = _Guess(DROP, "not traffic")
-    folded_names = set(map(folded, columns))
-    for column in columns:
-        if "volume" in folded(column) and folded(column).replace("volume", "speed") in folded_names:
+def _guess_links(samples: Samples, options: TrafficOptions, known: Names) -> dict[str, _Guess]:
+    """A guess for each series. One that its load contradicts is withdrawn."""
+    guesses = {series.name: _guess(series, known) for series in samples.series}
+    spellings = set(map(folded, guesses))
+    for column in guesses:
+        if "volume" in folded(column) and folded(column).replace("volume", "speed") in spellings:
             guesses[column] = _Guess(DROP, "the same traffic as the column of speed")
-    named = {guess.name for guess in guesses.values()} - {DROP, UNDECIDED}
-    are_links = named and named <= known.routing.link_index.keys()
-    sent, arrived = _link_loads(guesses, mean_loads(parts, options) if are_links else {})
-    doubts = unbalanced(arrived | sent, known.routing)
-    at_sender = {guess.name for guess in guesses.values() if not guess.received}
-    rows: list[_Row] = []
-    for column, (name, note, received) in guesses.items():
-        if received and name in at_sender:  # Both ends of a link count the same traffic, and the map would add it up.
-            other = name in sent and name in arrived and differ(sent[name], arrived[name])
-            rows.append((column, DROP, f"{name} is also measured where it is sent" + ", with OTHER loads" * other))
-        elif name in doubts and note:
-            rows.append((column, UNDECIDED, f"{name} by its name, but {doubts[name]}"))
-        else:
-            rows.append((column, name, doubts.get(name, note)))
-    return rows
+
+    links = {column: guess for column, guess in guesses.items() if guess.name in known.routing.link_index}
+    are_links = all(guess.name in (DROP, UNDECIDED) for column, guess in guesses.items() if column not in links)
+    loads = _mean_loads(samples.without(guesses.keys() - links), options) if are_links else {}
+    sent: dict[str, float] = defaultdict(float)
+    received: dict[str, float] = defaultdict(float)
+    for column, guess in links.items():
+        (received if guess.received else sent)[guess.name] += loads.get(column, math.nan)
+    doubts = _unbalanced({link: load for link, load in (received | sent).items() if load >= 0}, known.routing)
+
+    for column, guess in links.items():
+        link = guess.name
+        if guess.received and link in sent:  # Both ends of a link count the same traffic, and the map would add it up.
+            note = f"{link} is also measured where it is sent"
+            if _differ(sent[link], received[link]):
+                note += ", with OTHER loads"
+            guesses[column] = _Guess(DROP, note)
+        elif link in doubts and guess.note:
+            guesses[column] = _Guess(UNDECIDED, f"{link} by its name, but {doubts[link]}")
+        elif link in doubts:
+            guesses[column] = _Guess(link, doubts[link])
+    return guesses
 
 
-def _link_loads(guesses: dict[str, _Guess], loads: dict[str, float]) -> list[dict[str, float]]:
-    """Each link's mean load where it is sent, and where it is received, as far as those are known."""
-    ends: list[dict[str, float]] = [{}, {}]
-    for column, (link, _, received) in guesses.items():
-        ends[received][link] = ends[received].get(link, 0) + loads.get(column, math.nan)
-    return [{link: load for link, load in end.items() if not math.isnan(load)} for end in ends]
+def _mean_loads(samples: Samples, options: TrafficOptions) -> dict[str, float]:
+    """Each series' mean rate, in any one unit; nothing where the values cannot be read as they stand."""
+    steps = np.concatenate([[0], *(np.diff(block.values, axis=0).ravel() for block in samples.blocks)])
+    counters = samples.counters or (steps > 0).sum() > 9 * (steps < 0).sum()
+    unit = "B" if counters else "B/s"
+    blocks = [
+        replace(block, series=tuple(replace(own, unit=own.unit or unit) for own in block.series))
+        for block in samples.blocks
+    ]
+    with suppress(InputError):
+        binned = to_bins(replace(samples, blocks=tuple(blocks), counters=counters), options, lenient=True)
+        return pd.DataFrame(binned.values, columns=binned.names).mean().to_dict()
+    return {}
 
 
-def _guess(column: str, description: str, known: Names) -> _Guess:
+def _unbalanced(loads: dict[str, float], routing: Routing) -> dict[str, str]:
+    """The links whose mean `loads` may be why a node does not pass on what it gets, each with the reason."""
+    inward = defaultdict(list)
+    outward = defaultdict(list)
+    for ends in filter(None, routing.link_ends):
+        outward[ends.source].append(ends)
+        inward[ends.destination].append(ends)
+    imbalance = {}  # Of the nodes whose links are all measured.
+    suspects = []
+    for node in sorted((inward.keys() & outward.keys()) - {OUTSIDE}):
+        sides = [[loads.get(ends.name, math.nan) for ends in side] for side in (inward[node], outward[node])]
+        enters, leaves = map(np.nansum, sides)
+        if not np.isnan(sum(sides[0] + sides[1])):
+            imbalance[node] = abs(enters - leaves)
+        # A link that is not measured can make up for too little on its own side only.
+        if _differ(enters, leaves) and not np.isnan(sum(sides[1] if enters > leaves else sides[0])):
+            suspects.append((node, enters, leaves))
+
+    doubts = {}
+    for node, enters, leaves in suspects:
+        for ends in inward[node] + outward[node]:
+            other = ends.source if ends.destination == node else ends.destination
+            if imbalance.get(other, math.inf) > abs(enters - leaves) / 4:  # A wrong link upsets both its ends.
+                doubts[ends.name] = f"of 100 that enter {node}, {100 * leaves / (enters or 1e-12):.3g} leave"
+    return doubts
+
+
+def _differ(one: float, other: float) -> bool:
+    """Whether two mean loads are too far apart to be the same traffic."""
+    return abs(one - other) > _TOLERANCE * max(one, other)
+
+
+def _guess(series: Series, known: Names) -> _Guess:
     """The link of an interface, from its router, its far end and the direction that its counter measures."""
-    if name := our_name(column, known):
+    for name in filter(None, map(known.find, [series.name, *series.aliases])):
         return _Guess(name)
-    labels = {match[1]: match[2] or match[3] or "" for match in _LABEL.finditer(description)}
-    if labelled := any(map(DEVICE_LABEL.fullmatch, labels)) or "ifAlias" in labels:
+    description = series.selector or series.name
+    labels = {key: quoted or bare for key, quoted, bare in _LABEL.findall(description)}
+    if any(map(DEVICE_LABEL.fullmatch, labels)) or "ifAlias" in labels:
         router, far, others, measure = _read_labels(labels, _LABEL.sub("", description), known)
+        traffic = not any(map(NOT_TRAFFIC.fullmatch, measure))
     else:
-        router, far, others, measure = _read_name(column, known)
-    if any(map(NOT_TRAFFIC.fullmatch, measure)) if labelled else not is_traffic(column):
+        router, far, others, measure = _read_name(series.name, known)
+        traffic = is_traffic(series.name)
+    if not traffic or series.unit == PERCENT:
         return _Guess(DROP, "not traffic")
-    inward, outward = (any(map(way.fullmatch, measure)) for way in (_INWARD, _OUTWARD))
-    links = known.routing.link_index
+
+    inward = any(map(_INWARD.fullmatch, measure))
+    directed = inward != any(map(_OUTWARD.fullmatch, measure))
+    if not far and any(map(_EDGE.fullmatch, others)):
+        far = [OUTSIDE]
     if router and len(far) == 1:
-        out, back = f"{router}>{far[0]}", f"{far[0]}>{router}"
-        if inward != outward and (link := back if inward else out) in links:
-            return _Guess(link, f"guessed: {'into' if inward else 'out of'} {router}", inward)
-        if inward == outward and out in links:
-            return _Guess(UNDECIDED, f"{out} if it is sent by {router}, {back} if received")
-    if router and not far and any(map(_EDGE.fullmatch, others)):
-        if inward != outward:
-            return _Guess(f"*>{router}" if inward else f"{router}>*", f"guessed: the edge of {router}")
-        return _Guess(UNDECIDED, f"{router}>* if it is sent by {router}, *>{router} if received")
+        out = Ends(router, far[0])
+        link = out.reversed() if directed and inward else out
+        if link.name in known.routing.link_index:
+            if not directed:
+                return _Guess(UNDECIDED, f"{out.name} if it is sent by {router}, {out.reversed().name} if received")
+            return _Guess(link.name, f"guessed: {'into' if inward else 'out of'} {router}", inward)
     node = router or next(iter(far), None)
-    ends = [0, 1] if inward == outward else [int(inward == bool(router))]
-    choices = [link for link in links if any(link.partition(">")[2 * end] == node for end in ends)]
-    return _Guess(UNDECIDED, f"one of {' '.join(choices[:12])}" if choices else None)
+    choices = [ends for ends in known.routing.link_ends if ends and node in ends]
+    if directed:
+        choices = [ends for ends in choices if (ends.destination == node) == (inward == bool(router))]
+    return _Guess(UNDECIDED, f"one of {' '.join(ends.name for ends in choices[:12])}" if choices else None)
 
 
 def _read_labels(labels: dict[str, str], metric: str, known: Names) -> _Interface:
     """Labels come in no order. The device's names the router, and a description is no word on direction."""
-    routers: set[str] = set()
-    far: list[str] = []
-    others: list[str] = []
+    routers = set()
+    far = []
+    others = []
     measure = _words(metric)
+    of_a_host = "node_" in metric + labels.get("__name__", "")  # node_exporter's "device" is the interface.
     for key, text in labels.items():
         nodes, words = _nodes_in(_words(text), known)
-        if DEVICE_LABEL.fullmatch(key):
+        if DEVICE_LABEL.fullmatch(key) and not (key == "device" and of_a_host):
             routers.update(nodes)
-        elif re.fullmatch(r"__name__|_?field|_?measurement|metric|dir(ection)?", key):
+        elif _MEASURE_LABEL.fullmatch(key):
             measure += words
         elif key != "job":
-            far, others = far + nodes, others + words
+            far += nodes
+            others += words
     router = routers.pop() if len(routers) == 1 else None
     return _Interface(router, [node for node in dict.fromkeys(far) if node != router], others, measure)
 
@@ -156,11 +214,11 @@ def _read_name(column: str, known: Names) -> _Interface:
     """An interface is usually called by its router and then its far end, unless a word such as "to" marks that."""
     words = _words(column)
     nodes, others = _nodes_in(words, known)
-    marks = [at for at, word in enumerate(words) if _FAR_END.fullmatch(word)]
+    marks = [position for position, word in enumerate(words) if _FAR_END.fullmatch(word)]
     if len(nodes) == 2 and marks and not _nodes_in(words[: marks[-1]], known)[0]:
         nodes.reverse()
-    counters = [word for word in others if word.startswith("if") and word.endswith("octets")]
-    return _Interface(nodes[0] if nodes else None, nodes[1:], others, counters or others)
+    counters = [word for word in others if re.fullmatch("if.*octets", word)]
+    return _Interface(next(iter(nodes), None), nodes[1:], others, counters or others)
 
 
 def _words(text: str) -> list[str]:
@@ -168,18 +226,22 @@ def _words(text: str) -> list[str]:
 
 
 def _nodes_in(words: list[str], known: Names) -> tuple[list[str], list[str]]:
-    """The nodes that these words mention, in order, and the other words."""
-    nodes: dict[str, None] = {}
-    others, at = [], 0
-    while at < len(words):
-        spans = [(size, known.nodes.find(" ".join(words[at : at + size]))) for size in (3, 2, 1)]
-        size, node = next(((size, node) for size, node in spans if node), (1, None))
-        if node is None and len(words[at]) >= _SHORTEST:
-            starts = [name for name in known.nodes.names if folded(name).startswith(folded(words[at]))]
-            node = starts[0] if len(starts) == 1 else None
-        if node is None or (node.isdigit() and at):  # In "Gi0/1", 1 is a port.
-            others.append(words[at])
+    """The nodes that these words mention, in order, and the other words. A node's name may be up to three words."""
+    nodes = []
+    others = []
+    position = 0
+    while position < len(words):
+        word = words[position]
+        for size in (3, 2, 1):
+            node = known.nodes.find(" ".join(words[position : position + size]))
+            if node:
+                break
+        if node is None and len(word) >= _SHORTEST:
+            fitting = [name for name in known.nodes.names if folded(name).startswith(folded(word))]
+            node = fitting[0] if len(fitting) == 1 else None
+        if node is None or (node.isdigit() and position):  # In "Gi0/1", 1 is a port.
+            others.append(word)
         else:
-            nodes[node] = None
-        at += size
-    return list(nodes), others
+            nodes.append(node)
+        position += size
+    return list(dict.fromkeys(nodes)), others

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,7 @@ from netanom.core.arrays import Ints
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.words import comparable
 from netanom.ingest.samples import Kind
+from netanom.network.ends import OUTSIDE, Ends
 from netanom.network.names import Names
 
 if TYPE_CHECKING:
@@ -95,8 +97,8 @@ def only_numbered(names: Sequence[str]) -> bool:
 
 def to_itself(flow: str) -> bool:
     """Whether a flow goes from a node to the same node."""
-    source, _, target = flow.partition(">")
-    return source == target
+    ends = Ends.parse(flow)
+    return ends is not None and ends.is_loop
 
 
 def _by_position(count: int, routing: Routing, kind: Kind | None, source: str) -> tuple[Kind, Ints]:
@@ -114,7 +116,11 @@ def _by_position(count: int, routing: Routing, kind: Kind | None, source: str) -
         return fitting[0], np.arange(count)
     advice = "Check the topology, or name the columns in a header."
     for option, names in options.items():
-        inner = [position for position, name in enumerate(names) if not (to_itself(name) or "*" in name.split(">"))]
+        inner = [
+            position
+            for position, name in enumerate(names)
+            if not (to_itself(name) or OUTSIDE in (Ends.parse(name) or ()))
+        ]
         if len(inner) == count:
             if kind is not None:
                 return kind, np.array(inner)
@@ -148,18 +154,19 @@ def _apparent_kind(names: Sequence[str], numbered: bool, pairs: bool) -> Kind | 
     """What columns seem to be without a network: flows if there is one for each pair of nodes."""
     if numbered:
         return "flows" if math.isqrt(len(names)) ** 2 == len(names) else None
-    if any(name.count(">") != 1 for name in names):
+    ends = list(filter(None, map(Ends.parse, names)))
+    if len(ends) < len(names):
         return None
-    nodes = {node for name in names for node in name.split(">")}
-    if "*" in nodes:
+    nodes = set(chain(*ends))
+    if OUTSIDE in nodes:
         return "links"
     return "flows" if pairs or len(names) >= len(nodes) * (len(nodes) - 1) else None
 
 
 def _one_spelling(names: Sequence[str]) -> tuple[str, ...]:
     """Pairs of nodes with each node spelt one way throughout, in mixed case where some name has it so."""
-    nodes = dict.fromkeys(node for name in names for node in name.split(">"))
-    mixed_last = sorted(nodes, key=lambda node: not (node.isupper() or node.islower()))
+    pairs = list(filter(None, map(Ends.parse, names)))
+    mixed_last = sorted(dict.fromkeys(chain(*pairs)), key=lambda node: not (node.isupper() or node.islower()))
     spelling = {comparable(node): node for node in mixed_last}
-    respelt = tuple(">".join(spelling[comparable(node)] for node in name.split(">")) for name in names)
+    respelt = tuple(Ends(*(spelling[comparable(node)] for node in ends)).name for ends in pairs)
     return respelt if len(set(respelt)) == len(names) else tuple(names)

@@ -1,1 +1,1 @@
-"""One reader for each form that measured traffic comes in. They all return a `RawTable`."""
+"""One reader for each form that measured traffic comes in. Each returns `Samples`, and `sampling` picks among them."""

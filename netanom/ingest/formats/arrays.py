@@ -7,50 +7,52 @@ import pandas as pd
 
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.units import parse_duration
-from netanom.ingest.columns.column_map import ColumnMap
-from netanom.ingest.formats.headings import as_unit
+from netanom.ingest.formats.headings import as_unit, new_series
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.raw_table import RawTable, check_size
-from netanom.ingest.times.parsing import parse_times
+from netanom.ingest.samples import Block, Kind, Samples, TimeBase, check_size, check_values, numbered_series
+from netanom.ingest.times import Times, in_zone, parse_times
 
 _TIMES = ("time", "times", "timestamp", "timestamps")
-_NAMES = ("columns", "names", "flows", "links")
+_NAMES: dict[str, Kind | None] = {"columns": None, "names": None, "flows": "flows", "links": "links"}
 
 
-def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptions, columns: ColumnMap) -> RawTable:
+def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptions) -> Samples:
     """Bins x columns, or bins x nodes x nodes. Arrays named time, columns, unit and bin may describe it."""
-    values = _as_table(_choose(arrays, name, options.sheet), name)
+    values = _as_matrix(_choose(arrays, name, options.sheet), name)
     beside = {key.casefold(): np.ravel(array) for key, array in arrays.items() if not hasattr(array, "toarray")}
     beside = {key: array for key, array in beside.items() if 0 < array.size <= max(values.shape)}
-    exact = options.counters and values.dtype.kind in "iu"
-    part = RawTable(
-        name,
-        values.astype(np.longdouble if exact else np.float64, copy=False),
-        None,
-        lambda row, column: f"{name}, row {row}" + ("" if column is None else f", column {column} (from 0)"),
-    )
-    if key := next((key for key in _TIMES if key in beside and values.size > beside[key].size), None):
-        times = beside[key] if beside[key].dtype.kind in "iufM" else _texts(beside[key])
-        _check_length(len(times), len(values), key, "rows", name)
-        part.times = parse_times(pd.Series(times), options, lambda row: part.place(row, None))
-    if key := next((key for key in _NAMES if key in beside and beside[key].dtype.kind in "USO"), None):
-        part.columns = tuple(_texts(beside[key]))
-        _check_length(len(part.columns), values.shape[1], key, "columns", name)
-        part.kind = "flows" if key == "flows" else "links" if key == "links" else None
-    elif columns.targets:
-        part.columns = tuple(str(position + 1) for position in range(values.shape[1]))
-    if columns.targets and part.columns:
-        part.keep(np.array([columns.target(column) is not None for column in part.columns]))
-    if "unit" in beside:
-        part.units = (as_unit(_texts(beside["unit"])[0]),)
+
+    def place(row: int, column: int | None = None) -> str:
+        return f"{name}, row {row}" + ("" if column is None else f", column {column} (from 0)")
+
+    times = Times(np.arange(len(values), dtype=float), TimeBase("rows"))
+    for key in _TIMES:
+        if key in beside and beside[key].size < values.size:
+            cells = beside[key] if beside[key].dtype.kind in "iufM" else _texts(beside[key])
+            _check_length(len(cells), len(values), key, "rows", name)
+            times = in_zone(parse_times(pd.Series(cells), options, place), options.timezone, place)
+
+    unit = as_unit(_texts(beside["unit"])[0]) if "unit" in beside else None
+    series = numbered_series(values.shape[1], new_series("", unit, None, options))
+    kind = None
+    for key, own_kind in _NAMES.items():
+        if key in beside and beside[key].dtype.kind in "USO":
+            _check_length(len(beside[key]), values.shape[1], key, "columns", name)
+            series = tuple(new_series(text, unit, None, options) for text in _texts(beside[key]))
+            kind = own_kind
+
+    interval = None
     if "bin_seconds" in beside and beside["bin_seconds"].dtype.kind in "iuf":
-        part.bin_seconds = float(beside["bin_seconds"][0])
+        interval = float(beside["bin_seconds"][0])
     elif "bin" in beside and beside["bin"].dtype.kind in "US":
-        part.bin_seconds = parse_duration(_texts(beside["bin"])[0])
-    return part
+        interval = parse_duration(_texts(beside["bin"])[0])
+    block = Block(series, times.seconds, values, interval=interval, end_stamped=options.stamps == "end", place=place)
+    check_values(block)
+    return Samples(name, (block,) if values.size else (), times.base, kind=kind)
 
 
 def _choose(arrays: dict[str, Any], name: str, wanted: str | None) -> Any:
+    """The array of traffic: the one that the user names, or the only table of numbers."""
     if len(arrays) == 1:
         return next(iter(arrays.values()))
     if wanted is not None:
@@ -66,7 +68,8 @@ def _choose(arrays: dict[str, Any], name: str, wanted: str | None) -> Any:
     return arrays[tables[0]]
 
 
-def _as_table(array: Any, name: str) -> Any:
+def _as_matrix(array: Any, name: str) -> Any:
+    """Bins x columns of floats."""
     if hasattr(array, "toarray"):
         check_size(array.shape[0], array.shape[1], name)
         array = array.toarray()
@@ -75,13 +78,13 @@ def _as_table(array: Any, name: str) -> Any:
     array = np.asarray(array)
     if array.dtype.kind not in "iuf":
         raise InputError(f"{name} holds {array.dtype.name} values, not numbers. Save an array of floats.")
-    if array.ndim == 3 and array.shape[1] != array.shape[2] and array.shape[0] == array.shape[1]:
+    if array.ndim == 3 and array.shape[0] == array.shape[1] != array.shape[2]:
         array = np.moveaxis(array, 2, 0)  # MATLAB users put time last.
     if array.ndim == 3 and array.shape[1] == array.shape[2]:
-        return array.reshape(len(array), array.shape[1] ** 2)
+        array = array.reshape(len(array), array.shape[1] ** 2)
     if array.ndim != 2:
         raise InputError(f"{name} has the shape {array.shape}. Give bins x columns, or bins x nodes x nodes.")
-    return array
+    return array.astype(float, copy=False)
 
 
 def _texts(array: Any) -> list[str]:

@@ -1,39 +1,173 @@
-"""The CSV exports of InfluxDB, Zabbix and pmacct, which are long tables with some bookkeeping columns."""
+"""The exports of InfluxDB, Zabbix and pmacct, which are long tables whose columns have known meanings.
+
+Each is tidied into a plain table, with the settings that name its times, keys and values. The user's own settings win.
+"""
+
+import re
+from collections import defaultdict
+from typing import Any
 
 import pandas as pd
 
-from netanom.files.tables.table import text_columns
+from netanom.core.errors import InputError
+from netanom.files.tables.table import parse_table, text_columns
+from netanom.ingest.formats.key_columns import ends_among
 from netanom.ingest.options import TrafficOptions
+from netanom.ingest.samples import Finding, finding
+from netanom.ingest.times import time_in_name
 
-_BOOKKEEPING = {
-    frozenset({"_time", "table"}): {"column 1", "result", "table", "_start", "_stop", "_measurement"},  # InfluxDB 2
-    frozenset({"itemid", "clock"}): {"ns", "num", "value_min", "value_max"},  # Zabbix history and trends
-    frozenset({"stamp_inserted"}): {"stamp_updated", "packets", "flows"},  # pmacct
-}
-"""Columns that only an export has, and those that say nothing of its traffic."""
+Settings = dict[str, Any]
+"""Keys of the `[traffic]` table."""
+
+_INFLUX_HEADER = re.compile(rb"^(,?result,table,.*|name,(?:tags,)?time,.*)$", re.M)
+_INFLUX_2_FRAME = ["column 1", "result", "table", "_start", "_stop", "_measurement"]
+_FLUX_AGGREGATES = re.compile(r"\b(mean|median|last|first|max|min|sum|(nonnegative )?derivative)\b")
+_PMACCT_FIELDS = re.compile(r"stamp_inserted|(peer_)?(src|dst)_(ip|as)|(in|out)_iface|sampling_rate")
+_PMACCT_MEASURES = ["event_type", "writer_id", "stamp_updated", "packets", "flows", "sampling_rate", "bytes"]
+_ZABBIX_NUMBERS = (0, 3)
+"""The types of item that hold numbers."""
 
 
-def without_bookkeeping(table: pd.DataFrame, options: TrafficOptions) -> pd.DataFrame:
-    """An export's times, keys and values, and any column that `options` names. Other tables stay as they are.
-
-    `attrs["tags"]` then lists the columns that may name a series, and `attrs["adds_up"]` tells that rows are pmacct's
-    flow records, of which several may count bytes for one series and bin.
-    """
-    names = [str(label).casefold() for label in table.columns.tolist()]
-    # InfluxDB 1 puts the measurement's name first, the same in every row.
-    influx_1 = names[0] == "name" and "time" in names[1:3] and len(names) > 3 and table.iloc[:, 0].nunique() == 1
-    unused = {"name"} if influx_1 else next((own for sign, own in _BOOKKEEPING.items() if sign <= set(names)), None)
-    if unused is None:
-        return table
-    unused = unused - {
-        str(name).casefold() for name in (options.time_column, options.value_column, *options.key_columns)
-    }
-    if "stamp_inserted" in names:
-        table = table.drop_duplicates()  # Files that overlap repeat their records.
-    table = table.loc[:, [name not in unused for name in names]]
-    table.attrs["adds_up"] = "stamp_inserted" in names
-    if table.attrs["adds_up"]:
-        table.attrs["tags"] = [label for label in table.columns if label.casefold() != "bytes"]
-    elif influx_1 or "_time" in names:
-        table.attrs["tags"] = text_columns(table)
+def parse_sections(data: bytes, name: str) -> pd.DataFrame:
+    """The table in a file. InfluxDB writes a header for each series, and their columns may differ."""
+    if not _INFLUX_HEADER.search(data[:4096]):
+        return parse_table(data, name)
+    top, *rest = _INFLUX_HEADER.split(data.replace(b"\r", b""))
+    # Each header gets a text of its own rows, among blank lines that keep the numbers of the lines.
+    texts: dict[bytes, bytearray] = defaultdict(lambda: bytearray(top))
+    lines = dict.fromkeys(rest[::2], top.count(b"\n"))
+    line = top.count(b"\n")
+    for header, body in zip(rest[::2], rest[1::2], strict=True):
+        texts[header] += b"\n" * (line - lines[header]) + header + body
+        line += body.count(b"\n")
+        lines[header] = line
+    tables = [parse_table(bytes(text), name, header=True) for text in texts.values()]
+    table = pd.concat(tables)
+    table.attrs = tables[0].attrs
     return table
+
+
+def tidy_export(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFrame, TrafficOptions, list[Finding]]:
+    """An export without its bookkeeping, the options that describe it, and findings. Other tables stay as they are."""
+    names = [str(label).casefold() for label in table.columns.tolist()]
+    findings: list[Finding] = []
+    if {"_time", "table"} <= set(names):
+        tidy, settings = _influx_2(table, findings)
+        if options.key_columns and "_field" in names and "_field" not in options.key_columns:
+            options = options.model_copy(update={"key_columns": (*options.key_columns, "_field")})
+    elif names[0] == "name" and "time" in names[1:3] and (len(names) > 3 and table.iloc[:, 0].nunique() == 1):
+        tidy, settings = _influx_1(table)
+    elif {"itemid", "clock"} <= set(names):
+        tidy, settings = _zabbix(table.set_axis(names, axis=1), findings)
+    elif "bytes" in names and _is_pmacct(table):
+        tidy, settings = _pmacct(table.set_axis(names, axis=1), options)
+    else:
+        return table, options, []
+
+    settings = {key: value for key, value in settings.items() if not getattr(options, key)}
+    options = options.model_copy(update=settings)
+    wanted = {str(name).casefold() for name in (options.time_column, options.value_column, *options.key_columns)}
+    kept = {str(label).casefold() for label in [*tidy.columns, *tidy.attrs.get("used", [])]}
+    unused = [label for label, name in zip(table.columns, names, strict=True) if name not in kept]
+    tidy = tidy.assign(**{label: table[label] for label in unused if label.casefold() in wanted})
+    tidy.attrs = table.attrs | tidy.attrs
+    unused = [label for label in unused if label.casefold() not in wanted and table[label].notna().any()]
+    return tidy, options, findings + finding("bookkeeping", "column", "of the export's own fields left out", unused)
+
+
+def _with_tags(table: pd.DataFrame, time: str) -> tuple[pd.DataFrame, Settings]:
+    """InfluxDB's series are named by their tags, which are text and may be absent, and then by their field."""
+    tags = sorted((label for label in text_columns(table) if label != time), key=lambda label: label == "_field")
+    return table.fillna(dict.fromkeys(tags, "")), {"time_column": time, "key_columns": tuple(tags)}
+
+
+def _influx_1(table: pd.DataFrame) -> tuple[pd.DataFrame, Settings]:
+    """`influx -format csv`. With GROUP BY, one column holds all the tags, as in "host=r1,ifName=et0"."""
+    table = table.iloc[:, 1:]
+    if "tags" in text_columns(table):
+        table["tags"] = table["tags"].str.replace(r"(^|,)[^=,]*=", " ", regex=True).str.strip()
+    table, settings = _with_tags(table, next(label for label in table.columns if label.casefold() == "time"))
+    if any(re.match("(non_negative_)?(derivative|difference)", label) for label in table.columns):
+        settings["stamps"] = "end"  # These are worked out from the point before.
+    return table, settings
+
+
+def _influx_2(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFrame, Settings]:
+    """Flux's annotated CSV. `aggregateWindow` stamps each window with its end.
+
+    A range holds its start and not its stop, so a time at the stop shows windows. So does a result that is named after
+    an aggregate, as the query builder names it.
+    """
+    results = " ".join([*table.attrs["notes"], *map(str, table.get("result", pd.Series()).dropna().unique())])
+    at_stop = (table["_time"] == table.get("_stop")).any() and not (table["_time"] == table.get("_start")).any()
+    if "_value" in text_columns(table) and "_field" in table:
+        numbers = pd.to_numeric(table["_value"], errors="coerce")
+        fields = table["_field"][numbers.isna() & table["_value"].notna()].unique().tolist()
+        findings += finding("text", "field", "of text left out", fields)
+        table = table.assign(_value=numbers)[~table["_field"].isin(fields)]
+    table, settings = _with_tags(table.drop(columns=_INFLUX_2_FRAME, errors="ignore"), "_time")
+    if at_stop or _FLUX_AGGREGATES.search(results):
+        settings["stamps"] = "end"
+    return table, settings
+
+
+def _zabbix(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFrame, Settings]:
+    """Rows of Zabbix's history or trends, from its database or its real-time export, which also names each item."""
+    value = next((label for label in ("value", "value_avg", "avg") if label in table), table.columns[-1])
+    settings = {"time_column": "clock", "value_column": value, "key_columns": ("itemid",)}
+    if not {"name", "type"} <= set(table.columns):
+        return table[["itemid", "clock", value]], settings
+
+    host = next((label for label in ("host.host", "host") if label in table), None)
+    items = table["name"] if host is None else table[host] + " " + table["name"]
+    # The export holds every item of every host. Where some are named as traffic, the others are not traffic.
+    kept = table["type"].isin(_ZABBIX_NUMBERS)
+    traffic = table["name"].str.contains(r"(?i)\b(?:bits|bytes|octets|traffic)\b")
+    if traffic.any():
+        kept &= traffic
+    findings += finding("other measures", "item", "of other measures left out", items[~kept].unique().tolist())
+    tidy = table[["clock", value]].assign(name=items)[kept]
+    tidy.attrs["aliases"] = dict(zip(items, table["itemid"].astype("str"), strict=True))
+    return tidy, settings | {"key_columns": ("name",)}
+
+
+def _is_pmacct(table: pd.DataFrame) -> bool:
+    """pmacct's JSON has an event type or its own stamps. Its CSV has headings in capitals that end in its counters."""
+    labels = table.columns.tolist()
+    if "stamp_inserted" in map(str.casefold, labels) or {"event_type", "packets"} <= set(labels):
+        return True
+    return labels[-1] == "BYTES" and "PACKETS" in labels and any(map(_PMACCT_FIELDS.fullmatch, map(str.lower, labels)))
+
+
+def _pmacct(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFrame, Settings]:
+    """Flow records, added up for each bin and pair of peers. Sampled bytes are scaled up by their sampling rate."""
+    table = table.dropna(subset="bytes")  # Markers open and close each purge.
+    if "stamp_updated" in table:
+        table = table.drop_duplicates()  # Files that overlap repeat their records.
+    time = (options.time_column or "stamp_inserted").casefold()
+    if time not in table:
+        table[time] = time_in_name(table.attrs["name"])
+        if table[time].isna().any():
+            raise InputError(
+                f"{table.attrs['name']} has no times. Set pmacct's print_history, and either print_output: json or a "
+                "print_output_file that is named after its bin, such as flows-%Y%m%d-%H%M.csv."
+            )
+    # The JSON calls peer_ip_src what the CSV calls PEER_SRC_IP.
+    fields = {
+        re.sub(r"(ip|as|net)_(src|dst)", r"\2_\1", label): label
+        for label in table.columns
+        if label not in (time, *_PMACCT_MEASURES) and not label.startswith("timestamp") and table[label].notna().any()
+    }
+    peers = [name for name in fields if name.startswith("peer")]
+    keys = ends_among(list(fields)) or peers or list(fields)
+    if options.key_columns:
+        fields = {name.casefold(): name.casefold() for name in options.key_columns if name.casefold() in table}
+        keys = list(fields)
+    # With nfacctd_renormalize, pmacct has scaled the bytes itself and gives the rate as 1.
+    sampling = table.get("sampling_rate", pd.Series(1, table.index)).fillna(1).clip(lower=1)
+    records = pd.DataFrame({time: table[time], **{key: table[fields[key]].fillna("unknown") for key in keys}})
+    records["bytes"] = pd.to_numeric(table["bytes"], errors="coerce") * sampling
+    totals = records.groupby([time, *keys], sort=False)["bytes"].transform("sum", min_count=1)
+    tidy = records.assign(bytes=totals).drop_duplicates()
+    tidy.attrs["used"] = ["sampling_rate", *(fields[key] for key in keys)]
+    return tidy, {"time_column": time, "key_columns": tuple(keys), "value_column": "bytes", "unit": "B/bin"}

@@ -1,106 +1,111 @@
-"""Traffic in a table: which columns hold the times, and whether it is wide or long."""
+"""Traffic in a table. A wide one has a column for each series, and a long one has keys that name each row's series."""
 
 import re
-from collections.abc import Hashable
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 
-from netanom.core.arrays import Ints
+from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
-from netanom.core.words import counted, simplified
-from netanom.files.tables.numerals import MISSING
-from netanom.files.tables.table import from_frame, place, text_columns, to_numbers
+from netanom.core.words import simplified
+from netanom.files.tables.table import from_frame, parse_table, place, places_of, text_columns, to_numbers
+from netanom.files.tables.workbooks import Sheet, main_sheets, only_sheet, read_sheets
 from netanom.ingest.columns.column_map import ColumnMap
-from netanom.ingest.formats.exports import without_bookkeeping
-from netanom.ingest.formats.headings import is_traffic
-from netanom.ingest.formats.long import read_long
-from netanom.ingest.formats.roles import column_named, long_roles, names_a_series
-from netanom.ingest.formats.wide import read_wide
+from netanom.ingest.formats import value_columns
+from netanom.ingest.formats.exports import tidy_export
+from netanom.ingest.formats.headings import (
+    amount_in,
+    check_unit,
+    has_64_bits,
+    is_traffic,
+    new_series,
+    shorter_names,
+    without_speed,
+)
+from netanom.ingest.formats.key_columns import (
+    Keys,
+    column_named,
+    find_keys,
+    is_id,
+    name_rows,
+    names_a_series,
+    short_step,
+)
+from netanom.ingest.formats.time_columns import (
+    are_times,
+    bookkeeping_columns,
+    read_times,
+    time_columns,
+    without_summaries,
+)
+from netanom.ingest.grid import DAY, usual_step
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.raw_table import Finding, RawTable, is_shard
-from netanom.ingest.times.clock import usual_step
-from netanom.ingest.times.parsing import DAY, Times, parse_times
-
-_TIME = re.compile(
-    r"(?:(?:poll|start|unix|epoch|local|utc|bin|interval)?(?:date|time|datetime|timestamp|stamp)|epoch|ts|t"
-    r"|clock|stampinserted|bin|slot|step|interval|period)(?P<unit>s|secs?|seconds|min|minutes|h|hours|ms|utc|gmt|local|index)?"
-    r"|(?P<alone>seconds?|minutes?|hours?)"
-)
-_SECONDS = {"ms": 1e-3, "m": 60, "s": 1, "h": 3600}
-_LOOKS_LIKE_A_TIME = re.compile(
-    r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d\d(?![\d.]*\.\d+$)|^\d{8}[-_T]\d{4}|\d[ -][A-Za-z]{3,9}[ -]\d"
-)
-_DATE_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+[ T]\d+:\d\d")
-_CALENDAR = (
-    "January February March April May June July August September October November December "
-    "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
-)
-_SUMMARY = re.compile(
-    rf"\D*(\d\d?\D*)?|(?!({'|'.join(f'{name[:3]}({name[3:]}|t|s)?' for name in _CALENDAR.split())})\b)[^\W\d].*", re.I
-)
-"""In place of a time: "Summe", "95th percentile" or "Averages (of 100 values)"."""
-_SUMMARIES = 10
-_REMARKS = re.compile(r"(comment|note|remark)s?", re.I)
-_ROUGH_NUMBER = re.compile(r"(?!\d+(\.\d+){3}$)[-+\u2212]?[\d.,' ]*\d([eE][-+]?\d+)?( .*)?")
-_LEADING = 4
-"""Times and row numbers are looked for in this many columns at the start of a wide table, and in its last one."""
+from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, check_size, check_values, finding
+from netanom.ingest.times import in_zone
 
 
-def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, columns: ColumnMap) -> list[RawTable]:
-    """A wide table has a column for each flow or link; a long one has a row for each value."""
-    name = table.attrs["name"]
+def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, column_map: ColumnMap) -> Samples:
+    """The samples in a table, as `files.tables` returns one. A finding names each column that is left out."""
+    findings: list[Finding] = []
+    if not table.empty:
+        table, options, findings = tidy_export(_with_partitions(table), options)
     if table.empty:
-        if is_shard(name):
-            return []
-        raise InputError(f"{name} has no rows of traffic. Check that it is the right file.")
-    if is_shard(name):  # Spark's partitionBy moves a column into the names of folders.
-        folders = re.findall(r"(?<![^/\\])(\w+)=([^/\\]*)", name)
-        table = table.assign(**{key: unquote(value) for key, value in folders if names_a_series(key)})
-    table = without_bookkeeping(table, options)
-    words = text_columns(table)
-    clocks, numbering = _time_columns(table, words)
-    if options.time_column:
-        stated = column_named(table, options.time_column, "time_column")
-        clocks, numbering = clocks if stated in clocks else [stated], numbering + clocks
-    if not clocks and words == [table.columns[0]] and _are_times(table.columns[1:]):
-        return read_traffic_table(_turned(table), options, columns)
-    table, below = _without_summaries(table, clocks[-1]) if clocks else (table, [])
-    rest = [label for label in table.columns.tolist() if label not in clocks and label not in numbering]
-    remarks = [label for label in rest[:_LEADING] + rest[-_LEADING:] if _REMARKS.fullmatch(str(label))]
-    words = [
-        label
-        for label in dict.fromkeys(words + remarks)
-        if label in remarks or (label in rest and (_is_text(table[label]) or "uptime" in simplified(label)))
-    ]
-
-    def times(keys: Ints | None = None) -> Times | None:
-        return _times(table, clocks, options, keys) if clocks else None
-
-    if roles := long_roles(table, clocks, rest, words, options):
-        parts = read_long(table, roles, times, options, columns)
-    else:
-        if options.value_column:
-            rest, words = [column_named(table, options.value_column, "value_column")], []
-        parts = [read_wide(table, rest, words, times(), options, columns)]
-    for part in parts[:1]:
-        part.findings += below
-    return parts
+        return Samples(table.attrs["name"])
+    if text_columns(table) == [table.columns[0]] and are_times(table.columns[1:]):
+        table = _turned(table)
+    return _TableReader(table, options, column_map, findings).read()
 
 
-def is_dated(table: pd.DataFrame, options: TrafficOptions) -> bool:
+def read_workbook(data: bytes, name: str, options: TrafficOptions, column_map: ColumnMap) -> list[Samples]:
+    """The sheets of a workbook that are joined by their times, or else its one main sheet."""
+    sheets = read_sheets(data, name, options.sheet)
+    if len(sheets) == 1:
+        return [read_traffic_table(parse_table(sheets[0], name), options, column_map)]
+
+    def table_of(sheet: Sheet) -> pd.DataFrame:
+        table = parse_table(sheet, f'{name}, sheet "{sheet.title}"')
+        table.attrs["title"] = sheet.title
+        return table
+
+    main = {sheet: table_of(sheet) for sheet in main_sheets(sheets)}
+    chosen = [sheet for sheet, table in main.items() if _is_dated(table, options)] or [only_sheet(sheets, name)]
+    parts = {sheet: read_traffic_table(main[sheet], options, column_map) for sheet in chosen}
+    for sheet in sheets:
+        with suppress(InputError):  # A small sheet of notes need not be a table.
+            if sheet not in main:
+                small = read_traffic_table(table_of(sheet), options, column_map)
+                if small.blocks and small.dated and any(_belong_together(small, parts[own]) for own in chosen):
+                    parts[sheet] = small
+    left_out = finding("sheets", "other sheet", "left out", [sheet.title for sheet in sheets if sheet not in parts])
+    return [*parts.values(), Samples(name, findings=tuple(left_out))]
+
+
+def _is_dated(table: pd.DataFrame, options: TrafficOptions) -> bool:
     """Whether a table has a column of dates and others of numbers."""
-    words = text_columns(table)
-    if table.empty or len(words) == table.shape[1] or not (clocks := _time_columns(table, words)[0]):
+    if table.empty or len(text_columns(table)) == table.shape[1]:
         return False
-    return _times(_without_summaries(table, clocks[-1])[0], clocks, options, None).dated
+    labels = time_columns(table)
+    return read_times(without_summaries(table, labels)[0], labels, options).base.scale == "dates"
 
 
-def _are_times(cells: Any) -> bool:
-    return len(cells) > 2 and all(_LOOKS_LIKE_A_TIME.search(str(cell)) for cell in cells[:3])
+def _belong_together(small: Samples, main: Samples) -> bool:
+    """A few more days of the same links, or a few more links on the same days; not a summary by day."""
+    times = [part.blocks[0].times for part in (small, main)]
+    steps = [usual_step([own]) or 0 for own in times]
+    return len(times[0]) == len(times[1]) or (set(small.series) == set(main.series) and steps[0] <= 2 * steps[1])
+
+
+def _with_partitions(table: pd.DataFrame) -> pd.DataFrame:
+    """Spark's partitionBy moves a column into the names of folders, as in "source=Bern/part-00000.parquet"."""
+    folders = re.findall(r"(?<![^/\\])(\w+)=([^/\\]*)(?=.*[/\\]part[-.]\d)", table.attrs["name"])
+    keys = {key: unquote(value) for key, value in folders if names_a_series(key)}
+    return table.assign(**keys) if keys else table
 
 
 def _turned(table: pd.DataFrame) -> pd.DataFrame:
@@ -113,76 +118,208 @@ def _turned(table: pd.DataFrame) -> pd.DataFrame:
     return turned
 
 
-def _without_summaries(table: pd.DataFrame, clock: Hashable) -> tuple[pd.DataFrame, list[Finding]]:
-    """Rows at the end that have a word, in any language, or nothing for a time hold totals and the like."""
-    cells = table[clock].iloc[-_SUMMARIES - 1 :].tolist()
-    timed = [not (pd.isna(cell) or (isinstance(cell, str) and _SUMMARY.fullmatch(cell))) for cell in cells]
-    if not any(timed) or not (count := timed[::-1].index(True)):
-        return table, []
-    cases = tuple(place(table, row) for row in range(-count, 0))
-    return table.iloc[:-count], [Finding("summaries", f"{counted(count, 'last row')} with no time left out", cases)]
+class _TableReader:
+    """Takes a table's columns one role at a time: times, keys, what is left out, and values."""
+
+    def __init__(
+        self, table: pd.DataFrame, options: TrafficOptions, column_map: ColumnMap, findings: list[Finding]
+    ) -> None:
+        self.source = table.attrs["name"]
+        self.options = options
+        self.column_map = column_map
+        self.time_labels = time_columns(table)
+        if options.time_column:
+            stated = column_named(table, options.time_column, "time_column")
+            self.time_labels = self.time_labels if stated in self.time_labels else [stated]
+        self.table, summaries = without_summaries(table, self.time_labels)
+        self.places = places_of(self.table)
+        self.findings = findings + summaries
+        self.times = read_times(self.table, self.time_labels, options)
+        self.labels = [label for label in table.columns.tolist() if label not in self.time_labels]
+        """The columns that have no role yet."""
+
+    def read(self) -> Samples:
+        self._take(list(filter(value_columns.is_unit_column, text_columns(self.table))))
+        self._leave_out(bookkeeping_columns(self.table, self.times), "bookkeeping", "of times or row numbers left out")
+        words = value_columns.word_columns(self.table, self.labels)
+        keys = find_keys(self.table, self.labels, words, self.times.seconds, self.options)
+        if keys.labels and not self.time_labels:
+            raise InputError(
+                f"{self.source} lists {'pairs of nodes' if keys.paired else 'values'} with no times, so it is not a "
+                "series of traffic. Add a time column or name it in traffic.time_column; a single demand matrix goes "
+                "with the topology."
+            )
+        self._take(keys.labels)
+        self._keep_values(words, keys)
+        codes, names = name_rows(self.table, keys)
+        self.times = in_zone(self.times, self.options.timezone, partial(place, self.places), codes)
+        whole = self._whole_table(keys, names)
+        blocks = self._by_series(whole, keys, codes, names) if keys.labels else [self._with_empty_rows(whole)]
+        return Samples(self.source, tuple(blocks), self.times.base, pairs=keys.paired, findings=tuple(self.findings))
+
+    def _take(self, labels: list[Any]) -> list[str]:
+        """Give these columns a role, and return the headings of those that had none."""
+        taken = set(labels)
+        headings = [str(label) for label in self.labels if label in taken]
+        self.labels = [label for label in self.labels if label not in taken]
+        return headings
+
+    def _leave_out(self, labels: list[Any], kind: str, remark: str) -> None:
+        self.findings += finding(kind, "column", remark, self._take(labels))
+
+    def _keep_values(self, words: list[Any], keys: Keys) -> None:
+        """Leave out all columns but those of values."""
+        table = self.table
+        if self.options.value_column:
+            value = column_named(table, self.options.value_column, "value_column")
+            self._leave_out([label for label in self.labels if label != value], "other measures", "of others left out")
+            self.labels = [value]
+            return
+        words = [label for label in words if label in self.labels]
+        if words == self.labels or (words and not keys.labels and self.times.base.scale != "dates"):
+            to_numbers(table[words[:1]])  # They may be numbers or times that are not understood.
+        self._leave_out(
+            words + value_columns.speed_columns(table, self.labels, keys.labels), "text", "of text left out"
+        )
+        if len(self.labels) > 1:
+            notes = [label for label in self.labels[-4:] if simplified(label).rstrip("s") in ("note", "comment")]
+            empty = [label for label in (self.labels if keys.labels else notes) if table[label].isna().all()]
+            self._leave_out(empty[: len(self.labels) - 1], "empty", "with no values left out")
+        ids = [label for label in self.labels if is_id(table, label) and not self.column_map.entry(label)]
+        for label in ids:
+            if table[label].nunique() > 1 and not table[label].is_monotonic_increasing:
+                raise InputError(
+                    f'{self.source}: "{label}" may be an id or traffic. If it names series, set traffic.key_columns. '
+                    "Else drop it, or keep it under a name, in a column map (traffic.columns)."
+                )
+        self._leave_out(ids, "ids", "of ids left out")
+        if not self.labels:
+            raise InputError(f'{self.source} has no column of values. Add one, named "value".')
+        if keys.labels:
+            traffic = [label for label in self.labels if is_traffic(str(label))] or self.labels
+            if keys.paired or "value" in map(simplified, traffic):
+                traffic = [value_columns.only_value(traffic, self.source)]
+            others = [label for label in self.labels if label not in traffic]
+            self._leave_out(others, "other measures", "of other measures left out")
+
+    def _whole_table(self, keys: Keys, key_names: list[str]) -> Block:
+        """A block with every row, and a series for each column of values."""
+        table = self.table
+        options = self.options
+        columns = {}
+        dropped = []
+        for number, (label, heading) in enumerate(
+            zip(self.labels, value_columns.read_headings(table, self.labels), strict=True), 1
+        ):
+            name = heading.name
+            if not keys.labels and len(self.labels) <= 2:
+                name = value_columns.name_after_file(name, table)
+            spellings = [str(number)] if isinstance(label, int) else [label, heading.name, *shorter_names(heading.name)]
+            if not keys.labels and self.column_map.drops(name, *spellings):
+                dropped.append(name)
+            else:
+                columns[label] = heading._replace(name=name), tuple(own for own in spellings if own != name)
+        self.findings += finding("dropped", "column", "dropped by the map", dropped)
+
+        labels = list(columns)
+        values, cell_units = value_columns.read_values(table, labels)
+        units = value_columns.units_beside(table, labels, options)
+        implied = None
+        if options.counters and any(_all_count_bytes(names) for names in (labels, key_names)):
+            implied = "B"
+        elif keys.paired and simplified(labels[0]) in ("bytes", "octets") and not (values % 1 > 0).any():
+            implied = "B/bin"  # Flow records count the whole bytes of a bin.
+        series = []
+        for label, (heading, aliases) in columns.items():
+            if heading.unit and not without_speed(str(label)):
+                raise InputError(f'{self.source}: "{label}" is a port\'s speed. Head the values with their unit.')
+            if not options.counters:
+                check_unit(str(label), heading, units[label] or options.unit, self.source)
+            stated = cell_units.get(label) or heading.unit or units[label]
+            series.append(new_series(heading.name, stated, implied, options, aliases=aliases))
+        block = Block(
+            tuple(series),
+            self.times.seconds,
+            values,
+            uptime=value_columns.counter_uptime(table) if options.counters else None,
+            end_stamped=options.stamps == "end",
+            place=partial(_place, self.places, range(len(table)), labels),
+        )
+        check_values(block)
+        if keys.labels:
+            return block
+        return _with_speed(block, value_columns.port_speeds(table))
+
+    def _by_series(self, whole: Block, keys: Keys, codes: Ints, names: list[str]) -> list[Block]:
+        """The rows of a long table as blocks, in which series that share their times stand side by side."""
+        groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        slots, times = pd.factorize(whole.times, sort=True)
+        if keys.paired and not self.options.counters and pd.Index(slots * len(names) + codes).is_unique:
+            some = codes < 8  # A few flows show the step as well as all of them.
+            own_step = short_step(whole.times[some], codes[some])
+            if own_step == np.inf or np.diff(times).min() > own_step / 2:
+                return [_matrix(whole, slots, times, codes, names, self.source)]
+
+        speeds = value_columns.port_speeds(self.table)
+        aliases = self.table.attrs.get("aliases", {})
+        alike = defaultdict(list)
+        for name, rows in zip(names, groups, strict=True):
+            block = whole.rows(rows)
+            series = tuple(_keyed(name, own, len(whole.series) > 1, aliases) for own in whole.series)
+            block = replace(block, series=series, place=partial(_place, self.places, rows, []))
+            marks = block.times.tobytes(), None if block.uptime is None else block.uptime.tobytes()
+            alike[marks].append(_with_speed(block, None if speeds is None else speeds[rows]))
+        return [
+            replace(
+                blocks[0],
+                series=tuple(series for block in blocks for series in block.series),
+                values=np.hstack([block.values for block in blocks]),
+            )
+            for blocks in alike.values()
+        ]
+
+    def _with_empty_rows(self, block: Block) -> Block:
+        """Without times, a row of separators alone is a missing bin if it completes the last day, else a blank row."""
+        lines = self.table.index.to_numpy()
+        empty = self.table.attrs["empty"]
+        length = self.options.bin
+        if self.time_labels or not empty or not length:
+            return block
+        count = len(lines) + len(empty)
+        if count * length % DAY == 0 and len(lines) * length % DAY:
+            values = np.insert(block.values, np.searchsorted(lines, empty), np.nan, axis=0)
+            return Block(block.series, np.arange(count, dtype=float), values)
+        inside = [f"{self.source}, line {line}" for line in empty if lines[0] < line < lines[-1]]
+        self.findings += finding("empty rows", "empty row", "skipped (write NaN for a missing bin)", inside)
+        return block
 
 
-def _time_columns(table: pd.DataFrame, words: list[Hashable]) -> tuple[list[Hashable], list[Hashable]]:
-    """The column of times, or those of dates and of times of day; and any that only number the rows."""
-    labels = table.columns.tolist()
-    clocks, numbering = [], []
-    for label in dict.fromkeys([*labels[: _LEADING if len(labels) > 20 else None], *words, labels[-1]]):
-        named = isinstance(label, str) and ">" not in label and _TIME.fullmatch(simplified(label))
-        if not is_traffic(str(label)):  # An uptime may be written like a time.
-            continue
-        if label in words:
-            column = table[label]
-            looks = _DATE_AND_TIME if names_a_series(label) else _LOOKS_LIKE_A_TIME  # A port may be 1/1/10.
-            if named or column.dtype.kind in "Mm" or any(map(looks.search, map(str, column.iloc[:3].tolist()))):
-                clocks.append(label)
-        elif named or label == labels[0]:
-            numbers = table[label].to_numpy(float, na_value=np.nan)
-            if _unix_times(numbers) or (named and np.nanmax(numbers, initial=0) > 25_000):
-                clocks.append(label)
-            elif named or (simplified(label) in ("column1", "index", "unnamed0", "") and _counts_rows(numbers)):
-                numbering.append(label)
-    if len(clocks) > 1:
-        clocks.sort(key=lambda label: not _TIME.fullmatch(simplified(label)))
-        samples = {label: str(table[label].iloc[0]) for label in clocks}
-        hours = [label for label, text in samples.items() if re.fullmatch(r"\d\d?:[\d:.]+( ?[AP]M)?", text, re.I)]
-        days = [label for label, text in samples.items() if ":" not in text.removesuffix(" 00:00:00")]
-        chosen = [days[0], hours[0]] if hours and days and days[0] in words else clocks[:1]
-        return chosen, numbering + [label for label in clocks if label not in chosen]
-    if not clocks and numbering:
-        return [numbering.pop()], numbering
-    return clocks, numbering
+def _place(places: pd.DataFrame, rows: Ints | range, labels: list[Any], row: int, column: int | None) -> str:
+    """Where a cell is in a block that holds these `rows` of a table, and the columns with these `labels`."""
+    return place(places, int(rows[row]), None if column is None else labels[column])
 
 
-def _unix_times(numbers: Any) -> bool:
-    """Whether a column without a telling name holds Unix times a round step apart."""
-    numbers = numbers[:2000] / (1e3 if numbers[0] > 1e11 else 1)
-    if len(numbers) < 3 or not 9e8 < numbers.min() <= numbers.max() < 2.5e9:
-        return False
-    step = usual_step([numbers])
-    steps = np.abs(np.diff(numbers))
-    return bool(step and not DAY % step and np.mean(np.abs(steps[steps > 0] / step - 1) < 0.2) > 0.7)
+def _all_count_bytes(names: list[Any]) -> bool:
+    return {amount_in(name) for name in map(str, names) if is_traffic(name)} == {"B"}
 
 
-def _counts_rows(numbers: Any) -> bool:
-    return bool(np.isfinite(numbers).all() and (len(numbers) < 2 or np.median(np.diff(numbers)) == 1))
+def _keyed(name: str, column: Series, several: bool, aliases: dict[str, str]) -> Series:
+    """The series that a long table's keys and a column of values give. The heading is added if there are `several`."""
+    full = f"{name} {column.name}" if several else name
+    others = (*shorter_names(full), *filter(None, [aliases.get(name)]))
+    return replace(column, name=full, aliases=others, has_64_bits=column.has_64_bits or has_64_bits(name))
 
 
-def _is_text(column: pd.Series) -> bool:
-    """Whether a column holds words, rather than numbers of which some are mistyped."""
-    column = column.dropna()
-    cells = [cell for cell in map(str, column.iloc[:: 1 + len(column) // 40].tolist()) if cell not in MISSING]
-    return 2 * sum(_ROUGH_NUMBER.fullmatch(cell) is None for cell in cells) > len(cells)
+def _with_speed(block: Block, speeds: Floats | None) -> Block:
+    if speeds is None or np.isnan(speeds).all():
+        return block
+    return replace(block, series=tuple(replace(own, speed_mbps=float(np.nanmax(speeds))) for own in block.series))
 
 
-def _times(table: pd.DataFrame, labels: list[Hashable], options: TrafficOptions, keys: Ints | None) -> Times:
-    column = table[labels[0]]
-    if len(labels) == 2:
-        days = column.ffill().astype("str").str.removesuffix(" 00:00:00")
-        column = days + " " + table[labels[1]].astype("str")
-    times = parse_times(column, options, lambda row: place(table, row), keys, str(labels[-1]))
-    named = _TIME.fullmatch(simplified(labels[0]))
-    unit = (named["unit"] or named["alone"] or "") if named else ""
-    if times.counted and (scale := _SECONDS.get(unit) or _SECONDS.get(unit[:1])):
-        return replace(times, seconds=times.seconds * scale, counted=False)
-    return times
+def _matrix(whole: Block, slots: Ints, times: Floats, codes: Ints, names: list[str], source: str) -> Block:
+    """A list of pairs of nodes as times x pairs. Each row has a slot among the times and a code among the names."""
+    check_size(len(times), len(names), source)
+    values = np.full((len(times), len(names)), LEFT_OUT)
+    values[slots, codes] = whole.values[:, 0]
+    series = tuple(replace(whole.series[0], name=name, aliases=()) for name in names)
+    return Block(series, times, values, end_stamped=whole.end_stamped, sparse=True)

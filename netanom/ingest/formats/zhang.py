@@ -2,36 +2,44 @@
 
 import re
 from dataclasses import replace
-from datetime import datetime, time
+from datetime import date
 from pathlib import Path
 
-from netanom.ingest.raw_table import RawTable
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.samples import Block, Samples, Series, numbered_series
 
-_COLUMNS, _BINS, _UNIT = 5 * 144, 2016, "100B/bin"
+_FLOWS = 144
+_ESTIMATES = 4
+"""How many estimates follow each measured flow."""
+_WEEK_OF_BINS = 2016
 
 
-def measured_flows(part: RawTable) -> RawTable:
-    """His files follow each measured flow with four estimates of it. Any other part comes back as it is."""
-    if part.columns is not None or part.times is not None or part.values.shape[1] != _COLUMNS:
+def measured_flows(part: Samples, options: TrafficOptions) -> Samples:
+    """One of his weeks without the estimates. Any other part comes back as it is."""
+    series = part.series
+    if part.time_base.scale != "rows" or len(series) != _FLOWS * (1 + _ESTIMATES) or series[0].name != "column 1":
         return part
-    cell = part.place
-    measured = replace(
-        part, values=part.values[:, ::5].copy(), units=part.units[::5], place=lambda row, at: cell(row, at and 5 * at)
-    )
-    return replace(measured, default_unit=_UNIT, bin_seconds=300) if _published_name(part) else measured
+    block = part.blocks[0]
+    like = series[0]
+    interval = block.interval
+    if _published_name(part):
+        like = Series("", options.unit or "100B/bin")
+        interval = 300
+    flows = block.values[:, :: 1 + _ESTIMATES].copy()
+    return replace(part, blocks=(Block(numbered_series(_FLOWS, like), block.times, flows, interval=interval),))
 
 
-def published_starts(parts: list[RawTable]) -> list[datetime]:
+def published_starts(parts: list[Samples]) -> list[date]:
     """The first day of each part, if they are all whole weeks of his. Some of those do not adjoin."""
-    if not all(part.default_unit == _UNIT and len(part.values) == _BINS for part in parts):
+    if not all(_published_name(part) and len(part.blocks) == 1 for part in parts):
         return []
     from netanom.files.downloads import dataset
 
-    days = {file.name: file.start for file in dataset("abilene").files}
-    starts = [datetime.combine(day, time()) for part in parts if (day := days.get(_published_name(part)))]
-    return starts if len(set(starts)) == len(parts) else []
+    days = {file.name: file.start for file in dataset("abilene").files if file.start}
+    names = [_published_name(part) for part in parts if part.blocks[0].values.shape == (_WEEK_OF_BINS, _FLOWS)]
+    return [days[name] for name in names] if len(days.keys() & names) == len(parts) else []
 
 
-def _published_name(part: RawTable) -> str:
-    match = re.fullmatch(r"(X\d\d)(\.txt)?(\.gz)?", Path(part.name).name)
-    return f"{match[1]}.gz" if match else ""
+def _published_name(part: Samples) -> str:
+    match = re.fullmatch(r"(X\d\d)(\.txt)?(\.gz)?", Path(part.source).name)
+    return f"{match[1]}.gz" if match and not part.dated else ""

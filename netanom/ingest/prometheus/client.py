@@ -18,7 +18,10 @@ MAX_REPLY_BYTES = 2**30
 PAUSES = (0.3, 1.5)
 """Seconds before the second and the third attempt, where a failure may pass."""
 
-_TOKEN, _USER, _PASSWORD = (f"NETANOM_PROMETHEUS_{word}" for word in ("TOKEN", "USER", "PASSWORD"))
+_TOKEN = "NETANOM_PROMETHEUS_TOKEN"
+_USER = "NETANOM_PROMETHEUS_USER"
+_PASSWORD = "NETANOM_PROMETHEUS_PASSWORD"
+_TENANT = "NETANOM_PROMETHEUS_TENANT"
 
 
 class TooManySamples(InputError):
@@ -28,58 +31,91 @@ class TooManySamples(InputError):
 class _Passing(InputError):
     """A failure that another attempt may not meet."""
 
+    retry_after = 0.0
+    """How many seconds the server asks us to wait."""
+
 
 class Client:
     """Asks the server at `address`, and waits `timeout` seconds for each reply. Threads may share it."""
 
     def __init__(self, address: str, timeout: float) -> None:
-        self.address, self.timeout, self.name = address, timeout, f"Prometheus at {address}"
+        self.address = address
+        self.timeout = timeout
+        self.name = f"Prometheus at {address}"
         self._session = requests.Session()
         self._session.trust_env = False  # No proxy sees the credentials, and .netrc adds none.
         self._session.verify = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE") or True
+        headers = self._session.headers
         if urlsplit(address).hostname in ("localhost", "127.0.0.1", "::1"):
-            self._session.headers["Accept-Encoding"] = "identity"  # Compressing takes longer than the query.
-        token, user, password = (os.environ.get(name, "").strip("\r\n") for name in (_TOKEN, _USER, _PASSWORD))
-        token = token.strip().removeprefix("Bearer ")
-        login = base64.b64encode(os.fsencode(f"{user}:{password}")).decode() if user or password else ""
-        if token and login:
-            raise InputError(f"Both {_TOKEN} and a login are set. Unset the one that {self.name} does not take.")
-        if not re.fullmatch(r"[!-~]*", token):
-            raise InputError(f"{_TOKEN} holds a space or a character that is not ASCII. Copy the token again.")
-        if token or login:
-            self._session.headers["Authorization"] = f"Bearer {token}" if token else f"Basic {login}"
+            headers["Accept-Encoding"] = "identity"  # Compressing takes longer than the query.
+
+        token = _header_value(_TOKEN)
+        user, password = (os.environ.get(name, "").strip("\r\n") for name in (_USER, _PASSWORD))
+        login = ""
+        if user or password:
+            if token:
+                raise InputError(f"Both {_TOKEN} and a login are set. Unset the one that {self.name} does not take.")
+            login = base64.b64encode(os.fsencode(f"{user}:{password}")).decode()
+            headers["Authorization"] = f"Basic {login}"
+        elif token:
+            headers["Authorization"] = f"Bearer {token}"
+        if _header_value(_TENANT):
+            headers["X-Scope-OrgID"] = _header_value(_TENANT)
         self._secrets = [secret for secret in (login, token, password) if secret]
 
     def close(self) -> None:
         self._session.close()
 
     def ask(self, endpoint: str, **parameters: object) -> Reply:
-        """The reply of /api/v1/`endpoint`. Any failure is an `InputError` that says which it was."""
-        for pause in (*PAUSES, None):
+        """The reply of /api/v1/`endpoint` to a query. Any failure is an `InputError` that says which it was."""
+        body = self._get(endpoint, parameters)
+        try:
+            reply = parse_reply(body, self.name)
+        except InputError as error:
+            failure = self._without_secrets(str(error))
+        else:
+            reply.warnings = list(map(self._without_secrets, reply.warnings))
+            return reply
+        raise InputError(failure)  # Outside the handler, so that no traceback shows the first message.
+
+    def metrics(self, selector: str, start: float, end: float) -> list[str]:
+        """The names of the metrics that a selector matches in a period."""
+        body = self._get("label/__name__/values", {"match[]": selector, "start": start, "end": end})
+        try:
+            return [name for name in json.loads(body)["data"] if re.fullmatch(r"[\w:]+", name)]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self.name} does not list its metrics. Name one metric in traffic.query.") from None
+
+    def _get(self, endpoint: str, parameters: dict[str, object]) -> bytes:
+        """The body of a reply, after up to three attempts."""
+        pauses = list(PAUSES)
+        while True:
             try:
-                reply = self._attempt(endpoint, {**parameters, "timeout": f"{self.timeout:g}"})
-                break
+                return self._attempt(endpoint, {**parameters, "timeout": f"{self.timeout:g}"})
             except InputError as error:
-                # A server's message may repeat what it was sent.
-                failure = type(error)(self._without_secrets(str(error))[:1000])
-            if pause is None or not isinstance(failure, _Passing):
-                raise failure
-            time.sleep(pause)
-        reply.warnings = list(map(self._without_secrets, reply.warnings))
-        return reply
+                failure = error
+            if not (pauses and isinstance(failure, _Passing) and failure.retry_after <= self.timeout):
+                raise type(failure)(self._without_secrets(str(failure)))
+            time.sleep(max(pauses.pop(0), failure.retry_after))
 
     def _without_secrets(self, text: str) -> str:
+        """A server's message may repeat what it was sent."""
         for secret in self._secrets:
             text = text.replace(secret, "***")
-        return text
+        return text[:1000]
 
-    def _attempt(self, endpoint: str, parameters: dict[str, object]) -> Reply:
-        deadline, body = time.monotonic() + self.timeout, bytearray()
-        url, query = f"{self.address}/api/v1/{endpoint}", {key: str(value) for key, value in parameters.items()}
-        waits = min(self.timeout, 5), self.timeout  # To connect, and for each read.
+    def _attempt(self, endpoint: str, parameters: dict[str, object]) -> bytes:
+        deadline = time.monotonic() + self.timeout
+        body = bytearray()
         try:
-            with self._session.get(url, params=query, timeout=waits, allow_redirects=False, stream=True) as sent:
-                while block := sent.raw.read1(2**20, decode_content=True):
+            with self._session.get(
+                f"{self.address}/api/v1/{endpoint}",
+                params={key: str(value) for key, value in parameters.items()},
+                timeout=(min(self.timeout, 5), self.timeout),  # To connect, and for each read.
+                allow_redirects=False,
+                stream=True,
+            ) as response:
+                for block in iter(lambda: response.raw.read1(2**20, decode_content=True), b""):
                     body += block
                     if time.monotonic() > deadline:
                         raise TimeoutError
@@ -91,50 +127,73 @@ class Client:
                 "For a private authority, name its file in REQUESTS_CA_BUNDLE."
             ) from None
         except (requests.ReadTimeout, urllib3.exceptions.ReadTimeoutError, TimeoutError):
-            raise self._slow() from None
+            raise self._too_slow() from None
         except requests.ConnectionError:
             raise _Passing(f"{self.name} cannot be reached. Check the address, and that the server is up.") from None
         except urllib3.exceptions.HTTPError:
             raise _Passing(f"{self.name} broke off its reply. Try again, and see the server's log.") from None
         except OSError as error:
             raise InputError(f"{self.name} cannot be asked: {error}") from None
-        if sent.status_code // 100 != 2:
-            raise self._refusal(sent, bytes(body))
+        if response.status_code // 100 != 2:
+            raise self._refusal(response, bytes(body))
         if not re.match(rb"\s*[{\[]", body):
-            kind = sent.headers.get("Content-Type", "no stated type").partition(";")[0] if body else "it is empty"
+            kind = response.headers.get("Content-Type", "no stated type").partition(";")[0] if body else "it is empty"
             raise InputError(
                 f"{self.name} answered with something other than JSON ({kind}), as a login page or another program "
                 "would. Check the address."
             )
-        return parse_reply(bytes(body), self.name)
+        return bytes(body)
 
-    def _slow(self) -> InputError:
+    def _too_slow(self) -> InputError:
         return InputError(
             f"{self.name} is too slow: the query timed out (traffic.timeout is {format_duration(self.timeout)}). "
             "Allow longer, or narrow traffic.query."
         )
 
-    def _refusal(self, sent: requests.Response, body: bytes) -> InputError:
-        code = sent.status_code
+    def _refusal(self, response: requests.Response, body: bytes) -> InputError:
+        """The error for a reply whose status is no success."""
+        code = response.status_code
         try:
             document = json.loads(body)
-            kind, reason = document.get("errorType"), str(document["error"])
-        except (ValueError, AttributeError, KeyError, RecursionError):
-            kind, reason = None, sent.reason
+            reason = str(document["error"])
+        except (ValueError, TypeError, KeyError, RecursionError):
+            document = {}
+            # Proxies and Mimir explain in plain text. A page of HTML says no more than the status.
+            text = " ".join(body[:2000].decode(errors="replace").split())
+            reason = response.reason if text.startswith("<") or not text else text
         if code // 100 == 3:
-            target = sent.headers.get("Location", "").partition("?")[0]
+            # The target may hold a login before its host, or a token after its path.
+            target = re.sub(r"(?<=//).*@|[?#;].*", "", response.headers.get("Location", "nowhere"))
             return InputError(
-                f"{self.name} redirects to {target or 'nowhere'}, and netanom follows no redirect, since credentials "
-                "are for one address. If the server is there, set traffic.prometheus to that."
+                f"{self.name} redirects to {target}, and netanom follows no redirect, since credentials are for one "
+                "address. If the server is there, set traffic.prometheus to that."
             )
+        if "no org id" in reason:
+            return InputError(f"{self.name} wants a tenant (HTTP {code}: {reason}). Set {_TENANT}.")
         if code in (401, 403):
             cause = "refused the credentials" if self._secrets else "wants credentials"
-            return InputError(f"{self.name} {cause} (HTTP {code}). Set {_TOKEN}, or {_USER} and {_PASSWORD}.")
+            return InputError(f"{self.name} {cause} (HTTP {code}: {reason}). Set {_TOKEN}, or {_USER} and {_PASSWORD}.")
         if code == 404:
             return InputError(f"{self.name} has no query API (HTTP 404). Check the address, and any path after it.")
-        if kind == "timeout":
-            return self._slow()
+        if document.get("errorType") == "timeout":
+            return self._too_slow()
         if "too many samples" in reason:
             return TooManySamples(f"{self.name} will not load so many samples at once. Narrow traffic.query.")
-        error = _Passing if code in (429, 500, 502, 503, 504) else InputError
-        return error(f"{self.name} returned an error (HTTP {code}): {reason}")
+        message = f"{self.name} returned an error (HTTP {code}): {reason}"
+        if code not in (429, 500, 502, 503, 504):
+            return InputError(message)
+        try:
+            wait = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+        except urllib3.exceptions.InvalidHeader:
+            wait = 0
+        failure = _Passing(f"{message}. It asks to be tried again in {wait:.0f} s." if wait else message)
+        failure.retry_after = wait
+        return failure
+
+
+def _header_value(variable: str) -> str:
+    """An environment variable that goes into a header."""
+    value = os.environ.get(variable, "").strip().removeprefix("Bearer ")
+    if not re.fullmatch(r"[!-~]*", value):
+        raise InputError(f"{variable} holds a space or a character that is not ASCII. Copy it again.")
+    return value

@@ -1,6 +1,7 @@
 """What a user asks of Prometheus: an address, a PromQL query and a period."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -17,6 +18,8 @@ _TOKEN = re.compile(
     rf"|\w+(?=\s*\(|\s+(?:by|without)\b)|(?P<selector>{_SELECTOR})",
     re.IGNORECASE,
 )
+"""Enough of PromQL to find selectors, ranges and offsets. Strings, numbers, keywords and functions match unnamed."""
+_RATE = re.compile(rf"{_STRING}|\b(?:i?rate|increase)\(\s*(?P<samples>(?:{_SELECTOR})\s*\[\w+\])\s*\)")
 _BYTE_COUNTER = re.compile(r"(\w+_)?if(HC)?(In|Out|\((?:In\|Out|Out\|In)\))Octets|[\w()|]+_(bytes|octets)_total")
 _RELATIVE = re.compile(r"(?:(?:the )?last |now ?- ?|-)?(\d.*?[a-z])(?: ago)?")
 
@@ -27,7 +30,7 @@ def base_address(text: str) -> str:
     >>> base_address("https://example.org/prometheus/api/v1/query_range")
     'https://example.org/prometheus'
     """
-    if "@" in text or "?" in text or "#" in text:
+    if re.search("[@?#]", text):
         raise InputError(
             'Give the address alone, with no "user:password@" and nothing after a "?". Put a token in '
             "NETANOM_PROMETHEUS_TOKEN, or a login in NETANOM_PROMETHEUS_USER and NETANOM_PROMETHEUS_PASSWORD."
@@ -62,6 +65,15 @@ def metric_names(query: str) -> list[str]:
     return [name[1] or name[2] for name in names if name]
 
 
+def pinned_labels(query: str) -> set[str]:
+    """The labels that a query gives one value.
+
+    >>> sorted(pinned_labels('ifInOctets{instance="r1", ifAlias!="", ifName=~"xe.*"}'))
+    ['instance']
+    """
+    return set(re.findall(rf"{_STRING}|(\w+)\s*=\s*{_STRING}", query)) - {""}
+
+
 def counts_bytes(metric: str) -> bool:
     """Whether a metric is a running total of bytes by its definition: IF-MIB's, or Prometheus's naming rules.
 
@@ -73,24 +85,49 @@ def counts_bytes(metric: str) -> bool:
 
 def windows(query: str) -> list[float]:
     """The length in seconds of each range in a query, such as the 600 of `rate(x[10m])`."""
-    ranges = (token["range"] for token in _TOKEN.finditer(query) if token["range"])
-    return [sum(map(parse_duration, re.findall(r"\d+[smhdw](?!s)", text.partition(":")[0]))) for text in ranges]
+    ranges = (token["range"].partition(":")[0] for token in _TOKEN.finditer(query) if token["range"])
+    return [sum(map(parse_duration, re.findall(r"\d+[smhdw](?!s)", text))) for text in ranges]
 
 
-def within_bins(query: str, bin_seconds: float) -> str:
-    """A query of gauges that, at a bin's end, reads that bin's samples only.
+def within_bins(query: str, bin_seconds: float, metrics_of: Callable[[str], list[str]]) -> str:
+    """A query that, at a bin's end, gives a value only from samples that are really there.
 
-    Left alone, Prometheus would look back five minutes, and repeat an old sample across an outage. A query with
-    ranges or offsets already says which samples it reads.
+    Left alone, Prometheus would look back five minutes, and repeat a gauge's old sample across an outage. So each
+    gauge becomes the mean of the bin's own samples. VictoriaMetrics would give a rate of 0 for a range without
+    samples, so each rate is kept only where there are some.
 
-    >>> within_bins("8 * sum by (link) (load)", 300)
+    Args:
+        query: Any PromQL expression.
+        bin_seconds: The length of a bin.
+        metrics_of: Gives the names of the metrics that a selector matches.
+
+    >>> within_bins("8 * sum by (link) (load)", 300, list)
     '8 * sum by (link) (avg_over_time(load[300000ms] offset 1ms))'
+    >>> within_bins("rate(octets[5m])", 300, list)
+    '(rate(octets[5m]) and count_over_time(octets[5m]) > 0)'
     """
-    if any(token["range"] or token["shift"] for token in _TOKEN.finditer(query)):
-        return query
-    function = "last_over_time" if "__name__" in query else "avg_over_time"  # The mean loses the metric's name.
     window = f"[{round(1000 * bin_seconds)}ms] offset 1ms"
-    return _TOKEN.sub(lambda token: f"{function}({token[0]}{window})" if token["selector"] else token[0], query)
+
+    def guarded(call: re.Match[str]) -> str:
+        return f"({call[0]} and count_over_time({call['samples']}) > 0)" if call["samples"] else call[0]
+
+    def averaged(token: re.Match[str]) -> str:
+        selector = token["selector"]
+        if not selector:
+            return token[0]
+        metrics = metrics_of(selector) if selector.startswith("{") else []
+        if len(metrics) < 2:
+            return f"avg_over_time({selector}{window})"
+        # A mean loses its metric's name, so each metric is averaged alone, and a label carries the name meanwhile.
+        means = " or ".join(
+            f'label_replace(avg_over_time({{__name__="{name}",{selector[1:]}{window}), "__metric", "{name}", "", "")'
+            for name in metrics
+        )
+        return f'label_replace(label_replace({means}, "__name__", "$1", "__metric", "(.*)"), "__metric", "", "", "")'
+
+    if any(token["range"] or token["shift"] for token in _TOKEN.finditer(query)):
+        return _RATE.sub(guarded, query)
+    return _TOKEN.sub(averaged, query)
 
 
 def parse_time(text: str, now: float, zone: str | None = None) -> float:

@@ -23,8 +23,9 @@ def with_stored_reply(traffic: Mapping[str, Any], file: Path) -> dict[str, Any]:
     The reply is fetched into `file`, unless that already holds the answer to the same keys: "21d ago" then stays
     what it was. Keys that are at fault come back unchanged, for the scenario's own checks to name.
     """
-    if swept := [key for key in _ASKED if isinstance(traffic.get(key), list | tuple)]:
-        raise InputError(f"traffic.{swept[0]} is a list, but a run asks Prometheus once. Give one value.")
+    for key in _ASKED:
+        if isinstance(traffic.get(key), list | tuple):
+            raise InputError(f"traffic.{key} is a list, but a run asks Prometheus once. Give one value.")
     known = {key: traffic[key] for key in (*_ASKED, "timeout", "files", "dataset", "counters") if key in traffic}
     try:
         options = TrafficOptions.model_validate(known)

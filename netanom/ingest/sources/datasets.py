@@ -1,6 +1,7 @@
 """Weeks of the catalogue's traffic, by number and with their dates."""
 
 import re
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
@@ -9,9 +10,10 @@ from netanom.core.errors import InputError, listing
 from netanom.core.units import parse_duration
 from netanom.core.words import simplified
 from netanom.files.downloads import Dataset, File, catalogue, dataset, fetch, find
+from netanom.ingest.grid import since_epoch
 from netanom.ingest.options import TrafficOptions
+from netanom.ingest.samples import Block, Samples
 from netanom.network.routing import Routing
-from netanom.traffic.recording import Recording
 
 _WEEK = timedelta(days=7)
 
@@ -35,10 +37,11 @@ def parse_weeks(text: str | None, entry: Dataset) -> list[int]:
     weeks: set[int] = set()
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|to|\.\.)\s*(\d{1,9})\s*)?", part)
-        if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= count:
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+        if not 1 <= first <= last <= count:
             fix = f'has weeks 1 to {count}: write them like "1-2" or "6-8, 10"' if count else "has no weeks"
             raise InputError(f'"{text}" does not name weeks of {entry.name}, which {fix}.')
-        weeks.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+        weeks.update(range(first, last + 1))
     return sorted(weeks)
 
 
@@ -62,49 +65,67 @@ def unbroken_runs(entry: Dataset, weeks: list[int]) -> list[str]:
     return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
 
 
-def read_dataset(options: TrafficOptions, routing: Routing, gaps: bool) -> Recording:
-    """The weeks that `options` names. With `gaps`, the time between them is missing bins; else it is an error."""
-    from netanom.ingest.reading import read_traffic
+def chosen_weeks(options: TrafficOptions, routing: Routing | None, unbroken: bool = False) -> list[int]:
+    """The weeks of its dataset that `options` names, if its other keys and the network suit that dataset.
 
+    With `unbroken`, gaps in time between them are an error. Otherwise those become missing bins.
+    """
     entry = dataset(options.dataset or "")
-    if not (starts := [datetime.combine(day, time()) for day in week_starts(entry)]):
+    if not week_starts(entry):
         traffic = [name for name, other in catalogue().items() if other.topology]
         raise InputError(f"{entry.name} is not network traffic. Set traffic.dataset to one of: {listing(traffic)}.")
-    _check_network(entry, routing)
-    known = {"unit": entry.unit, "bin": parse_duration(entry.bin)}
-    contrary = [key for key, value in known.items() if getattr(options, key) not in (None, value)]
-    if contrary := contrary + ["counters"] * options.counters + ["kind"] * (options.kind == "links"):
-        raise InputError(
-            f"{entry.name} holds flows in {entry.unit}, in bins of {entry.bin}. Remove traffic.{contrary[0]}."
-        )
+    if routing is not None:
+        _check_network(entry, routing)
+    allowed = {"unit": entry.unit, "bin": parse_duration(entry.bin), "counters": False, "kind": "flows"}
+    for key, value in allowed.items():
+        if getattr(options, key) not in (None, value):
+            raise InputError(f"{entry.name} holds flows in {entry.unit}, in bins of {entry.bin}. Remove traffic.{key}.")
     weeks = parse_weeks(options.weeks, entry)
-    runs = unbroken_runs(entry, weeks)
-    if len(runs) > 1 and (not gaps or entry.start):
+    runs = [f'"{run}"' for run in unbroken_runs(entry, weeks)]
+    if len(runs) > 1 and (unbroken or entry.start):
         raise InputError(
             f"There are gaps in time between these weeks of {entry.name}. "
-            f"Set traffic.weeks to one unbroken stretch: {listing((f'{chr(34)}{run}{chr(34)}' for run in runs), 12)}."
+            f"Set traffic.weeks to one unbroken stretch: {listing(runs, 12)}."
         )
+    return weeks
+
+
+def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
+    """The samples of the weeks that `options` names."""
+    from netanom.ingest.joining import join_samples
+    from netanom.ingest.sampling import dated_parts, read_parts
+
+    weeks = chosen_weeks(options, routing)
+    entry = dataset(options.dataset or "")
     files = files_of(entry, weeks)
     if not all(find(entry, file) for file in files):
-        chosen = f" --weeks {','.join(runs)}" if len(files) < len(entry.files) else ""
+        some = f" --weeks {','.join(unbroken_runs(entry, weeks))}" if len(files) < len(entry.files) else ""
         raise InputError(
-            f"These weeks of {entry.name} are not on this machine yet. Run `netanom data fetch {entry.name}{chosen}`, "
+            f"These weeks of {entry.name} are not on this machine yet. Run `netanom data fetch {entry.name}{some}`, "
             f"or set NETANOM_DATA to a folder that has them in {entry.name}/."
         )
+    length = parse_duration(entry.bin)
     paths = tuple(fetch(entry, file) for file in files)
-    given = options.model_copy(update={"files": paths, "dataset": None, "weeks": None, **known})
-    if entry.start:
-        return read_traffic(given, routing, span=(starts[weeks[0] - 1], starts[weeks[-1] - 1] + _WEEK))
-    recording = read_traffic(given, routing, starts=[starts[week - 1] for week in weeks])
-    length = timedelta(seconds=recording.bin_seconds)
-    for week, path in zip(weeks, paths, strict=True):
-        last = (starts[week - 1] + _WEEK - starts[weeks[0] - 1]) // length - 1
-        if last >= len(recording.values) or np.isnan(recording.values[last, 0]):
+    options = options.model_copy(update={"files": paths, "unit": entry.unit, "bin": length})
+    starts = [week_starts(entry)[week - 1] for week in weeks]
+    if entry.start:  # One archive holds all the weeks.
+        period = datetime.combine(starts[0], time()), datetime.combine(starts[-1] + _WEEK, time())
+        samples = join_samples(read_parts(options, period))
+        start, end = map(since_epoch, period)
+        # A row of unknown values makes the weeks begin on time, even if their first files are absent.
+        unknown = [Block(own.series, np.array([start]), own.values[:1] * np.nan) for own in samples.blocks]
+        if (samples.first or start) > start:
+            samples = join_samples([samples, replace(samples, blocks=tuple(unknown), findings=(), files=())])
+        return replace(samples, requested=(start, end, length))
+
+    parts = read_parts(options)
+    for week, part in zip(weeks, parts, strict=True):
+        if (part.last or 0) + 1 < _WEEK.total_seconds() / length:
             raise InputError(
-                f"{path} is cut short: it holds less than a week. "
+                f"{part.source} is cut short: it holds less than a week. "
                 f"Remove it and run `netanom data fetch {entry.name} --weeks {week}`."
             )
-    return recording
+    return join_samples(dated_parts(parts, starts, length))
 
 
 def _check_network(entry: Dataset, routing: Routing) -> None:

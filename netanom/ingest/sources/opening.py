@@ -1,12 +1,12 @@
 """The one way from a scenario's [traffic] table to a trace."""
 
-from datetime import datetime
 from pathlib import Path
 
 from netanom.core.errors import InputError
 from netanom.core.units import mbps_per_unit
 from netanom.files.text import read_text
 from netanom.ingest.options import TrafficOptions
+from netanom.ingest.sources.datasets import chosen_weeks
 from netanom.network.demands import Demands, demands_of
 from netanom.network.formats.by_content import format_of, is_topology, opening, read_graph
 from netanom.network.formats.repetita import read_repetita_demands
@@ -29,27 +29,16 @@ def open_trace(options: TrafficOptions, routing: Routing) -> Trace:
     """
     if options.source == "synthetic" or _demand_file(options):
         return open_synthetic(options, routing)
-    return Replay(open_recording(options, routing, gaps=False))
+    if options.dataset:
+        chosen_weeks(options, routing, unbroken=True)
+    return Replay(open_recording(options, routing))
 
 
-def fetched(options: TrafficOptions, since: datetime | None = None) -> TrafficOptions:
-    """The same options, with what a Prometheus server replies under `files`, if they name one.
+def open_recording(options: TrafficOptions, routing: Routing) -> Recording:
+    """Measured traffic from files, a server or the catalogue."""
+    from netanom.ingest.reading import read_traffic  # It loads pandas, which synthetic traffic does without.
 
-    With `since`, it is asked only for the traffic from a few bins before that time.
-    """
-    if options.prometheus is None:
-        return options
-    from netanom.ingest.prometheus.fetching import fetch
-
-    return options.model_copy(update={"files": (fetch(options, since),), "prometheus": None})
-
-
-def open_recording(options: TrafficOptions, routing: Routing, gaps: bool = True) -> Recording:
-    """Measured traffic from files, a server or the catalogue. `gaps` allows catalogue weeks that do not adjoin."""
-    from netanom.ingest.reading import read_traffic
-    from netanom.ingest.sources.datasets import read_dataset
-
-    return read_dataset(options, routing, gaps) if options.dataset else read_traffic(fetched(options), routing)
+    return read_traffic(options, routing)
 
 
 def open_synthetic(options: TrafficOptions, routing: Routing) -> Synthetic:
@@ -59,6 +48,7 @@ def open_synthetic(options: TrafficOptions, routing: Routing) -> Synthetic:
 
 
 def _steady(options: TrafficOptions, routing: Routing) -> Synthetic:
+    """Synthetic weeks that do not drift."""
     path = _demand_file(options)
     if options.measured and path is None:
         from netanom.traffic.synthetic.fit import fit_model
@@ -66,16 +56,20 @@ def _steady(options: TrafficOptions, routing: Routing) -> Synthetic:
         recording = open_recording(options, routing)
         model, findings = fit_model(recording)
         trace = Synthetic(model, recording.routing, recording.bin_seconds, recording.kind)
-        trace.start, trace.files = recording.start, recording.files
+        trace.start = recording.start
+        trace.files = recording.files
         trace.findings = (*recording.findings, *findings)
         return trace
     bin_seconds = options.bin or DEFAULT_BIN_SECONDS
-    demands = _read_demands(path, routing) if path else routing.graph and routing.graph.graph.get("demands")
+    demands = routing.graph and routing.graph.graph.get("demands")
+    if path:
+        demands = _read_demands(path, routing)
     if demands and not demands.in_mbps and options.unit:
         scale = mbps_per_unit(options.unit, bin_seconds)
-        demands = Demands((a, b, value * scale) for a, b, value in demands)
+        demands = Demands((source, target, value * scale) for source, target, value in demands)
     trace = seeded_trace(routing, bin_seconds, demands or None)
-    trace.files += (path,) if path else ()
+    if path:
+        trace.files += (path,)
     return trace
 
 

@@ -12,10 +12,11 @@ import requests
 from netanom.api.inspect import inspect
 from netanom.api.loading import load_network, load_traffic
 from netanom.core.errors import InputError
+from netanom.ingest.binning import to_bins
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus import fetching
 from netanom.ingest.prometheus.storing import with_stored_reply
-from netanom.ingest.sources.opening import fetched, open_recording
+from netanom.ingest.sampling import read_samples
 
 T0, START = 1709510400, datetime(2024, 3, 4)
 BINS, LOST = 100, [40, 41, 42, 43]
@@ -117,9 +118,9 @@ def test_only_new_and_finished_bins_are_fetched(server, monkeypatch):
     def bins(query, now):
         monkeypatch.setattr(fetching.time, "time", lambda: now)
         options = TrafficOptions(prometheus=server, query=query)
-        recording = open_recording(fetched(options, since=datetime(2024, 3, 4, 5)), NETWORK)
-        assert recording.start == datetime(2024, 3, 4, 4)
-        return 48 + len(recording.values)
+        binned = to_bins(read_samples(options, since=T0 + 5 * 3600), options)
+        assert binned.grid.start == datetime(2024, 3, 4, 4)
+        return 48 + len(binned.values)
 
     assert bins("often_bytes_total", GRID[70] + 299) == 70
     assert [bins("late_bytes_total", GRID[70] + wait) for wait in (60, 130)] == [69, 70]

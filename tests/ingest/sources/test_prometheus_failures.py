@@ -180,6 +180,6 @@ def test_compact_indented_and_stored_replies_give_the_same_samples(series):
 
 def test_only_selectors_are_kept_to_their_bin():
     query = 'sum without (a, b) (x{t="y[1m]}"}) * on (k) group_left z or 1e3 * label_replace(w, "a", "b", "c", "d")'
-    wrapped = within_bins(query, 1)
+    wrapped = within_bins(query, 1, list)
     assert wrapped.count("avg_over_time(") == 3
     assert wrapped.replace("avg_over_time(", "").replace("[1000ms] offset 1ms)", "") == query

@@ -1,0 +1,157 @@
+"""Which columns of a long table name its series. A table without such keys is wide."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from netanom.core.arrays import Floats, Ints
+from netanom.core.errors import InputError, listing, suggest
+from netanom.core.words import comparable, simplified
+from netanom.files.tables.table import place
+from netanom.ingest.formats.headings import is_traffic
+from netanom.ingest.grid import LOST_POLL
+from netanom.ingest.options import TrafficOptions
+from netanom.network.ends import Ends
+
+_SUFFIX = "(node|router|pop|id|name|ip|as|addr|address|host|net)?"
+_SOURCE = re.compile(f"(peer)?(source|src|origin|orig|from|ingress){_SUFFIX}|[os](node|id)?")
+_TARGET = re.compile(f"(peer)?(target|dst|dest|destination|to|egress|sink){_SUFFIX}|d(node|id)?")
+_KEY = re.compile(
+    "(link|flow|od|pair|router|device|(agent)?host|node|neighbou?r|peer|interface|iface|if|port|direction|item)"
+    "(node|router|pop|id|name)?|if(descr|index)|name"
+)
+_ID = re.compile(r"(?i:([^>]*[ _.-])?(id|index|idx))|\w*[a-z](Id|ID)")
+_MOST_COLUMNS = 50
+"""A table with more is wide, unless the user names its keys."""
+_MOST_PORTS = 50
+"""Whole numbers under a heading such as "port" are traffic if they have more values than this."""
+
+
+class Keys(NamedTuple):
+    """The columns that together name a series."""
+
+    labels: list[Any]
+    paired: bool = False
+    """Whether they are a source and a target."""
+
+
+def names_a_series(label: object) -> bool:
+    """Whether a heading is that of a source, a target, an interface or the like."""
+    return any(role.fullmatch(simplified(label)) for role in (_SOURCE, _TARGET, _KEY))
+
+
+def is_id(table: pd.DataFrame, label: Any) -> bool:
+    """Whether a column has the heading of an id, such as "bill_id", and whole numbers."""
+    return bool(_ID.fullmatch(str(label))) and table[label].dtype.kind in "iuf" and not (table[label] % 1 > 0).any()
+
+
+def column_named(table: pd.DataFrame, name: str, key: str) -> Any:
+    """The column that the setting `traffic.key` names: in any letter case or, without a header, by number from 1."""
+    labels = {str(label + 1) if isinstance(label, int) else label: label for label in table.columns.tolist()}
+    found = [label for text, label in labels.items() if text.casefold() == name.strip().casefold()]
+    if not found:
+        raise InputError(f'{table.attrs["name"]} has no column "{name}" (traffic.{key}). {suggest(name, labels)}')
+    return labels.get(name, found[0])
+
+
+def ends_among(labels: list[Any]) -> list[Any]:
+    """The source and the target column, if there are both. pmacct's peers, which are routers, go before hosts."""
+    labels = sorted((label for label in labels if ">" not in str(label)), key=lambda x: "peer" not in simplified(x))
+    ends = [[label for label in labels if end.fullmatch(simplified(label))] for end in (_SOURCE, _TARGET)]
+    return [own[0] for own in ends] if all(ends) else []
+
+
+def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: Floats, options: TrafficOptions) -> Keys:
+    """The keys of a table, by the user's word, by their headings or else by the table's shape.
+
+    Args:
+        table: The table.
+        labels: Its columns, other than those of times and units.
+        words: Those of them that hold text.
+        times: Each row's time.
+        options: For `key_columns`.
+    """
+    if options.key_columns:
+        keys = [column_named(table, name, "key_columns") for name in options.key_columns]
+        return Keys(keys, len(keys) == 2 and (ends_among(keys) == keys or _share_names(table, keys)))
+    if not 2 <= len(labels) <= _MOST_COLUMNS:
+        return Keys([])
+    repeats = 1 - len(pd.unique(times)) / len(times)
+    filled = [label for label in labels if table[label].notna().any()]
+    headed = [label for label in filled if names_a_series(label) and ">" not in str(label)]
+    headed = [label for label in headed if label in words or repeats >= 0.1 or not _like_traffic(table, label)]
+    if ends_among(headed):
+        return Keys(ends_among(headed), paired=True)
+
+    keys = [label for label in headed if _KEY.fullmatch(simplified(label))]
+    ids = [label for label in filled if is_id(table, label) and 1 < table[label].nunique() <= len(table) / 2]
+    others = [label for label in words + ids if label not in keys and table[label].nunique() > 1]
+    if not keys and repeats > 1 / 3 and len(labels) == 3 and labels[2] not in words:
+        both_text = labels[0] in words and labels[1] in words
+        if isinstance(labels[0], int) or (others and (both_text or _share_names(table, labels[:2]))):
+            return Keys(labels[:2], paired=True)
+    if others and _tell_series_apart(table, keys, others, times):
+        if keys:
+            raise InputError(
+                f"{table.attrs['name']} has several series under one {listing(keys)}. They differ in "
+                f"{listing(others)}. Name all the columns that tell series apart in traffic.key_columns."
+            )
+        return Keys(others)
+    # A wide table may say in each row which router it is from.
+    measures = [label for label in labels if label not in keys + words and is_traffic(str(label))]
+    if len(measures) > 2 and all(label in words and table[label].nunique() == 1 for label in keys):
+        return Keys([])
+    return Keys(keys)
+
+
+def name_rows(table: pd.DataFrame, keys: Keys) -> tuple[Ints, list[str]]:
+    """The number of each row's series, and the names of the series. Keys that differ only in case are the same."""
+    codes = np.zeros(len(table), np.int64)
+    names: list[tuple[str, ...]] = [()]
+    for label in keys.labels:
+        own, cells = pd.factorize(table[label])
+        if own.min() < 0:
+            raise InputError(f"{place(table, int(own.argmin()), label)} is empty. Fill it in, or remove the row.")
+        texts = [str(cell).strip() for cell in cells.tolist()]
+        first: dict[str, int] = {}
+        own = np.array([first.setdefault(comparable(text), number) for number, text in enumerate(texts)])[own]
+        codes, pairs = pd.factorize(codes * len(texts) + own)
+        names = [(*names[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
+    if keys.paired:
+        return codes, [Ends(*name).name for name in names]
+    return codes, [" ".join(filter(None, name)) for name in names]
+
+
+def short_step(times: Floats, codes: Ints) -> float:
+    """The lower quartile of the steps within each series, with repeated times as 0; infinite if there are no steps."""
+    order = np.lexsort((times, codes))
+    steps = np.diff(times[order])[np.diff(codes[order]) == 0]
+    return float(np.quantile(steps, 0.25, method="lower")) if len(steps) else np.inf
+
+
+def _tell_series_apart(table: pd.DataFrame, keys: list[Any], others: list[Any], times: Floats) -> bool:
+    """Whether rows with the same `keys` are further apart once `others` split them, as interleaved series are."""
+
+    def step(labels: list[Any]) -> float:
+        codes = table.groupby(labels, dropna=False).ngroup().to_numpy() if labels else np.zeros(len(table), int)
+        return short_step(times, codes)
+
+    before = step(keys)
+    after = step(keys + others)
+    return after > LOST_POLL * before and (before == 0 or after < np.inf)
+
+
+def _like_traffic(table: pd.DataFrame, label: Any) -> bool:
+    """Whether numbers under a heading such as "peer" or "ingress" are a series, and not those of ports or nodes."""
+    values = table[label].dropna().unique()
+    if simplified(label).endswith(("id", "index")):
+        return False
+    return bool((values % 1 != 0).any() or len(values) > min(_MOST_PORTS, max(len(table) / 2, 2)))
+
+
+def _share_names(table: pd.DataFrame, keys: list[Any]) -> bool:
+    """Whether two columns mostly hold the same names, as sources and targets do."""
+    first, second = (set(table[label].unique()) for label in keys)
+    return 2 * len(first & second) > len(first | second)

@@ -1,0 +1,211 @@
+"""Round-robin databases: RRDtool's files, the output of its `fetch` and `xport`, and MRTG's logs.
+
+All hold rates a second, and stamp each row with the end of its bin. They keep older traffic in longer bins, which are
+never passed off as short ones.
+"""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import PurePath
+
+import numpy as np
+
+from netanom.core.arrays import Floats
+from netanom.core.errors import InputError
+from netanom.core.units import format_duration
+from netanom.files.text import decode
+from netanom.files.xml import parse_xml
+from netanom.ingest.formats import rrdtool
+from netanom.ingest.formats.headings import NOT_TRAFFIC
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.samples import Block, Finding, Samples, Series, TimeBase, check_values, finding
+
+_BYTES = re.compile(r"traffic_(in|out)|ds[01]|.*(octets|bytes).*", re.I)
+"""The data sources that count bytes: Cacti's, MRTG's, and those that say so."""
+_BUSY = 1000
+"""Bytes a second above which two polls in a row do not give the same whole number by chance."""
+
+
+@dataclass(eq=False)
+class _Rows:
+    """One file's rates, oldest first."""
+
+    file: str
+    columns: list[str]
+    ends: Floats
+    """The end of each row's bin, in seconds since 1970."""
+    values: Floats
+    step: float | None
+    unit: str | None = None
+    whole_record: bool = False
+    """Whether the file is all that is kept of an interface, so that no other file continues it."""
+    findings: list[Finding] = field(default_factory=list)
+
+
+def read_round_robin(files: list[tuple[str, str, bytes]], options: TrafficOptions) -> list[Samples]:
+    """The samples of each file. Where files are of different interfaces, the file's name comes before each column's.
+
+    Args:
+        files: Each one's format ("rrd", "fetch", "xport" or "mrtg"), name and content.
+        options: For `bin`, which picks among the resolutions, and `unit`.
+    """
+    if options.counters:
+        raise InputError(f"{files[0][1]} holds rates, which were computed from the counters. Remove traffic.counters.")
+    tables = []
+    for kind, name, data in files:
+        if kind == "fetch":
+            tables.append(_read_fetch(data, name))
+        elif kind == "xport":
+            tables.append(_read_xport(data, name, options.bin))
+        elif kind == "mrtg":
+            tables.append(_read_mrtg(data, name, options.bin))
+    for archive in rrdtool.read_archives([(name, data) for kind, name, data in files if kind == "rrd"], options.bin):
+        rows = _read_fetch(archive.text, archive.name)
+        rows.step = archive.step
+        rows.whole_record = True
+        rows.findings += _coarser(archive.name, archive.step, archive.coarser)
+        if not archive.counts:
+            rows.unit = None
+        tables.append(rows)
+
+    apart = len(tables) > 1 and (
+        any(rows.whole_record for rows in tables) or any(_disagree(*pair) for pair in combinations(tables, 2))
+    )
+    folder = os.path.commonpath([PurePath(rows.file).parent for rows in tables])
+    return [_samples(rows, os.path.relpath(rows.file, folder), apart, options) for rows in tables]
+
+
+def _read_fetch(data: bytes, name: str) -> _Rows:
+    header, _, body = decode(data, name).strip().partition("\n")
+    sources = header.removeprefix("timestamp ").split()
+    # RRDtool prints numbers in the user's locale, and on Windows an unknown one as "-nan(ind)".
+    words = body.replace(",", ".").replace("(ind)", "").replace(":", " ").split()
+    try:
+        numbers = np.array(words, float).reshape(-1, 1 + len(sources))
+    except ValueError:
+        raise InputError(f"{name} is cut short or edited. Save the output of `rrdtool fetch` again.") from None
+    steps = np.unique(np.diff(numbers[:, 0])).tolist()
+    if len(steps) > 1:
+        raise InputError(f"{name} does not hold rows at one resolution. Save each `rrdtool fetch` in its own file.")
+    in_bytes = [source for source in sources if _BYTES.fullmatch(source)]
+    kept = in_bytes or [source for source in sources if not NOT_TRAFFIC.fullmatch(source.lower())]
+    if not kept:
+        raise InputError(f"{name} holds no traffic, only {', '.join(sources)}. Leave the file out.")
+    values = numbers[:, [1 + sources.index(source) for source in kept]]
+    rows = _Rows(name, kept, numbers[:, 0], values, next(iter(steps), None), "B/s" if in_bytes else None)
+    others = [source for source in sources if source not in kept]
+    rows.findings = finding("not traffic", "data source", "of other measures left out", others)
+    return rows
+
+
+def _read_xport(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
+    root = parse_xml(data, name) if b"<" in data[:20] else None
+    try:
+        if root is None:
+            document = json.loads(data)
+            meta = document["meta"]
+            legend = meta["legend"]
+            cells = document["data"]
+        else:
+            meta = {entry.tag: entry.text for entry in root.iterfind("meta/*")}
+            legend = [entry.text or "" for entry in root.iterfind("meta/legend/entry")]
+            cells = [[(cell.text or "").replace(",", ".") for cell in row] for row in root.iterfind("data/row")]
+        step = float(meta["step"])
+        ends = float(meta["start"]) + step * np.arange(len(cells))
+        values = np.array(cells, float)
+        if values.shape[1] > len(legend):  # With --showtime.
+            ends = values[:, 0]
+        values = values[:, -len(legend) :].reshape(len(cells), len(legend))
+    except (KeyError, IndexError, TypeError, ValueError):
+        raise InputError(f"{name} is cut short or edited. Save the output of `rrdtool xport` again.") from None
+    titles = [str(title).strip() or f"column {number}" for number, title in enumerate(legend, 1)]
+    for title, column in zip(titles, values.T, strict=True):
+        # From a coarser archive, `xport` repeats each value until the next.
+        changes = np.flatnonzero(np.abs(np.diff(column)) > 0)
+        resolution = step * np.gcd.reduce(np.diff(changes))
+        if len(changes) > 5 and resolution > max(step, bin_seconds or 0):
+            raise InputError(
+                f'{name}: "{title}" changes only every {format_duration(resolution)}, as rows of a coarser archive '
+                "do. Set traffic.bin (--bin) to that, or export a more recent period."
+            )
+    return _Rows(name, titles, ends, values, step)
+
+
+def _read_mrtg(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
+    """After a line of counters come time, mean in and out, and peak in and out, newest first and ever coarser."""
+    try:
+        numbers = np.array(decode(data, name).split()[3:], float).reshape(-1, 5)[::-1]
+    except ValueError:
+        raise InputError(f"{name} is cut short or edited: an MRTG log has five numbers a line.") from None
+    spans = np.diff(numbers[:, 0])
+    ends = numbers[1:, 0]
+    rates = numbers[1:, 1:3]
+    begun = np.logical_or.accumulate(rates.any(axis=1))  # A new log is filled with zeros, two years back.
+    if not begun.any() or (spans < 0).any():
+        raise InputError(f"{name} holds no traffic, or its times are out of order. Check that it is the right file.")
+
+    # For a lost poll, MRTG writes its last rates again. Where most rows are alike, the traffic is just constant.
+    lost = (np.diff(numbers[:, 1:], axis=0) == 0).all(axis=1) & (rates.max(axis=1) > _BUSY)
+    lost &= lost[begun].mean() < 0.8
+    rates = np.where(lost[:, None], np.nan, rates)
+    # The newest rows end when MRTG ran, and are written anew at its next run.
+    step = float(np.sort(spans[-12:])[len(spans[-12:]) // 2])
+    finished = begun & (ends % step == 0) & (spans % step == 0)
+    kept = finished & (spans <= max(bin_seconds or 0, step))
+    # A row of a coarser resolution becomes several of the finest, which the longer bin then joins again.
+    counts = (spans[kept] // step).astype(int)
+    steps_back = np.repeat(np.cumsum(counts), counts) - 1 - np.arange(counts.sum())
+    ends = np.repeat(ends[kept], counts) - step * steps_back
+    rows = _Rows(name, ["in", "out"], ends, np.repeat(rates[kept], counts, axis=0), step, "B/s", whole_record=True)
+    sizes, seen = np.unique(spans[finished & ~kept], return_counts=True)
+    rows.findings = _coarser(name, bin_seconds or step, sizes[seen > 2].tolist())
+    if lost[kept].any():
+        rows.findings.append(Finding("stale", "rates that MRTG repeated for lost polls taken as missing", (name,)))
+    return rows
+
+
+def _coarser(name: str, step: float, coarser_steps: list[float]) -> list[Finding]:
+    if not coarser_steps:
+        return []
+    phrase = (
+        f"older rows left out, being coarser than {format_duration(step)} "
+        f"(--bin {format_duration(min(coarser_steps))} reads further back)"
+    )
+    return [Finding("coarse rows", phrase, (name,))]
+
+
+def _disagree(one: _Rows, other: _Rows) -> bool:
+    """Whether two files give the same columns different values at one time, as different interfaces do."""
+    if one.columns != other.columns:
+        return False
+    _, here, there = np.intersect1d(one.ends, other.ends, return_indices=True)
+    return bool((np.abs(one.values[here] - other.values[there]) > 1e-6 * other.values[there]).any())
+
+
+def _samples(rows: _Rows, path: str, apart: bool, options: TrafficOptions) -> Samples:
+    """A file's rows from its first known value to its last. `path` leaves out the folder that all files share."""
+    known = np.flatnonzero(~np.isnan(rows.values).all(axis=1))
+    if not len(known):
+        if not apart:
+            raise InputError(f"{rows.file} holds only unknown values. Check that it is updated, and the period.")
+        return Samples(rows.file, findings=(Finding("empty files", "files of unknown values left out", (rows.file,)),))
+    stem = re.sub(r"(\.(rrd|log|txt|xml|json|gz))+$", "", PurePath(path).as_posix(), flags=re.I)
+    series = []
+    for column in rows.columns:
+        full = stem if len(rows.columns) == 1 else f"{stem} {column}"
+        unit = options.unit or rows.unit
+        series.append(Series(full if apart else column, unit, stated=bool(unit), aliases=() if apart else (full,)))
+    kept = slice(known[0], known[-1] + 1)
+    block = Block(
+        tuple(series),
+        rows.ends[kept],
+        rows.values[kept],
+        interval=rows.step,
+        end_stamped=True,
+        place=lambda row, column: f"{rows.file}, the row at {rows.ends[kept][row]:.0f}",
+    )
+    check_values(block)
+    return Samples(rows.file, (block,), TimeBase(offset=0), findings=tuple(rows.findings))

@@ -1,0 +1,161 @@
+"""Which columns of a table hold its times, and which only number or describe its rows.
+
+A heading suggests what a column is, and its content must bear that out: "slot" is no time unless it counts.
+"""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from netanom.core.arrays import Floats
+from netanom.core.words import simplified
+from netanom.files.tables.table import place, text_columns
+from netanom.ingest.formats.headings import is_traffic
+from netanom.ingest.formats.key_columns import names_a_series
+from netanom.ingest.grid import DAY, JITTER, usual_step
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.samples import Finding, TimeBase, finding
+from netanom.ingest.times import Times, parse_times
+
+_TIME = re.compile(
+    r"(?:(?P<plain>(?:poll|start|end|unix|epoch|local|utc|bin|interval)?(?:date|time|datetime|timestamp|stamp)|epoch"
+    r"|ts|clock)|t|bin|slot|step|interval|period|duration)(?P<unit>s|secs?|seconds|min|minutes|h|hours|ms)?"
+    r"(?:utc|gmt|local|index)?|(?P<alone>seconds?|minutes?|hours?)"
+)
+"""Headings of times. The `plain` ones hardly ever name anything else."""
+_ROW_NUMBER = re.compile(r"(column\d+|unnamed\d+|index|row|no|nr|n)?")
+_CALENDAR = ("year", "month", "day", "hour", "minute")
+_SECONDS = {"ms": 1e-3, "m": 60, "s": 1, "h": 3600}
+_LOOKS_LIKE_A_TIME = re.compile(
+    r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d\d(?![\d.]*\.\d+$)|^\d{8}[-_T]\d{4}|\d[ -][A-Za-z]{3,9}[ -]\d"
+)
+_DATE_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+[ T]\d+:\d\d")
+_MONTHS_AND_DAYS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?"
+    "|dec(ember)?|(mon|tues?|wed|wednes|thu|thurs|fri|sat|satur|sun)(day)?"
+)
+_SUMMARY = re.compile(rf"\D*(\d\d?\D*)?|(?!({_MONTHS_AND_DAYS})\b)[^\W\d].*", re.I)
+"""In place of a time: "Summe", "95th percentile" or "Averages (of 100 values)"."""
+_MOST_SUMMARIES = 10
+_EDGE = 4
+"""In a very wide table, numbers can be times or row numbers only in this many columns at each end."""
+
+
+def time_columns(table: pd.DataFrame) -> list[Any]:
+    """The column of times, or one of dates and one of times of day; none if the rows have no times."""
+    words = text_columns(table)
+    written = []
+    numeric = []
+    counting = []
+    for label in dict.fromkeys([*_outer_columns(table), *words]):
+        heading = _time_heading(label)
+        if label in words:
+            looks = _DATE_AND_TIME if names_a_series(label) else _LOOKS_LIKE_A_TIME  # A port may be 1/1/10.
+            cells = map(str, table[label].iloc[:3].tolist())
+            is_time = (heading and heading["plain"]) or table[label].dtype.kind in "Mm" or any(map(looks.search, cells))
+            if is_time and is_traffic(str(label)):  # An uptime may be written like a time.
+                written.append(label)
+        elif heading or label == table.columns[0]:
+            numbers = table[label].to_numpy(float, na_value=np.nan)
+            if (heading and heading["plain"]) or _are_unix_times(numbers):
+                numeric.append(label)
+            elif (heading or _ROW_NUMBER.fullmatch(simplified(label))) and _counts(numbers):
+                counting.append(label)
+
+    written.sort(key=lambda label: not _time_heading(label))
+    firsts = {label: str(table[label].iloc[0]) for label in written}
+    hours = [label for label, text in firsts.items() if re.fullmatch(r"\d\d?:[\d:.]+( ?[AP]M)?", text, re.I)]
+    days = [label for label, text in firsts.items() if ":" not in text.removesuffix(" 00:00:00")]
+    if days and hours:
+        return [days[0], hours[0]]
+    # Unix times say more than dates or hours alone.
+    whole = [label for label in written if label not in days + hours]
+    unix = [label for label in numeric if table[label].max() > 3e8]
+    return (whole or unix or written or numeric or counting[::-1])[:1]
+
+
+def are_times(cells: pd.Index) -> bool:
+    """Whether headings are times, as in a table with a row for each link."""
+    return len(cells) > 2 and all(_LOOKS_LIKE_A_TIME.search(str(cell)) for cell in cells[:3])
+
+
+def without_summaries(table: pd.DataFrame, labels: list[Any]) -> tuple[pd.DataFrame, list[Finding]]:
+    """The table without its last rows that have a word or nothing for a time. They hold totals and the like."""
+    cells = table[labels[-1]].iloc[-_MOST_SUMMARIES - 1 :].tolist() if labels else []
+    timed = [not (pd.isna(cell) or (isinstance(cell, str) and _SUMMARY.fullmatch(cell))) for cell in cells]
+    if not any(timed) or timed[-1]:
+        return table, []
+    count = timed[::-1].index(True)
+    cases = [place(table, row) for row in range(-count, 0)]
+    return table.iloc[:-count], finding("summaries", "last row", "with no time left out", cases)
+
+
+def read_times(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) -> Times:
+    """The times in these columns. Without any, the rows are numbered."""
+    if not labels:
+        return Times(np.arange(len(table), dtype=float), TimeBase("rows"))
+    column = table[labels[0]]
+    if len(labels) == 2:
+        days = column.ffill().astype("str").str.removesuffix(" 00:00:00")
+        column = days + " " + table[labels[1]].astype("str")
+    times = parse_times(column, options, lambda row: place(table, row), str(labels[-1]))
+    if times.base.scale != "rows":
+        return times
+    heading = _time_heading(labels[0])
+    unit = heading and (heading["unit"] or heading["alone"])
+    if unit:
+        return Times(times.seconds * _SECONDS.get(unit, _SECONDS[unit[0]]), TimeBase("seconds"))
+    return Times(times.seconds / (usual_step([times.seconds]) or 1), times.base)
+
+
+def bookkeeping_columns(table: pd.DataFrame, times: Times) -> list[Any]:
+    """Columns of numbers that say when a row was measured, for how long, or which row it is."""
+    found = []
+    for label in set(_outer_columns(table)) - set(text_columns(table)):
+        name = simplified(label)
+        if not (_time_heading(label) or _ROW_NUMBER.fullmatch(name) or name in _CALENDAR):
+            continue
+        numbers = table[label].to_numpy(float, na_value=np.nan)
+        explained = _counts(numbers) or _are_unix_times(numbers) or _is_the_step(numbers, times)
+        if name in _CALENDAR:
+            explained |= np.array_equal(numbers, getattr(pd.to_datetime(times.seconds, unit="s"), name))
+        if explained:
+            found.append(label)
+    return found
+
+
+def _outer_columns(table: pd.DataFrame) -> list[Any]:
+    labels = table.columns.tolist()
+    return labels if len(labels) <= 50 else labels[:_EDGE] + labels[-_EDGE:]
+
+
+def _time_heading(label: object) -> re.Match[str] | None:
+    return None if ">" in str(label) else _TIME.fullmatch(simplified(label))
+
+
+def _counts(numbers: Floats) -> bool:
+    """Whether numbers go up in equal steps, with a few skipped. In a long table they may repeat or begin again."""
+    steps = np.diff(numbers).round(6)
+    moves = steps[steps != 0]
+    if numbers[0] == numbers.min() or len(moves) > 10:
+        moves = steps[(steps != 0) & (numbers[1:] != numbers.min())]
+    if not len(moves):
+        return len(numbers) == 1 and numbers[0] in (0, 1)
+    return bool(moves.min() > 0 and np.mean(moves == moves.min()) > 0.7)
+
+
+def _are_unix_times(numbers: Floats) -> bool:
+    """Whether numbers are Unix times, in seconds or milliseconds, that are a round step apart."""
+    numbers = np.unique(numbers[:2000] / (1e3 if numbers[0] > 1e11 else 1))
+    if len(numbers) < 3 or not 9e8 < numbers[0] <= numbers[-1] < 2.5e9:
+        return False
+    step = usual_step([numbers])
+    return bool(step and not DAY % step and np.mean(np.abs(np.diff(numbers) / step - 1) < 2 * JITTER) > 0.7)
+
+
+def _is_the_step(numbers: Floats, times: Times) -> bool:
+    """Whether numbers give the time from one row to the next, in any usual unit."""
+    step = usual_step([times.seconds])
+    return bool(step) and any(abs(np.median(numbers) * unit / step - 1) < 0.01 for unit in _SECONDS.values())

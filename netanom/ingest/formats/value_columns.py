@@ -1,0 +1,170 @@
+"""The columns of a table that hold values: their names and units, and what a poller records beside them."""
+
+import re
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from netanom.core.arrays import Floats
+from netanom.core.errors import InputError, listing
+from netanom.core.units import mbps_per_unit
+from netanom.core.words import simplified
+from netanom.files.tables.numerals import MISSING, decimal_mark
+from netanom.files.tables.table import text_columns, to_numbers
+from netanom.ingest.formats.headings import (
+    PERCENT,
+    Heading,
+    as_unit,
+    check_unit,
+    split_headings,
+    unit_alone,
+    unit_in_notes,
+    without_speed,
+)
+from netanom.ingest.options import TrafficOptions
+
+_VALUE = re.compile(r"value|traffic|demand|load|rate|volume|bytes|bits|bandwidth|bw|.*octets.*")
+_DIRECTION = re.compile(r"(traffic)?(in|out|inbound|outbound|rx|tx|if(hc)?(in|out)octets)")
+_REMARKS = re.compile(r"(comment|note|remark)s?|.*uptime.*", re.I)
+_ROUGH_NUMBER = re.compile(r"(?!\d+(\.\d+){3}$)[-+\u2212]?[\d.,' ]*\d([eE][-+]?\d+)?( .*)?")
+_NUMBER_WITH_UNIT = (
+    r"^(.*\d)\s*((?:[kKMGT]i?)?(?:[bB]|[bB]its?|[bB]ytes?)(?:/s(?:ec)?|ps)|(?:[kKMGT]i?)?(?:B|[bB]ytes?)|%)$"
+)
+
+
+def word_columns(table: pd.DataFrame, labels: list[Any]) -> list[Any]:
+    """The columns that hold words, rather than numbers of which some are mistyped or have a unit."""
+    words = []
+    texts = set(text_columns(table))
+    for label in labels:
+        if label in texts:
+            column = table[label].dropna()
+            cells = [cell for cell in map(str, column.iloc[:: 1 + len(column) // 40].tolist()) if cell not in MISSING]
+            numbers = [cell for cell in cells if _ROUGH_NUMBER.fullmatch(cell) or re.match(_NUMBER_WITH_UNIT, cell)]
+            if 2 * len(numbers) < len(cells) or _REMARKS.fullmatch(str(label)):
+                words.append(label)
+    return words
+
+
+def speed_columns(table: pd.DataFrame, labels: list[Any], keys: list[Any]) -> list[Any]:
+    """Columns beside plain numbers that repeat a port's speed, such as "10 Gbps", in every row with the same keys."""
+    texts = set(text_columns(table))
+    if texts >= set(labels):
+        return []
+    speeds = [label for label in labels if label in texts and not without_speed(str(table[label].iloc[0]))]
+    count = len(table[keys].drop_duplicates()) if keys and speeds else 1
+    return [label for label in speeds if len(table[[*keys, label]].drop_duplicates()) == count < len(table)]
+
+
+def only_value(labels: list[Any], source: str) -> Any:
+    """The one column of values of a table that can have no more."""
+    likely = labels
+    if len(labels) > 1:
+        units = [heading.unit for heading in split_headings(list(map(str, labels)))]
+        marks = [_VALUE.fullmatch(simplified(label)) or as_unit(str(label)) for label in labels]
+        likely = [label for label, unit, mark in zip(labels, units, marks, strict=True) if unit or mark]
+    if len(likely) != 1:
+        raise InputError(
+            f"{source} has several columns of values: {listing(labels)}. Name one in traffic.value_column."
+        )
+    return likely[0]
+
+
+def read_headings(table: pd.DataFrame, labels: list[Any]) -> list[Heading]:
+    """Each column's name and the unit in its heading. Names keep their units where nothing else tells them apart."""
+    texts = [f"column {number}" if isinstance(label, int) else label for number, label in enumerate(labels, 1)]
+    headings = split_headings(texts)
+    if len({heading.name for heading in headings}) < len(headings):
+        return [heading._replace(name=text) for heading, text in zip(headings, texts, strict=True)]
+    return [own._replace(unit=own.unit or as_unit(text)) for own, text in zip(headings, texts, strict=True)]
+
+
+def name_after_file(name: str, table: pd.DataFrame) -> str:
+    """Pollers export a file for each interface, with headings such as "in" and "out" that do not say which."""
+    title = table.attrs.get("title") or re.sub(r"(\.[a-z]{2,7})+$", "", PurePath(table.attrs["name"]).name, flags=re.I)
+    bare = without_speed(name)
+    if _DIRECTION.fullmatch(simplified(bare)):
+        return f"{title} {bare}"
+    if unit_alone(name) or simplified(bare) in ("value", "traffic", "load", "rate"):
+        return title
+    return name
+
+
+def units_beside(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) -> dict[Any, str | None]:
+    """The unit that a table states for each column outside its heading: in a title, a row of units or a column."""
+    units = dict.fromkeys(labels, unit_in_notes(table.attrs["notes"]))
+    for row in table.attrs["heads"]:
+        cells = {label: cell.strip("()[]") for label, cell in row.items() if label in units}
+        filled = set(cells.values()) - {""}
+        if len(filled) == 1:  # A title or a merged cell speaks for all.
+            cells = dict.fromkeys(cells, *filled)
+        for unit in filter(unit_alone, filled):
+            check_unit(unit, Heading(unit, unit), None if options.counters else options.unit, table.attrs["name"])
+        units |= {label: cell for label, cell in cells.items() if unit_alone(cell)}
+    for label in filter(is_unit_column, text_columns(table)):
+        stated = [str(unit) for unit in table[label].dropna().unique()]
+        if len(stated) > 1:
+            raise InputError(f"{table.attrs['name']} mixes the units {listing(stated)}. Convert it to one.")
+        units |= dict.fromkeys(labels, stated[0]) if stated and as_unit(stated[0]) else {}
+    return units
+
+
+def is_unit_column(label: object) -> bool:
+    """Whether a column gives the unit of each row."""
+    return simplified(label) in ("unit", "units")
+
+
+def read_values(table: pd.DataFrame, labels: list[Any]) -> tuple[Floats, dict[Any, str]]:
+    """Rows x these columns as numbers, and the unit of each column whose cells have one.
+
+    Dashboards write "950 Mb/s", "4.5 GB" or "80%". Rates come back in Mbit/s, and amounts in Mbit/bin.
+    """
+    table = table[labels]
+    units = {}
+    for label in text_columns(table):
+        cells = table[label].astype("str").mask(table[label].isin(MISSING)).dropna()
+        if cells.empty or not re.match(_NUMBER_WITH_UNIT, cells.iloc[0]):
+            continue
+        parts = cells.str.extract(_NUMBER_WITH_UNIT).set_axis(["digits", "unit"], axis=1)
+        sorts = {unit: _sort_of(unit) for unit in parts["unit"].dropna().unique()}
+        units[label] = sorts[parts["unit"].iloc[0]]
+        factors = {unit: 1 if unit == PERCENT else mbps_per_unit(as_unit(unit) or f"{unit}/s") for unit in sorts}
+        # A cell of another sort stays text, so that `to_numbers` names it.
+        others = cells.where(parts["unit"].notna(), cells + " (no unit)")
+        bare = parts["digits"].where(parts["unit"].map(sorts) == units[label], others).to_frame(label)
+        bare.attrs = table.attrs | {"decimal": decimal_mark(parts["digits"].dropna()) or table.attrs["decimal"]}
+        table[label] = parts["unit"].map(factors) * to_numbers(bare)[:, 0]
+    return to_numbers(table), units
+
+
+def _sort_of(unit: str) -> str:
+    if unit == PERCENT:
+        return PERCENT
+    return "Mbit/s" if as_unit(unit) else "Mbit/bin"
+
+
+def counter_uptime(table: pd.DataFrame) -> Floats | None:
+    """Each row's sysUpTime less ifCounterDiscontinuityTime, which falls where counters restart (RFC 2863)."""
+    terms = []
+    for label in table.columns.tolist():
+        sign = ("uptime" in simplified(label)) - ("discontinuitytime" in simplified(label))
+        if sign:
+            ticks = pd.to_numeric(table[label], errors="coerce").astype(float)
+            if ticks.isna().all():  # As in "3 days, 4:05:06.00". A tick is a hundredth of a second.
+                ticks = 100 * pd.to_timedelta(table[label].astype("str"), errors="coerce").dt.total_seconds()
+            if ticks.notna().any():
+                terms.append(sign * ticks.to_numpy())
+    return np.sum(terms, axis=0) if terms else None
+
+
+def port_speeds(table: pd.DataFrame) -> Floats | None:
+    """Each row's ifHighSpeed or else ifSpeed in Mbit/s (RFC 2863), where a heading is just that."""
+    labels = {simplified(label): label for label in table.columns.tolist()}
+    for name, mbps in (("ifhighspeed", 1), ("ifspeed", 1e-6)):
+        if name in labels:
+            speeds = pd.to_numeric(table[labels[name]], errors="coerce").to_numpy(float, na_value=np.nan)
+            # The largest ifSpeed stands for any greater one, and 0 for none that is known.
+            return np.select([speeds == 2**32 - 1, speeds > 0], [np.inf, speeds * mbps], np.nan)
+    return None

@@ -1,1 +1,0 @@
-"""Traffic from RRDtool and MRTG."""

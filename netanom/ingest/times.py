@@ -1,0 +1,239 @@
+"""A column of times, in any usual spelling, as seconds."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from netanom.core.arrays import Floats, Ints
+from netanom.core.errors import InputError, listing
+from netanom.ingest.grid import DAY, moment
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.samples import TimeBase
+
+RowPlace = Callable[[int], str]
+"""Says where a row is in the user's file."""
+
+_EXCEL_DAYS = 25569
+"""From Excel's day 0 to 1970."""
+_PACKED = r"^((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)[-_T ]?(\d\d)[-_.h]?(\d\d)(?:[-_.]?(\d\d(?:[.,]\d+)?))?(?![\d:])"
+"""A date and a time without colons, as in 20040301-0005."""
+_OFFSET = r"(?:Z|UTC?|GMT)\b|(?:UTC?|GMT)? ?(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?(?![\d:])"
+_TIME = (
+    r"(?P<date>.*?)(?:(?:^|[ T_-]|(?<=\d{4}):)(?P<h>\d+)(?=:| ?[AaPp]\.?[Mm]\b)(?::(?P<m>[0-5]\d))?"
+    r"(?::(?P<s>[0-6]\d(?:[.,]\d+)?))? ?(?:(?P<half>[AaPp])\.?[Mm]\b\.?)?"
+    r"(?: - .*)?"  # The end of a period, as in "10:00 - 10:05".
+    rf" ?(?P<offset>\(?(?:{_OFFSET})(?![-+])\)?)?"
+    r" ?(?:[(\[]?(?P<zone>[A-Z]{2,5}\b|[A-Za-z]+/[A-Za-z_/]+|(?<=\()[A-Za-z ]+)[)\]]?)?(?P<rest>[\w ,./-]*))?"
+)
+"""A time of day with its offset or zone, and the date before or after it."""
+_YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\.?$"
+_NAMED_MONTH = r"(?=.*[A-Za-z]{3})[^\d+:]*\d+[^\d+:]+\d+\D*"
+_DATE_IN_NAME = re.compile(r"((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)[-:_]?(\d\d)(?!\d{3})[^/\\]*$")
+
+
+class Times(NamedTuple):
+    """When each row was measured."""
+
+    seconds: Floats
+    base: TimeBase
+
+
+def parse_times(column: pd.Series, options: TrafficOptions, place: RowPlace, heading: str = "") -> Times:
+    """Times from datetimes, text or numbers. Local times stay local: see `in_zone`.
+
+    Args:
+        column: A cell for each row.
+        options: For `dates` and `timezone`.
+        place: Names a row in messages.
+        heading: One such as "Time (UTC+2)" gives the offset of cells that have none.
+
+    >>> text = pd.Series(["13/03/2004 23:55", "14/03/2004 00:00"])
+    >>> str(moment(parse_times(text, TrafficOptions(), str).seconds[1]))
+    '2004-03-14 00:00:00'
+    """
+    if column.hasnans:
+        raise InputError(f"{place(int(column.isna().argmax()))} has no time. Fill it in, or remove the row.")
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if column.dtype.kind == "m":
+        return Times(column.dt.total_seconds().to_numpy(), TimeBase("seconds"))
+    if column.dtype.kind == "M":
+        stamps = pd.DatetimeIndex(column)
+        seconds = stamps.as_unit("ms").asi8 / 1e3
+        base = _base_of(stamps[int(seconds.argmin())])
+    elif column.dtype.kind in "iuf":
+        seconds, base = _from_numbers(column.to_numpy(float), options, place)
+    else:
+        codes, texts = pd.factorize(column.astype("str"))
+        distinct, base = _from_text(texts, options, lambda code: place(int((codes == code).argmax())))
+        seconds = distinct[codes]
+        if base.scale == "seconds":  # Among times of day, a step back of many hours is midnight.
+            seconds += DAY * np.cumsum(np.diff(seconds, prepend=seconds[0]) < -DAY / 2)
+    if base.scale != "dates":
+        return Times(seconds, base)
+
+    if not 0 <= seconds.min() <= seconds.max() < 200 * 365 * DAY:
+        row = int(np.abs(seconds - 1e9).argmax())
+        raise InputError(f'{place(row)}: "{column.iloc[row]}" is not between 1970 and 2170. Correct the time.')
+    stated = re.search(rf"(?=UTC|GMT)(?:{_OFFSET})(?! ?[-+])", heading.upper().replace("_", " "))
+    if stated and base.offset is None:
+        offset = float(_offsets(pd.DataFrame([stated.groupdict()]))[0])
+        return Times(seconds - offset, TimeBase(offset=offset))
+    return Times(seconds, base)
+
+
+def time_in_name(name: str) -> str | None:
+    """The time that a file is named after, as pmacct and the public archives name theirs.
+
+    >>> time_in_name("bins/20240304-0005.csv"), time_in_name("flows-1709510400.csv")
+    ('2024-03-04T00:05:00', '2024-03-04T00:00:00+00:00')
+    """
+    unix = re.search(r"(?<!\d)(1\d{9})\D*$", name)
+    if unix:
+        return f"{moment(int(unix[1])).isoformat()}+00:00"
+    date = _DATE_IN_NAME.search(name)
+    return "{}-{}-{}T{}:{}:00".format(*date.groups()) if date else None
+
+
+def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None = None) -> Times:
+    """Local times on the clock of `zone` as UTC. Other times come back as they are.
+
+    In the hour that repeats, a row is of the second pass once its series has stepped back. `series` numbers the series
+    of each row of a long table.
+    """
+    if zone is None or times.base.scale != "dates" or times.base.offset is not None:
+        return times
+    local = pd.DatetimeIndex(np.rint(times.seconds * 1e3).astype("datetime64[ms]"))
+    passes = [local.tz_localize(zone, np.full(len(local), summer), nonexistent="NaT") for summer in (True, False)]
+    if passes[0].hasnans:
+        row = int(passes[0].isna().argmax())
+        raise InputError(
+            f"{place(row)}: clocks in {zone} skipped {local[row]}. "
+            'If the times are in UTC, set traffic.timezone = "UTC".'
+        )
+    first, second = np.sort([each.asi8 / 1e3 for each in passes], axis=0)
+    rows = pd.DataFrame({"time": times.seconds, "series": 0 if series is None else series})
+    newest_first = np.sign(rows.groupby("series")["time"].diff()).sum() < 0
+    twice = rows[first != second].iloc[:: -1 if newest_first else 1]
+    nights = [twice["series"], twice["time"] // (30 * DAY)]
+    stepped_back = (twice["time"].groupby(nights).diff() < 0).groupby(nights).cummax()
+    later = twice.index[stepped_back | twice.duplicated()]
+    first[later] = second[later]
+    return Times(first, TimeBase(offset=0, zone=zone))
+
+
+def _base_of(time: pd.Timestamp) -> TimeBase:
+    offset = time.utcoffset()
+    return TimeBase(offset=None if offset is None else offset.total_seconds())
+
+
+def _from_numbers(numbers: Floats, options: TrafficOptions, place: RowPlace) -> Times:
+    """Digits of a date, Unix time in any of its units, Excel's days, or else row numbers."""
+    if not np.isfinite(numbers).all():
+        raise InputError(f"{place(int(np.isfinite(numbers).argmin()))}: the time is infinite. Correct it.")
+    middle = float(np.median(numbers))
+    if 1.97e11 < middle < 2.1e11 or 1.97e13 < middle < 2.1e13:  # 200403010005, with or without seconds.
+        return _from_text(pd.Index(numbers.astype(np.int64).astype(str)), options, place)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if 3e8 < middle / per_second < 5e9:
+            return Times(numbers / per_second, TimeBase(offset=0))
+    if _EXCEL_DAYS < numbers.min() <= numbers.max() < 3 * _EXCEL_DAYS and (numbers % 1).any():
+        return Times(np.rint((numbers - _EXCEL_DAYS) * DAY), TimeBase())
+    return Times(numbers, TimeBase("rows"))
+
+
+def _from_text(texts: pd.Index, options: TrafficOptions, place: RowPlace) -> Times:
+    texts = texts.str.replace("[\u2013\u2212]", "-", regex=True)
+    # What follows the dash in "10:00-10:05" is the end of a period if it varies, and else an offset.
+    if len(set(re.findall(r":\d\d-(\d+:\d\d)", " ".join(texts[:999].tolist())))) > 2:
+        texts = texts.str.replace(r"(:\d\d)-", r"\1 - ", regex=True)
+    for zone in (None, "UTC"):  # Strict ISO 8601, without offsets or with them, is much the quickest to read.
+        with suppress(pa.ArrowInvalid):
+            seconds = pa.array(texts).cast(pa.timestamp("ms", zone)).cast(pa.int64()).to_numpy() / 1e3
+            return Times(seconds, _base_of(pd.Timestamp(texts[int(seconds.argmin())])))
+
+    cells = pd.Series(texts).str.replace("[\\s\xa0\u202f]+", " ", regex=True).str.strip().str.slice(0, 100)
+    cells = cells.str.replace(_PACKED, r"\1-\2-\3 \4:\5:\6", regex=True)
+    parts = cells.str.replace(r"(:\d\d):(\D|$)", r"\1\2", regex=True).str.extract(f"^{_TIME}$")
+    hours, minutes, seconds = (parts[key].str.replace(",", ".").astype(float).fillna(0).to_numpy() for key in "hms")
+    hours = np.where(parts["half"].isna(), hours, hours % 12 + 12 * parts["half"].isin(["P", "p"]))
+    seconds = 3600 * hours + 60 * minutes + seconds
+    dates = (parts["date"] + " " + parts["rest"].fillna("")).str.strip(" ,").str.removesuffix(" at")
+    if (dates == "").all():
+        return Times(seconds, TimeBase("seconds"))
+
+    has_offset = parts["offset"].notna().to_numpy()
+    seconds += _midnights(dates, options, place) + np.where(seconds <= DAY, 0, np.nan)
+    bad = np.flatnonzero(np.isnan(seconds) | (has_offset != has_offset[0]))
+    if len(bad):
+        raise InputError(
+            f'{place(bad[0])}: "{texts[bad[0]][:60]}" is not a time, or not one like the others. '
+            'Write times like "2004-03-01 14:05", all with or all without a UTC offset.'
+        )
+    if not has_offset[0]:
+        return Times(seconds, TimeBase(label=_clock_label(parts["zone"], seconds[0], options.timezone, place)))
+    offsets = _offsets(parts)
+    seconds -= offsets
+    return Times(seconds, TimeBase(offset=float(offsets[seconds.argmin()])))
+
+
+def _offsets(parts: pd.DataFrame) -> Floats:
+    """Seconds ahead of UTC, from the groups of `_OFFSET`."""
+    size = parts[["hours", "minutes"]].astype(float).fillna(0).to_numpy() @ [3600, 60]
+    return np.where(parts["sign"] == "-", -size, size)
+
+
+def _midnights(dates: pd.Series, options: TrafficOptions, place: RowPlace) -> Floats:
+    """When each date begins; NaN where it is none.
+
+    Day and month are in the order that the user states, that alone gives dates, or that alone makes the days follow on.
+    """
+    codes, distinct = pd.factorize(dates)
+    year_last = distinct.str.replace(_YEAR_LAST, r"\1/\2/\3", regex=True)
+    # Left to itself, the general parser would supply a missing year, and put the month first.
+    named_month = distinct.where(distinct.str.fullmatch(_NAMED_MONTH))
+
+    def read(order: str) -> Floats:
+        both = "%d/%m" if order == "day-first" else "%m/%d"
+        forms = {"ISO8601": distinct, f"{both}/%Y": year_last, f"{both}/%y": year_last, "mixed": named_month}
+        days = [pd.to_datetime(cells, format=form, errors="coerce", utc=True) for form, cells in forms.items()]
+        return np.fmax.reduce([(each - pd.Timestamp(0, tz=UTC)).total_seconds() for each in days])
+
+    if options.dates or "." in distinct[0][:3]:  # Only those who put the day first write dates with points.
+        return read(options.dates or "day-first")[codes]
+    best, other = sorted(map(read, ["day-first", "month-first"]), key=lambda days: (np.isnan(days).sum(), np.ptp(days)))
+    if np.isnan(other).any() or 10 * np.ptp(best) < np.ptp(other) or np.array_equal(best, other):
+        return best[codes]
+    raise InputError(
+        f'{place(0)}: "{distinct[0]}" could have the day or the month first. '
+        'Set traffic.dates = "day-first" or "month-first".'
+    )
+
+
+def _clock_label(cells: pd.Series, seconds: float, zone: str | None, place: RowPlace) -> str | None:
+    """The one name that the cells give their clock. Such names are ambiguous (CST, IST), so they give no offset."""
+    labels = cells.dropna().unique().tolist()
+    if zone is None:
+        if len(labels) > 1:
+            raise InputError(
+                f"{place(int((cells == labels[1]).argmax()))}: the times are in {listing(labels)}. If those are one "
+                'place\'s winter and summer time, set traffic.timezone, such as "Europe/Oslo". Else write UTC offsets.'
+            )
+        return next(iter(labels), None)
+    known = {str(ZoneInfo(zone).tzname(moment(seconds + month * 30 * DAY))) for month in range(12)}
+    known |= {zone, *(name[0] + name[-1] for name in known)}  # ET is EST and EDT.
+    for label in labels:
+        initials = "".join(word[0] for word in label.split())
+        if known.isdisjoint([label, initials]):
+            raise InputError(
+                f"{place(int((cells == label).argmax()))}: the time is in {label}, which is no name for the clock of "
+                f"{zone}. Set traffic.timezone to the file's own zone, or write UTC offsets."
+            )
+    return None

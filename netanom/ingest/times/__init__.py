@@ -1,1 +1,0 @@
-"""The times of measured traffic, and the bins that they fall in."""
