@@ -83,6 +83,8 @@ def is_edge_table(data: bytes, name: str) -> bool:
     if any(_DATE_OR_TIME.search(cell) for cell in _first_two_columns(table.head())):
         return False
     if isinstance(columns["source"], int):  # Without a header, only names that are no numbers tell it from traffic.
+        if any(re.fullmatch(r"_?(date)?time(stamp)?|date", simplified(cell)) for cell in table.iloc[0]):
+            return False  # Headings of traffic that stand alone, or come again for each series.
         return all(re.fullmatch(r"[^\W\d].*", cell) for cell in _first_two_columns(table))
     other_labels = [label for label in table.columns if label not in columns.values()]
     return not any(_HEADING_OF_TRAFFIC.search(simplified(label)) for label in other_labels)

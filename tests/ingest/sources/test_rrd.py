@@ -91,7 +91,7 @@ def test_databases_that_cannot_be_read_say_why(database, tmp_path, monkeypatch):
         read(database(archives=ARCHIVES[:1]))
     with pytest.raises(InputError, match="what unit"):
         read(database(sources=("a", "b")))
-    with pytest.raises(InputError, match="5min apart, but traffic.bin is 1min"):
+    with pytest.raises(InputError, match=r"5min apart, but traffic\.bin is 1min"):
         read(database(), bin="1min")
     with pytest.raises(InputError, match=r"Remove traffic\.counters"):
         read(database(), counters=True)
