@@ -136,6 +136,17 @@ def test_by_default_this_process_works_beside_the_other(study, expected, two_cor
     assert not new_workers(before)
 
 
+@pytest.mark.parametrize(
+    ("elapsed", "waiting", "starts"), [(9, 99, False), (11, 60, True), (11, 40, False), (200, 10, True)]
+)
+def test_a_process_starts_only_if_as_much_work_is_left_as_pays_for_it(elapsed, waiting, starts):
+    pool = local._Pool(None, dict.fromkeys(range(100)))
+    pool.start_time -= elapsed
+    for _ in range(100 - waiting):
+        pool.waiting.popleft()
+    assert pool._is_longer_than(10) == starts
+
+
 def test_a_short_run_starts_no_process(study, two_cores, monkeypatch):
     monkeypatch.setattr(local, "PROCESS_DELAY_SECONDS", 600)
     before = psutil.Process().children()

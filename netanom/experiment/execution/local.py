@@ -2,8 +2,8 @@
 
 All workers take tasks from one queue. The calling thread is the first of them, and every other core has a helper
 thread. Starting a process costs seconds, as it must load the libraries and draw the traffic again. So a helper
-starts one only when the run has lasted long enough, and from then on passes its tasks to it. Until then it runs
-tasks itself if the study is `threadable`, and otherwise waits.
+starts one only when the run has proved to be long, and from then on passes its tasks to it. Until then it runs tasks
+itself if the study is `threadable`, and otherwise waits.
 
 Neither kind of worker would do alone: processes make a sweep of half a second several times slower, and threads
 give a plug-in in pure Python no more than one core.
@@ -31,7 +31,8 @@ MAX_THREADS = 4
 """The most threads that run tasks at once. With more, they would mostly wait for Python's global lock (the GIL)."""
 
 PROCESS_DELAY_SECONDS = 1.0
-"""How long a run lasts before idle cores get a process. Shorter runs would end before the process had loaded."""
+"""Idle cores get a process once a run has lasted this long, and is likely to last as long again. A shorter run would
+end before the process had loaded."""
 
 THREADED_PROCESS_DELAY_SECONDS = 10.0
 """The same where threads already use the cores. A process is about a quarter faster than a thread, and takes two or
@@ -92,6 +93,8 @@ class _Pool:
 
     def __init__(self, study: Study, tasks: Mapping[int, Task]) -> None:
         self.study = study
+        self.start_time = time.monotonic()
+        self.task_count = len(tasks)
         self.waiting = deque(tasks.items())
         self.finished: SimpleQueue[FinishedTask | BaseException] = SimpleQueue()
         self.stopping = threading.Event()
@@ -109,7 +112,7 @@ class _Pool:
         self.finished.put(run(number, task))
 
     def start_helpers(self, count: int, process_delay: float, threads: int = 0) -> None:
-        """Start `count` helpers, of which the first `threads` run tasks themselves for `process_delay` seconds."""
+        """Start `count` helpers, of which the first `threads` run tasks themselves until they start a process."""
         if count < 1:
             return
         pickled_study = cloudpickle.dumps(self.study)  # Now, because running tasks change the study's caches.
@@ -127,16 +130,22 @@ class _Pool:
 
     def _help(self, pickled_study: bytes, process_delay: float, runs_tasks: bool) -> None:
         try:
-            if runs_tasks:
-                deadline = time.monotonic() + process_delay
-                while self.waiting and time.monotonic() < deadline:
+            while self.waiting and not self._is_longer_than(process_delay):
+                if runs_tasks:
                     self.run_next(self.run_here)
-            else:
-                self.stopping.wait(process_delay)
+                else:
+                    self.stopping.wait(0.1)
             if self.waiting:
                 self._feed_process(pickled_study)
         except BaseException as error:
             self.finished.put(error)
+
+    def _is_longer_than(self, seconds: float) -> bool:
+        """Return whether the run has lasted this long, and at its pace so far will last as long again."""
+        elapsed = time.monotonic() - self.start_time
+        started_tasks = max(self.task_count - len(self.waiting), 1)
+        remaining = elapsed / started_tasks * len(self.waiting)
+        return min(elapsed, remaining) >= seconds
 
     def _feed_process(self, pickled_study: bytes) -> None:
         """Start a worker process, and pass it tasks until none is left."""
