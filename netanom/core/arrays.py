@@ -17,11 +17,3 @@ def present_bins(values: Floats) -> Bools:
     [True, False]
     """
     return ~np.isnan(values[:, 0])
-
-
-def aligned_zeros(rows: int, columns: int) -> Floats:
-    """Zeros with at least this many columns, in rows that each start on a cache line, as vector loads like them."""
-    columns += -columns % 8
-    space = np.zeros(rows * columns + 8)
-    first = -np.int64(space.ctypes.data) % 64 // 8
-    return space[first : first + rows * columns].reshape(rows, columns)
