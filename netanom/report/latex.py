@@ -1,13 +1,16 @@
 r"""Tables for a paper. A file is used with \input, needs only the booktabs package, and fits its column."""
 
 import re
+import textwrap
 
 from netanom.report.tables import Table
 
 MAX_ROWS = 400
 
-_ROWS_PER_FLOAT = 24
-"""A row with intervals takes two lines, and a float must fit on a page."""
+_LINES_PER_FLOAT = 44
+"""With its caption, a float of this many lines fits on a page."""
+_LETTERS_PER_NAME_LINE = 16
+"""So many fit into the first column, beside four metrics in a column of 3.3 inches."""
 _METRICS_PER_TABULAR = 4
 _METRIC_WIDTH = 0.175
 """As a share of the line. In a column of 3.3 inches, this holds an interval such as 1230--2340."""
@@ -48,9 +51,13 @@ def escaped(text: str) -> str:
 def _escaped_letter(letter: str) -> str:
     if letter in _ESCAPES:
         return _ESCAPES[letter]
-    if letter.isascii() or _LATIN_LETTER.match(letter):
+    if _has_font(letter):
         return letter
     return rf"{_IF_UNICODE_ENGINE} {letter}\else\allowbreak{{}}[U+{ord(letter):04X}]\fi{{}}"
+
+
+def _has_font(letter: str) -> bool:
+    return letter.isascii() or _LATIN_LETTER.match(letter) is not None
 
 
 def latex(table: Table) -> str:
@@ -61,14 +68,16 @@ def latex(table: Table) -> str:
         caption += f" The first {row_count} of {len(table.values):,} rows."
 
     names = [_breakable(name) for name in table.row_names()]
+    row_height = max(_height(name) for name in table.row_names()[:row_count])
+    rows_per_float = max(1, _LINES_PER_FLOAT // row_height)
     floats = []
     for start in range(0, len(table.metrics), _METRICS_PER_TABULAR):
         metrics = table.metrics[start : start + _METRICS_PER_TABULAR]
         columns = [names, *(_metric_cells(table, metric) for metric in metrics)]
         rows = list(zip(*columns, strict=True))[:row_count]
         headings = [table.heading(name).replace("_", " ") for name in (table.keys[0], *metrics)]
-        for first in range(0, row_count, _ROWS_PER_FLOAT):
-            floats.append(_tabular(headings, rows[first : first + _ROWS_PER_FLOAT]))
+        for first in range(0, row_count, rows_per_float):
+            floats.append(_tabular(headings, rows[first : first + rows_per_float]))
 
     lines = [r"% Needs \usepackage{booktabs}."]
     for number, tabular in enumerate(floats, 1):
@@ -85,6 +94,12 @@ def latex(table: Table) -> str:
         if number % 10 == 0:
             lines.append(r"\clearpage")  # LaTeX holds only so many floats back.
     return "\n".join(lines) + "\n"
+
+
+def _height(name: str) -> int:
+    """The lines that a row takes at most: those of its name, and at least two for a value and its interval."""
+    as_set = "".join(letter if _has_font(letter) else "[U+0000]" for letter in name)
+    return max(2, len(textwrap.wrap(as_set, _LETTERS_PER_NAME_LINE)))
 
 
 def _tabular(headings: list[str], rows: list[tuple[str, ...]]) -> list[str]:
