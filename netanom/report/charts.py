@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.text import Text
 from PIL import Image
 
 from netanom.files.output import writing
@@ -113,6 +114,10 @@ def draw(chart: Chart, panels: Sequence[Panel], columns: int, width: float) -> F
     if chart.shared_legend:
         legend_rows = _move_legends(figure, figure.axes, letters)
     _share_scales(figure.axes)
+    for text in figure.findobj(Text):
+        # A ligature, as in "chaff", makes a PDF embed its font twice. matplotlib has ligatures from version 3.11 on.
+        if hasattr(text, "set_fontfeatures"):
+            text.set_fontfeatures(["-liga"])
     figure.set_figheight(rows * chart.height + legend_rows * _LEGEND_ROW_HEIGHT)
     return figure
 
@@ -145,7 +150,7 @@ def _share_scales(axes: Sequence[Axes]) -> None:
 def _render(figure: Figure) -> Image.Image:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    figure.set_layout_engine("none")  # The layout takes half of the time, so the PDF keeps this one.
+    figure.set_layout_engine(None)  # The PDF keeps this layout, which is slow to find.
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 

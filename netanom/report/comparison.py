@@ -9,6 +9,7 @@ import pandas as pd
 from netanom.experiment.store.result import Result
 from netanom.report import contents
 from netanom.report.charts import Chart
+from netanom.report.sweeps import UNNOTICED
 from netanom.report.tables import Summary, Table, clearly_apart
 from netanom.report.words import joined, measured_text
 
@@ -25,12 +26,17 @@ _CHART_NAMES = {
 """The charts of each kind of run that a comparison draws, with the names of its files."""
 
 _MEASURES = {
-    ("network", "fnr"): "FNR in its worst case is",
-    ("network", "unnoticed_mbps"): "unnoticed rate in its worst case, in Mbit/s, is",
-    ("assess", "unnoticed_mbps"): "best detector's unnoticed rate when poisoned, in Mbit/s, is",
-    ("labels", "test_accuracy"): "lowest test accuracy is",
+    "fnr": "an FNR of {}",
+    UNNOTICED: "an unnoticed rate of {} Mbit/s",
+    "test_accuracy": "a test accuracy of {}",
 }
-"""What runs are ranked by, for each kind of run and metric."""
+
+_DECIDING_ROWS = {
+    "network": "the case that its own headline gives",
+    "assess": "its best detector, whose rates are in Mbit/s",
+    "labels": "its lowest accuracy after a defence",
+}
+"""What stands for a run of each kind."""
 
 _MERGED_TABLES = ("summary", "flows", "roc", "ranking", "alarm_rates", "repeats")
 
@@ -53,10 +59,9 @@ def compare(results: Mapping[str, Result]) -> Comparison:
     tables = [summary.table for summary in summaries.values()]
     keys = list(dict.fromkeys(["run", *(key for table in tables for key in table.keys)]))
     headings = {column: heading for table in tables for column, heading in table.headings.items()}
-    table = Table(
-        f"compared-{kind}", "Side by side", rows, keys, headings, "Each run's own section has its conditions."
-    )
-    headline = [_verdict(kind, rows, summaries), *_unfairness(summaries)]
+    note = f"Each run is shown by {_DECIDING_ROWS[kind]}. Its own section has its conditions."
+    table = Table(f"compared-{kind}", "Side by side", rows, keys, headings, note)
+    headline = [_verdict(rows, summaries), *_unfairness(summaries)]
 
     # Boiling Frog shares no axes with Week-Long, nor an FNR with an unnoticed rate.
     schedules = {result.record.get("conditions", {}).get("schedule") for result in results.values()}
@@ -83,7 +88,7 @@ def _at_one_size(results: Mapping[str, Result]) -> dict[str, Result]:
     return cut
 
 
-def _verdict(kind: str, rows: pd.DataFrame, summaries: Mapping[str, Summary]) -> str:
+def _verdict(rows: pd.DataFrame, summaries: Mapping[str, Summary]) -> str:
     metrics = {summary.metric for summary in summaries.values()}
     if len(metrics) > 1:
         return "No run can be called better, since some measure an FNR and others an unnoticed rate."
@@ -92,12 +97,11 @@ def _verdict(kind: str, rows: pd.DataFrame, summaries: Mapping[str, Summary]) ->
     best = ranked.iloc[0]
     second = ranked.iloc[1]
     values = [measured_text(metric, value) for value in ranked[metric]]
+    achieved = _MEASURES[metric].format(values[0])
     if values[0] == values[1]:
-        return (
-            f"{best['run']} and {second['run']} do equally well: for each, the {_MEASURES[kind, metric]} {values[0]}."
-        )
-    others = joined(f"{value} for {run}" for value, run in zip(values[1:], ranked["run"].iloc[1:], strict=True))
-    sentence = f"The defence does best in {best['run']}: its {_MEASURES[kind, metric]} {values[0]}, against {others}."
+        return f"The defence does equally well in {best['run']} and {second['run']}, with {achieved}."
+    others = joined(f"{value} in {run}" for value, run in zip(values[1:], ranked["run"].iloc[1:], strict=True))
+    sentence = f"The defence does best in {best['run']}, with {achieved}, against {others}."
     if not clearly_apart(best, second, metric):
         sentence += f" Its lead over {second['run']} could be chance."
     return sentence

@@ -2,18 +2,20 @@ r"""Tables for a paper. A file is used with \input, needs only the booktabs pack
 
 import re
 import textwrap
+from collections.abc import Iterator, Sequence
 
 from netanom.report.tables import Table
 
 MAX_ROWS = 400
 
-_LINES_PER_FLOAT = 44
-"""With its caption, a float of this many lines fits on a page."""
-_LETTERS_PER_NAME_LINE = 16
-"""So many fit into the first column, beside four metrics in a column of 3.3 inches."""
+_LINES_PER_FLOAT = 40
+"""With its caption and the gaps between its rows, a float of this many lines fits on a page."""
 _METRICS_PER_TABULAR = 4
-_METRIC_WIDTH = 0.175
+_METRIC_WIDTH = 0.18
 """As a share of the line. In a column of 3.3 inches, this holds an interval such as 1230--2340."""
+_NAME_LETTERS = 15
+_METRIC_LETTERS = 9
+"""About so many letters fit on a line of the first column, and of the others."""
 
 _ESCAPES = {
     **{letter: f"\\{letter}" for letter in "&%$#_{}"},
@@ -62,26 +64,17 @@ def _has_font(letter: str) -> bool:
 
 def latex(table: Table) -> str:
     """A table as one float, or as several where it has too many columns or rows for one."""
-    row_count = min(len(table.values), MAX_ROWS)
     caption = table.caption
-    if row_count < len(table.values):
-        caption += f" The first {row_count} of {len(table.values):,} rows."
+    if len(table.values) > MAX_ROWS:
+        caption += f" The first {MAX_ROWS} of {len(table.values):,} rows."
 
-    names = [_breakable(name) for name in table.row_names()]
-    row_height = max(_height(name) for name in table.row_names()[:row_count])
-    rows_per_float = max(1, _LINES_PER_FLOAT // row_height)
-    floats = []
+    floats: list[list[str]] = []
     for start in range(0, len(table.metrics), _METRICS_PER_TABULAR):
-        metrics = table.metrics[start : start + _METRICS_PER_TABULAR]
-        columns = [names, *(_metric_cells(table, metric) for metric in metrics)]
-        rows = list(zip(*columns, strict=True))[:row_count]
-        headings = [table.heading(name).replace("_", " ") for name in (table.keys[0], *metrics)]
-        for first in range(0, row_count, rows_per_float):
-            floats.append(_tabular(headings, rows[first : first + rows_per_float]))
+        floats += _tabulars(table, table.metrics[start : start + _METRICS_PER_TABULAR])
 
     lines = [r"% Needs \usepackage{booktabs}."]
     for number, tabular in enumerate(floats, 1):
-        lines += [r"\begin{table}", r"\centering\footnotesize\setlength{\tabcolsep}{0pt}"]
+        lines += [r"\begin{table}", r"\centering\footnotesize\setlength{\tabcolsep}{1.5pt}"]
         if not (caption + "".join(tabular)).isascii():
             # The default encoding lacks letters such as the Polish a with an ogonek.
             lines.append(rf"{_IF_UNICODE_ENGINE}\else\fontencoding{{T1}}\selectfont\fi")
@@ -96,29 +89,33 @@ def latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _height(name: str) -> int:
-    """The lines that a row takes at most: those of its name, and at least two for a value and its interval."""
-    as_set = "".join(letter if _has_font(letter) else "[U+0000]" for letter in name)
-    return max(2, len(textwrap.wrap(as_set, _LETTERS_PER_NAME_LINE)))
+def _tabulars(table: Table, metrics: list[str]) -> Iterator[list[str]]:
+    """The names of the rows and some metrics, as tabulars that each fit on a page.
+
+    The columns share the width of the line, so that long text wraps and the table cannot overflow.
+    """
+    names = table.row_names()[:MAX_ROWS]
+    columns = [[_breakable(name) for name in names], *(_metric_cells(table, metric) for metric in metrics)]
+    rows = [_row(cells) + r"\addlinespace[2pt]" for cells in zip(*columns, strict=False)]
+
+    heights = [_line_count(name, _NAME_LETTERS) for name in names]
+    heights += [_line_count(cell, _METRIC_LETTERS) for metric in metrics for cell in set(table.cells(metric))]
+    rows_per_float = max(1, _LINES_PER_FLOAT // max(2, *heights))  # A value and its interval take two lines.
+
+    shares = [1 - len(metrics) * _METRIC_WIDTH, *(_METRIC_WIDTH for _ in metrics)]
+    layout = "".join(rf"p{{\dimexpr{share:.2f}\linewidth-3pt}}" for share in shares)
+    headings = _row([_breakable(table.heading(name).replace("_", " ")) for name in (table.keys[0], *metrics)])
+    top = [rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}", r"\toprule", headings, r"\midrule"]
+    for first in range(0, len(rows), rows_per_float):
+        yield [*top, *rows[first : first + rows_per_float], r"\bottomrule", r"\end{tabular}"]
 
 
-def _tabular(headings: list[str], rows: list[tuple[str, ...]]) -> list[str]:
-    """Columns that share the width of the line, so that long text wraps and the table cannot overflow."""
-    metric_count = len(headings) - 1
-    name_width = 0.99 - metric_count * _METRIC_WIDTH
-    columns = rf"p{{{name_width:.3f}\linewidth}}" + metric_count * rf"p{{{_METRIC_WIDTH}\linewidth}}"
-    return [
-        rf"\begin{{tabular}}{{{columns}}}",
-        r"\toprule",
-        _row([_breakable(heading) for heading in headings]),
-        r"\midrule",
-        *(_row(list(row)) for row in rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
+def _line_count(text: str, letters_per_line: int) -> int:
+    as_set = "".join(letter if _has_font(letter) else "[U+0000]" for letter in text)
+    return len(textwrap.wrap(as_set, letters_per_line))
 
 
-def _row(cells: list[str]) -> str:
+def _row(cells: Sequence[str]) -> str:
     return r"\raggedright " + r" & \raggedleft ".join(cells) + r" \tabularnewline"
 
 

@@ -39,6 +39,7 @@ _FONTS = (
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
+    "axes.titley": 1,  # Otherwise each drawing measures all ticks again, to find a place for the title.
     "legend.fontsize": 8,
     "legend.labelspacing": 0.3,
     "legend.columnspacing": 1,

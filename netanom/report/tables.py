@@ -67,7 +67,7 @@ class Table:
         texts = []
         for low, high in ends:
             text = f"{measured_text(column, low).removesuffix('%')}\N{EN DASH}{measured_text(column, high)}"
-            texts.append("" if pd.isna(low) else text)
+            texts.append(text if low < high else "")
         return texts
 
     def row_names(self) -> list[str]:

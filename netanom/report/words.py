@@ -101,6 +101,8 @@ def measured_text(column: str, value: Any) -> str:
         return "∞"
     if is_share(column):
         return percent(value)
+    if abs(value) < 1 and not column.endswith("_mbps"):
+        return f"{value:.3f}"
     return rounded(value)
 
 

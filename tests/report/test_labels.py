@@ -32,4 +32,4 @@ def test_label_runs_are_compared_by_their_lowest_accuracy_after_a_defence(stored
     poorer = result.repeats.assign(test_accuracy=0.5)
     compared = compare({"a": netanom.Result(result.tables | {"repeats": poorer}, result.record), "b": result})
     accuracy = result.summary.set_index("defence")["test_accuracy"]["knn"]
-    assert f"best in b: its lowest test accuracy is {accuracy:.1%}, against 50.0% for a." in compared.headline[0]
+    assert f"best in b, with a test accuracy of {accuracy:.1%}, against 50.0% in a." in compared.headline[0]

@@ -236,12 +236,12 @@ def test_a_comparison_names_the_better_run_and_what_makes_it_unfair(run, sweep):
     assert differences({"a": other, "b": other}) == ["Their scenarios and input files are the same."]
 
     compared = compare(runs)
-    worst = [result.summary.query("size_mbps == 213.33")["fnr"].max() for result in runs.values()]
+    worst = [run.summary.query("size_mbps == 213.33 and detector == 'pca'")["fnr"].max() for run in runs.values()]
     assert compared.table.values["fnr"].tolist() == pytest.approx(worst)
     shown = compared.table.cells("fnr")
     assert compared.headline[0].startswith(
-        f"The defence does best in b: its FNR in its worst case is {shown[1]}, against {shown[0]} for a."
+        f"The defence does best in b, with an FNR of {shown[1]}, against {shown[0]} in a."
     )
     assert "The targets differ: 6 targets in a; 2 targets in b." in compared.headline
     assert [chart.name for chart in compared.charts] == ["compared-volume", "compared-roc"]
-    assert "do equally well" in compare({"a": other, "b": other}).headline[0]
+    assert "does equally well" in compare({"a": other, "b": other}).headline[0]

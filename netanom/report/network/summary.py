@@ -65,12 +65,11 @@ def summarise(result: Result) -> Summary:
     values = pd.concat(parts, ignore_index=True)
     row_keys = [key for key in (*keys.defender, *keys.attack, "week", "test_week") if key in values]
     metric = sweeps[0].metric
-    worst = values.loc[values[metric].idxmax()]
     return Summary(
         headline=list(dict.fromkeys(headline)),
         table=Table("short", "The main results", values, row_keys, _HEADINGS, " ".join(dict.fromkeys(notes))),
         metric=metric,
-        deciding_row=worst,
+        deciding_row=_most_harmed(parts[0], metric, keys),
         basis={
             "targets": counted(result.summary["n"].max(), "target"),
             "networks or traffic": conditions.traffic(result),
@@ -151,12 +150,18 @@ def _usual(rows: pd.DataFrame, metric: str, keys: _Keys) -> tuple[pd.Series, str
     return weeks.transform("quantile", interpolation="lower"), "in a typical week"
 
 
+def _most_harmed(rows: pd.DataFrame, metric: str, keys: _Keys) -> pd.Series:
+    """The row whose metric lies furthest above its usual value; of several such rows, the highest."""
+    usual, _ = _usual(rows, metric, keys)
+    rises = harm(rows.assign(**{f"baseline_{metric}": usual}), metric).round(12)
+    return rows.loc[rows[metric][rises == rises.max()].idxmax()]
+
+
 def _harm_sentences(rows: pd.DataFrame, metric: str, keys: _Keys, floods: str) -> list[str]:
     """Where chaff or a link failure does most harm, and which of several detectors or settings holds up best."""
     amount = percent if metric == "fnr" else mbps
     usual, when = _usual(rows, metric, keys)
-    rises = harm(rows.assign(**{f"baseline_{metric}": usual}), metric)
-    worst = rows.loc[rows.assign(rise=rises.round(12)).sort_values(["rise", metric], ascending=False).index[0]]
+    worst = _most_harmed(rows, metric, keys)
     if metric == "fnr":
         sentence = f"{_case(worst, keys)} misses {amount(worst[metric])} of {floods}"
     else:
