@@ -19,6 +19,7 @@ from .api.report import load as load
 from .api.report import write_report as write_report
 from .api.run import run as run
 from .core.errors import InputError as InputError
+from .detectors.multi_test import MultiTestDetector as MultiTestDetector
 from .experiment.execution.runner import RunFailed as RunFailed
 from .experiment.store.result import Result as Result
 from .report.curves import plot as plot

@@ -94,12 +94,12 @@ def _tabulars(table: Table, metrics: list[str]) -> Iterator[list[str]]:
 
     The columns share the width of the line, so that long text wraps and the table cannot overflow.
     """
-    names = table.row_names()[:MAX_ROWS]
+    names = table.row_names(MAX_ROWS)
     columns = [[_breakable(name) for name in names], *(_metric_cells(table, metric) for metric in metrics)]
-    rows = [_row(cells) + r"\addlinespace[2pt]" for cells in zip(*columns, strict=False)]
+    rows = [_row(cells) + r"\addlinespace[2pt]" for cells in zip(*columns, strict=True)]
 
     heights = [_line_count(name, _NAME_LETTERS) for name in names]
-    heights += [_line_count(cell, _METRIC_LETTERS) for metric in metrics for cell in set(table.cells(metric))]
+    heights += [_line_count(cell, _METRIC_LETTERS) for metric in metrics for cell in table.cells(metric, MAX_ROWS)]
     rows_per_float = max(1, _LINES_PER_FLOAT // max(2, *heights))  # A value and its interval take two lines.
 
     shares = [1 - len(metrics) * _METRIC_WIDTH, *(_METRIC_WIDTH for _ in metrics)]
@@ -121,7 +121,7 @@ def _row(cells: Sequence[str]) -> str:
 
 def _metric_cells(table: Table, metric: str) -> list[str]:
     cells = []
-    for value, interval in zip(table.cells(metric), table.intervals(metric), strict=True):
+    for value, interval in zip(table.cells(metric, MAX_ROWS), table.intervals(metric, MAX_ROWS), strict=True):
         cell = _breakable(value)
         if interval:
             digits = re.sub("[%,]", "", interval)

@@ -106,17 +106,18 @@ class _Writer:
         if self.with_latex:
             with writing(self.folder / "tables" / f"{table.name}.tex") as file:
                 file.write(latex(table).encode())
-        shown = replace(table, values=table.values.head(MAX_ROWS))
         columns = [*table.shown_keys, *table.metrics]
-        cells = [zip(shown.cells(column), shown.intervals(column), strict=True) for column in columns]
-        csv_heading, *csv_rows = _csv_lines(shown.values)
+        cells = [
+            zip(table.cells(column, MAX_ROWS), table.intervals(column, MAX_ROWS), strict=True) for column in columns
+        ]
+        csv_heading, *csv_rows = _csv_lines(table.values.head(MAX_ROWS))
         return {
             "table": table,
             "columns": columns,
             "is_text": [table.values[column].dtype.kind not in "iuf" for column in columns],
             "key_count": len(table.shown_keys),
             "csv_heading": csv_heading,
-            "rows": list(zip(table.row_names()[:MAX_ROWS], csv_rows, zip(*cells, strict=True), strict=True)),
+            "rows": list(zip(table.row_names(MAX_ROWS), csv_rows, zip(*cells, strict=True), strict=True)),
         }
 
 

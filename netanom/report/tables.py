@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import pandas as pd
 
@@ -29,12 +30,12 @@ class Table:
     headings: Mapping[str, str] = field(default_factory=dict)
     note: str = ""
 
-    @property
+    @cached_property
     def shown_keys(self) -> list[str]:
         """The first key, and the others that vary. The caption gives the rest."""
         return list(dict.fromkeys([self.keys[0], *varying(self.values, self.keys)]))
 
-    @property
+    @cached_property
     def metrics(self) -> list[str]:
         """The columns that are shown after the keys. One that is empty throughout is left out."""
         filled = self.values.dropna(axis="columns", how="all")
@@ -47,7 +48,7 @@ class Table:
         shared = describe({key: self.values[key].iloc[0] for key in self.keys if key not in self.shown_keys})
         if shared:
             sentences.append(f"In every row: {shared}.")
-        if any(any(self.intervals(name)) for name in self.metrics):
+        if self.values.filter([f"{name}_low" for name in self.metrics]).notna().any(axis=None):
             sentences.append("Ranges are 95% intervals.")
         return " ".join(sentences).strip()
 
@@ -56,23 +57,25 @@ class Table:
             return self.headings.get(column, column.replace("_", " ").capitalize())
         return column
 
-    def cells(self, column: str) -> list[str]:
-        """The text of a column, row by row."""
+    def cells(self, column: str, count: int | None = None) -> list[str]:
+        """The text of a column in the first `count` rows, or in all."""
         to_text = key_text if column in self.keys else measured_text
-        return [to_text(column, value) for value in self.values[column].tolist()]
+        return [to_text(column, value) for value in self.values[column].iloc[:count].tolist()]
 
-    def intervals(self, column: str) -> list[str]:
+    def intervals(self, column: str, count: int | None = None) -> list[str]:
         """The interval of a column as text, row by row; empty where there is none."""
-        ends = self.values.reindex(columns=[f"{column}_low", f"{column}_high"]).to_numpy(float).tolist()
+        ends = self.values.iloc[:count].reindex(columns=[f"{column}_low", f"{column}_high"])
         texts = []
-        for low, high in ends:
-            text = f"{measured_text(column, low).removesuffix('%')}\N{EN DASH}{measured_text(column, high)}"
-            texts.append(text if low < high else "")
+        for low, high in ends.to_numpy(float).tolist():
+            if low < high:
+                texts.append(f"{measured_text(column, low).removesuffix('%')}\N{EN DASH}{measured_text(column, high)}")
+            else:
+                texts.append("")
         return texts
 
-    def row_names(self) -> list[str]:
+    def row_names(self, count: int) -> list[str]:
         """The keys of each row as one phrase, for where there is no room for a column each."""
-        return [describe(setting) for setting in self.values[self.shown_keys].to_dict("records")]
+        return [describe(setting) for setting in self.values[self.shown_keys].head(count).to_dict("records")]
 
 
 @dataclass(frozen=True, eq=False)

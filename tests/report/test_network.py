@@ -48,7 +48,7 @@ def test_the_headline_gives_the_most_harmful_attack_and_the_false_alarms(sweep):
     harm, _, alarms, *_, conditions = netanom.findings(sweep)
     assert harm == (
         f"With {worst['volume']:.0%} chaff from {worst['scheme']}, {worst['detector']} misses {worst['fnr']:.1%} of "
-        f"DoS attacks of 213 Mbit/s, against {worst['baseline_fnr']:.1%} without chaff."
+        f"DoS attacks of 213 Mbit/s on synthetic traffic, against {worst['baseline_fnr']:.1%} without chaff."
     )
     assert f"50% chaff from constant, pca raises false alarms in {noisiest['alarm_rate']:.1%} of the bins" in alarms
     assert "6 targets, with synthetic traffic on abilene" in conditions and "the largest size" in conditions

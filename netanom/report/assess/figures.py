@@ -7,7 +7,7 @@ from netanom.core.words import counted
 from netanom.experiment.store.result import Result
 from netanom.report.charts import Chart, Panel
 from netanom.report.curves import MAX_LINES, draw_sweep
-from netanom.report.network.figures import creep_panels
+from netanom.report.network.example import creep_panels
 from netanom.report.sweeps import UNNOTICED, Sweep, groups, sweep_of
 from netanom.report.words import describe
 

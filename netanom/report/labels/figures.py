@@ -24,6 +24,8 @@ def figures(result: Result) -> Iterator[Chart]:
     worst = worst_poison(summarise(result).table.values)[["attack", "rate"]].to_dict()
 
     def under_worst(name: str) -> pd.DataFrame:
+        if worst["attack"] == "none":  # No setting has any poison, whatever attack it names.
+            return result[name]
         return result[name][matching(result[name], worst)]
 
     yield from _errors(result, keys)

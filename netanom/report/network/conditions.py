@@ -76,17 +76,17 @@ def floods(result: Result, sweep: Sweep) -> str:
 
 def lasts_several_bins(rows: pd.DataFrame) -> bool:
     """Whether the DoS of some rows is longer than a bin, and so has several chances to meet a false alarm."""
-    return bool((rows["stretch_alarm_rate"] > rows["alarm_rate"]).any()) if "stretch_alarm_rate" in rows else False
+    return "stretch_alarm_rate" in rows and bool((rows["stretch_alarm_rate"] > rows["alarm_rate"]).any())
 
 
-def traffic(result: Result) -> str:
-    """Such as "synthetic traffic on abilene". A reader must not take synthetic traffic for measured."""
+def traffic_kind(result: Result) -> str:
+    """Such as "synthetic traffic", which a reader must not take for measured."""
     sources = np.ravel(result.record["scenario"]["traffic"]["source"])
-    kinds = " or ".join(sources).replace("replay", "measured")
-    return f"{kinds} traffic on {network_name(result)}"
+    return " or ".join(sources).replace("replay", "measured") + " traffic"
 
 
 def network_name(result: Result) -> str:
+    """The name of the topology, or of the routing matrix's file."""
     network = result.record["scenario"]["network"]
     names = np.ravel(network.get("topology") or network["routing"])
     if names[0].startswith("<"):
@@ -100,7 +100,7 @@ def conditions(result: Result) -> str:
     samples = counted(result.summary["n"].max(), "target")
     if scenario["repeats"] > 1:
         samples += f" and {scenario['repeats']} repeats"
-    sentences = [f"The rates come from {samples}, with {traffic(result)}."]
+    sentences = [f"The rates come from {samples}, with {traffic_kind(result)} on {network_name(result)}."]
 
     alarm_rate = scenario.get("evaluation", {}).get("alarm_rate")
     if alarm_rate:

@@ -1,0 +1,85 @@
+"""The figures of one attack in detail, on the target that `evaluation.example` names."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from netanom.experiment.store.result import Result
+from netanom.report.charts import Chart, Panel
+from netanom.report.curves import draw_sweep
+from netanom.report.network import conditions, plots
+from netanom.report.network.panels import shared_values
+from netanom.report.sweeps import (
+    NETWORK_KEYS,
+    Sweep,
+    matching,
+    sweep_of,
+)
+from netanom.report.words import mbps
+
+
+def angle_chart(weeks: pd.DataFrame) -> Iterator[Chart]:
+    """Why the attack works: chaff turns the normal subspace towards the target, and so a DoS on it scores less."""
+    sweep = Sweep(weeks, NETWORK_KEYS)
+    if len(weeks) < 2 or not sweep.has_chaff or not _has_angle(sweep):
+        return
+
+    def draw_scores(ax: Axes) -> None:
+        plots.draw_scores(weeks, "week", ax)
+        ax.set_xlabel("Training week")
+        ax.locator_params(axis="x", integer=True)
+
+    panels = [
+        Panel("The chaff", partial(draw_sweep, sweep, "week", "chaff_mbps")),
+        Panel("The target's direction", partial(draw_sweep, sweep, "week", "angle_deg")),
+        Panel("Median scores in the test week", draw_scores),
+        Panel("The outcome", partial(draw_sweep, sweep, "week", sweep.metric)),
+    ]
+    first = weeks.iloc[0]
+    caption = (
+        f"Why poisoning works, on the target {first['flow']} against {first['detector']}. Chaff turns the normal "
+        "subspace towards the target's direction. The smaller the angle between them, the less a DoS adds to the score."
+    )
+    yield Chart("angle", caption, panels, shared_legend=False)
+
+
+def _has_angle(sweep: Sweep) -> bool:
+    """Only a detector with a normal subspace has one, and earlier run folders lack the column."""
+    return "angle_deg" in sweep.rows and bool(sweep.rows["angle_deg"].notna().any())
+
+
+def example_chart(result: Result) -> Iterator[Chart]:
+    """One target bin by bin."""
+    week = result["example"]
+    example = sweep_of(result, "example")
+    first = week.iloc[0]
+    caption = f"The target {first['flow']} in one setting: {shared_values(example)}, trained on week {first['week']}."
+    if "flood_mbps" in week and week["flood_mbps"].notna().any():
+        day = week[week["day"] < 1].assign(hour=24 * week["day"])
+        yield Chart("one-target", f"{caption} It shows the first test day.", creep_panels(day, first["detector"]))
+        return
+    if conditions.link_failures(result) and "link_down" not in week and not example.has_chaff:
+        return  # An early run folder's example is its last week, which shows neither the failure nor an attack.
+
+    panels = [Panel("Trained without chaff", partial(plots.plot_scores, week, poisoned=False))]
+    if example.has_chaff:
+        panels.append(Panel("Trained with chaff", partial(plots.plot_scores, week)))
+    panels.append(Panel("Load where the target enters", partial(plots.plot_chaff, week)))
+
+    flows = sweep_of(result, "flows")
+    setting = first[[*example.keys, "flow", "week"]].drop("volume").to_dict()
+    own = flows.where(matching(flows.rows, setting))
+    if own.has_chaff and not own.grows and _has_angle(own):
+        panels.append(Panel("The target's direction", partial(draw_sweep, own, "volume", "angle_deg")))
+    caption += f" A DoS of {mbps(first['size_mbps'])} goes unseen wherever its score stays under the threshold."
+    yield Chart("one-flow", caption, panels, shared_legend=False)
+
+
+def creep_panels(bins: pd.DataFrame, detector: str) -> list[Panel]:
+    """A creeping flood and the scores that it causes."""
+    return [
+        Panel(f"The flood that passes {detector}", partial(plots.draw_creep, bins)),
+        Panel(f"What {detector} sees", partial(plots.draw_creep_scores, bins)),
+    ]

@@ -1,0 +1,114 @@
+"""The sentences that open the report of a network run. They read nothing but the rows of its table."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from netanom.report.sweeps import harm, highest
+from netanom.report.words import describe, exact_percent, mbps, percent
+
+
+@dataclass(frozen=True)
+class RowKeys:
+    """The keys that name a row of the table."""
+
+    defender: list[str]
+    """What is under attack: the detector first, and then the other swept keys."""
+    attack: list[str]
+    """What the attacker chooses: the scheme, its options, and last its strength. Empty in a run without chaff."""
+
+
+def raises_alarms(alarm_rates: pd.Series, usual: pd.Series) -> pd.Series:
+    """Which rows have enough false alarms for the headline: twice the usual rate, and a further 1% of the bins."""
+    return alarm_rates > 2 * usual + 0.01
+
+
+def _usual(rows: pd.DataFrame, metric: str, keys: RowKeys) -> tuple[pd.Series, str]:
+    """What each row's metric is set against, and the words for that: no chaff, or else the detector's median week."""
+    if keys.attack:
+        return rows[f"baseline_{metric}"], "without chaff"
+    weeks = rows.groupby(keys.defender, dropna=False)[metric]
+    return weeks.transform("quantile", interpolation="lower"), "in a typical week"
+
+
+def most_harmed(rows: pd.DataFrame, metric: str, keys: RowKeys) -> pd.Series:
+    """The row whose metric lies furthest above its usual value; of several such rows, the highest."""
+    usual, _ = _usual(rows, metric, keys)
+    rises = harm(rows.assign(**{f"baseline_{metric}": usual}), metric).round(12)
+    return rows.loc[rows[metric][rises == rises.max()].idxmax()]
+
+
+def harm_sentences(rows: pd.DataFrame, metric: str, keys: RowKeys, floods: str, traffic: str) -> list[str]:
+    """Where chaff or a link failure does most harm, and which of several detectors or settings holds up best.
+
+    Args:
+        rows: The rows of the table.
+        metric: `fnr` or `unnoticed_mbps`.
+        keys: The keys that name a row.
+        floods: What the most harmed row was tested with, such as "DoS attacks of 213 Mbit/s".
+        traffic: Such as "synthetic traffic".
+    """
+    amount = percent if metric == "fnr" else mbps
+    usual, when = _usual(rows, metric, keys)
+    worst = most_harmed(rows, metric, keys)
+    if metric == "fnr":
+        sentence = f"{_case(worst, keys)} misses {amount(worst[metric])} of {floods} on {traffic}"
+    else:
+        sentence = f"{_case(worst, keys)} lets a creeping flood of {amount(worst[metric])} pass unnoticed on {traffic}"
+    baseline = usual.loc[worst.name]
+    if pd.isna(baseline) or (not keys.attack and baseline == worst[metric]):
+        sentences = [f"{sentence}, at an alarm rate of {percent(worst['alarm_rate'])}."]
+    else:
+        sentences = [f"{sentence}, against {amount(baseline)} {when}."]
+
+    worst_cases = highest(rows, rows[metric], keys.defender)
+    best = worst_cases.loc[worst_cases[metric].idxmin()]
+    if _defender(best, keys) != _defender(worst, keys):
+        sentences.append(
+            f"The mildest worst case is that of {_defender(best, keys)}: {amount(best[metric])}, "
+            f"at an alarm rate of {percent(best['alarm_rate'])}."
+        )
+    elif len(worst_cases) > 1:
+        sentences.append("No other detector or setting does better in its own worst case.")
+    return sentences
+
+
+def false_alarm_sentences(rows: pd.DataFrame, keys: RowKeys) -> list[str]:
+    """The row with most false alarms, if chaff or a link failure raises them."""
+    usual, when = _usual(rows, "alarm_rate", keys)
+    raised = rows["alarm_rate"][raises_alarms(rows["alarm_rate"], usual)]
+    if raised.empty:
+        return []
+    return [
+        f"{_case(rows.loc[raised.idxmax()], keys)} raises false alarms in {percent(raised.max())} of the bins, "
+        f"against {percent(usual[raised.idxmax()])} {when}."
+    ]
+
+
+def _case(row: pd.Series, keys: RowKeys) -> str:
+    """The start of a sentence on a row, up to its verb."""
+    if "test_week" in row:
+        return f"In test week {row['test_week']}, {_attack(row, keys)}, {_defender(row, keys)}"
+    if "week" in row:
+        return f"After week {row['week']}, {_attack(row, keys)}, {_defender(row, keys)}"
+    attack = _attack(row, keys)
+    return f"{attack[0].upper()}{attack[1:]}, {_defender(row, keys)}"
+
+
+def _attack(row: pd.Series, keys: RowKeys) -> str:
+    """Such as "with 18% chaff from random (duty 0.1)"."""
+    if not keys.attack:
+        return "without chaff"
+    return f"with {exact_percent(row['volume'])} chaff from {_named(row[keys.attack].drop('volume'))}"
+
+
+def _defender(row: pd.Series, keys: RowKeys) -> str:
+    return _named(row[keys.defender])
+
+
+def _named(setting: pd.Series) -> str:
+    """The first value of a setting, with the others in brackets, such as "pca (components 3)"."""
+    details = describe(setting.iloc[1:].to_dict())
+    if details:
+        return f"{setting.iloc[0]} ({details})"
+    return setting.iloc[0]
