@@ -101,7 +101,7 @@ def test_latex_runs_none_of_a_name_and_loses_no_cell():
     values = pd.DataFrame({"flow": names} | {f"metric_{at}": at + 10.5 for at in range(10)})
     text = latex(Table("t", "Title", values, ["flow"], note=names[0]))
     rows = re.findall(rf"raggedright {re.escape(escaped(names[1]))} (.*)", text)
-    assert re.findall(r"[\d.]+", " ".join(rows)) == [str(at + 10.5) for at in range(10)]
+    assert re.findall(r"raggedleft ([\d.]+)", " ".join(rows)) == [str(at + 10.5) for at in range(10)]
     assert r"\input" not in text and escaped(names[1]) == r"\$x\textasciicircum{}\$ \& 5\%"
     assert escaped(names[2]) == r"{[}1{]}\_\#\textasciitilde{}"
 

@@ -77,10 +77,8 @@ def _sweep_charts(result: Result, sweep: Sweep, tested: str) -> Iterator[Chart]:
     # In the first week there is no model yet that could flag chaff.
     judged = sweep.where(sweep.rows["week"] > sweep.rows["week"].min())
     if sweep.metric == "fnr" and sweep.has_chaff and (sweep.grows or varying(judged.rows, ["week"])):
-        panels = [
-            Panel(title, partial(draw_sweep, part, "week", "chaff_rejected"))
-            for title, part in choose_panels(judged, "week")
-        ]
+        parts = choose_panels(judged, "week")
+        panels = [Panel(title, partial(draw_sweep, part, "week", "chaff_rejected")) for title, part in parts]
         yield Chart("chaff-rejected", "The share of each week's chaff that falls in flagged bins.", panels)
 
 
