@@ -3,6 +3,7 @@
 import base64
 import csv
 import io
+import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -150,10 +151,14 @@ def _terms(result: Result) -> dict[str, str]:
 
 
 def _run_names(results: Sequence[Result]) -> list[str]:
-    """The names of the runs' folders, which users choose, or else of their scenarios. Equal names are numbered."""
+    """What the page calls each run: by its folder where the user named that, and otherwise by its scenario."""
     if len(results) == 1:
         return [results[0].name]
-    names = [result.folder.resolve().name if result.folder else result.name for result in results]
+    names = []
+    for result in results:
+        folder = result.folder.resolve().name if result.folder else result.name
+        is_automatic = re.fullmatch(rf"{re.escape(result.name)}-\d{{8}}-.*", folder)
+        names.append(result.name if is_automatic else folder)
     if len(set(names)) == len(names):
         return names
     return [f"{name} ({number})" for number, name in enumerate(names, 1)]
