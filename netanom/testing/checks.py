@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from netanom.attacks import SCHEMES
+from netanom.core.arguments import checked
 from netanom.core.errors import InputError
 from netanom.core.plugins import load_class
 from netanom.detectors import DETECTORS
@@ -13,6 +14,7 @@ from netanom.testing.sample import Broken
 from netanom.testing.scheme_checks import ATTACK_CHECKS
 
 
+@checked
 def check_detector(detector: Any) -> list[str]:
     """Try a detector on a small made-up network.
 
@@ -31,6 +33,7 @@ def check_detector(detector: Any) -> list[str]:
     return _run(DETECTOR_CHECKS, adapt(_instance(detector, DETECTORS)))
 
 
+@checked
 def check_attack(scheme: Any) -> list[str]:
     """Try a chaff scheme on a small made-up network, as `check_detector` tries a detector.
 

@@ -42,7 +42,7 @@ def test_counting_finds_the_mad_that_sorting_finds(values):
     assert spread_of(4.0 * np.array(values)).mad == 4 * stats.median_abs_deviation(values)
 
 
-@pytest.mark.parametrize("bins", [201, 300])
+@pytest.mark.parametrize("bins", [201, 300, 1500])
 def test_the_search_takes_the_same_turns_as_a_plain_one(bins):
     rng = np.random.default_rng(bins)
     points = rng.standard_t(3, (bins, 6)) @ rng.normal(size=(6, 6))
@@ -110,7 +110,7 @@ def test_constant_links_get_no_weight_and_change_nothing():
     assert wider.components_ == pytest.approx(np.pad(model.components_, ((0, 0), (1, 1))), abs=1e-9)
 
 
-@pytest.mark.parametrize("factor", [1e4, 1e9])
+@pytest.mark.parametrize("factor", [1e4, 1e9, 1e25])
 def test_one_absurd_bin_hardly_moves_it(factor):
     loads = traffic()
     model = Antidote().fit(loads, ROUTING)

@@ -16,6 +16,9 @@ HALVINGS = 10
 
 _MAX_WEISZFELD_STEPS = 1000
 
+_ABSURD_RATIO = 1e4
+"""A bin is absurd if it lies this many times further from the centre than the median bin. It is a round number."""
+
 
 @dataclass(kw_only=True)
 class Antidote(Subspace):
@@ -85,8 +88,10 @@ def pca_grid(centred: Floats, count: int) -> Floats:
     """
     from netanom.detectors.subspace.fast.antidote_kernels import MAX_DISTANCE, spread_of, widest_direction
 
-    farthest = np.sqrt(np.vecdot(centred, centred).max()) or 1.0
-    rows = np.multiply(centred.T, MAX_DISTANCE / farthest, order="C")
+    # A MAD does not ask how far out an absurd bin lies. It is pulled in, so that the integers resolve the other bins.
+    distances = np.sqrt(np.vecdot(centred, centred))
+    farthest = min(distances.max(), _ABSURD_RATIO * np.median(distances) or np.inf) or 1.0
+    rows = np.multiply(centred.T, MAX_DISTANCE / np.maximum(distances, farthest), order="C")
     components = np.zeros((count, len(rows)))
     axes = np.arange(len(rows))
     mirrors = []

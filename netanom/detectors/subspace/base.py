@@ -87,8 +87,10 @@ class Subspace(ABC):
 
     def check_training(self, loads: Floats) -> None:
         """Refuse loads that the components would explain completely, since every score would be rounding error."""
-        singular_values = np.linalg.svdvals(loads - loads[0])
-        variances = singular_values**2
+        changes = loads - loads[0]
+        if len(changes) < changes.shape[1]:
+            changes = changes.T  # The rank is the same, and the eigenproblem smaller.
+        variances = np.linalg.eigvalsh(changes.T @ changes)
         rank = np.count_nonzero(variances > ROUNDING / 100 * variances.sum())
         if self.components < rank:
             return
