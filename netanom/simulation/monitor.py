@@ -272,15 +272,24 @@ class Monitor:
         if self.now >= self.next_training:
             self.retrain()
 
-    def retrain(self) -> Bools:
-        """Fit new models now. Returns for each target whether it had too few bins, and so kept its old model."""
+    def retrain(self, skipped: Bools | None = None) -> Bools:
+        """Fit new models now.
+
+        Args:
+            skipped: True for each target whose new model nobody would read. It may keep its old one, to save time.
+
+        Returns:
+            For each target, whether it had too few bins, and so kept its old model.
+        """
         is_first = not self.models
         history = TargetBatch.join(self.history)
         self.history = [history.last(self._bins_to_hold)]
         self._thresholds = None
         self._recent_periods = []
-        train = self._train_committee if self.policy.committee > 1 else self._train
-        too_few = train(history)
+        if self.policy.committee > 1:
+            too_few = self._train_committee(history)
+        else:
+            too_few = self._train(history, skipped)
 
         self.next_training = self.policy.next_training(self.now, self.clock.week)
         if self.models and self.policy.once:
@@ -291,17 +300,20 @@ class Monitor:
             check_causality(model, sample.loads, sample.times)
         return too_few
 
-    def _train(self, history: TargetBatch) -> Bools:
+    def _train(self, history: TargetBatch, skipped: Bools | None) -> Bools:
         window = history.last(self.policy.window)
         too_few = _too_few_bins(window)
-        targets = np.flatnonzero(~too_few)
+        keeps_old = too_few
+        if self.models and skipped is not None:
+            keeps_old = too_few | skipped
+        targets = np.flatnonzero(~keeps_old)
         if not len(targets):
             return too_few
         running = []
         if self.models and is_online(self.policy.detector):
-            running = [self.models[target] for target in targets]
+            running = [self.models[target] for target in targets.tolist()]
         fitted = iter(fit_targets(self.policy.detector, self._trimmed(window.select(targets)), running))
-        self.models = [self.models[target] if old else next(fitted) for target, old in enumerate(too_few.tolist())]
+        self.models = [self.models[target] if old else next(fitted) for target, old in enumerate(keeps_old.tolist())]
         self._trained_on = range(self.now - window.bins, self.now)
         return too_few
 

@@ -14,7 +14,9 @@ import numpy as np
 import simpy
 
 from netanom.attacks.floods import Flood
+from netanom.core.arrays import Bools, Floats
 from netanom.core.errors import InputError
+from netanom.detectors.base import is_online
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import directions
 from netanom.simulation.attacker import Campaign, ChaffPlan, plan_chaff
@@ -66,12 +68,12 @@ class WeekLog:
         self.unmet: dict[int, str] = {}
         self.offered = clean
         self.delivered: list[TargetBatch] = []
-        self.over_capacity = np.zeros(len(clean))
+        self.over_capacity: Floats = np.zeros(len(clean))
         self.flagged_chaff = np.zeros(len(clean))
         self.model_kept = np.zeros(len(clean), dtype=bool)
 
     @property
-    def sent(self) -> np.ndarray:
+    def sent(self) -> Floats:
         """Campaigns x bins: the chaff that was delivered, in Mbit/s."""
         return TargetBatch.join(self.delivered).chaff
 
@@ -166,12 +168,28 @@ class Timeline:
         while self._monitor.next_training <= self._final_week * self.clock.week:
             yield from self._wait(self._monitor.next_training, Turn.RETRAIN)
             self._deliver_bins()
-            self._logs[-1].model_kept |= self._monitor.retrain()
+            self._logs[-1].model_kept |= self._monitor.retrain(self._unread_models())
             if not self._monitor.models:
                 raise InputError(
                     f"Under {LEAST_KEPT:.0%} of the bins in the first training window are present. "
                     "Start the traffic later, or lengthen retraining.window."
                 )
+
+    def _unread_models(self) -> Bools | None:
+        """For each campaign, whether next week's model would affect nothing. A long window makes those costly.
+
+        Before the first tested week, a model matters only if quiet chaff is cut to it, if the next model depends on
+        it, or if it may have to stay for want of bins.
+        """
+        policy = self.policy
+        log = self._logs[-1]
+        week = self.clock.week
+        if log.index + 1 >= min(self.tested) or policy.reject_flagged or is_online(policy.detector):
+            return None
+        if policy.every != week or policy.window < 2 * week or log.clean.present.sum() < LEAST_KEPT * policy.window:
+            return None
+        is_read = [campaign.quiet and campaign.schedule.volume(log.index + 1) > 0 for campaign in self.campaigns]
+        return ~np.array(is_read)
 
     def _evaluate(self) -> Process:
         """As a week ends, try the floods in it, on a copy of the monitor from when the week began."""

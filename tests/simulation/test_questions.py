@@ -200,3 +200,21 @@ def test_a_share_of_the_flow_needs_measured_flows(ring):
     loads = pd.DataFrame(ring.flows(0, 2) @ ring.routing.matrix.T, columns=list(ring.routing.links))
     with pytest.raises(netanom.InputError, match="needs measured flows"):
         run(ring, loads, {"volume_of": "flow"})
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+def test_testing_only_the_last_week_gives_that_week_the_same_result(ring, quiet):
+    """Trainings before the first tested week are skipped where nothing reads their models."""
+    flows = ring.flows(8, 6)
+    setting = {"retraining": {"window": "21d"}, "evaluation": {"alarm_rate": 0.1}}
+    result = run(ring, flows, {"scheme": "random", "clean_weeks": 4, "quiet": quiet}, **setting)
+    late = result.summary
+    traffic = traffic_of(ring, flows)
+    every_week = run(ring, flows, {"volume": 0}, **setting).summary
+    assert late["baseline_fnr"].item() == every_week["fnr"].iloc[-1]
+    model = netanom.fit_detector("pca", traffic[ring.week : 4 * ring.week])
+    threshold = np.quantile(netanom.score_traffic(model, traffic.week(4)), 0.9)
+    example = result.example
+    poisoned = netanom.add_traffic(traffic.week(4), TARGET, example["chaff_mbps"].to_numpy())
+    flagged = netanom.score_traffic(model, poisoned) > threshold
+    assert late["chaff_rejected"].item() == pytest.approx(np.average(flagged, weights=example["chaff_mbps"]))

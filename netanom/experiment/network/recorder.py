@@ -100,7 +100,7 @@ class Recorder:
         """Add the example target's row for this week, and in the `example_week` a row for each bin too."""
         campaign = recorded.campaigns[target]
         keys = {"setting": recorded.setting, "week": log.index, "flow": self.numbers[target]}
-        series = evaluation.series(campaign)
+        series: dict[str, np.ndarray] = evaluation.series(campaign)
         measure = "fnr" if "fnr" in metrics else "unnoticed_mbps"
         weekly = {name: metrics[name][campaign] for name in ("chaff_mbps", "angle_deg", measure, "alarm_rate")}
         weekly |= {name: np.nanmedian(series[name]) for name in SCORES}

@@ -38,6 +38,8 @@ _PLAIN_CAMPAIGNS = 16
 """For a detector that is fitted once for each campaign. Few enough that a small sweep still fills several cores."""
 _MOST_BINS_HELD = 2**21
 """Campaigns x bins in the training window, which keeps each array of a task to 16 MB."""
+_MOST_MODEL_VALUES = 2**23
+"""Campaigns x links x a detector's `values_per_link`, which keeps a task's models to 64 MB."""
 _MOST_THREADED_WORK = 1500
 """Links x weeks up to which a task of closed forms takes about a second at most. Ctrl-C has to wait for a thread."""
 
@@ -326,7 +328,8 @@ def _campaigns_per_task(plan: SettingPlan) -> int:
         campaigns = _CLOSED_FORM_CAMPAIGNS
     week = plan.inputs.clock.week
     bins_held = max(week, min(policy.window, plan.tested.stop * week))
-    return max(1, min(campaigns, _MOST_BINS_HELD // bins_held))
+    model_values = getattr(policy.detector, "values_per_link", 1) * len(plan.inputs.routing.links)
+    return max(1, min(campaigns, _MOST_BINS_HELD // bins_held, _MOST_MODEL_VALUES // model_values))
 
 
 def _even_blocks(count: int, most: int) -> list[range]:

@@ -50,6 +50,9 @@ class ResultTables:
         self.example = example
         self.example_target = example_target
         self.labels = _labels(settings, plans)
+        # A setting's labels are consecutive rows, one for each tested week.
+        tested = [plan.tested for plan in plans[: len(settings)]]
+        self._row_of_week_0 = np.cumsum([len(weeks) for weeks in tested]) - [weeks.stop for weeks in tested]
 
     def build(self, recorded: Tables) -> Tables:
         """Make the tables of the run folder from those of `Recorder`."""
@@ -101,9 +104,9 @@ class ResultTables:
         table = table[table["setting"] < len(self.settings)].reset_index(drop=True)
         if "flow" in table:
             table["flow"] = self._target_names(table["setting"], table["flow"])
-        rows = self.labels.index.get_indexer(pd.MultiIndex.from_frame(table[_SETTING_AND_WEEK]))
-        labels = self.labels.iloc[rows].reset_index(drop=True)
-        return labels.join(table.drop(columns=["setting", *labels], errors="ignore"))
+        rows = self._row_of_week_0[table["setting"]] + table["week"].to_numpy()
+        labels = self.labels.take(rows).reset_index(drop=True)
+        return pd.concat([labels, table.drop(columns=["setting", *labels], errors="ignore")], axis=1)
 
     def _target_names(self, settings: pd.Series, numbers: pd.Series) -> pd.api.extensions.ExtensionArray:
         names = np.empty(len(numbers), dtype=object)
@@ -131,13 +134,16 @@ class ResultTables:
     def _examples(self, recorded: Tables) -> Tables:
         """The example target bin by bin, and week by week."""
         tables = {}
-        if "example" in recorded:
-            tables["example"] = self._with_baseline(recorded["example"], ["week", "flow", "bin"], SCORES)
+        for name, key in ("example", "bin"), ("example_weeks", "week"):
+            if name in recorded:
+                table = recorded[name].dropna(axis="columns", how="all")
+                attacked = table[table["setting"] == self.example]
+                clean = table[table["setting"] == self.baselines[self.example]].set_index(key)
+                twins = clean.filter(DETECTION + SCORES).add_prefix("baseline_")
+                tables[name] = self._labelled(attacked.join(twins, on=key))
+        if "example" in tables:
             tables["example"]["day"] = 7 * tables["example"]["bin"] / self.plans[self.example].inputs.clock.week
-        if "example_weeks" in recorded:
-            weeks = recorded["example_weeks"].dropna(axis="columns", how="all")
-            tables["example_weeks"] = self._with_baseline(weeks, ["week", "flow"], DETECTION + SCORES)
-        return {name: self._labelled(table[table["setting"] == self.example]) for name, table in tables.items()}
+        return tables
 
     def _crossings(self, flows: pd.DataFrame, summary: pd.DataFrame) -> Tables:
         """The cost of evasion if volumes are swept, and the smallest DoS that is caught if sizes are."""
@@ -170,20 +176,21 @@ class ResultTables:
 
 
 def _labels(settings: Sequence[Setting], plans: Sequence[SettingPlan]) -> pd.DataFrame:
-    """The leading columns of every table, indexed by setting and week of traffic."""
-    rows = {}
+    """The leading columns of every table, with a row for each setting and tested week."""
+    rows = []
     for index, setting in enumerate(settings):
         plan = plans[index]
         names = {"detector": setting.config.detector.label, "scheme": setting.config.attack.label, **setting.swept}
         for week in plan.tested:
-            rows[index, week] = names | {
+            values = {
                 "volume": float(plan.schedule.volume(week)),
                 "growth": float(plan.schedule.growth),
                 "week": poisoned_weeks(plan.schedule, week),
                 "size_mbps": float(plan.flood.size),
             }
+            rows.append(names | values)
     columns = [*setting_columns(settings[0]), "week", "size_mbps"]
-    return pd.DataFrame(list(rows.values()), index=pd.MultiIndex.from_tuples(rows), columns=columns)
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _means(flows: pd.DataFrame) -> pd.DataFrame:
