@@ -47,6 +47,18 @@ def test_set_takes_numbers_and_truth_values_as_python_writes_them():
     assert parse_overrides(["a=[.1, .25]", "b=True"]) == {"a": [0.1, 0.25], "b": True}
 
 
+def test_numbers_and_truth_values_in_quotes_are_recorded_as_such():
+    typed = netanom.run({"repeats": ["1", "2"], "attack": {"flows": 2, "volume": "0.1", "quiet": "false"}}, jobs=1)
+    clean = netanom.run({"repeats": [1, 2], "attack": {"flows": 2, "volume": 0.1, "quiet": False}}, jobs=1)
+    assert typed.record["scenario"] == clean.record["scenario"]
+
+
+def test_a_key_that_is_none_is_recorded_with_its_default():
+    result = netanom.run({"attack": {"flows": 2}, "traffic": {"source": None}, "network": {"topology": None}}, jobs=1)
+    assert result.record["scenario"]["traffic"]["source"] == "synthetic"
+    assert result.record["scenario"]["network"]["topology"] == "abilene"
+
+
 def test_a_dictionary_may_have_dotted_keys():
     pd.testing.assert_frame_equal(summary({"attack.flows": 2}), summary({"attack": {"flows": 2}}))
 
@@ -93,7 +105,7 @@ def test_a_swept_key_never_takes_the_name_of_a_result(keys, key, values, column)
     assert result.summary[column].tolist() == values
     alone = [netanom.run(scenario, {key: value}, jobs=1).summary["alarm_rate"][0] for value in values]
     assert result.summary["alarm_rate"].tolist() == pytest.approx(alone)
-    assert sum(sentence.startswith("Without chaff") for sentence in netanom.findings(result)) == 2
+    assert len(netanom.table(result, rows=key, columns="scheme", values="alarm_rate")) == 2
 
 
 def test_the_scenario_in_a_report_repeats_the_run(cli):

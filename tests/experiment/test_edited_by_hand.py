@@ -54,6 +54,25 @@ def test_an_edit_deep_in_the_record_is_noticed(fresh, tmp_path):
                 netanom.load(folder)
 
 
+@pytest.mark.parametrize("stored", ["format-1/network", "format-1/labels", "format-1-with-checksums/assess"])
+def test_an_old_record_with_an_edit_gives_its_findings_or_a_clear_error(stored, tmp_path):
+    folder = shutil.copytree(FORMAT_1.parent / stored, tmp_path / "run")
+    record = json.loads((folder / "run.json").read_text())
+    tables = [record["scenario"], record["tables"], record.get("conditions", {})]
+    tables += [table for table in record["scenario"].values() if isinstance(table, dict)]
+    refused = 0
+    for table in tables:
+        for key in list(table):
+            value = table.pop(key)
+            (folder / "run.json").write_text(json.dumps(record))
+            table[key] = value
+            try:
+                assert netanom.findings(netanom.load(folder))
+            except netanom.InputError:
+                refused += 1
+    assert refused > len(record["tables"])
+
+
 @pytest.mark.parametrize("text", ["", "{", "[]", "7"])
 def test_a_record_that_is_no_record_is_named(fresh, tmp_path, text):
     folder = shutil.copytree(fresh, tmp_path / "run")

@@ -118,6 +118,7 @@ def test_a_new_run_replaces_the_old_one_whole(cli, study, tmp_path):
         "flows.csv",
         "roc.csv",
         "example.csv",
+        "example_weeks.csv",
     }
     assert pd.read_csv(tmp_path / "out/summary.csv")["volume"].tolist() == [0.3]
 

@@ -1,62 +1,66 @@
-"""The keys and words that a schema knows, so that a scenario may have them in any letter case."""
+"""The keys and words that a schema knows, so that a scenario may have them in any letter case, or numbers in quotes."""
 
 import dataclasses
+import types
 import typing
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from netanom.core.arguments import alternatives
 from netanom.core.plugins import load_class
 from netanom.core.section import Section
 from netanom.experiment.scenario.schema import PluginConfig
 
+Vocabulary = dict[str, list[Any]]
+"""For each dotted key, the types and the fixed words that it takes."""
 
-def section_among(types: Iterable[Any]) -> type[Section] | None:
+
+def section_among(candidates: Iterable[Any]) -> type[Section] | None:
     """Return the first of some types that is a scenario table, or None."""
-    for candidate in types:
+    for candidate in candidates:
         if isinstance(candidate, type) and issubclass(candidate, Section):
             return candidate
     return None
 
 
-def vocabulary(schema: type[Section], skipped_tables: Collection[str] = ()) -> dict[str, list[str]]:
-    """Return every dotted key of a schema and of its built-in plug-ins, with the fixed words that the key takes.
+def vocabulary(schema: type[Section], without_plugins: Collection[str] = (), prefix: str = "") -> Vocabulary:
+    """Return the keys of a schema and of its built-in plug-ins.
 
     Args:
         schema: A scenario or one of its tables.
-        skipped_tables: Tables whose keys are not wanted. Skipping one saves importing its built-in classes.
+        without_plugins: Tables for which the keys of the built-in classes are not wanted, which saves importing those.
+        prefix: The table's own name, with its dot.
     """
-    annotations: dict[str, Any] = {key: field.annotation for key, field in schema.model_fields.items()}
-    if issubclass(schema, PluginConfig):
+    known = {prefix + key: alternatives(field.annotation) for key, field in schema.model_fields.items()}
+    if issubclass(schema, PluginConfig) and prefix.rstrip(".") not in without_plugins:
+        known[prefix + schema.naming_key] = list(schema.built_in)
         for name in schema.built_in:
-            for field in dataclasses.fields(load_class(name, schema.built_in)):
-                annotations[field.name] = field.type
-
-    words = {}
-    for key, annotation in annotations.items():
-        words[key] = [word for word in alternatives(annotation) if isinstance(word, str)]
-    for key, annotation in annotations.items():
-        table = section_among([annotation, *typing.get_args(annotation)])
-        if table is not None and key not in skipped_tables:
-            for inner_key, inner_words in vocabulary(table).items():
-                words[f"{key}.{inner_key}"] = inner_words
-    if issubclass(schema, PluginConfig):
-        words[schema.naming_key] = list(schema.built_in)
-    return words
+            for setting in dataclasses.fields(load_class(name, schema.built_in)):
+                known[prefix + setting.name] = alternatives(setting.type)
+    for key, field in schema.model_fields.items():
+        table = section_among([field.annotation, *typing.get_args(field.annotation)])
+        if table is not None:
+            known |= vocabulary(table, without_plugins, f"{prefix}{key}.")
+    return known
 
 
 def respelled(scenario: Mapping[str, Any], schema: type[Section]) -> dict[str, Any]:
-    """Return a scenario with netanom's own keys and words in lower case. Names of files, nodes and classes stay.
+    """Return a scenario with netanom's own keys and words in lower case, and its numbers without quotes.
+
+    The names of files, nodes and classes stay as they are.
 
     >>> from netanom.experiment.network.schema import NetworkScenario
-    >>> respelled({"Detector": {"Name": ["PCA", "My.py:Svm"], "threshold": "Q", "C": 1}}, NetworkScenario)
-    {'detector': {'name': ['pca', 'My.py:Svm'], 'threshold': 'q', 'C': 1}}
+    >>> respelled({"Seed": "3", "Detector": {"Name": ["PCA", "My.py:Svm"], "threshold": "Q", "C": 1}}, NetworkScenario)
+    {'seed': 3, 'detector': {'name': ['pca', 'My.py:Svm'], 'threshold': 'q', 'C': 1}}
     """
     in_lower_case = [table for table in ("detector", "attack") if str(scenario.get(table, "")).islower()]
     return _respell_table(scenario, vocabulary(schema, in_lower_case), prefix="")
 
 
-def _respell_table(table: Mapping[str, Any], known: Mapping[str, list[str]], prefix: str) -> dict[str, Any]:
+def _respell_table(table: Mapping[str, Any], known: Vocabulary, prefix: str) -> dict[str, Any]:
     respelled_table = {}
     for key, value in table.items():
         lower = str(key).lower()
@@ -68,11 +72,17 @@ def _respell_table(table: Mapping[str, Any], known: Mapping[str, list[str]], pre
     return respelled_table
 
 
-def _respell_value(value: Any, known: Mapping[str, list[str]], key: str) -> Any:
+def _respell_value(value: Any, known: Vocabulary, key: str) -> Any:
     if isinstance(value, Mapping):
         return _respell_table(value, known, f"{key}.")
     if isinstance(value, list):
         return [_respell_value(item, known, key) for item in value]
-    if isinstance(value, str) and value.lower() in known[key]:
+    if not isinstance(value, str):
+        return value
+    if value.lower() in known[key]:
         return value.lower()
+    for plain_type in (int, float, bool):
+        if known[key] in ([plain_type], [plain_type, types.NoneType]):
+            with suppress(ValidationError):  # Such as a duration, which is text with its unit.
+                return TypeAdapter(plain_type).validate_strings(value)
     return value

@@ -7,12 +7,43 @@ from netanom.core.paths import portable, without_folders
 from netanom.experiment.store.record import RECORD_FILE, edited
 from netanom.experiment.study import Tables
 
-# Format 1 has no checksum of run.json, so these stand in for it: the keys of each kind that were always written.
-_FORMAT_1_KEYS = {
-    "network": {"network": [], "traffic": ["source"], "attack": ["scheme"], "detector": ["name"], "anomaly": ["shape"]},
-    "assess": {"network": [], "traffic": ["source"], "attack": ["volume"], "detector": ["name"], "anomaly": ["shape"]},
-    "labels": {"labels": ["dataset", "model", "attack", "rate", "defence"]},
+
+class _Absent:
+    """Stands for an entry that run.json does not have."""
+
+
+_NUMBER = int | float
+_NETWORK_ENTRIES = {
+    "scenario.repeats": _NUMBER | list,
+    "scenario.network": dict,
+    "scenario.network.events": list | dict | _Absent,
+    "scenario.traffic.source": str | list | None,
+    "scenario.detector.name": str | list,
+    "scenario.anomaly.shape": str | list,
+    "scenario.retraining": dict,
+    "scenario.evaluation": dict | _Absent,
 }
+_FORMAT_1_ENTRIES: dict[str, dict[str, Any]] = {
+    "network": {
+        **_NETWORK_ENTRIES,
+        "scenario.attack.scheme": str | list,
+        "scenario.attack.clean_weeks": _NUMBER | list | _Absent,
+    },
+    "assess": {
+        **_NETWORK_ENTRIES,
+        "conditions.traffic": str,
+        "conditions.attacks": list,
+        "conditions.spans": int,
+        "conditions.targets": int,
+        "conditions.alarm_rate": _NUMBER,
+        "conditions.volume": _NUMBER,
+        "conditions.size_mbps": _NUMBER,
+        "conditions.duration_hours": _NUMBER,
+        "conditions.mean_link_load_mbps": _NUMBER,
+    },
+    "labels": {"scenario.labels.attack": str | list, "scenario.labels.defence": str | list},
+}
+"""Format 1 has no checksum of run.json. In its place, the entries that reports read are checked for their types."""
 
 _CLASS_KEYS = ("source", "target", "label")
 """The keys of a label scenario that name a class or a column, which may look like a path."""
@@ -28,14 +59,17 @@ def migrate(record: dict[str, Any], tables: Tables, folder: Path) -> None:
 
 
 def _check_format_1(record: dict[str, Any], tables: Tables, folder: Path) -> None:
-    for name, keys in _FORMAT_1_KEYS[record["kind"]].items():
-        section = record["scenario"].get(name)
-        if not isinstance(section, dict) or not all(key in section for key in keys):
-            raise edited(folder / RECORD_FILE, f'"scenario.{name}" is missing or incomplete')
+    file = folder / RECORD_FILE
+    for entry, allowed in _FORMAT_1_ENTRIES[record["kind"]].items():
+        value: Any = record
+        for key in entry.split("."):
+            value = value.get(key, _Absent()) if isinstance(value, dict) else None
+        if not isinstance(value, allowed):
+            raise edited(file, f'"{entry}" is missing or wrong')
+    if record["kind"] != "labels" and not {"topology", "routing"} & set(record["scenario"]["network"]):
+        raise edited(file, '"scenario.network" names no network')
     if record["kind"] == "network" and not set(record["swept"]) <= set(tables["summary"]):
-        raise edited(folder / RECORD_FILE, '"swept" names a column that the summary lacks')
-    if record["kind"] == "assess" and "conditions" not in record:
-        raise edited(folder / RECORD_FILE, '"conditions" is missing')
+        raise edited(file, '"swept" names a column that the summary lacks')
     if "checksums" not in record:
         for name, table in tables.items():
             if table.empty or table.isna().all(axis="columns").any():

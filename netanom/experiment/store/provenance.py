@@ -69,7 +69,7 @@ def _with_defaults(written: Mapping[str, Any], config: BaseModel) -> dict[str, A
         given = written.get(key, {})
         if isinstance(value, BaseModel) and isinstance(given, Mapping):
             keys[key] = _with_defaults(given, value)
-        elif key not in written and value not in (None, {}):
+        elif written.get(key) is None and value not in (None, {}):
             keys |= config.model_dump(mode="json", include={key})
     return keys
 

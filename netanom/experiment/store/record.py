@@ -76,7 +76,8 @@ def read_record(folder: Path) -> dict[str, Any]:
         raise edited(file, f'"{entry}" is missing or wrong') from None
     if "summary" not in record["tables"]:
         raise edited(file, '"tables.summary" is missing')
-    if any(f"{name}.csv" not in record["files"] or Path(name).name != name for name in record["tables"]):
+    table_files = {name for name in record["files"] if name.endswith(".csv") and "/" not in name}
+    if table_files != {f"{name}.csv" for name in record["tables"]}:
         raise edited(file, '"tables" and "files" disagree')
     if record["format"] != 1 and record.get("record_checksum") != record_checksum(record):
         raise edited(file, "its scenario, its conditions or its list of tables has changed")
