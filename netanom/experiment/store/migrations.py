@@ -63,7 +63,7 @@ def _check_format_1(record: dict[str, Any], tables: Tables, folder: Path) -> Non
     for entry, allowed in _FORMAT_1_ENTRIES[record["kind"]].items():
         value: Any = record
         for key in entry.split("."):
-            value = value.get(key, _Absent()) if isinstance(value, dict) else None
+            value = value.get(key, _Absent()) if isinstance(value, dict) else _Absent()
         if not isinstance(value, allowed):
             raise edited(file, f'"{entry}" is missing or wrong')
     if record["kind"] != "labels" and not {"topology", "routing"} & set(record["scenario"]["network"]):
