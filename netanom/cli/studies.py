@@ -79,4 +79,5 @@ def _print_table(table: "Table") -> None:
     import pandas as pd
 
     columns = [*table.shown_keys, *table.metrics]
+    show(f"{table.title}:")
     print_table(pd.DataFrame({table.heading(column): table.cells(column) for column in columns}))

@@ -15,7 +15,7 @@ from netanom.core.errors import InputError
 from netanom.experiment.store.result import Result
 from netanom.report.style import GREY, axes_or_new, line_style, plain, set_range
 from netanom.report.sweeps import Sweep, as_list, groups, is_geometric, select
-from netanom.report.words import describe, exact_percent, is_share, key_text, label, with_class_names
+from netanom.report.words import SHARE_KEYS, describe, exact_percent, is_share, key_text, label, with_class_names
 
 NO_CHAFF = "no chaff"
 
@@ -157,7 +157,7 @@ def _format_x_axis(ax: Axes, key: str, values: pd.Series, is_number: bool) -> No
     else:
         whole_numbers = bool((values % 1 == 0).all())
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole_numbers, min_n_ticks=1))
-    if is_share(key):
+    if key in SHARE_KEYS:
         ax.xaxis.set_major_formatter(lambda share, _: exact_percent(share))
 
 

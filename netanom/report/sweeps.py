@@ -27,7 +27,7 @@ _TABLE_KEYS = {
     "assess": {
         "ranking": ["detector", "weeks"],
         "alarm_rates": ["detector", "alarm_rate"],
-        "targets": ["detector", "weeks", "scheme"],
+        "targets": ["detector", "weeks", "attack"],
     },
 }
 """For each kind of run, the tables that can be plotted, in order of preference, with their keys."""
@@ -184,7 +184,7 @@ def sweeps_of(result: Result | pd.DataFrame) -> list[Sweep]:
     if isinstance(result, Result):
         return [sweep_of(result, name) for name in _TABLE_KEYS[result.kind] if name in result]
     # Rows come without the run's record, but every table starts with its setting.
-    setting_ends = ("week", "repeat", "test_loss", UNNOTICED)
+    setting_ends = ("week", "repeat", "test_loss", "test_recall", "guaranteed_mbps", UNNOTICED)
     ends = [place for place, column in enumerate(result) if column in setting_ends]
     if result.empty or not ends or ends[0] == 0:
         raise InputError("There is nothing to show. Pass a result, or whole rows of one of its tables.")
@@ -195,8 +195,6 @@ def sweeps_of(result: Result | pd.DataFrame) -> list[Sweep]:
 def sweep_of(result: Result, name: str) -> Sweep:
     """One table of a result, with its keys."""
     rows = result[name]
-    if result.kind == "assess" and "attack" in rows:
-        rows = rows.rename(columns={"attack": "scheme"})
     tables = _TABLE_KEYS[result.kind]
     own_keys = tables.get(name, next(iter(tables.values())))
     keys = dict.fromkeys(["run", *own_keys, *result.swept])
@@ -226,6 +224,8 @@ def _column_of(name: str, columns: Sequence[str]) -> str:
         return "_".join(words)
     if words[-1] == "size":  # That column holds sizes as they were typed, in any unit.
         return "size_mbps"
+    if words[-1] == "scheme" and "attack" in columns:  # An assessment's attacks are schemes, each loud or quiet.
+        return "attack"
     return words[-1]
 
 

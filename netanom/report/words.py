@@ -18,7 +18,6 @@ _LABELS = {
     "fpr": "False positive rate",
     "growth": "Weekly growth of the chaff",
     "guaranteed_mbps": "Guaranteed rate (Mbit/s)",
-    "rate": "Share of poison",
     "size_mbps": "DoS size (Mbit/s)",
     "test_accuracy_before": "Test accuracy with no defence",
     "test_loss_before": "Test loss with no defence",
@@ -35,6 +34,9 @@ _SHARE_COLUMN = re.compile(
     r"|chaff_rejected|chaff_cut|flood_cut|over_capacity|model_kept|link_down)(_.+)?"
 )
 
+SHARE_KEYS = ("volume", "rate", "alarm_rate", "evaluation_alarm_rate")
+"""The keys that are shown as percentages. A plug-in's key may look like a share and be none, as `random_state` does."""
+
 _NAME_COLUMNS = ("run", "detector", "other", "scheme", "shape", "dataset", "model", "attack", "defence", "flow")
 """Columns whose values need no word in front of them to be understood."""
 
@@ -49,7 +51,7 @@ def label(column: str) -> str:
 
 
 def is_share(column: str) -> bool:
-    """Whether a column holds fractions of 1, which are shown as percentages."""
+    """Whether a metric holds fractions of 1, which are shown as percentages."""
     return _SHARE_COLUMN.fullmatch(column) is not None
 
 
@@ -116,7 +118,7 @@ def key_text(column: str, value: Any) -> str:
         return value
     if column == "size_mbps":
         return rounded(value)
-    if is_share(column):
+    if column in SHARE_KEYS:
         return exact_percent(value)
     return f"{value:.10g}"
 
@@ -135,8 +137,6 @@ def _phrase(key: str, value: Any) -> str:
     text = key_text(key, value)
     if key == "volume":
         return f"{text} chaff" if value else "no chaff"
-    if key == "rate":
-        return f"{text} poison"
     if key == "size_mbps":
         return f"DoS of {mbps(value)}"
     if key == "defence" and value == "none":

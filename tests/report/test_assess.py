@@ -83,6 +83,7 @@ def test_plot_and_table_take_an_assessment(result, ax):
     table = netanom.table(result, rows="detector", columns="scheme", values="unnoticed_mbps")
     expected = result.summary.pivot(index=["detector", "weeks"], columns="attack", values="unnoticed_mbps")
     np.testing.assert_allclose(table, expected.loc[table.index, table.columns])
+    np.testing.assert_allclose(netanom.table(result.targets, columns="attack"), table)
     assert netanom.table(result, columns="alarm_rate").shape == (2, result.alarm_rates["alarm_rate"].nunique())
 
 

@@ -212,6 +212,15 @@ def test_a_run_whose_baseline_failed_still_has_a_report(run, tmp_path):
     assert netanom.write_report(failed.value.result, out=tmp_path).exists()
 
 
+def test_a_plug_ins_keys_are_shown_as_they_were_typed(run):
+    class Seeded(Blind):
+        def __init__(self, random_state=0):
+            pass
+
+    result = run(detector__name=Seeded, detector__random_state=[7, 42], attack__flows=1)
+    assert contents.summarise(result).table.cells("random_state") == ["7", "42"]
+
+
 def test_a_new_column_needs_no_word_from_the_report(run, tmp_path):
     result = run(attack__volume=0, attack__flows=1)
     summary = result.summary.assign(novelty=1.25, remark="<b>")

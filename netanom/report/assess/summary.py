@@ -13,6 +13,8 @@ from netanom.report.sweeps import UNNOTICED
 from netanom.report.tables import Summary, Table
 from netanom.report.words import class_names, exact_percent, mbps, rounded
 
+_TITLE = "The flood that passes unnoticed, in Mbit/s, by weeks of poisoning"
+
 _NEAR_LIMIT = 0.9
 """A rate above this share of what the attacker may send says more about that limit than about the detector."""
 
@@ -39,7 +41,7 @@ def summarise(result: Result) -> Summary:
         caveats.append("This assessment tested its longer campaigns on a later week, so compare within a column only.")
     return Summary(
         headline=[_headline(rows, held["traffic"])],
-        table=Table("short", "The ranking", rows, ["detector"], headings, _conditions(result)),
+        table=Table("short", _TITLE, rows, ["detector"], headings, _conditions(result)),
         metric=UNNOTICED,
         deciding_row=rows.iloc[0],
         basis={
@@ -73,17 +75,17 @@ def _headline(rows: pd.DataFrame, traffic: str) -> str:
         lead += ", a lead that could be chance"
     return (
         f"Use {best['detector']}: when poisoned, it lets the smallest flood pass unnoticed on {traffic}, "
-        f"{mbps(best[UNNOTICED])}, while {lead}."
+        f"a mean of {mbps(best[UNNOTICED])}, while {lead}."
     )
 
 
 def _conditions(result: Result) -> str:
     held = result.record["conditions"]
     return (
-        f"The creeping flood that passes unnoticed for {held['duration_hours']:g} hours, in Mbit/s, after each number "
-        f"of weeks with {exact_percent(held['volume'])} chaff. Lower is better. Every detector is set to an alarm rate "
+        f"Rates are in Mbit/s, and lower is better. Floods creep for {held['duration_hours']:g} hours, and poisoned "
+        f"weeks carry {exact_percent(held['volume'])} chaff. Every detector is set to an alarm rate "
         f"of {exact_percent(held['alarm_rate'])}, and each target counts with the worst of "
-        f"{counted(len(held['attacks']), 'attack')}. Rates are geometric means over "
+        f"{counted(len(held['attacks']), 'attack')}. The rates are geometric means over "
         f"{counted(held['targets'], 'target')} and {counted(held['spans'], 'span')} of {held['traffic']} on "
         f"{network_name(result)}, whose links carry a mean of {mbps(held['mean_link_load_mbps'])}. "
         f"The attacker may send at most {mbps(held['size_mbps'])}."

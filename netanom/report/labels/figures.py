@@ -78,7 +78,7 @@ def _rates(result: Result, keys: list[str]) -> Iterator[Chart]:
         return
 
     def draw(metric: str, rows: pd.DataFrame, ax: Axes) -> None:
-        draw_sweep(Sweep(rows, keys), "rate", metric, ax, by=["attack"])
+        draw_sweep(Sweep(rows, keys), "rate", metric, ax, by=["attack"]).set_xlabel("Share of poison")
 
     panel_keys = [key for key in keys if key not in ("attack", "rate")]
     for name in ("loss", "accuracy"):

@@ -23,8 +23,9 @@ from netanom.report.words import exact_percent, percent
 ARROWS = 5
 """How many of the weakest flows the map shows."""
 
-_MAX_NAMED_NODES = 16
-"""In a larger network, names would cover each other."""
+_MAX_NAMED_NODES = 24
+_MAX_NAMED_ROWS = 16
+"""In a larger network, the names on the map and along the matrix would cover each other."""
 
 
 @checked
@@ -45,7 +46,6 @@ def plot_weak_flows(result: Result, ax: Axes | None = None, *, rows: pd.DataFram
     ax.add_collection(LineCollection(segments, colors="#d4d4d4", linewidths=0.8))
     ax.plot(*np.transpose(list(places.values())), "o", markersize=2.5, color="#444444")
 
-    named = set(places) if len(places) <= _MAX_NAMED_NODES else set()
     weakest = evasion[evasion["outcome"] != "holds"].head(ARROWS)
     for index, flow in enumerate(weakest.to_dict("records")):
         colour = COLOURS[index]
@@ -57,10 +57,10 @@ def plot_weak_flows(result: Result, ax: Axes | None = None, *, rows: pd.DataFram
             ax.plot(*places[nodes[0]], "o", markersize=7 + 2 * index, markerfacecolor="none", color=colour)
         cost = f"{percent(flow['volume'])} chaff" if flow["outcome"] == "evaded" else flow["outcome"]
         ax.plot([], [], color=colour, label=plain(f"{flow['flow']}: {cost}"))
-        named.update(nodes)
 
-    for node in sorted(named):
-        ax.annotate(plain(node, 18), tuple(places[node]), (0, 4), textcoords="offset points", ha="center", size=7)
+    if len(places) <= _MAX_NAMED_NODES:
+        for node, place in places.items():
+            ax.annotate(plain(node, 18), tuple(place), (0, 4), textcoords="offset points", ha="center", size=7)
     ax.margins(0.12)
     ax.set_axis_off()
     if len(weakest):
@@ -94,7 +94,7 @@ def plot_cost_matrix(result: Result, ax: Axes | None = None, *, rows: pd.DataFra
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.05, 1)), extend="both", label="Chaff needed")
     bar.ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
     bar.ax.yaxis.set_major_formatter(lambda share, _: exact_percent(share))
-    names = [plain(node, 18) for node in nodes] if len(nodes) <= _MAX_NAMED_NODES else []
+    names = [plain(node, 18) for node in nodes] if len(nodes) <= _MAX_NAMED_ROWS else []
     ax.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
     ax.set_yticks(range(len(names)), names, fontsize=7)
     ax.set(xlabel="Destination", ylabel="Origin")
