@@ -67,7 +67,7 @@ def full_tables(result: Result) -> Iterator[Table]:
             keys -= {"scheme", "volume"}
         if name == "alarm_rates":
             keys.add("alarm_rate")
-        if "low" in rows:
+        if result.kind == "assess":
             metric = "ratio" if "ratio" in rows else UNNOTICED
             rows = rows.rename(columns={"low": f"{metric}_low", "high": f"{metric}_high"})
         yield Table(name, title, rows, [column for column in rows if column in keys] or [rows.columns[0]])

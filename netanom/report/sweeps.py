@@ -32,10 +32,10 @@ _TABLE_KEYS = {
 }
 """For each kind of run, the tables that can be plotted, in order of preference, with their keys."""
 
-_SAMPLE_COLUMNS = ("flow", "target", "repeat")
+_SAMPLE_COLUMNS = ("flow", "repeat")
 """An interval is taken over the first of these that has several values."""
 
-_AVERAGED_COLUMNS = ("week", "span", "size_mbps", *_SAMPLE_COLUMNS)
+_AVERAGED_COLUMNS = ("week", "size_mbps", "span", "target", *_SAMPLE_COLUMNS)
 """Columns that are averaged over, unless a plot or a table names them."""
 
 
@@ -188,7 +188,9 @@ def sweeps_of(result: Result | pd.DataFrame) -> list[Sweep]:
     ends = [place for place, column in enumerate(result) if column in setting_ends]
     if result.empty or not ends or ends[0] == 0:
         raise InputError("There is nothing to show. Pass a result, or whole rows of one of its tables.")
-    keys = [key for key in result.columns[: ends[0]] if key not in _AVERAGED_COLUMNS]
+    keys = list(result.columns[: ends[0]])
+    if _is_assessment(result):
+        keys = [key for key in keys if key not in _AVERAGED_COLUMNS]
     return [Sweep(result, keys)]
 
 
@@ -259,7 +261,7 @@ def averages(rows: pd.DataFrame, keys: Sequence[str], metrics: Sequence[str]) ->
             estimate = np.exp(estimate)
         means = means.join(estimate.clip(0, _largest_possible(rows, metric)))
 
-    if "low" in rows and len(means) == len(rows):
+    if _is_assessment(rows) and "low" in rows and len(means) == len(rows):
         # An assessment stores intervals of its own, which resample whole spans of weeks.
         means[[f"{UNNOTICED}_low", f"{UNNOTICED}_high"]] = rows[["low", "high"]].to_numpy()
     return means.reset_index(drop=True)
@@ -267,9 +269,14 @@ def averages(rows: pd.DataFrame, keys: Sequence[str], metrics: Sequence[str]) ->
 
 def sample_column(rows: pd.DataFrame) -> str | None:
     """The column that intervals are taken over, or None where the rows allow no interval."""
-    if "span" in rows:  # An assessment's targets share their weeks, so they are no independent samples.
+    if _is_assessment(rows):  # Its targets share their weeks, so they are no independent samples.
         return None
     return next(iter(varying(rows, _SAMPLE_COLUMNS)), None)
+
+
+def _is_assessment(rows: pd.DataFrame) -> bool:
+    """Whether rows are an assessment's. Only there are `low`, `span` and `target` sure to be no keys of a plug-in."""
+    return UNNOTICED in rows and "week" not in rows
 
 
 def is_geometric(metric: str) -> bool:

@@ -212,13 +212,19 @@ def test_a_run_whose_baseline_failed_still_has_a_report(run, tmp_path):
     assert netanom.write_report(failed.value.result, out=tmp_path).exists()
 
 
-def test_a_plug_ins_keys_are_shown_as_they_were_typed(run):
-    class Seeded(Blind):
-        def __init__(self, random_state=0):
+@pytest.mark.parametrize("key", ["random_state", "span", "low"])
+def test_a_plug_ins_key_is_not_taken_for_a_column_of_that_name(run, key, ax):
+    class Tuned(Blind):
+        def __init__(self, random_state=0, span=0, low=0):
             pass
 
-    result = run(detector__name=Seeded, detector__random_state=[7, 42], attack__flows=1)
-    assert contents.summarise(result).table.cells("random_state") == ["7", "42"]
+    result = run(detector__name=Tuned, attack__flows=2, **{f"detector__{key}": [7, 42]})
+    table = contents.summarise(result).table
+    assert table.cells(key) == ["7", "42"] and table.values["fnr_low"].notna().all()
+    assert netanom.table(result.flows).index.names == ["detector", key]
+    assert netanom.plot_roc(result, ax).get_legend_handles_labels()[1][:2] == [
+        f"{key.replace('_', ' ')} {n}" for n in (7, 42)
+    ]
 
 
 def test_a_new_column_needs_no_word_from_the_report(run, tmp_path):

@@ -98,8 +98,9 @@ def conditions(result: Result) -> str:
     """What the rates of a run are means of, and what they assume of the attacker and the defender."""
     scenario = result.record["scenario"]
     samples = counted(result.summary["n"].max(), "target")
-    if scenario["repeats"] > 1:
-        samples += f" and {scenario['repeats']} repeats"
+    repeats = np.max(scenario["repeats"])
+    if repeats > 1:
+        samples += f" and {repeats} repeats"
     sentences = [f"The rates come from {samples}, with {traffic_kind(result)} on {network_name(result)}."]
 
     alarm_rate = scenario.get("evaluation", {}).get("alarm_rate")
