@@ -40,11 +40,10 @@ class Settings:
         """Settings for a policy. `default` is that of `flow-guard` with nothing set."""
         # Rejection, trimming and committees work on whole bins, so they need the monitor.
         needs_monitor = policy.reject_flagged or policy.trim or policy.committee > 1
-        if type(policy.detector) is not FlowGuard:
-            return cls(policy, default, network, per_day)
-        if needs_monitor:
-            return cls(policy, replace(default, detector=policy.detector), network, per_day)
-        return cls(policy, policy, network, per_day)
+        if type(policy.detector) is FlowGuard and not needs_monitor:
+            return cls(policy, policy, network, per_day)
+        guard = FlowGuard(min_size=getattr(policy.detector, "min_size", None))
+        return cls(policy, replace(default, detector=guard), network, per_day)
 
     @property
     def by_series(self) -> bool:

@@ -103,7 +103,7 @@ def judge_series(
             result.upper[rows, columns] = bounds.upper[wanted]
             result.falling[rows, columns] = bounds.falling[wanted]
             result.limits[rows, columns] = model.guard.limits_
-            result.large_mbps[rows] = np.maximum(result.large_mbps[rows], model.guard.largest_limit_)
+            result.large_mbps[rows] = np.maximum(result.large_mbps[rows], model.large_mbps)
             top = np.broadcast_to(top, (len(model.top), loads.shape[1])).copy()
             top[:, columns] = model.top
         if rows.start:

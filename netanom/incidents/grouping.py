@@ -25,12 +25,16 @@ Without that margin, an event that hovers at its limit would open and close agai
 """
 FADED = 0.1
 """A flood is also over at this share of its peak, so that ordinary ups on its path do not prolong a large one."""
+LEAST_EXPLAINED = 0.2
+"""A cause must account for this share of the cell that it is to explain, unless a full link has cut it down."""
 CLAIM_FACTOR = 2
 """An incident accounts for up to this multiple of the rise that it predicts. More than that is another flood."""
 FULL = (0.95, 1.1)
 """A link is full between these shares of its capacity. Far above it, the stated capacity is wrong."""
 FLANK_BINS = 6
 """The bins on each side of an event that show what else was going on."""
+SAMPLED_BINS = 200
+"""About this many bins of a long event are enough for a median."""
 LEAST_CONTRAST = 0.1
 """An event that stands out from those bins by less than this share of its size is taken as it is, with them in it."""
 
@@ -97,11 +101,12 @@ class _Grouper:
         """Make the incident that a cell belongs to, and take what it accounts for off the changes."""
         signature = self._signature(row, column)
         cause = self.namer.explain(signature)
+        here = slice(row, row + 1)
+        share = self._sizes(cause, here)[0] * cause.shares[column] / self.remaining[row, column]
+        if not share > LEAST_EXPLAINED and not (share > 0 and signature.full.any()):
+            cause = self.namer.unnamed(signature)
         episode = self._episode(row, partial(self._shows_cause, cause, row), self.pause)
         sizes = self._sizes(cause, slice(episode.start, episode.stop))
-        # Where the gauges disagree with the first series, that series still shows that something happened.
-        if not sizes[row - episode.start] > 0:
-            sizes[row - episode.start] = abs(self.remaining[row, column])
         members = np.flatnonzero(cause.shares)
         candidate = self._candidate(cause, episode, sizes, members)
         self._claim(cause, signature, episode, np.fmax(sizes, 0), members)
@@ -113,15 +118,20 @@ class _Grouper:
         episode = self._episode(row, lambda rows: self.remaining[rows, column] / change - 0.5, pause=1)
         core = slice(episode.start, episode.stop)
 
-        # A router that is polled at another offset shows part of the event a bin earlier or later.
+        # A router that is polled at another offset shows part of the event a bin earlier or later. That can be most
+        # of a short event. In a long one a median does better, since it ignores other events.
         start = max(core.start - 1, 0)
         stop = core.stop + 1
         before = self.remaining[max(start - FLANK_BINS, 0) : start]
         after = self.remaining[stop : stop + FLANK_BINS]
-        changes = _means(self.remaining[start:stop]) - np.nan_to_num(_medians(np.vstack([before, after])))
+        if core.stop - core.start < 3:
+            during = _means(self.remaining[start:stop])
+        else:
+            during = _medians(self.remaining[core][:: 1 + (core.stop - core.start) // SAMPLED_BINS])
+        changes = during - np.nan_to_num(_medians(np.vstack([before, after])))
         if not changes[column] / change > LEAST_CONTRAST:
             changes = self.remaining[row].astype(float)
-        # The two outer bins have diluted the means.
+        # The outer bins and the flanks have lowered all changes alike.
         changes *= np.nanmean(self.remaining[core, column]) / changes[column]
 
         loads = self.deviations.loads[core]
@@ -238,7 +248,8 @@ def _joint_incident(host: Incident, candidate: Candidate) -> Incident | None:
     """The host with a nearby candidate in it, or None if they have different causes."""
     incident = candidate.incident
     if (host.kind, host.target) == (incident.kind, incident.target):
-        return host.extended_by(incident)
+        if incident.peak_mbps > (FADED / 2 if host.kind == "flood" else HOLD) * host.peak_mbps:
+            return host.extended_by(incident)
     alike = (host.kind == "flood") == (incident.kind == "flood")
     if alike and not candidate.named and host.coincides_with(incident):
         return host.with_series_of(incident)

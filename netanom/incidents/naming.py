@@ -73,8 +73,10 @@ class Namer:
             if signature.silent[signature.first]:
                 cause = self._dark_node(signature) or self._cut_link(signature)
             cause = cause or self._traffic(signature)
-        if cause:
-            return cause
+        return cause or self.unnamed(signature)
+
+    def unnamed(self, signature: Signature) -> Cause:
+        """The change of the first series alone."""
         sign = np.sign(signature.changes[signature.first])
         shares = np.zeros(len(signature.changes))
         shares[signature.first] = sign
@@ -88,9 +90,10 @@ class Namer:
             gauges = access[signature.silent[access]]
             if not len(access) and len(backbone) > 2 and signature.silent[backbone].all():
                 gauges = backbone
-            lost = -changes[gauges].sum()
-            if lost <= 0:
+            gauges = gauges[changes[gauges] < 0]
+            if not len(gauges):
                 continue
+            lost = -changes[gauges].sum()
             flows = np.array([ends is not None and node in ends for ends in self.layout.routing.flow_ends])
             carries = self.layout.matrix @ flows > 0
             # Traffic that passed through the node may take a detour.
@@ -111,7 +114,7 @@ class Namer:
         assert ends is not None
         gauges = [signature.first]
         opposite = routing.link_index.get(ends.reversed().name)
-        if opposite is not None and signature.silent[opposite]:
+        if opposite is not None and signature.silent[opposite] and signature.changes[opposite] < 0:
             gauges.append(opposite)
         changes = np.where(self._backbone, np.nan_to_num(signature.changes), 0)
         lost = -changes[gauges].sum()

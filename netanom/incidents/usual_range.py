@@ -21,8 +21,8 @@ CYCLE_DAYS = 3
 RECENT_WEEKS = 3
 """What recurs, and how far a series dips, are learnt from this many of the latest weeks."""
 
-# These four were chosen on the tuning half of each data set in benchmarks/incident_results.py, for the most labelled
-# windows at about one outage a day on Abilene.
+# These were chosen on the tuning half of each data set in benchmarks/incident_results.py, for the most labelled
+# windows at under one outage a day on Abilene.
 SHALLOWEST_FALL = 0.85
 """A fall takes a series below this share of its usual load at least, however smooth the series is."""
 SUDDEN_POWER = 2
@@ -31,7 +31,13 @@ DEEP_POWER = 4
 """A fall of this many ordinary dips need not be sudden."""
 SHALLOWEST_DEEP_FALL = 0.25
 """Nor may that be less deep than this share, which a holiday stays above."""
+FALL_LIMIT = 0.75
+"""A fall must also be this share of the series' limit on a rise."""
+NEARLY_SILENT = 0.1
+"""That is not asked of a fall to this share of the usual load."""
 
+LARGE_FACTOR = 2
+"""A rise is large at this multiple of the load at which a typical bit is carried: about 0.7 Gbit/s on Abilene."""
 SILENT = 0.02
 """A series is silent at this share of its usual load. A port that is down may still count a few control packets."""
 IDLE = 0.05
@@ -106,6 +112,11 @@ class UsualRange:
         sudden_dip = _ordinary_lowest(shares / _mean_before(shares, hour), parts)
         return cls(guard, top.astype(np.float32), bottom, dip, sudden_dip, hour)
 
+    @property
+    def large_mbps(self) -> float:
+        """The rise that is reported on any series, whatever the budget."""
+        return self.guard.min_size or LARGE_FACTOR * self.guard.largest_limit_
+
     def bounds(self, loads: Floats, times: Floats) -> Bounds:
         """Hold bins x series, in Mbit/s, against the range. `times` is each bin's start in local seconds."""
         slots = slot_of_week(times)
@@ -120,7 +131,11 @@ class UsualRange:
         sudden_fall = np.minimum(self.sudden_dip**SUDDEN_POWER, SHALLOWEST_FALL)
         deep_fall = np.minimum(self.dip**DEEP_POWER, SHALLOWEST_DEEP_FALL)
         sudden = (shares < fall) & (shares < sudden_fall * _mean_before(shares, self.hour))
-        return Bounds(usual, bottom * fall, top + self.guard.limits_, sudden | (shares < deep_fall))
+        # A series that is erratic upward is erratic downward too, and the usual load may hold a burst of last week.
+        lower = np.minimum(bottom * fall, bottom - FALL_LIMIT * self.guard.limits_)
+        lower = np.maximum(lower, bottom * np.minimum(fall, NEARLY_SILENT))
+        falling = (sudden | (shares < deep_fall)) & (loads < lower)
+        return Bounds(usual, lower, top + self.guard.limits_, falling)
 
 
 def _always_reached(loads: Floats, times: Floats) -> Floats:
