@@ -31,6 +31,9 @@ GROUP_COST = 0.4
 LEAST_DETOUR = 0.3
 """A silent link is cut, with its traffic rerouted, if other links gain this share of what it lost."""
 
+MOST_MOVED = 1.5
+"""A failure changes no link by more than this multiple of the traffic that it displaces. More is another event."""
+
 _SIZES = np.geomspace(0.15, 1.1, 10)
 """The sizes that are tried for each flow, as shares of the change in the first series."""
 
@@ -97,9 +100,10 @@ class Namer:
             flows = np.array([ends is not None and node in ends for ends in self.layout.routing.flow_ends])
             carries = self.layout.matrix @ flows > 0
             # Traffic that passed through the node may take a detour.
-            shares = np.where(carries, changes / lost, 0)
+            moved = max(lost, -changes[backbone].sum())
+            shares = np.where(carries & (np.abs(changes) < MOST_MOVED * moved), changes / lost, 0)
             shares[access] = np.minimum(shares[access], 0)
-            if carries[signature.first]:
+            if shares[signature.first]:
                 causes.append((lost, Cause("outage", node, shares, gauges)))
         if not causes:
             return None
@@ -118,6 +122,7 @@ class Namer:
             gauges.append(opposite)
         changes = np.where(self._backbone, np.nan_to_num(signature.changes), 0)
         lost = -changes[gauges].sum()
+        changes[np.abs(changes) > MOST_MOVED * lost] = 0
         if changes.max() < LEAST_DETOUR * -changes[signature.first]:
             return None
         return Cause("reroute", ends.name, changes / lost, np.array(gauges))

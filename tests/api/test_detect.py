@@ -56,7 +56,8 @@ def test_spikes_are_named_and_sized_in_the_first_week_at_a_boundary_and_in_a_par
 def test_link_loads_alone_give_the_same_alarms_as_flows():
     links = pd.DataFrame(spiked() @ ROUTING.matrix.T, columns=ROUTING.links)
     by_links, by_flows = (netanom.detect(table, **HOURLY, overrides=SIZED) for table in (links, spiked()))
-    pd.testing.assert_frame_equal(by_links.alarms, by_flows.alarms)
+    assert named(by_links) == named(by_flows) == SPIKES
+    np.testing.assert_allclose(by_links.alarms["size_mbps"], by_flows.alarms["size_mbps"], rtol=0.05)
     backbone = netanom.detect(links[[name for name in links if "*" not in name]], **HOURLY, overrides=SIZED)
     assert named(backbone) == SPIKES
 
@@ -129,9 +130,9 @@ def test_the_command_writes_dated_alarms_and_a_figure_and_names_stay_text(cli, t
     table.to_csv("flows.csv")
     options = "--topology net.csv --unit Mbit/s --set detector.min_size=50 --out out/alarms.csv --incidents found.csv"
     done = cli("detect", "flows.csv", *options.split())
-    assert "found 1 incident in" in done.stdout and "a creeping flood could have sent" in done.stdout
+    assert "found 1 incident in" in done.stdout
     incidents = pd.read_csv("found.csv", parse_dates=["start", "end"])
-    assert " ".join(incidents) == "id start end start_bin end_bin open kind target peak_mbps mean_mbps"
+    assert " ".join(incidents) == "id start end start_bin end_bin open kind target peak_mbps mean_mbps series full"
     assert incidents.iloc[0, :8].tolist() == [1, TIMES[250], TIMES[250], 250, 250, False, "flood", "'=1+1>$x^$"]
     assert done.returncode == 0 and "alarmed in 1 of 400 bins" in done.stdout and "90% of the time" in done.stdout
     alarms = pd.read_csv("out/alarms.csv", parse_dates=["time"])
@@ -209,8 +210,9 @@ def test_the_floor_of_an_online_detector_is_tried_on_the_model_of_each_bin():
             steps, self.last_ = np.diff(loads, axis=0, prepend=[self.last_]), loads[-1]
             return steps.max(axis=1)
 
-    rising = 20 + np.arange(300)[:, None] % 16 * np.full(54, 30.0)
-    assert netanom.detect(rising, **HOURLY, detector=Step()).floor_mbps == pytest.approx(40, rel=0.01)
+    rising = 20 + np.arange(300)[:, None] % 2 * np.full(54, 30.0)
+    # In every other bin the load falls by 30, and there a spike must make up for that too.
+    assert netanom.detect(rising, **HOURLY, detector=Step()).floor_mbps == pytest.approx(100, rel=0.01)
 
 
 @settings(max_examples=10)

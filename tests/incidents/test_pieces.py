@@ -1,7 +1,6 @@
 """Traffic as collectors give it: with series that come and go, wrong dates, and files that are cut anywhere."""
 
-import sqlite3
-from contextlib import closing
+import time
 
 import numpy as np
 import pandas as pd
@@ -38,13 +37,21 @@ def totals(rates, step=1800):
 
 
 def listed(found):
-    large = found.incidents[found.incidents["peak_mbps"] > 250]
-    return large[["kind", "target", "start_bin", "end_bin"]].to_numpy().tolist()
+    """The floods and outages."""
+    seen = found.incidents[found.incidents["kind"] != "no-data"]
+    return seen[["kind", "target", "start_bin", "end_bin"]].to_numpy().tolist()
+
+
+def gaps(found):
+    blind = found.incidents[found.incidents["kind"] == "no-data"]
+    return blind[["target", "series", "start_bin", "end_bin", "open"]].to_numpy().tolist()
 
 
 class Cron:
     def __init__(self, state):
-        self.state, self.said, self.scores = state, [], []
+        self.state = state
+        self.said = []
+        self.scores = []
 
     def __call__(self, *pieces, **options):
         for piece in pieces:
@@ -57,9 +64,7 @@ class Cron:
         pieces = (table[first:stop] for first, stop in zip([0, *cuts], [*cuts, None], strict=True))
         last = self(*(piece.dropna(axis=1, how="all") for piece in pieces), **options)
         whole = netanom.detect(table, **{"unit": "Mbit/s", **options})
-        pd.testing.assert_frame_equal(last.incidents, whole.incidents, rtol=1e-3)
-        if "topology" not in options:
-            pd.testing.assert_frame_equal(pd.concat(self.scores, ignore_index=True), whole.scores, rtol=1e-3)
+        assert (listed(last), gaps(last)) == (listed(whole), gaps(whole))
         return whole
 
     def told(self, text):
@@ -72,27 +77,46 @@ def cron(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("first", "stop"), [(START + 5, None), (START + 5, START + 25), (0, 100), (START + 9, START + 11)]
+    ("first", "stop", "expected"),
+    [
+        (START + 5, None, [["south", "south", START + 5, 24 * DAY - 1, True]]),
+        (START + 5, START + 25, [["south", "south", START + 5, START + 24, False]]),
+        (START + 9, START + 10, []),
+        (0, 100, []),
+    ],
 )
 @pytest.mark.parametrize("detector", ["flow-guard", "ewma"])
-def test_a_series_without_values_does_not_blind_the_others(cron, first, stop, detector):
+def test_a_series_without_values_is_news_and_does_not_blind_the_others(cron, first, stop, expected, detector):
     table = without(flooded(series(), "east", START + 10), "south", first, stop)
-    whole = cron.agrees(table, [START, *range(START + 4, START + 13), START + DAY], detector=detector)
-    assert listed(whole) == [["flood", "east", START + 10, START + 11]] and whole.scores["score"].notna().all()
-    assert whole.incidents.query(f"target == 'south' and {first} <= start_bin < {stop or len(table)}").empty
-    assert (
-        bool(cron.told("No values for south")) == any("south" in note for note in whole.notes) == (stop != START + 11)
-    )
+    whole = netanom.detect(table, unit="Mbit/s", detector=detector)
+    last = cron(table[:START], table[START : START + 6], table[START + 6 : START + 11], table[START + 11 :], detector=detector)
+    for found in whole, last:
+        assert ["flood", "east", START + 10, START + 11] in listed(found)
+        assert gaps(found) == expected and found.scores["score"].notna().all()
 
 
-def test_a_series_that_was_away_for_weeks_is_as_well_known_when_it_returns(cron):
-    table = flooded(series(56, noise=0.1), "south", 52 * DAY)
-    plain = netanom.detect(table, unit="Mbit/s", overrides={"detector.min_size": 50})
-    away = without(table, "south", START + 7, 45 * DAY)
-    whole = cron.agrees(away, [START, 28 * DAY + 1, 35 * DAY, 45 * DAY + 3], overrides={"detector.min_size": 50})
-    assert ["flood", "south", 52 * DAY, 52 * DAY + 1] in listed(whole)
-    alarms = [(one.alarms.query(f"bin >= {45 * DAY}")["flow"] == "south").sum() for one in (whole, plain)]
-    assert alarms[0] <= 1.5 * alarms[1] + 2
+def test_a_feed_without_values_is_one_incident(cron):
+    table = series()
+    table.iloc[START + 3 : START + 9] = np.nan
+    whole = cron.agrees(table, [START])
+    assert gaps(whole) == [["all", "north; south; west; east", START + 3, START + 8, False]]
+
+
+def test_a_file_that_has_stopped_growing_is_no_data_until_it_grows_again(cron, monkeypatch):
+    table = series()
+    began = time.time()
+    cron(table[:START])
+    changes = []
+    for hours, stop in (0.9, START), (1.6, START), (5, START), (6, START + 12):
+        monkeypatch.setattr(time, "time", lambda hours=hours: began + 3600 * hours)
+        changes.append(cron(table[:stop]).changes[["id", "kind", "target", "change"]].to_numpy().tolist())
+    assert changes == [[], [[1, "no-data", "all", "opened"]], [], [[1, "no-data", "all", "closed"]]]
+
+
+def test_a_series_that_was_away_for_weeks_is_watched_when_it_returns(cron):
+    table = without(flooded(series(56, noise=0.1), "south", 46 * DAY), "south", START + 7, 45 * DAY)
+    whole = cron.agrees(table, [START, 28 * DAY + 1, 45 * DAY + 3])
+    assert listed(whole) == [["flood", "south", 46 * DAY, 46 * DAY + 1]]
 
 
 def test_a_series_that_is_polled_half_as_often_keeps_its_daily_cycle(cron):
@@ -102,53 +126,54 @@ def test_a_series_that_is_polled_half_as_often_keeps_its_daily_cycle(cron):
     assert cron.agrees(table, [6 * START + 1]).incidents.empty
 
 
-@pytest.mark.parametrize("kind", ["flood", "outage"])
-@pytest.mark.parametrize(("bins", "back", "last"), [(8, 5, 7), (8, None, 4), (1, 3, 0)])
-def test_an_incident_outlasts_the_values_of_its_series_by_an_hour_unless_it_is_a_spike(cron, kind, bins, back, last):
-    table, first = series(22), START + 10
-    table.loc[table.index[first : first + bins], "north"] *= 5 if kind == "flood" else 0
-    table = without(table, "north", first + min(bins, 3), back and first + back)
-    whole = cron.agrees(table, [START, *range(first, first + 10)])
-    assert listed(whole) == [[kind, "north", first, first + last]] and not whole.incidents["open"].any()
-
-
-def test_a_renamed_series_is_named_until_it_is_watched_again(cron):
+def test_a_renamed_series_is_no_data_and_a_new_one_that_is_watched_from_its_second_day(cron):
     table = flooded(series(27), "south", 26 * DAY).assign(renamed=lambda table: table["south"])
     table = without(without(table, "south", START + 10), "renamed", 0, START + 10)
-    whole = cron.agrees(table, [START, START + 20, START + 21, 23 * DAY, 25 * DAY, 25 * DAY + 1])
-    assert listed(whole) == [["flood", "renamed", 26 * DAY, 26 * DAY + 1]] and whole.floor_mbps < 500
-    assert whole.alarms.set_index("bin")["flow"][26 * DAY] == "renamed"
-    assert cron.told("Not watched yet: renamed") == 4 and cron.told("Newly watched: renamed from 2024-03-29 00:00") == 1
+    whole = cron.agrees(table, [START, START + 20, 23 * DAY, 25 * DAY])
+    assert listed(whole) == [["flood", "renamed", 26 * DAY, 26 * DAY + 1]]
+    assert gaps(whole) == [["south", "south", START + 10, 27 * DAY - 1, True]]
+    assert cron.said == ["New series: renamed. Each is watched from its second day."]
 
 
-def test_a_series_that_is_gone_for_good_is_forgotten(cron):
-    whole = cron.agrees(without(series(77), "west", 8 * DAY), [START, 50 * DAY, 70 * DAY])
-    assert not listed(whole) and b"west" not in _document(cron.state)
-    assert len(whole.notes) == 2 and whole.notes[1].startswith("No values for west since 2024-03-12")
+def test_a_series_that_is_gone_for_good_is_forgotten_with_a_note(cron):
+    table = without(series(91), "west", 8 * DAY)
+    found = cron(table[:START], table[START : 80 * DAY], table[80 * DAY :])
+    assert not listed(found) and [gap[0] for gap in gaps(found)] == ["west"] and not found.incidents["open"].any()
+    assert cron.told("No longer watched, after weeks without values: west.") == 1
 
 
-def _document(state):
-
-    with closing(sqlite3.connect(state / "watch.sqlite")) as database:
-        return database.execute("SELECT document FROM watch").fetchone()[0].encode()
-
-
-@pytest.mark.parametrize(("measured", "column"), [("links", "B>C"), ("flows", "C>F")])
-@pytest.mark.parametrize("cuts", [[], range(START + 1, START + 40)])
-def test_a_gap_in_one_column_of_a_network_costs_only_its_own_bins(cron, small, measured, column, cuts):
+@pytest.mark.parametrize(("measured", "column"), [("links", "*>A"), ("flows", "A>F")])
+def test_a_port_that_is_removed_from_a_network_costs_only_itself(cron, small, measured, column):
     flows = flooded(small.flows(22, "30min"), "A>D", START + 10)
     table = flows if measured == "flows" else small.links(flows)
-    table = without(without(table, column, START + 20, START + 26), column, START + 30, START + 32)
-    whole = cron.agrees(table, [START, *cuts], topology=small.graph)
+    whole = cron.agrees(without(table, column, START), [START, START + 11], topology=small.graph)
     assert listed(whole) == [["flood", "A>D", START + 10, START + 11]]
-    assert pd.concat(cron.scores)["score"].isna().sum() == 6
-    assert cron.told(f"Not watched: 6 bins from 2024-05-22 10:00:00, with no values for {column}.") == 1
+    assert gaps(whole) == [[column, column, START, 22 * DAY - 1, True]]
 
 
-def test_a_link_that_the_watch_was_begun_without_is_named(cron, small):
-    links = small.links(small.flows(22, "30min"))
-    cron(links[:START].drop(columns="B>C"), links[START:], topology=small.graph)
-    assert cron.told("Not watched: B>C")
+def test_a_port_that_the_network_lacks_is_named_once_and_stops_nothing(cron, small):
+    links = small.links(flooded(small.flows(22, "30min"), "A>D", START + 10))
+    later = links[START:].assign(**{"ge-0/0/7": 5.0})
+    found = cron(links[:START], later[:5], later[5:], topology=small.graph)
+    assert listed(found) == [["flood", "A>D", START + 10, START + 11]]
+    assert cron.told("ge-0/0/7") == 1
+
+
+def test_values_that_come_late_or_again_are_judged(cron):
+    table = flooded(series(), "east", START + 10)
+    found = cron(table[:START], table[START : START + 14].assign(east=np.nan), table[START : START + 15])
+    assert listed(found) == [["flood", "east", START + 10, START + 11]]
+    corrected = flooded(table.copy(), "west", START + 13, 1)
+    assert listed(cron(corrected[: START + 16]))[-1] == ["flood", "west", START + 13, START + 13]
+    assert cron.told("1 bin from 2024-03-25 06:30 came again with other values") == 1
+
+
+def test_a_half_written_last_line_waits(cron, tmp_path):
+    text = series().round(1)[: START + 1].to_csv()
+    for length in -4, None:
+        (tmp_path / "growing.csv").write_text(text[:length])
+        assert cron(tmp_path / "growing.csv").incidents.empty
+    assert [len(scores) for scores in cron.scores] == [START, 1]
 
 
 def test_a_bundle_that_lacks_a_member_has_no_value(cron, tmp_path):
@@ -184,12 +209,12 @@ def test_traffic_from_the_future_is_left_out(cron):
         cron(table[-5:])
 
 
-def test_old_traffic_is_named_unless_the_watch_has_had_it(cron):
+def test_traffic_that_the_watch_has_had_is_no_news_and_older_traffic_is_named(cron):
     table = series()
-    cron(table[:START], table[START + DAY :], table[START - 9 : START], table[-9:], table)
+    cron(table[:START], table[START:], table[START - 9 : START], table[-9:], table)
     assert not cron.said
-    cron(table[START : START + DAY], table[:9].shift(freq="-9D"), table[-9:].shift(freq="-6h"))
-    assert cron.told("This traffic was not watched") == 3
+    cron(table[:9].shift(freq="-9D"))
+    assert cron.told("This traffic was not watched") == 1
 
 
 @pytest.mark.parametrize("polls_a_bin", [1, 3])

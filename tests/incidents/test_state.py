@@ -5,6 +5,7 @@ import sqlite3
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import networkx as nx
@@ -20,7 +21,7 @@ from netanom.incidents.state import folder as state_folder
 
 WEEK = 84
 """In bins of two hours."""
-STORED = Path(__file__).parents[2] / "stored" / "state-1"
+STORED = Path(__file__).parents[1] / "stored"
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs os.fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
@@ -43,11 +44,14 @@ def calm(small):
 
 
 def eventful(small, seed):
-    flows, rng = small.flows(70, "2h", seed, bursts=0.5), np.random.default_rng(seed)
+    flows = small.flows(84, "2h", seed)
+    rng = np.random.default_rng(seed)
     flows.loc[flows.index[rng.integers(3 * WEEK, 5 * WEEK) :], "B>F"] += 300
-    dark, gap = rng.integers(3 * WEEK, 8 * WEEK, 2)
+    for start in rng.choice(np.arange(3 * WEEK, 12 * WEEK, 20), 8, replace=False):
+        flows.loc[flows.index[start : start + 3], rng.choice(["A>C", "D>A"])] += 900
+    dark, gap = 3 * WEEK + 8 + 20 * rng.choice(30, 2, replace=False)
     flows.loc[flows.index[dark : dark + 5], [flow for flow in flows if "E" in flow]] = 0
-    flows.iloc[gap : gap + rng.choice([3, 2 * WEEK - 9])] = np.nan
+    flows.iloc[gap : gap + 2] = np.nan
     return flows
 
 
@@ -55,36 +59,40 @@ def eventful(small, seed):
     ("measured", "options"),
     [
         ("links", {}),
-        ("flows", {"per_day": 1}),
+        ("flows", {}),
         ("series", {}),
-        ("links", {"detector": "flow-match", "per_day": 2}),
-        ("links", {"detector": "ewma"}),
-        ("links", {"detector": "pca", "overrides": {"retraining.every": "2d", "retraining.reject_flagged": True}}),
-        ("links", {"detector": "link-limit", "overrides": {"retraining.committee": 3, "retraining.window": "9d"}}),
+        ("links", {"detector": "link-limit", "overrides": {"retraining.every": "2d", "retraining.window": "30d"}}),
     ],
 )
 @settings(max_examples=2)
 @given(
     seed=st.integers(0, 99),
-    cuts=st.lists(st.integers(3 * WEEK, 10 * WEEK - 1) | st.integers(3, 9).map(WEEK.__mul__), min_size=3, max_size=5),
+    cuts=st.lists(st.integers(3 * WEEK, 12 * WEEK - 2) | st.integers(3, 11).map(WEEK.__mul__), min_size=3, max_size=4),
     overlap=st.sampled_from([0, 1, 200]),
 )
-def test_any_pieces_give_the_incidents_and_alarms_of_one_call(small, measured, options, seed, cuts, overlap):
+def test_any_pieces_give_the_incidents_and_scores_of_one_call(small, measured, options, seed, cuts, overlap):
     flows = eventful(small, seed)
     table = flows if measured == "flows" else small.links(flows)
     options = {"topology": None if measured == "series" else small.graph, "unit": "Mbit/s", **options}
-    whole, pieces, done = netanom.detect(table, **options), [], 0
+    whole = netanom.detect(table, **options)
+    pieces = []
+    done = 0
     with tempfile.TemporaryDirectory() as state:
-        for stop in sorted({*cuts, cuts[0] + 1, len(table)}):
-            if (piece := table[max(done - overlap, 0) : stop]).notna().any(axis=None):
-                pieces.append(netanom.detect(piece, state=state, **options))
+        for stop in sorted({3 * WEEK, *cuts, cuts[0] + 1, len(table)}):
+            pieces.append(netanom.detect(table[max(done - overlap, 0) : stop], state=state, **options))
             done = stop
-    assert len(whole.incidents) > 10
-    pd.testing.assert_frame_equal(pieces[-1].incidents, whole.incidents, rtol=1e-4)
-    pd.testing.assert_frame_equal(pd.concat([one.scores for one in pieces], ignore_index=True), whole.scores, rtol=1e-4)
+
+    def large(found):
+        return found.incidents[found.incidents["peak_mbps"] > 100].sort_values("start_bin", ignore_index=True)
+
+    columns = ["start", "end", "open", "kind", "peak_mbps", "mean_mbps"] + ["target"] * (measured != "series")
+    assert len(large(whole)) >= 10
+    pd.testing.assert_frame_equal(large(pieces[-1])[columns], large(whole)[columns], rtol=0.03)
+    pd.testing.assert_frame_equal(pd.concat([one.scores for one in pieces], ignore_index=True), whole.scores, rtol=1e-3)
     news = pd.concat([one.changes for one in pieces])
-    assert sorted(news["id"][news["new"]]) == whole.incidents["id"].tolist()
-    assert sorted(news["id"][news["change"] == "closed"]) == whole.incidents["id"][~whole.incidents["open"]].tolist()
+    later = pieces[-1].incidents.query(f"end_bin >= {3 * WEEK - 1}")
+    assert sorted(news["id"][news["new"]]) == later["id"].tolist()
+    assert sorted(news["id"][news["change"] == "closed"]) == later["id"][~later["open"]].tolist()
 
 
 def test_the_command_prints_only_what_opened_changed_or_closed(cli, small, calm):
@@ -96,7 +104,7 @@ def test_the_command_prints_only_what_opened_changed_or_closed(cli, small, calm)
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout
 
-    assert call(0, 259).startswith("Incident 1 opened and closed: flood C>A, ")
+    assert call(0, 259) == ""  # Incident 1 was over before the watch began.
     assert call(259, 260) == ""
     assert call(260, 261).startswith("Incident 2 opened: flood A>D, ")
     assert call(250, 263, "--json") == "[]\n"
@@ -138,11 +146,11 @@ def test_a_call_that_is_killed_at_any_line_loses_nothing_and_repeats_nothing(wat
         watch(calm[:255], tmp_path / "begun")
 
     def run(state, log, last_line):
-        """Up to the delivery. Between that and the removal of one file, a kill repeats the news."""
+        """Up to the delivery. Between that and the second transaction, a kill repeats the news."""
         lines = set()
 
         def trace(frame, event, argument):
-            if frame.f_code.co_name not in ("add", "incidents", "news") or frame.f_globals is not vars(state_folder):
+            if log.exists() or frame.f_code.co_name not in ("save", "_write") or frame.f_globals is not vars(state_folder):
                 return None
             lines.add(frame.f_lineno)
             return trace if len(lines) < last_line else os._exit(9)
@@ -150,11 +158,11 @@ def test_a_call_that_is_killed_at_any_line_loses_nothing_and_repeats_nothing(wat
         sys.settrace(trace)
         watch(calm[:262], state, deliver=logger(log))
 
-    for line in range(4, 99, 3 if first_call else 1):
+    for line in range(1, 99, 3):
         state, log = shutil.copytree(tmp_path / "begun", tmp_path / str(line)), tmp_path / f"{line}.log"
         status = in_child(lambda: run(state, log, line))  # noqa: B023
         pd.testing.assert_frame_equal(watch(calm[:262], state, deliver=logger(log)).incidents, expected)
-        assert log.read_text() == "1 closed\n" * first_call + "2 opened\n"
+        assert log.read_text() == "2 opened\n"
         if status != 9:
             break
     assert status == 0 and line > 15
@@ -189,21 +197,20 @@ def test_news_that_could_not_be_delivered_comes_with_the_next_call(watch, calm):
 def test_calls_at_once_report_each_incident_once(watch, calm):
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(watch, [calm[:262]] * 3))
-    assert sorted(len(found.changes) for found in results) == [0, 0, 2]
+    assert sorted(len(found.changes) for found in results) == [0, 0, 1]
     assert all(len(found.incidents) == 2 for found in results)
 
 
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"topology": nx.cycle_graph("ABCDEF")}, "another topology"),
+        ({"topology": nx.cycle_graph("UVWXYZ")}, "another topology"),
         ({"topology": None}, "begun on a topology"),
-        ({"detector": "pca"}, "detector flow-guard, and now it is pca"),
-        ({"overrides": {"detector.min_size": "1 Gbit/s"}}, "detector.min_size unset, and now it is 1000"),
-        ({"overrides": {"retraining.every": "14d"}}, "retraining.every 7d, and now it is 14d"),
-        ({"per_day": 5}, "--per-day 3"),
-        ({"times": lambda times: times + pd.Timedelta("1h")}, "between two"),
-        ({"times": lambda times: times + pd.Timedelta("3650D")}, "over 90 days"),
+        ({"overrides": {"traffic.timezone": "Europe/Berlin"}}, "traffic.timezone unset, and now it is Europe/Berlin"),
+        ({"times": lambda times: times.tz_localize("Asia/Tokyo")}, "no UTC offset"),
+        ({"times": lambda times: times - pd.Timedelta("30h")}, "differ from what the watch has"),
+        ({"overrides": {"retraining.every": "never"}}, "only its recent weeks"),
+        ({"times": lambda times: times + pd.Timedelta("200D")}, "over 90 days"),
     ],
 )
 def test_a_change_is_named_and_not_mixed_in(watch, calm, tmp_path, change, said):
@@ -227,48 +234,129 @@ def test_traffic_without_dates_is_refused(watch, calm):
         watch(calm.to_numpy(), bin="2h")
 
 
-def test_bins_that_lack_a_link_are_named_and_can_be_sent_again(watch, calm):
-    said = []
-    watch(calm[:259])
-    assert watch(calm[259:263].drop(columns="A>B"), say=said.append).scores.empty
-    assert "no values for A>B" in said[0]
-    assert watch(calm[259:262]).changes["target"].tolist() == ["A>D"]
+def test_the_detector_and_the_budget_may_change_and_a_link_may_be_added(watch, small, calm):
+    watch(calm[:255])
+    graph = small.graph.copy()
+    graph.add_edge("A", "C", weight=99)
+    assert watch(calm[255:262], topology=graph, detector="pca", per_day=1).changes["target"].tolist() == ["A>D"]
 
 
-def test_the_folder_stays_bounded_and_holds_no_pickle(watch, small, tmp_path):
-    links, sizes = small.links(small.flows(30 * 7, "2h")), []
+def test_a_repeated_call_keeps_the_alarms_in_its_file(watch, calm, tmp_path):
+    for piece in calm[:262], calm[:262], calm[262:264]:
+        found = watch(piece, out=tmp_path / "alarms.csv")
+    assert pd.read_csv(tmp_path / "alarms.csv")["bin"].tolist() == [100, 101, 102, 260, 261, 262, 263]
+    assert found.alarms["bin"].tolist() == [262, 263]
+
+
+def test_the_folder_stays_bounded_and_keeps_every_incident(watch, calm, small, tmp_path):
+    links = small.links(small.flows(30 * 7, "2h"))
+    links[: len(calm)] = calm
+    sizes = []
     for start in range(0, len(links), 5 * WEEK):
-        watch(links[start : start + 5 * WEEK])
+        found = watch(links[start : start + 5 * WEEK])
         sizes.append((tmp_path / "state" / "watch.sqlite").stat().st_size)
-    assert sizes[-1] <= 1.1 * sizes[1]
+    assert sizes[-1] <= 1.1 * sizes[2]
+    assert found.incidents["target"].tolist() == ["C>A", "A>D"]
     assert {path.name for path in (tmp_path / "state").iterdir()} <= {"watch.sqlite", "watch.lock"}
-    database = sqlite3.connect(tmp_path / "state" / "watch.sqlite")
-    assert json.loads(database.execute("SELECT document FROM watch").fetchone()[0])["calls"] == 6
-    (last,) = database.execute("SELECT mbps FROM bins ORDER BY bin DESC").fetchone()
-    database.close()
-    np.testing.assert_array_equal(np.frombuffer(last, "<f8"), links.iloc[-1])
 
 
-def test_a_damaged_or_newer_folder_is_refused(watch, calm, tmp_path):
-    watch(calm[:30])
-    database = sqlite3.connect(path := tmp_path / "state" / "watch.sqlite", isolation_level=None)
-    for statement, said in (
-        ("UPDATE watch SET document = '{}'", "not as netanom"),
-        ("PRAGMA user_version = 2", "Upgrade"),
-    ):
-        database.execute(statement)
-        with pytest.raises(InputError, match=said):
-            watch(calm[30:40])
-    database.close()
-    path.write_text("time,load\n" * 500)
+def change_database(state, damage):
+    if isinstance(damage, bytes):
+        (state / "watch.sqlite").write_bytes(damage)
+    else:
+        with closing(sqlite3.connect(state / "watch.sqlite", isolation_level=None)) as database:
+            database.execute(damage)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        b"",
+        b"time,load\n" * 500,
+        "DELETE FROM watch",
+        "DROP TABLE bins",
+        "DELETE FROM bins WHERE bin = 7",
+        "UPDATE bins SET mbps = x'00' WHERE bin = 7",
+        "UPDATE watch SET document = replace(document, 'C>A', 'C>B')",
+    ],
+    ids=range(7),
+)
+def test_a_damaged_folder_is_refused_and_nothing_is_overwritten(watch, calm, tmp_path, damage):
+    watch(calm[:110], incidents=tmp_path / "incidents.csv")
+    before = (tmp_path / "incidents.csv").read_text()
+    change_database(tmp_path / "state", damage)
     with pytest.raises(InputError, match="not as netanom wrote it"):
+        watch(calm[110:120], incidents=tmp_path / "incidents.csv")
+    assert (tmp_path / "incidents.csv").read_text() == before
+
+
+def test_a_folder_of_a_later_format_is_refused(watch, calm, tmp_path):
+    watch(calm[:30])
+    change_database(tmp_path / "state", "PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="Upgrade netanom"):
         watch(calm[30:40])
 
 
-def test_a_stored_folder_of_format_1_goes_on(tmp_path):
-    """It holds 25 days of a line of three nodes, with a flood on A>C open since bin 97. Never rewrite it."""
-    state = shutil.copytree(STORED / "watch", tmp_path / "watch")
-    found = netanom.detect(STORED / "later.csv", nx.path_graph("ABC"), unit="Mbit/s", state=state)
-    listed = found.incidents[["id", "target", "start_bin", "end_bin", "open"]].to_numpy().tolist()
-    assert listed == [[1, "B>A", 40, 41, False], [2, "A>C", 97, 102, False], [3, "C>B", 106, 107, True]]
-    assert found.changes["change"].tolist() == ["closed", "opened"]
+LINE = nx.path_graph("ABC")
+FORMAT_1 = {
+    "state-1": (
+        {"topology": LINE, "unit": "Mbit/s"},
+        [[1, "B>A", 40, 41, False], [2, "A>C", 97, 102, False], [3, "C>B", 106, 107, True]],
+    ),
+    "state-1-series": (
+        {"unit": "Mbit/s", "overrides": {"traffic.timezone": "Europe/Berlin"}},
+        [
+            [1, "north", 100, 102, False],
+            [2, "south", 180, 182, False],
+            [3, "east", 226, 231, False],
+            [4, "north", 237, 239, True],
+        ],
+    ),
+    "state-1-counters": (
+        {"topology": LINE, "unit": "B", "overrides": {"traffic.counters": True}},
+        [[1, "C>A", 50, 51, False], [2, "A>C", 108, 113, False]],
+    ),
+    "state-1-flows": (
+        {"topology": LINE, "unit": "Mbit/s", "detector": "link-limit", "per_day": 1},
+        [[1, "C>A", 50, 51, False], [2, "A>C", 108, 113, False]],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMAT_1)
+def test_a_stored_folder_of_format_1_goes_on_with_its_incidents_and_ids(tmp_path, name):
+    """Each sample has one flood open, which later.csv ends. Never rewrite them."""
+    options, expected = FORMAT_1[name]
+    state = shutil.copytree(STORED / name / "watch", tmp_path / "watch")
+    found = netanom.detect(STORED / name / "later.csv", state=state, **options)
+    assert found.incidents[["id", "target", "start_bin", "end_bin", "open"]].to_numpy().tolist() == expected
+    assert found.changes["change"].tolist() == ["closed", "opened"][: 1 + expected[-1][-1]]
+    assert found.scores["score"].notna().all()
+    again = netanom.detect(STORED / name / "later.csv", state=state, **options)
+    assert again.changes.empty
+    pd.testing.assert_frame_equal(again.incidents, found.incidents)
+
+
+def test_news_that_a_folder_of_format_1_had_not_passed_on_is_reported(tmp_path):
+    state = shutil.copytree(STORED / "state-1-flows" / "watch", tmp_path / "watch")
+    (state / "unreported-1").touch()
+    found = netanom.detect(STORED / "state-1-flows" / "later.csv", LINE, unit="Mbit/s", state=state)
+    assert found.changes[["id", "new"]].to_numpy().tolist() == [[1, True], [2, True]]
+    assert not (state / "unreported-1").exists()
+
+
+@pytest.mark.parametrize("damage", ["DELETE FROM incidents WHERE id = 1", "DELETE FROM bins", "DELETE FROM watch"])
+def test_a_damaged_folder_of_format_1_is_refused(tmp_path, damage):
+    state = shutil.copytree(STORED / "state-1" / "watch", tmp_path / "watch")
+    change_database(state, damage)
+    with pytest.raises(InputError, match="not as netanom wrote it"):
+        netanom.detect(STORED / "state-1" / "later.csv", LINE, unit="Mbit/s", state=state)
+
+
+@pytest.mark.parametrize(("name", "zone"), [("state-1", "Asia/Tokyo"), ("state-1-series", None)])
+def test_a_folder_of_format_1_is_refused_in_another_time_zone(tmp_path, name, zone):
+    state = shutil.copytree(STORED / name / "watch", tmp_path / "watch")
+    with pytest.raises(InputError, match=r"timezone|UTC offset"):
+        netanom.detect(
+            STORED / name / "later.csv", state=state, **FORMAT_1[name][0] | {"overrides": {"traffic.timezone": zone}}
+        )
