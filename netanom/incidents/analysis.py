@@ -8,7 +8,7 @@ import numpy as np
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.detectors.flow_guard import FlowGuard
-from netanom.incidents.budget import LOWEST_THRESHOLD, daily_thresholds
+from netanom.incidents.budget import HIGHEST_THRESHOLD, LOWEST_THRESHOLD, daily_thresholds
 from netanom.incidents.deviations import Deviations, Progress, judge_series
 from netanom.incidents.grouping import find_candidates
 from netanom.incidents.incident import Incident
@@ -161,7 +161,10 @@ def analyse(measurements: Measurements, settings: Settings, since: int, due_bin:
     if settings.per_day:
         starts = np.array([candidate.incident.start_bin for candidate in candidates], dtype=int)
         severities = np.array([candidate.severity for candidate in candidates])
-        levels = daily_thresholds(starts, severities, settings.per_day, bins, calendar.day)
+        highest = HIGHEST_THRESHOLD
+        if whole_bins:  # Their scores are mostly sums of squares.
+            highest = HIGHEST_THRESHOLD**2
+        levels = daily_thresholds(starts, severities, settings.per_day, bins, calendar.day, highest)
         candidates = [one for one in candidates if one.severity > levels[one.incident.start_bin - since]]
     incidents = [candidate.incident for candidate in candidates]
     incidents += [gap for gap in find_no_data(measurements, due_bin) if gap.end_bin >= since]

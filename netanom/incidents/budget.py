@@ -12,7 +12,7 @@ HIGHEST_THRESHOLD = 10.0
 """A budget raises it to this multiple at most, so that a run of floods cannot blind it."""
 
 
-def daily_thresholds(starts: Ints, severities: Floats, per_day: float, bins: range, day: int) -> Floats:
+def daily_thresholds(starts: Ints, severities: Floats, per_day: float, bins: range, day: int, highest: float) -> Floats:
     """The threshold in each bin, as a multiple of the detector's own.
 
     Args:
@@ -21,8 +21,9 @@ def daily_thresholds(starts: Ints, severities: Floats, per_day: float, bins: ran
         per_day: The number of incidents a day to allow.
         bins: The bins that were judged. Their first days share the threshold that those days themselves give.
         day: The number of bins in a day.
+        highest: The ceiling of the threshold.
 
-    >>> daily_thresholds(np.array([0, 1, 1, 3]), np.array([9.0, 5, 3, 2]), 1, range(4), day=2).tolist()
+    >>> daily_thresholds(np.array([0, 1, 1, 3]), np.array([9.0, 5, 3, 2]), 1, range(4), day=2, highest=10).tolist()
     [4.0, 4.0, 4.0, 4.0]
     """
     thresholds = np.empty(len(bins))
@@ -30,7 +31,7 @@ def daily_thresholds(starts: Ints, severities: Floats, per_day: float, bins: ran
         first = max(midnight - BUDGET_DAYS * day, bins.start)
         stop = min(first + BUDGET_DAYS * day, bins.stop)
         ranked = -np.sort(-severities[(starts >= first) & (starts < stop)])
-        ranked = np.r_[HIGHEST_THRESHOLD, np.minimum(ranked, HIGHEST_THRESHOLD), LOWEST_THRESHOLD]
+        ranked = np.r_[highest, np.minimum(ranked, highest), LOWEST_THRESHOLD]
         # Halfway between the last candidate that fits the budget and the first that does not.
         allowed = per_day * (stop - first) / day
         today = slice(max(midnight - bins.start, 0), midnight + day - bins.start)

@@ -48,6 +48,11 @@ class Candidate:
     """The highest score among its cells. It is infinite if no budget may drop it."""
     named: bool
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether it is a silence or a large flood."""
+        return self.severity == np.inf
+
 
 def find_candidates(
     deviations: Deviations, layout: SeriesLayout, calendar: Calendar, severity: Floats, sensitivity: float
@@ -233,7 +238,7 @@ def _joined(candidates: list[Candidate], pause: int) -> list[Candidate]:
         starts, ends = spans[: len(hosts)].T
         for place in np.flatnonzero((starts <= incident.end_bin + pause) & (ends >= incident.start_bin - pause)):
             host = hosts[place]
-            joint = _joint_incident(host.incident, candidate)
+            joint = _joint_incident(host, candidate)
             if joint:
                 hosts[place] = replace(host, incident=joint, severity=max(host.severity, candidate.severity))
                 spans[place] = joint.start_bin, joint.end_bin
@@ -244,18 +249,21 @@ def _joined(candidates: list[Candidate], pause: int) -> list[Candidate]:
     return hosts
 
 
-def _joint_incident(host: Incident, candidate: Candidate) -> Incident | None:
-    """The host with a nearby candidate in it, or None if they have different causes."""
+def _joint_incident(larger: Candidate, candidate: Candidate) -> Incident | None:
+    """The larger incident with a nearby candidate in it, or None if they have different causes."""
+    host = larger.incident
     incident = candidate.incident
     if (host.kind, host.target) == (incident.kind, incident.target):
-        if incident.peak_mbps > (FADED / 2 if host.kind == "flood" else HOLD) * host.peak_mbps:
+        # The foot of a slow climb is part of its flood, but a quiet day is no part of a silence on that day.
+        comparable = incident.peak_mbps > FADED / 2 * host.peak_mbps
+        if comparable and (host.kind == "flood" or larger.is_certain == candidate.is_certain):
             return host.extended_by(incident)
     alike = (host.kind == "flood") == (incident.kind == "flood")
     if alike and not candidate.named and host.coincides_with(incident):
         return host.with_series_of(incident)
     # A full link drops some of every flow that crosses it, so the links behind it lose traffic.
     within = host.start_bin - 1 <= incident.start_bin and incident.end_bin <= host.end_bin + 1
-    if host.full and within and incident.kind == "outage" and candidate.named and candidate.severity < np.inf:
+    if host.full and within and incident.kind == "outage" and candidate.named and not candidate.is_certain:
         return host.with_series_of(incident)
     return None
 

@@ -143,8 +143,12 @@ class Namer:
         cause = None
         if gain >= LEAST_FIT * weights[signature.first] * size**2:
             cause = Cause(_kind(sign), self.layout.routing.flows[flow], sign * path, np.flatnonzero(path))
+        full = signature.full & (path > 0)
+        if full.any():
+            # The links behind a full one show only what it let through, which says nothing of the sources.
+            weights[(path > 0) & (changes < MOST_MOVED * changes[full].max())] = 0
         highest_cost = GROUP_COST * _cost(changes - flow_mbps * path, weights)
-        for group in self._groups_of(flow, congested=bool(signature.full[path > 0].any())):
+        for group in self._groups_of(flow, congested=bool(full.any())):
             paths = self.layout.matrix[:, list(group.flows)].toarray()
             carries = paths.any(axis=1)
             cost = _group_cost(paths, changes, weights, size)

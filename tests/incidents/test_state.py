@@ -61,7 +61,7 @@ def eventful(small, seed):
         ("links", {}),
         ("flows", {}),
         ("series", {}),
-        ("links", {"detector": "link-limit", "overrides": {"retraining.every": "2d", "retraining.window": "30d"}}),
+        ("links", {"detector": "daily-profile", "overrides": {"retraining.every": "2d", "retraining.window": "30d"}}),
     ],
 )
 @settings(max_examples=2)
@@ -237,7 +237,7 @@ def test_traffic_without_dates_is_refused(watch, calm):
 def test_the_detector_and_the_budget_may_change_and_a_link_may_be_added(watch, small, calm):
     watch(calm[:255])
     graph = small.graph.copy()
-    graph.add_edge("A", "C", weight=99)
+    graph.add_edge("A", "C")
     assert watch(calm[255:262], topology=graph, detector="pca", per_day=1).changes["target"].tolist() == ["A>D"]
 
 

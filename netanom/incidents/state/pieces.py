@@ -66,7 +66,11 @@ def take_in(record: Record | None, samples: Samples, options: TrafficOptions, ne
     if record is not None:
         stored = _on_network(record.traffic, network)
         _check_times(stored, samples, options.timezone)
-        if not samples.blocks:
+        is_old = samples.last is not None and samples.last < stored.calendar.grid.from_bin(stored.first_bin).origin
+        if is_old:
+            start = stored.calendar.label(stored.first_bin)
+            remarks.append(f"This traffic was not watched: it ends before the watch's weeks begin, at {start}.")
+        if is_old or not samples.blocks:
             return Intake(stored, record.samples, stored.stop_bin, remarks)
         samples = _joined(record.samples, samples, stored)
         if stored.kind != "series":  # A few columns may be the names of links and of flows alike.
@@ -89,9 +93,9 @@ def take_in(record: Record | None, samples: Samples, options: TrafficOptions, ne
         _check_series(stored, piece, binned.sparse)
         first_bin = round(float(stored.calendar.grid.position(np.array(binned.grid.origin))))
         piece = replace(piece, calendar=stored.calendar, first_bin=first_bin)
-    piece = _before_jump(piece, stored.stop_bin, remarks)
+    piece = _before_jump(piece, stored.stop_bin)
     traffic, changed_bin = _merged(stored, piece, binned.sparse, remarks)
-    return Intake(traffic, _latest(samples, traffic), changed_bin, remarks)
+    return Intake(traffic, _latest(samples, traffic), changed_bin, remarks + _on_jump(samples, traffic))
 
 
 def _until(samples: Samples, seconds: float) -> Samples:
@@ -176,7 +180,7 @@ def _check_series(stored: Measurements, piece: Measurements, sparse: bool) -> No
         raise InputError(f"This traffic has none of the series of the watch. {_AS_BEFORE}")
 
 
-def _before_jump(piece: Measurements, next_bin: int, remarks: list[str]) -> Measurements:
+def _before_jump(piece: Measurements, next_bin: int) -> Measurements:
     """A piece up to its last value, but without lone last bins far beyond the rest."""
     bins = piece.bins_with_values
     stop_bin = int(bins.max(initial=piece.first_bin - 1)) + 1
@@ -184,12 +188,20 @@ def _before_jump(piece: Measurements, next_bin: int, remarks: list[str]) -> Meas
     jumps = np.flatnonzero(np.diff(last) > JUMP_BINS + 1)
     if len(jumps):
         stop_bin = int(last[jumps[0]]) + 1
-        label = piece.calendar.label
-        remarks.append(
-            f"The traffic jumps from {label(stop_bin)} to {label(last[jumps[0] + 1])}. "
-            "That date may be wrong, so it is left out unless more bins follow it."
-        )
     return piece.between(piece.first_bin, stop_bin)
+
+
+def _on_jump(samples: Samples, traffic: Measurements) -> list[str]:
+    """A remark on samples with values far beyond the end of the traffic."""
+    calendar = traffic.calendar
+    beyond = samples.since(calendar.grid.from_bin(traffic.stop_bin + JUMP_BINS).origin)
+    if all(np.isnan(block.values).all() for block in beyond.blocks):
+        return []
+    lone_bin = int(calendar.grid.position(np.array(beyond.first)))
+    return [
+        f"The traffic jumps from {calendar.label(traffic.stop_bin)} to {calendar.label(lone_bin)}. "
+        "That date may be wrong, so it is left out unless more bins follow it."
+    ]
 
 
 def _merged(stored: Measurements, piece: Measurements, sparse: bool, remarks: list[str]) -> tuple[Measurements, int]:
@@ -198,11 +210,6 @@ def _merged(stored: Measurements, piece: Measurements, sparse: bool, remarks: li
     In a `sparse` list of flows, a flow that is not mentioned is zero.
     """
     calendar = stored.calendar
-    if piece.stop_bin <= stored.first_bin and len(piece.values):
-        remarks.append(
-            f"This traffic was not watched: it ends at {calendar.label(piece.stop_bin)}, before the weeks that the "
-            "watch holds. Check its dates."
-        )
     piece = piece.between(stored.first_bin, piece.stop_bin)
     if not len(piece.values):
         return stored, stored.stop_bin
@@ -220,7 +227,8 @@ def _merged(stored: Measurements, piece: Measurements, sparse: bool, remarks: li
     old = values[rows]
     new = np.full(old.shape, np.nan, np.float32)
     if sparse:
-        new[piece.bins_with_values - piece.first_bin] = np.where(np.isnan(old), 0, old)[~np.isnan(piece.values).all(1)]
+        measured = piece.bins_with_values - piece.first_bin
+        new[measured] = np.nan_to_num(old[measured])
     new[:, columns] = piece.values
 
     shared = ~np.isnan(old) & ~np.isnan(new)
