@@ -177,12 +177,9 @@ def learn_statistics(loads: Floats, times: Floats | None) -> Statistics:
     age = np.max(times) - times
     if np.max(age) >= SEVERAL_WEEKS:
         periods = age // WEEK_SECONDS
-        peak_quantile = 0.5
     else:
-        # A median over one week would learn any flood in it, so its seventh parts stand in for the weeks. Their
-        # peaks are lower than a week's, and so the second largest is taken.
+        # A median over one week would learn any flood in it, so its seventh parts stand in for the weeks.
         periods = 7 * np.arange(len(times)) // len(times)
-        peak_quantile = 0.9
     by_period = rises.groupby(periods)
     peaks = by_period.max()
     spreads = np.sqrt((rises**2).groupby(periods).mean())
@@ -192,7 +189,13 @@ def learn_statistics(loads: Floats, times: Floats | None) -> Statistics:
     covered = counts >= counts.max() / 2
     # To raise the lower of two middle values, chaff must be in over half of the periods.
     spread = spreads.where(covered).quantile(0.5, interpolation="lower")
-    peak = peaks.where(covered).quantile(peak_quantile, interpolation="lower")
+    peaks = peaks.where(covered)
+    peak = peaks.quantile(0.5, interpolation="lower")
+    if np.max(age) < SEVERAL_WEEKS:
+        # The parts' peaks are lower than a week's, so the largest is taken. The part with the highest of all is left
+        # out, as it may hold a flood, and so are its neighbours, which that flood may reach into.
+        parts = np.arange(len(peaks))[:, None]
+        peak = peaks.where(np.abs(parts - peaks.fillna(-np.inf).to_numpy().argmax(axis=0)) > 1).max().fillna(peak)
     return Statistics(profile, spread.to_numpy(), peak.to_numpy())
 
 

@@ -108,7 +108,7 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
     settings = call.settings_for(calendar.bin_seconds)
     if settings.policy.once:
         raise InputError('A watch keeps only its recent weeks, so retraining.every cannot be "never". Give a time.')
-    log = Log([], [], [], time.time())
+    log = Log(entries=[], alarms=[], remarks=[], grown_at=time.time(), first_names={})
     first_new_bin = 0
     if record is not None:
         log = record.log
@@ -139,7 +139,8 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
     if kept.first_bin > traffic.first_bin:
         remarks += notes.on_forgotten(traffic.only(~has_values & ~np.isnan(traffic.values).all(axis=0)).names)
     alarms = [alarm for alarm in log.alarms if alarm.bin < intake.changed_bin] + analysis.alarms(intake.changed_bin)
-    log = Log(entries, [alarm for alarm in alarms if alarm.bin >= oldest_bin], intake.remarks, log.grown_at)
+    kept_alarms = [alarm for alarm in alarms if alarm.bin >= oldest_bin]
+    log = replace(log, entries=entries, alarms=kept_alarms, remarks=intake.remarks)
     result = CallResult(analysis, first_new_bin, entries, alarms, remarks)
     return result, Record(kept.only(has_values), intake.samples, log)
 

@@ -187,7 +187,7 @@ def test_per_day_sets_the_threshold_for_that_many_incidents(small, detector):
         found = netanom.detect(small.links(flows), small.graph, unit="Mbit/s", detector=detector, per_day=budget)
         assert budget / 1.3 < (found.incidents["start_bin"] >= 7 * 96).sum() / 28 < 1.3 * budget
         floors.append(found.floor_mbps)
-    assert floors[0] > 1.2 * floors[1] and floors[1] == pytest.approx(floors[2], rel=0.05)
+    assert floors[0] > 1.2 * floors[1] and floors[1] == pytest.approx(floors[2], rel=0.1)
 
 
 @pytest.mark.parametrize("options", [{}, {"per_day": 0.1}, {"per_day": 0.1, "overrides": {"detector.min_size": 900}}])

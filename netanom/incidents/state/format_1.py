@@ -43,7 +43,8 @@ def read(connection: sqlite3.Connection, folder: Path, options: TrafficOptions, 
     if len(entries) != document["state"]["finder"]["ids"]:
         raise ValueError("incidents were removed")
     traffic = _traffic(connection, document, options.timezone, flows)
-    return Record(traffic, _polls(document, options), Log(entries, [], [], time.time()))
+    log = Log(entries, alarms=[], remarks=[], grown_at=time.time(), first_names=document["carried"]["names"])
+    return Record(traffic, _polls(document, options), log)
 
 
 def remove_markers(folder: Path) -> None:

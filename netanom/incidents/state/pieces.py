@@ -62,6 +62,7 @@ def take_in(record: Record | None, samples: Samples, options: TrafficOptions, ne
     if samples.blocks and not samples.dated:
         raise InputError("--state tells new bins from old by their times, and this traffic has no dates. Add them.")
     samples, remarks = _without_future(samples)
+    first_sample = samples.first or 0
     stored = None
     if record is not None:
         stored = _on_network(record.traffic, network)
@@ -72,7 +73,7 @@ def take_in(record: Record | None, samples: Samples, options: TrafficOptions, ne
             remarks.append(f"This traffic was not watched: it ends before the watch's weeks begin, at {start}.")
         if is_old or not samples.blocks:
             return Intake(stored, record.samples, stored.stop_bin, remarks)
-        samples = _joined(record.samples, samples, stored)
+        samples = _joined(record.samples, _renamed(samples, record.log.first_names), stored)
         if stored.kind != "series":  # A few columns may be the names of links and of flows alike.
             options = options.model_copy(update={"kind": options.kind or stored.kind})
 
@@ -94,7 +95,8 @@ def take_in(record: Record | None, samples: Samples, options: TrafficOptions, ne
         first_bin = round(float(stored.calendar.grid.position(np.array(binned.grid.origin))))
         piece = replace(piece, calendar=stored.calendar, first_bin=first_bin)
     piece = _before_jump(piece, stored.stop_bin)
-    traffic, changed_bin = _merged(stored, piece, binned.sparse, remarks)
+    revised_from = int(stored.calendar.grid.position(np.array(first_sample))) - 1
+    traffic, changed_bin = _merged(stored, piece, revised_from, binned.sparse, remarks)
     return Intake(traffic, _latest(samples, traffic), changed_bin, remarks + _on_jump(samples, traffic))
 
 
@@ -160,6 +162,15 @@ def _check_times(stored: Measurements, samples: Samples, timezone: str | None) -
         )
 
 
+def _renamed(samples: Samples, names: dict[str, str]) -> Samples:
+    """The samples, with the series that have these selectors under these names."""
+    blocks = []
+    for block in samples.blocks:
+        series = tuple(replace(one, name=names.get(one.selector, one.name)) for one in block.series)
+        blocks.append(replace(block, series=series))
+    return replace(samples, blocks=tuple(blocks))
+
+
 def _joined(kept: Samples, samples: Samples, stored: Measurements) -> Samples:
     """The kept samples and the new ones, of which the new win."""
     grid = stored.calendar.grid
@@ -204,10 +215,17 @@ def _on_jump(samples: Samples, traffic: Measurements) -> list[str]:
     ]
 
 
-def _merged(stored: Measurements, piece: Measurements, sparse: bool, remarks: list[str]) -> tuple[Measurements, int]:
+def _merged(
+    stored: Measurements, piece: Measurements, revised_from: int, sparse: bool, remarks: list[str]
+) -> tuple[Measurements, int]:
     """The stored traffic with a piece's values in it, and the first bin that changed.
 
-    In a `sparse` list of flows, a flow that is not mentioned is zero.
+    Args:
+        stored: The traffic so far.
+        piece: The bins that the kept samples and the new ones make.
+        revised_from: The first bin that new samples touch. Before it, stored values stand.
+        sparse: Whether a flow that is not mentioned is zero.
+        remarks: Gets those on new series and on revised values.
     """
     calendar = stored.calendar
     piece = piece.between(stored.first_bin, piece.stop_bin)
@@ -234,6 +252,7 @@ def _merged(stored: Measurements, piece: Measurements, sparse: bool, remarks: li
     shared = ~np.isnan(old) & ~np.isnan(new)
     # A series' first bin in a piece may rest on only some of that bin's samples.
     shared[np.argmax(~np.isnan(new), axis=0), np.arange(len(names))] = False
+    shared[: max(revised_from - piece.first_bin, 0)] = False
     differs = shared & ~np.isclose(old, new, rtol=AGREEMENT, atol=0)
     revised = np.flatnonzero(differs.any(axis=1))
     if len(revised):

@@ -20,6 +20,8 @@ class Log:
     """What has been said about the input. Calls overlap, and cron would otherwise mail the same lines each time."""
     grown_at: float
     """The Unix time of the last call that brought a new bin."""
+    first_names: dict[str, str]
+    """By selector, the names under which format 1 stored Prometheus's series. Those series keep them."""
 
 
 @dataclass(frozen=True, eq=False)
