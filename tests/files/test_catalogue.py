@@ -130,6 +130,14 @@ def test_a_gap_between_weeks_is_never_bridged(tmp_path):
     assert np.allclose(first, np.repeat([4, np.nan, 5], [2016, 6 * 288, 2016]), equal_nan=True)
 
 
+def test_weeks_that_overlap_are_named_and_the_earlier_one_wins(tmp_path):
+    for week in (20, 21):
+        place(tmp_path, f"abilene/X{week}.gz", zhang_week(week))
+    recording = open_recording(TrafficOptions(dataset="abilene", weeks="20-21"), ABILENE)
+    assert np.allclose(recording.values[:, 0], np.repeat([20, 21], [2016, 6 * 288]))
+    assert "X21.gz overlaps X20.gz by 1d, taken from X20.gz" in recording.findings
+
+
 def test_a_week_that_is_cut_short_is_refused(tmp_path):
     place(tmp_path, "abilene/X01.gz", zhang_week(1, 36))
     place(tmp_path, "abilene/X02.gz", zhang_week(2))

@@ -1,4 +1,5 @@
 import gzip
+import json
 
 import numpy as np
 import pandas as pd
@@ -63,6 +64,8 @@ SAVED = {
     "row of groups": lambda t: "Place,,Traffic,\n" + t.to_csv(index=False),
     "footnote": lambda t: t.to_csv(index=False) + "Exported by the poller,,,\n",
     "gzip": lambda t: gzip.compress(t.to_csv(index=False).encode()),
+    "JSON lines": lambda t: "\n".join(map(json.dumps, t.to_dict("records"))),
+    "JSON list": lambda t: json.dumps(t.to_dict("records"), indent=1).encode("utf-16"),
     "parquet": lambda t: t.to_parquet(),
 }
 
@@ -185,6 +188,7 @@ def test_64_bit_counters_keep_every_digit():
         (b"a,a\n1,2\n", 'more than one column named "a"'),
         (bytes(range(256)), "is not text"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as .xlsx"),
+        (b'{"a": 1}\n{"a": 2}\n{"a": \n', "line 3 is not JSON"),
         (b"PAR1 cut short", "damaged"),
         (b"PK\x03\x04 cut short", "not a sound .xlsx"),
     ],

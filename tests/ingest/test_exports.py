@@ -1,5 +1,6 @@
 """Long tables as InfluxDB, Zabbix and pmacct export them, and with columns that the user names."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -97,3 +98,60 @@ def test_series_that_the_keys_do_not_tell_apart_name_the_column_that_does():
     table = polls().query("_field == 'ifHCInOctets'").drop(columns="_field").rename(columns={"agent_host": "sysName"})
     with pytest.raises(InputError, match=r"They differ in sysName\..*traffic\.key_columns"):
         netanom.inspect(table, unit="B", overrides={"traffic.counters": True})
+
+
+def flux(stop, times, tags):
+    """Flux's annotated CSV of windowed means, with a header for each series."""
+    text = ""
+    for table, (names, values) in enumerate(tags):
+        text += f"#default,_result,,\n,result,table,_start,_stop,_time,_value,_field,{names}\n"
+        for time, mbps in zip(times, MBPS[:, table], strict=False):
+            text += f",,{table},2024-03-04T00:00:00Z,2024-03-04T{stop}Z,2024-03-04T{time}Z,{mbps},load,{values}\r\n"
+        text += "\n"
+    return text
+
+
+@pytest.mark.parametrize("stop", ["00:30:00", "00:30:40"])
+def test_flux_stamps_a_window_with_its_end_and_may_cut_the_last_one_short(stop, tmp_path):
+    times = dict.fromkeys([*(f"00:{minute:02}:00" for minute in range(5, 35, 5)), stop])
+    (path := tmp_path / "t.csv").write_text(flux(stop, times, [("host,ifAlias", "r1,core"), ("host", "r2")]))
+    traffic = netanom.inspect(path, unit="Mbit/s").traffic
+    assert list(traffic) == ["r1 core load", "r2 load"] and traffic.index[0] == pd.Timestamp("2024-03-04")
+    np.testing.assert_allclose(traffic, MBPS[:6, :2])
+
+
+def test_raw_points_of_flux_begin_their_bins(tmp_path):
+    (path := tmp_path / "t.csv").write_text(flux("00:15:00", ["00:00:00", "00:05:00", "00:10:00"], [("host", "r1")]))
+    assert netanom.inspect(path, unit="Mbit/s").traffic.index[0] == pd.Timestamp("2024-03-04")
+
+
+def test_zabbixs_own_export_gives_its_items_of_traffic_and_names_the_others(tmp_path):
+    def line(item, name, at, value, kind=3):
+        about = {"host": {"host": "r1", "name": "Router 1"}, "groups": ["core"], "item_tags": [{"tag": "a"}]}
+        return json.dumps(
+            about | {"itemid": item, "name": name, "clock": START + 300 * at, "value": value, "type": kind}
+        )
+
+    lines = [line(7, "Interface et1: Bits received", at, int(mbps) * 10**6) for at, mbps in enumerate(MBPS[:, 0])]
+    lines += [line(8, "ICMP ping", 0, 1), line(9, "System name", 0, "r1", kind=1)]
+    (path := tmp_path / "history.ndjson").write_text("\n".join(lines))
+    found = netanom.inspect(path, unit="bit/s")
+    assert found.traffic["r1 Interface et1: Bits received"].tolist() == MBPS[:, 0].tolist()
+    assert {"r1 ICMP ping", "r1 System name"} <= set(found.findings["case"])
+    (tmp_path / "map.csv").write_text("7,uplink\n")
+    mapped = netanom.inspect(path, unit="bit/s", overrides={"traffic.columns": tmp_path / "map.csv"})
+    assert list(mapped.traffic) == ["uplink"]
+
+
+def test_pmaccts_files_of_bins_add_up_their_records_and_a_map_turns_addresses_into_nodes(line, read):
+    Path("map.csv").write_text("address,node\n192.0.2.1,D\n192.0.2.11,D\n192.0.2.2,new_york\nunknown,drop\n")
+    records = [("1", "2", "tcp", 8), ("1", "2", "udp", 2), ("11", "2", "tcp", 5), ("2", "1", "tcp", 3)]
+    for minute in (0, 5):
+        text = "PEER_SRC_IP,PEER_DST_IP,PROTOCOL,SAMPLING_RATE,PACKETS,BYTES\n192.0.2.1,,tcp,100,9,1000\n"
+        text += "".join(f"192.0.2.{a},192.0.2.{b},{p},100,9,{mbps * 375_000}\n" for a, b, p, mbps in records)
+        Path(f"flows-20240304-000{minute}.csv").write_text(text)
+    recording = read("flows-*.csv", unit=None, columns="map.csv", kind="flows")
+    expected = [{"D>new_york": 15, "new_york>D": 3}.get(flow, 0) for flow in line.flows]
+    np.testing.assert_allclose(recording.values, [expected] * 2)
+    with pytest.raises(InputError, match=r"has no times.*print_output_file"):
+        read(text)

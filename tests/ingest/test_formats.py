@@ -69,6 +69,8 @@ DATED = {
     ),
     "long, no header.csv": lambda f, path: long(f).to_csv(path, index=False, header=False),
     "long, one name.csv": lambda f, path: f.rename_axis(columns="flow").stack().rename("value").to_csv(path),
+    "long.ndjson": lambda f, path: long(f).to_json(path, orient="records", lines=True, date_format="iso"),
+    "wide.json": lambda f, path: f.reset_index().to_json(path, orient="records", indent=1, date_format="iso"),
     "long.parquet": lambda f, path: long(f).to_parquet(path),
     "named.npz": lambda f, path: np.savez(path, x=f.iloc[:, ::-1], time=f.index, flows=list(f.columns[::-1])),
 }

@@ -204,3 +204,14 @@ def test_every_sample_loads_or_says_why_not(data):
         "readme.txt", "LICENSE_SNDLib", "demands", "Abilene.0000.demands", "Geant2012.0000.demands",
         "1221.latencies.intra", "1221.weights.intra", "demandMatrix-geant-uhlig-15min-20050504-1500.xml",
     }  # fmt: skip
+
+
+def test_coarse_values_that_recur_by_chance_are_no_copies():
+    loads = pd.DataFrame({"uplink": np.random.default_rng(0).integers(70, 90, 3000)})
+    assert netanom.inspect(loads, unit="Mbit/s", bin="15min").findings.empty
+
+
+@pytest.mark.parametrize("address", ["https://noc:s3cret@127.0.0.1:1/loads.csv", "noc:s3cret@127.0.0.1:1"])
+def test_an_address_given_as_a_file_is_refused_and_not_repeated(address, cli):
+    done = cli("inspect", address)
+    assert done.returncode == 2 and "traffic.prometheus" in done.stderr and "s3cret" not in done.stderr

@@ -32,6 +32,7 @@ def draft(columns):
         ('ifHCInOctets{ifAlias="to genf-r1", instance="192.0.2.1"}', "?"),
         ('ifHCInOctets{ifAlias="genf to basel", instance="192.0.2.1"}', "?"),
         ('{ifAlias="out to genf-r1", instance="basel-r1"}', "?"),
+        ('node_network_receive_bytes_total{device="to-genf", instance="basel-r1:9100"}', "Genf>Basel"),
         ('ifInErrors{ifAlias="to genf-r1", instance="basel-r1"}', "drop"),
     ],
 )

@@ -41,6 +41,10 @@ def server(prometheus):
         often = np.arange(T0, GRID[-1] + 1, 60.0)
         samples[f"often_bytes_total{labels}"] = often, totals(often, at)
         samples[f"often_load{labels}"] = often[:-1], np.repeat(MBPS[:, at], 5) + np.tile([-2, -1, 0, 1, 2], BINS)
+        samples[f"often_twin{labels}"] = samples[f"often_load{labels}"]
+        for host in range(at + 1):  # The second host comes later.
+            port = f'node_network_receive_bytes_total{{device="eth{at}",instance="h{host}",job="node"}}'
+            samples[port] = GRID[50 * host :], totals(GRID[50 * host :], at)
         samples[f"seldom_bytes_total{labels}"] = GRID[::3], totals(GRID[::3], at)
         late = GRID + 20 + 70 * at + np.random.default_rng(at).uniform(0, 25, BINS + 1).round(3)
         samples[f"late_bytes_total{labels}"] = late, (late - T0) * 1e7
@@ -88,6 +92,8 @@ def test_the_look_back_does_not_fill_an_outage(server, query, unit):
         ("often_bytes_total", None),
         ("often_load", "Mbit/s"),
         ("often_load * 1", "Mbit/s"),
+        ('sum by (link) ({__name__="often_load"})', "Mbit/s"),
+        ('avg by (link) ({__name__=~"often_load|often_twin"})', "Mbit/s"),
         ("(often_bytes_total - often_bytes_total offset 5m) / 300", "B/s"),
     ],
 )
@@ -173,6 +179,21 @@ def test_a_saved_range_query_loses_its_stale_samples(server, tmp_path, query, st
 def test_queries_that_give_no_traffic_say_why(server, query, keys, message):
     with pytest.raises(InputError, match=message):
         load(server, query, **keys)
+
+
+def test_a_series_keeps_its_name_as_others_come(server):
+    def names(end):
+        options = TrafficOptions(
+            prometheus=server, query="node_network_receive_bytes_total", start=T0, end=end, bin="5min"
+        )
+        return {series.name for series in read_samples(options).series}
+
+    assert (names(GRID[20]), names(GRID[90])) == ({"h0 eth0", "h0 eth1"}, {"h0 eth0", "h0 eth1", "h1 eth1"})
+
+
+def test_a_later_call_may_find_nothing(server):
+    options = TrafficOptions(prometheus=server, query="ifHCOutOctets", end=T0 + 10 * 86400)
+    assert read_samples(options, since=T0 + 9 * 86400).blocks == ()
 
 
 def test_inspect_reads_a_server_with_no_topology(server):

@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -28,7 +29,7 @@ GOOD = {"status": "success", "data": {"resultType": "matrix", "result": [SERIES]
 def serve(monkeypatch):
     """Starts a server that gives these (status, body, headers) in turn, then the last one for good."""
     monkeypatch.setattr(client, "PAUSES", (0, 0))
-    for word in ("TOKEN", "USER", "PASSWORD"):
+    for word in ("TOKEN", "USER", "PASSWORD", "TENANT"):
         monkeypatch.delenv(f"NETANOM_PROMETHEUS_{word}", raising=False)
     servers = []
 
@@ -38,7 +39,7 @@ def serve(monkeypatch):
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 code, body, *headers = replies[min(len(seen), len(replies) - 1)]
-                seen.append(self.headers.get("Authorization"))
+                seen.append(self.headers.get("Authorization") or self.headers.get("X-Scope-OrgID"))
                 data = (body if isinstance(body, str) else json.dumps(body)).encode()
                 self.send_response(code)
                 for key, value in {"Content-Length": len(data), **dict(headers)}.items():
@@ -86,6 +87,10 @@ def error(kind, text):
         ((404, ""), "no query API", 1),
         ((422, error("execution", f"bad {SECRET}")), r"HTTP 422\): bad \*\*\*", 1),
         ((502, "Bad gateway"), "HTTP 502", 3),
+        ((400, "the query spans\ntoo long a range\n"), r"HTTP 400\): the query spans too long a range", 1),
+        ((401, "no org id\n"), "NETANOM_PROMETHEUS_TENANT", 1),
+        ((429, "", ("Retry-After", 3600)), "tried again in 3600 s", 1),
+        ((302, "", ("Location", "//noc:pass@w0rd@127.0.0.1:1/a?key=b")), r"redirects to //127\.0\.0\.1:1/a,", 1),
         ((503, error("timeout", "query timed out")), "too slow", 1),
     ],
 )
@@ -114,6 +119,15 @@ def test_a_passing_failure_is_tried_again_and_remarks_on_the_query_are_kept(serv
     remarks = ["PromQL info: metric might not be a counter", "PromQL warning: mixed types"]
     reply = ask(serve((503, "Starting"), (429, ""), (200, {**GOOD, "warnings": remarks}))[0])
     assert reply.series[0].values.sum() == 78 and reply.warnings == remarks[1:]
+
+
+def test_the_tenant_is_sent_and_the_server_sets_the_pause(serve, monkeypatch):
+    monkeypatch.setenv("NETANOM_PROMETHEUS_TENANT", "noc")
+    address, seen = serve((429, "", ("Retry-After", 7)), (200, GOOD))
+    pauses = []
+    monkeypatch.setattr(client, "time", SimpleNamespace(sleep=pauses.append, monotonic=time.monotonic))
+    ask(address)
+    assert (seen, pauses) == (["noc", "noc"], [7])
 
 
 def test_credentials_reach_no_proxy_and_no_redirect_and_netrc_adds_none(serve, monkeypatch, tmp_path):
