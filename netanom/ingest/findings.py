@@ -13,6 +13,7 @@ import numpy as np
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.units import format_duration, format_rate
 from netanom.core.words import counted
+from netanom.ingest.gaps import runs
 from netanom.ingest.grid import DAY, TimeGrid, may_change_clocks
 from netanom.ingest.samples import Finding, Kind, finding
 from netanom.network.ends import Ends
@@ -58,16 +59,6 @@ def examine(
     return [found for found in findings if found.cases]
 
 
-def _runs(mask: Bools) -> list[tuple[int, int]]:
-    """The first index and the length of each stretch of True.
-
-    >>> _runs(np.array([True, True, False, True]))
-    [(0, 2), (3, 1)]
-    """
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
-    return [(start, end - start) for start, end in zip(edges[::2], edges[1::2], strict=True)]
-
-
 def _stretch(start: int, length: int, grid: TimeGrid) -> str:
     seconds = length * grid.bin_seconds
     duration = f"{seconds / DAY:.1f}d" if seconds > DAY and seconds % DAY else format_duration(seconds)
@@ -75,12 +66,12 @@ def _stretch(start: int, length: int, grid: TimeGrid) -> str:
 
 
 def _gaps(missing: Bools, grid: TimeGrid) -> Finding:
-    runs = _runs(missing)
-    phrase = f"{counted(int(missing.sum()), 'missing bin')} in {counted(len(runs), 'gap')}"
-    hours = [start for start, length in runs if 3600 <= length * grid.bin_seconds <= 3600 + grid.bin_seconds]
+    stretches = runs(missing)
+    phrase = f"{counted(int(missing.sum()), 'missing bin')} in {counted(len(stretches), 'gap')}"
+    hours = [start for start, length in stretches if 3600 <= length * grid.bin_seconds <= 3600 + grid.bin_seconds]
     if grid.dated and grid.offset is None and any(may_change_clocks(grid.from_bin(start).origin) for start in hours):
         phrase += " (a change of clock? set traffic.timezone)"
-    return Finding("gaps", phrase, tuple(_stretch(start, length, grid) for start, length in runs))
+    return Finding("gaps", phrase, tuple(_stretch(start, length, grid) for start, length in stretches))
 
 
 def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
@@ -100,7 +91,7 @@ def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
 
     cases = []
     bins = 0
-    for start, length in _runs(copied & (totals > 0)):
+    for start, length in runs(copied & (totals > 0)):
         if length >= shortest:
             lag = lags[min(start, len(lags) - 1)]
             how = (
@@ -120,7 +111,7 @@ def _outages(
     """Stretches in which the network nearly stops, or a node or link that is otherwise busy carries nothing."""
     usual = np.nanmedian(totals)
     down = totals < _OUTAGE * usual
-    cases = [(start, f"{_stretch(start, length, grid)}: the whole network") for start, length in _runs(down)]
+    cases = [(start, f"{_stretch(start, length, grid)}: the whole network") for start, length in runs(down)]
     verb = "carries"
     if kind == "flows":
         values, names = _by_origin(values, names)
@@ -128,11 +119,11 @@ def _outages(
     silent = (values == 0) & ~down[:, None]
     counts = silent.sum(axis=0)
     for column in np.flatnonzero((counts > 0) & (counts < (~np.isnan(totals) & ~down).sum())):
-        runs = _runs(silent[:, column])
-        if len(runs) > 3 + len(totals) / 500:  # It is just quiet.
+        stretches = runs(silent[:, column])
+        if len(stretches) > 3 + len(totals) / 500:  # It is just quiet.
             continue
         slight = np.nanmean(values[:, column]) < usual / values.shape[1] / 10
-        for start, length in runs:
+        for start, length in stretches:
             if length > 1 or not slight:
                 cases.append((start, f"{_stretch(start, length, grid)}: {names[column]} {verb} nothing"))
     return finding("outages", "outage", "", [case for _, case in sorted(cases)])
@@ -182,7 +173,7 @@ def _spikes(values: Floats, names: tuple[str, ...], kind: Kind | None, totals: F
 
     cases = []
     highest = 0.0
-    for start, length in _runs(absurd):
+    for start, length in runs(absurd):
         row, column = divmod(int(values[start : start + length].argmax()), values.shape[1])
         peak = values[start + row, column]
         highest = max(highest, peak)
@@ -243,7 +234,7 @@ def blind_spots(routing: Routing) -> tuple[Ints, list[Ints]]:
     ratios = marks[seen, 1:] / marks[seen, :1]
     order = np.argsort(ratios[:, 0], kind="stable")
     same = (np.abs(np.diff(ratios[order], axis=0)) < 1e-13).all(axis=1)
-    groups = [np.sort(seen[order[start : start + length + 1]]) for start, length in _runs(same)]
+    groups = [np.sort(seen[order[start : start + length + 1]]) for start, length in runs(same)]
     return np.flatnonzero(marks[:, 0] == 0), sorted(groups, key=lambda group: group[0])
 
 

@@ -12,7 +12,7 @@ from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError, listing
 from netanom.core.words import counted
 from netanom.ingest.columns.matching import to_itself
-from netanom.ingest.samples import Finding, Kind, finding
+from netanom.ingest.samples import LEFT_OUT, Finding, Kind, finding
 
 SHORT = 3
 """The most bins in a row for which a column's values are estimated. One lost poll of a counter costs two."""
@@ -30,7 +30,7 @@ def settle_gaps(
     """Make each bin whole or missing.
 
     Args:
-        values: Bins x columns, NaN for each absent value.
+        values: Bins x columns, NaN for each absent value. They are changed.
         columns: Their names.
         kind: What they are. A flow is never left out, since the others would not give the links' loads.
         source: The source's name, for messages.
@@ -41,11 +41,13 @@ def settle_gaps(
     if not np.isnan(values.min()):
         return values, np.arange(len(columns)), []
     gaps = np.isnan(values)
-    gaps = gaps[~gaps.all(axis=1)]
-    if not len(gaps):
+    seen = np.flatnonzero(~gaps.all(axis=1))
+    if not len(seen):
         raise InputError(f"{source} has no values at all. Check that it is the right file.")
+    gaps = gaps[seen]
     names = np.array(columns, object)
     left_out = gaps.all(axis=0)
+    long = _long(gaps) & ~left_out
     findings = []
     if kind == "flows":
         empty = [name for name in names[left_out] if not to_itself(name)]
@@ -54,15 +56,16 @@ def settle_gaps(
                 f"{source} has no values for {listing(empty, 3)}. Write 0 for a flow that carries nothing."
             )
     else:
-        left_out |= _patchy(_long(gaps) & ~left_out)
+        left_out |= _patchy(long)
         findings += finding("patchy columns", "empty or patchy column", "left out", _cases(names, gaps & left_out))
     kept = np.flatnonzero(~left_out)
     if left_out.any():
         values = values.take(kept, axis=1)
         gaps = gaps[:, kept]
+        names = names[kept]
 
-    lost = _lost(gaps)
-    lacking = _cases(names[kept], gaps[lost])
+    lost = long[:, kept].any(axis=1) | (gaps.mean(axis=1) > _FEW)
+    lacking = _cases(names, gaps[lost])
     if lost.all():
         raise InputError(
             f"{source}: every bin lacks values ({listing(lacking, 3)}). "
@@ -71,32 +74,51 @@ def settle_gaps(
     if lacking:
         phrase = f"{counted(int(lost.sum()), 'bin')} missing for want of some values"
         findings.append(Finding("partial bins", phrase, tuple(lacking)))
-    if gaps[~lost].any():
-        phrase = f"{counted(int(gaps[~lost].sum()), 'absent value')} estimated"
-        findings.append(Finding("estimates", phrase, tuple(_cases(names[kept], gaps[~lost]))))
-    return whole_bins(values, kind) if gaps.any() else values, kept, findings
-
-
-def whole_bins(values: Floats, kind: Kind | None) -> Floats:
-    """A copy of bins x columns in which short gaps are estimated, and bins with other gaps are missing."""
-    values = values.copy()
-    gaps = np.isnan(values)
-    seen = np.flatnonzero(~gaps.all(axis=1))
-    lost = _lost(gaps[seen]) | gaps.all(axis=0).any()
     rows = seen[~lost]
-    for column in np.flatnonzero(gaps[rows].any(axis=0)):
-        absent = rows[gaps[rows, column]]
-        known = np.flatnonzero(~gaps[:, column])
+    gaps = gaps[~lost]
+    for column in np.flatnonzero(gaps.any(axis=0)):
+        absent = rows[gaps[:, column]]
+        known = np.flatnonzero(~np.isnan(values[:, column]))
         values[absent, column] = np.interp(absent, known, values[known, column])
-    if kind == "links" and gaps[rows].any() and len(rows) >= 2 * values.shape[1]:
-        values[rows] = _balanced(values[rows], gaps[rows])
+    if gaps.any():
+        phrase = f"{counted(int(gaps.sum()), 'absent value')} estimated"
+        findings.append(Finding("estimates", phrase, tuple(_cases(names, gaps))))
+        if kind == "links" and len(rows) >= 2 * len(kept):  # Fewer bins do not show how the links move together.
+            values[rows] = _balanced(values[rows], gaps)
     values[seen[lost]] = np.nan
-    return values
+    return values, kept, findings
 
 
-def _lost(gaps: Bools) -> Bools:
-    """The bins that lack too many values, or one for too long."""
-    return np.asarray(_long(gaps).any(axis=1) | (gaps.mean(axis=1) > _FEW))
+def with_zeros(values: Floats, kind: Kind | None) -> tuple[Floats, list[Finding]]:
+    """Rows x pairs of nodes with zero for each flow that is `LEFT_OUT`, unless its rows seem to be lost, and a finding.
+
+    Rows are lost where a flow that is nearly always there, and is busy just before and after, lacks two or more.
+    """
+    left_out = values == LEFT_OUT
+    filled = np.where(left_out, 0 if kind == "flows" else np.nan, values)
+    filled[~(values >= 0).any(axis=1)] = np.nan
+    counts = left_out.sum(axis=0) if kind == "flows" else 0
+    busy = np.nansum(filled) / filled.size / 10
+    lost = 0
+    for column in np.flatnonzero((counts > 1) & (counts < len(values) * 2 / 3)):
+        stretches = runs(left_out[:, column])
+        for start, length in stretches if len(stretches) <= 3 + len(values) / 200 else ():
+            end = start + length
+            if length > 1 and start > 0 and end < len(values) and (values[[start - 1, end], column] > busy).all():
+                filled[start:end, column] = np.nan
+                lost += length
+    phrase = f"{counted(lost, 'absent row')} of busy flows taken as lost, not as zero"
+    return filled, [Finding("lost rows", phrase)] if lost else []
+
+
+def runs(mask: Bools) -> list[tuple[int, int]]:
+    """The first index and the length of each stretch of True.
+
+    >>> runs(np.array([True, True, False, True]))
+    [(0, 2), (3, 1)]
+    """
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return [(start, end - start) for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def _cases(names: np.ndarray, gaps: Bools) -> list[str]:

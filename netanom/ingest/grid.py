@@ -98,7 +98,7 @@ def usual_step(series: list[Floats]) -> float | None:
     >>> usual_step([np.array([2.0, 299, 603, 1497, 1801])])
     300.0
     """
-    steps = np.concatenate([np.diff(np.sort(times)) for times in series])
+    steps = np.concatenate([[], *(np.diff(np.sort(times)) for times in series)])
     steps = np.sort(steps[steps > 0])
     if not len(steps):
         return None
@@ -136,10 +136,10 @@ def _centred(times: Floats, period: float) -> Floats:
     return (times + period / 2) % period - period / 2
 
 
-def bin_for(series: list[Floats], step: float) -> float:
+def bin_for(times: Floats, step: float) -> float:
     """The length of bin that suits times `step` apart: the step itself or, if polls drift, the next round one."""
     longer = _ROUND_STEPS[step <= _ROUND_STEPS]
-    if len(longer) and phase([series[0]], step) is None:
+    if len(longer) and phase([times], step) is None:
         return float(longer[0])
     return step
 

@@ -11,9 +11,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError, listing
-from netanom.core.units import format_rate
+from netanom.core.units import format_rate, mbps_per_unit
 from netanom.core.words import counted
 from netanom.ingest.grid import TimeGrid
+from netanom.ingest.options import as_rate
 from netanom.ingest.samples import Block, Finding, Samples, Series, finding
 
 _TURN_32 = 2.0**32
@@ -39,16 +40,15 @@ class CounterReader:
     lenient: bool
     """Whether a counter that cannot be read is noted and left without rates. Otherwise it is an error."""
     wraps: int = 0
-    resets: list[tuple[str, float]] = field(default_factory=list)
+    resets: list[str] = field(default_factory=list)
     nearly_turning: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
 
-    def rates(self, block: Block, mbps_per_count: Floats, speeds: Floats, longest: Floats) -> Floats:
+    def rates(self, block: Block, speeds: Floats, longest: Floats) -> Floats:
         """The rates between each row of a block and the next.
 
         Args:
             block: Running totals, in order of time.
-            mbps_per_count: For each series, the Mbit/s of one count a second.
             speeds: For each series, the speed of its port in Mbit/s, or NaN.
             longest: For each step between rows, the most seconds between polls that lost none between them.
 
@@ -61,7 +61,7 @@ class CounterReader:
             polls = _good_polls(block.values[:, column])
             if len(polls) < 2:
                 continue
-            counter = _Counter(series, block.times[polls], block.values[polls, column], mbps_per_count[column])
+            counter = _Counter(series, block.times[polls], block.values[polls, column])
             restarted = counter.false_gains(speeds[column])
             if block.uptime is not None:
                 restarted |= np.diff(block.uptime[polls]) < 0
@@ -78,7 +78,7 @@ class CounterReader:
             # A gain counts for every row of the block since the counter's last good poll.
             rates[column, polls[0] : polls[-1]] = np.repeat(np.where(sound, counter.mbps, np.nan), np.diff(polls))
             self.wraps += int((counter.fell & sound).sum())
-            self.resets += [(series.name, time) for time in counter.times[:-1][timely & restarted]]
+            self.resets += [self._case(series, time) for time in counter.times[:-1][timely & restarted]]
             doubtful += [(column, polls[at], counter.mbps[at]) for at in np.flatnonzero(timely & ~restarted & falls)]
             if counter.turn == _TURN_32 and (counter.gains[sound] > 0.9 * _TURN_32).any():
                 self.nearly_turning.append(series.name)
@@ -98,18 +98,20 @@ class CounterReader:
             if ((np.abs(surges - surge) < surge / 4) & (surges > usual / 3)).any():
                 wraps.append((column, row, as_wrap))
             else:
-                self.resets.append((block.series[column].name, block.times[row]))
+                self.resets.append(self._case(block.series[column], block.times[row]))
         for column, row, as_wrap in wraps:
             rates[column, row] = as_wrap
         self.wraps += len(wraps)
 
+    def _case(self, series: Series, time: Floats) -> str:
+        return f"{series.name} at {self.grid.label(int(np.rint(self.grid.position(time))))}"
+
     def findings(self) -> list[Finding]:
         """What was met in all the blocks so far."""
-        resets = [f"{name} at {self.grid.label(round(self.grid.position(time)))}" for name, time in self.resets]
         near = "near a full turn in one poll, where traffic is lost"
         return [
             *([Finding("wraps", f"{counted(self.wraps, 'counter wrap')} undone")] if self.wraps else []),
-            *finding("resets", "counter reset", "", resets),
+            *finding("resets", "counter reset", "", self.resets),
             *finding("busy counters", "32-bit counter", near, self.nearly_turning),
             *finding("unreadable", "counter", "that cannot be read", self.unreadable),
         ]
@@ -118,16 +120,16 @@ class CounterReader:
 class _Counter:
     """The polls of one counter. Its arrays of gains have an entry for each step from a poll to the next."""
 
-    def __init__(self, series: Series, times: Floats, totals: Floats, mbps_per_count: float) -> None:
+    def __init__(self, series: Series, times: Floats, totals: Floats) -> None:
         self.times = times
         self.totals = totals
-        self.mbps_per_count = mbps_per_count
+        self.mbps_per_count = mbps_per_unit(as_rate(str(series.unit)))
         self.turn = _TURN_64 if series.has_64_bits or totals.max() >= _TURN_32 else _TURN_32
         self.passed = np.diff(times)
         self.gains = np.diff(totals)
         self.fell = self.gains < 0
         self.gains[self.fell] %= self.turn
-        self.mbps = self.gains / self.passed * mbps_per_count
+        self.mbps = self.gains / self.passed * self.mbps_per_count
         """The rates, if every fall is a wrap."""
 
     def unexplained_falls(self) -> Bools:
@@ -159,9 +161,6 @@ class _Counter:
 
     def false_gains(self, speed_mbps: float) -> Bools:
         """The gains that no traffic made: a leap to another counter, and those to and from a misread total."""
-        padded = np.pad(self.mbps, 1, constant_values=np.nan)
-        before = padded[:-2]
-        after = padded[2:]
         genuine = np.pad(np.where(self.fell, np.nan, self.mbps), 1, constant_values=np.nan)
         too_fast = self.mbps > np.fmax(_TOO_FAST_MBPS, 1.1 * speed_mbps)
         false = too_fast & ~self.fell & (self.mbps > _LEAP * np.fmax(genuine[:-2], genuine[2:]))
@@ -174,8 +173,9 @@ class _Counter:
         pairs = self.gains[:-1] + self.gains[1:]
         to_mbps = self.mbps_per_count / (self.passed[:-1] + self.passed[1:])
         bridged = pairs % self.turn * to_mbps
-        low = np.fmin(before[:-1], after[1:])
-        high = np.fmax(before[:-1], after[1:])
+        padded = np.pad(self.mbps, 1, constant_values=np.nan)
+        low = np.fmin(padded[:-3], padded[3:])
+        high = np.fmax(padded[:-3], padded[3:])
         misread = (pairs >= self.turn) & (pairs * to_mbps > 3 * high) & (bridged >= low / 1.5) & (bridged <= 1.5 * high)
         false[:-1] |= misread
         false[1:] |= misread
@@ -198,7 +198,7 @@ class _Counter:
         if self.turn == _TURN_64 or not wraps:
             return
         # Above this rate a 32-bit counter makes a whole turn between polls (RFC 2863, section 3.1.6).
-        most = _TURN_32 * self.mbps_per_count / np.median(self.passed[sound])
+        most = _TURN_32 * self.mbps_per_count / float(np.median(self.passed[sound]))
         if (np.abs(np.diff(gains)) > _TURN_32 / 2).sum() > max(4, _OFTEN * len(gains)):
             raise InputError(
                 f"{where} is a 32-bit counter that turns more than once between polls, or no counter at all, so its "

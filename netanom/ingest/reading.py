@@ -66,7 +66,7 @@ def read_traffic(options: TrafficOptions, routing: Routing) -> Recording:
 
 def read_measured(options: TrafficOptions, routing: Routing | None = None) -> Measured:
     """`read_traffic` with the cases behind each finding. Without `routing`, columns stay as the source has them."""
-    binned = to_bins(read_samples(options, routing), options, routing)
+    binned = to_bins(read_samples(options, routing), options, routing, overwrite=True)
     traffic = _lined_up(binned, routing)
     oddities = examine(traffic.values, traffic.columns, traffic.kind, traffic.routing, traffic.grid)
     findings = (*oddities, *traffic.findings, *binned.findings)

@@ -1,7 +1,7 @@
 """What every reader returns: the values of named series at given times, as the source states them."""
 
 import json
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,7 @@ import pyarrow as pa
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.core.words import counted
+from netanom.ingest.grid import may_change_clocks, moment, written
 
 Kind = Literal["flows", "links"]
 
@@ -68,6 +69,10 @@ class Series:
     """Whether it is known to be a counter of 64 bits, however small its totals are."""
 
 
+def _unknown_place(row: int, column: int | None) -> str:
+    return "an earlier row"
+
+
 @dataclass(frozen=True, eq=False)
 class Block:
     """Series that were sampled at the same times: all the columns of a wide table, or a single series."""
@@ -85,20 +90,20 @@ class Block:
     """Whether a rate's time is the end of the period that it covers, and not its start."""
     sparse: bool = False
     """Whether the rows come from a list of pairs of nodes, so that some values may be `LEFT_OUT`."""
-    place: Place | None = None
+    place: Place = _unknown_place
     """For messages. It is lost when blocks are merged or stored."""
 
-    def columns(self, positions: list[int]) -> "Block":
+    def columns(self, positions: Sequence[int]) -> "Block":
         """The block with only these series."""
-        if positions == list(range(len(self.series))):
+        if list(positions) == list(range(len(self.series))):
             return self
         series = tuple(self.series[position] for position in positions)
-        return replace(self, series=series, values=self.values[:, positions])
+        return replace(self, series=series, values=self.values[:, list(positions)])
 
     def rows(self, chosen: np.ndarray | slice) -> "Block":
         """The block with only these rows."""
         uptime = None if self.uptime is None else self.uptime[chosen]
-        return replace(self, times=self.times[chosen], values=self.values[chosen], uptime=uptime, place=None)
+        return replace(self, times=self.times[chosen], values=self.values[chosen], uptime=uptime, place=_unknown_place)
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,14 @@ class TimeBase:
     """The `traffic.timezone` by which local times were turned into UTC."""
     label: str | None = None
     """What the source calls its clock, such as "CET", where it gives no offset."""
+
+    def written(self, time: float) -> str:
+        """A time for a message."""
+        return written(moment(time, self.offset)) if self.scale == "dates" else f"{time:g}"
+
+    def may_change_at(self, time: float) -> bool:
+        """Whether this is a local time of no known zone, on a night when clocks may have changed."""
+        return self.scale == "dates" and self.offset is None and may_change_clocks(time)
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,7 +235,6 @@ def check_values(block: Block) -> None:
     values = block.values
     if not values.size or not (np.fmin.reduce(values, axis=None) < 0 or np.fmax.reduce(values, axis=None) > 1e30):
         return
-    assert block.place
     row, column = np.argwhere((values < 0) | (values > 1e30))[0].tolist()
     cause = "negative" if values[row, column] < 0 else "infinite or absurdly large"
     raise InputError(

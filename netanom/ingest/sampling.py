@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -83,9 +83,8 @@ def read_samples(
         parts = dated_parts(parts, starts)
     if routing is not None:
         parts = [_time_first(part, routing) for part in parts]
-        if not options.columns and len({tuple(part.series) for part in parts}) > 1:
-            names = Names(routing)
-            parts = [_respelt(part, names) for part in parts]
+    if len({tuple(part.series) for part in parts if part.blocks}) > 1:
+        parts = _one_spelling(parts, Names(routing) if routing and not options.columns else None)
     return join_samples(parts)
 
 
@@ -100,7 +99,7 @@ def read_parts(
         if isinstance(source, pd.DataFrame):
             parts.append(read_traffic_table(from_frame(source, "the DataFrame"), options, reader.column_map))
         elif not isinstance(source, Path):
-            parts.append(read_traffic_arrays({"": source}, "the array", options))
+            parts.append(read_traffic_arrays({"": source.copy()}, "the array", options))
         else:
             for path in find_files([source]):
                 paths.append(path)
@@ -119,7 +118,7 @@ def dated_parts(parts: list[Samples], starts: Sequence[date], interval: float = 
     for start, part in sorted(zip(starts, parts, strict=True), key=lambda pair: pair[0]):
         block = part.blocks[0]
         times = since_epoch(datetime.combine(start, time())) + interval * np.arange(len(block.times))
-        overlap = int(np.searchsorted(times, dated[-1].last, "right")) if dated else 0
+        overlap = int((times <= dated[-1].blocks[0].times[-1]).sum()) if dated else 0
         findings = part.findings
         if overlap:
             names = [Path(own.source).name for own in (part, dated[-1])]
@@ -230,13 +229,17 @@ def _time_first(part: Samples, routing: Routing) -> Samples:
     return replace(part, blocks=(replace(turned, interval=block.interval),))
 
 
-def _respelt(part: Samples, names: Names) -> Samples:
-    """Series under the network's names, so that two files may spell a link differently."""
+def _one_spelling(parts: list[Samples], ours: Names | None) -> list[Samples]:
+    """Parts whose names are spelt alike where they differ only in letter case, or name the same one of `ours`."""
+    spellings: dict[str, str] = {}
 
-    def respelt(series: Any) -> Any:
-        return replace(series, name=names.find(series.name) or series.name)
+    def respelt(block: Block) -> Block:
+        keys = [(ours and ours.find(series.name)) or series.name.casefold() for series in block.series]
+        if len(set(keys)) < len(keys):  # Two columns of one file stay two.
+            return block
+        pairs = zip(block.series, keys, strict=True)
+        return replace(
+            block, series=tuple(replace(one, name=spellings.setdefault(key, one.name)) for one, key in pairs)
+        )
 
-    renamed = replace(part, blocks=tuple(replace(own, series=tuple(map(respelt, own.series))) for own in part.blocks))
-    # Two columns of one file stay two, and are refused by name later.
-    distinct = len({series.name for series in renamed.series}) == len(part.series)
-    return renamed if distinct else part
+    return [replace(part, blocks=tuple(map(respelt, part.blocks))) for part in parts]

@@ -32,31 +32,39 @@ class Spans:
     seconds: Floats
     """For each span, the interval at which the series were being sampled."""
 
-    def to_bins(self, rates: Floats) -> tuple[np.ndarray, Floats]:
+    def to_bins(self, rates: Floats, first: int, stop: int, finished_only: bool) -> Floats:
         """The mean rate in each bin.
 
         Args:
             rates: Spans x series, NaN where unknown.
+            first: The first bin to give.
+            stop: The bin after the last.
+            finished_only: Whether a bin that the last span ends within has no value yet.
 
         Returns:
-            The numbers of the bins that the spans touch, and those bins x series. A value is NaN where known rates
-            cover less than half of the bin.
+            Bins x series. A value is NaN where known rates cover less than half of its bin.
         """
-        first = np.floor(self.starts).astype(int)
-        if (self.starts == first).all() and (self.ends == first + 1).all():
-            return first, rates
-
-        # Each span is cut into pieces at the edges of bins.
-        counts = np.ceil(self.ends).astype(int) - first
-        span = np.repeat(np.arange(len(counts)), counts)
-        bins = np.arange(len(span)) + (first + counts - np.cumsum(counts))[span]
-        lengths = np.minimum(self.ends[span], bins + 1) - np.maximum(self.starts[span], bins)
-        pieces = rates[span]
-        weights = np.where(np.isnan(pieces), 0, lengths[:, None])
-        openers = np.flatnonzero(np.diff(bins, prepend=bins[0] - 1))
-        covered = np.add.reduceat(weights, openers)
-        amounts = np.add.reduceat(weights * np.nan_to_num(pieces), openers)
-        return bins[openers], amounts / np.where(covered > _ENOUGH - 1e-9, covered, np.nan)
+        bins = np.floor(self.starts).astype(int)
+        if not ((self.starts == bins) & (self.ends == bins + 1)).all():
+            # Each span is cut into pieces at the edges of bins.
+            counts = np.ceil(self.ends).astype(int) - bins
+            span = np.repeat(np.arange(len(counts)), counts)
+            bins = np.arange(len(span)) + (bins + counts - np.cumsum(counts))[span]
+            lengths = np.minimum(self.ends[span], bins + 1) - np.maximum(self.starts[span], bins)
+            pieces = rates[span]
+            weights = np.where(np.isnan(pieces), 0, lengths[:, None])
+            bins, openers = np.unique(bins, return_index=True)
+            covered = np.add.reduceat(weights, openers)
+            rates = np.add.reduceat(weights * np.nan_to_num(pieces), openers)
+            rates /= np.where(covered > _ENOUGH - 1e-9, covered, np.nan)
+            if finished_only:
+                rates[bins + 1 > self.ends[-1] + 1e-9] = np.nan
+        inside = slice(*np.searchsorted(bins, [first, stop]))
+        if len(bins[inside]) == stop - first:
+            return rates[inside]
+        values = np.full((stop - first, rates.shape[1]), np.nan)
+        values[bins[inside] - first] = rates[inside]
+        return values
 
 
 def own_interval(block: Block) -> float | None:

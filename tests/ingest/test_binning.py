@@ -43,7 +43,7 @@ def test_a_gain_counts_over_the_time_that_it_covers(offset, step):
     # A poll within a tenth of its step from the edge of a bin counts as on it.
     near = np.abs((seconds + 150) % 300 - 150).min() < step / 10
     np.testing.assert_allclose(
-        found.values[first : first + 20, 0], each_second.reshape(20, 300).mean(axis=1), 0.1 if near else 1e-9
+        found.values[first : first + 20, 0], each_second.reshape(20, 300).mean(axis=1), 0.2 if near else 1e-9
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Hashable
 
 import pandas as pd
 
@@ -37,7 +38,7 @@ def parse_json(text: str, name: str) -> pd.DataFrame:
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f'{name} holds JSON that is not a table. Give an object for each row, such as {{"a": 1}}.')
 
-    columns = {}
+    columns: dict[Hashable, pd.Series] = {}
     for label, column in pd.DataFrame(records).items():
         if isinstance(records[0].get(label), dict):
             inner = pd.DataFrame([cell if isinstance(cell, dict) else {} for cell in column])

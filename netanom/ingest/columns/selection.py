@@ -1,138 +1,191 @@
-"""Which series are traffic. Other measures, flags and totals are left out, each with a finding."""
+"""Which series are traffic, and under which names. Other measures, flags and totals are left out, each by name."""
 
+from __future__ import annotations
+
+import math
 import re
-from collections.abc import Callable, Container
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError, listing
 from netanom.core.units import mbps_per_unit
+from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.formats.headings import PERCENT, amount_in, as_unit, is_traffic, without_speed
+from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Finding, Samples, finding
+from netanom.network.names import Names
 
-_SUMMARIES: dict[str, Callable[..., Floats]] = {
-    **dict.fromkeys(["total", "totals", "totale", "totaal", "sum", "summe", "somme", "gesamt", "all"], np.sum),
-    **dict.fromkeys(["average", "avg", "mean"], np.mean),
-    **dict.fromkeys(["max", "maximum"], np.max),
-    **dict.fromkeys(["min", "minimum"], np.min),
+if TYPE_CHECKING:
+    from netanom.network.routing import Routing
+
+_SUMMARIES = {
+    **dict.fromkeys(["total", "totals", "totale", "totaal", "sum", "summe", "somme", "gesamt", "all"], "sum"),
+    **dict.fromkeys(["average", "avg", "mean"], "mean"),
+    **dict.fromkeys(["max", "maximum"], "max"),
+    **dict.fromkeys(["min", "minimum"], "min"),
 }
-"""Words that head a summary of other columns, and how it is worked out."""
+"""Words that head a summary of other columns, and the method of an array that works it out."""
 _ROUNDING = 0.005
 """A summary may differ from its parts by this share, since each of them is rounded."""
 _FEW_COLUMNS = 50
 """Up to this many columns, each is checked for being the sum of the others, whatever its heading."""
 _ROWS = 200
-"""About how many rows are compared."""
+"""About how many rows are looked at."""
 
 
-def select_traffic(samples: Samples, named: Container[str]) -> tuple[Samples, list[Finding]]:
-    """The samples without the series that are not traffic, and findings that name those.
+def select_traffic(
+    samples: Samples, options: TrafficOptions, routing: Routing | None, continued: bool
+) -> tuple[Samples, list[str], list[Finding]]:
+    """Leave out the series that are not traffic. One that the column map or the network names is always traffic.
 
     Args:
         samples: Joined samples.
-        named: The series that the column map or the network names. They are traffic, whatever they look like.
+        options: For the column map.
+        routing: The network, if there is one.
+        continued: Whether the samples are only the latest few of a feed.
+
+    Returns:
+        The samples of traffic, the new name of each of their series, and findings that name the other series.
     """
-    unnamed = [series for series in samples.series if series.name not in named]
+    new_names = _new_names(samples, ColumnMap(options.columns), routing)
+    dropped = [name for name, new_name in new_names.items() if new_name is None]
+    findings = finding("dropped", "column", "dropped by the map", dropped)
+    samples = samples.without(set(dropped))
+    if not samples.blocks:
+        raise InputError(f"{options.columns} drops every column of {samples.source}. Give some of them a name.")
+
+    def leave_out(names: list[str], kind: str, remark: str) -> None:
+        nonlocal samples
+        names = [name for name in names if name not in new_names]
+        if len(names) < len(samples.series):
+            samples = samples.without(set(names))
+            findings.extend(finding(kind, "column", remark, names))
+
+    unnamed = [series for series in samples.series if series.name not in new_names]
     measures = [series.name for series in unnamed if series.unit == PERCENT or not is_traffic(series.name)]
-    if len(measures) == len(samples.series):
-        measures = []
-    samples = samples.without(set(measures))
-
-    flags = [name for block in samples.blocks for name in _flags(block) if name not in named]
-    if len(flags) == len(samples.series):
-        flags = []
-    samples = samples.without(set(flags))
-
-    totals = []
-    remarks = []
-    for block in samples.blocks:
-        own_totals, own_remarks = _summaries(block, named)
-        totals += own_totals
-        remarks += own_remarks
-    samples = samples.without(set(totals))
-    _refuse_mixed_sorts(samples)
-    return samples, [
-        *finding("other measures", "column", "of other measures left out", measures),
-        *finding("flags", "column", "of only 0 and 1 left out (a column map can keep it)", flags),
-        *finding("totals", "column", "of totals left out", totals),
-        *finding(
-            "doubtful totals", "column", "kept as traffic that may be a total (a column map can drop it)", remarks
-        ),
-    ]
+    leave_out(measures, "other measures", "of other measures left out")
+    if unnamed:
+        flags = [name for block in samples.blocks for name in _flags(block, continued)]
+        leave_out(flags, "flags", "of only 0 and 1 left out (a column map can keep it)")
+        remarks: list[str] = []
+        leave_out(
+            [name for block in samples.blocks for name in _totals(block, remarks)], "totals", "of totals left out"
+        )
+        findings += finding("doubtful totals", "column", "kept that may be a total (a column map can drop it)", remarks)
+    return samples, [new_names.get(series.name) or series.name for series in samples.series], findings
 
 
-def _flags(block: Block) -> list[str]:
-    """The series that hold both 0 and 1 and nothing else, as labels and states do."""
-    names = []
-    for column in np.flatnonzero(~(block.values[:_ROWS] > 1).any(axis=0) & ~(block.values[0] % 1 > 0)):
-        values = block.values[:, column]
-        if not block.sparse and np.array_equal(np.unique(values[~np.isnan(values)]), [0, 1]):
-            names.append(block.series[column].name)
-    return names
+def _new_names(samples: Samples, column_map: ColumnMap, routing: Routing | None) -> dict[str, str | None]:
+    """The new name of each series that the map or the network knows; None for one that the map drops."""
+    ours = routing and Names(routing)
+    new_names: dict[str, str | None] = {}
+    spelt_as: dict[str, str] = {}
+    for series in samples.series:
+        spellings = [series.name, *series.aliases]
+        entry = column_map.entry(*spellings, series.selector)
+        target = column_map.target(entry or series.name)
+        if entry or target != series.name:
+            new_names[series.name] = target and ((ours and ours.find(target)) or target)
+            continue
+        found = ours and next(filter(None, map(ours.find, spellings)), None)
+        if found and spelt_as.setdefault(found, series.name) != series.name:
+            raise InputError(
+                f'{samples.source}: columns "{spelt_as[found]}" and "{series.name}" are both {found}. '
+                "Remove one, or add them up in a column map."
+            )
+        if found:
+            new_names[series.name] = found
+    return new_names
 
 
-def _summaries(block: Block, named: Container[str]) -> tuple[list[str], list[str]]:
-    """The series that summarise others by both heading and content, and remarks on those that do by only one.
+def _flags(block: Block, continued: bool) -> list[str]:
+    """The series that hold both 0 and 1 and nothing else, as labels and states do.
+
+    For an hour or two, a quiet port in a table of whole numbers does so too.
+    """
+    top = block.values[:_ROWS]
+    if block.sparse or (continued and not (top % 1 > 0).any()):
+        return []
+    suspects = np.flatnonzero(~((top > 1) | (top % 1 > 0)).any(axis=0))
+    return [block.series[at].name for at in suspects if set(np.unique(np.nan_to_num(block.values[:, at]))) == {0, 1}]
+
+
+def _totals(block: Block, remarks: list[str]) -> list[str]:
+    """The series that summarise others by both heading and content. Those that do by only one are added to `remarks`.
 
     A summary's parts have the rest of its heading in theirs: "Total in" is over "a in" and "b in", "delta" over
     "in_delta" and "out_delta", and "Total" over all.
     """
-    candidates = [column for column, series in enumerate(block.series) if series.name not in named]
-    if len(block.series) < 2 or not candidates:
-        return [], []
     words = [set(re.findall(r"[^\W_]+", without_speed(series.name).casefold())) - {"grand"} for series in block.series]
     plain = [column for column, own in enumerate(words) if own.isdisjoint(_SUMMARIES)]
     values = block.values[:: 1 + len(block.times) // _ROWS]
     if all(as_unit(series.unit or "") for series in block.series):
         values = values * [mbps_per_unit(str(series.unit), block.interval or 300) for series in block.series]
-
     totals = []
-    remarks = []
-    for column in candidates:
-        name = block.series[column].name
+    for column, series in enumerate(block.series):
         headed = words[column] & _SUMMARIES.keys()
-        if ">" in name or not (headed or len(words) <= _FEW_COLUMNS):
+        if ">" in series.name or len(words) < 2 or not (headed or len(words) <= _FEW_COLUMNS):
             continue
-        summarise = _SUMMARIES[min(headed, default="sum")]
+        stated = values[:, column]
         others = [other for other in plain if other != column]
         parts = [other for other in others if words[other] >= words[column] - headed]
-        if len(parts) > (0 if headed else 1) and _agree(values[:, column], summarise(values[:, parts], axis=1)):
-            totals.append(name)
-        elif len(others) > 1 and np.ptp(values[:, column]) > 0 and _agree(values[:, column], values[:, others].sum(1)):
-            remarks.append(f"{name} equals the sum of the other columns")
+        summarise = getattr(values[:, parts], _SUMMARIES[min(headed, default="sum")])
+        if len(parts) > (0 if headed else 1) and _agree(stated, summarise(axis=1)):
+            totals.append(series.name)
+        elif len(others) > 1 and np.ptp(stated) > 0 and _agree(stated, values[:, others].sum(axis=1)):
+            remarks.append(f"{series.name} equals the sum of the other columns")
         elif headed == words[column]:
-            remarks.append(f"{name} is not what the other columns give")
-    return totals, remarks
+            remarks.append(f"{series.name} is not what the other columns give")
+    return totals
 
 
 def _agree(stated: Floats, computed: Floats) -> bool:
     """Whether nine rows in ten agree, of those that can be compared. An empty column contradicts nothing."""
-    differences = np.abs(stated - computed)
-    compared = ~np.isnan(differences)
+    compared = (stated + computed) > 0
     if not compared.any():
         return bool(np.isnan(stated).all())
-    return bool(np.mean(differences[compared] <= _ROUNDING * computed[compared]) >= 0.9 and computed[compared].any())
+    return bool(np.isclose(stated[compared], computed[compared], _ROUNDING).mean() >= 0.9)
 
 
-def _refuse_mixed_sorts(samples: Samples) -> None:
-    """Amounts of data beside rates, or beside amounts of another size, cannot share the one unit that the user gave."""
+def check_units(samples: Samples, options: TrafficOptions) -> list[Finding]:
+    """Refuse series of unknown unit, and amounts beside rates. A finding says if the user's unit went unused."""
     sorts = {}
     for series in samples.series:
         if series.unit == PERCENT:
             raise InputError(f'{samples.source}, column "{series.name}": Give amounts in place of percentages.')
-        if series.unit == "Mbit/bin":  # Cells such as "4.5 GB" repeat the traffic of any rates beside them.
+        if series.unit == "Mbit/bin" and series.stated:  # Cells such as "4.5 GB" repeat any rates beside them.
             sorts[series.name] = "volume"
-        elif series.stated:
-            sorts[series.name] = ""
         else:
-            sorts[series.name] = amount_in(series.name) or ""
+            sorts[series.name] = (not series.stated and amount_in(series.name)) or ""
     first = next(filter(None, sorts.values()), "")
-    amounts = [name for name, sort in sorts.items() if sort == first]
     rest = [name for name, sort in sorts.items() if sort != first]
     if rest and not (samples.counters and "" in sorts.values()):
         raise InputError(
-            f"{samples.source} has amounts of data in {listing(amounts, 3)}, and another unit in {listing(rest, 3)}. "
-            "Drop one sort in a column map (--draft-columns map.csv), or give each heading its unit, such as (kbit/s) "
-            "or (B/bin)."
+            f"{samples.source} has amounts of data in {listing((name for name in sorts if name not in rest), 3)}, and "
+            f"another unit in {listing(rest, 3)}. Drop one sort in a column map (--draft-columns map.csv), or give "
+            "each heading its unit, such as (kbit/s) or (B/bin)."
         )
+
+    units = {series.unit for series in samples.series}
+    if None in units:
+        example = '"Mbit/s", "kbit/s" or "100B/bin"'
+        if samples.counters:
+            example = '"B" for SNMP octets'
+        elif first:
+            example = '"B/s" or "B/bin"; for running totals, set traffic.counters = true'
+        message = (
+            f"{samples.source} does not say what unit its values are in. Set traffic.unit (--unit), such as {example}."
+        )
+        if any(without_speed(name) != name for name in sorts):
+            message += " A port's speed in a heading is no unit."
+        if samples.time_base.scale == "rows" and not options.bin:
+            message += ' It has no times, so set traffic.bin (--bin) too, such as "5min".'
+        raise InputError(message)
+    if options.unit and not samples.counters:
+        given = mbps_per_unit(options.unit, 300)
+        if not any(math.isclose(mbps_per_unit(str(unit), 300), given) for unit in units):
+            stated = listing(sorted(map(str, units)))
+            return [Finding("setting", f"values in {stated} as the file says, not in {options.unit} as was set")]
+    return []

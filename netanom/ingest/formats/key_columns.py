@@ -99,6 +99,8 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
                 f"{listing(others)}. Name all the columns that tell series apart in traffic.key_columns."
             )
         return Keys(others)
+    if not keys:
+        _refuse_numbers_as_keys(table, filled, times)
     # A wide table may say in each row which router it is from.
     measures = [label for label in labels if label not in keys + words and is_traffic(str(label))]
     if len(measures) > 2 and all(label in words and table[label].nunique() == 1 for label in keys):
@@ -141,6 +143,18 @@ def _tell_series_apart(table: pd.DataFrame, keys: list[Any], others: list[Any], 
     before = step(keys)
     after = step(keys + others)
     return after > LOST_POLL * before and (before == 0 or after < np.inf)
+
+
+def _refuse_numbers_as_keys(table: pd.DataFrame, labels: list[Any], times: Floats) -> None:
+    """Ask about a column of numbers if the times are bunched, and evenly spaced for each of its values."""
+    mean_step = np.ptp(times) / len(times)
+    if short_step(times, np.zeros(len(times), int)) < mean_step / LOST_POLL:
+        for label in labels:
+            codes, distinct = pd.factorize(table[label])
+            if 1 < len(distinct) < len(times) / 4 and short_step(times, codes) > 0.8 * len(distinct) * mean_step:
+                raise InputError(
+                    f'{table.attrs["name"]}: "{label}" seems to name series. Put it in traffic.key_columns.'
+                )
 
 
 def _like_traffic(table: pd.DataFrame, label: Any) -> bool:

@@ -158,4 +158,4 @@ def _are_unix_times(numbers: Floats) -> bool:
 def _is_the_step(numbers: Floats, times: Times) -> bool:
     """Whether numbers give the time from one row to the next, in any usual unit."""
     step = usual_step([times.seconds])
-    return bool(step) and any(abs(np.median(numbers) * unit / step - 1) < 0.01 for unit in _SECONDS.values())
+    return step is not None and any(abs(np.median(numbers) * unit / step - 1) < 0.01 for unit in _SECONDS.values())

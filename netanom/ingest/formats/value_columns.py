@@ -94,7 +94,7 @@ def name_after_file(name: str, table: pd.DataFrame) -> str:
 
 def units_beside(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) -> dict[Any, str | None]:
     """The unit that a table states for each column outside its heading: in a title, a row of units or a column."""
-    units = dict.fromkeys(labels, unit_in_notes(table.attrs["notes"]))
+    units: dict[Any, str | None] = dict.fromkeys(labels, unit_in_notes(table.attrs["notes"]))
     for row in table.attrs["heads"]:
         cells = {label: cell.strip("()[]") for label, cell in row.items() if label in units}
         filled = set(cells.values()) - {""}
@@ -107,7 +107,8 @@ def units_beside(table: pd.DataFrame, labels: list[Any], options: TrafficOptions
         stated = [str(unit) for unit in table[label].dropna().unique()]
         if len(stated) > 1:
             raise InputError(f"{table.attrs['name']} mixes the units {listing(stated)}. Convert it to one.")
-        units |= dict.fromkeys(labels, stated[0]) if stated and as_unit(stated[0]) else {}
+        if stated and as_unit(stated[0]):
+            units = dict.fromkeys(labels, stated[0])
     return units
 
 

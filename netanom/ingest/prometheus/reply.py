@@ -37,7 +37,7 @@ def parse_reply(data: bytes, name: str) -> Reply:
     try:
         document = json.loads(data, object_hook=_as_series)
         refused = document.get("status") == "error"
-        body = {"resultType": "matrix", "result": []} if refused else document.get("data", document)
+        body: Any = {"resultType": "matrix", "result": []} if refused else document.get("data", document)
         over_a_period = body["resultType"] == "matrix"
         series = [one for one in body["result"] or () if over_a_period and len(one.times)]
         warnings = [str(text) for text in document.get("warnings") or () if "PromQL info" not in str(text)]

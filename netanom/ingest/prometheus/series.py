@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from pathlib import PurePath
 
 import numpy as np
@@ -105,14 +106,10 @@ def _described(joined: list[TimeSeries], query: str, options: TrafficOptions) ->
         fixed.add("__name__")
 
     pairs = [_pair(one.labels) for one in joined]
-    names = [_label_values(one.labels, keys - fixed) or _label_values(one.labels, keys) or "value" for one in joined]
-    if all(pairs) and len(set(pairs)) == len(pairs):
-        names = pairs
-    elif len(set(names)) < len(names):
-        names = [_label_values(one.labels, (keys - fixed) | differing) for one in joined]
-
+    values = [_label_values(one.labels, keys - fixed) or _label_values(one.labels, keys) for one in joined]
+    uses = Counter(pairs) | Counter(values)
     described = []
-    for one, name in zip(joined, names, strict=True):
+    for one, pair, own in zip(joined, pairs, values, strict=True):
         metric = one.labels.get("__name__", " ".join(metrics))
         others = [
             f"{key}={json.dumps(text, ensure_ascii=False)}" for key, text in one.labels.items() if key != "__name__"
@@ -122,7 +119,8 @@ def _described(joined: list[TimeSeries], query: str, options: TrafficOptions) ->
         short = _label_values(one.labels, differing or keys - {"__name__", "job", "instance"})
         # Only IF-MIB's older counters wrap at 32 bits.
         wide = not re.search("if(In|Out)Octets", metric)
-        name = name if names.count(name) == 1 else selector
+        choices = [name for name in (pair, own) if name and uses[name] == 1]
+        name = next(iter(choices), _label_values(one.labels, (keys - fixed) | differing) or "value")
         described.append(Series(name, unit, bool(unit), aliases=(short,), selector=selector, has_64_bits=wide))
     return described
 
