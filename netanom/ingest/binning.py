@@ -6,17 +6,17 @@ samples -> the series that are traffic -> rates -> bins -> sums under the column
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS, format_duration, format_rate, mbps_per_unit
-from netanom.ingest.columns.matching import UNMATCHED, match_columns
+from netanom.ingest.columns.matching import UNMATCHED, Match, match_columns
 from netanom.ingest.columns.selection import check_units, select_traffic
 from netanom.ingest.gaps import with_zeros
 from netanom.ingest.grid import JITTER, LOST_POLL, TimeGrid, bin_for, origin_for, usual_step
@@ -83,22 +83,11 @@ def to_bins(
     samples, new_names, findings = select_traffic(samples, options, routing, continued=grid is not None)
     if not samples.counters:
         refuse_counters_as_rates(samples, short_ones_too=grid is None)
-    members = defaultdict(list)
-    for column, name in enumerate(new_names):
-        members[name].append(column)
-    match = match_columns(list(members), routing, options.kind or samples.kind, samples.pairs, lenient, samples.source)
+    sums, distinct = pd.factorize(np.array(new_names, object))  # Series with the same new name are added up.
+    match = match_columns(list(distinct), routing, options.kind or samples.kind, samples.pairs, lenient, samples.source)
     findings += check_units(samples, options)
 
-    speeds = np.array([series.speed_mbps for series in samples.series], float)
-    capacity = []
-    for columns, position in zip(members.values(), match.positions, strict=True):
-        by_topology = routing.capacity[position] if routing and match.kind == "links" and position >= 0 else np.nan
-        by_setting = (options.speed or np.nan) * len(columns)
-        capacity.append(next(filter(np.isfinite, [speeds[columns].sum(), by_topology, by_setting]), np.nan))
-        for column in columns:  # A member of a bundle is no faster than the bundle.
-            if np.isnan(speeds[column]):
-                speeds[column] = options.speed if np.isnan(by_topology) else by_topology
-
+    speeds, capacity = _speeds(samples, sums, match, routing, options)
     blocks, spans, grid = _spans_and_grid(samples, options, grid)
     first, stop = _extent(samples, spans, grid, lenient)
     check_size(stop - first, len(speeds), samples.source)
@@ -116,8 +105,8 @@ def to_bins(
     if len(counters.unreadable) == len(new_names):
         raise InputError(counters.unreadable[0])
     values = parts[0] if len(parts) == 1 else np.hstack(parts)
-    if len(members) < len(new_names):
-        values = np.column_stack([_add_up(values[:, columns]) for columns in members.values()])
+    if len(distinct) < len(new_names):
+        values = np.column_stack([_add_up(values[:, sums == number]) for number in range(len(distinct))])
 
     slow = [
         block for block, own in zip(blocks, spans, strict=True) if (own.seconds > LOST_POLL * grid.bin_seconds).any()
@@ -126,7 +115,7 @@ def to_bins(
     findings += finding(
         "slow series", "column", "sampled less often than once a bin, so that values repeat", slow_names
     )
-    findings += counters.findings() + _past_capacity(values, match.names, np.array(capacity))
+    findings += counters.findings() + _past_capacity(values, match.names, capacity)
     if routing is not None:
         unmatched = [match.names[column] for column in np.flatnonzero(match.positions == UNMATCHED)]
         findings += finding("unmapped", "column", "that the network lacks", unmatched)
@@ -135,7 +124,7 @@ def to_bins(
         names=match.names,
         kind=match.kind,
         positions=match.positions,
-        capacity_mbps=np.array(capacity),
+        capacity_mbps=capacity,
         grid=counters.grid,
         sparse=samples.pairs and match.kind == "flows",
         units=tuple(dict.fromkeys(str(series.unit) for series in samples.series)),
@@ -143,6 +132,20 @@ def to_bins(
         source=samples.source,
         files=(*samples.files, *filter(None, [options.columns])),
     )
+
+
+def _speeds(
+    samples: Samples, sums: Ints, match: Match, routing: Routing | None, options: TrafficOptions
+) -> tuple[Floats, Floats]:
+    """The speed of each series, and the capacity of each sum of them, in Mbit/s. `sums` numbers each series' sum."""
+    stated = pd.Series([series.speed_mbps for series in samples.series], dtype=float)
+    links = np.full(len(match.names), np.nan)
+    if routing is not None and match.kind == "links":
+        links = np.where(match.positions == UNMATCHED, np.nan, routing.capacity[match.positions])
+    # A member of a bundle is no faster than the bundle.
+    speeds = stated.fillna(pd.Series(links[sums])).fillna(options.speed or np.nan).to_numpy()
+    capacity = np.where(np.isnan(links) | np.isfinite(np.bincount(sums, stated)), np.bincount(sums, speeds), links)
+    return speeds, np.where(np.isinf(capacity), np.nan, capacity)
 
 
 def _spans_and_grid(
@@ -197,7 +200,7 @@ def _extent(samples: Samples, spans: list[Spans], grid: TimeGrid, finished_only:
     """The first bin that samples cover at least half of, and the bin after the last."""
     filled = [own for own in spans if len(own.starts)]
     first = math.floor(min((own.starts[0] for own in filled), default=0) + 0.5)
-    stop = math.floor(max((own.ends[-1] for own in filled), default=0) + (1e-9 if finished_only else 0.5))
+    stop = math.floor(max((own.ends[-1] for own in filled), default=0) + (1e-6 if finished_only else 0.5))
     if samples.requested:
         start, end = grid.position(np.array(samples.requested[:2]))
         first = max(first, math.ceil(start))

@@ -56,9 +56,9 @@ class Spans:
             bins, openers = np.unique(bins, return_index=True)
             covered = np.add.reduceat(weights, openers)
             rates = np.add.reduceat(weights * np.nan_to_num(pieces), openers)
-            rates /= np.where(covered > _ENOUGH - 1e-9, covered, np.nan)
+            rates /= np.where(covered > _ENOUGH - 1e-6, covered, np.nan)
             if finished_only:
-                rates[bins + 1 > self.ends[-1] + 1e-9] = np.nan
+                rates[bins + 1 > self.ends[-1] + 1e-6] = np.nan
         inside = slice(*np.searchsorted(bins, [first, stop]))
         if len(bins[inside]) == stop - first:
             return rates[inside]

@@ -1,5 +1,7 @@
 """Samples of any spacing, whole or in pieces, against traffic that is known at every second."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,7 +45,7 @@ def test_a_gain_counts_over_the_time_that_it_covers(offset, step):
     # A poll within a tenth of its step from the edge of a bin counts as on it.
     near = np.abs((seconds + 150) % 300 - 150).min() < step / 10
     np.testing.assert_allclose(
-        found.values[first : first + 20, 0], each_second.reshape(20, 300).mean(axis=1), 0.2 if near else 1e-9
+        found.values[first : first + 20, 0], each_second.reshape(20, 300).mean(axis=1), 0.2 if near else 1e-6
     )
 
 
@@ -99,7 +101,7 @@ def test_stored_pieces_give_the_bins_of_the_whole(cuts, counters):
     table = pd.concat([polls(f"p{late}", np.arange(late, 9000, 300), values) for late in (7, 140)]).sort_values("time")
     edges = [0, *sorted(cuts), 60]
     stored = samples(table.iloc[: edges[1]], **keys)
-    for first, last in zip(edges[1:], edges[2:], strict=False):
+    for first, last in pairwise(edges[1:]):
         piece = samples(table.iloc[first - 1 : last], **keys)
         stored = join_samples([Samples.from_arrow(stored.to_arrow()), piece], revise=True)
     np.testing.assert_array_equal(to_bins(stored, TrafficOptions()).values, binned(table, **keys).values)

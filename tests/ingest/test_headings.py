@@ -100,3 +100,9 @@ def test_settings_may_stand_above_a_table_that_begins_with_text(tmp_path):
 def test_headings_alone_are_no_traffic(tmp_path):
     with pytest.raises(InputError, match="holds no traffic"):
         read("time,Oslo>Bern,Bern>Roma\n", tmp_path)
+
+
+@pytest.mark.parametrize("names", [["A>B", "B>A", "A>C"], [0, 1, 2]])
+def test_a_flow_that_carries_next_to_nothing_is_no_flag(names):
+    table = LOADS.assign(south=np.arange(48) % 2).set_axis(names, axis=1).reset_index(drop=True)
+    assert netanom.inspect(table, unit="kbit/s", bin="5min").summary["columns"] == 3

@@ -12,9 +12,11 @@ from netanom.core.arrays import Floats
 from netanom.core.errors import InputError, listing
 from netanom.core.units import mbps_per_unit
 from netanom.ingest.columns.column_map import ColumnMap
+from netanom.ingest.columns.matching import only_numbered
 from netanom.ingest.formats.headings import PERCENT, amount_in, as_unit, is_traffic, without_speed
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Finding, Samples, finding
+from netanom.network.ends import Ends
 from netanom.network.names import Names
 
 if TYPE_CHECKING:
@@ -100,16 +102,23 @@ def _new_names(samples: Samples, column_map: ColumnMap, routing: Routing | None)
     return new_names
 
 
+def _is_a_matrix(block: Block) -> bool:
+    """Whether a block's columns are all alike, being flows or links, or known only by position."""
+    names = [series.name for series in block.series]
+    return only_numbered(names) or all(map(Ends.parse, names))
+
+
 def _flags(block: Block, continued: bool) -> list[str]:
     """The series that hold both 0 and 1 and nothing else, as labels and states do.
 
     For an hour or two, a quiet port in a table of whole numbers does so too.
     """
     top = block.values[:_ROWS]
-    if block.sparse or (continued and not (top % 1 > 0).any()):
+    if _is_a_matrix(block) or (continued and not (top % 1 > 0).any()):
         return []
     suspects = np.flatnonzero(~((top > 1) | (top % 1 > 0)).any(axis=0))
-    return [block.series[at].name for at in suspects if set(np.unique(np.nan_to_num(block.values[:, at]))) == {0, 1}]
+    names = [block.series[at].name for at in suspects if set(np.nan_to_num(block.values[:, at])) == {0, 1}]
+    return [name for name in names if not Ends.parse(name)]
 
 
 def _totals(block: Block, remarks: list[str]) -> list[str]:
@@ -118,6 +127,8 @@ def _totals(block: Block, remarks: list[str]) -> list[str]:
     A summary's parts have the rest of its heading in theirs: "Total in" is over "a in" and "b in", "delta" over
     "in_delta" and "out_delta", and "Total" over all.
     """
+    if _is_a_matrix(block):
+        return []
     words = [set(re.findall(r"[^\W_]+", without_speed(series.name).casefold())) - {"grand"} for series in block.series]
     plain = [column for column, own in enumerate(words) if own.isdisjoint(_SUMMARIES)]
     values = block.values[:: 1 + len(block.times) // _ROWS]
@@ -126,7 +137,7 @@ def _totals(block: Block, remarks: list[str]) -> list[str]:
     totals = []
     for column, series in enumerate(block.series):
         headed = words[column] & _SUMMARIES.keys()
-        if ">" in series.name or len(words) < 2 or not (headed or len(words) <= _FEW_COLUMNS):
+        if len(words) < 2 or not (headed or len(words) <= _FEW_COLUMNS):
             continue
         stated = values[:, column]
         others = [other for other in plain if other != column]

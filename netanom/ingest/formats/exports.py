@@ -127,7 +127,7 @@ def _zabbix(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFrame,
         kept &= traffic
     findings += finding("other measures", "item", "of other measures left out", items[~kept].unique().tolist())
     tidy = table[["clock", value]].assign(name=items)[kept]
-    tidy.attrs["aliases"] = dict(zip(items, table["itemid"].astype("str"), strict=True))
+    tidy.attrs["aliases"] = {item: [str(number)] for item, number in zip(items, table["itemid"], strict=True)}
     return tidy, settings | {"key_columns": ("name",)}
 
 

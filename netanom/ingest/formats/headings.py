@@ -40,6 +40,8 @@ _SPEED = re.compile(
     re.I,
 )
 """A port's speed: 10 Gbps, 100Mbps, 2x10GE, (155 Mbit/s) or (64 kbit/s). Others may be units."""
+_BEFORE_A_SPEED = re.compile(r"\d[\s_]*[kmgt]", re.I)
+"""Every speed has this, and it rules out most headings ten times as quickly."""
 _NUMBER_AND_UNIT = re.compile(
     rf"(?P<stem>.+?)(?P<number>{_COUNT})[\s_]+(?P<unit>(?:[kmgt]i?)?{_A_SECOND})\)?",
     re.I,
@@ -105,7 +107,7 @@ def split_headings(headings: list[str]) -> list[Heading]:
 def _before_any_speed(heading: str) -> Heading:
     """A heading whose unit may be followed by a port's speed, which stays in the name."""
     end = len(heading)
-    for speed in reversed(list(_SPEED.finditer(heading))):
+    for speed in reversed(list(_SPEED.finditer(heading))) if _BEFORE_A_SPEED.search(heading) else ():
         if not heading[speed.end() : end].strip(" )]"):
             end = len(heading[: speed.start()].rstrip(" _,(["))
     own = _split_unit(heading[:end])
@@ -183,7 +185,7 @@ def without_speed(heading: str) -> str:
     >>> [without_speed(name) for name in ("A>B (10 Gbps)", "A>B 2x100GE", "A>B (in, 155 Mbit/s)", "Gi0/1")]
     ['A>B', 'A>B', 'A>B (in)', 'Gi0/1']
     """
-    bare, speeds = _SPEED.subn("", heading)
+    bare, speeds = _SPEED.subn("", heading) if _BEFORE_A_SPEED.search(heading) else (heading, 0)
     if not speeds:
         return heading
     return re.sub(r" ?[(\[][ ,]*[)\]]|[ ,]+(?=[)\]])", "", bare).strip(" _,-:@|")

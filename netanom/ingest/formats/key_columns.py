@@ -79,14 +79,13 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
     if not 2 <= len(labels) <= _MOST_COLUMNS:
         return Keys([])
     repeats = 1 - len(pd.unique(times)) / len(times)
-    filled = [label for label in labels if table[label].notna().any()]
-    headed = [label for label in filled if names_a_series(label) and ">" not in str(label)]
+    headed = [label for label in labels if names_a_series(label) and ">" not in str(label) and table[label].count()]
     headed = [label for label in headed if label in words or repeats >= 0.1 or not _like_traffic(table, label)]
     if ends_among(headed):
         return Keys(ends_among(headed), paired=True)
 
     keys = [label for label in headed if _KEY.fullmatch(simplified(label))]
-    ids = [label for label in filled if is_id(table, label) and 1 < table[label].nunique() <= len(table) / 2]
+    ids = [label for label in labels if is_id(table, label) and 1 < table[label].nunique() <= len(table) / 2]
     others = [label for label in words + ids if label not in keys and table[label].nunique() > 1]
     if not keys and repeats > 1 / 3 and len(labels) == 3 and labels[2] not in words:
         both_text = labels[0] in words and labels[1] in words
@@ -100,7 +99,7 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
             )
         return Keys(others)
     if not keys:
-        _refuse_numbers_as_keys(table, filled, times)
+        _refuse_numbers_as_keys(table, labels, times)
     # A wide table may say in each row which router it is from.
     measures = [label for label in labels if label not in keys + words and is_traffic(str(label))]
     if len(measures) > 2 and all(label in words and table[label].nunique() == 1 for label in keys):

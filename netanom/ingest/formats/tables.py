@@ -134,6 +134,7 @@ class _TableReader:
         self.table, summaries = without_summaries(table, self.time_labels)
         self.places = places_of(self.table)
         self.findings = findings + summaries
+        self.speeds = value_columns.port_speeds(self.table)
         self.times = read_times(self.table, self.time_labels, options)
         self.labels = [label for label in table.columns.tolist() if label not in self.time_labels]
         """The columns that have no role yet."""
@@ -236,7 +237,9 @@ class _TableReader:
             if not options.counters:
                 check_unit(str(label), heading, units[label] or options.unit, self.source)
             stated = cell_units.get(label) or heading.unit or units[label]
-            series.append(new_series(heading.name, stated, implied, options, aliases=aliases))
+            series.append(
+                new_series(heading.name, stated, implied, options, aliases=aliases, speed_mbps=self._speed(slice(None)))
+            )
         block = Block(
             tuple(series),
             self.times.seconds,
@@ -246,13 +249,10 @@ class _TableReader:
             place=partial(_place, self.places, range(len(table)), labels),
         )
         check_values(block)
-        if keys.labels:
-            return block
-        return _with_speed(block, value_columns.port_speeds(table))
+        return block
 
     def _by_series(self, whole: Block, keys: Keys, codes: Ints, names: list[str]) -> list[Block]:
         """The rows of a long table as blocks, in which series that share their times stand side by side."""
-        groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         slots, times = pd.factorize(whole.times, sort=True)
         if keys.paired and not self.options.counters and pd.Index(slots * len(names) + codes).is_unique:
             some = codes < 8  # A few flows show the step as well as all of them.
@@ -260,23 +260,31 @@ class _TableReader:
             if own_step == np.inf or np.diff(times).min() > own_step / 2:
                 return [_matrix(whole, slots, times, codes, names, self.source)]
 
-        speeds = value_columns.port_speeds(self.table)
-        aliases = self.table.attrs.get("aliases", {})
-        alike = defaultdict(list)
+        alike = defaultdict(list)  # Each series' name and rows, by its times and its uptimes.
+        marks = whole.times if whole.uptime is None else np.c_[whole.times, whole.uptime]
+        groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         for name, rows in zip(names, groups, strict=True):
-            block = whole.rows(rows)
-            series = tuple(_keyed(name, own, len(whole.series) > 1, aliases) for own in whole.series)
-            block = replace(block, series=series, place=partial(_place, self.places, rows, []))
-            marks = block.times.tobytes(), None if block.uptime is None else block.uptime.tobytes()
-            alike[marks].append(_with_speed(block, None if speeds is None else speeds[rows]))
-        return [
-            replace(
-                blocks[0],
-                series=tuple(series for block in blocks for series in block.series),
-                values=np.hstack([block.values for block in blocks]),
-            )
-            for blocks in alike.values()
-        ]
+            alike[marks[rows].tobytes()].append((name, rows))
+        return [self._side_by_side(whole, *zip(*own, strict=True)) for own in alike.values()]
+
+    def _side_by_side(self, whole: Block, names: tuple[str, ...], groups: tuple[Ints, ...]) -> Block:
+        """A block of the named series, given the rows of each. A heading is added to a name if there are several."""
+        aliases = self.table.attrs.get("aliases", {})
+        series = []
+        for name, rows in zip(names, groups, strict=True):
+            speed = self._speed(rows)
+            for column in whole.series:
+                full = f"{name} {column.name}" if len(whole.series) > 1 else name
+                others = (*shorter_names(full), *aliases.get(name, ()))
+                wide = column.has_64_bits or has_64_bits(name)
+                series.append(Series(full, column.unit, column.stated, speed, others, has_64_bits=wide))
+        values = whole.values[np.transpose(groups)].reshape(-1, len(series))
+        where = partial(_place, self.places, groups[0], [])
+        return replace(whole.rows(groups[0]), series=tuple(series), values=values, place=where)
+
+    def _speed(self, rows: Ints | slice) -> float | None:
+        """The speed that these rows give their port."""
+        return None if self.speeds is None else float(np.fmax.reduce(self.speeds[rows]))
 
     def _with_empty_rows(self, block: Block) -> Block:
         """Without times, a row of separators alone is a missing bin if it completes the last day, else a blank row."""
@@ -303,23 +311,10 @@ def _all_count_bytes(names: list[Any]) -> bool:
     return {amount_in(name) for name in map(str, names) if is_traffic(name)} == {"B"}
 
 
-def _keyed(name: str, column: Series, several: bool, aliases: dict[str, str]) -> Series:
-    """The series that a long table's keys and a column of values give. The heading is added if there are `several`."""
-    full = f"{name} {column.name}" if several else name
-    others = (*shorter_names(full), *filter(None, [aliases.get(name)]))
-    return replace(column, name=full, aliases=others, has_64_bits=column.has_64_bits or has_64_bits(name))
-
-
-def _with_speed(block: Block, speeds: Floats | None) -> Block:
-    if speeds is None or np.isnan(speeds).all():
-        return block
-    return replace(block, series=tuple(replace(own, speed_mbps=float(np.nanmax(speeds))) for own in block.series))
-
-
 def _matrix(whole: Block, slots: Ints, times: Floats, codes: Ints, names: list[str], source: str) -> Block:
     """A list of pairs of nodes as times x pairs. Each row has a slot among the times and a code among the names."""
     check_size(len(times), len(names), source)
     values = np.full((len(times), len(names)), LEFT_OUT)
     values[slots, codes] = whole.values[:, 0]
-    series = tuple(replace(whole.series[0], name=name, aliases=()) for name in names)
+    series = tuple(Series(name, whole.series[0].unit, whole.series[0].stated) for name in names)
     return Block(series, times, values, end_stamped=whole.end_stamped, sparse=True)

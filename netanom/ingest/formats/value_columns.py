@@ -162,7 +162,7 @@ def counter_uptime(table: pd.DataFrame) -> Floats | None:
 
 def port_speeds(table: pd.DataFrame) -> Floats | None:
     """Each row's ifHighSpeed or else ifSpeed in Mbit/s (RFC 2863), where a heading is just that."""
-    labels = {simplified(label): label for label in table.columns.tolist()}
+    labels = {simplified(label): label for label in table.columns.tolist() if "speed" in str(label).lower()}
     for name, mbps in (("ifhighspeed", 1), ("ifspeed", 1e-6)):
         if name in labels:
             speeds = pd.to_numeric(table[labels[name]], errors="coerce").to_numpy(float, na_value=np.nan)
