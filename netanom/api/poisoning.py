@@ -12,6 +12,7 @@ from netanom.api.generate import START
 from netanom.api.loading import Traffic, check_traffic
 from netanom.attacks.floods import DEFAULT_SIZE, Flood
 from netanom.attacks.injection import Injection, shares_of
+from netanom.core.arguments import checked
 from netanom.core.arrays import Floats, present_bins
 from netanom.core.errors import InputError
 from netanom.core.section import Section
@@ -31,6 +32,7 @@ class _Tables(Section):
     attack: AttackConfig
 
 
+@checked
 def make_chaff(
     scheme: Any,
     traffic: Traffic,
@@ -62,8 +64,8 @@ def make_chaff(
     """
     attack = validate({"attack": {"scheme": scheme, "volume": volume, **settings}}, _Tables).attack
     found = _target(target, traffic)
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    if seed < 0:
+        raise InputError(f"seed is {seed}, but it should be 0 or more.")
     if attack.volume_of == "flow" and traffic.flows is None:
         raise InputError('volume_of = "flow" needs measured flows. With link loads, use "path" or "ingress".')
     if attack.surrogate_detector:
@@ -88,6 +90,7 @@ def make_chaff(
     return np.hstack([injection.rates * injection.shares.get(0, even) for injection in injections])
 
 
+@checked
 def add_traffic(traffic: Traffic, target: str, rates: Any, *, enforce_capacity: bool = True) -> Traffic:
     """A copy of the traffic with chaff or a flood on a target.
 
@@ -117,6 +120,7 @@ def add_traffic(traffic: Traffic, target: str, rates: Any, *, enforce_capacity: 
     return replace(traffic, loads=block.loads_with(0, block.chaff[0]), flows=flows)
 
 
+@checked
 def save_traffic(traffic: Traffic, path: str | Path, *, links: bool = False) -> None:
     """Write traffic in Mbit/s to a file that netanom reads back. Undated traffic gets dates.
 
@@ -126,8 +130,6 @@ def save_traffic(traffic: Traffic, path: str | Path, *, links: bool = False) -> 
         links: Whether to write the link loads even if the flows are known.
     """
     check_traffic(traffic)
-    if not isinstance(path, str | Path):
-        raise InputError(f'path must name a file, such as "traffic.csv", not be {type(path).__name__}.')
     start = traffic.start or START + pd.Timedelta(seconds=float(traffic.times[0]))
     times = pd.date_range(start, periods=len(traffic), freq=pd.Timedelta(seconds=traffic.bin_seconds), name="time")
     if links or traffic.flows is None:
@@ -164,8 +166,6 @@ def _week(traffic: Traffic) -> Week:
 
 def _target(name: str, traffic: Traffic) -> Target:
     check_traffic(traffic)
-    if not isinstance(name, str):
-        raise InputError(f'target must be a name, such as "{traffic.routing.flows[0]}", not {type(name).__name__}.')
     found = find_targets(name, traffic.routing)
     if len(found) > 1:
         raise InputError(f'"{name}" is several targets. Name one, such as "{found[0].name}".')

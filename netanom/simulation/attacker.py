@@ -1,6 +1,6 @@
 """The attacker's side of the timeline: it asks each scheme for chaff, and holds it to its budget."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -64,7 +64,9 @@ def plan_chaff(
 
     chaff = np.zeros((len(campaigns), len(context.loads)))
     shares = {}
-    for group in _groups_with_one_view(campaigns, context, np.flatnonzero(budgets).tolist()):
+    waiting = deque(_groups_with_one_view(campaigns, context, np.flatnonzero(budgets).tolist()))
+    while waiting:
+        group = waiting.popleft()
         first = campaigns[group[0]]
         scheme = first.scheme
         view = context.view(scheme.knows, first.target, group[0], first.quiet, first.flood)
@@ -77,7 +79,11 @@ def plan_chaff(
                 rng = generator(seed, "chaff", repeat, target_key, index)
                 proposed = np.asarray(scheme.chaff(view, float(budgets[group[0]]), rng), dtype=float)[None]
         except UnmetVolume as reason:
-            unmet |= dict.fromkeys(group, str(reason))
+            if len(group) > 1:
+                # Perhaps only some of the group's budgets cannot be met.
+                waiting.extend([place] for place in group)
+            else:
+                unmet[group[0]] = str(reason)
             continue
         chaff[group] = _within_budget(scheme, proposed, budgets[group], view)
         if proposed.ndim == 3:

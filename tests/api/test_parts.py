@@ -64,7 +64,7 @@ def test_loads_in_place_of_traffic_are_refused_and_the_reverse(traffic, tmp_path
         lambda loads: netanom.add_traffic(loads, TARGETS[0], 1),
         lambda loads: netanom.save_traffic(loads, tmp_path / "traffic.csv"),
     ):
-        with pytest.raises(netanom.InputError, match="must be a Traffic, not ndarray"):
+        with pytest.raises(netanom.InputError, match=r"must be a Traffic.* ndarray"):
             call(traffic.loads)
     with pytest.raises(netanom.InputError, match=r"Pass its \.loads"):
         netanom.make_monitor("pca", traffic).step(traffic)

@@ -218,3 +218,9 @@ def test_testing_only_the_last_week_gives_that_week_the_same_result(ring, quiet)
     poisoned = netanom.add_traffic(traffic.week(4), TARGET, example["chaff_mbps"].to_numpy())
     flagged = netanom.score_traffic(model, poisoned) > threshold
     assert late["chaff_rejected"].item() == pytest.approx(np.average(flagged, weights=example["chaff_mbps"]))
+
+
+def test_a_volume_that_cannot_be_met_leaves_the_smaller_ones_of_a_sweep_in(ring):
+    result = run(ring, ring.flows(0, 2), {"scheme": "global", "volume": [0.1, 50]})
+    assert result.flows["volume"].tolist() == [0.1]
+    assert result.left_out["volume"].tolist() == [50]
