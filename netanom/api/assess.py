@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from netanom.api.run import draw_report
+from netanom.core.arguments import checked
 from netanom.detectors import DETECTORS
 from netanom.experiment.assess.study import AssessStudy
 from netanom.experiment.execution.runner import Execution, overridden, run_study
@@ -17,6 +18,7 @@ DEFAULT_DETECTORS = ("flow-guard", "daily-profile", "link-limit", "holt-winters"
 """The other built-in detectors are slow, and `full` adds them."""
 
 
+@checked
 def assess(
     detectors: Any = None,
     traffic: Any = None,
