@@ -18,8 +18,9 @@ def repetition(result: Result) -> str:
         return tomli_w.dumps(scenario)
     keys = {key: value for key, value in flattened(scenario).items() if value != []}
     detectors = np.ravel(keys.pop("detector.name")).tolist()
-    # The record gives a default source, which as an option would insist on it.
-    del keys["traffic.source"]
+    if keys["traffic.source"] == "replay":
+        # That is the default for measured traffic. Typed out, it would also forbid weeks drawn from too short a trace.
+        del keys["traffic.source"]
     lines = [shlex.join(["netanom", "assess", *detectors])]
     lines += [shlex.join(as_assignments({key: value})) for key, value in keys.items()]
     return " \\\n  ".join(lines)

@@ -52,10 +52,12 @@ def test_one_sentence_says_which_detector_to_use_with_the_numbers_of_the_table(r
     assert table.cells("ratio") == ["1.00", f"{second['ratio']:.2f}"]
 
 
-@pytest.mark.parametrize(("low", "doubted"), [(1.1, False), (0.9, True), (np.nan, True)])
-def test_a_lead_is_doubted_unless_its_interval_leaves_out_one(result, low, doubted):
+@pytest.mark.parametrize(
+    ("low", "end"), [(1.1, "as much pass."), (0.9, "could be chance."), (np.nan, "confirm that lead.")]
+)
+def test_a_lead_is_doubted_unless_its_interval_leaves_out_one(result, low, end):
     sentence = netanom.findings(changed(result, overall=result.overall.assign(ratio_low=low)))[0]
-    assert ("could be chance" in sentence) == doubted
+    assert sentence.endswith(end)
 
 
 def test_no_interval_is_claimed_where_the_tables_have_none(result):

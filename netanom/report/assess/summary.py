@@ -1,6 +1,7 @@
 """The headline and the table of an assessment: which detector to use, why, and the command that runs it."""
 
 import shlex
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,10 @@ def _headline(rows: pd.DataFrame, traffic: str) -> str:
         return f"On {traffic}, a poisoned {best['detector']} lets a flood of {mbps(best[UNNOTICED])} pass unnoticed."
     second = rows.iloc[1]
     lead = f"{second['detector']} lets {rounded(second['ratio'])} times as much pass"
-    if not second.get("ratio_low", np.nan) > 1:
+    least_ratio = second.get("ratio_low", np.nan)
+    if pd.isna(least_ratio):
+        lead += ", with no interval to confirm that lead"
+    elif least_ratio <= 1:
         lead += ", a lead that could be chance"
     return (
         f"Use {best['detector']}: when poisoned, it lets the smallest flood pass unnoticed on {traffic}, "
@@ -92,6 +96,17 @@ def _conditions(result: Result) -> str:
     )
 
 
+def _traffic_arguments(traffic: dict[str, Any]) -> list[str]:
+    """The assessed files as arguments of `detect`; a placeholder where the traffic came from elsewhere."""
+    files = [str(file) for file in np.ravel(traffic["files"])]
+    if not files or files[0].startswith("<"):
+        return ["TRAFFIC.csv"]
+    for key in ("unit", "bin"):
+        if traffic.get(key):
+            files += [f"--{key}", str(traffic[key])]
+    return files
+
+
 def _detect_command(result: Result, shown_name: str) -> str:
     """The command that runs a detector as it was assessed; empty for one that was a Python object."""
     scenario = result.record["scenario"]
@@ -108,7 +123,7 @@ def _detect_command(result: Result, shown_name: str) -> str:
         keys["retraining.window"] = f"{window_days:g}d"
     keys |= {f"retraining.{key}": value for key, value in scenario["retraining"].items()}
 
-    words = ["netanom", "detect", "TRAFFIC.csv", "--detector", name]
+    words = ["netanom", "detect", *_traffic_arguments(scenario["traffic"]), "--detector", name]
     topology = scenario["network"].get("topology") or scenario["network"]["routing"]
     if not topology.startswith("<"):
         words += ["--topology", topology]
