@@ -11,9 +11,9 @@ MAX_ROWS = 400
 _LINES_PER_FLOAT = 40
 """With its caption and the gaps between its rows, a float of this many lines fits on a page."""
 _METRICS_PER_TABULAR = 4
-_METRIC_WIDTH = 0.18
+_METRIC_WIDTH = 0.185
 """As a share of the line. In a column of 3.3 inches, this holds an interval such as 1230--2340."""
-_NAME_LETTERS = 15
+_NAME_LETTERS = 14
 _METRIC_LETTERS = 9
 """About so many letters fit on a line of the first column, and of the others."""
 
@@ -103,7 +103,7 @@ def _tabulars(table: Table, metrics: list[str]) -> Iterator[list[str]]:
     rows_per_float = max(1, _LINES_PER_FLOAT // max(2, *heights))  # A value and its interval take two lines.
 
     shares = [1 - len(metrics) * _METRIC_WIDTH, *(_METRIC_WIDTH for _ in metrics)]
-    layout = "".join(rf"p{{\dimexpr{share:.2f}\linewidth-3pt}}" for share in shares)
+    layout = "".join(rf"p{{\dimexpr{share:.3f}\linewidth-3pt}}" for share in shares)
     headings = _row([_breakable(table.heading(name).replace("_", " ")) for name in (table.keys[0], *metrics)])
     top = [rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}", r"\toprule", headings, r"\midrule"]
     for first in range(0, len(rows), rows_per_float):
@@ -132,5 +132,5 @@ def _metric_cells(table: Table, metric: str) -> list[str]:
 
 def _breakable(text: str) -> str:
     """Escaped text whose line may break after the arrow of a flow, and inside a word too long for a column."""
-    pieces = re.split(r"(?<=.>)|(?<=[^\s-]{14})", text)
+    pieces = re.split(r"(?<=.>)|(?<=[^\s-]{13})", text)
     return r"\allowbreak{}".join(escaped(piece) for piece in pieces if piece)
