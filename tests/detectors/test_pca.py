@@ -87,7 +87,7 @@ def test_fast_path_equals_the_plain_one(seed, volume, power, bins, count, reject
 
 def test_fast_path_copes_with_equal_eigenvalues():
     axes = np.diag([9.0, 9, 9, 4, *np.ones(28)])
-    batch = TargetBatch.of(100 + np.r_[axes, -axes], ROUTING, ROUTING.directions([1, 8]), np.ones((2, 64)))
+    batch = TargetBatch.of(100 + np.r_[axes, -axes], ROUTING, ROUTING.directions([1, 8, 9, 10]), np.ones((4, 64)))
     for model in PCA().fit_many(batch):
         np.testing.assert_allclose(model.components_.T @ model.components_, np.diag(np.arange(32) < 4), atol=1e-9)
         assert model.threshold_ == pytest.approx(q_threshold(sums_of([2 / 63] * 28), 0.995))
@@ -100,7 +100,7 @@ def test_components_must_be_below_the_rank(rank, components):
     with pytest.raises(InputError, match=f"rank of the training loads, which is {rank} "):
         PCA(components=components).fit(loads, ROUTING)
     with pytest.raises(InputError, match="rank"):
-        PCA(components=components).fit_many(TargetBatch.of(loads, ROUTING, ROUTING.directions([1, 2])))
+        PCA(components=components).fit_many(TargetBatch.of(loads, ROUTING, ROUTING.directions([1, 2, 3, 4])))
 
 
 def test_identification_names_the_flow_and_its_size():
