@@ -10,26 +10,28 @@ from netanom.core.kernels import kernel
 def fill_coefficients(
     loads: Floats,
     squared_lengths: Floats,
-    length_weights: Floats,
-    direction_weights: Floats,
-    coordinates: Floats,
-    direction_coordinates: Floats,
+    shifts: Floats,
+    directions: Floats,
+    loads_inside: Floats,
+    shifts_inside: Floats,
+    directions_inside: Floats,
     clean: Floats,
     cross: Floats,
 ) -> None:
-    """Work out |Pz|^2 and z'Pa, as |z|^2 and z'a less their parts within the normal subspace.
+    """Work out |Pz|^2 and z'Pa, as |z|^2 and z'a less their parts inside the normal subspace.
 
     Args:
-        loads: (Links + 1) x bins: the loads less a common origin, and a row of ones.
-        squared_lengths: For each bin, the squared length of those loads.
-        length_weights: Targets x (links + 1): the weights of `loads` that turn `squared_lengths` into |z|^2.
-        direction_weights: Targets x (links + 1): the weights of `loads` that give z'a.
-        coordinates: Targets x components x bins: those of z in the normal subspace.
-        direction_coordinates: Targets x components: those of a.
+        loads: Links x bins, less an origin that all targets share. A target's z is a column of it less its shift.
+        squared_lengths: The squared length of each column of `loads`.
+        shifts: Targets x links: each target's mean, less the origin.
+        directions: Targets x links: each target's a.
+        loads_inside: Targets x components x bins: the coordinates of `loads` in each target's normal subspace.
+        shifts_inside: Targets x components: those of its shift.
+        directions_inside: Targets x components: those of its direction.
         clean: Targets x bins, filled in with |Pz|^2.
         cross: Targets x bins, filled in with z'Pa.
     """
-    targets, count, bins = coordinates.shape
+    targets, count, bins = loads_inside.shape
     for target in range(targets):
         own_clean = clean[target]
         own_cross = cross[target]
@@ -37,20 +39,21 @@ def fill_coefficients(
             own_clean[t] = squared_lengths[t]
             own_cross[t] = 0.0
         for link in range(len(loads)):
-            length_weight = length_weights[target, link]
-            direction_weight = direction_weights[target, link]
-            if length_weight == 0 and direction_weight == 0:  # Most links are off the target's path.
+            shift = shifts[target, link]
+            direction = directions[target, link]
+            if shift == 0 and direction == 0:  # Most links are off the target's path.
                 continue
             for t in range(bins):
                 load = loads[link, t]
-                own_clean[t] += length_weight * load
-                own_cross[t] += direction_weight * load
+                own_clean[t] += shift * (shift - 2 * load)
+                own_cross[t] += direction * (load - shift)
         for k in range(count):
-            direction_coordinate = direction_coordinates[target, k]
+            shift = shifts_inside[target, k]
+            direction = directions_inside[target, k]
             for t in range(bins):
-                coordinate = coordinates[target, k, t]
+                coordinate = loads_inside[target, k, t] - shift
                 own_clean[t] -= coordinate * coordinate
-                own_cross[t] -= coordinate * direction_coordinate
+                own_cross[t] -= coordinate * direction
 
 
 @kernel

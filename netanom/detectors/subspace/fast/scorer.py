@@ -38,32 +38,28 @@ class QuadraticScorer(Scorer):
         # Chaff only adds, so this is the clean mean, from which a target's mean differs on its own few links.
         origin = means.min(axis=0)
         shifts = means - origin
-
-        # A bin's loads less the origin are y, so z = y - shift. A last entry of 1 lets each row of weights below
-        # carry a constant term.
-        loads = np.ones((links + 1, batch.bins))
-        np.subtract(batch.loads.T, origin[:, None], out=loads[:-1])
-        squared_lengths = np.einsum("lt,lt->t", loads[:-1], loads[:-1])
-        length_weights = np.column_stack([-2 * shifts, np.vecdot(shifts, shifts)])  # Give |z|^2 - |y|^2.
-        direction_weights = np.column_stack([directions, -np.vecdot(directions, shifts)])  # Give z'a.
-        component_weights = np.dstack([components, -np.vecdot(components, shifts[:, None])])  # Give z's coordinates.
-        direction_coordinates = np.vecdot(components, directions[:, None])
+        loads = np.subtract(batch.loads.T, origin[:, None], order="C")
+        squared_lengths = np.einsum("lt,lt->t", loads, loads)
+        shifts_inside = np.vecdot(components, shifts[:, None])
+        directions_inside = np.vecdot(components, directions[:, None])
 
         self._clean, self._cross = np.empty((2, targets, batch.bins))
-        inside = np.vecdot(direction_coordinates, direction_coordinates)
-        self._curvature = np.maximum(np.vecdot(directions, directions) - inside, 0)
+        self._curvature = np.maximum(np.square(directions).sum(axis=1) - np.square(directions_inside).sum(axis=1), 0)
         # A matrix product with few rows would spend its time reading the loads.
         step = max(links, _BLOCK_VALUES // batch.bins, 64) // count + 1
+        room = np.empty((step * count, batch.bins))
         for start in range(0, targets, step):
             block = slice(start, start + step)
-            coordinates = component_weights[block].reshape(-1, links + 1) @ loads
+            rows = components[block].reshape(-1, links)
+            loads_inside = np.matmul(rows, loads, out=room[: len(rows)]).reshape(-1, count, batch.bins)
             fill_coefficients(
                 loads,
                 squared_lengths,
-                length_weights[block],
-                direction_weights[block],
-                coordinates.reshape(-1, count, batch.bins),
-                direction_coordinates[block],
+                shifts[block],
+                np.ascontiguousarray(directions[block]),
+                loads_inside,
+                shifts_inside[block],
+                directions_inside[block],
                 self._clean[block],
                 self._cross[block],
             )

@@ -201,7 +201,7 @@ def _from_own_covariances(batch: TargetBatch, count: int) -> Spectra:
     components = np.empty((len(batch), count, links))
     sums = np.empty((len(batch), 3))
     traces = np.empty(len(batch))
-    for block in _blocks(len(batch), links**2):
+    for block in _blocks(len(batch), links**2 // 2):
         scatters = np.empty((len(kept[block]), links, links))
         fill_scatters(centred, shared, usual, kept[block], scatters)
         scatters += left[block].mT @ right[block]
