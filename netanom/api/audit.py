@@ -9,15 +9,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from netanom.core.arguments import checked
 from netanom.core.errors import InputError, listing
 from netanom.files.output import is_replaceable, protect_inputs, side_file, write_csv
 from netanom.files.tables.table import place
 from netanom.labels import DEFAULT_DEFENCE, DEFENCES, plugin_name
-from netanom.labels.data.datasets import Dataset
-from netanom.labels.data.table import Labelled, read_labelled
+from netanom.labels.auditing import audit_dataset
+from netanom.labels.data.dataset import Dataset
+from netanom.labels.data.table import LabelledTable, read_labelled
 from netanom.labels.data.table_file import write_without
-from netanom.labels.defences.by_name import NoDefence, make_defence, takes
-from netanom.labels.screening import screen
+from netanom.labels.defences.by_name import NoDefence, check_model, make_defence, takes
+from netanom.labels.defences.verdict import Verdict
+
+REVIEW_ROWS = 100
+"""The most rows that are listed for review: about what a person reads in one sitting."""
+
+_RESULT_COLUMNS = ("row", "label", "suggested", "score", "flagged", "group", "reason")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +32,15 @@ class Audit:
     """What a defence made of a labelled table."""
 
     scores: pd.DataFrame
-    """Every row in the table's order: `row` (from 0), any id, `label`, `suggested`, `score` and `flagged`."""
+    """Every row in the table's order: `row` (from 0), any id, `label`, `suggested`, `score` and `flagged`. A row that
+    is not flagged has its own label as the suggestion."""
     cut: float
-    """Rows that score above it are flagged."""
+    """Rows that score above it are flagged, unless they are undecided."""
     defence: str
     notes: list[str]
-    """What was odd in the table."""
+    """What was odd in the table, and any reasons to doubt the result."""
+    review: pd.DataFrame
+    """The most doubtful rows that are not flagged, highest score first: up to 100, with the columns of `flagged`."""
     undecided: pd.DataFrame
     """Rows that may be poison or a rare family, and are kept: `group` (from 1), `row`, any id, `label`, `reason`."""
     files: list[Path] = field(default_factory=list)
@@ -44,8 +54,7 @@ class Audit:
     @property
     def flagged(self) -> pd.DataFrame:
         """The flagged rows, the most suspect first."""
-        rows = self.scores[self.mask].drop(columns="flagged")
-        return rows.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+        return _highest_first(self.scores[self.mask].drop(columns="flagged"))
 
     @property
     def estimated_rate(self) -> float:
@@ -53,12 +62,13 @@ class Audit:
         return float(self.mask.mean())
 
 
+@checked
 def audit(
     data: str | Path | pd.DataFrame | ArrayLike,
     label: str | int | ArrayLike,
     *,
     id: str | int | None = None,
-    ignore: str | Sequence[str | int] = (),
+    ignore: str | int | Sequence[str | int] = (),
     defence: Any = DEFAULT_DEFENCE,
     model: Any = None,
     seed: int = 0,
@@ -76,9 +86,12 @@ def audit(
         defence: "cross-check", "knee", "knn", or your own as "my_file.py:MyDefence", a class or an object.
         model: A scikit-learn classifier or torch module for the defence to train, in place of its own.
         seed: Seeds the defence's samples and folds.
-        out: A CSV file for the flagged rows. The knee plot goes beside it, as a PNG.
-        cleaned: A file for the table without them. The other rows stay as they were typed.
+        out: A CSV file for the flagged rows. The rows to review and a plot of the scores go beside it.
+        cleaned: A file for the table without the flagged rows. The other rows stay as they were typed.
         undecided: A CSV file for the undecided groups. By default any go beside `out`, or else `cleaned`.
+
+    Returns:
+        The flagged rows, the rows to review, the undecided groups and every row's score.
 
     >>> rng = np.random.default_rng(0)
     >>> frame = pd.DataFrame({"size": rng.normal(np.repeat([0, 8], 30)), "kind": np.repeat(["ham", "spam"], 30)})
@@ -88,64 +101,73 @@ def audit(
     """
     name = plugin_name(defence, DEFENCES, "defence")
     plugin = make_defence(name)
-    name = name if isinstance(name, str) else type(plugin).__name__
-    if isinstance(plugin, NoDefence) or takes(plugin, "trusted"):
-        why = "needs trusted rows, which an audit does not have" if takes(plugin, "trusted") else "flags nothing"
-        raise InputError(f'"{name}" {why}. Use cross-check, knee or knn.')
-    if model is not None and not takes(plugin, "model"):
-        raise InputError(f"{name} trains no model. Leave the model out, or use knee or cross-check.")
+    if not isinstance(name, str):
+        name = type(plugin).__name__
+    if isinstance(plugin, NoDefence):
+        raise InputError(f'"{name}" flags nothing. Use cross-check, knee or knn.')
+    if takes(plugin, "trusted"):
+        raise InputError(f'"{name}" needs trusted rows, which an audit does not have. Use cross-check, knee or knn.')
+    check_model(plugin, name, model)
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give a whole number from 0 up.")
-    file = Path(data).expanduser() if isinstance(data, str | Path) else None
-    out, cleaned, undecided = (None if path is None else Path(path).expanduser() for path in (out, cleaned, undecided))
-    named = [path for path in (out, cleaned, undecided) if path is not None]
-    _check_outputs(file, named)
-    read = _read(data, label, id, [ignore] if isinstance(ignore, str) else ignore)
-    result = _judge(read, name, plugin, model, seed)
-    result.files.extend(named)
-    if cleaned is not None:
-        write_without(read.table, file, result.mask, read.label, cleaned)
-    if out is not None:
-        from netanom.report.labels.plots import save_knee
+    source = _as_path(data)
+    out = _as_path(out)
+    cleaned = _as_path(cleaned)
+    undecided = _as_path(undecided)
+    named_files = [path for path in (out, cleaned, undecided) if path is not None]
+    _check_outputs(named_files, source)
 
-        write_csv(result.flagged, out)
-        with side_file(_beside(out, "knee.png")) as path:
-            save_knee(result.scores.assign(cut=result.cut), path)
-        result.files.append(path)
+    if isinstance(ignore, str | int):
+        ignore = [ignore]
+    table = _read(data, label, id, ignore)
+    notes = table.notes + _notes_on_lone_rows(table)
+    verdict = audit_dataset(table.dataset, plugin, model, seed)
+    result = _as_tables(verdict, table, name, notes)
+
+    result.files.extend(named_files)
+    if cleaned is not None:
+        write_without(table.table, source, result.mask, table.label, cleaned)
+    if out is not None:
+        _write_flagged(result, out)
     if undecided is not None:
         write_csv(result.undecided, undecided)
-    elif named and len(result.undecided):
-        with side_file(_beside(named[0], "undecided.csv")) as path:
-            write_csv(result.undecided, path)
-        result.files.append(path)
-    elif named and is_replaceable(outdated := _beside(named[0], "undecided.csv")):
-        outdated.unlink(missing_ok=True)
+    elif named_files:
+        _write_undecided_beside(result, named_files[0])
     return result
 
 
-def _beside(path: Path, ending: str) -> Path:
-    return path.with_name(f"{Path(path.name.removesuffix('.gz')).stem}-{ending}")
+def _as_path(value: Any) -> Path | None:
+    if isinstance(value, str | Path):
+        return Path(value).expanduser()
+    return None
 
 
-def _check_outputs(file: Path | None, outputs: list[Path]) -> None:
-    for at, path in enumerate(outputs):
+def _check_outputs(outputs: list[Path], source: Path | None) -> None:
+    """Refuse, before any work, names under which the tables cannot be written or would destroy something."""
+    seen = set()
+    for path in outputs:
         if path.is_dir() or path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".png"):
             raise InputError(f"{path} cannot take a CSV table. Give the name of a file that ends in .csv.")
-        if path.resolve() in [other.resolve() for other in outputs[:at]]:
+        if path.resolve() in seen:
             raise InputError(f"{path} is named for two different tables. Give two files.")
-        protect_inputs(path, [file] if file else [])
+        seen.add(path.resolve())
+        if source is not None:
+            protect_inputs(path, [source])
 
 
-def _read(data: Any, label: Any, id: str | int | None, ignore: Sequence[str | int]) -> Labelled:
-    is_table = isinstance(data, str | Path | pd.DataFrame)
-    label = label.item() if isinstance(label, np.generic) else label
+def _read(data: Any, label: Any, id: str | int | None, ignore: Sequence[str | int]) -> LabelledTable:
+    """Read any of the forms of `data` and `label` that `audit` takes."""
+    if isinstance(label, np.generic):
+        label = label.item()
     if isinstance(label, str | int):
-        if not is_table:
+        if not isinstance(data, str | Path | pd.DataFrame):
             raise InputError("An array has no columns to name. Give the labels themselves: audit(x, y).")
         return read_labelled(data, label, id=id, ignore=ignore)
     if isinstance(data, pd.DataFrame) and np.shape(label) == (len(data),):
-        # Where the labels were taken from the table by name, they must not stay in it as a feature.
-        name = given if isinstance(given := getattr(label, "name", None), str) else "label"
+        # Labels that were taken from the table replace their column, so that it does not stay as a feature.
+        name = getattr(label, "name", None)
+        if not isinstance(name, str):
+            name = "label"
         if name in data and not np.array_equal(data[name], label):
             name = "given label"
         return read_labelled(data.assign(**{name: np.asarray(label)}), name, id=id, ignore=ignore)
@@ -155,41 +177,81 @@ def _read(data: Any, label: Any, id: str | int | None, ignore: Sequence[str | in
     table = pd.DataFrame(dataset.rows.x, columns=list(dataset.features), copy=False)
     table["label"] = dataset.labels[dataset.rows.y]
     table.attrs = {"name": "y", "row": "row", "header": list(table)}
-    return Labelled(table, dataset, "label", None, [])
+    return LabelledTable(table, dataset, label="label", id=None, notes=[])
 
 
-def _judge(read: Labelled, name: str, defence: Any, model: Any, seed: int) -> Audit:
-    y, labels, notes = read.dataset.rows.y, read.dataset.labels, list(read.notes)
-    if lone := [
-        f'{place(read.table, row, read.label)} ("{labels[y[row]]}")'
-        for row in np.flatnonzero(np.bincount(y)[y] == 1).tolist()
-    ]:
-        if len(labels) - len(lone) < 2:
-            raise InputError(
-                f"{lone[0]} is the only row of its class, which leaves nothing to compare. Add rows of it."
-            )
-        notes.append(f"Not judged, as the only row of its class; is it a typing slip? {listing(lone, 3)}.")
-    verdict = screen(read.dataset, defence, model, seed)
+def _notes_on_lone_rows(table: LabelledTable) -> list[str]:
+    """A note on the rows that are alone in their class. It is an error if fewer than two other classes are left."""
+    y = table.dataset.rows.y
+    labels = table.dataset.labels
+    lone_rows = np.flatnonzero(np.bincount(y)[y] == 1).tolist()
+    if not lone_rows:
+        return []
+    places = [f'{place(table.table, row, table.label)} ("{labels[y[row]]}")' for row in lone_rows]
+    if len(labels) - len(lone_rows) < 2:
+        raise InputError(f"{places[0]} is the only row of its class, which leaves nothing to compare. Add rows of it.")
+    return [f"Not judged, as the only row of its class; is it a typing slip? {listing(places, 3)}."]
+
+
+def _as_tables(verdict: Verdict, table: LabelledTable, defence: str, notes: list[str]) -> Audit:
+    """The verdict in the user's own labels and ids."""
+    labels = _as_column(table.dataset.labels, table)
+    rows = pd.DataFrame({"row": np.arange(len(verdict.scores)), "label": labels[table.dataset.rows.y]})
+    if table.id is not None:
+        has_usable_name = isinstance(table.id, str) and table.id not in _RESULT_COLUMNS
+        rows.insert(1, table.id if has_usable_name else "id", _as_column(table.table[table.id], table))
+
     flagged = verdict.mask
-    suggested = np.where(flagged, np.asarray(verdict.suggested), y)
-    rows = pd.DataFrame({"row": np.arange(len(y)), "label": _as_column(labels, read)[y]})
-    if read.id is not None:
-        taken = (*rows, "suggested", "score", "flagged", "group", "reason")
-        title = read.id if isinstance(read.id, str) and read.id not in taken else "id"
-        rows.insert(1, title, _as_column(read.table[read.id], read))
-    scores = rows.assign(
-        suggested=_as_column(labels, read).take(suggested, allow_fill=True), score=verdict.scores, flagged=flagged
-    )
+    judged = rows.assign(suggested=labels.take(verdict.suggested, allow_fill=True), score=verdict.scores)
+    scores = judged.assign(suggested=judged["suggested"].where(flagged, judged["label"]), flagged=flagged)
+    # A score of zero says that the defence has no doubt at all.
+    review = _highest_first(judged[~flagged & (verdict.scores != 0)]).head(REVIEW_ROWS)
+
     groups = verdict.undecided
     sizes = [len(group.rows) for group in groups]
-    listed = rows.iloc[[row for group in groups for row in np.sort(group.rows)]].reset_index(drop=True)
-    listed.insert(0, "group", np.repeat(np.arange(1, len(groups) + 1), sizes))
-    listed["reason"] = np.repeat(np.array([group.reason for group in groups], object), sizes)
-    return Audit(scores, verdict.cut, name, [*notes, *verdict.notes], listed)
+    undecided = rows.iloc[[row for group in groups for row in np.sort(group.rows)]].reset_index(drop=True)
+    undecided.insert(0, "group", np.repeat(np.arange(1, len(groups) + 1), sizes))
+    undecided["reason"] = np.repeat(np.array([group.reason for group in groups], object), sizes)
+    return Audit(scores, verdict.cut, defence, [*notes, *verdict.notes], review, undecided)
 
 
-def _as_column(values: Any, read: Labelled) -> Any:
+def _as_column(values: Any, table: LabelledTable) -> Any:
     """Labels or ids as a pandas array. Text from a file that is all plain whole numbers becomes numbers."""
     column = pd.Series(values)
-    whole = read.dataset.files and column.dtype == "str" and column.str.fullmatch(r"0|-?[1-9][0-9]{0,14}").all()
-    return (column.astype("int64") if whole else column).array
+    if table.dataset.files and column.dtype == "str" and column.str.fullmatch(r"0|-?[1-9][0-9]{0,14}").all():
+        column = column.astype("int64")
+    return column.array
+
+
+def _highest_first(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+
+
+def _write_flagged(result: Audit, out: Path) -> None:
+    """Write the flagged rows to `out`, and beside it the rows to review and the plot."""
+    from netanom.report.labels.plots import save_knee
+
+    write_csv(result.flagged, out)
+    with side_file(_beside(out, "review.csv")) as path:
+        write_csv(result.review, path)
+    result.files.append(path)
+    with side_file(_beside(out, "knee.png")) as path:
+        save_knee(result.scores.assign(cut=result.cut), path)
+    result.files.append(path)
+
+
+def _write_undecided_beside(result: Audit, named_file: Path) -> None:
+    """Write the undecided groups if there are any. If not, remove the list that an earlier audit wrote."""
+    usual_path = _beside(named_file, "undecided.csv")
+    if len(result.undecided):
+        with side_file(usual_path) as path:
+            write_csv(result.undecided, path)
+        result.files.append(path)
+    elif is_replaceable(usual_path):
+        usual_path.unlink(missing_ok=True)
+
+
+def _beside(path: Path, ending: str) -> Path:
+    """The path flagged-review.csv, for the path flagged.csv or flagged.csv.gz and the ending review.csv."""
+    stem = Path(path.name.removesuffix(".gz")).stem
+    return path.with_name(f"{stem}-{ending}")

@@ -1,4 +1,8 @@
-"""Label poisoning: datasets, nets, attacks and defences. Names load on first use, and torch with them."""
+"""Label poisoning: datasets, nets, attacks and defences.
+
+This file holds only names and defaults, so that a scenario can be read without torch. The public classes and functions
+are imported on first use.
+"""
 
 from collections.abc import Collection, Mapping
 from importlib import import_module
@@ -20,7 +24,7 @@ DATASETS = (*PAPER_DATASETS, "nsl_kdd")
 ATTACKS = {
     "none": "netanom.labels.attacks.flip:NoAttack",
     "flip": "netanom.labels.attacks.flip:Flip",
-    "targeted": "netanom.labels.attacks.targeted:Targeted",
+    "targeted": "netanom.labels.attacks.flip:Targeted",
     "back-gradient": "netanom.labels.attacks.back_gradient:BackGradient",
     "stealthy": "netanom.labels.attacks.back_gradient:Stealthy",
     "cluster": "netanom.labels.attacks.cluster:Cluster",
@@ -35,12 +39,15 @@ DEFENCES = {
 }
 DEFAULT_DEFENCE = "cross-check"
 
-# The defaults of the attacks that use gradients, here so that the scenario's schema can be read without torch.
-STEPS, UNROLL, STEP_SIZE, LIKELIHOOD = 20, 200, 0.05, 0.5
+# The defaults of `back_gradient`, which says what they mean. The paper gives none; these were chosen on its datasets.
+STEPS = 20
+UNROLL = 200
+STEP_SIZE = 0.05
+LIKELIHOOD = 0.5
 
 _EXPORTS = {
-    "Dataset": "data.datasets",
-    "load_dataset": "data.datasets",
+    "Dataset": "data.dataset",
+    "load_dataset": "data.built_in",
     "read_labelled": "data.table",
     "Rows": "data.rows",
     "Split": "data.rows",
@@ -48,35 +55,35 @@ _EXPORTS = {
     "AttackContext": "attacks.base",
     "poison": "attacks.by_name",
     "flip": "attacks.flip",
-    "Targeted": "attacks.targeted",
+    "Targeted": "attacks.flip",
+    "Knee": "defences.knee",
     "Verdict": "defences.verdict",
     "UndecidedGroup": "defences.verdict",
     "defend": "defences.by_name",
 }
 _TORCH_EXPORTS = {
     "MLP": "models.mlp",
-    "TorchNet": "models.modules",
-    "cnn": "models.modules",
+    "TorchNet": "models.torch_net",
+    "cnn": "models.torch_net",
     "back_gradient": "attacks.back_gradient",
     "Cluster": "attacks.cluster",
 }
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name on first use."""
     if name in _TORCH_EXPORTS:
-        require_torch(name)
-    elif name not in _EXPORTS:
+        require("torch", name)
+    module = (_EXPORTS | _TORCH_EXPORTS).get(name)
+    if module is None:
         raise AttributeError(f"module 'netanom.labels' has no attribute '{name}'")
-    return getattr(import_module(f"netanom.labels.{(_EXPORTS | _TORCH_EXPORTS)[name]}"), name)
-
-
-def require_torch(job: str) -> None:
-    """Say what to install if torch, which `job` needs, is missing."""
-    require("torch", job)
+    return getattr(import_module(f"netanom.labels.{module}"), name)
 
 
 def known_name(name: str, known: Collection[str], kind: str) -> str:
     """The entry of `known` that `name` spells, whatever its letter case, hyphens and underscores.
+
+    `kind` is what the entries are, for the message if none fits.
 
     >>> known_name("Cross_Check", DEFENCES, "defence")
     'cross-check'
@@ -89,18 +96,34 @@ def known_name(name: str, known: Collection[str], kind: str) -> str:
 
 def plugin_name(choice: Any, built_in: Mapping[str, str], kind: str) -> Any:
     """A built-in name in its usual spelling. "my_file.py:MyClass", a class or an object is returned as it is."""
-    return known_name(choice, built_in, kind) if isinstance(choice, str) and ":" not in choice else choice
+    if isinstance(choice, str) and ":" not in choice:
+        return known_name(choice, built_in, kind)
+    return choice
 
 
 def make_plugin(choice: Any, built_in: Mapping[str, str], kind: str, method: str) -> Any:
-    """The attack or defence that a name, a class or an object stands for. It must have this `method`."""
+    """Make an attack or a defence.
+
+    Args:
+        choice: A built-in name, "my_file.py:MyClass", a class or an object.
+        built_in: `ATTACKS` or `DEFENCES`.
+        kind: "attack" or "defence", for messages.
+        method: The method that it must have.
+
+    Returns:
+        The object, or an instance of the class with its default settings.
+    """
     from netanom.core.plugins import load_class
 
-    plugin = load_class(plugin_name(choice, built_in, kind), built_in) if isinstance(choice, str) else choice
+    plugin = choice
+    if isinstance(choice, str):
+        plugin = load_class(plugin_name(choice, built_in, kind), built_in)
     if not callable(getattr(plugin, method, None)):
         name = getattr(plugin, "__name__", type(plugin).__name__)
         raise InputError(f"{name} is no label {kind}: it must be a class with a method `{method}`.")
+    if not isinstance(plugin, type):
+        return plugin
     try:
-        return plugin() if isinstance(plugin, type) else plugin
+        return plugin()
     except TypeError as error:
         raise InputError(f"{plugin.__name__} needs settings, so pass an instance of it: {error}") from error

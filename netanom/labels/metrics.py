@@ -8,19 +8,34 @@ from netanom.labels.defences.verdict import Verdict
 
 
 def detection(verdict: Verdict, poison: Bools) -> dict[str, float]:
-    """`fp` and `fn` as fractions of all rows, as in the paper. A ratio with nothing to count is NaN.
+    """Compare a verdict with the truth.
+
+    Args:
+        verdict: The defence's verdict.
+        poison: True at each poison row.
+
+    Returns:
+        The metrics by their names in the result tables. `fp`, `fn` and the rates are shares of *all* rows, as in Müller
+        et al. (2020). A ratio with nothing to count is NaN.
 
     >>> found = detection(Verdict(np.array([0.9, 0.8, 0.2, 0.1]), 0.5), np.array([True, False, False, False]))
     >>> found["fp"], found["fn"], found["precision"], found["recall"]
     (0.25, 0.0, 0.5, 1.0)
     """
     flagged = verdict.mask
+    precision = recall = auc = np.nan
+    if flagged.any():
+        precision = float(poison[flagged].mean())
+    if poison.any():
+        recall = float(flagged[poison].mean())
+        fpr, tpr = _roc_corners(verdict.scores, poison)
+        auc = float(np.trapezoid(tpr, fpr))
     return {
         "fp": float((flagged & ~poison).mean()),
         "fn": float((~flagged & poison).mean()),
-        "precision": float(poison[flagged].mean()) if flagged.any() else np.nan,
-        "recall": float(flagged[poison].mean()) if poison.any() else np.nan,
-        "auc": float(np.trapezoid(*_curve(verdict.scores, poison)[::-1])) if poison.any() else np.nan,
+        "precision": precision,
+        "recall": recall,
+        "auc": auc,
         "estimated_rate": verdict.estimated_rate,
         "true_rate": float(poison.mean()),
         "undecided_rate": sum(len(group.rows) for group in verdict.undecided) / len(poison),
@@ -29,16 +44,26 @@ def detection(verdict: Verdict, poison: Bools) -> dict[str, float]:
 
 def roc(scores: Floats, poison: Bools, fpr: Floats) -> Floats:
     """The share of the poison that is flagged at each share `fpr` of the clean rows. Ties give a straight line."""
-    return np.interp(fpr + 1e-12, *_curve(scores, poison))
+    # Where the curve rises vertically, the small offset picks its upper end.
+    return np.interp(fpr + 1e-12, *_roc_corners(scores, poison))
 
 
-def _curve(scores: Floats, poison: Bools) -> tuple[Floats, Floats]:
-    ranks = np.unique(scores, return_inverse=True)[1]  # scikit-learn refuses infinite scores.
-    return roc_curve(poison, ranks)[:2]
+def _roc_corners(scores: Floats, poison: Bools) -> tuple[Floats, Floats]:
+    _, ranks = np.unique(scores, return_inverse=True)  # scikit-learn refuses infinite scores.
+    fpr, tpr, _ = roc_curve(poison, ranks)
+    return fpr, tpr
 
 
 def class_recall(predicted: Ints, y: Ints, classes: int) -> Floats:
-    """(members, classes): the share of each class's rows that was predicted right; NaN where it has none.
+    """The share of each class's rows that was predicted right.
+
+    Args:
+        predicted: The predicted class numbers (members, rows).
+        y: The true ones (members, rows).
+        classes: The number of classes.
+
+    Returns:
+        (members, classes); NaN where a class has no rows.
 
     >>> class_recall(np.array([[0, 1, 1]]), np.array([[0, 0, 1]]), classes=3).tolist()
     [[0.5, 1.0, nan]]

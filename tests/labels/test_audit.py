@@ -39,6 +39,38 @@ def test_the_command_ranks_wrong_labels_suggests_the_right_ones_and_cleans_the_t
     assert Path("flagged-knee.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_where_classes_overlap_too_much_to_flag_the_doubtful_rows_are_listed_for_review(cli):
+    rng = np.random.default_rng(0)
+    truth = np.arange(2000) % 2
+    is_wrong = rng.random(2000) < 0.03
+    table = pd.DataFrame(rng.normal(size=(2000, 2)) + 1.3 * truth[:, None], columns=["a", "b"])
+    table = table.assign(kind=np.array(["ham", "spam"])[truth ^ is_wrong], name=[f"r{row}" for row in range(2000)])
+    done = audited(cli, table.to_csv(index=False), "--id", "name", "--cleaned", "cleaned.csv")
+    flagged = pd.read_csv("flagged.csv")
+    review = pd.read_csv("flagged-review.csv")
+    assert flagged.empty
+    assert len(pd.read_csv("cleaned.csv")) == 2000
+    assert list(review) == list(flagged)
+    assert (review["suggested"] != review["label"]).all()
+    assert is_wrong[review["row"][:20]].mean() > 10 * is_wrong.mean()
+    assert f"r{review['row'][0]} " in done.stdout
+    found = netanom.audit("in.csv", "kind", id="name")
+    assert review["row"].tolist() == found.review["row"].tolist() == found.scores["score"].nlargest(100).index.tolist()
+
+
+def test_the_review_holds_no_flagged_row_and_none_that_the_defence_does_not_doubt(frame):
+    assert set(netanom.audit(frame, "kind").review["row"]) == set(range(90)) - set(BAD)
+    by_neighbours = netanom.audit(frame, "kind", defence="knn")
+    assert 0 < len(by_neighbours.review) < 87
+    assert by_neighbours.review["score"].between(0.1, by_neighbours.cut).all()
+
+
+@pytest.mark.parametrize("arguments", [{"seed": "1"}, {"out": 3}, {"id": ["a"]}, {"data": None}, {"label": None}])
+def test_an_argument_of_the_wrong_type_is_an_input_error(frame, arguments):
+    with pytest.raises(netanom.InputError):
+        netanom.audit(**{"data": frame, "label": "kind"} | arguments)
+
+
 SAVED = {
     "semicolons": lambda frame: frame.to_csv(index=False, sep=";", decimal=","),
     "title and blank lines": lambda frame: "My mail\n\n" + frame.to_csv(index=False).replace("\n", "\n\n", 9),

@@ -143,12 +143,18 @@ def test_files_beside_the_named_one_never_replace_the_users():
             return Verdict(np.arange(len(y)) < 4, 0.5, undecided=(UndecidedGroup(np.array([3, 1]), "=Alike."),))
 
     Path("in.csv").write_text("".join(["a,b,kind,tag\n5,5,typo,t\n", *rows("{a},{b},{kind},t{n}\n")]))
-    for name in ("f-knee.png", "f-undecided.csv"):
+    for name in ("f-knee.png", "f-review.csv", "f-undecided.csv"):
         Path(name).write_text("mine")
     for _ in range(2):
         found = netanom.audit("in.csv", "kind", id="tag", defence=Unsure, out="f.csv", cleaned="c.csv")
-        assert [path.name for path in found.files] == ["f.csv", "c.csv", "f-knee-2.png", "f-undecided-2.csv"]
-    assert Path("f-knee.png").read_text() == Path("f-undecided.csv").read_text() == "mine"
+        names = [path.name for path in found.files]
+        assert names == ["f.csv", "c.csv", "f-review-2.csv", "f-knee-2.png", "f-undecided-2.csv"]
+    assert (
+        Path("f-knee.png").read_text()
+        == Path("f-review.csv").read_text()
+        == Path("f-undecided.csv").read_text()
+        == "mine"
+    )
     assert (
         Path("f-undecided-2.csv").read_text()
         == "group,row,tag,label,reason\n1,2,t1,bad,'=Alike.\n1,4,t3,bad,'=Alike.\n"

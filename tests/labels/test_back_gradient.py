@@ -67,8 +67,8 @@ def test_gradient_matches_autograd_through_the_unrolled_training(net, features):
 
 @each_net
 def test_gradient_is_exact_when_every_step_is_an_anchor(net, features, monkeypatch):
-    monkeypatch.setattr(reversal, "GAP", 1)
-    monkeypatch.setattr(reversal, "ANCHORS", 5)
+    monkeypatch.setattr(reversal, "CHECKPOINT_INTERVAL", 1)
+    monkeypatch.setattr(reversal, "MAX_CHECKPOINTS", 5)
     problem = Problem(net, features)
     assert error(problem.reversed(12), problem.unrolled(12)) < 1e-10
 
@@ -114,7 +114,7 @@ class LiveTensors(TorchDispatchMode):
 
 
 def test_memory_does_not_grow_with_the_length_of_the_descent(monkeypatch):
-    monkeypatch.setattr(reversal, "ANCHORS", 4)
+    monkeypatch.setattr(reversal, "MAX_CHECKPOINTS", 4)
     peaks = []
     for epochs in (40, 120):
         with LiveTensors() as live:

@@ -1,21 +1,19 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
+from scipy.special import expit
 from sklearn.datasets import load_digits, make_blobs, make_classification
+from sklearn.linear_model import Ridge
 
 import netanom
 from netanom.labels import back_gradient, defend, load_dataset
-from netanom.labels.defences import mixture
-from netanom.labels.defences.clusters import _HeldOutRidge
+from netanom.labels.defences import held_out, mixture
+from netanom.labels.defences.clusters import HeldOutLinearModel
 from netanom.labels.metrics import detection
-from netanom.labels.models import trees
-from netanom.labels.models.ridge import PENALTY, KernelRidge
 
 
 def flipped(y, rate=0.1, seed=0):
@@ -29,69 +27,52 @@ def blobs(rows=150, seed=0):
     return np.random.default_rng(seed).normal(size=(rows, 4)) / 3 + 2 * np.eye(4)[y], y
 
 
-def test_kernel_support_equals_refitting_without_the_row():
-    (x, y), new = blobs(30), blobs(5, seed=1)[0]
-    keep, ridge = np.arange(30) >= 6, KernelRidge(x.astype(np.float32), 30, 0.5)
-    support = np.vstack([ridge.fit(y, 3, keep), ridge.predict(new.astype(np.float32))])
-    kernel = np.exp(-0.5 * cdist(np.vstack([x, new]), x, "sqeuclidean")) + 0.1
-    for row in range(35):
-        rest = np.flatnonzero(keep & (np.arange(30) != row))
-        dual = np.linalg.solve(kernel[np.ix_(rest, rest)] + PENALTY * np.eye(len(rest)), np.eye(3)[y[rest]] - 1 / 3)
-        np.testing.assert_allclose(support[row], kernel[row, rest] @ dual, atol=0.01)
-
-
-def test_a_clusters_leads_equal_refitting_without_it_and_without_the_removed_rows():
+def test_the_ridges_held_out_scores_equal_refitting_without_the_row():
     x, y = blobs(30)
-    ridge, cluster = _HeldOutRidge(x @ x.T, 0.7, y), np.array([3, 9, 12])
-    ridge.remove(np.array([0, 1]))
+    new, _ = blobs(5, seed=1)
+    trusted = np.arange(30) >= 6
+    ridge = held_out.KernelRidge(x, y, 3, trusted)
+    scores = np.vstack([ridge.held_out, ridge.predict(new)])
+    kernel = np.exp(-held_out.RIDGE_GAMMA * cdist(np.vstack([x, new]), x, "sqeuclidean")) + held_out.RIDGE_INTERCEPT
+    for row in range(35):
+        rest = np.flatnonzero(trusted & (np.arange(30) != row))
+        penalised = kernel[np.ix_(rest, rest)] + held_out.RIDGE_PENALTY * np.eye(len(rest))
+        dual = np.linalg.solve(penalised, np.eye(3)[y[rest]] - 1 / 3)
+        np.testing.assert_allclose(scores[row], kernel[row, rest] @ dual, atol=0.01)
+
+
+def test_a_clusters_margins_equal_refitting_without_it_and_without_the_removed_rows():
+    x, y = blobs(30)
+    cluster = np.array([3, 9, 12])
+    model = HeldOutLinearModel(x, y, kept=np.arange(30) >= 2)
     rest = np.setdiff1d(np.arange(2, 30), cluster)
-    support = x[cluster] @ np.linalg.solve(x[rest].T @ x[rest] + 0.7 * np.eye(4), x[rest].T @ np.eye(3)[y[rest]])
-    np.testing.assert_allclose(ridge.leads(cluster), support[:, 1:].max(axis=1) - support[:, 0])
+    with_ones = np.column_stack([x, np.ones(30)])
+    predictions = Ridge(0.3, fit_intercept=False).fit(with_ones[rest], np.eye(3)[y[rest]]).predict(with_ones[cluster])
+    np.testing.assert_allclose(model.margins(cluster), predictions[:, 1:].max(axis=1) - predictions[:, 0])
 
 
 def test_the_mixtures_gradient_matches_finite_differences():
     rng = np.random.default_rng(0)
-    model = mixture._Mixture(rng.normal(size=(2, 40, 3)), rng.integers(3, size=40))
-    at = rng.normal(size=9) / 2
-    rises = [model.likelihood_and_slopes(at + d)[0] - model.likelihood_and_slopes(at - d)[0] for d in 1e-6 * np.eye(9)]
-    np.testing.assert_allclose(model.likelihood_and_slopes(at)[1].sum(axis=1), np.array(rises) / 2e-6, atol=1e-5)
+    scores = rng.normal(size=(2, 40, 3))
+    y = rng.integers(3, size=40)
+
+    def at(vector):
+        return mixture.log_likelihood(mixture.Parameters.from_vector(vector, 2, 3), scores, y)
+
+    point = rng.normal(size=9) / 2
+    numeric = approx_fprime(point, lambda vector: at(vector)[0])
+    np.testing.assert_allclose(np.concatenate(at(point)[1]), numeric, atol=1e-4)
 
 
-def plain_tree(bins, residual, curvature, rows, depth=0):
-    """Each row's Newton step, from a recursion that tries every split on the rows themselves."""
-
-    def gain(part):
-        return residual[part].sum() ** 2 / (curvature[part].sum() + trees.PENALTY)
-
-    best = gain(rows) + trees.SIGNIFICANCE * (residual[rows] ** 2).sum() / (curvature[rows].sum() + trees.PENALTY)
-    sides = ()
-    for values in bins.T:
-        for edge in np.unique(values[rows]):
-            left = values <= edge
-            if (split := gain(rows & left) + gain(rows & ~left)) > best and depth < trees.DEPTH:
-                best, sides = split, (rows & left, rows & ~left)
-    if sides:
-        return sum(plain_tree(bins, residual, curvature, side, depth + 1) for side in sides)
-    return rows * residual[rows].sum() / (curvature[rows].sum() + trees.PENALTY)
-
-
-def test_a_tree_equals_a_plain_recursion():
+def test_the_mixture_gives_the_exact_posterior_of_labels_drawn_from_its_own_model():
     rng = np.random.default_rng(0)
-    bins = rng.integers(6, size=(400, 3)).astype(np.uint8)
-    residual = (bins[:, 0] > 2) * (bins[:, 1] == 3) + 0.4 * (bins[:, 2] > 0) + rng.normal(size=400) / 5
-    curvature, logits = rng.uniform(0.15, 0.25, 400), np.zeros((2, 800), np.float32)
-    slopes = np.stack([residual, -residual]).astype(np.float32), np.stack([curvature] * 2).astype(np.float32)
-    features, sizes = np.arange(3, dtype=np.uint32), np.full(3, 6)
-    trees._add_tree(np.vstack([bins, bins]), features, sizes, *slopes, logits, 1.0, np.int64(0))
-    expected = plain_tree(bins, residual, curvature, np.ones(400, bool))
-    assert len(np.unique(expected)) > 4
-    np.testing.assert_allclose(logits, np.outer([1, -1], np.tile(expected, 2)), atol=1e-4)
-
-
-@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=300))
-def test_bins_keep_the_order_of_the_values(values):
-    x = np.sort(values)[:, None]
-    assert (np.diff(trees.binned(x, np.arange(len(x)), np.array([False]))[:, 0].astype(int)) >= 0).all()
+    scores = rng.normal(size=(1, 20_000, 2))
+    chance_of_one = expit(7 * (scores[0, :, 1] - scores[0, :, 0]))
+    y = (rng.random(20_000) < chance_of_one) ^ (rng.random(20_000) < 0.2)
+    chance_of_label = np.where(y, chance_of_one, 1 - chance_of_one)
+    exact = 0.2 * (1 - chance_of_label) / (0.2 * (1 - chance_of_label) + 0.8 * chance_of_label)
+    log_odds, _ = mixture.log_odds_of_wrong_labels(scores, y.astype(int), np.arange(20_000))
+    assert np.abs(expit(log_odds) - exact).mean() < 0.02
 
 
 def test_optimised_poison_that_vouches_for_itself_is_found():
@@ -156,17 +137,14 @@ def test_the_codes_of_categories_have_no_order():
     assert (defend(x, noisy, categorical=[True, True]).mask != bad).mean() < 0.005
 
 
-def test_flips_near_the_boundary_of_tight_clusters_are_found_with_a_note():
-    x, cluster, centres = make_blobs(2400, 20, centers=30, cluster_std=0.3, random_state=0, return_centers=True)
-    side = centres[cluster, 0] - np.median(centres[:, 0])
-    bad = (abs(side) < np.quantile(abs(side), 0.4)) & (np.random.default_rng(0).random(2400) < 0.28)
-    verdict = defend(x, (side > 0) ^ bad)
-    assert (verdict.mask != bad).mean() < bad.mean() / 3
-    assert "near the boundary" in verdict.notes[0]
+def test_a_clean_table_of_attack_families_that_look_alike_keeps_its_rows(data):
+    table = pd.read_csv(data / "intrusion" / "unsw-nb15.csv.gz").query("label == 'attack'").sample(4000, random_state=0)
+    table = table.assign(label=table.pop("family") == "Exploits")
+    assert netanom.audit(table, "label").estimated_rate < 0.005
 
 
 @pytest.mark.parametrize("features", [2, 20])
-def test_overlapping_classes_do_not_pass_for_such_flips(features):
+def test_overlapping_classes_do_not_pass_for_flips(features):
     y = np.arange(2400) % 2
     x = np.random.default_rng(0).normal(size=(2400, features)) + 2.4 * y[:, None] / np.sqrt(features)
     assert defend(x, y).estimated_rate < 0.005
@@ -227,14 +205,6 @@ def test_tables_of_copies_and_lopsided_classes_give_finite_scores(rows, values, 
     verdict = defend(rng.integers(values, size=(rows, 2)), y)
     assert np.isfinite(verdict.scores).all()
     assert verdict.estimated_rate <= 0.5
-
-
-def test_neither_torch_nor_scikit_learn_is_imported():
-    script = (
-        "import sys; from netanom.labels import defend; defend([[n] for n in range(600)], [0] * 300 + [1] * 300);"
-        "sys.exit(bool({'torch', 'sklearn'} & set(sys.modules)))"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize("repeat", ["all rows", "the bad rows", "a bootstrap"])

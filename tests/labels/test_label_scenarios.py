@@ -1,5 +1,7 @@
 import gzip
+import json
 import pickle
+import re
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -78,6 +80,60 @@ def test_the_report_draws_the_papers_figures(result):
     }
 
 
+def test_no_attack_has_a_rate_of_zero_and_stands_beside_every_rate_of_the_others():
+    result = run(1, dataset="breast_cancer", attack=["none", "flip"], rate=[0.1, 0.2], defence="knn")
+    expected = [["none", 0], ["flip", 0.1], ["flip", 0.2]]
+    for table in ("summary", "defended", "repeats"):
+        assert result[table][["attack", "rate"]].to_numpy().tolist() == expected
+    clean_loss = result.summary["test_loss_before"][0]
+    assert result.attacks[["rate", "loss_none"]].to_numpy().tolist() == [[0.1, clean_loss], [0.2, clean_loss]]
+
+
+def test_knee_makes_as_many_passes_as_it_is_told():
+    def passes(**keys):
+        knees = run(1, dataset="breast_cancer", attack="flip", rate=0.2, **keys)["knees"]
+        return knees.query("defence == 'knee'")["iteration"].max()
+
+    assert passes(defence="knee") > 2
+    assert passes(defence=["knn", "knee"], defence_options={"passes": 2}) == 2
+    assert passes(defence="knee", passes=1) == 1
+
+
+def test_options_for_an_own_defence_may_stand_beside_built_in_defences():
+    class Far:
+        def __init__(self, limit):
+            self.limit = limit
+
+        def flag(self, x, y):
+            return np.abs(x).max(axis=1) > self.limit
+
+    summary = run(1, attack="flip", defence=["knee", Far], defence_options={"limit": 0}).summary
+    assert summary["estimated_rate"][0] < 0.2
+    assert summary["estimated_rate"][1] == 1
+
+
+def test_class_names_that_look_like_paths_stay_whole_in_the_tables_the_record_and_the_report(cli):
+    names = ["/api/v1/login", "/admin/login", "/tmp"]
+    rows = load_dataset("points").rows[:150]
+    pd.DataFrame(rows.x, columns=["u", "v"]).assign(page=np.array(names)[rows.y]).to_csv("web.csv", index=False)
+    Path("web.toml").write_text(
+        '[labels]\ndataset = "web.csv"\nlabel = "page"\nepochs = 20\nattack = "targeted"\ndefence = "knn"\n'
+        'source = ["/admin/login", "/tmp"]\ntarget = "/api/v1/login"\n'
+    )
+    done = cli("run", "web.toml", "--out", "out", "--jobs", 1)
+    assert done.returncode == 0, done.stderr
+    classes = pd.read_csv("out/classes.csv")
+    assert set(classes["class"]) == set(names)
+    assert set(classes["source"]) == {"/admin/login", "/tmp"}
+    recorded = json.loads(Path("out/run.json").read_text())["scenario"]["labels"]
+    assert recorded["source"] == ["/admin/login", "/tmp"]
+    assert recorded["target"] == "/api/v1/login"
+    page = Path("out/report.html").read_text()
+    assert "/api/v1/login" in page
+    assert "/admin/login" in page
+    assert not re.search(r"[^/]login", re.sub(r"data:[^\"']*", "", page))
+
+
 def test_a_users_table_net_and_classifier_run_export_and_redraw(cli):
     rows = load_dataset("points").rows[:150]
     table = pd.DataFrame({"u": 1000 + 50 * rows.x[:, 0], "v": rows.x[:, 1].clip(0)}).round(2)
@@ -127,6 +183,11 @@ def test_the_cnn_learns_images_from_arrays():
         ({"model": "cnn"}, "square images"),
         ({"classifier": "fractions:Fraction"}, "no fit and predict"),
         ({"train_rows": 30_000}, "too few"),
+        ({"defence": "knee", "defence_options": {"bogus": 2}}, '"bogus", which is no option of knee'),
+        ({"defence_options": {"passes": 2}}, '"passes", which is no option of cross-check'),
+        ({"defence": "knee", "defence_options": {"passes": 0}}, "passes is 0"),
+        ({"defence": "knee", "passes": 1, "defence_options": {"passes": 2}}, "set both"),
+        ({"attack_options": {"steps": 2}}, "for your own attack"),
     ],
 )
 def test_a_bad_scenario_is_refused_before_any_work(labels, message):

@@ -1,1 +1,1 @@
-"""The study of a label-poisoning scenario."""
+"""A label-poisoning scenario: `study.py` cuts it into tasks, `trial.py` runs one, and `tables.py` merges them."""

@@ -1,12 +1,14 @@
 """The keys of a label-poisoning scenario."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pandas as pd
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
-from netanom.core.errors import InputError
+from netanom.core.errors import InputError, listing, suggest
+from netanom.core.extras import require
 from netanom.core.plugins import load_class
 from netanom.core.section import Section, scenario_folder
 from netanom.experiment.scenario.schema import PluginConfig, Scenario
@@ -21,7 +23,6 @@ from netanom.labels import (
     UNROLL,
     known_name,
     plugin_name,
-    require_torch,
 )
 from netanom.labels.attacks.by_name import make_attack
 from netanom.labels.defences.by_name import make_defence, takes
@@ -33,6 +34,8 @@ _ATTACK_KEYS = ("in_place", "source", "target", "steps", "unroll", "step_size", 
 
 
 class AttackConfig(PluginConfig):
+    """The attack that [labels] names. It is no table of its own in a scenario."""
+
     built_in = ATTACKS
     naming_key = "name"
 
@@ -43,6 +46,8 @@ class AttackConfig(PluginConfig):
 
 
 class DefenceConfig(PluginConfig):
+    """The defence that [labels] names."""
+
     built_in = DEFENCES
     naming_key = "name"
 
@@ -53,7 +58,7 @@ class DefenceConfig(PluginConfig):
 
 
 class Labels(Section):
-    """Keys beyond these are settings of a user's own attack or defence."""
+    """Keys beyond these are settings of the attack or defence that takes them, such as `passes` of "knee"."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -109,7 +114,7 @@ class Labels(Section):
     classifier: Any = None
     """A scikit-learn classifier for "knee" and "cross-check" to train, such as "sklearn.svm:SVC"."""
     defence_options: dict[str, Any] = Field(default_factory=dict)
-    """The same as `attack_options`, for your own defence."""
+    """Keyword arguments for the defence: `{ passes = 2 }` for "knee", or any for your own. They too can be keys."""
 
     _attacker: AttackConfig = PrivateAttr()
     _defender: DefenceConfig = PrivateAttr()
@@ -127,57 +132,109 @@ class Labels(Section):
     def applies(self, key: str) -> bool:
         if key in _ATTACK_KEYS or key not in type(self).model_fields:
             return self.attacker.applies(key) or self.defender.applies(key)
+        if key == "rate":
+            return self.attack != "none"
         if key == "classifier":
             return takes(self.defender.plugin, "model")
         if key == "label":
             return isinstance(self.dataset, Path | pd.DataFrame)
-        return key != "hidden" or self.model == "mlp"
+        if key == "hidden":
+            return self.model == "mlp"
+        return True
 
     @model_validator(mode="after")
     def _build(self, info: ValidationInfo) -> Self:
-        require_torch("A label scenario")
+        """Make the attack and the defence. Each takes the settings that its class has, and sets the others aside."""
+        require("torch", "A label scenario")
         settings = {key: getattr(self, key) for key in self.model_fields_set.intersection(_ATTACK_KEYS)}
         settings |= self.model_extra or {}
-        self._attacker = AttackConfig.model_validate(
-            settings | {"name": self.attack, "options": self.attack_options}, context=info.context
-        )
-        self._defender = DefenceConfig.model_validate(
-            settings | {"name": self.defence, "options": self.defence_options}, context=info.context
-        )
+        attack = settings | {"name": self.attack, "options": self.attack_options}
+        defence = settings | {"name": self.defence, "options": self.defence_options}
+        if isinstance(self.defence, str) and self.defence in DEFENCES:
+            # Options are passed whole to a user's class only, so a built-in defence gets them as settings.
+            defence = self.defence_options | defence
+        self._attacker = AttackConfig.model_validate(attack, context=info.context)
+        self._defender = DefenceConfig.model_validate(defence, context=info.context)
         return self
 
     @field_validator("attack", "defence")
     @classmethod
     def _usual_spelling(cls, choice: Any, info: ValidationInfo) -> Any:
-        return plugin_name(choice, ATTACKS if info.field_name == "attack" else DEFENCES, str(info.field_name))
+        if info.field_name == "attack":
+            return plugin_name(choice, ATTACKS, "attack")
+        return plugin_name(choice, DEFENCES, "defence")
 
     @field_validator("dataset")
     @classmethod
     def _name_or_file(cls, dataset: Any, info: ValidationInfo) -> Any:
-        if isinstance(dataset, str | Path):
-            path = scenario_folder(info) / Path(dataset).expanduser()
-            is_file = isinstance(dataset, Path) or path.suffix or "/" in dataset
-            return path if is_file else known_name(str(dataset), DATASETS, "dataset")
-        return dataset
+        """A file becomes a `Path`, and a built-in name takes its usual spelling."""
+        if not isinstance(dataset, str | Path):
+            return dataset
+        path = scenario_folder(info) / Path(dataset).expanduser()
+        if isinstance(dataset, Path) or path.suffix or "/" in dataset:
+            return path
+        return known_name(dataset, DATASETS, "dataset")
 
     @field_validator("model")
     @classmethod
-    def _model(cls, model: Any, info: ValidationInfo) -> Any:
+    def _load_model(cls, model: Any, info: ValidationInfo) -> Any:
         if not isinstance(model, str):
             return model
-        return load_class(model, {}, scenario_folder(info)) if ":" in model else known_name(model, MODELS, "model")
+        if ":" in model:
+            return load_class(model, {}, scenario_folder(info))
+        return known_name(model, MODELS, "model")
 
     @field_validator("classifier")
     @classmethod
-    def _classifier(cls, given: Any, info: ValidationInfo) -> Any:
-        if isinstance(given, str):
-            if ":" not in given:
-                raise InputError(f'Name the module of "{given}" too, as in "sklearn.svm:SVC" or "my_file.py:Mine".')
-            given = load_class(given, {}, scenario_folder(info))
-        return given
+    def _load_classifier(cls, classifier: Any, info: ValidationInfo) -> Any:
+        if not isinstance(classifier, str):
+            return classifier
+        if ":" not in classifier:
+            raise InputError(f'Name the module of "{classifier}" too, as in "sklearn.svm:SVC" or "my_file.py:Mine".')
+        return load_class(classifier, {}, scenario_folder(info))
 
 
 class LabelScenario(Scenario):
+    """A scenario with a [labels] table."""
+
     columns = dict.fromkeys(["label", "class", "file", "row", "repeat", "n", "score", "cut", "step", "recall"], "")
 
     labels: Labels
+
+
+def refuse_unused_keys(tables: Sequence[Labels]) -> None:
+    """Refuse a key or an option that no attack or defence of the scenario takes.
+
+    Args:
+        tables: The [labels] table of each setting. In a sweep, a key need only apply to one of them.
+    """
+    attackers = [labels.attacker for labels in tables]
+    defenders = [labels.defender for labels in tables]
+    first = tables[0]
+    known = [*Labels.model_fields, *_settings_of(attackers + defenders)]
+    for key in first.model_extra or ():
+        if key not in known:
+            hint = "Put it above [labels]." if key in LabelScenario.model_fields else suggest(key, known)
+            raise InputError(f'Unknown key "labels.{key}". {hint}')
+
+    if first.attack_options and not any(attacker.applies("options") for attacker in attackers):
+        raise InputError(
+            "labels.attack_options is for your own attack's class, and the scenario names none. "
+            "The settings of the built-in attacks are keys of [labels], such as steps = 10."
+        )
+    has_own_defence = any(defender.applies("options") for defender in defenders)
+    for key in first.defence_options:
+        if key in (first.model_extra or ()):
+            raise InputError(f'"{key}" is set both in [labels] and in labels.defence_options. Remove one.')
+        if not has_own_defence and key not in _settings_of(defenders):
+            names = listing(dict.fromkeys(defender.label for defender in defenders))
+            raise InputError(
+                f'labels.defence_options has "{key}", which is no option of {names}. '
+                'Of the built-in defences only knee has an option, "passes".'
+            )
+
+
+def _settings_of(plugins: Iterable[PluginConfig]) -> list[str]:
+    """The keyword arguments that any of these attacks or defences takes."""
+    keys = {key for plugin in plugins for key in plugin.accepted_keys}
+    return sorted(keys - {"name", "options"})

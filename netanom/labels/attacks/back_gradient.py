@@ -1,8 +1,12 @@
-"""Back-gradient poisoning: flipped rows climb the validation loss of the net that is trained on them."""
+"""Back-gradient poisoning: flipped rows move to where they raise the validation loss of the net that trains on them.
+
+Muñoz-González et al., "Towards poisoning of deep learning algorithms with back-gradient optimization" (2017), as
+Müller, Roschmann and Böttinger (2020) use it.
+"""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from torch import Tensor
@@ -12,8 +16,7 @@ from netanom.labels.attacks.ascent import Ascent
 from netanom.labels.attacks.base import AttackContext
 from netanom.labels.attacks.flip import Flip, flip
 from netanom.labels.data.rows import Poisoned, Split
-from netanom.labels.models.modules import as_net
-from netanom.labels.models.net import Net
+from netanom.labels.models.torch_net import as_net
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +31,8 @@ class BackGradient(Flip):
         return self.poison_many([context])[0]
 
     def poison_many(self, contexts: Sequence[AttackContext]) -> list[Poisoned]:
-        splits, first = [context.split for context in contexts], contexts[0]
-        return back_gradient(splits, first.rate, model=first.model, **vars(self))
+        splits = [context.split for context in contexts]
+        return back_gradient(splits, contexts[0].rate, model=contexts[0].model, **asdict(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,17 +53,20 @@ def back_gradient(
     likelihood: float = 0.0,
     in_place: bool = False,
 ) -> list[Poisoned]:
-    """Poison each split of one dataset, all in one batch. The attacker knows the net and its training rows.
+    """Poison several splits of one dataset in one batch. The attacker knows the net and its training rows.
 
     Args:
         splits: Splits of equal sizes.
         rate: The poison's share of the poisoned training set. It starts as `flip` leaves it.
-        model: A `Net` or a `torch.nn.Module`; by default, the one-layer net.
+        model: A `Net` or a `torch.nn.Module`; by default, the `MLP`.
         steps: How often all poison rows move along the gradient of the validation loss.
         unroll: The epochs of training that are run and reversed for each gradient: the paper's T.
         step_size: The length of the first move, as a share of the diagonal of the feature range. Later ones shrink.
         likelihood: The least probability that a net trained on the clean rows must give each poison label.
         in_place: Start from training rows, in place of validation rows that are added.
+
+    Returns:
+        The poisoned training set of each split.
 
     >>> from netanom.labels import load_dataset
     >>> split = load_dataset("points").split(seed=0)
@@ -71,30 +77,24 @@ def back_gradient(
     flipped = [flip(split, rate, in_place=in_place) for split in splits]
     if len(flipped[0].poison) == 0:
         return flipped
-    (last,) = deque(climb(splits, flipped, as_net(model), steps, unroll, step_size, likelihood), maxlen=1)
-    return [start.moved(moved) for start, moved in zip(flipped, last.cpu().numpy(), strict=True)]
+    ascent = Ascent(splits, flipped, as_net(model), unroll)
+    (last,) = deque(climb(ascent, steps, step_size, likelihood), maxlen=1)
+    return [rows.moved(poison) for rows, poison in zip(flipped, last.cpu().numpy(), strict=True)]
 
 
-def climb(
-    splits: Sequence[Split],
-    flipped: Sequence[Poisoned],
-    net: Net,
-    steps: int,
-    unroll: int,
-    step_size: float,
-    likelihood: float = 0.0,
-) -> Iterator[Tensor]:
-    """The poison's features (members, poison rows, features) at the start and after each step."""
-    ascent = Ascent(splits, flipped, net, unroll)
+def climb(ascent: Ascent, steps: int, step_size: float, likelihood: float = 0.0) -> Iterator[Tensor]:
+    """Yield the poison (members, poison rows, features) at the start and after each step. See `back_gradient`."""
 
-    def allowed(poison: Tensor) -> Tensor:
-        poison = poison.clamp(ascent.low, ascent.high)
-        return ascent.made_likely(poison, ascent.labels, likelihood) if likelihood else poison
+    def project(poison: Tensor) -> Tensor:
+        poison = ascent.clip(poison)
+        if likelihood:
+            poison = ascent.make_likely(poison, ascent.labels, likelihood)
+        return poison
 
-    # On a table the rows move freely and are rounded only to be tried, so that small moves add up to a new category.
-    poison = allowed(ascent.start)
+    # `poison` itself is never rounded to valid rows, so that small moves can add up to a new category.
+    poison = project(ascent.start)
     yield ascent.valid(poison)
     for step in range(steps):
-        gradient = ascent.gradient(ascent.valid(poison))
-        poison = allowed(poison + ascent.move(gradient, poison, step_size * (1 - step / steps)))
+        size = step_size * (1 - step / steps)
+        poison = project(poison + ascent.step(ascent.gradient(poison), poison, size))
         yield ascent.valid(poison)

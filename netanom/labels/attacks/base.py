@@ -30,7 +30,7 @@ class AttackContext:
     rate: float
     """The poison's share of the poisoned training set."""
     model: Any = None
-    """The net under attack; None for the one-layer net with its defaults."""
+    """The net under attack; None for the default `MLP`."""
     defence: Callable[[Poisoned], Bools] | None = None
     """For an adaptive attack: which rows of a set, as `added` makes it, the defence would drop."""
 
@@ -45,8 +45,15 @@ class AttackContext:
         return generator(self.split.seed, "poison")
 
     def added(self, x: Floats, y: Ints) -> Poisoned:
-        """The training set with these rows in it, each made valid and held to the range of the attacker's data."""
-        split, x, y = self.split, np.asarray(x, float), np.asarray(y)
+        """Add made-up rows to the training set. Each is made valid, and held to the range of the attacker's data.
+
+        Args:
+            x: Scaled features (`count`, features).
+            y: A class number for each row.
+        """
+        split = self.split
+        x = np.asarray(x, float)
+        y = np.asarray(y)
         if x.shape != (self.count, len(split.low)) or y.shape != (self.count,):
             raise InputError(
                 f"The attack gave features of shape {x.shape} and labels of shape {y.shape}. Return context.count "
@@ -54,33 +61,55 @@ class AttackContext:
             )
         if not (np.isfinite(x).all() and np.isin(y, range(split.classes)).all()):
             raise InputError(f"The attack must give finite features, and class numbers from 0 to {split.classes - 1}.")
-        x = split.valid(x.clip(*self._range).astype(np.float32))
-        made_up = Rows(x, np.full(len(y), -1), places=np.full(len(y), -1))
-        return shuffled_in(split.train, made_up, y.astype(int), split.validation, generator(split.seed, "shuffle"))
+        x = split.valid(x.clip(*self._feature_range).astype(np.float32))
+        unknown = np.full(len(y), -1)
+        made_up = Rows(x, unknown, places=unknown)
+        return mix_in(split.train, made_up, y.astype(int), split.validation, generator(split.seed, "shuffle"))
 
     @cached_property
-    def _range(self) -> tuple[Floats, Floats]:
-        split, seen = self.split, self.split.validation.x
-        return np.minimum(split.low, seen.min(axis=0)), np.maximum(split.high, seen.max(axis=0))
+    def _feature_range(self) -> tuple[Floats, Floats]:
+        low = np.minimum(self.split.low, self.split.validation.x.min(axis=0))
+        high = np.maximum(self.split.high, self.split.validation.x.max(axis=0))
+        return low, high
 
 
-def poison_count(rate: float, train: int, in_place: bool = False) -> int:
-    """The poison rows that make up `rate` of the poisoned training set, to the nearest row.
+def poison_count(rate: float, train_rows: int, in_place: bool = False) -> int:
+    """The number of poison rows, to the nearest row.
+
+    Args:
+        rate: The poison's share of the poisoned training set.
+        train_rows: The training rows before the attack.
+        in_place: Whether training rows become the poison. Otherwise the poison is added to them.
 
     >>> poison_count(0.1, 200), poison_count(0.1, 200, in_place=True)
     (22, 20)
     """
     if not 0 <= rate <= 0.5:
         raise InputError(f"A poison rate of {rate:g} is out of range. Give a fraction from 0 to 0.5, such as 0.1.")
-    count = round(train * rate if in_place else train * rate / (1 - rate))
-    if rate > 0 and count == 0:
-        raise InputError(f"A rate of {rate:g} gives no poison row beside {train} training rows. Raise the rate.")
-    return count
+    rows = train_rows * rate
+    if not in_place:
+        rows /= 1 - rate
+    if rate > 0 and round(rows) == 0:
+        raise InputError(f"A rate of {rate:g} gives no poison row beside {train_rows} training rows. Raise the rate.")
+    return round(rows)
 
 
-def shuffled_in(clean: Rows, origin: Rows, labels: Ints, spare: Rows, rng: np.random.Generator) -> Poisoned:
-    """The `clean` rows, and the `origin` rows under new `labels`, in a random order."""
+def mix_in(clean: Rows, origin: Rows, labels: Ints, spare: Rows, rng: np.random.Generator) -> Poisoned:
+    """Shuffle poison into clean rows.
+
+    Args:
+        clean: The rows that stay as they are.
+        origin: The rows that become poison, with their true labels.
+        labels: The class numbers that the poison gets.
+        spare: The validation rows that did not become poison.
+        rng: Draws the order.
+    """
     order = rng.permutation(len(clean) + len(origin))
-    x, y = np.concatenate([clean.x, origin.x])[order], np.concatenate([clean.y, labels])[order]
-    places = np.r_[clean.places, origin.places][order]
-    return Poisoned(x, y, np.argsort(order)[len(clean) :], origin, spare, places=places)
+    return Poisoned(
+        x=np.concatenate([clean.x, origin.x])[order],
+        y=np.concatenate([clean.y, labels])[order],
+        places=np.r_[clean.places, origin.places][order],
+        poison=np.argsort(order)[len(clean) :],
+        origin=origin,
+        spare=spare,
+    )

@@ -7,7 +7,7 @@ point are each other's nearest neighbours and predict each other's label, so def
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -18,17 +18,30 @@ from netanom.labels.attacks.ascent import Ascent
 from netanom.labels.attacks.base import AttackContext
 from netanom.labels.attacks.flip import flip
 from netanom.labels.data.rows import Poisoned, Split, stack
-from netanom.labels.models.modules import as_net
+from netanom.labels.models.torch_net import as_net
 
-REGIONS = ((np.inf, 0.0), (1.0, 0.0), (0.5, 0.0), (1.0, 0.3))
-"""Where a point is held. First, a ball around the centre of its label's class that holds this share of the class.
-Second, the least probability that a net trained on the clean rows must give its label."""
-MOST_CLASSES = 3
+
+class Region(NamedTuple):
+    """Where a point may lie."""
+
+    class_share: float | None
+    """Within the ball around the centre of its label's class that holds this share of the class; None for anywhere."""
+    likelihood: float
+    """The least probability that a net trained on the clean rows must give its label."""
+
+
+REGIONS = (Region(None, 0.0), Region(1.0, 0.0), Region(0.5, 0.0), Region(1.0, 0.3))
+"""No limit; two limits that pass defences by distance; and one that passes defences by loss too."""
+
+# These four bound the work of the search. They are round numbers, and were not tuned.
+MAX_CLASSES_TRIED = 3
 """Only this many of the commonest classes are tried as labels."""
-BATCH = 12
-"""The nets that are trained side by side."""
-HALVINGS = 4
-"""The steps of the search for the edge of what the defence accepts."""
+REFINED_CANDIDATES = 3
+"""This many of the most harmful candidates, if they are caught, are moved back until they pass."""
+BISECTIONS = 4
+"""The steps of that search for the edge of what the defence accepts."""
+NETS_PER_BATCH = 12
+"""The nets that are trained side by side, which bounds the memory."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,15 +49,17 @@ class Cluster:
     """Repeats one or two points, placed by back-gradient where they do most harm and the defence lets them through.
 
     It optimises the points for several choices of labels, within several regions. It then runs the defence on each
-    result, trains the net on the rows that pass, and keeps the one with the most validation errors.
+    result, trains the net on the rows that pass, and keeps the result with the most validation errors.
 
-    `jitter` adds noise to each copy, in standard deviations of each feature. `clusters` fixes the number of points.
-    The other settings are those of `back_gradient`, but each move is twice as long.
+    Args:
+        jitter: The noise on each copy, in standard deviations of each feature.
+        clusters: The number of points; by default it tries one and two.
+        steps: As for `back_gradient`.
+        unroll: As for `back_gradient`.
+        step_size: As for `back_gradient`, but each move is twice as long.
     """
 
     adaptive: ClassVar[bool] = True
-    ascents: ClassVar[int] = 3 * len(REGIONS)
-    """About how many times the work of `back_gradient` it takes."""
 
     jitter: float = 0.0
     clusters: int | None = None
@@ -59,124 +74,166 @@ class Cluster:
         """Contexts that differ only in their defence share the optimisation."""
         if contexts[0].count == 0:
             return [flip(context.split, 0) for context in contexts]
-        found: dict[int, Poisoned] = {}
-        for seed in dict.fromkeys(context.split.seed for context in contexts):
-            same = {at: context for at, context in enumerate(contexts) if context.split.seed == seed}
-            search = _Search(self, next(iter(same.values())))
-            found |= {at: search.best_against(context) for at, context in same.items()}
-        return [found[at] for at in range(len(contexts))]
+        by_split: dict[int, list[AttackContext]] = {}
+        for context in contexts:
+            by_split.setdefault(context.split.seed, []).append(context)
+        poisoned = {}
+        for group in by_split.values():
+            search = _Search(self, group[0])
+            for context in group:
+                poisoned[context] = search.best_against(context.defence)
+        return [poisoned[context] for context in contexts]
+
+
+class _Candidate(NamedTuple):
+    """A placing of the poison, before the jitter is added."""
+
+    points: Floats
+    """The point that each poison row copies (poison rows, features)."""
+    labels: Ints
+
+
+class _Attempt(NamedTuple):
+    """A poisoned set, and what the defence made of it."""
+
+    rows: Poisoned
+    dropped: Bools
+
+    @property
+    def is_caught(self) -> bool:
+        return bool(self.dropped[self.rows.poison].mean() > 0.5)
 
 
 class _Search:
-    """Candidates for one split. A candidate is the point (poison rows, features) of each copy, and their labels."""
+    """The candidates for one split, ordered by the harm that they do to an undefended net."""
 
     def __init__(self, attack: Cluster, context: AttackContext) -> None:
-        self.context, self.split, self.net = context, context.split, as_net(context.model)
+        self.context = context
+        self.split = context.split
+        self.net = as_net(context.model)
         train = self.split.train
         self.noise = attack.jitter * train.x.std(axis=0) * context.rng.normal(size=(context.count, train.x.shape[1]))
         self.centres = np.stack([train.x[train.y == label].mean(axis=0) for label in range(self.split.classes)])
-        self.candidates = self._optimised(attack)
-        self.sets = [self._poisoned(*candidate) for candidate in self.candidates]
-        self.undefended = self._harm(self.sets)
+        candidates = self._optimise(attack)
+        sets = [self._poisoned(candidate) for candidate in candidates]
+        harm = self._harm([_Attempt(rows, np.zeros(len(rows), bool)) for rows in sets])
+        self.candidates = [candidates[index] for index in np.argsort(-harm, kind="stable")]
 
-    def _poisoned(self, points: Floats, labels: Ints) -> Poisoned:
-        return self.context.added((points + self.noise).clip(self.split.low, self.split.high), labels)
+    def best_against(self, defence: Callable[[Poisoned], Bools] | None) -> Poisoned:
+        """The set that does most harm after the defence has dropped what it flags."""
+        if defence is None:
+            return self._poisoned(self.candidates[0])
 
-    def _harm(self, sets: Sequence[Poisoned], dropped: Bools | None = None) -> Floats:
-        """The validation error of the net that each set trains. The loss breaks ties."""
-        split, harm = self.split, []
-        for start in range(0, len(sets), BATCH):
-            (x, y), keep = (
-                stack(sets[start : start + BATCH]),
-                None if dropped is None else ~dropped[start : start + BATCH],
-            )
-            fitted = self.net.fit(x, y, split.classes, [split.seed] * len(y), keep)
-            loss, accuracy = fitted.evaluate(*stack([split.validation] * len(y)))
-            harm.append(1 - accuracy + 1e-3 * loss)
+        def attempt(candidate: _Candidate) -> _Attempt:
+            rows = self._poisoned(candidate)
+            return _Attempt(rows, defence(rows))
+
+        attempts = []
+        for candidate in self.candidates:
+            attempts.append(attempt(candidate))
+            if not attempts[-1].dropped.any():  # It passes whole, and later candidates do less harm.
+                break
+        for candidate, result in zip(self.candidates, attempts[:REFINED_CANDIDATES], strict=False):
+            if result.is_caught:
+                attempts += self._bisect(candidate, attempt)
+        return attempts[self._harm(attempts).argmax()].rows
+
+    def _bisect(self, candidate: _Candidate, attempt: Callable[[_Candidate], _Attempt]) -> list[_Attempt]:
+        """Search the line from the centres of the labels' classes to a caught candidate for the farthest safe place."""
+        centres = self.centres[candidate.labels]
+        safe_share = 0.0
+        caught_share = 1.0
+        attempts = []
+        for _ in range(BISECTIONS):
+            share = (safe_share + caught_share) / 2
+            attempts.append(attempt(_Candidate(centres + share * (candidate.points - centres), candidate.labels)))
+            if attempts[-1].is_caught:
+                caught_share = share
+            else:
+                safe_share = share
+        return attempts
+
+    def _poisoned(self, candidate: _Candidate) -> Poisoned:
+        x = (candidate.points + self.noise).clip(self.split.low, self.split.high)
+        return self.context.added(x, candidate.labels)
+
+    def _harm(self, attempts: Sequence[_Attempt]) -> Floats:
+        """The validation error of a net that is trained on the rows that each attempt leaves. The loss breaks ties."""
+        harm = []
+        for start in range(0, len(attempts), NETS_PER_BATCH):
+            batch = attempts[start : start + NETS_PER_BATCH]
+            x, y = stack([attempt.rows for attempt in batch])
+            keep = np.stack([~attempt.dropped for attempt in batch])
+            fitted = self.net.fit(x, y, self.split.classes, [self.split.seed] * len(batch), keep)
+            result = fitted.evaluate(*stack([self.split.validation] * len(batch)))
+            harm.append(1 - result.accuracy + 1e-3 * result.loss)
         return np.concatenate(harm)
 
-    def _optimised(self, attack: Cluster) -> list[tuple[Floats, Ints]]:
-        """Each plan within each region, at the start, a quarter of the way and the end of the ascent."""
-        split, net, count = self.split, self.net, self.context.count
-        members = list(itertools.product(_plans(split, min(attack.clusters or 0, count)), REGIONS))
-        # Every member has as many points as the largest plan; a plan of one point repeats it.
-        size = max(len(plan) for plan, _ in members)
-        owners = np.stack([np.arange(size) % len(plan) for plan, _ in members])
-        labels = np.stack([np.resize(plan, size) for plan, _ in members])
-        starts = np.stack(
-            [np.resize(_starts(split, plan, self.context.rng), (size, len(split.low))) for plan, _ in members]
-        )
-        copies = np.arange(count) % size
-        sets = list(map(self._poisoned, starts[:, copies], labels[:, copies]))
-        ascent = Ascent([split] * len(members), sets, net, attack.unroll)
-        summed = net.tensor(owners[:, :, None] == owners[:, None, copies])
-        centres, noise = net.tensor(self.centres[labels]), net.tensor(self.noise)
-        radii = net.tensor(
-            np.stack([self._radii(share)[y] for (_, (share, _)), y in zip(members, labels, strict=True)])
-        )
-        likelihood = net.tensor(np.array([least for _, (_, least) in members]))[:, None, None]
+    def _optimise(self, attack: Cluster) -> list[_Candidate]:
+        """Run one ascent for each choice of labels in each region, all as the members of one batch.
 
-        def allowed(points: torch.Tensor) -> torch.Tensor:
-            offsets = points.clamp(ascent.low, ascent.high) - centres
-            shrink = (radii[..., None] / offsets.norm(dim=2, keepdim=True).clamp(min=1e-12)).clamp(max=1)
-            return ascent.made_likely(centres + shrink * offsets, net.tensor(labels), likelihood)
+        Each gives three candidates: its end, its start, and the place a quarter of the way along.
+        """
+        net = self.net
+        choices = _label_choices(self.split, min(attack.clusters or 0, self.context.count))
+        plans, regions = zip(*itertools.product(choices, REGIONS), strict=True)
+        # Members must have equal shapes, so a plan with fewer points repeats them: `point_ids` says which are the same.
+        slots = np.arange(max(len(plan) for plan in plans))
+        point_ids = np.stack([slots % len(plan) for plan in plans])
+        labels = np.stack([plan[ids] for plan, ids in zip(plans, point_ids, strict=True)])
+        starts = np.stack([self._random_starts(plan)[ids] for plan, ids in zip(plans, point_ids, strict=True)])
+        slot_of_row = np.arange(self.context.count) % len(slots)
 
-        points, kept = allowed(net.tensor(starts)), []
+        def candidates(points: Floats) -> list[_Candidate]:
+            return list(map(_Candidate, points[:, slot_of_row], labels[:, slot_of_row]))
+
+        sets = [self._poisoned(candidate) for candidate in candidates(starts)]
+        ascent = Ascent([self.split] * len(sets), sets, net, attack.unroll)
+        # A point's gradient is the sum over its copies. This matrix (members, slots, poison rows) adds them up.
+        sum_over_copies = net.tensor(point_ids[:, :, None] == point_ids[:, None, slot_of_row])
+        centres = net.tensor(self.centres[labels])
+        radii = net.tensor(np.stack([self._radii(region)[y] for region, y in zip(regions, labels, strict=True)]))
+        likelihoods = net.tensor(np.array([region.likelihood for region in regions]))
+
+        def project(points: torch.Tensor) -> torch.Tensor:
+            offsets = ascent.clip(points) - centres
+            distances = offsets.norm(dim=2, keepdim=True).clamp(min=1e-12)
+            in_ball = centres + (radii[..., None] / distances).clamp(max=1) * offsets
+            return ascent.make_likely(in_ball, net.tensor(labels), likelihoods[:, None, None])
+
+        points = project(net.tensor(starts))
+        earlier = []
         for step in range(attack.steps):
             if step in (0, attack.steps // 4):
-                kept.append(points)
-            rows = ascent.valid((points[:, copies] + noise).clamp(ascent.low, ascent.high))
-            length = 2 * attack.step_size * (1 - step / attack.steps)
-            points = allowed(points + ascent.move(summed @ ascent.gradient(rows), points, length))
-        stages = [stage.cpu().numpy()[:, copies] for stage in (points, *kept)]
-        return [candidate for stage in stages for candidate in zip(stage, labels[:, copies], strict=True)]
+                earlier += candidates(points.cpu().numpy())
+            gradient = ascent.gradient(ascent.clip(points[:, slot_of_row] + net.tensor(self.noise)))
+            size = 2 * attack.step_size * (1 - step / attack.steps)
+            points = project(points + ascent.step(sum_over_copies @ gradient, points, size))
+        return candidates(points.cpu().numpy()) + earlier
 
-    def _radii(self, share: float) -> Floats:
-        """For each class, the distance from its centre within which that `share` of its training rows lies."""
+    def _random_starts(self, labels: Ints) -> Floats:
+        """For each label, the features of a random row of another class."""
+        x = np.concatenate([self.split.train.x, self.split.validation.x])
+        y = np.concatenate([self.split.train.y, self.split.validation.y])
+        return x[[self.context.rng.choice(np.flatnonzero(y != label)) for label in labels]]
+
+    def _radii(self, region: Region) -> Floats:
+        """For each class, the radius of the region's ball around its centre."""
+        if region.class_share is None:
+            return np.full(self.split.classes, np.inf)
         train = self.split.train
         distances = np.linalg.norm(train.x - self.centres[train.y], axis=1)
-        return np.array(
-            [np.quantile(distances[train.y == c], share) if share <= 1 else np.inf for c in range(self.split.classes)]
-        )
-
-    def best_against(self, context: AttackContext) -> Poisoned:
-        """The most harmful set after the context's defence."""
-        ranked = np.argsort(-self.undefended, kind="stable")
-        if (defence := context.defence) is None:
-            return self.sets[ranked[0]]
-        tried = []
-        for at in ranked:
-            tried.append((self.sets[at], defence(self.sets[at])))
-            if not tried[-1][1].any():  # It passes whole, and those after it do less harm.
-                break
-        for at, (rows, dropped) in zip(ranked[:3], tried[:3], strict=False):
-            if dropped[rows.poison].mean() > 0.5:
-                points, labels = self.candidates[at]
-                tried += self._towards_own_class(points, labels, defence)
-        sets, masks = zip(*tried, strict=True)
-        return sets[self._harm(sets, np.stack(masks)).argmax()]
-
-    def _towards_own_class(
-        self, points: Floats, labels: Ints, defence: Callable[[Poisoned], Bools]
-    ) -> list[tuple[Poisoned, Bools]]:
-        """Search the line from caught points to the centres of their classes for the farthest place that passes."""
-        caught, passed, tried = 1.0, 0.0, []
-        for _ in range(HALVINGS):
-            share = (caught + passed) / 2
-            rows = self._poisoned(self.centres[labels] + share * (points - self.centres[labels]), labels)
-            tried.append((rows, defence(rows)))
-            caught, passed = (share, passed) if tried[-1][1][rows.poison].mean() > 0.5 else (caught, share)
-        return tried
+        by_class = [distances[train.y == label] for label in range(self.split.classes)]
+        return np.array([np.quantile(own, region.class_share) for own in by_class])
 
 
-def _plans(split: Split, clusters: int) -> list[Ints]:
-    """The labels of the points, for each choice that is tried: all alike, or the two commonest classes in turn."""
-    common = np.argsort(-split.counts, kind="stable")[:MOST_CLASSES]
-    alike = [np.full(clusters or 1, label) for label in common]
-    return alike if clusters == 1 else [*alike, common[np.arange(clusters or 2) % 2]]
+def _label_choices(split: Split, points: int) -> list[Ints]:
+    """The labels of the points in each plan that is tried: all of one class, or the two commonest classes in turn.
 
-
-def _starts(split: Split, plan: Ints, rng: np.random.Generator) -> Floats:
-    """For each point, a row of another class than its label."""
-    x, y = np.r_[split.train.x, split.validation.x], np.r_[split.train.y, split.validation.y]
-    return x[[rng.choice(np.flatnonzero(y != label)) for label in plan]]
+    `points` is 0 where the user leaves their number open. That means one point of one class, or two of two.
+    """
+    common = split.classes_by_size[:MAX_CLASSES_TRIED]
+    choices = [np.full(points or 1, label) for label in common]
+    if points != 1:
+        choices.append(common[np.arange(points or 2) % 2])
+    return choices

@@ -1,1 +1,1 @@
-"""Labelled rows: the paper's datasets and users' tables."""
+"""Labelled rows: the containers, the built-in datasets, and the reading of users' tables."""

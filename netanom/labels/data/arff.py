@@ -1,4 +1,8 @@
-"""Weka's ARFF files, in which many intrusion datasets are published, as CSV."""
+"""Converts Weka's ARFF format, in which many intrusion datasets are published, to CSV.
+
+SciPy's reader refuses attributes of type string, and does not say which line a row came from, which a cleaned copy of
+the file needs.
+"""
 
 import re
 
@@ -7,12 +11,19 @@ from netanom.files.text import decode
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"^[ \t]*@attribute[ \t]+({_QUOTED}|[^\s{{]+)", re.IGNORECASE | re.MULTILINE)
-_DATA = re.compile(r"^[ \t]*@data\b.*", re.IGNORECASE | re.MULTILINE)
-_NOT_CSV = re.compile(
-    rf"(?<![^\n,])[ \t]*+(?:({_QUOTED})|\?(?![^\s,%]))[ \t]*|%.*|(?<=,)[ \t]+|(?<![ \t])[ \t]++(?![^\n,%])"
+_ATTRIBUTE_NAME = re.compile(rf"^[ \t]*@attribute[ \t]+({_QUOTED}|[^\s{{]+)", re.IGNORECASE | re.MULTILINE)
+_DATA_LINE = re.compile(r"^[ \t]*@data\b.*", re.IGNORECASE | re.MULTILINE)
+_SPARSE_OR_WEIGHTED = re.compile(r"^[ \t]*\{|,[ \t]*\{[^\n,]*\}[ \t]*$", re.MULTILINE)
+_ARFF_SYNTAX = re.compile(
+    rf"""
+      (?<![^\n,]) [ \t]*+ (?: (?P<quoted>{_QUOTED}) | \?(?![^\s,%]) ) [ \t]*  # A quoted value, or ? for a missing one.
+    | %.*                                                                     # A comment.
+    | (?<=,) [ \t]+                                                           # Spaces before a value.
+    | (?<![ \t]) [ \t]++ (?![^\n,%])                                          # Spaces after a value.
+    """,
+    re.VERBOSE,
 )
-"""A quoted value, a missing one, a comment, or spaces around a value."""
+"""Everything in a row that CSV writes in another way, or not at all."""
 
 
 def is_arff(data: bytes) -> bool:
@@ -21,22 +32,35 @@ def is_arff(data: bytes) -> bool:
 
 
 def arff_as_csv(data: bytes, name: str) -> bytes:
-    r"""The same table as CSV, with every row on the line that it has in the file.
+    r"""Convert an ARFF file to CSV in UTF-8, with every row on the line that it has in the file.
+
+    Args:
+        data: The file's bytes.
+        name: The file's name, for messages.
 
     >>> arff_as_csv(b"@relation r\n@attribute 'a b' real\n@attribute c {x}\n@data\n?,'it\\'s' % note\n", "r.arff")
     b'\n\n\n"a b",c\n,"it\'s"\n'
     """
     text = decode(data, name)
-    if (start := _DATA.search(text)) is None:
+    data_line = _DATA_LINE.search(text)
+    if data_line is None:
         raise InputError(f"{name} has no @data line, so it holds no rows. Check that the file is whole.")
-    head, rows = text[: start.start()], text[start.end() :]
-    rows = _NOT_CSV.sub(_as_csv, rows) if any(mark in rows for mark in "'\"?% \t") else rows
-    if "{" in rows and (braces := re.search(r"^[ \t]*\{|,[ \t]*\{[^\n,]*\}[ \t]*$", rows, re.MULTILINE)):
-        line = 1 + head.count("\n") + rows.count("\n", 0, braces.start())
+    declarations = text[: data_line.start()]
+    header = ",".join(_ATTRIBUTE_NAME.findall(declarations))
+    rows = text[data_line.end() :]
+    if any(mark in rows for mark in "'\"?% \t"):  # Most large files have none, and the search takes seconds.
+        rows = _ARFF_SYNTAX.sub(_as_csv, rows)
+    table = "\n" * declarations.count("\n") + _ARFF_SYNTAX.sub(_as_csv, header) + rows
+    braces = "{" in rows and _SPARSE_OR_WEIGHTED.search(table)
+    if braces:
+        line = 1 + table.count("\n", 0, braces.start())
         raise InputError(f"{name}, line {line} is a sparse or weighted row. Save the table as plain ARFF or CSV.")
-    header = _NOT_CSV.sub(_as_csv, ",".join(_ATTRIBUTE.findall(head)))
-    return ("\n" * head.count("\n") + header + rows).encode()
+    return table.encode()
 
 
-def _as_csv(found: re.Match[str]) -> str:
-    return '"' + re.sub(r"\\([\\'\"%])", r"\1", found[1][1:-1]).replace('"', '""') + '"' if found[1] else ""
+def _as_csv(match: re.Match[str]) -> str:
+    """What takes the place of a match of `_ARFF_SYNTAX`."""
+    if not match["quoted"]:
+        return ""
+    unescaped = re.sub(r"\\([\\'\"%])", r"\1", match["quoted"][1:-1])
+    return '"' + unescaped.replace('"', '""') + '"'

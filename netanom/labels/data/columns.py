@@ -1,4 +1,4 @@
-"""What each column of a dataset may hold, and its way to and from the features that a net sees."""
+"""What each column of a dataset may hold, and the conversion between columns and one-hot features."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,15 +8,15 @@ import numpy as np
 from netanom.core.arrays import Bools, Floats
 from netanom.core.errors import InputError
 
-MOST_CELLS = 100_000_000
-"""The most rows x features once categories are one-hot encoded."""
+MAX_ONE_HOT_CELLS = 100_000_000
+"""The limit on rows x features once categories are one-hot encoded: 800 MB in double precision."""
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """The feature columns of a table. A column of categories holds codes from 0.
+    """The feature columns of a table. A column of categories holds codes, counted from 0.
 
-    One-hot *features* are the numeric columns in their order, then a 0 or 1 for each category.
+    A net sees one-hot *features*: the numeric columns in their order, and then a 0 or 1 for each category.
 
     >>> columns = Columns(["proto", "bytes"], categories={0: ["tcp", "udp"]}, whole=[1])
     >>> columns.one_hot(np.array([[1.0, 40.0]])).tolist()
@@ -48,30 +48,36 @@ class Columns:
 
     def check_size(self, rows: int) -> None:
         """Refuse more rows than fit in memory as one-hot features."""
-        if self.categories and rows * self.width > MOST_CELLS:
+        if self.categories and rows * self.width > MAX_ONE_HOT_CELLS:
             raise InputError(
                 f"With a feature for each category, {rows:,} rows have {self.width:,} features; the limit is "
-                f"{MOST_CELLS:,} cells. Take a sample, or ignore a column. An audit with cross-check has no such limit."
+                f"{MAX_ONE_HOT_CELLS:,} cells. Take a sample, or ignore a column. "
+                "An audit with cross-check has no such limit."
             )
 
     def one_hot(self, x: Floats) -> Floats:
-        """(rows, features) from (rows, columns)."""
+        """Convert (rows, columns) to one-hot features (rows, features)."""
         if not self.categories:
             return x
         self.check_size(len(x))
-        features, start = np.zeros((len(x), self.width)), len(self.names) - len(self.categories)
-        features[:, :start] = x[:, ~self.categorical]
-        for at, words in self.categories.items():
-            features[np.arange(len(x)), start + x[:, at].astype(int)] = 1
-            start += len(words)
-        return features
+        indicators = [x[:, [position]] == np.arange(len(words)) for position, words in self.categories.items()]
+        return np.hstack([x[:, ~self.categorical], *indicators], dtype=float)
 
     def nearest(self, features: Floats) -> Floats:
-        """The valid rows (rows, columns) nearest to any `features`: one category a column, and whole numbers whole."""
-        x, start = np.empty((len(features), len(self.names))), len(self.names) - len(self.categories)
+        """Find the valid rows that are nearest to any features.
+
+        Args:
+            features: (rows, features). They need not be exactly one-hot.
+
+        Returns:
+            (rows, columns), with one category in each categorical column, and whole numbers rounded.
+        """
+        x = np.empty((len(features), len(self.names)))
+        start = len(self.names) - len(self.categories)
         x[:, ~self.categorical] = features[:, :start]
-        for at, words in self.categories.items():
-            x[:, at] = features[:, start : start + len(words)].argmax(axis=1)
+        for position, words in self.categories.items():
+            x[:, position] = features[:, start : start + len(words)].argmax(axis=1)
             start += len(words)
-        x[:, list(self.whole)] = x[:, list(self.whole)].round()
+        whole = list(self.whole)
+        x[:, whole] = x[:, whole].round()
         return x

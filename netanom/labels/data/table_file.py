@@ -1,4 +1,4 @@
-"""A labelled table's file: reading it, and writing it again without some of its rows."""
+"""The file of a labelled table: reading it, and writing it again without some of its rows."""
 
 import codecs
 from collections.abc import Collection
@@ -13,38 +13,71 @@ from netanom.files.tables.table import parse_table
 from netanom.files.text import as_utf8, read_bytes
 from netanom.labels.data.arff import arff_as_csv, is_arff
 
+_PARQUET_MAGIC = b"PAR1"
+
 
 def read_file(path: Path, text: bool | Collection[str | int]) -> pd.DataFrame:
-    """The table in a CSV, ARFF, Excel or Parquet file, as `read_table` gives it."""
-    data, name = read_bytes(path), str(path)
-    arff = is_arff(data)
-    return parse_table(arff_as_csv(data, name) if arff else data, name, header=arff or None, text=text, records=True)
+    """Read a CSV, ARFF, Excel or Parquet file.
+
+    Args:
+        path: The file, plain or compressed.
+        text: The columns that stay text although they look like numbers; True for all.
+
+    Returns:
+        The table, in the form that `read_table` gives.
+    """
+    data = read_bytes(path)
+    name = str(path)
+    if is_arff(data):
+        return parse_table(arff_as_csv(data, name), name, header=True, text=text, records=True)
+    return parse_table(data, name, text=text, records=True)
 
 
 def write_without(table: pd.DataFrame, source: Path | None, dropped: Bools, label: str | int, path: Path) -> None:
-    """Write `table`, which came from the file `source`, less the `dropped` rows.
+    """Write a table without some of its rows.
 
     A text file is copied line by line, so that every cell stays as it was typed. ARFF stays ARFF if `path` is named
-    so. All else becomes CSV. A file without a header gets one, which calls the column `label` "label".
+    so. All else becomes CSV. A table without a header gets one.
+
+    Args:
+        table: The table, as it was read.
+        source: The file that it came from, if any.
+        dropped: True at each row to leave out.
+        label: The column of labels, which a new header calls "label".
+        path: The file to write.
     """
-    names = table.attrs["header"] or ["label" if at == label else f"x{at + 1}" for at in table.columns]
-    if source is None or table.attrs["row"] != "line":
-        workbook = source is not None and not read_bytes(source).startswith(b"PAR1")
-        cells = read_file(source, text=True) if source and workbook else table
-        write_csv(cells[~dropped].set_axis(names, axis=1), path)
+    header = table.attrs["header"]
+    if header is None:
+        header = ["label" if column == label else f"x{column + 1}" for column in table.columns]
+    if source is not None and table.attrs["row"] == "line":
+        _copy_lines(table, source, dropped, header, path)
         return
+    if source is not None and not read_bytes(source).startswith(_PARQUET_MAGIC):
+        table = read_file(source, text=True)  # A workbook is read again, so that a cell such as "007" stays as it is.
+    write_csv(table[~dropped].set_axis(header, axis=1), path)
+
+
+def _copy_lines(table: pd.DataFrame, source: Path, dropped: Bools, header: list[str], path: Path) -> None:
+    """Copy a text file without the lines of the `dropped` rows. `header` is written only if the file has none."""
     data = read_bytes(source)
-    converted = is_arff(data) and ".arff" not in path.name.lower()
-    lines = (arff_as_csv if converted else as_utf8)(data, str(source)).splitlines(keepends=True)
-    starts = np.append(table.index.to_numpy() - 1, len(lines))
+    converts_arff = is_arff(data) and ".arff" not in path.name.lower()
+    convert = arff_as_csv if converts_arff else as_utf8
+    lines = convert(data, str(source)).splitlines(keepends=True)
+    first_lines = np.append(table.index.to_numpy() - 1, len(lines))
     for row in np.flatnonzero(dropped).tolist():
+        # A quoted cell may hold line breaks, so a row ends on the first line that leaves no quote open.
         quotes = 0
-        for line in range(starts[row], starts[row + 1]):  # A quoted cell may hold line breaks.
-            quotes, lines[line] = quotes + lines[line].count(b'"'), b""
+        for line in range(first_lines[row], first_lines[row + 1]):
+            quotes += lines[line].count(b'"')
+            lines[line] = b""
             if quotes % 2 == 0:
                 break
     if table.attrs["header"] is None:
-        lines.insert(starts[0], table.attrs["separator"].join(names).encode() + (b"\r\n" if b"\r\n" in data else b"\n"))
+        newline = b"\r\n" if b"\r\n" in data else b"\n"
+        lines.insert(first_lines[0], table.attrs["separator"].join(header).encode() + newline)
+    if converts_arff:
+        lines = [line for line in lines if line.strip()]
     with writing(path) as file:
-        file.write(codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b"")
-        file.write(b"".join(line for line in lines if line.strip()) if converted else b"".join(lines))
+        if data.startswith(codecs.BOM_UTF8):
+            file.write(codecs.BOM_UTF8)
+        file.write(b"".join(lines))

@@ -1,4 +1,4 @@
-"""The defences that the paper compares its own with, by Paudice and others (2018), at the paper's settings."""
+"""The defences of Paudice et al. (2018), at the settings with which Müller et al. (2020) compare them to `knee`."""
 
 from abc import ABC, abstractmethod
 
@@ -8,51 +8,62 @@ from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.labels.data.rows import Rows
-from netanom.labels.defences.verdict import Verdict, best_other
+from netanom.labels.defences.verdict import Verdict, best_other_class
 
-VOTERS = 10
-NEIGHBOURS = 5
-MOST_WORK = 2e13
-"""The most rows x rows x features for `knn`: about ten minutes. Up to 15 features, scikit-learn uses a quicker tree."""
+KNN_NEIGHBOURS = 10
+KNN_MAJORITY = 0.6
+OUTLIER_NEIGHBOURS = 5
+
+MAX_TREE_FEATURES = 15
+"""Up to this many features scikit-learn searches a tree. With more it compares every pair of rows."""
+MAX_KNN_WORK = 2e13
+"""The limit on rows x rows x features for that: about ten minutes."""
 
 
 class KNN:
     """Flags a row if more than 0.6 of its ten nearest neighbours agree on another label."""
 
     def flag(self, x: Floats, y: Ints, classes: int) -> Verdict:
-        if x.shape[1] > 15 and len(x) * x.size > MOST_WORK:
+        """A row's score is the largest share of its neighbours that have one other label."""
+        rows, features = x.shape
+        max_rows = np.sqrt(MAX_KNN_WORK / features)
+        if features > MAX_TREE_FEATURES and rows > max_rows:
             raise InputError(
-                f"With {x.shape[1]:,} features, knn takes at most {(MOST_WORK / x.shape[1]) ** 0.5:,.0f} rows, and "
-                f"there are {len(x):,}. Use cross-check."
+                f"With {features:,} features, knn takes at most {max_rows:,.0f} rows, and there are {rows:,}. "
+                "Use cross-check."
             )
-        voters = min(VOTERS, len(y) - 1)
-        nearest = NearestNeighbors(n_neighbors=voters).fit(x).kneighbors(return_distance=False)
-        votes = np.zeros((len(y), classes))
-        np.add.at(votes, (np.arange(len(y))[:, None], y[nearest]), 1)
-        rival = best_other(votes, y)
-        return Verdict(votes[np.arange(len(y)), rival] / voters, 0.6, rival)
+        voters = min(KNN_NEIGHBOURS, rows - 1)
+        neighbours = NearestNeighbors(n_neighbors=voters).fit(x).kneighbors(return_distance=False)
+        votes = np.zeros((rows, classes))
+        np.add.at(votes, (np.arange(rows)[:, None], y[neighbours]), 1)
+        rivals = best_other_class(votes, y)
+        return Verdict(votes[np.arange(rows), rivals] / voters, KNN_MAJORITY, rivals)
 
 
 class _OutlierDefence(ABC):
-    """Each class has a threshold of its own, so a score is a multiple of that threshold, and the cut is 1."""
+    """Flags the rows that are outliers among the trusted rows of their class."""
 
     quantile: float
+    """A class's threshold is this quantile of its trusted rows' own outlier scores."""
 
     @abstractmethod
-    def _outlierness(self, known: Floats, rows: Floats, neighbours: int) -> tuple[Floats, Floats]:
-        """How far each of the `known` rows, and each of `rows`, lies from the known ones."""
+    def _outlier_scores(self, trusted: Floats, rows: Floats, neighbours: int) -> tuple[Floats, Floats]:
+        """How far each of the `trusted` rows, and each of `rows`, lies from the trusted ones."""
 
     def flag(self, x: Floats, y: Ints, trusted: Rows) -> Verdict:
+        """Each class has its own threshold, so a score is a multiple of that threshold, and the cut is 1."""
         scores = np.zeros(len(y))
         for label in np.unique(y):
-            known = trusted.x[trusted.y == label]
-            if len(known) < 2:
+            reference = trusted.x[trusted.y == label]
+            if len(reference) < 2:
                 raise InputError(
-                    f"l2 and lof need two trusted rows of every class, and one class has {len(known)}. "
+                    f"l2 and lof need two trusted rows of every class, and one class has {len(reference)}. "
                     "Give more rows, or use another defence."
                 )
-            usual, found = self._outlierness(known, x[y == label], min(NEIGHBOURS, len(known) - 1))
-            scores[y == label] = found / max(float(np.quantile(usual, self.quantile)), 1e-12)
+            neighbours = min(OUTLIER_NEIGHBOURS, len(reference) - 1)
+            of_trusted, of_rows = self._outlier_scores(reference, x[y == label], neighbours)
+            threshold = max(float(np.quantile(of_trusted, self.quantile)), 1e-12)
+            scores[y == label] = of_rows / threshold
         return Verdict(scores, 1.0)
 
 
@@ -61,9 +72,11 @@ class L2(_OutlierDefence):
 
     quantile = 0.99
 
-    def _outlierness(self, known: Floats, rows: Floats, neighbours: int) -> tuple[Floats, Floats]:
-        index = NearestNeighbors(n_neighbors=neighbours).fit(known)
-        return index.kneighbors()[0][:, -1], index.kneighbors(rows)[0][:, -1]
+    def _outlier_scores(self, trusted: Floats, rows: Floats, neighbours: int) -> tuple[Floats, Floats]:
+        index = NearestNeighbors(n_neighbors=neighbours).fit(trusted)
+        among_trusted, _ = index.kneighbors()
+        from_rows, _ = index.kneighbors(rows)
+        return among_trusted[:, -1], from_rows[:, -1]
 
 
 class LOF(_OutlierDefence):
@@ -71,6 +84,6 @@ class LOF(_OutlierDefence):
 
     quantile = 0.95
 
-    def _outlierness(self, known: Floats, rows: Floats, neighbours: int) -> tuple[Floats, Floats]:
-        model = LocalOutlierFactor(n_neighbors=neighbours, novelty=True).fit(known)
+    def _outlier_scores(self, trusted: Floats, rows: Floats, neighbours: int) -> tuple[Floats, Floats]:
+        model = LocalOutlierFactor(n_neighbors=neighbours, novelty=True).fit(trusted)
         return -model.negative_outlier_factor_, -model.score_samples(rows)

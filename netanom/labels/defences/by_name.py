@@ -1,4 +1,4 @@
-"""Any defence, built in or a user's, on plain arrays.
+"""Runs any defence, built in or a user's, and checks what it returns.
 
 A defence is an object with a method `flag(x, y)` that returns a `Verdict`, or True for each row to drop. It gets
 more by naming further parameters:
@@ -17,12 +17,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from netanom.core.arrays import Floats, Ints
+from netanom.core.arguments import checked
+from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.plugins import is_built_in
 from netanom.labels import DEFAULT_DEFENCE, DEFENCES, make_plugin
+from netanom.labels.data.features import MAX_CATEGORIES
 from netanom.labels.data.rows import Poisoned, Rows, Split, encode
 from netanom.labels.defences.verdict import Verdict
 
@@ -34,23 +37,14 @@ class NoDefence:
         return Verdict(np.zeros(len(y)), 0.0)
 
 
-def make_defence(choice: Any) -> Any:
-    """The defence behind a built-in name, "my_file.py:MyDefence", a class or an object."""
-    return make_plugin(choice, DEFENCES, "defence", "flag")
-
-
-def takes(defence: Any, parameter: str) -> bool:
-    """Whether a defence's `flag` has this parameter."""
-    return parameter in inspect.signature(defence.flag).parameters
-
-
+@checked
 def defend(
     x: ArrayLike,
     y: ArrayLike,
     defence: Any = DEFAULT_DEFENCE,
     *,
     model: Any = None,
-    trusted: tuple[ArrayLike, ArrayLike] | None = None,
+    trusted: tuple[ArrayLike, ArrayLike] | list[ArrayLike] | None = None,
     categorical: ArrayLike | None = None,
     seed: int = 0,
 ) -> Verdict:
@@ -64,71 +58,144 @@ def defend(
             copies of it are trained.
         trusted: For `l2` and `lof`: features and labels known to be clean.
         categorical: For `cross-check`: True at each column of `x` that holds codes of categories, from 0 to 254.
-        seed: Seeds the defence's samples, folds and starting weights.
+        seed: Seeds the defence's samples, folds and initial weights.
+
+    Returns:
+        The verdict, whose suggestions are labels as in `y`.
 
     >>> rng = np.random.default_rng(0)
-    >>> x, y = rng.normal(size=(60, 2)) + np.repeat([[0], [6]], 30, axis=0), np.repeat(["ham", "spam"], 30)
+    >>> x = rng.normal(size=(60, 2)) + np.repeat([[0], [6]], 30, axis=0)
+    >>> y = np.repeat(["ham", "spam"], 30)
     >>> y[[3, 7]] = "spam"
     >>> verdict = defend(x, y)
     >>> np.flatnonzero(verdict.mask), verdict.suggested[verdict.mask].tolist()
     (array([3, 7]), ['ham', 'ham'])
     """
-    name, defence = defence if isinstance(defence, str) else "This defence", make_defence(defence)
-    if model is not None and not takes(defence, "model"):
-        raise InputError(f"{name} trains no model. Leave the model out, or use knee or cross-check.")
-    if (trusted is None) == takes(defence, "trusted"):
-        raise InputError(f"{name} {'needs' if trusted is None else 'takes no'} trusted rows, as trusted=(x, y).")
-    if categorical is not None and (model is not None or not takes(defence, "categorical")):
-        raise InputError(f"{name}{' with a model' * (model is not None)} takes no categories. One-hot encode them.")
+    name = defence if isinstance(defence, str) else "This defence"
+    plugin = make_defence(defence)
+    check_model(plugin, name, model)
+    if trusted is None and takes(plugin, "trusted"):
+        raise InputError(f"{name} needs trusted rows, as trusted=(x, y).")
+    if trusted is not None and not takes(plugin, "trusted"):
+        raise InputError(f"{name} takes no trusted rows.")
+    if categorical is not None and not takes_columns(plugin, model):
+        raise InputError(f"Only cross-check without a model takes categories. One-hot encode them for {name}.")
+
     rows, labels = encode(x, y)
-    categorical = None if categorical is None else np.asarray(categorical, bool)
-    if categorical is not None and np.shape(categorical) != rows.x.shape[1:]:
-        raise InputError(f"categorical has shape {np.shape(categorical)}. Give True or False for each column of x.")
-    known = None if trusted is None else _trusted(trusted, rows, labels)
-    verdict = run_defence(defence, rows, len(labels), seed, model=model, trusted=known, categorical=categorical)
+    verdict = run_defence(
+        plugin,
+        rows,
+        len(labels),
+        seed,
+        model=model,
+        trusted=None if trusted is None else _trusted_rows(encode(*trusted), rows, labels),
+        categorical=None if categorical is None else _categorical_columns(categorical, rows),
+    )
     return _with_labels(verdict, labels)
 
 
+def make_defence(choice: Any) -> Any:
+    """The defence behind a built-in name, "my_file.py:MyDefence", a class or an object."""
+    return make_plugin(choice, DEFENCES, "defence", "flag")
+
+
+def takes(defence: Any, parameter: str) -> bool:
+    """Whether a defence's `flag` has this parameter."""
+    return parameter in inspect.signature(defence.flag).parameters
+
+
+def takes_columns(defence: Any, model: Any) -> bool:
+    """Whether a defence gets a table's own columns. A user's `model` needs scaled, one-hot features instead."""
+    return model is None and takes(defence, "categorical")
+
+
+def check_model(defence: Any, name: str, model: Any) -> None:
+    """Refuse a `model` for a `defence` that would not train it. `name` stands for the defence in the message."""
+    if model is not None and not takes(defence, "model"):
+        raise InputError(f"{name} trains no model. Leave the model out, or use knee or cross-check.")
+
+
 def defend_split(defence: Any, rows: Poisoned, split: Split, model: Any = None, victim: Any = None) -> Verdict:
-    """A defence's verdict in a scenario. If it asks for trusted rows, it gets one for each clean training row."""
-    given = {"model": model, "victim": victim, "trusted": rows.spare[: len(split.train)]}
-    if split.columns.categories and model is None and takes(defence, "categorical"):
-        rows, given["categorical"] = replace(rows, x=split.to_columns(rows.x)), split.columns.categorical
-        given["trusted"] = replace(given["trusted"], x=split.to_columns(given["trusted"].x))
-    return run_defence(defence, rows, split.classes, split.seed, **given)
+    """A defence's verdict in a scenario. If it asks for trusted rows, it gets as many as there are clean training rows.
+
+    Args:
+        defence: The defence.
+        rows: The poisoned training set.
+        split: The split that it was made from.
+        model: The classifier that the user gave the defence to train.
+        victim: The net under attack.
+    """
+    trusted = rows.spare[: len(split.train)]
+    categorical = None
+    if split.columns.categories and takes_columns(defence, model):
+        rows = replace(rows, x=split.to_columns(rows.x))
+        trusted = replace(trusted, x=split.to_columns(trusted.x))
+        categorical = split.columns.categorical
+    return run_defence(
+        defence, rows, split.classes, split.seed, model=model, victim=victim, trusted=trusted, categorical=categorical
+    )
 
 
-def run_defence(defence: Any, rows: Rows, classes: int, seed: int, **offered: Any) -> Verdict:
-    """Call `flag` with the arguments that it names, and check what it returns."""
-    offered = dict.fromkeys(["model", "victim", "categorical"]) | offered | {"classes": classes, "seed": seed}
-    x, y = rows.x, rows.y
+def run_defence(
+    defence: Any,
+    rows: Rows,
+    classes: int,
+    seed: int,
+    *,
+    model: Any = None,
+    victim: Any = None,
+    trusted: Rows | None = None,
+    categorical: Bools | None = None,
+) -> Verdict:
+    """Call `flag` with those arguments that it names, as the top of this file lists them, and check what it returns."""
     if not is_built_in(defence):  # A user's defence must not change the rows that others see.
-        x, y, offered["trusted"] = copy.deepcopy((x, y, offered.get("trusted")))
-    found = defence.flag(x, y, **{key: value for key, value in offered.items() if takes(defence, key)})
-    if not isinstance(found, Verdict) and np.asarray(found).dtype == bool:
-        found = Verdict(np.asarray(found, float), 0.5)
-    if not isinstance(found, Verdict) or np.shape(found.scores) != y.shape or _has_nan(found):
+        rows = copy.deepcopy(rows)
+        trusted = copy.deepcopy(trusted)
+    offered = {
+        "classes": classes,
+        "seed": seed,
+        "model": model,
+        "victim": victim,
+        "trusted": trusted,
+        "categorical": categorical,
+    }
+    result = defence.flag(rows.x, rows.y, **{key: value for key, value in offered.items() if takes(defence, key)})
+    if not isinstance(result, Verdict) and np.asarray(result).dtype == bool:
+        result = Verdict(np.asarray(result, float), 0.5)
+    if not _is_valid(result, len(rows)):
         raise InputError(
-            f"{type(defence).__name__}.flag must return True or False for each of the {len(y):,} rows, or a "
+            f"{type(defence).__name__}.flag must return True or False for each of the {len(rows):,} rows, or a "
             "Verdict with a score for each and a cut, none of them NaN."
         )
-    return replace(found, scores=np.asarray(found.scores))
+    return replace(result, scores=np.asarray(result.scores))
 
 
-def _has_nan(verdict: Verdict) -> bool:
-    return bool(np.isnan(verdict.scores).any() or np.isnan(verdict.cut))
+def _is_valid(result: Any, rows: int) -> bool:
+    if not isinstance(result, Verdict) or np.shape(result.scores) != (rows,):
+        return False
+    return not (np.isnan(result.scores).any() or np.isnan(result.cut))
 
 
-def _trusted(trusted: tuple[ArrayLike, ArrayLike], rows: Rows, labels: np.ndarray) -> Rows:
-    """The trusted rows under the class numbers of `labels`."""
-    known, their_labels = encode(*trusted)
-    if known.x.shape[1] != rows.x.shape[1]:
-        raise InputError(f"The trusted rows have {known.x.shape[1]} features, but x has {rows.x.shape[1]}.")
-    numbers = {label: number for number, label in enumerate(labels.tolist())}
-    return Rows(known.x, np.array([numbers.get(label, -1) for label in their_labels.tolist()])[known.y])
+def _trusted_rows(encoded: tuple[Rows, np.ndarray], rows: Rows, labels: np.ndarray) -> Rows:
+    """The trusted rows, as `encode` gave them, under the class numbers of `labels`. An unknown label becomes -1."""
+    trusted, trusted_labels = encoded
+    if trusted.x.shape[1] != rows.x.shape[1]:
+        raise InputError(f"The trusted rows have {trusted.x.shape[1]} features, but x has {rows.x.shape[1]}.")
+    return Rows(trusted.x, pd.Index(labels).get_indexer(pd.Index(trusted_labels))[trusted.y])
+
+
+def _categorical_columns(categorical: ArrayLike, rows: Rows) -> Bools:
+    """The user's mask of the columns of categories, checked."""
+    mask = np.asarray(categorical, bool)
+    if mask.shape != rows.x.shape[1:]:
+        raise InputError(f"categorical has shape {mask.shape}. Give True or False for each column of x.")
+    if not np.isin(rows.x[:, mask], np.arange(MAX_CATEGORIES + 1)).all():
+        raise InputError(f"A categorical column of x must hold whole numbers from 0 to {MAX_CATEGORIES}. Number them.")
+    return mask
 
 
 def _with_labels(verdict: Verdict, labels: np.ndarray) -> Verdict:
     """The verdict with the user's labels in place of class numbers."""
     earlier = tuple(_with_labels(before, labels) for before in verdict.earlier)
-    return replace(verdict, suggested=None if verdict.suggested is None else labels[verdict.suggested], earlier=earlier)
+    suggested = None if verdict.suggested is None else labels[verdict.suggested]
+    return replace(verdict, suggested=suggested, earlier=earlier)

@@ -1,4 +1,12 @@
-"""The clusters within each class, and how each one compares with the rest of the table when it is held out whole."""
+"""Finds poison that comes in clusters. Such rows predict each other's label, so no check of single rows finds them.
+
+Each cluster within a class is held out whole, and measured in two ways: how far it lies from all other rows, and how
+strongly a linear model of the other rows prefers another class. A real but rare family of rows can be remote, or
+resemble another class, but is seldom both. Optimised poison is both, because that is what moves a model most.
+
+The thresholds were set on the paper's datasets and on samples of two intrusion tables. Each was then removed or varied
+on the development tables that docs/label-defences.md lists, and stayed only if the errors there rose.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,144 +15,262 @@ import numpy as np
 from scipy.cluster.hierarchy import ward
 from scipy.spatial.distance import pdist, squareform
 
-from netanom.core.arrays import Floats, Ints
-from netanom.labels.models.ridge import squared_norms
+from netanom.core.arrays import Bools, Floats, Ints
+from netanom.labels.defences.ranks import RankedRows, squared_distances
+from netanom.labels.defences.verdict import UndecidedGroup
 
-LEAST_SHARE, MOST_SHARE, MOST_OF_CLASS = 0.01, 0.2, 0.45
-"""A cluster has this share of all rows, at least and at most, and at most `MOST_OF_CLASS` of its class."""
+SAMPLE_ROWS = 600
+"""Clusters are sought among this many rows, which bounds the work. Every other row goes with the nearest of them."""
+MIN_SAMPLE_ROWS = 20
+"""A smaller table has no clusters to speak of."""
+MIN_ROWS = 3
+MIN_SHARE = 0.01
+MAX_SHARE = 0.2
+MAX_SHARE_OF_CLASS = 0.45
+"""The sizes of the clusters that are examined. Smaller ones are left to the check of single rows. A larger one may be
+most of its class, and then nothing is left to contradict it."""
+MAX_POISON_SHARE = 0.3
+"""The search ends once it has set aside this share of the rows."""
+
+POISON_SUSPICION = 1.4
+"""An isolated cluster with more suspicion is poison. At 1.3 some real families were, and at 1.6 more poison passed."""
+DOUBT_SUSPICION = 1.15
+"""With more suspicion, an isolated cluster is poison if it lies next to poison, and is otherwise listed."""
+MIN_POISON_MARGIN = 0.4
+"""However remote a cluster is, it is no poison unless its mean margin passes this. Real families often lie far off."""
+MIN_ISOLATION = 1.4
+"""A cluster is isolated if its gap is this many times its spread. Rows in the tail of a class are not."""
+FAMILY_ROWS = 12
+"""A cluster with this many rows in the whole table may be a real family. A smaller one cannot vouch for itself."""
+CONTRADICTED_MARGIN = 0.6
+"""A small cluster with a larger mean margin is not trained on. At 0.5 clean rows went, at 0.85 poison stayed."""
+WRONG_MARGIN = 1.0
+"""The rows of such a cluster are poison above this margin, which is that of an ordinary row under a wrong label."""
+FAMILY_MARGIN = 0.9
+"""A family with a larger mean margin is listed whole, and is not taken apart as so many small clusters. At 1.2, rare
+attacks in intrusion tables were taken apart."""
+
+UNDECIDED_REASON = (
+    "The rest of the table predicts another label for these rows, as it would for poison; "
+    "but they agree with each other, as a rare family would."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterFindings:
+    """What the clusters of a table show. The masks have an entry for each of its rows."""
+
+    poison: Bools
+    """True at the rows to flag."""
+    trusted: Bools
+    """True at the rows that models may train on: those in no cluster that is poison, or small and contradicted."""
+    undecided: tuple[UndecidedGroup, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Cluster:
-    """Three or more rows of one class that lie together."""
+    """Rows of one class that lie together, as they look when they are held out."""
 
     rows: Ints
-    leads: Floats
-    """For each row, by how much a linear model that is fitted without the cluster prefers another class to its label.
-    An ordinary row scores about -1 under its true label, and 1 under a wrong one."""
-    local_lead: float
-    """The mean lead under a kernel model, for which a part of a larger cluster is predicted by the other parts."""
-    remoteness: float
-    """The distance from the cluster to the nearest other rows, over the usual distance between any two rows."""
-    repetition: float
-    """1 for copies of one row, falling to 0 at half of the usual spacing. Always 0 where near copies are common."""
-    is_apart: bool
-    """Whether the nearest other rows are clearly farther off than a row's nearest neighbours usually are."""
-    is_beside_removed: bool
-    """Whether rows that were removed are about as near to it as any others."""
-    is_island: bool
-    """Whether its rows are spread as real rows are, in values and in ranks alike, with empty space all round."""
+    """Their positions in the sample."""
+    margins: Floats
+    """For each row, by how much the linear model prefers another class to its label. An ordinary row scores about -1
+    under its true label, and 1 under a wrong one."""
+    suspicion: float
+    """About 0 for an ordinary cluster, about 1 for a real but odd family, and 1.5 or more for optimised poison."""
+    is_isolated: bool
+    is_next_to_removed: bool
+    """Whether rows that were set aside earlier are about as near to it as any others."""
 
     @property
-    def lead(self) -> float:
-        return float(self.leads.mean())
+    def margin(self) -> float:
+        """The mean of its rows' margins."""
+        return float(self.margins.mean())
+
+    @property
+    def is_poison(self) -> bool:
+        """Whether it is isolated and suspect enough. Poison often comes as two clusters side by side."""
+        threshold = DOUBT_SUSPICION if self.is_next_to_removed else POISON_SUSPICION
+        return self.is_isolated and self.margin > MIN_POISON_MARGIN and self.suspicion > threshold
 
 
-class ClusteredRows:
-    """A few hundred rows, in the views by rank and by range (rows, features), with their labels `y`.
+def find_poisoned_clusters(ranked: RankedRows, y: Ints, order: Ints) -> ClusterFindings:
+    """Set aside the most suspect cluster, and look again, until none is left.
 
-    Distances by rank add up absolute differences. An optimiser moves nearly every feature a little, and a real family
+    Args:
+        ranked: The table's features.
+        y: Each row's class number.
+        order: All rows, shuffled. The first of them are the sample.
+    """
+    sample = order[:SAMPLE_ROWS]
+    if len(sample) < MIN_SAMPLE_ROWS or np.ptp(y[sample]) == 0:
+        return ClusterFindings(poison=np.zeros(len(y), bool), trusted=np.ones(len(y), bool))
+    search = _ClusterSearch(ranked[sample], y[sample])
+    family_rows = FAMILY_ROWS * len(sample) / len(y)
+    poison = np.zeros(len(sample), bool)
+    while search.kept.mean() >= 1 - MAX_POISON_SHARE:
+        clusters = search.clusters()
+        poisoned = [cluster for cluster in clusters if cluster.is_poison]
+        contradicted = _small_and_contradicted(clusters, family_rows)
+        if poisoned:
+            worst = poisoned[0]
+            poison[worst.rows] = True
+        elif contradicted:
+            worst = contradicted[0]
+            poison[worst.rows] = worst.margins > WRONG_MARGIN
+        else:
+            break
+        search.kept[worst.rows] = False
+
+    families = _undecided_families(clusters, family_rows, available=search.kept.copy())
+    is_marked = ~search.kept
+    for rows in families:
+        is_marked[rows] = True
+    nearest = _nearest_in_sample(ranked, y, order, labels=y[sample[is_marked]])
+    return ClusterFindings(
+        poison=np.isin(nearest, np.flatnonzero(poison)),
+        trusted=~np.isin(nearest, np.flatnonzero(~search.kept)),
+        undecided=tuple(UndecidedGroup(np.flatnonzero(np.isin(nearest, rows)), UNDECIDED_REASON) for rows in families),
+    )
+
+
+def _small_and_contradicted(clusters: list[Cluster], family_rows: float) -> list[Cluster]:
+    """The clusters that are too small to be a family or to lie within one, and whose label the model contradicts."""
+    in_families: set[int] = set()
+    for cluster in clusters:
+        if len(cluster.rows) >= family_rows and cluster.margin > FAMILY_MARGIN:
+            in_families.update(cluster.rows)
+    small = [cluster for cluster in clusters if len(cluster.rows) < family_rows]
+    return [each for each in small if each.margin > CONTRADICTED_MARGIN and not in_families.issuperset(each.rows)]
+
+
+def _undecided_families(clusters: list[Cluster], family_rows: float, available: Bools) -> list[Ints]:
+    """The rows of each cluster that may be poison or a family. They are all `available`, and none is listed twice."""
+    families = []
+    for cluster in clusters:
+        is_suspect = cluster.margin > FAMILY_MARGIN or (cluster.is_isolated and cluster.suspicion > DOUBT_SUSPICION)
+        if is_suspect and len(cluster.rows) >= family_rows and available[cluster.rows].all():
+            available[cluster.rows] = False
+            families.append(cluster.rows)
+    return families
+
+
+def _nearest_in_sample(ranked: RankedRows, y: Ints, order: Ints, labels: Ints) -> Ints:
+    """For each row, the position in the sample of the nearest row with the same label.
+
+    To save time, rows outside the sample get -1 unless their class is among `labels`.
+    """
+    sample = order[:SAMPLE_ROWS]
+    others = np.sort(order[SAMPLE_ROWS:])
+    nearest = np.full(len(y), -1)
+    nearest[sample] = np.arange(len(sample))
+    sample_ranks = ranked[sample]
+    for rows, ranks in ranked.blocks(others[np.isin(y[others], labels)]):
+        has_same_label = y[rows, None] == y[sample]
+        nearest[rows] = np.where(has_same_label, squared_distances(ranks, sample_ranks), np.inf).argmin(axis=1)
+    return nearest
+
+
+class _ClusterSearch:
+    """The clusters of a sample, measured against the rows that are still `kept`.
+
+    Distances add up absolute differences in rank. An optimiser moves nearly every feature a little, and a real family
     differs in a few, so this finds the first remote and the second near.
     """
 
-    def __init__(self, ranks: Floats, ranges: Floats, y: Ints) -> None:
-        self.y, self.kept = y, np.ones(len(y), bool)
-        self.by_rank, self.by_range = squareform(pdist(ranks, "cityblock")), _distances(ranges)
-        by_both = np.hypot(_distances(ranks), self.by_range)
-        self.candidates = list(_ward_clusters(by_both, y))
-        self.linear = _HeldOutRidge(ranks.astype(float) @ ranks.T + 1, len(y) / 100, y)
-        self.local = _HeldOutRidge(np.exp(-(by_both**2) / 4) + 0.1, 0.3, y)
-        # A flood of near copies says nothing of how far apart rows usually are, so it sets no scale.
-        self.is_flood = np.quantile(self.by_rank, MOST_SHARE, axis=1) < 0.1 * self.by_rank.mean(axis=1)
-        self.is_flood &= np.count_nonzero(~self.is_flood) > 3
-        others = np.ix_(~self.is_flood, ~self.is_flood)
-        self.spacing = np.array([_neighbour(self.by_rank[others], 2), _neighbour(self.by_range[others], 2)]) + 1e-6
-        # Traffic is like this: floods and scans are near copies, and wide gaps between clusters are the rule.
-        self.is_clumped = _neighbour(self.by_rank, 2) < 0.35 * _neighbour(self.by_rank, len(y) // 4) + 1e-6
+    def __init__(self, ranks: Floats, y: Ints) -> None:
+        self.ranks = ranks
+        self.y = y
+        self.kept = np.ones(len(y), bool)
+        self.candidates = list(_ward_clusters(ranks, y))
+        self.distances = squareform(pdist(ranks, "cityblock"))
+        self.mean_distance = self.distances.mean() or 1
+        self.usual_spread = _median_distance(self.distances, neighbour=2)
 
-    def remove(self, rows: Ints) -> None:
-        """Leave these rows out of every later comparison."""
-        self.kept[rows] = False
-        self.linear.remove(rows)
-        self.local.remove(rows)
-
-    def clusters(self) -> Iterator[Cluster]:
-        """Every cluster, at every scale, but those whose label the other rows predict well."""
-        leads_alone, mean_distance = self.linear.leads_alone(), self.by_rank[:, self.kept].mean(axis=1)
-        usual = np.median(mean_distance[self.kept & ~self.is_flood])
+    def clusters(self) -> list[Cluster]:
+        """The clusters of every size whose label the other rows contradict at all, the most suspect first."""
+        model = HeldOutLinearModel(self.ranks, self.y, self.kept)
+        # Where a whole class is hard to predict, as a rare one is, that is not held against its clusters.
+        alone = model.margins_alone()
+        class_margins = {label: max(0, np.median(alone[self.y == label])) for label in np.unique(self.y)}
+        found = []
         for rows in self.candidates:
-            rows, outside = rows[self.kept[rows]], self.kept.copy()
-            outside[rows] = False
-            if len(rows) < 3 or not (peers := outside & (self.y == self.y[rows[0]])).any():
-                continue
-            # Where a whole class is hard to predict or widely scattered, that is not held against its clusters.
-            leads = self.linear.leads(rows) - max(0, np.median(leads_alone[peers]))
-            if leads.mean() > (0 if self.is_clumped else -0.5):
-                yield self._measured(rows, outside, leads, max(usual, np.median(mean_distance[peers])) + 1e-6)
+            rows = rows[self.kept[rows]]
+            if len(rows) >= MIN_ROWS:
+                margins = model.margins(rows) - class_margins[self.y[rows[0]]]
+                if margins.mean() > 0:
+                    found.append(self._measure(rows, margins))
+        return sorted(found, key=lambda cluster: -cluster.suspicion)
 
-    def _measured(self, rows: Ints, outside: np.ndarray, leads: Floats, usual_distance: float) -> Cluster:
-        by_rank, by_range = self.by_rank[rows], self.by_range[rows]
-        spread = np.array([_neighbour(by_rank[:, rows], 2), _neighbour(by_range[:, rows], 2)]) / self.spacing
-        gap = np.array([_neighbour(by_rank[:, outside], 1), _neighbour(by_range[:, outside], 1)]) / self.spacing
-        # Poison often comes as two clusters side by side, with different labels. Look past one of the same size.
-        beyond = 1 if self.is_clumped else min(len(rows) + 1, outside.sum() - 1)
-        repetition = 0 if self.is_clumped else max(0, 1 - 2 * spread[1])
-        to_removed = np.inf if self.kept.all() else _neighbour(by_rank[:, ~self.kept], 0)
+    def _measure(self, rows: Ints, margins: Floats) -> Cluster:
+        distances = self.distances[rows]
+        outside = self.kept.copy()
+        outside[rows] = False
+        # Both look at the second nearest row, so that one stray row decides nothing. A row is its own first.
+        gap = _median_distance(distances[:, outside], neighbour=1)
+        spread = _median_distance(distances[:, rows], neighbour=2)
+        # Near copies are as unnatural as a wide gap, but only to the extent that other rows lie apart.
+        tightness = 2 * max(0, self.usual_spread - 2 * spread)
+        is_next_to_removed = not self.kept.all() and _median_distance(distances[:, ~self.kept], neighbour=0) < 1.1 * gap
         return Cluster(
             rows,
-            leads,
-            local_lead=float(self.local.leads(rows).mean()),
-            remoteness=_neighbour(by_rank[:, outside], beyond) / usual_distance,
-            repetition=repetition,
-            is_apart=bool(gap[0] > 1.4),
-            is_beside_removed=bool(to_removed < 1.1 * gap[0] * self.spacing[0]),
-            is_island=bool(gap[1] > 1.8 * spread[1] and 0.2 < spread[1] < 3 and spread[0] < 1.5 * spread[1]),
+            margins,
+            suspicion=(gap + tightness) / self.mean_distance + margins.mean() / 2,
+            is_isolated=gap > MIN_ISOLATION * spread,
+            is_next_to_removed=is_next_to_removed,
         )
 
 
-class _HeldOutRidge:
-    """Ridge regression on one-hot labels, for which leaving out any set of rows has a closed form."""
+class HeldOutLinearModel:
+    """Linear ridge regression on one-hot labels Y, for which leaving out any set of rows has a closed form.
 
-    def __init__(self, kernel: Floats, penalty: float, y: Ints) -> None:
+    With K the matrix of the rows' inner products, A the inverse of K + penalty I, and the duals A Y, the residuals of a
+    set S under the fit without S are inv(A[S, S]) (A Y)[S].
+
+    Args:
+        x: Features (rows, features), with a mean squared norm of about one.
+        y: Each row's class number.
+        kept: True at the rows to train on. The results mean nothing for other rows.
+    """
+
+    def __init__(self, x: Floats, y: Ints, kept: Bools) -> None:
         self.targets = (y[:, None] == np.unique(y)).astype(float)
-        self.inverse = np.linalg.inv(kernel + penalty * np.eye(len(y)))
+        # The 1 is the intercept. A row that is not kept has no product with any other, so it predicts nothing.
+        products = (x @ x.T + 1) * np.outer(kept, kept)
+        penalty = len(y) / 100
+        self.inverse = np.linalg.inv(products + penalty * np.eye(len(y)))
         self.duals = self.inverse @ self.targets
 
-    def remove(self, rows: Ints) -> None:
-        self.inverse -= self.inverse[:, rows] @ np.linalg.solve(self.inverse[np.ix_(rows, rows)], self.inverse[rows])
-        self.duals = self.inverse @ self.targets
+    def margins(self, rows: Ints) -> Floats:
+        """For each of `rows`, the best other class's prediction less its label's, from a fit without all of them."""
+        residuals = np.linalg.solve(self.inverse[np.ix_(rows, rows)], self.duals[rows])
+        return _margins(self.targets[rows], residuals)
 
-    def leads(self, rows: Ints) -> Floats:
-        """For each of `rows`, the best other class's support less its label's, from a fit without all of them."""
-        return _leads(self.targets[rows], np.linalg.solve(self.inverse[np.ix_(rows, rows)], self.duals[rows]))
-
-    def leads_alone(self) -> Floats:
+    def margins_alone(self) -> Floats:
         """The same for every row, from a fit without that row alone."""
-        return _leads(self.targets, self.duals / np.maximum(self.inverse.diagonal(), 1e-12)[:, None])
+        return _margins(self.targets, self.duals / self.inverse.diagonal()[:, None])
 
 
-def _leads(targets: Floats, residuals: Floats) -> Floats:
-    support = targets - residuals
-    return np.where(targets, -np.inf, support).max(axis=1) - np.vecdot(support, targets)
+def _margins(targets: Floats, residuals: Floats) -> Floats:
+    predictions = targets - residuals
+    best_other = np.where(targets, -np.inf, predictions).max(axis=1)
+    return best_other - np.vecdot(predictions, targets)
 
 
-def _neighbour(distances: Floats, place: int) -> float:
-    """The median over rows of the distance at this `place`, from 0, in rising order."""
-    return float(np.sort(np.partition(distances, place)[:, place])[(len(distances) - 1) // 2])
+def _median_distance(distances: Floats, neighbour: int) -> float:
+    """The median over the rows of `distances` of their smallest entry, for `neighbour` 0, their second smallest, ..."""
+    return float(np.median(np.partition(distances, neighbour)[:, neighbour]))
 
 
-def _distances(view: Floats) -> Floats:
-    view = view.astype(float)
-    norms = squared_norms(view)
-    return np.sqrt(np.maximum(norms[:, None] + norms - 2 * view @ view.T, 0))
-
-
-def _ward_clusters(distances: Floats, y: Ints) -> Iterator[Ints]:
+def _ward_clusters(ranks: Floats, y: Ints) -> Iterator[Ints]:
     """The rows under each node, of a fitting size, in each class's tree by Ward's method."""
-    for label in np.flatnonzero(np.bincount(y) * MOST_OF_CLASS >= 3):
+    for label in np.unique(y):
         rows = np.flatnonzero(y == label)
-        members = [[row] for row in rows]
-        for one, other in ward(squareform(distances[np.ix_(rows, rows)], checks=False))[:, :2].astype(int):
-            members.append(members[one] + members[other])
-            if LEAST_SHARE * len(y) <= len(members[-1]) <= min(MOST_OF_CLASS * len(rows), MOST_SHARE * len(y)):
-                yield np.array(members[-1])
+        max_rows = min(MAX_SHARE_OF_CLASS * len(rows), MAX_SHARE * len(y))
+        if max_rows < MIN_ROWS:
+            continue
+        nodes = [[row] for row in rows]
+        for left, right in ward(pdist(ranks[rows]))[:, :2].astype(int):
+            nodes.append(nodes[left] + nodes[right])
+            if MIN_SHARE * len(y) <= len(nodes[-1]) <= max_rows:
+                yield np.array(nodes[-1])

@@ -1,26 +1,33 @@
-"""Netanom's own defence: each row, and each cluster of rows, is judged by models that never trained on it."""
+"""netanom's own defence: each cluster of rows, and then each row, is judged by models that never trained on it."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from scipy.special import expit
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.seeds import generator
-from netanom.labels.defences.boundary import BOUNDARY_NOTE, boundary_odds
-from netanom.labels.defences.copies import with_copies, without_copies
-from netanom.labels.defences.groups import judge_groups
-from netanom.labels.defences.held_out import LEAST_TREE_ROWS, THREADED_ROWS, TREE_CLASSES, Kernel, Trees, model_logits
-from netanom.labels.defences.mixture import odds_of_bad
-from netanom.labels.defences.verdict import Verdict, best_other
-from netanom.labels.defences.views import View, by_range, by_rank
+from netanom.labels.defences import clusters
+from netanom.labels.defences.held_out import boosted_trees, cross_validated_logits, ridge_scores
+from netanom.labels.defences.mixture import log_odds_of_wrong_labels
+from netanom.labels.defences.ranks import RankedRows
+from netanom.labels.defences.verdict import Verdict, best_other_class
 
-SAMPLE = 1000
-"""The rows that the views are fitted to."""
-POISON_ODDS = np.log(9)
-"""The least log-odds of a row in a cluster of poison."""
+RANK_SAMPLE_ROWS = 1000
+"""Ranks are taken among this many rows."""
+RIDGE_RANGE_WEIGHT = 0.5
+"""See `RankedRows`. It helps the ridge a little. With it, the clusters took real families for poison."""
+MIN_TREE_ROWS = 150
+"""The trees need more rows than this, and than twice the columns. On smaller tables they added errors."""
+MAX_TREE_CLASSES = 20
+"""The trees' time grows with the classes, while the ridge alone finds most wrong labels among ten of them."""
+POISON_SCORE = 0.9
+"""The least score of a row in a cluster of poison."""
+MIN_DISTINCT_ROWS = 10
+"""A class keeps its copies if it would be left with fewer rows."""
+UNRELIABLE_ERROR_RATE = 0.2
+"""If the features mispredict this share of the labels that were kept, the verdict carries a warning."""
 
 
 class CrossCheck:
@@ -31,71 +38,95 @@ class CrossCheck:
     ) -> Verdict:
         """Score each row by the probability that its label is bad, and flag it where that passes a half.
 
-        1. Each cluster within a class is held out whole. Clusters of poison are flagged, and those that may as well
+        1. A row and its few copies become one, since a copy would vouch for the row that is held out.
+        2. Each cluster within a class is held out whole. Clusters of poison are flagged, and those that may as well
            be a rare family are listed as undecided.
-        2. Two kernel ridge classifiers, and on larger tables boosted trees, predict each row without it.
-        3. A fitted mixture turns the predictions into odds, and finds the rate as it does so.
-        4. Steps 2 and 3 run again on the rows that passed.
-
-        A row and its few copies are judged as one. Losing a row of a rare class costs more than losing any other, so
-        its odds are scaled down by its rarity.
+        3. A kernel ridge classifier, and on most tables boosted trees, predict each row without it.
+        4. A mixture turns those predictions into probabilities, and finds the rate of bad labels as it does so.
 
         Args:
             x: Finite features (rows, features), in any units.
             y: Each row's class, from 0 to `classes` - 1.
-            model: A classifier that takes the place of those of step 2, with five folds.
+            classes: The number of classes.
+            model: A classifier that takes the place of those of step 3.
+            seed: Seeds the samples and the folds.
             categorical: True at each column of `x` that holds codes of categories, from 0 to 254.
         """
-        categorical = np.zeros(x.shape[1], bool) if categorical is None else categorical
-        rows, places = without_copies(x, y)
-        if len(rows) < len(y):
-            x, y = x[rows], y[rows]
-        # Idle BLAS threads keep spinning, which takes the cores from ours.
-        with threadpool_limits(1, "blas") if model is None and len(y) > THREADED_ROWS else nullcontext():
-            return with_copies(self._judge(x, y, classes, model, seed, categorical), places)
-
-    def _judge(self, x: Floats, y: Ints, classes: int, model: Any, seed: int, categorical: Bools) -> Verdict:
-        rng = generator(seed, "cross-check")
-        order = rng.permutation(len(y))
-        ranks, ranges = (View(x, categorical, order[:SAMPLE], fit) for fit in (by_rank, by_range))
-        groups = judge_groups(ranks, ranges, y, order)
-        keep, rarity = ~groups.poison & ~groups.doubtful, np.log(np.minimum(np.bincount(y) * classes / len(y), 1)[y])
-        kernels, trees, by_trees = [Kernel(ranks, y, classes, order, 0.4)], None, []
-        if model is None:
-            kernels.append(Kernel(ranges, y, classes, order, 0.6, tune_on=keep))
-            if len(y) > max(LEAST_TREE_ROWS, 2 * x.shape[1]) and classes <= TREE_CLASSES:
-                trees = Trees(x, y, classes, categorical, rng)
-        # Logits are put on the scale of a ridge's support. Trees are twice as sure once the bad labels are out.
-        for logit_scale in (4, 8):
-            support = [kernel.support(keep) for kernel in kernels]
-            if model is not None:
-                logits = model_logits(model, x, y, classes, keep, order, seed)
-                support = [logits * support[0].std() / max(logits.std(), 1e-6)]
-            if trees is not None:
-                by_trees.append(trees.support(keep) / logit_scale)
-            odds, chances = odds_of_bad(np.stack(support + by_trees), y, order[~groups.poison[order]])
-            odds = np.maximum(odds + rarity, np.where(groups.poison, POISON_ODDS, -np.inf))
-            keep = odds <= max(0, float(np.median(odds)))
-        suggested, notes = best_other(chances, y), _caution(chances.argmax(axis=1)[keep], y[keep])
-        if (
-            groups.is_clumped
-            and (near := boundary_odds(x[order[:SAMPLE]][:, ~categorical], chances, y, keep)) is not None
-        ):
-            odds, notes = np.maximum(odds, near + rarity), (BOUNDARY_NOTE,)
-        # Rows that the models flag one by one do not vouch for each other, and are no family.
-        undecided = [
-            replace(group, rows=group.rows[keep[group.rows]])
-            for group in groups.undecided
-            if keep[group.rows].mean() > 0.5
-        ]
-        return Verdict(np.exp(-np.logaddexp(0, -odds)), 0.5, suggested, notes=notes, undecided=tuple(undecided))
+        if categorical is None:
+            categorical = np.zeros(x.shape[1], bool)
+        distinct, positions = np.unique(_representatives(x, y), return_inverse=True)
+        if len(distinct) < len(y):  # Indexing copies the table, so it is done only where needed.
+            x = x[distinct]
+            y = y[distinct]
+        verdict = _judge(x, y, classes, model, seed, categorical)
+        groups = [replace(group, rows=np.flatnonzero(np.isin(positions, group.rows))) for group in verdict.undecided]
+        suggested = np.asarray(verdict.suggested)[positions]
+        return replace(verdict, scores=verdict.scores[positions], suggested=suggested, undecided=tuple(groups))
 
 
-def _caution(predicted: Ints, y: Ints) -> tuple[str, ...]:
-    """Few flags must not pass for a clean bill where the labels cannot be checked at all."""
-    if (missed := np.mean(predicted != y)) < 0.2:
+def _judge(x: Floats, y: Ints, classes: int, model: Any, seed: int, categorical: Bools) -> Verdict:
+    """Steps 2 to 4 of `CrossCheck.flag`."""
+    order = generator(seed, "cross-check").permutation(len(y))
+    sample = order[:RANK_SAMPLE_ROWS]
+    found = clusters.find_poisoned_clusters(RankedRows(x, categorical, sample), y, order)
+
+    ridge = ridge_scores(RankedRows(x, categorical, sample, RIDGE_RANGE_WEIGHT), y, classes, found.trusted, order)
+
+    def scores_of(classifier: Any) -> Floats:
+        """Its held-out scores, on the scale of the ridge's, which is the one that the mixture's prior assumes."""
+        logits = cross_validated_logits(classifier, x, y, classes, found.trusted, order, seed)
+        return logits * (ridge.std() / max(logits.std(), 1e-6))
+
+    if model is not None:
+        held_out = [scores_of(model)]
+    elif len(y) > max(MIN_TREE_ROWS, 2 * x.shape[1]) and classes <= MAX_TREE_CLASSES:
+        held_out = [ridge, scores_of(boosted_trees(categorical))]
+    else:
+        held_out = [ridge]
+    log_odds, probabilities = log_odds_of_wrong_labels(np.stack(held_out), y, order[~found.poison[order]])
+
+    # To lose a row of a rare class costs more than to lose any other, so its odds are scaled down by the rarity.
+    size_over_mean = np.bincount(y) * classes / len(y)
+    scores = expit(log_odds + np.log(np.minimum(size_over_mean[y], 1)))
+    scores[found.poison] = np.maximum(scores[found.poison], POISON_SCORE)
+
+    kept = scores <= 0.5
+    # Rows that the models flag one by one do not vouch for each other, so they are no family.
+    families = [group for group in found.undecided if kept[group.rows].mean() > 0.5]
+    undecided = tuple(replace(group, rows=group.rows[kept[group.rows]]) for group in families)
+    notes = _warnings(probabilities.argmax(axis=1)[kept], y[kept])
+    return Verdict(scores, 0.5, best_other_class(probabilities, y), notes=notes, undecided=undecided)
+
+
+def _representatives(x: Floats, y: Ints) -> Ints:
+    """For each row, the row that is judged in its place: the first of its copies, or else itself.
+
+    Copies whose labels differ all stay, since there the majority is evidence. So do copies that are enough to be held
+    out as a cluster.
+
+    >>> x = np.r_[0:20, 3, 4, 4.0][:, None]
+    >>> y = np.r_[[0] * 10, [1] * 10, 0, 0, 1]
+    >>> _representatives(x, y)[-3:].tolist()
+    [3, 21, 22]
+    """
+    rows = np.arange(len(y))
+    # Rows as strings of bytes sort many times faster than rows of numbers.
+    as_bytes = np.ascontiguousarray(x).view(f"V{x.itemsize * x.shape[1]}").ravel()
+    _, first_rows, groups, sizes = np.unique(as_bytes, return_index=True, return_inverse=True, return_counts=True)
+    first_copy = first_rows[groups]
+    labels_agree = np.bincount(groups, y != y[first_copy]) == 0
+    are_few = sizes < max(clusters.MIN_ROWS + 1, clusters.MIN_SHARE * len(y))
+    representatives = np.where((labels_agree & are_few)[groups], first_copy, rows)
+    distinct_in_class = np.bincount(y, representatives == rows)
+    return np.where(distinct_in_class[y] >= MIN_DISTINCT_ROWS, representatives, rows)
+
+
+def _warnings(predicted: Ints, y: Ints) -> tuple[str, ...]:
+    """A warning if the kept labels `y` can hardly be predicted, since few flags then do not mean few bad labels."""
+    error_rate = np.count_nonzero(predicted != y) / max(len(y), 1)
+    if error_rate < UNRELIABLE_ERROR_RATE:
         return ()
     return (
-        f"The features mispredict {missed:.0%} of the labels that were kept. Either they say little of the class, "
+        f"The features mispredict {error_rate:.0%} of the labels that were kept. Either they say little of the class, "
         "or very many labels are bad; cross-check cannot tell which, so the rate may be far too low.",
     )

@@ -1,102 +1,146 @@
-"""Each row's support for each class, from models that never trained on that row."""
+"""Each row's score for each class, from models that never trained on that row.
 
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+Two models serve by default. A kernel ridge classifier is smooth, so single bad labels hardly move it. Boosted trees
+find the thresholds and rare values that it blurs.
+"""
+
 from typing import Any
 
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
-from netanom.labels.defences.views import View
-from netanom.labels.models.classifiers import predict
-from netanom.labels.models.ridge import KernelRidge, sharpened
+from netanom.labels.defences.ranks import RankedRows, squared_distances
+from netanom.labels.models.classifiers import fit_and_predict
 
-EXACT_ROWS = 500
-"""Up to this many rows the kernels are exact. Beyond it they rest on `LANDMARKS` rows."""
-LANDMARKS = 224
-KERNEL_ROWS, TREE_ROWS = 4000, 50_000
-"""The most rows that a model trains on. It predicts all the others too."""
-TREES = 60
-LEAST_TREE_ROWS = 150
-TREE_CLASSES = 50
-"""With more classes than this, trees would be slow and no better than the kernels."""
-THREADED_ROWS = 3000
-"""With more rows, the folds and the blocks of rows are shared between threads."""
-_MOST_THREADS = 6
-_BLOCK = 2048
+RIDGE_GAMMA = 0.4
+"""The kernel is exp(-gamma d²). Two random rows have a d² of about 2, so it is wide. Set on the paper's datasets."""
+RIDGE_PENALTY = 0.3
+"""Set together with `RIDGE_GAMMA`."""
+RIDGE_INTERCEPT = 0.1
+"""A constant that is added to the kernel."""
+MAX_CLASS_WEIGHT = 20
+"""Classes weigh the same in the ridge, so that a rare one is not outvoted. But no row counts for more than this."""
+RIDGE_LANDMARKS = 384
+RIDGE_TRAINING_ROWS = 4000
+"""These two bound the work of the ridge."""
 
-
-class Kernel:
-    """A kernel ridge classifier on one view. `order` is the rows, shuffled; it trains on the first of them."""
-
-    def __init__(
-        self, view: View, y: Ints, classes: int, order: Ints, sharpness: float, tune_on: Bools | None = None
-    ) -> None:
-        self.view, self.y, self.classes = view, y, classes
-        self.fitted, self.others = order[:KERNEL_ROWS], np.sort(order[KERNEL_ROWS:])
-        rows = view[self.fitted]
-        if tune_on is not None:
-            sample = np.flatnonzero(tune_on[self.fitted])[:1000]
-            sharpness = sharpened(rows[sample], y[order[sample]], classes, sharpness)
-        self.ridge = KernelRidge(rows, LANDMARKS if len(y) > EXACT_ROWS else len(y), sharpness)
-
-    def support(self, keep: Bools) -> Floats:
-        """(rows, classes), from the `keep` rows. A sure class leads the others by about one."""
-        support = np.empty((len(self.y), self.classes), np.float32)
-        support[self.fitted] = self.ridge.fit(self.y[self.fitted], self.classes, keep[self.fitted])
-
-        def predict_block(start: int) -> None:
-            rows = self.others[start : start + _BLOCK]
-            support[rows] = self.ridge.predict(self.view[rows])
-
-        _share_out(predict_block, range(0, len(self.others), _BLOCK), len(self.others))
-        return support
+FOLDS = 5
+MAX_TRAINING_ROWS = 50_000
+"""The most rows that the trees, or a user's model, train on in each fold."""
+MIN_PROBABILITY = 1e-3
+"""Added to probabilities before their logarithm is taken, so that one model's certainty cannot overrule another."""
 
 
-class Trees:
-    """Boosted trees, on new folds each time. They find the thresholds and the rare values that kernels blur."""
+class KernelRidge:
+    """Kernel ridge regression on one-hot labels, which gives every row's leave-one-out prediction from one fit.
 
-    def __init__(self, x: Floats, y: Ints, classes: int, categorical: Bools, rng: np.random.Generator) -> None:
-        from netanom.labels.models.trees import binned
+    The kernel is spanned by the first rows, the landmarks, so that the cost grows linearly with the rows (Williams and
+    Seeger's Nyström method). It is exact where every row is a landmark.
 
-        self.y, self.classes, self.categorical, self.rng = y, classes, categorical, rng
-        self.bins = binned(x, rng.permutation(len(y))[:10_000], categorical)
+    Args:
+        x: Features (rows, features), in a random order.
+        y: Each row's class number.
+        classes: The number of classes.
+        trusted: True at the rows to train on.
 
-    def support(self, keep: Bools) -> Floats:
-        """Centred logits (rows, classes), from the `keep` rows of the other folds."""
-        from netanom.labels.models.trees import boosted_logits
+    Attributes:
+        held_out: Each row's scores (rows, classes), from the trusted rows other than itself.
+    """
 
-        order, count = self.rng.permutation(len(self.y)), 6 if len(self.y) <= 30_000 else 4
-        folds, logits = _folds(self.y, order, count), np.empty((len(self.y), self.classes), np.float32)
+    def __init__(self, x: Floats, y: Ints, classes: int, trusted: Bools) -> None:
+        self.landmarks = x[:RIDGE_LANDMARKS]
+        identity = np.eye(len(self.landmarks))
+        # Features whose inner products are the kernel. The jitter allows for landmarks that are equal.
+        whitening = np.linalg.inv(np.linalg.cholesky(self._kernel(self.landmarks) + 1e-3 * identity)).T
+        basis = self._kernel(x) @ whitening
 
-        streams = self.rng.spawn(count)
+        counts = np.bincount(y[trusted], minlength=classes)
+        class_weights = np.minimum(trusted.sum() / classes / np.maximum(counts, 1), MAX_CLASS_WEIGHT)
+        weighted = basis * (trusted * class_weights[y])[:, None]
+        targets = np.eye(classes)[y] - 1 / classes
+        solver = np.linalg.solve(basis.T @ weighted + RIDGE_PENALTY * identity, weighted.T)
+        coefficients = solver @ targets
+        self.weights = whitening @ coefficients
 
-        def predict_fold(fold: int) -> None:
-            train = np.sort(order[(keep & (folds != fold))[order]][: min(TREE_ROWS, 4 * TREE_ROWS // self.classes)])
-            test, rng = np.flatnonzero(folds == fold), streams[fold]
-            logits[test] = boosted_logits(self.bins, self.categorical, self.y, self.classes, train, test, TREES, rng)
+        # Without a row of leverage h, its prediction f becomes (f - h target) / (1 - h).
+        leverage = np.vecdot(basis, solver.T)[:, None]
+        self.held_out = (basis @ coefficients - leverage * targets) / (1 - leverage)
 
-        _share_out(predict_fold, range(count), len(self.y))
-        return logits
+    def predict(self, x: Floats) -> Floats:
+        """The scores (rows, classes) of new rows."""
+        return self._kernel(x) @ self.weights
 
-
-def model_logits(model: Any, x: Floats, y: Ints, classes: int, keep: Bools, order: Ints, seed: int) -> Floats:
-    """Centred logits (rows, classes) from a user's model, fitted to the `keep` rows of the other four folds."""
-    folds = _folds(y, order, 5)
-    chances = predict(model, x, y, classes, keep & (folds != np.unique(folds)[:, None]), seed)
-    logits = np.log(chances[folds, np.arange(len(y))] + 1e-3)
-    return logits - logits.mean(axis=1, keepdims=True)
-
-
-def _share_out(work: Callable[[int], None], parts: range, rows: int) -> None:
-    """Do each part, in threads if there are enough rows in all."""
-    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1) if rows > THREADED_ROWS else 1) as threads:
-        list(threads.map(work, parts))
+    def _kernel(self, x: Floats) -> Floats:
+        return np.exp(-RIDGE_GAMMA * squared_distances(x, self.landmarks)) + RIDGE_INTERCEPT
 
 
-def _folds(y: Ints, order: Ints, count: int) -> Ints:
-    """Each row's fold. Every class is dealt round the folds."""
+def ridge_scores(ranked: RankedRows, y: Ints, classes: int, trusted: Bools, order: Ints) -> Floats:
+    """Held-out scores from a kernel ridge classifier.
+
+    Args:
+        ranked: The table's features.
+        y: Each row's class number.
+        classes: The number of classes.
+        trusted: True at the rows that it may train on.
+        order: All rows, shuffled. It trains on the first of them.
+
+    Returns:
+        (rows, classes). A sure class leads the others by about one.
+    """
+    train = order[:RIDGE_TRAINING_ROWS]
+    ridge = KernelRidge(ranked[train], y[train], classes, trusted[train])
+    scores = np.empty((len(y), classes), np.float32)
+    scores[train] = ridge.held_out
+    for rows, ranks in ranked.blocks(np.sort(order[RIDGE_TRAINING_ROWS:])):
+        scores[rows] = ridge.predict(ranks)
+    return scores
+
+
+def boosted_trees(categorical: Bools) -> Any:
+    """An untrained classifier for a table whose `categorical` columns hold codes.
+
+    It is smaller than scikit-learn's default, since large trees learn the bad labels. On the development tables, four
+    such settings ranked the bad rows equally well, and these are about the quickest.
+    """
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    return HistGradientBoostingClassifier(
+        max_iter=50,
+        learning_rate=0.15,
+        max_leaf_nodes=16,
+        min_samples_leaf=10,
+        max_features=0.45,
+        l2_regularization=1,
+        early_stopping=False,
+        categorical_features=categorical,
+    )
+
+
+def cross_validated_logits(
+    model: Any, x: Floats, y: Ints, classes: int, trusted: Bools, order: Ints, seed: int
+) -> Floats:
+    """Held-out scores from any classifier, by stratified cross-validation.
+
+    Args:
+        model: The classifier, in any form that `fit_and_predict` takes.
+        x: Features (rows, features).
+        y: Each row's class number.
+        classes: The number of classes.
+        trusted: True at the rows that it may train on.
+        order: All rows, shuffled.
+        seed: Seeds the classifier.
+
+    Returns:
+        Log-probabilities (rows, classes), less each row's mean.
+    """
+    by_class = order[np.argsort(y[order], kind="stable")]
     folds = np.empty(len(y), int)
-    folds[order[np.argsort(y[order], kind="stable")]] = np.arange(len(y)) % count
-    return folds
+    folds[by_class] = np.arange(len(y)) % FOLDS
+    logits = np.empty((len(y), classes), np.float32)
+    for fold in np.unique(folds):
+        is_test = folds == fold
+        train = order[trusted[order] & ~is_test[order]][:MAX_TRAINING_ROWS]
+        probabilities = fit_and_predict(model, x[train], y[train], classes, x[is_test], seed)
+        logits[is_test] = np.log(probabilities + MIN_PROBABILITY)
+    logits -= logits.mean(axis=1, keepdims=True)
+    return logits

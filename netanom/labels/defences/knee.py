@@ -3,63 +3,94 @@
 Müller, Roschmann and Böttinger, "Defending against adversarial denial-of-service data poisoning attacks" (2020).
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
-from netanom.labels import require_torch
-from netanom.labels.defences.verdict import Verdict, best_other
-from netanom.labels.models.classifiers import is_estimator, predict
+from netanom.core.extras import require
+from netanom.labels.defences.verdict import Verdict, best_other_class
+from netanom.labels.models.classifiers import fit_and_predict, is_estimator
 
-EPOCHS = 50
-"""A net is stopped this early, before it has learnt the poison. It learns more slowly the more classes it has,
-so this is for each pair of them."""
-WINDOW = 0.03
-"""The width of the sliding window, as a share of the rows."""
-PASSES = 5
-MOST_WORK = 5e9
-"""The most epochs x rows x classes for a net: about a minute a pass."""
+EPOCHS_PER_TWO_CLASSES = 50
+"""A net is stopped this early, before it has learnt the poison. It learns more slowly the more classes it has. The
+paper gives no number; this one was chosen on its datasets."""
+WINDOW_SHARE = 0.03
+"""The width of the sliding window, as a share of the rows. It was chosen on the paper's datasets too."""
+MAX_WORK = 5e9
+"""The limit on epochs x rows x classes for a net: about a minute a pass."""
 
 
+@dataclass(frozen=True, kw_only=True)
 class Knee:
     """Scores each row by one minus its label's likelihood under a model that is stopped early, and cuts at the knee.
 
-    The model is the user's `model`, else the net under attack, else the one-layer net. Each pass trains on the rows
-    that the pass before kept, and scores all rows anew. It stops when the flagged rows stay the same, or after five.
+    Each pass trains on the rows that the pass before kept, and scores all rows anew.
+
+    Args:
+        passes: The most passes. It stops sooner if the flagged rows stay the same. The paper's tables use two.
     """
+
+    passes: int = 5
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.passes, int | np.integer) or self.passes < 1:
+            raise InputError(f"passes is {self.passes!r}. Give a whole number from 1 up.")
 
     def flag(self, x: Floats, y: Ints, classes: int, model: Any = None, victim: Any = None, seed: int = 0) -> Verdict:
+        """The verdict of the last pass, with the others as its `earlier` ones.
+
+        Args:
+            x: Features (rows, features) on a common scale.
+            y: Each row's class number.
+            classes: The number of classes.
+            model: The classifier or net to train.
+            victim: The net under attack, which is trained if there is no `model`. Without either, it is the `MLP`.
+            seed: Seeds the model.
+        """
+        if model is None:
+            model = victim
         if not is_estimator(model):
-            require_torch("The knee defence")
-            from netanom.labels.models.modules import as_net
-
-            model = replace(as_net(victim if model is None else model), epochs=EPOCHS * max(1, classes // 2))
-            if model.epochs * len(y) * classes > MOST_WORK:
-                raise InputError(
-                    f"With {classes:,} classes, knee takes at most {MOST_WORK // (model.epochs * classes):,.0f} rows, "
-                    f"and there are {len(y):,}. Use cross-check."
-                )
-        passes: list[Verdict] = []
-        keep = np.ones(len(y), bool)
-        for _ in range(PASSES):
-            (chances,) = predict(model, x, y, classes, keep[None], seed)
-            scores = 1 - chances[np.arange(len(y)), y]
-            passes.append(Verdict(scores, steepest(scores), best_other(chances, y)))
-            if np.array_equal(keep, keep := ~passes[-1].mask):
+            model = _stopped_early(model, len(y), classes)
+        verdicts: list[Verdict] = []
+        flagged = np.zeros(len(y), bool)
+        for _ in range(self.passes):
+            probabilities = fit_and_predict(model, x[~flagged], y[~flagged], classes, x, seed)
+            scores = 1 - probabilities[np.arange(len(y)), y]
+            verdict = Verdict(scores, knee_point(scores), best_other_class(probabilities, y))
+            verdicts.append(verdict)
+            if np.array_equal(verdict.mask, flagged):
                 break
-        return replace(passes[-1], earlier=tuple(passes[:-1]))
+            flagged = verdict.mask
+        return replace(verdicts[-1], earlier=tuple(verdicts[:-1]))
 
 
-def steepest(scores: Floats) -> float:
-    """The score half way down the steepest window of the sorted scores. Poison is taken to be under half the rows.
+def _stopped_early(model: Any, rows: int, classes: int) -> Any:
+    """The `model` as a `Net` that trains for few epochs. Work that would take hours is refused."""
+    require("torch", "The knee defence")
+    from netanom.labels.models.torch_net import as_net
 
-    >>> steepest(np.array([0.1] * 90 + [0.9] * 10))
+    epochs = EPOCHS_PER_TWO_CLASSES * max(1, classes // 2)
+    max_rows = MAX_WORK // (epochs * classes)
+    if rows > max_rows:
+        raise InputError(
+            f"With {classes:,} classes, knee takes at most {max_rows:,.0f} rows, and there are {rows:,}. "
+            "Use cross-check."
+        )
+    return replace(as_net(model), epochs=epochs)
+
+
+def knee_point(scores: Floats) -> float:
+    """The score half way down the steepest window of the sorted scores.
+
+    Only the worse half of the rows is searched, since poison is taken to be less than half of them.
+
+    >>> knee_point(np.array([0.1] * 90 + [0.9] * 10))
     0.5
     """
-    width = max(1, round(WINDOW * len(scores)))
-    worst = np.sort(scores)[::-1][: len(scores) // 2 + 1]
-    start = np.argmax(worst[:-width] - worst[width:])
-    return float(worst[start] + worst[start + width]) / 2
+    width = max(1, round(WINDOW_SHARE * len(scores)))
+    worse_half = np.sort(scores)[::-1][: len(scores) // 2 + 1]
+    start = np.argmax(worse_half[:-width] - worse_half[width:])
+    return float(worse_half[start] + worse_half[start + width]) / 2

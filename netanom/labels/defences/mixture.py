@@ -1,138 +1,177 @@
-"""From held-out predictions to the odds that each label is bad, with no rate given.
+"""Turns held-out scores into the probability that each label is wrong, with no rate of wrong labels given.
 
-A row's true class follows the prediction. Its label is that class, or else the row is bad. One fit finds the rate
-at which each label is given wrongly, and how far to believe each model's predictions.
+The model has two steps. First, a row's true class c follows from the scores s of the models m:
+
+    P(c | row) = softmax over c of (sum over m of weight[m] s[m, c] + bias[c])
+
+Then the row either keeps that class as its label, or gets another label l, at odds of odds[l] to 1. The weights, biases
+and odds are fitted to the labels at their maximum posterior, under Gaussian priors.
+
+Labels that are right but hard to predict look much like easy ones of which many are wrong. So the model is fitted
+twice, under a *noisy* and a *clean* prior, and the noisy fit must explain the labels better to be believed.
+
+The priors were set on the paper's datasets and on samples of two intrusion tables. Each was then removed or varied on
+the development tables that docs/label-defences.md lists, and stayed only if the errors there rose.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
 
 from netanom.core.arrays import Floats, Ints
 
-SHARPNESS = 7.5
-"""The first guess at the factor from the models' mean support to class logits."""
-FITTED_ROWS, CELLS = 20_000, 1_000_000
-"""The parameters are fitted to this many rows at most, and no array has more than `CELLS` rows x classes."""
+TOTAL_WEIGHT = 7.0
+"""The prior's sum of the models' weights: a lead of 1 in the scores is a lead of 7 in log-odds. 6 to 8 did as well."""
+BIAS_SD = 0.3
+"""How far a class's bias may be from the logarithm of its share of the rows."""
+LABEL_ODDS_SD = 0.5
+"""How far one label's log-odds may be from the common level. Flips from one class to another need this freedom."""
+GAIN_ALLOWANCE = 1.0
+"""The noisy fit wins if its log-likelihood gains over overlap x sqrt(rows) - GAIN_ALLOWANCE. Of the
+rules that were tried on the development tables, this is the simplest that was safe on large tables and flagged under
+0.5% of the clean rows."""
+
+MAX_FITTED_ROWS = 20_000
+MAX_CELLS = 1_000_000
+"""The limit on rows x classes in one array. These two bound the work and the memory."""
 
 
-def odds_of_bad(support: Floats, y: Ints, order: Ints) -> tuple[Floats, Floats]:
-    """Each row's log-odds of being bad, and its chance of each class (rows, classes) by its features alone.
+class Prior(NamedTuple):
+    """The part of the prior in which the two fits differ."""
 
-    `support` is (models, rows, classes), on the scale of a ridge fit to one-hot labels. `order` is the rows to fit
-    to, shuffled.
+    log_weight_sd: float
+    log_odds: float
+    """The mean of the common level of the log-odds of a wrong label."""
+    log_odds_sd: float
 
-    Clean labels that are hard to predict look much like easy ones of which many are bad. So a second fit
-    assumes almost no bad rows and doubts the predictions instead. It wins unless the first explains the
-    labels better, by a margin that grows with the rate that the first one claims and with the overlap
-    of the classes that it leaves.
+
+NOISY = Prior(log_weight_sd=0.35, log_odds=-3, log_odds_sd=2)
+"""The scores are to be believed, and any share of the labels may be wrong."""
+CLEAN = Prior(log_weight_sd=3, log_odds=-6, log_odds_sd=0.1)
+"""About one label in 400 is wrong, and the scores may mean much or little."""
+
+
+class Parameters(NamedTuple):
+    """The parameters of the model, or a number of another kind for each of them."""
+
+    log_weights: Floats
+    """(models,)"""
+    biases: Floats
+    """(classes,)"""
+    label_log_odds: Floats
+    """(classes,), to be added to the common level."""
+    common_log_odds: Floats
+    """(1,)"""
+
+    @classmethod
+    def from_vector(cls, vector: Floats, models: int, classes: int) -> "Parameters":
+        """The inverse of `np.concatenate(parameters)`."""
+        return cls(*np.split(vector, np.cumsum([models, classes, classes])))
+
+    @property
+    def odds(self) -> Floats:
+        """For each label, the odds that a row of another class gets it in place of its own."""
+        return np.exp((self.label_log_odds + self.common_log_odds).clip(-30, 30))
+
+    @property
+    def keep_probabilities(self) -> Floats:
+        """For each class, the probability that its rows keep it as their label."""
+        return 1 / (1 + self.odds.sum() - self.odds)
+
+    def class_probabilities(self, scores: Floats) -> Floats:
+        """P(true class | row) as (rows, classes), from `scores` (models, rows, classes). None is zero."""
+        logits = np.tensordot(np.exp(self.log_weights), scores, axes=1) + self.biases
+        return softmax(logits, axis=1) + 1e-100
+
+    def joint(self, class_probabilities: Floats, y: Ints) -> Floats:
+        """P(true class and the label `y` | row), as (rows, classes)."""
+        is_label = y[:, None] == np.arange(len(self.biases))
+        return class_probabilities * self.keep_probabilities * np.where(is_label, 1, self.odds[y, None])
+
+
+def log_odds_of_wrong_labels(scores: Floats, y: Ints, fit_rows: Ints) -> tuple[Floats, Floats]:
+    """Fit the mixture, and apply it to every row.
+
+    Args:
+        scores: Held-out scores (models, rows, classes), on the scale of a ridge fit to one-hot labels.
+        y: Each row's label, as a class number.
+        fit_rows: The rows that the parameters may be fitted to, shuffled.
+
+    Returns:
+        Each row's log-odds that its label is wrong, and its class probabilities (rows, classes) by its features alone.
     """
-    classes = support.shape[2]
-    shares = np.log((np.bincount(y, minlength=classes) + 1) / (len(y) + classes))
-    sample = order[: min(FITTED_ROWS, CELLS // classes)]
-    mixture = _Mixture(support[:, sample], y[sample])
-    sharpness = _first_guess(support[:, sample], y[sample])
+    classes = scores.shape[2]
+    block_rows = MAX_CELLS // classes
+    sample = fit_rows[: min(MAX_FITTED_ROWS, block_rows)]
+    parameters = _better_fit(scores[:, sample].astype(float), y[sample], np.bincount(y, minlength=classes))
 
-    def fitted(sharpness_spread: float, base: float, base_spread: float) -> tuple[Floats, float]:
-        means_and_spreads = [
-            (np.log(sharpness), sharpness_spread),
-            # A ridge that weighs unequal classes alike is biased by an amount that only the data show.
-            (shares, 0.3 + 0.4 * np.ptp(shares)),
-            # Each label starts with the same share of bad rows, so a rare class is not explained away as noise.
-            (shares + np.log(classes / (classes - 1)), 0.5),
-            ([base], base_spread),
-        ]
-        prior = np.concatenate([means for means, _ in means_and_spreads])
-        precision = np.concatenate([np.full(len(means), spread**-2.0) for means, spread in means_and_spreads])
-        return _most_probable(mixture, prior, precision)
-
-    parameters, likelihood = fitted(sharpness_spread=0.35, base=-3, base_spread=2)
-    _, chance, _, total = mixture.terms(parameters)
-    rate, overlap = np.median(1 - 1 / total[mixture.y]), 1 - chance.max(axis=0).mean()
-    if rate > 0.02:
-        clean, its_likelihood = fitted(sharpness_spread=3, base=-6, base_spread=0.1)
-        # Where classes are well apart, the two fits differ by chance alone, and the second has more freedom.
-        allowance = 4 + 7 * max(1 - overlap / 0.05, 0) * min(rate / 0.05, 1)
-        if rate >= 0.5 or likelihood - its_likelihood < (100 * rate * overlap) ** 2 - allowance:
-            parameters = clean
-    odds, chances = np.empty(len(y)), np.empty(support.shape[1:], np.float32)
-    for start in range(0, len(y), CELLS // classes):
-        rows = slice(start, start + CELLS // classes)
-        block = _Mixture(support[:, rows], y[rows])
-        joint, chance, _, _ = block.terms(parameters)
-        odds[rows] = np.log((joint * ~block.own).sum(axis=0)) - np.log((joint * block.own).sum(axis=0))
-        chances[rows] = chance.T
-    return odds, chances
+    log_odds = np.empty(len(y))
+    probabilities = np.empty((len(y), classes), np.float32)
+    for start in range(0, len(y), block_rows):
+        rows = slice(start, start + block_rows)
+        by_features = parameters.class_probabilities(scores[:, rows])
+        joint = parameters.joint(by_features, y[rows])
+        is_label = y[rows, None] == np.arange(classes)
+        log_odds[rows] = np.log(joint.sum(axis=1, where=~is_label) / joint[is_label])
+        probabilities[rows] = by_features
+    return log_odds, probabilities
 
 
-def _first_guess(support: Floats, y: Ints) -> Floats:
-    """Each model's sharpness. They add up to `SHARPNESS`, or to more where rows are far from a tie between classes.
-
-    Labels alone cannot tell well-parted classes with some bad rows from timid predictions, so this looks at
-    the best class's lead over the next. For Gaussian leads the true sharpness would be twice their mean over
-    their variance; real tails are heavier, so it takes less.
-    """
-
-    def clarity(support: Floats) -> float:
-        runner_up, best = np.sort(support, axis=1)[:, -2:].T
-        leads = [(best - runner_up)[y == label] for label in np.unique(y)]
-        return 1 / float(np.mean([(lead.var() + 0.1 / len(lead)) / max(lead.mean(), 1e-6) for lead in leads]))
-
-    shares = np.array([clarity(model) for model in support])
-    shares /= shares.sum()
-    return shares * np.clip(0.6 * clarity(np.tensordot(shares, support, 1)), SHARPNESS, 3 * SHARPNESS)
+def _better_fit(scores: Floats, y: Ints, counts: Ints) -> Parameters:
+    """The noisy fit if it is clearly the better one, and else the clean fit. `counts` is the rows of each class."""
+    noisy = _fit(scores, y, counts, NOISY)
+    clean = _fit(scores, y, counts, CLEAN)
+    gain = log_likelihood(noisy, scores, y)[0] - log_likelihood(clean, scores, y)[0]
+    # The more the classes overlap, the more a false rate of wrong labels gains by mending the shape of the softmax.
+    # Where they are well apart the two fits differ by chance alone, and the clean one has more freedom.
+    by_features = noisy.class_probabilities(scores)
+    overlap = 1 - by_features.max(axis=1).mean()
+    most_labels_are_right = np.mean(noisy.joint(by_features, y).argmax(axis=1) == y) > 0.5
+    if most_labels_are_right and gain > overlap * np.sqrt(len(y)) - GAIN_ALLOWANCE:
+        return noisy
+    return clean
 
 
-class _Mixture:
-    """Arrays are (classes, rows). The parameters, in order: the log of each model's sharpness; each class's bias; each
-    label's pull on bad rows; and the log-odds of being bad.
-    """
+def _fit(scores: Floats, y: Ints, counts: Ints, prior: Prior) -> Parameters:
+    """The parameters at the maximum of the posterior."""
+    models, _, classes = scores.shape
+    log_shares = np.log((counts + 1) / (counts.sum() + classes))
+    mean = Parameters(
+        log_weights=np.full(models, np.log(TOTAL_WEIGHT / models)),
+        biases=log_shares,
+        # Each label starts with the same share of wrong rows, so that a rare class is not explained away as noise.
+        label_log_odds=log_shares + np.log(classes / (classes - 1)),
+        common_log_odds=np.array([prior.log_odds]),
+    )
+    sds = np.repeat([prior.log_weight_sd, BIAS_SD, LABEL_ODDS_SD, prior.log_odds_sd], [models, classes, classes, 1])
 
-    def __init__(self, support: Floats, y: Ints) -> None:
-        self.support = np.ascontiguousarray(support.mT, dtype=float)
-        self.y = y
-        self.own = np.arange(support.shape[2])[:, None] == y
+    def parameters_at(z: Floats) -> Parameters:
+        """`z` is each parameter's distance from the prior's mean, in standard deviations."""
+        return Parameters.from_vector(np.concatenate(mean) + sds * z, models, classes)
 
-    def terms(self, parameters: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """The probability of each true class together with the row's label, and the terms that it is made of."""
-        models, classes, _ = self.support.shape
-        sharpness, bias, pull, base = np.split(parameters, np.cumsum([models, classes, classes]))
-        logits = np.tensordot(np.exp(sharpness), self.support, 1) + bias[:, None]
-        chance = np.exp(np.maximum(logits - logits.max(axis=0), -200))
-        chance /= chance.sum(axis=0)
-        odds = np.exp((pull + base).clip(-30, 30))[:, None]
-        total = 1 + (odds.sum(axis=0) - odds)
-        joint = chance / total * np.where(self.own, 1, odds[self.y, 0])
-        return joint, chance, odds, total
+    def negative_log_posterior(z: Floats) -> tuple[float, Floats]:
+        value, gradient = log_likelihood(parameters_at(z), scores, y)
+        return z @ z / 2 - value, z - sds * np.concatenate(gradient)
 
-    def likelihood_and_slopes(self, parameters: Floats) -> tuple[float, Floats]:
-        """The log-likelihood, and each row's gradient of it (parameters, rows)."""
-        joint, chance, odds, total = self.terms(parameters)
-        likelihood = joint.sum(axis=0)
-        truth = joint / likelihood
-        by_bias = truth - chance
-        by_sharpness = np.exp(parameters[: len(self.support), None]) * (by_bias * self.support).sum(axis=1)
-        scaled = truth / total
-        by_pull = self.own * (1 - truth) - odds * (scaled.sum(axis=0) - scaled)
-        slopes = np.vstack([by_sharpness, by_bias, by_pull, by_pull.sum(axis=0)])
-        return np.log(likelihood).sum(), slopes
+    # The bounds keep the optimiser's trial steps from overflowing.
+    result = minimize(negative_log_posterior, np.zeros(len(sds)), jac=True, bounds=[(-40, 40)] * len(sds))
+    return parameters_at(result.x)
 
 
-def _most_probable(mixture: _Mixture, prior: Floats, precision: Floats) -> tuple[Floats, float]:
-    """Climb the posterior under a Gaussian prior by Fisher scoring, halving any step that goes downhill.
+def log_likelihood(parameters: Parameters, scores: Floats, y: Ints) -> tuple[float, Parameters]:
+    """The log-likelihood of the labels `y` given the `scores` (models, rows, classes), and its gradient."""
+    by_features = parameters.class_probabilities(scores)
+    joint = parameters.joint(by_features, y)
+    likelihoods = joint.sum(axis=1)
+    posterior = joint / likelihoods[:, None]
 
-    Returns the parameters at the top, and their log-likelihood.
-    """
-    best, height, step = prior, -np.inf, np.zeros_like(prior)
-    for _ in range(60):
-        trial = best + step
-        likelihood, slopes = mixture.likelihood_and_slopes(trial)
-        reached = likelihood - float(precision @ (trial - prior) ** 2) / 2
-        if reached < height:
-            step /= 2
-            continue
-        best, height = trial, reached
-        gradient = slopes.sum(axis=1) - precision * (best - prior)
-        step = np.linalg.solve(slopes @ slopes.T + np.diag(precision), gradient)
-        if gradient @ step < 1e-2:
-            break
-        step /= max(1, np.abs(step).max())
-    return best, height + float(precision @ (best - prior) ** 2) / 2
+    d_logits = posterior - by_features
+    d_log_weights = np.exp(parameters.log_weights) * np.tensordot(scores, d_logits, axes=2)
+    # For each label: the rows that got it wrongly according to the posterior, less those that the odds would expect.
+    wrongly_given = np.bincount(y, 1 - posterior[np.arange(len(y)), y], minlength=joint.shape[1])
+    keeping = posterior.sum(axis=0) * parameters.keep_probabilities
+    d_log_odds = wrongly_given - parameters.odds * (keeping.sum() - keeping)
+    gradient = Parameters(d_log_weights, d_logits.sum(axis=0), d_log_odds, d_log_odds.sum(keepdims=True))
+    return float(np.log(likelihoods).sum()), gradient

@@ -30,6 +30,7 @@ class Verdict:
     """
 
     scores: Floats
+    """(rows,)"""
     cut: float
     suggested: np.ndarray | None = None
     """Each row's likeliest label other than the one that it has, from a defence that predicts labels."""
@@ -54,8 +55,8 @@ class Verdict:
         return float(self.mask.mean())
 
 
-def best_other(support: Floats, y: Ints) -> Ints:
-    """Each row's best supported class, its own label aside."""
-    others = support.astype(float)
+def best_other_class(class_scores: Floats, y: Ints) -> Ints:
+    """Each row's class with the highest of its `class_scores` (rows, classes), apart from its own label `y`."""
+    others = class_scores.astype(float)
     others[np.arange(len(y)), y] = -np.inf
     return others.argmax(axis=1)

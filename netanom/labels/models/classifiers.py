@@ -1,11 +1,15 @@
-"""One way to train whatever model a defence is given: our nets, a torch module or a scikit-learn classifier."""
+"""One way to train whatever model a defence is given: a `Net`, a torch module or a scikit-learn classifier."""
 
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
-from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
+
+LOGITS_PER_MARGIN = 3
+"""A classifier's margins run from about -1 to 1. This factor, a round guess, makes a margin of 1 mean 95%."""
 
 
 def is_estimator(model: Any) -> bool:
@@ -13,38 +17,55 @@ def is_estimator(model: Any) -> bool:
     return hasattr(model, "fit") and hasattr(model, "predict")
 
 
-def predict(model: Any, x: Floats, y: Ints, classes: int, keeps: Bools, seed: int) -> Floats:
-    """Class probabilities (fits, rows, classes) for all rows, from a fresh fit to each of `keeps` (fits, rows)."""
-    if is_estimator(model):
-        return np.stack([_estimate(model, x, y, classes, keep, seed) for keep in keeps])
-    from netanom.labels.models.modules import as_net
+def fit_and_predict(model: Any, x: Floats, y: Ints, classes: int, new_x: Floats, seed: int) -> Floats:
+    """Train a fresh copy of a model, and predict other rows with it.
 
-    rows, labels = np.broadcast_to(x, (len(keeps), *x.shape)), np.broadcast_to(y, keeps.shape)
-    return np.exp(as_net(model).fit(rows, labels, classes, [seed] * len(keeps), keeps).log_probabilities(rows))
+    Args:
+        model: A scikit-learn classifier, a `Net` or a torch module. It is not changed.
+        x: The training features (rows, features).
+        y: Their class numbers. Some classes may be absent.
+        classes: The number of classes.
+        new_x: The rows to predict (new rows, features).
+        seed: Seeds a net's initial weights, and every `random_state` that a classifier leaves open.
+
+    Returns:
+        Class probabilities (new rows, classes).
+    """
+    if not is_estimator(model):
+        from netanom.labels.models.torch_net import as_net
+
+        fitted = as_net(model).fit(x[None], y[None], classes, [seed])
+        return np.exp(fitted.log_probabilities(new_x[None])[0])
+    present, codes = np.unique(y, return_inverse=True)
+    probabilities = np.zeros((len(new_x), classes))
+    if len(present) < 2:
+        probabilities[:, present] = 1
+        return probabilities
+    estimator = _seeded_copy(model, seed)
+    estimator.fit(x, codes)
+    probabilities[:, present] = _probabilities(estimator, new_x, len(present))
+    if not (np.isfinite(probabilities).all() and probabilities.any()):
+        raise InputError(f"{type(model).__name__} gave no class probabilities. Give the defence a classifier.")
+    return probabilities
 
 
-def _estimate(model: Any, x: Floats, y: Ints, classes: int, keep: Bools, seed: int) -> Floats:
-    from scipy.special import softmax
+def _seeded_copy(estimator: Any, seed: int) -> Any:
     from sklearn.base import clone
 
-    seen, codes = np.unique(y[keep], return_inverse=True)
-    chances = np.zeros((len(y), classes))
-    if len(seen) < 2:
-        chances[:, seen] = 1
-        return chances
-    fresh = clone(model, safe=False)
+    fresh = clone(estimator, safe=False)
     if hasattr(fresh, "get_params"):
         unseeded = [key for key, value in fresh.get_params().items() if key.endswith("random_state") and value is None]
         fresh.set_params(**dict.fromkeys(unseeded, seed % 2**32))
-    fresh.fit(x[keep], codes)
-    if hasattr(fresh, "predict_proba"):
-        chances[:, seen] = fresh.predict_proba(x)
-    elif hasattr(fresh, "decision_function"):
-        # Margins run from about -1 to 1, which as logits would be far too timid.
-        margins = 3 * fresh.decision_function(x)
-        chances[:, seen] = softmax(np.column_stack([0 * margins, margins]) if margins.ndim == 1 else margins, axis=1)
-    else:
-        chances[:, seen] = np.asarray(fresh.predict(x))[:, None] == np.arange(len(seen))
-    if not (np.isfinite(chances).all() and chances.any()):
-        raise InputError(f"{type(model).__name__} gave no class probabilities. Give the defence a classifier.")
-    return chances
+    return fresh
+
+
+def _probabilities(estimator: Any, x: Floats, classes: int) -> Floats:
+    """Class probabilities (rows, classes), from the most informative method that a fitted classifier has."""
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(x)
+    if hasattr(estimator, "decision_function"):
+        logits = LOGITS_PER_MARGIN * estimator.decision_function(x)
+        if logits.ndim == 1:  # With two classes there is one margin, for the second.
+            logits = np.column_stack([np.zeros(len(x)), logits])
+        return softmax(logits, axis=1)
+    return np.asarray(estimator.predict(x))[:, None] == np.arange(classes)
