@@ -29,7 +29,7 @@ def compiled():
         ("generate --bin 6h --out a.csv", "a.csv cannot be written"),
         ("run classroom --jobs 1 --no-report --out results", "results/"),
         ("run classroom --jobs 1 --set attack.weeks=4 --out results", "set TMPDIR"),
-        ("run classroom --jobs 2 --set repeats=2 --out results", "results/"),
+        ("run classroom --jobs 2 --set repeats=2 --out results", "set TMPDIR"),
     ],
 )
 def test_a_full_disk_gives_one_message_that_names_the_place(cli, monkeypatch, arguments, named):

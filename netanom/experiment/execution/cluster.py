@@ -1,5 +1,6 @@
 """Tasks on a Dask cluster. Its workers need netanom installed, and none of the user's files."""
 
+import io
 import secrets
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import CancelledError
@@ -75,7 +76,7 @@ class _SharedStudy(WorkerPlugin):
     def study(self) -> Study:
         if self.version != netanom.__version__:
             raise InputError(f"A worker has netanom {netanom.__version__}. Install {self.version} on all of them.")
-        return unpickle_study(self.pickled_study)
+        return unpickle_study(io.BytesIO(self.pickled_study))
 
 
 def _run_on_worker(number: int, task: Task, run_id: str) -> FinishedTask:

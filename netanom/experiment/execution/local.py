@@ -16,8 +16,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import BrokenExecutor, CancelledError, wait
+from contextlib import ExitStack
 from multiprocessing import resource_tracker
+from pathlib import Path
 from queue import SimpleQueue
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import cloudpickle
@@ -26,6 +29,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from netanom.experiment.execution.tasks import FinishedTask, WorkersLost, run_task, unpickle_study
 from netanom.experiment.study import Study, Task
+from netanom.files.output import temporary_space
 
 MAX_THREADS = 4
 """The most threads that run tasks at once. With more, they would mostly wait for Python's global lock (the GIL)."""
@@ -99,6 +103,7 @@ class _Pool:
         self.finished: SimpleQueue[FinishedTask | BaseException] = SimpleQueue()
         self.stopping = threading.Event()
         self.helpers: list[threading.Thread] = []
+        self.cleanup = ExitStack()
 
     def run_here(self, number: int, task: Task) -> FinishedTask:
         return run_task(self.study, number, task)
@@ -115,7 +120,13 @@ class _Pool:
         """Start `count` helpers, of which the first `threads` run tasks themselves until they start a process."""
         if count < 1:
             return
-        pickled_study = cloudpickle.dumps(self.study)  # Now, because running tasks change the study's caches.
+        # The study is pickled now, because running tasks change its caches. It goes to a file, because it can take
+        # hundreds of megabytes, and sending it would make a copy for each process.
+        with temporary_space():
+            folder = self.cleanup.enter_context(TemporaryDirectory(prefix="netanom-"))
+            pickled_study = Path(folder, "study.pickle")
+            with pickled_study.open("wb") as file:
+                cloudpickle.dump(self.study, file)
         for index in range(count):
             helper = threading.Thread(target=self._help, args=(pickled_study, process_delay, index < threads))
             helper.start()
@@ -127,8 +138,9 @@ class _Pool:
         self.stopping.set()
         for helper in self.helpers:
             helper.join()
+        self.cleanup.close()
 
-    def _help(self, pickled_study: bytes, process_delay: float, runs_tasks: bool) -> None:
+    def _help(self, pickled_study: Path, process_delay: float, runs_tasks: bool) -> None:
         try:
             while self.waiting and not self._is_longer_than(process_delay):
                 if runs_tasks:
@@ -147,7 +159,7 @@ class _Pool:
         remaining = elapsed / started_tasks * len(self.waiting)
         return min(elapsed, remaining) >= seconds
 
-    def _feed_process(self, pickled_study: bytes) -> None:
+    def _feed_process(self, pickled_study: Path) -> None:
         """Start a worker process, and pass it tasks until none is left."""
         process = ProcessPoolExecutor(max_workers=1, env=_THREAD_LIMITS)
         if os.name == "posix":
@@ -178,10 +190,11 @@ _study_of_process: Study
 """In a worker process, the study whose tasks it runs."""
 
 
-def _set_up_process(pickled_study: bytes, parent_id: int) -> None:
+def _set_up_process(pickled_study: Path, parent_id: int) -> None:
     global _study_of_process
     threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
-    _study_of_process = unpickle_study(pickled_study)
+    with pickled_study.open("rb") as file:
+        _study_of_process = unpickle_study(file)
 
 
 def _exit_with_parent(parent_id: int) -> None:

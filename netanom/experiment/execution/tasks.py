@@ -2,7 +2,7 @@
 
 import traceback
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import cloudpickle
 import numpy as np
@@ -24,9 +24,9 @@ class WorkersLost(RuntimeError):
     """A worker process or the cluster went away. The tasks that finished are saved."""
 
 
-def unpickle_study(pickled_study: bytes) -> Study:
+def unpickle_study(file: IO[bytes]) -> Study:
     """Load a study on a worker, and hold the libraries that it brought in to one thread."""
-    study = cloudpickle.loads(pickled_study)
+    study = cloudpickle.load(file)
     threadpool_limits(1)
     return study
 
