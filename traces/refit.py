@@ -21,8 +21,10 @@ ABOUT = (
 
 if __name__ == "__main__":
     routing = load_routing(NetworkOptions())
-    march, summer = (open_recording(TrafficOptions(dataset="abilene", weeks=w), routing) for w in ("1-2", "11-18"))
-    bundled_model_file().write_text(fit_model(march)[0].to_json(ABOUT.format("1 to 14 March")), "utf-8")
+    march = open_recording(TrafficOptions(dataset="abilene", weeks="1-2"), routing)
+    summer = open_recording(TrafficOptions(dataset="abilene", weeks="11-18"), routing)
+    model, _ = fit_model(march)
+    bundled_model_file().write_text(model.to_json(ABOUT.format("1 to 14 March")), "utf-8")
     bundled_drift_file().write_text(fit_drift(summer).to_json(ABOUT.format("5 June to 30 July")), "utf-8")
     sample = generate("abilene", weeks=2, bin="15min", links=True).round(1).add_suffix(" (Mbit/s)")
     sample.to_csv(bundled_model_file().with_name("abilene-sample.csv.gz"), compression={"method": "gzip", "mtime": 0})

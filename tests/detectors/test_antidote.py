@@ -89,16 +89,19 @@ def test_the_threshold_is_a_laplace_quantile():
 
 def test_bursts_that_blind_pca_leave_it_watchful():
     path = ROUTING.directions([2])[0]
-    poisoned, spiked = traffic(), traffic(seed=1) + 150 * path
+    poisoned = traffic()
+    spiked = traffic(seed=1) + 150 * path
     poisoned[::20] += 1000 * path
-    pca, antidote = PCA().fit(poisoned, ROUTING), Antidote().fit(poisoned, ROUTING)
+    pca = PCA().fit(poisoned, ROUTING)
+    antidote = Antidote().fit(poisoned, ROUTING)
     assert np.mean(pca.score(spiked) > pca.threshold_) < 0.1
     assert np.mean(antidote.score(spiked) > antidote.threshold_) > 0.9
 
 
 @pytest.mark.parametrize("factor", [1e-9, 375_000, 1e12])
 def test_no_unit_changes_the_fit(factor):
-    model, scaled = Antidote().fit(traffic(), ROUTING), Antidote().fit(traffic() * factor, ROUTING)
+    model = Antidote().fit(traffic(), ROUTING)
+    scaled = Antidote().fit(traffic() * factor, ROUTING)
     assert scaled.components_ == pytest.approx(model.components_, abs=1e-9)
     assert scaled.threshold_ == pytest.approx(model.threshold_ * factor**2)
 
@@ -106,7 +109,8 @@ def test_no_unit_changes_the_fit(factor):
 def test_constant_links_get_no_weight_and_change_nothing():
     loads = traffic()
     padded = np.c_[np.zeros(len(loads)), loads, np.full(len(loads), 7.0)]
-    model, wider = Antidote().fit(loads, ROUTING), Antidote().fit(padded, ROUTING)
+    model = Antidote().fit(loads, ROUTING)
+    wider = Antidote().fit(padded, ROUTING)
     assert wider.components_ == pytest.approx(np.pad(model.components_, ((0, 0), (1, 1))), abs=1e-9)
 
 

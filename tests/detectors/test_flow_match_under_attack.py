@@ -19,7 +19,8 @@ def run(data, overrides):
 def test_large_and_small_spikes_stay_visible_under_every_fixed_scheme(data):
     summary = run(data, {"attack.scheme": FIXED, "attack.volume": [0, 0.18], "anomaly.size": [213.33, 53.33]})
     means = summary.groupby(["size_mbps", "volume", "scheme"])[["fnr", "fpr", "auc"]].mean()
-    large, small = means.loc[213.33], means.loc[53.33, "auc"]
+    large = means.loc[213.33]
+    small = means.loc[53.33, "auc"]
     assert large["fnr"].max() <= 0.01 and large["fpr"].max() <= 0.03 and large["auc"].min() >= 0.985
     assert small[0.0].min() >= 0.93 and small[0.18].min() >= 0.87
 

@@ -52,7 +52,8 @@ def test_flow_match_scores_as_its_description_says():
     loads = traffic(np.random.default_rng(0), 120)
     loads[60:72] += np.outer(np.linspace(10, 120, 12), MATRIX[:, TARGET])
     model = FlowMatch(min_size=40).fit(loads, ROUTING)
-    levels, expected = loads @ filters_of(model), []
+    levels = loads @ filters_of(model)
+    expected = []
     for t in range(13, len(loads)):
         jump = levels[t] - np.minimum(levels[t - 3 : t].max(axis=0), levels[t - 1] + 20)
         bar = np.minimum(40 / 3 + 6 * np.abs(np.diff(levels[t - 13 : t], axis=0)).mean(axis=0), 40)
@@ -69,7 +70,8 @@ def test_link_jump_is_the_largest_rise_over_the_median_of_three():
 
 
 def test_a_steady_flow_alarms_at_a_third_of_min_size_and_a_restless_one_at_all_of_it():
-    steady, restless = [50] * 20, [0, 50] * 10
+    steady = [50] * 20
+    restless = [0, 50] * 10
     assert alarms_on_one_flow([*steady, 79]) == [] and alarms_on_one_flow([*steady, 81]) == [20]
     assert alarms_on_one_flow([*restless, 139]) == [] and alarms_on_one_flow([*restless, 141]) == [20]
 
@@ -95,7 +97,8 @@ def test_filters_reach_the_variances_of_independent_flows(monkeypatch):
     monkeypatch.setattr(flow_filters, "UNCLIPPED_SHARE", 0.9999)
     rng = np.random.default_rng(0)
     routing = route(nx.path_graph("ABC").to_directed())
-    matrix, deviations = routing.matrix.toarray(), rng.uniform(1, 3, 9)
+    matrix = routing.matrix.toarray()
+    deviations = rng.uniform(1, 3, 9)
     learnt = FlowFilters.learn(rng.normal(0, deviations, (40_000, 9)).cumsum(axis=0) @ matrix.T, routing)
     best = np.linalg.pinv(matrix * deviations**2 @ matrix.T)
     ratio = learnt.gains / np.diag(matrix.T @ best @ matrix)
@@ -104,7 +107,8 @@ def test_filters_reach_the_variances_of_independent_flows(monkeypatch):
 
 def test_chaff_that_follows_the_ingress_link_spoils_a_sample_covariance_but_not_the_filter():
     train, test = np.split(traffic(np.random.default_rng(1), 2000), 2)
-    ingress, path = train[:, ROUTING.link_index["*>B"]], MATRIX[:, TARGET]
+    ingress = train[:, ROUTING.link_index["*>B"]]
+    path = MATRIX[:, TARGET]
     poisoned = train + np.outer(3 * (ingress - ingress.min()), path)
 
     def noise(weights):
@@ -146,7 +150,8 @@ def test_a_spike_tried_at_every_bin_at_once_scores_as_one_at_a_time(kind, seed, 
 def test_a_score_reads_its_memory_and_nothing_else(kind, seed):
     rng = np.random.default_rng(seed)
     loads = with_gaps(rng, traffic(rng, 120))
-    model, present = kind().fit(loads, ROUTING), ~np.isnan(loads[:, 0])
+    model = kind().fit(loads, ROUTING)
+    present = ~np.isnan(loads[:, 0])
     scores = model.score(loads)
     assert np.array_equal(np.isfinite(scores), present)
     for t in np.flatnonzero(present):
@@ -157,7 +162,8 @@ def test_a_score_reads_its_memory_and_nothing_else(kind, seed):
 @pytest.mark.parametrize("unit", [1e-9, 1e12])
 def test_no_result_depends_on_the_unit(kind, unit):
     loads = traffic(np.random.default_rng(0))
-    ours, scaled = kind().fit(loads, ROUTING), kind().fit(loads * unit, ROUTING)
+    ours = kind().fit(loads, ROUTING)
+    scaled = kind().fit(loads * unit, ROUTING)
     np.testing.assert_allclose(scaled.score(loads * unit) / scaled.threshold_, ours.score(loads) / ours.threshold_)
 
 

@@ -29,7 +29,8 @@ def sums_of(eigenvalues):
 
 def test_scores_and_threshold_follow_from_scikit_learn():
     train, test = np.split(traffic(np.random.default_rng(0), 600), 2)
-    ours, theirs = PCA().fit(train, ROUTING), ScikitPCA(svd_solver="full").fit(train)
+    ours = PCA().fit(train, ROUTING)
+    theirs = ScikitPCA(svd_solver="full").fit(train)
     np.testing.assert_allclose(ours.score(test), np.square(theirs.transform(test)[:, 4:]).sum(axis=1))
     np.testing.assert_allclose(ours.components_, theirs.components_[:4], atol=1e-9)
     assert ours.threshold_ == pytest.approx(q_threshold(sums_of(theirs.explained_variance_[4:]), 0.995))
@@ -70,16 +71,19 @@ def test_fast_path_equals_the_plain_one(seed, volume, power, bins, count, reject
     shape = (rng.random((5, bins)) + train[:, 0] / train[:, 0].max()) ** power
     chaff = shape / shape.mean(axis=1, keepdims=True) * volume * train.mean()
     if flaw == "missing":
-        train[3], test[[0, 7]] = np.nan, np.nan
+        train[3] = np.nan
+        test[[0, 7]] = np.nan
     elif flaw == "constant links":
         train[:, :6] = [0, 0, 0, 5, 5, 5]
     elif flaw == "huge spike":
         train[2] *= 1000
     batch = TargetBatch.of(train, ROUTING, directions, chaff)
     batch = replace(batch, kept=batch.kept & ((rng.random((5, bins)) >= rejected) | (np.arange(bins) < 10)))
-    detector, later = PCA(components=count, threshold=threshold), TargetBatch.of(test, ROUTING, directions)
+    detector = PCA(components=count, threshold=threshold)
+    later = TargetBatch.of(test, ROUTING, directions)
 
-    fast, plain = detector.scorer(detector.fit_many(batch), later), Scorer(fit_each(detector, batch), later)
+    fast = detector.scorer(detector.fit_many(batch), later)
+    plain = Scorer(fit_each(detector, batch), later)
     np.testing.assert_allclose(fast.thresholds, plain.thresholds, rtol=1e-5)
     for added in (None, np.array([80.0]), chaff):
         np.testing.assert_allclose(fast.scores(added), plain.scores(added), rtol=1e-5)

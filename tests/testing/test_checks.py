@@ -21,7 +21,8 @@ def failed(check, subject):
 
 class Sound:
     def fit(self, loads, routing):
-        self.mean_, self.threshold_ = np.nanmean(loads, axis=0), 200.0
+        self.mean_ = np.nanmean(loads, axis=0)
+        self.threshold_ = 200.0
 
     def score(self, loads):
         return (loads - self.mean_).max(axis=1)
@@ -79,7 +80,8 @@ class PeeksOneBin(Sound):
 
 class Trailing(Sound):
     def __init__(self, memory, gaps="skip"):
-        self.memory, self.gaps = memory, gaps
+        self.memory = memory
+        self.gaps = gaps
 
     def score(self, loads):
         before = pd.DataFrame(loads).shift().rolling(5, min_periods=1).median().to_numpy()
@@ -177,7 +179,8 @@ def test_a_broken_detector_fails_that_check_alone(detector, check):
 
 
 def test_the_detector_is_left_unfitted():
-    check_detector(detector := Sound())
+    detector = Sound()
+    check_detector(detector)
     assert not vars(detector)
 
 
@@ -205,7 +208,8 @@ def test_a_class_that_needs_settings_is_asked_for_as_an_instance():
 
 class Scheme:
     def __init__(self, chaff, knows="ingress"):
-        self.chaff, self.knows = chaff, knows
+        self.chaff = chaff
+        self.knows = knows
 
 
 def even(view, budget, rng):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,7 +39,8 @@ def plain_trace(**parts):
 def test_a_week_is_its_flows_times_the_routing_matrix_whatever_fails_or_is_measured(nodes, seed, ready):
     rng = np.random.default_rng(seed)
     graph = nx.compose(nx.path_graph(nodes), nx.gnp_random_graph(nodes, 0.4, seed)).to_directed()
-    nominal, down = route(graph), [tuple(edge) for edge in rng.permutation(list(graph.edges))[:2].tolist()]
+    nominal = route(graph)
+    down = [tuple(edge) for edge in rng.permutation(list(graph.edges))[:2].tolist()]
     trace = open_trace(TrafficOptions(bin="2h"), replace(nominal, forwarding=None) if ready else nominal)
     flows = trace.values(seed % 50).astype(float)
     for routing in (None, route(graph, down), route(graph, down).measured(rng.permutation(len(nominal.links))[:4])):
@@ -47,6 +49,16 @@ def test_a_week_is_its_flows_times_the_routing_matrix_whatever_fails_or_is_measu
         assert np.allclose(week.deviation, largest_deviation(flows), atol=1e-6 * flows.max())
         assert np.allclose(week.flow_means, flows.mean(axis=0), rtol=1e-5)
     assert flows.min() >= 0
+
+
+def test_a_deviation_is_the_smaller_error_of_a_forward_and_a_backward_ewma():
+    def forecast_errors(frame):
+        forecasts = frame.ewm(alpha=0.25, adjust=False).mean().shift()
+        return (frame - forecasts).abs().fillna(0).to_numpy()
+
+    values = pd.DataFrame(np.random.default_rng(0).lognormal(size=(50, 3)))
+    expected = np.minimum(forecast_errors(values), forecast_errors(values[::-1])[::-1]).max(axis=1)
+    np.testing.assert_allclose(largest_deviation(values.to_numpy()), expected)
 
 
 def test_a_week_depends_on_seed_repeat_and_index_alone():

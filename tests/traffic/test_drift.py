@@ -48,8 +48,10 @@ def test_levels_do_not_jump_between_weeks():
 
 def test_heavy_flows_have_the_given_rate_and_size_and_last_across_weeks():
     drift = replace(NONE, heavy_per_week=0.5, heavy=[[400, 2.0, 0.01]])
-    trace, plain = Drifting(HOURLY, drift), Drifting(HOURLY, NONE)
-    (flows, rates), (later_flows, later) = trace.heavy_flows(0), trace.heavy_flows(1)
+    trace = Drifting(HOURLY, drift)
+    plain = Drifting(HOURLY, NONE)
+    (flows, rates) = trace.heavy_flows(0)
+    (later_flows, later) = trace.heavy_flows(1)
     assert sorted(flows[rates[:, -1] > 0]) == sorted(later_flows[later[:, 0] > 0])
     assert (trace.values(0) - plain.values(0)).sum(axis=1) == pytest.approx(rates.sum(axis=0), rel=1e-4)
     added = np.mean([trace.heavy_flows(index)[1].sum(axis=0) for index in range(0, 200, 4)])

@@ -19,7 +19,8 @@ ABILENE = load_routing(NetworkOptions())
 
 def measured(weeks=3):
     """Nine flows with a day, a weekend, shared noise with memory, and spikes on flow 2; made without the model."""
-    rng, bins = np.random.default_rng(0), np.arange(weeks * 2016)
+    rng = np.random.default_rng(0)
+    bins = np.arange(weeks * 2016)
     cycle = (1 + 0.3 * np.sin(2 * np.pi * bins / 288)) * np.where(bins % 2016 < 1440, 1, 0.7)
     shared = np.convolve(rng.normal(size=len(bins)), np.ones(12) / 12**0.5, "same")
     values = (
@@ -65,7 +66,9 @@ def test_missing_bins_outages_and_absurd_bins_do_not_move_the_fit():
     values = measured()
     damaged = values.copy()
     damaged[np.random.default_rng(1).random(len(values)) < 0.1] = np.nan
-    damaged[2300:2700], damaged[10:14], damaged[20] = np.nan, 0, values[20] * 10_000
+    damaged[2300:2700] = np.nan
+    damaged[10:14] = 0
+    damaged[20] = values[20] * 10_000
     drawn, findings = redraw(damaged)
     assert_alike(drawn, values)
     assert findings == ["5 bins with an absurd total left out of the fit"]
@@ -79,7 +82,8 @@ def test_the_fit_is_free_of_units():
 @pytest.mark.parametrize("kind", ["flows", "links"])
 def test_dead_and_constant_series_stay_so(kind):
     values = measured(1) if kind == "flows" else measured(1) @ LINE.matrix.T
-    values[:, 0], values[:, 1] = 0, 7
+    values[:, 0] = 0
+    values[:, 1] = 7
     drawn, _ = redraw(values, kind, weeks=1)
     assert not drawn[:, 0].any() and np.isfinite(drawn).all()
     assert drawn[:, 1] == pytest.approx(7, rel=1e-4)
@@ -121,7 +125,8 @@ def test_a_model_survives_its_file(tmp_path):
 
 def test_the_bundled_model_is_the_fit_to_the_first_two_real_weeks_and_resembles_them(data):
     recording = open_recording(TrafficOptions(dataset="abilene", weeks="1-2"), ABILENE)
-    model, bundled = fit_model(recording)[0], bundled_model()
+    model = fit_model(recording)[0]
+    bundled = bundled_model()
     for part in ("mean", "level", "cycles", "noise", "loadings", "spikes"):
         assert np.allclose(getattr(model, part), getattr(bundled, part), rtol=1e-3, atol=1e-4), part
 

@@ -52,7 +52,8 @@ def test_run_inspect_and_detect_read_the_output(cli, tmp_path):
 
 def test_the_bundled_sample_can_be_fitted_and_keeps_its_clock():
     sample = bundled("traces") / "abilene-sample.csv.gz"
-    drawn, read = netanom.generate(files=sample, weeks=3), netanom.inspect(sample, topology="abilene").traffic
+    drawn = netanom.generate(files=sample, weeks=3)
+    read = netanom.inspect(sample, topology="abilene").traffic
     assert drawn.shape == (3 * 672, 54) and list(drawn.index[:2]) == list(read.index[:2])
     assert np.allclose(drawn.mean(), read.mean(), rtol=0.15)
 
