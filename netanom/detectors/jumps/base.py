@@ -15,10 +15,10 @@ from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
 MAX_LOOKBACK_BINS = 6
-"""How far back a detector looks for a bin that is not missing. Set by hand, to half an hour of five-minute bins."""
+"""How far back a detector looks for a bin that is not missing. It is half an hour of five-minute bins."""
 
 MIN_SIZE_SHARE = 0.6
-"""The default `min_size`, as a share of the typical link load. Set by hand, below the 0.8 of the paper's flood."""
+"""The default `min_size`, as a share of the typical link load. The paper's flood is about 0.8 of it."""
 
 MAX_LINK_RATIO = 4
 """In the typical link load, no link counts for more than this many times the upper quartile of the busy links."""

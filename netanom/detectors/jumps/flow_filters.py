@@ -21,10 +21,10 @@ ROUNDS = 3
 """How often the flows' variances are updated. More rounds change the filters little."""
 
 UNCLIPPED_SHARE = 0.9
-"""The share of the steps that count in full. Longer ones are shortened, so that no spike weighs much. Set by hand."""
+"""The share of the steps that count in full. Longer ones are shortened, so that no spike weighs much."""
 
 LINK_NOISE = 0.05
-"""Each link's own noise, as a share of the median link's variance. It bounds every filter's weights. Set by hand."""
+"""Each link's own noise, as a share of the median link's variance. It bounds every filter's weights."""
 
 _BLOCK_VALUES = 2**15
 """Flows are taken in blocks of this many numbers, which stay in the processor's cache."""

@@ -1,6 +1,6 @@
 """`flow-match`: a detector that watches every flow, and learns little that chaff can spoil.
 
-The constants here were set by hand, on five-minute bins of Abilene's traffic.
+Its constants, with those of `base` and `flow_filters`, were chosen on Abilene's weeks 11 to 16 and on GEANT.
 """
 
 from typing import ClassVar, NamedTuple, Self

@@ -1,6 +1,6 @@
 """Fits the synthetic model to measured traffic by matching moments: first spikes, then cycles, then noise.
 
-Arrays here are series x bins. The constants were set by hand.
+Arrays here are series x bins. The constants are round numbers, and were not fitted.
 """
 
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""Measures how consecutive weeks of flows drift, from statistics of the traffic alone. Constants were set by hand."""
+"""Measures how consecutive weeks of flows drift, from statistics of the traffic alone.
+
+The constants are round numbers, and were not fitted.
+"""
 
 from typing import NamedTuple
 

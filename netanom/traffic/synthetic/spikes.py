@@ -1,4 +1,4 @@
-"""Finds the spikes in measured traffic, and describes them for the model. The constants here were set by hand."""
+"""Finds the spikes in measured traffic, and describes them for the model. The constants are round numbers."""
 
 from typing import NamedTuple
 

@@ -27,7 +27,7 @@ _ROUNDING = 1024
 _SLACK_REACHES = 1.4
 _SLACK_MADS = 12
 """A guess at how far the median moves on an arc: this many mean reaches, plus this many MADs over the number of bins.
-It is checked before use, so it changes the speed alone. Both were set by hand."""
+It is checked before use, so it changes the speed alone."""
 
 _NARROW_ARC = 0.25
 """In radians. Leaving out bins saves time on an arc that reaches less far than this. Timed on weeks of Abilene."""
