@@ -1,4 +1,4 @@
-"""The tables of docs/detectors.md: `flow-guard` against its peers, on test weeks that served no tuning.
+"""The tables of docs/detectors.md: `flow-guard` against its peers, on later weeks than its constants come from.
 
 Name the tables that you want; by default all are printed.
 """
@@ -89,6 +89,13 @@ def ranking():
     best = table[table["detector"].isin(["flow-guard", "daily-profile", "link-limit"])]
     show("The same by network", by_campaign(best, ["network", "detector"]))
     show("The same by test week", by_campaign(best, ["case", "detector"]))
+
+
+def synthetic():
+    """Drifting synthetic weeks, which served no choice at all."""
+    overrides = {"attack.flows": ARGUMENTS.targets}
+    result = netanom.assess(["flow-guard", *PEERS[:3]], overrides=overrides, jobs=ARGUMENTS.jobs)
+    show("Synthetic Abilene weeks", by_campaign(result.ranking))
 
 
 def long_windows():
@@ -238,7 +245,7 @@ def by_hand():
     show("Unnoticed Mbit/s", table.pivot_table("rate", "attack", "detector", aggfunc=gmean, sort=False).round())
 
 
-TABLES = [ranking, long_windows, low_alarm_rate, earlier_thresholds, by_hand, committee, adaptive]
+TABLES = [ranking, synthetic, long_windows, low_alarm_rate, earlier_thresholds, by_hand, committee, adaptive]
 
 if __name__ == "__main__":
     names = [table.__name__ for table in TABLES]
