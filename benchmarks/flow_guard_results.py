@@ -136,6 +136,7 @@ class Bench:
         targets, _ = sample_targets(routing, levels, ARGUMENTS.targets, seed)
         self.directions = directions(targets, routing)
         self.clean = TargetBatch.of(self.traffic.loads, routing, self.directions, times=self.traffic.times)
+        self.test_week = self.clean.last(self.week)
         self.budgets = VOLUME * (self.directions @ levels) / self.directions.sum(axis=1)
 
     def chaff(self, pattern, weeks=6):
@@ -153,18 +154,19 @@ class Bench:
             window = window.last(3 * self.week)
         return fit_targets(netanom.make_detector(name), window), window
 
-    def test(self, models, thresholds=None, hours=None):
-        """Each target's unnoticed rate and alarm rate. Without `thresholds`, they are set on the test week."""
-        week = self.clean.last(self.week)
-        scorer = scorer_for(models, week)
-        scores = scorer.scores()
-        scorer.thresholds = np.nanquantile(scores, 1 - ALARM_RATE, axis=1) if thresholds is None else thresholds
-        counted = scores <= scorer.thresholds[:, None]
-        alarm_rates = 1 - counted.sum(axis=1) / week.present.sum()
-        if hours is not None:
-            counted &= np.isin(week.times % 86400 // 3600, hours)
-        rates = np.nan_to_num(scorer.largest_unflagged(LARGEST_FLOOD * counted))
-        return np.maximum((rates * counted).sum(axis=1) / np.maximum(counted.sum(axis=1), 1), 1), alarm_rates
+
+def unnoticed(models, week, thresholds=None, hours=range(24)):
+    """Each target's unnoticed rate in these hours, and its alarm rate. By default, thresholds are set on the week."""
+    scorer = scorer_for(models, week)
+    scores = scorer.scores()
+    if thresholds is None:
+        thresholds = np.nanquantile(scores, 1 - ALARM_RATE, axis=1)
+    scorer.thresholds = thresholds
+    unflagged = scores <= thresholds[:, None]
+    counted = unflagged & np.isin(week.times % 86400 // 3600, hours)
+    rates = np.nan_to_num(scorer.largest_unflagged(LARGEST_FLOOD * counted))
+    means = rates.sum(axis=1, where=counted) / np.maximum(counted.sum(axis=1), 1)
+    return np.maximum(means, 1), 1 - unflagged.sum(axis=1) / week.present.sum()
 
 
 def earlier_thresholds():
@@ -183,9 +185,10 @@ def earlier_thresholds():
                         one.calibrated(loads, ALARM_RATE, window.times) for one, loads in zip(own, seen, strict=True)
                     ]
                 thresholds = np.nanquantile(scorer_for(models, window).scores(window.chaff), 1 - ALARM_RATE, axis=1)
-                results = {"as set": bench.test(models, thresholds), "scaled to 5%": bench.test(models)}
+                week = bench.test_week
+                results = {"as set": unnoticed(models, week, thresholds), "scaled to 5%": unnoticed(models, week)}
                 if name == "flow-guard":
-                    results["its own limits"] = bench.test(own, np.ones(len(own)))
+                    results["its own limits"] = unnoticed(own, week, np.ones(len(own)))
                 for how, (rates, alarm_rates) in results.items():
                     for target, result in enumerate(zip(rates, alarm_rates, strict=True)):
                         rows.append((how, name, number, weeks, target, *result))
@@ -202,45 +205,40 @@ def by_hand():
     for number, case in enumerate(held_out_cases()):
         bench = Bench(case, number)
         times = bench.traffic.times[: 6 * bench.week]
-        # The least that moves every median: just over half of each half hour, on five days of seven.
-        just_enough = (times // 86400 % 7 % 4 != 3) & (times // 86400 % 7 != 6) & (times % 1800 <= 900)
-        one_hour = times % 86400 // 3600 == 3
-        attacks = {
-            "No chaff": (bench.pulses(1, weeks=0), None),
-            "Constant chaff": (bench.pulses(1), None),
-            "Pulses in a tenth of the bins": (bench.pulses(0.1), None),
-            "One tall pulse in 200 bins": (bench.pulses(0.005), None),
-            "Chaff just dense enough to move the medians": (bench.chaff(just_enough), None),
-            "The same, with a fifth of it in tall pulses": (
-                0.8 * bench.chaff(just_enough) + 0.2 * bench.pulses(0.005),
-                None,
-            ),
-            "The same at a volume of 100%": (
-                (0.8 * bench.chaff(just_enough) + 0.2 * bench.pulses(0.005)) / VOLUME,
-                None,
-            ),
-            "All chaff in one hour of each day, and the flood in that hour": (bench.chaff(one_hour), [3]),
-            "All chaff in three hours of each day, and the flood in the middle one": (
-                bench.chaff(np.isin(times % 86400 // 3600, [2, 3, 4])),
-                [3],
-            ),
+        hours = times % 86400 // 3600
+        # The least that moves every median: one sample over half of each half hour's, on five days of seven.
+        sample = 6 * (times % 1800 // case.bin_seconds) + times // (7 * 86400)
+        over_half = sample <= 3 * 1800 / case.bin_seconds
+        on_medians = bench.chaff(over_half & np.isin(times // 86400 % 7, [0, 1, 2, 4, 5]))
+        tall_pulses = bench.pulses(0.005)
+        mixed = 0.9 * on_medians + 0.1 * tall_pulses
+        no_chaff = np.zeros_like(mixed)
+        any_time = {
+            "No chaff": no_chaff,
+            "Constant chaff": bench.pulses(1),
+            "One tall pulse in 200 bins": tall_pulses,
+            "Just dense enough to move the medians": on_medians,
+            "The same, with a tenth of it in tall pulses": mixed,
+            "The same at a volume of 100%": mixed / VOLUME,
         }
-        for name in "flow-guard", *PEERS[:2]:
-            for attack, (chaff, hours) in attacks.items():
-                models, _ = bench.train(name, chaff)
-                models = share_alarm_rate(models, bench.clean.last(bench.week), ALARM_RATE)
-                rates, _ = bench.test(models, hours=hours)
-                rows.append((attack, name, gmean(rates)))
-
-        # Decoys use up the alarms of the week on which the thresholds are set.
+        at_three = {
+            "All in one hour of the day, and the flood in that hour": bench.chaff(hours == 3),
+            "All in three hours, and the flood in the middle one": bench.chaff(np.isin(hours, [2, 3, 4])),
+        }
+        # Decoys on the first target use up the alarms of the week on which the thresholds are set.
+        week = bench.test_week
         decoys = (bench.rng.random(bench.week) < 0.06) * bench.budgets[0] / 0.06
-        loads = bench.clean.loads.copy()
-        loads[-bench.week :] += np.outer(decoys, bench.directions[0])
-        bench.clean = replace(bench.clean, loads=loads)
+        decoyed = replace(week, loads=week.loads_with(0, decoys))
+
         for name in "flow-guard", *PEERS[:2]:
-            models, _ = bench.train(name, bench.pulses(1, weeks=0))
-            rates, _ = bench.test(share_alarm_rate(models, bench.clean.last(bench.week), ALARM_RATE))
-            rows.append(("No chaff, but decoy pulses on another flow in the test week", name, gmean(rates[1:])))
+            for attack, chaff in (any_time | at_three).items():
+                models, _ = bench.train(name, chaff)
+                flood_hours = [3] if attack in at_three else range(24)
+                rates, _ = unnoticed(share_alarm_rate(models, week, ALARM_RATE), week, hours=flood_hours)
+                rows.append((attack, name, gmean(rates)))
+            models, _ = bench.train(name, no_chaff)
+            rates, _ = unnoticed(share_alarm_rate(models, decoyed, ALARM_RATE), decoyed)
+            rows.append(("Decoy pulses on another flow, in the test week alone", name, gmean(rates[1:])))
     table = pd.DataFrame(rows, columns=["attack", "detector", "rate"])
     show("Unnoticed Mbit/s", table.pivot_table("rate", "attack", "detector", aggfunc=gmean, sort=False).round())
 
