@@ -117,7 +117,7 @@ def adaptive():
 
 
 def committee():
-    table = assessed(["flow-guard"], [1], {"retraining.committee": 3}).query("weeks == 1")
+    table = assessed(["flow-guard"], [1], {"retraining.window": "21d", "retraining.committee": 3}).query("weeks == 1")
     rates = table.groupby("detector")[["baseline_unnoticed_mbps", "unnoticed_mbps", "guaranteed_mbps"]]
     show("A committee of three after one poisoned week", rates.agg(gmean).round())
 

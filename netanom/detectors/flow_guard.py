@@ -176,27 +176,11 @@ def learn_statistics(loads: Floats, times: Floats | None) -> Statistics:
     rises = pd.DataFrame(loads - profile[slots], copy=False)
     age = np.max(times) - times
     if np.max(age) >= SEVERAL_WEEKS:
-        periods = age // WEEK_SECONDS
-    else:
-        # A median over one week would learn any flood in it, so its seventh parts stand in for the weeks.
-        periods = 7 * np.arange(len(times)) // len(times)
-    by_period = rises.groupby(periods)
-    peaks = by_period.max()
-    spreads = np.sqrt((rises**2).groupby(periods).mean())
-
-    # A period of which a series has only a small part would understate its bursts.
-    counts = by_period.count()
-    covered = counts >= counts.max() / 2
-    # To raise the lower of two middle values, chaff must be in over half of the periods.
-    spread = spreads.where(covered).quantile(0.5, interpolation="lower")
-    peaks = peaks.where(covered)
-    peak = peaks.quantile(0.5, interpolation="lower")
-    if np.max(age) < SEVERAL_WEEKS:
-        # The parts' peaks are lower than a week's, so the largest is taken. The part with the highest of all is left
-        # out, as it may hold a flood, and so are its neighbours, which that flood may reach into.
-        parts = np.arange(len(peaks))[:, None]
-        peak = peaks.where(np.abs(parts - peaks.fillna(-np.inf).to_numpy().argmax(axis=0)) > 1).max().fillna(peak)
-    return Statistics(profile, spread.to_numpy(), peak.to_numpy())
+        spreads, peaks = _spreads_and_peaks(rises, periods=age // WEEK_SECONDS)
+        return Statistics(profile, _lower_median(spreads), _lower_median(peaks))
+    # A median over one week would learn any flood in it, so seven equal parts stand in for the weeks.
+    spreads, peaks = _spreads_and_peaks(rises, periods=7 * np.arange(len(times)) // len(times))
+    return Statistics(profile, _lower_median(spreads), _largest_apart_from_highest(peaks))
 
 
 def weekly_profile(loads: Floats, slots: Ints) -> Floats:
@@ -218,3 +202,25 @@ def weekly_profile(loads: Floats, slots: Ints) -> Floats:
 def slot_of_week(times: Floats) -> Ints:
     """For each time in seconds, the half hour of the week that it falls in."""
     return (np.asarray(times) // SLOT_SECONDS).astype(int) % SLOTS_PER_WEEK
+
+
+def _spreads_and_peaks(rises: pd.DataFrame, periods: Ints) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The root mean square and the maximum of the rises, each as periods x series. `periods` is each bin's period."""
+    by_period = rises.groupby(periods)
+    spreads = np.sqrt((rises**2).groupby(periods).mean())
+    # A period of which a series has only a small part would understate its bursts.
+    counts = by_period.count()
+    covered = counts >= counts.max() / 2
+    return spreads.where(covered), by_period.max().where(covered)
+
+
+def _lower_median(by_period: pd.DataFrame) -> Floats:
+    """Each series' middle value, or the lower of two. To raise it at will, chaff must be in over half the periods."""
+    return by_period.quantile(0.5, interpolation="lower").to_numpy()
+
+
+def _largest_apart_from_highest(peaks: pd.DataFrame) -> Floats:
+    """Each series' largest peak, leaving out the period with the highest and the two that a flood in it may reach."""
+    highest = peaks.fillna(-np.inf).to_numpy().argmax(axis=0)
+    apart = np.abs(np.arange(len(peaks))[:, None] - highest) > 1
+    return peaks.where(apart).max().fillna(peaks.min()).to_numpy()
