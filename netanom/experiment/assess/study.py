@@ -11,7 +11,6 @@ from netanom.attacks.schedules import WeekLong
 from netanom.core.arrays import present_bins
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS
-from netanom.core.words import counted
 from netanom.detectors.base import Detector
 from netanom.experiment.assess.attacks import NO_CHAFF, Attack, choose_schemes, loud_and_quiet
 from netanom.experiment.assess.schema import Assessment
@@ -175,8 +174,7 @@ class AssessStudy(Study):
         if len(inputs.targets) == total:
             return []
         return [
-            f"The targets are a sample: {len(inputs.targets)} of the {counted(total, 'flow')} and victims. "
-            "The weakest of all may be weaker; --set attack.flows=all tries every one."
+            f"The targets are a sample, {len(inputs.targets)} of {total:,}; --set attack.flows=all tries every one."
         ]
 
     def _trials(self, name: str, detector: Detector) -> list[Trial]:
