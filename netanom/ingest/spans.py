@@ -71,10 +71,12 @@ def own_interval(block: Block) -> float | None:
     """The seconds from one sample of a block to the next; None if it has too few rows to tell, or too irregular."""
     if block.interval or len(block.times) < 5:
         return block.interval
-    step = usual_step([block.times])
-    if step is None or np.mean(np.abs(np.diff(block.times) / step - 1) < _ALIKE) < 0.5:
-        return None
-    return step
+    steps = np.diff(block.times)
+    step = usual_step([block.times]) or np.nan
+    median = float(np.median(steps))
+    if median > (1 + JITTER) * step and phase([block.times], step) is None:  # Polls keep to no clock at all.
+        return median
+    return step if np.mean(np.abs(steps / step - 1) < _ALIKE) >= 0.5 else None
 
 
 def by_own_times(block: Block) -> list[Block]:

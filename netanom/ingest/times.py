@@ -120,7 +120,9 @@ def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None
         )
     first, second = np.sort([each.asi8 / 1e3 for each in passes], axis=0)
     rows = pd.DataFrame({"time": times.seconds, "series": 0 if series is None else series})
-    newest_first = np.sign(rows.groupby("series")["time"].diff()).sum() < 0
+    steps = rows.groupby("series")["time"].diff()
+    # Within that hour, from 02:55 to 02:00 is a short step forward.
+    newest_first = np.sign(steps.mask((first != second) & (steps.abs() > 1800), -steps)).sum() < 0
     twice = rows[first != second].iloc[:: -1 if newest_first else 1]
     nights = [twice["series"], twice["time"] // (30 * DAY)]
     stepped_back = (twice["time"].groupby(nights).diff() < 0).groupby(nights).cummax()

@@ -143,3 +143,9 @@ def test_a_half_written_last_line_waits_wherever_it_is_cut(lines, tmp_path):
         (tmp_path / "t").write_text(text[:end])
         [block] = samples(tmp_path / "t", growing=True).blocks
         assert block.values.tolist() == [[301.5, 298.25]] * (9 if end == len(text) else 8)
+
+
+def test_polls_that_keep_to_no_clock_leave_no_gaps():
+    seconds = np.cumsum(np.random.default_rng(0).uniform(150, 400, 60))
+    found = binned(polls("a", seconds, 1e10 + 80 * seconds), **COUNTERS)
+    np.testing.assert_allclose(found.values, np.full((len(found.values), 1), 80), 1e-6)

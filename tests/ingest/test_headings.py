@@ -26,7 +26,18 @@ def test_a_series_may_be_named_like_a_time_or_a_total(name, whole, tmp_path):
 
 
 def test_constant_traffic_is_traffic(tmp_path):
-    assert read(LOADS.assign(slot=30, reserved=2), tmp_path).summary["columns"] == 5
+    found = read(LOADS.assign(slot=30, reserved=2), tmp_path)
+    assert found.summary["columns"] == 5 and list(found.findings["case"]) == [
+        "slot is always 30",
+        "reserved is always 2",
+    ]
+
+
+def test_each_bill_of_a_long_table_gives_its_two_directions(tmp_path):
+    table = (LOADS[["north", "east"]] * 10).round().set_axis(["in_delta", "out_delta"], axis=1)
+    table = table.assign(delta=table.sum(axis=1), period=300 + np.arange(48) % 3)
+    found = read(pd.concat([table.assign(bill_id=bill).shift(bill, "s") for bill in (2, 3)]), tmp_path)
+    assert list(found.traffic) == ["2 in_delta", "2 out_delta", "3 in_delta", "3 out_delta"]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +54,10 @@ def test_constant_traffic_is_traffic(tmp_path):
         ("Label", np.arange(48) // 40),
         ("Total", LOADS.sum(axis=1).round(1)),
         ("Average", LOADS.mean(axis=1).round(2)),
+        ("north max", LOADS["north"] * 1.3),
+        ("vlan", 400),
         ("site", "Bern"),
+        ("packets sent", 9),
         ("errors", 3),
     ],
 )
@@ -75,14 +89,14 @@ def test_an_id_that_may_be_traffic_is_asked_about_and_a_map_settles_it(tmp_path)
 
 
 @pytest.mark.parametrize("late", ["0s", "7s"])
-@pytest.mark.parametrize(("key", "names"), [("circuit", ["a", "b"]), ("bill_id", [17, 4]), ("vlan", [17, 4])])
+@pytest.mark.parametrize(("key", "names"), [("circuit", ["a", "b"]), ("bill_id", [17, 4]), ("vrf", [17, 4])])
 def test_interleaved_series_are_never_read_as_one(key, names, late, tmp_path):
     first, second = (LOADS[column].to_frame("value") for column in ("north", "east"))
     table = pd.concat([first.assign(**{key: names[0]}), second.assign(**{key: names[1]}).shift(freq=late)]).sort_index()
-    if key == "vlan":  # Numbers under an unknown heading may be traffic.
+    if key == "vrf":  # Numbers under an unknown heading may be traffic.
         with pytest.raises(InputError, match=r"traffic\.key_columns"):
             read(table.rename(columns={"value": "load"}), tmp_path)
-    found = read(table, tmp_path, key_columns=["vlan"] if key == "vlan" else [])
+    found = read(table, tmp_path, key_columns=["vrf"] if key == "vrf" else [])
     np.testing.assert_allclose(found.traffic[list(map(str, names))], LOADS[["north", "east"]])
 
 

@@ -15,17 +15,18 @@ from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.columns.matching import only_numbered
 from netanom.ingest.formats.headings import PERCENT, amount_in, as_unit, is_traffic, without_speed
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.samples import Block, Finding, Samples, finding
+from netanom.ingest.samples import Block, Finding, Samples, Series, finding
 from netanom.network.ends import Ends
 from netanom.network.names import Names
 
 if TYPE_CHECKING:
     from netanom.network.routing import Routing
 
+_MEANS = {"average", "avg", "mean"}
 _SUMMARIES = {
     **dict.fromkeys(["total", "totals", "totale", "totaal", "sum", "summe", "somme", "gesamt", "all"], "sum"),
-    **dict.fromkeys(["average", "avg", "mean"], "mean"),
-    **dict.fromkeys(["max", "maximum"], "max"),
+    **dict.fromkeys(_MEANS, "mean"),
+    **dict.fromkeys(["max", "maximum", "peak"], "max"),
     **dict.fromkeys(["min", "minimum"], "min"),
 }
 """Words that head a summary of other columns, and the method of an array that works it out."""
@@ -65,17 +66,18 @@ def select_traffic(
             samples = samples.without(set(names))
             findings.extend(finding(kind, "column", remark, names))
 
+    def tables() -> list[Block]:
+        return [block for block in samples.blocks if not _is_a_matrix(block)]
+
     unnamed = [series for series in samples.series if series.name not in new_names]
-    measures = [series.name for series in unnamed if series.unit == PERCENT or not is_traffic(series.name)]
-    leave_out(measures, "other measures", "of other measures left out")
     if unnamed:
-        flags = [name for block in samples.blocks for name in _flags(block, continued)]
+        measures = [series.name for series in unnamed if series.unit == PERCENT or not is_traffic(series.name)]
+        leave_out(measures, "other measures", "of other measures left out")
+        flags = [name for block in tables() for name in _flags(block, continued)]
         leave_out(flags, "flags", "of only 0 and 1 left out (a column map can keep it)")
-        remarks: list[str] = []
-        leave_out(
-            [name for block in samples.blocks for name in _totals(block, remarks)], "totals", "of totals left out"
-        )
-        findings += finding("doubtful totals", "column", "kept that may be a total (a column map can drop it)", remarks)
+        leave_out([name for block in tables() for name in _summaries(block)], "totals", "of totals or peaks left out")
+        doubts = [remark for block in tables() for remark in _doubts(block)]
+        findings += finding("doubtful columns", "column", "kept that may not be traffic (a map can drop it)", doubts)
     return samples, [new_names.get(series.name) or series.name for series in samples.series], findings
 
 
@@ -114,50 +116,78 @@ def _flags(block: Block, continued: bool) -> list[str]:
     For an hour or two, a quiet port in a table of whole numbers does so too.
     """
     top = block.values[:_ROWS]
-    if _is_a_matrix(block) or (continued and not (top % 1 > 0).any()):
+    if continued and not (top % 1 > 0).any():
         return []
     suspects = np.flatnonzero(~((top > 1) | (top % 1 > 0)).any(axis=0))
     names = [block.series[at].name for at in suspects if set(np.nan_to_num(block.values[:, at])) == {0, 1}]
     return [name for name in names if not Ends.parse(name)]
 
 
-def _totals(block: Block, remarks: list[str]) -> list[str]:
-    """The series that summarise others by both heading and content. Those that do by only one are added to `remarks`.
+def _summaries(block: Block) -> list[str]:
+    """The series that summarise others, by both heading and content.
 
     A summary's parts have the rest of its heading in theirs: "Total in" is over "a in" and "b in", "delta" over
-    "in_delta" and "out_delta", and "Total" over all.
+    "in_delta" and "out_delta", and "Total" over all. "in max" is the peak of "in", and so never below it.
     """
-    if _is_a_matrix(block):
-        return []
-    words = [set(re.findall(r"[^\W_]+", without_speed(series.name).casefold())) - {"grand"} for series in block.series]
+    words = list(map(_words, block.series))
     plain = [column for column, own in enumerate(words) if own.isdisjoint(_SUMMARIES)]
-    values = block.values[:: 1 + len(block.times) // _ROWS]
-    if all(as_unit(series.unit or "") for series in block.series):
-        values = values * [mbps_per_unit(str(series.unit), block.interval or 300) for series in block.series]
-    totals = []
+    values = _some_rows(block)
+    rounding = np.fmin.reduce(np.diff(np.unique(values)), initial=1)  # The smallest step between any two values.
+    names = []
     for column, series in enumerate(block.series):
-        headed = words[column] & _SUMMARIES.keys()
-        if len(words) < 2 or not (headed or len(words) <= _FEW_COLUMNS):
+        marks = words[column] & _SUMMARIES.keys()
+        if not marks and len(words) > _FEW_COLUMNS:
             continue
-        stated = values[:, column]
-        others = [other for other in plain if other != column]
-        parts = [other for other in others if words[other] >= words[column] - headed]
-        summarise = getattr(values[:, parts], _SUMMARIES[min(headed, default="sum")])
-        if len(parts) > (0 if headed else 1) and _agree(stated, summarise(axis=1)):
-            totals.append(series.name)
-        elif len(others) > 1 and np.ptp(stated) > 0 and _agree(stated, values[:, others].sum(axis=1)):
+        method = _SUMMARIES[min(marks, default="sum")]
+        rest = words[column] - marks
+        parts = [other for other in plain if other != column and words[other] >= rest]
+        means = [other for other, own in enumerate(words) if own - _MEANS == rest]
+        if rest and means and method in ("max", "min"):
+            parts = [column, *means]
+        if len(parts) > (0 if marks else 1) and _agree(values[:, column], values[:, parts], method, rounding):
+            names.append(series.name)
+    return names
+
+
+def _doubts(block: Block) -> list[str]:
+    """Remarks on series that are kept, although their heading or their content alone suggests another role."""
+    if not 1 < len(block.series) <= _FEW_COLUMNS:
+        return []
+    values = _some_rows(block)
+    varies = np.ptp(values, axis=0) != 0
+    remarks = []
+    for column, series in enumerate(block.series):
+        others = np.delete(values, column, axis=1)
+        if len(block.series) > 2 and varies[column] and _agree(values[:, column], others, "sum", 0):
             remarks.append(f"{series.name} equals the sum of the other columns")
-        elif headed == words[column]:
+        elif _words(series) <= _SUMMARIES.keys():
             remarks.append(f"{series.name} is not what the other columns give")
-    return totals
+        elif not varies[column] and varies.any() and values[0, column] > 0 and len(values) > 10:
+            remarks.append(f"{series.name} is always {block.values[0, column]:g}")
+    return remarks
 
 
-def _agree(stated: Floats, computed: Floats) -> bool:
-    """Whether nine rows in ten agree, of those that can be compared. An empty column contradicts nothing."""
+def _words(series: Series) -> set[str]:
+    return set(re.findall(r"[^\W_]+", without_speed(series.name).casefold())) - {"grand"} or {series.name}
+
+
+def _some_rows(block: Block) -> Floats:
+    """Rows from all over a block, in one unit."""
+    values = block.values[:: 1 + len(block.times) // _ROWS]
+    units = [series.unit or "" for series in block.series]
+    if len(set(units)) > 1 and all(map(as_unit, units)):
+        return values * [mbps_per_unit(unit, block.interval or 300) for unit in units]
+    return values
+
+
+def _agree(stated: Floats, parts: Floats, method: str, rounding: float) -> bool:
+    """Whether a column summarises `parts` in nine rows of ten. An empty column contradicts nothing."""
+    computed = getattr(parts, method)(axis=1)
     compared = (stated + computed) > 0
     if not compared.any():
         return bool(np.isnan(stated).all())
-    return bool(np.isclose(stated[compared], computed[compared], _ROUNDING).mean() >= 0.9)
+    close = np.isclose(stated, computed, _ROUNDING, rounding * math.sqrt(parts.shape[1]))
+    return bool(close[compared].mean() >= 0.9)
 
 
 def check_units(samples: Samples, options: TrafficOptions) -> list[Finding]:

@@ -20,7 +20,7 @@ Settings = dict[str, Any]
 """Keys of the `[traffic]` table."""
 
 _INFLUX_HEADER = re.compile(rb"^(,?result,table,.*|name,(?:tags,)?time,.*)$", re.M)
-_INFLUX_2_FRAME = ["column 1", "result", "table", "_start", "_stop", "_measurement"]
+_INFLUX_2_FRAME = ["column 1", "result", "table", "_start", "_stop"]
 _FLUX_AGGREGATES = re.compile(r"\b(mean|median|last|first|max|min|sum|(nonnegative )?derivative)\b")
 _PMACCT_FIELDS = re.compile(r"stamp_inserted|(peer_)?(src|dst)_(ip|as)|(in|out)_iface|sampling_rate")
 _PMACCT_MEASURES = ["event_type", "writer_id", "stamp_updated", "packets", "flows", "sampling_rate", "bytes"]
@@ -55,7 +55,11 @@ def tidy_export(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFr
         tidy, settings = _influx_2(table, findings)
         if options.key_columns and "_field" in names and "_field" not in options.key_columns:
             options = options.model_copy(update={"key_columns": (*options.key_columns, "_field")})
-    elif names[0] == "name" and "time" in names[1:3] and (len(names) > 3 and table.iloc[:, 0].nunique() == 1):
+    elif (
+        names[0] == "name"
+        and "time" in names[1:3]
+        and (names[1] == "tags" or (len(names) > 3 and table.iloc[:, 0].nunique() == 1))
+    ):
         tidy, settings = _influx_1(table)
     elif {"itemid", "clock"} <= set(names):
         tidy, settings = _zabbix(table.set_axis(names, axis=1), findings)
@@ -83,7 +87,7 @@ def _with_tags(table: pd.DataFrame, time: str) -> tuple[pd.DataFrame, Settings]:
 
 def _influx_1(table: pd.DataFrame) -> tuple[pd.DataFrame, Settings]:
     """`influx -format csv`. With GROUP BY, one column holds all the tags, as in "host=r1,ifName=et0"."""
-    table = table.iloc[:, 1:]
+    table = table.iloc[:, 1 if table.iloc[:, 0].nunique() == 1 else 0 :]  # The measurement's name comes first.
     if "tags" in text_columns(table):
         table["tags"] = table["tags"].str.replace(r"(^|,)[^=,]*=", " ", regex=True).str.strip()
     table, settings = _with_tags(table, next(label for label in table.columns if label.casefold() == "time"))
@@ -105,6 +109,8 @@ def _influx_2(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFram
         fields = table["_field"][numbers.isna() & table["_value"].notna()].unique().tolist()
         findings += finding("text", "field", "of text left out", fields)
         table = table.assign(_value=numbers)[~table["_field"].isin(fields)]
+    if "_measurement" in table and table["_measurement"].nunique() == 1:
+        table = table.drop(columns="_measurement")
     table, settings = _with_tags(table.drop(columns=_INFLUX_2_FRAME, errors="ignore"), "_time")
     if at_stop or _FLUX_AGGREGATES.search(results):
         settings["stamps"] = "end"
@@ -115,13 +121,13 @@ def _zabbix(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFrame,
     """Rows of Zabbix's history or trends, from its database or its real-time export, which also names each item."""
     value = next((label for label in ("value", "value_avg", "avg") if label in table), table.columns[-1])
     settings = {"time_column": "clock", "value_column": value, "key_columns": ("itemid",)}
-    if not {"name", "type"} <= set(table.columns):
+    if "name" not in table:
         return table[["itemid", "clock", value]], settings
 
     host = next((label for label in ("host.host", "host") if label in table), None)
     items = table["name"] if host is None else table[host] + " " + table["name"]
     # The export holds every item of every host. Where some are named as traffic, the others are not traffic.
-    kept = table["type"].isin(_ZABBIX_NUMBERS)
+    kept = table.get("type", pd.Series(0, table.index)).isin(_ZABBIX_NUMBERS)
     traffic = table["name"].str.contains(r"(?i)\b(?:bits|bytes|octets|traffic)\b")
     if traffic.any():
         kept &= traffic
@@ -158,14 +164,19 @@ def _pmacct(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFrame,
         for label in table.columns
         if label not in (time, *_PMACCT_MEASURES) and not label.startswith("timestamp") and table[label].notna().any()
     }
-    peers = [name for name in fields if name.startswith("peer")]
+    peers = [name for name in fields if name.startswith("peer") or "iface" in name]
     keys = ends_among(list(fields)) or peers or list(fields)
     if options.key_columns:
         fields = {name.casefold(): name.casefold() for name in options.key_columns if name.casefold() in table}
         keys = list(fields)
     # With nfacctd_renormalize, pmacct has scaled the bytes itself and gives the rate as 1.
     sampling = table.get("sampling_rate", pd.Series(1, table.index)).fillna(1).clip(lower=1)
-    records = pd.DataFrame({time: table[time], **{key: table[fields[key]].fillna("unknown") for key in keys}})
+    records = pd.DataFrame(
+        {
+            time: table[time],
+            **{key: table[fields[key]].convert_dtypes().astype("str").fillna("unknown") for key in keys},
+        }
+    )
     records["bytes"] = pd.to_numeric(table["bytes"], errors="coerce") * sampling
     totals = records.groupby([time, *keys], sort=False)["bytes"].transform("sum", min_count=1)
     tidy = records.assign(bytes=totals).drop_duplicates()

@@ -13,12 +13,12 @@ from netanom.ingest.samples import Series
 PERCENT = "%"
 NOT_TRAFFIC = re.compile(
     r"[a-z]*(uptime(instance)?|downtime|discontinuitytime|errors?|discard(s|ed)?|drop(s|ped)|pkts|packets|cpu|mtu"
-    r"|temperature|speed|capacity|status|utili[sz]ation|percent|coverage)|k?pps|[rt]x(pck|cmp|mcst)|%.*|errs|util|pct"
+    r"|temperature|speed|capacity|status|utili[sz]ation|percent|coverage)|k?pps|[rt]x(pck|cmp|mcst)|%.*|errs?|drop|util|pct"
     r"|if(type|lastchange|inunknownprotos)"
 )
 """Words for what else a poller records."""
 
-_DIRECTIONS = {"in", "out", "rx", "tx", "inbound", "outbound", "traffic", "total"}
+_DIRECTIONS = {"in", "out", "rx", "tx", "inbound", "outbound", "sent", "recv", "received", "traffic", "total"}
 _QUALIFIERS = _DIRECTIONS | {"per", "s", "sec", "second", "count", "rate", "irate", "load", "usage", "avg", "max", "0"}
 """Words that may follow the measure in a heading, as in "errors in per sec"."""
 _AMOUNT = re.compile(

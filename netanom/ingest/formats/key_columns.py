@@ -19,10 +19,10 @@ _SUFFIX = "(node|router|pop|id|name|ip|as|addr|address|host|net)?"
 _SOURCE = re.compile(f"(peer)?(source|src|origin|orig|from|ingress){_SUFFIX}|[os](node|id)?")
 _TARGET = re.compile(f"(peer)?(target|dst|dest|destination|to|egress|sink){_SUFFIX}|d(node|id)?")
 _KEY = re.compile(
-    "(link|flow|od|pair|router|device|(agent)?host|node|neighbou?r|peer|interface|iface|if|port|direction|item)"
-    "(node|router|pop|id|name)?|if(descr|index)|name"
+    "(tags?|labels?)?(link|flow|od|pair|router|device|(agent)?host|node|neighbou?r|peer|interface|iface|if|port|direction|item)"
+    "(node|router|pop|id|name)?|if(descr|index)|(tags?|labels?)?name"
 )
-_ID = re.compile(r"(?i:([^>]*[ _.-])?(id|index|idx))|\w*[a-z](Id|ID)")
+_ID = re.compile(r"(?i:([^>]*[ _.-])?(id|index|idx|number|nr|code)|asn|vlan|account)|\w*(_no|[a-z](Id|ID))")
 _MOST_COLUMNS = 50
 """A table with more is wide, unless the user names its keys."""
 _MOST_PORTS = 50

@@ -40,6 +40,7 @@ from netanom.ingest.formats.key_columns import (
 from netanom.ingest.formats.time_columns import (
     are_times,
     bookkeeping_columns,
+    interval_columns,
     read_times,
     time_columns,
     without_summaries,
@@ -151,8 +152,10 @@ class _TableReader:
                 "with the topology."
             )
         self._take(keys.labels)
-        self._keep_values(words, keys)
         codes, names = name_rows(self.table, keys)
+        intervals = interval_columns(self.table, self.labels, self.times.seconds, codes)
+        self._leave_out(intervals, "bookkeeping", "of intervals left out")
+        self._keep_values(words, keys)
         self.times = in_zone(self.times, self.options.timezone, partial(place, self.places), codes)
         whole = self._whole_table(keys, names)
         blocks = self._by_series(whole, keys, codes, names) if keys.labels else [self._with_empty_rows(whole)]

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, Ints
 from netanom.core.words import simplified
 from netanom.files.tables.table import place, text_columns
 from netanom.ingest.formats.headings import is_traffic
-from netanom.ingest.formats.key_columns import names_a_series
+from netanom.ingest.formats.key_columns import names_a_series, short_step
 from netanom.ingest.grid import DAY, JITTER, usual_step
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Finding, TimeBase, finding
@@ -26,7 +26,7 @@ _TIME = re.compile(
 )
 """Headings of times. The `plain` ones hardly ever name anything else."""
 _ROW_NUMBER = re.compile(r"(column\d+|unnamed\d+|index|row|no|nr|n)?")
-_CALENDAR = ("year", "month", "day", "hour", "minute")
+_CALENDAR = {"weekday": "day_of_week", **{name: name for name in ("year", "month", "day", "hour", "minute")}}
 _SECONDS = {"ms": 1e-3, "m": 60, "s": 1, "h": 3600}
 _LOOKS_LIKE_A_TIME = re.compile(
     r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d\d(?![\d.]*\.\d+$)|^\d{8}[-_T]\d{4}|\d[ -][A-Za-z]{3,9}[ -]\d"
@@ -111,17 +111,27 @@ def read_times(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) 
 
 
 def bookkeeping_columns(table: pd.DataFrame, times: Times) -> list[Any]:
-    """Columns of numbers that say when a row was measured, for how long, or which row it is."""
+    """Columns of numbers that say when a row was measured, or which row it is."""
     found = []
     for label in set(_outer_columns(table)) - set(text_columns(table)):
         name = simplified(label)
         if not (_time_heading(label) or _ROW_NUMBER.fullmatch(name) or name in _CALENDAR):
             continue
         numbers = table[label].to_numpy(float, na_value=np.nan)
-        explained = _counts(numbers) or _are_unix_times(numbers) or _is_the_step(numbers, times)
+        explained = _counts(numbers) or _are_unix_times(numbers)
         if name in _CALENDAR:
-            explained |= np.array_equal(numbers, getattr(pd.to_datetime(times.seconds, unit="s"), name))
+            explained |= np.array_equal(numbers, getattr(pd.to_datetime(times.seconds, unit="s"), _CALENDAR[name]))
         if explained:
+            found.append(label)
+    return found
+
+
+def interval_columns(table: pd.DataFrame, labels: list[Any], times: Floats, series: Ints) -> list[Any]:
+    """The columns among `labels` that give the time from one row of a series to the next, in any usual unit."""
+    found = []
+    for label in filter(_time_heading, set(labels).intersection(_outer_columns(table)) - set(text_columns(table))):
+        ratio = short_step(times, series) / (table[label].median() or np.nan)
+        if np.isclose(ratio, list(_SECONDS.values()), JITTER / 2, 0).any():
             found.append(label)
     return found
 
@@ -153,9 +163,3 @@ def _are_unix_times(numbers: Floats) -> bool:
         return False
     step = usual_step([numbers])
     return bool(step and not DAY % step and np.mean(np.abs(np.diff(numbers) / step - 1) < 2 * JITTER) > 0.7)
-
-
-def _is_the_step(numbers: Floats, times: Times) -> bool:
-    """Whether numbers give the time from one row to the next, in any usual unit."""
-    step = usual_step([times.seconds])
-    return step is not None and any(abs(np.median(numbers) * unit / step - 1) < 0.01 for unit in _SECONDS.values())
