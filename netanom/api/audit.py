@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from netanom.core.arguments import checked
 from netanom.core.errors import InputError, listing
-from netanom.files.output import is_replaceable, protect_inputs, side_file, write_csv
+from netanom.files.csv_output import write_csv
+from netanom.files.output import is_replaceable, protect_inputs, side_file
 from netanom.files.tables.table import place
 from netanom.labels import DEFAULT_DEFENCE, DEFENCES, plugin_name
 from netanom.labels.auditing import audit_dataset

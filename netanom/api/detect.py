@@ -16,7 +16,8 @@ from netanom.core.section import Section
 from netanom.detectors.flow_guard import FlowGuard
 from netanom.experiment.network.schema import DetectorConfig, Retraining
 from netanom.experiment.scenario.sweep import validate, with_values
-from netanom.files.output import protect_inputs, side_file, write_csv
+from netanom.files.csv_output import write_csv
+from netanom.files.output import protect_inputs, side_file
 from netanom.incidents import tables
 from netanom.incidents.analysis import Settings
 from netanom.incidents.calls import Call, CallResult, call_alone, call_in_watch

@@ -19,7 +19,7 @@ from netanom.core.errors import InputError
 from netanom.core.section import Section
 from netanom.core.units import WEEK_SECONDS
 from netanom.experiment.scenario.sweep import validate, with_values
-from netanom.files.output import write_csv
+from netanom.files.csv_output import write_csv
 from netanom.ingest.options import TrafficOptions
 from netanom.network.formats.by_content import is_topology
 

@@ -48,11 +48,6 @@ class Ends(NamedTuple):
         return OUTSIDE in self
 
     @property
-    def is_group(self) -> bool:
-        """Whether this stands for all flows to a node, or all flows from a node."""
-        return ALL_NODES in self
-
-    @property
     def is_loop(self) -> bool:
         """Whether this is the flow from a node to itself."""
         return self.source == self.destination

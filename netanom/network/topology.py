@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import networkx as nx
 import numpy as np
-from pydantic import PlainSerializer, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from netanom.core.arguments import checked
 from netanom.core.bundled import bundled
@@ -24,20 +24,6 @@ def bundled_topologies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(bundled("topologies").glob("*.gml"))}
 
 
-def _describe(source: Any) -> str | None:
-    """Return how run.json shows a topology or a routing matrix."""
-    if source is None:
-        return None
-    if isinstance(source, nx.Graph):
-        return f"<graph of {len(source)} nodes>"
-    if hasattr(source, "shape"):
-        return f"<matrix of {' x '.join(map(str, source.shape))}>"
-    return str(source)
-
-
-Source = Annotated[Any, PlainSerializer(_describe, when_used="json")]
-
-
 class NetworkOptions(Section):
     """Which network the traffic crosses.
 
@@ -45,9 +31,9 @@ class NetworkOptions(Section):
     (54, 144)
     """
 
-    topology: Source = "abilene"
+    topology: Any = "abilene"
     """A bundled name or a file; from Python, also a networkx graph. Beside `routing`, it only names the nodes."""
-    routing: Source = None
+    routing: Any = None
     """A file with a ready routing matrix, in place of shortest paths; from Python, also an array or a DataFrame."""
     capacity_unit: str | None = None
     """The unit of the topology's capacities, such as "bit/s", where its file does not say; else Mbit/s."""

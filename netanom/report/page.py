@@ -15,7 +15,8 @@ import jinja2
 import pandas as pd
 
 from netanom.experiment.store.result import Result
-from netanom.files.output import as_text, writing
+from netanom.files.csv_output import as_text
+from netanom.files.output import writing
 from netanom.report import contents
 from netanom.report.charts import Chart, write_chart
 from netanom.report.comparison import compare

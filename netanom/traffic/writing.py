@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
-from netanom.files.output import header_line, writing
+from netanom.files.csv_output import header_line
+from netanom.files.output import writing
 
 UNIT = "Mbit/s"
 

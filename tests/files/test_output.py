@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from netanom.core.errors import InputError
 from netanom.files import output
-from netanom.files.output import atomic, column_types, protect_inputs, read_csv, write_csv
+from netanom.files.csv_output import column_types, read_csv, write_csv
+from netanom.files.output import atomic, protect_inputs
 
 TRICKY = [
     "NA",
@@ -99,5 +100,5 @@ def test_a_side_file_replaces_only_what_netanom_wrote(tmp_path):
 
 
 def test_signs_alone_and_repeated_headings_are_written_as_they_are(tmp_path):
-    output.write_csv(pd.DataFrame([["+", "--"], ["-", "-a"]], columns=["x", "x"]), tmp_path / "a.csv")
+    write_csv(pd.DataFrame([["+", "--"], ["-", "-a"]], columns=["x", "x"]), tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text() == "x,x\n+,--\n-,'-a\n"

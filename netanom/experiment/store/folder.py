@@ -29,7 +29,8 @@ from netanom.experiment.store.record import (
 )
 from netanom.experiment.store.result import Result
 from netanom.experiment.study import TaskTables
-from netanom.files.output import atomic, column_types, read_csv, replace_file, write_csv
+from netanom.files.csv_output import column_types, read_csv, write_csv
+from netanom.files.output import atomic, replace_file
 
 _WORK = ".netanom"
 _READY = f"{_WORK}/ready"

@@ -28,7 +28,7 @@ import pyarrow.compute as pc
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.files.archives import ZIP
-from netanom.files.output import from_text
+from netanom.files.csv_output import from_text
 from netanom.files.tables.delimited import parse_rows
 from netanom.files.tables.header import take_header
 from netanom.files.tables.json_lines import is_json_table, parse_json

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from netanom.core.errors import InputError
 from netanom.core.words import simplified
-from netanom.files.output import from_text
+from netanom.files.csv_output import from_text
 from netanom.files.tables.table import place, read_table
 from netanom.network.ends import Ends
 from netanom.network.names import Lookup

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from netanom.core.arrays import Bools
-from netanom.files.output import write_csv, writing
+from netanom.files.csv_output import write_csv
+from netanom.files.output import writing
 from netanom.files.tables.table import parse_table
 from netanom.files.text import as_utf8, read_bytes
 from netanom.labels.data.arff import arff_as_csv, is_arff
