@@ -1,7 +1,7 @@
 """`adaptive` beside the fixed schemes and a plain gradient attack on real Abilene weeks: the tables of docs/attacks.md.
 
 Capacity is enforced. Each test week gets its own sample of targets, and every attack is judged on a week that it has
-not seen. By default this runs two detectors on one test week; `--full` makes the whole tables, in about ten minutes.
+not seen. By default this runs two detectors on one test week; `--full` makes the whole tables, in about five minutes.
 """
 
 import argparse
@@ -96,12 +96,12 @@ def table_row(rows, measure):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="every detector, on three test weeks")
+    parser.add_argument("--full", action="store_true", help="the detectors and test weeks of the manual")
     parser.add_argument("--detectors", nargs="+", choices=list(DETECTORS), default=["pca", "link-limit"])
     parser.add_argument("--weeks", nargs="+", type=int, choices=range(15, 22), default=[21], help="the test weeks")
     given = parser.parse_args()
     if given.full:
-        given.detectors = list(DETECTORS)
+        given.detectors = ["pca", "antidote", "ewma", "holt-winters", "link-limit", "daily-profile", "flow-guard"]
         given.weeks = [19, 20, 21]
     for measure in MEASURES:
         print(f"\n| {measure} | No chaff | Best fixed scheme | Gradient | `adaptive` | That scheme |")

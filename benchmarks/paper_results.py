@@ -7,12 +7,22 @@ import pandas as pd
 from harness import real_data
 
 import netanom
-from netanom.report.style import COLOURS, house_style, panels, save
+from netanom.attacks.chaff.informed import Global
+from netanom.report.style import house_style, line_style, panels, save
 
 PUBLISHED_WEEK_LONG = {0: 0.04, 0.1: 0.29, 0.18: 0.50, 0.5: 0.65}
 PUBLISHED_WEEK_24 = {1.01: 0.63, 1.02: 0.77, 1.05: 0.85, 1.15: 0.93}
 METRICS = ["fnr", "fpr", "alarm_rate", "auc"]
 BASES = ["path", "ingress", "flow"]
+
+
+class ShuffledGlobal:
+    """The chaff of `global`, moved to random bins."""
+
+    knows = "links"
+
+    def chaff(self, view, budget, rng):
+        return rng.permutation(Global().chaff(view, budget, rng))
 
 
 def show(title, table):
@@ -67,10 +77,11 @@ def global_against_burst():
     duties = np.array([np.mean(netanom.make_chaff("global", week, flow, 0.18) > 0) for flow in at_18.index])
     show("At 18%, by whether global needs over a tenth of the bins", at_18.groupby(duties > 0.1).agg(["mean", "size"]))
 
-    robust = keys | {"attack.volume": 0.18, "attack.flows": 24, "detector.name": ["antidote", "link-limit"]}
+    robust = keys | {"attack.volume": 0.18, "attack.flows": 24, "detector.name": "antidote"}
+    robust["attack.scheme"] = ["global", ShuffledGlobal, "burst"]
     flows = netanom.run("abilene-week-long", robust).flows
-    fnr = flows.pivot(index=["detector", "flow"], columns="scheme", values="fnr").dropna()
-    show("FNR of other detectors at 18%", fnr.groupby("detector").agg(["mean", "size"]))
+    fnr = flows.pivot(index="flow", columns="scheme", values="fnr").dropna()
+    show("FNR of antidote at 18%", fnr.agg(["mean", "size"]))
 
 
 def draw(week_long, frog):
@@ -78,9 +89,9 @@ def draw(week_long, frog):
         figure, ((left, right),) = panels(1, 2, (4.2, 3.4))
         netanom.plot_roc(week_long, left).set_title("Week-Long, measured weeks", loc="left")
         netanom.plot_weeks(frog, ax=right).set_title("Boiling Frog, weeks generated from a measured one", loc="left")
-        for colour, fnr in zip(COLOURS, PUBLISHED_WEEK_24.values(), strict=False):
-            right.plot(25, fnr, "<", color=colour, markersize=6)
-        right.plot([], [], "k<", label="published, week 24")
+        for growth, fnr in PUBLISHED_WEEK_24.items():
+            right.plot(25, fnr, "<", color=line_style(right, f"growth {growth}")["color"], markersize=6)
+        right.plot([], [], "<", color="grey", label="published, week 24")
         right.set_xlim(right=25.8)
         right.legend(loc="lower right", bbox_to_anchor=(1, 0.04))
         save(figure, Path(__file__).parents[1] / "docs" / "figures" / "pca-paper.png")

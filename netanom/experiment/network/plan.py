@@ -84,6 +84,11 @@ class SettingPlan:
                 'With retraining.every = "never" the only training is on the first week, which carries chaff. '
                 "Set attack.clean_weeks = 1 for a model that was trained before the attack."
             )
+        if self.policy.once and self.policy.window > self.inputs.clock.week:
+            notes.append(
+                'With retraining.every = "never" the model is trained as the first week ends, so it sees that week '
+                "alone, although retraining.window is longer."
+            )
         return notes
 
 

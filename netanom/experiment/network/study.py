@@ -117,6 +117,7 @@ class NetworkStudy(Study):
         first = self.plans[task.settings[0]]
         inputs = first.inputs
         attack = first.attack
+        scheme = attack.plugin
         only_example = task.members.start == len(inputs.targets)
         targets = [self.example_target] if only_example else inputs.targets[task.members.start : task.members.stop]
 
@@ -131,7 +132,7 @@ class NetworkStudy(Study):
             if key not in campaigns_of:
                 campaigns_of[key] = range(len(campaigns), len(campaigns) + len(targets))
                 campaigns += [
-                    Campaign(target, attack.plugin, plan.schedule, attack.quiet, prepared_flood, attack.volume_of)
+                    Campaign(target, scheme, plan.schedule, attack.quiet, prepared_flood, attack.volume_of)
                     for target in targets
                 ]
             recorded.append(RecordedSetting(index, campaigns_of[key], floods.index(plan.flood)))
