@@ -41,7 +41,6 @@ class CounterReader:
     """Whether a counter that cannot be read is noted and left without rates. Otherwise it is an error."""
     wraps: int = 0
     resets: list[str] = field(default_factory=list)
-    nearly_turning: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
 
     def rates(self, block: Block, speeds: Floats, longest: Floats) -> Floats:
@@ -80,8 +79,6 @@ class CounterReader:
             self.wraps += int((counter.fell & sound).sum())
             self.resets += [self._case(series, time) for time in counter.times[:-1][timely & restarted]]
             doubtful += [(column, polls[at], counter.mbps[at]) for at in np.flatnonzero(timely & ~restarted & falls)]
-            if counter.turn == _TURN_32 and (counter.gains[sound] > 0.9 * _TURN_32).any():
-                self.nearly_turning.append(series.name)
         self._settle(rates, doubtful, block)
         return rates.T
 
@@ -108,11 +105,9 @@ class CounterReader:
 
     def findings(self) -> list[Finding]:
         """What was met in all the blocks so far."""
-        near = "near a full turn in one poll, where traffic is lost"
         return [
             *([Finding("wraps", f"{counted(self.wraps, 'counter wrap')} undone")] if self.wraps else []),
             *finding("resets", "counter reset", "", self.resets),
-            *finding("busy counters", "32-bit counter", near, self.nearly_turning),
             *finding("unreadable", "counter", "that cannot be read", self.unreadable),
         ]
 

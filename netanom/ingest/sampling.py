@@ -32,7 +32,8 @@ from netanom.ingest.formats.zhang import measured_flows, published_starts
 from netanom.ingest.grid import since_epoch
 from netanom.ingest.joining import join_samples
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.prometheus.series import read_saved, reply_samples
+from netanom.ingest.prometheus.reply import parse_reply
+from netanom.ingest.prometheus.series import reply_samples
 from netanom.ingest.samples import Block, Finding, Samples, TimeBase, numbered_series
 from netanom.ingest.times import time_in_name
 from netanom.network.names import Names
@@ -42,14 +43,14 @@ if TYPE_CHECKING:
 
 _XML = re.compile(rb"<[?!A-Za-z](?![^>]*>[,;\t])")
 _TOPOLOGY = re.compile(rb"NODES \d|\?SNDlib|graph\s*\[|Creator |\{")
-_OPENINGS = {
+_ROUND_ROBIN = {
     "rrd": rb"RRD000\d",
     "fetch": rb"[\w\s-]+\n *\d{9,10}: ",
     "xport": rb'(<\?xml[^>]*>\s*)?<xport>|\{\s*"(about"\s*:\s*"RRDtool|meta"[^\[]*"legend")',
     "mrtg": rb"\d{9,10} -?\d+ -?\d+\s*\n\d{9,10}( +\d+){4}\s",
-    "prometheus": rb'\{(?s:.*?)"(resultType"\s*:|errorType"\s*:|result"\s*:\s*\[)',
 }
-"""How the files begin that are read together with others of their kind, since their names depend on one another."""
+"""How the files of round-robin databases begin."""
+_PROMETHEUS = re.compile(rb'\{(?s:.*?)"(resultType"\s*:|errorType"\s*:|result"\s*:\s*\[)')
 
 
 def read_samples(
@@ -130,7 +131,7 @@ def dated_parts(parts: list[Samples], starts: Sequence[date], interval: float = 
 
 
 class _FileReader:
-    """Reads file after file. XML matrices, round-robin databases and Prometheus's replies wait until `finish`."""
+    """Reads file after file. XML matrices and round-robin databases are read as a set, by `finish`."""
 
     def __init__(self, options: TrafficOptions, period: tuple[datetime, datetime] | None, growing: bool) -> None:
         self.options = options
@@ -138,16 +139,18 @@ class _FileReader:
         self.growing = growing
         self.column_map = ColumnMap(options.columns)
         self.matrices = MatrixSeries()
-        self.waiting: list[tuple[str, str, bytes]] = []
+        self.databases: list[tuple[str, str, bytes]] = []
 
     def read(self, name: str, data: bytes, path: Path) -> list[Samples]:
         """The samples of a file, or of a member of the archive at `path`."""
         # Without zero bytes and marks of byte order, the opening looks the same in every encoding.
         opening = data[:4096].replace(b"\0", b"").replace(b"\r", b"\n").lstrip(b"\xef\xbb\xbf\xff\xfe \t\n")
-        for kind, pattern in _OPENINGS.items():
+        for kind, pattern in _ROUND_ROBIN.items():
             if re.match(pattern, opening):
-                self.waiting.append((kind, name, data))
+                self.databases.append((kind, name, data))
                 return []
+        if _PROMETHEUS.match(opening):
+            return [reply_samples(parse_reply(data, name), self.options)]
         if _XML.match(opening):
             self._add_matrix(name, data, opening, path)
             return []
@@ -186,12 +189,8 @@ class _FileReader:
     def finish(self) -> list[Samples]:
         """The samples of the files that waited."""
         parts = self.matrices.samples(self.options)
-        replies = [(name, data) for kind, name, data in self.waiting if kind == "prometheus"]
-        if replies:
-            parts += read_saved(replies, self.options)
-        databases = [file for file in self.waiting if file[0] != "prometheus"]
-        if databases:
-            parts += read_round_robin(databases, self.options)
+        if self.databases:
+            parts += read_round_robin(self.databases, self.options)
         return parts
 
 
@@ -201,19 +200,19 @@ def _whole_lines(data: bytes, name: str) -> tuple[bytes, list[Samples]]:
     Many programs end a finished file without a line break. So such a line is kept if it has as many cells as the lines
     above it, and its last cell is as long as theirs; in JSON lines, if it closes its braces.
     """
-    *above, last = data[-50_000:].splitlines() or [b""]
-    if data.rstrip(b"\0").endswith((b"\n", b"\r")):
+    if data.rstrip(b"\0").endswith((b"\n", b"\r")) or b"\n" not in data:
         return data, []
+    *above, last = data.rsplit(b"\n", 50)
     if last.startswith(b"{"):
         whole = last.count(b"{") == last.count(b"}")
     else:
-        cells = [re.split(rb"[,;|\s]+", line) for line in [*above[1:][-50:], last]]
-        whole = len(cells[-1]) >= min(map(len, cells)) and len(cells[-1][-1]) == max(len(own[-1]) for own in cells)
-        whole &= not above or len(re.findall(rb"[,;|\t]", last)) >= len(re.findall(rb"[,;|\t]", above[-1]))
+        separators = [len(re.findall(rb"[,;|\t]", line)) for line in (above[-1], last)]
+        widths = [len(re.split(rb"[,;|\s]", line.rstrip())[-1]) for line in [*above[1:], last]]
+        whole = separators[1] >= separators[0] and widths[-1] == max(widths)
     if whole:
         return data, []
     waits = Finding("unfinished", "a last line that may be half written waits for its line break", (name,))
-    return data[: len(data) - len(last.lstrip(b"\0"))], [Samples(name, findings=(waits,))]
+    return data.removesuffix(last.lstrip(b"\0")), [Samples(name, findings=(waits,))]
 
 
 def _time_first(part: Samples, routing: Routing) -> Samples:

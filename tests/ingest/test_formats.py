@@ -155,7 +155,7 @@ def test_zhangs_files_give_every_fifth_value_in_his_unit(read):
 def test_in_a_long_table_absent_flows_are_zero_and_empty_values_are_not(flows, read):
     table = long(flows)
     table.loc[20, "value"] = np.nan
-    values = read(table.drop(index=3).to_csv(index=False)).values
+    values = read(pd.concat([table.drop(index=3), table[40:50]]).to_csv(index=False)).values  # Some rows come twice.
     flows.iloc[0, 3], flows.iloc[1, 4] = 0, flows.iloc[[0, 2], 4].mean()
     np.testing.assert_allclose(values, flows)
 

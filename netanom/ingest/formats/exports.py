@@ -52,7 +52,7 @@ def tidy_export(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFr
     names = [str(label).casefold() for label in table.columns.tolist()]
     findings: list[Finding] = []
     if {"_time", "table"} <= set(names):
-        tidy, settings = _influx_2(table, findings)
+        tidy, settings = _influx_2(table, options, findings)
         if options.key_columns and "_field" in names and "_field" not in options.key_columns:
             options = options.model_copy(update={"key_columns": (*options.key_columns, "_field")})
     elif (
@@ -70,12 +70,9 @@ def tidy_export(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFr
 
     settings = {key: value for key, value in settings.items() if not getattr(options, key)}
     options = options.model_copy(update=settings)
-    wanted = {str(name).casefold() for name in (options.time_column, options.value_column, *options.key_columns)}
-    kept = {str(label).casefold() for label in [*tidy.columns, *tidy.attrs.get("used", [])]}
-    unused = [label for label, name in zip(table.columns, names, strict=True) if name not in kept]
-    tidy = tidy.assign(**{label: table[label] for label in unused if label.casefold() in wanted})
+    used = {str(label).casefold() for label in [*tidy.columns, *tidy.attrs.get("used", [])]}
+    unused = [label for label in table.columns if label.casefold() not in used and table[label].count()]
     tidy.attrs = table.attrs | tidy.attrs
-    unused = [label for label in unused if label.casefold() not in wanted and table[label].notna().any()]
     return tidy, options, findings + finding("bookkeeping", "column", "of the export's own fields left out", unused)
 
 
@@ -96,7 +93,7 @@ def _influx_1(table: pd.DataFrame) -> tuple[pd.DataFrame, Settings]:
     return table, settings
 
 
-def _influx_2(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFrame, Settings]:
+def _influx_2(table: pd.DataFrame, options: TrafficOptions, findings: list[Finding]) -> tuple[pd.DataFrame, Settings]:
     """Flux's annotated CSV. `aggregateWindow` stamps each window with its end.
 
     A range holds its start and not its stop, so a time at the stop shows windows. So does a result that is named after
@@ -109,7 +106,7 @@ def _influx_2(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFram
         fields = table["_field"][numbers.isna() & table["_value"].notna()].unique().tolist()
         findings += finding("text", "field", "of text left out", fields)
         table = table.assign(_value=numbers)[~table["_field"].isin(fields)]
-    if "_measurement" in table and table["_measurement"].nunique() == 1:
+    if "_measurement" in table and table["_measurement"].nunique() == 1 and "_measurement" not in options.key_columns:
         table = table.drop(columns="_measurement")
     table, settings = _with_tags(table.drop(columns=_INFLUX_2_FRAME, errors="ignore"), "_time")
     if at_stop or _FLUX_AGGREGATES.search(results):
@@ -122,7 +119,7 @@ def _zabbix(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFrame,
     value = next((label for label in ("value", "value_avg", "avg") if label in table), table.columns[-1])
     settings = {"time_column": "clock", "value_column": value, "key_columns": ("itemid",)}
     if "name" not in table:
-        return table[["itemid", "clock", value]], settings
+        return table, settings
 
     host = next((label for label in ("host.host", "host") if label in table), None)
     items = table["name"] if host is None else table[host] + " " + table["name"]
@@ -132,7 +129,7 @@ def _zabbix(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFrame,
     if traffic.any():
         kept &= traffic
     findings += finding("other measures", "item", "of other measures left out", items[~kept].unique().tolist())
-    tidy = table[["clock", value]].assign(name=items)[kept]
+    tidy = table.assign(name=items)[kept]
     tidy.attrs["aliases"] = {item: [str(number)] for item, number in zip(items, table["itemid"], strict=True)}
     return tidy, settings | {"key_columns": ("name",)}
 

@@ -62,6 +62,8 @@ class Heading(NamedTuple):
     """As it is written. In capitals, such as MBPS, it leaves bits or bytes open."""
     doubtful: bool = False
     """Whether the unit may be part of a port's speed after all."""
+    aliases: tuple[str, ...] = ()
+    """What else a column map or a network may call the column."""
 
 
 @lru_cache(maxsize=256)
@@ -133,6 +135,8 @@ def check_unit(text: str, heading: Heading, given: str | None, source: str) -> N
     unit = heading.unit
     if not (unit and as_unit(unit) and re.search(f"{_A_SECOND}$", unit, re.I)):
         return
+    if not without_speed(text):
+        raise InputError(f'{source}: "{text}" is a port\'s speed. Head the values with a name, or with their unit.')
     mbps = mbps_per_unit(unit)
     multiple = not unit[0].isalpha()
     if given is None:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from netanom.core.arrays import Floats, Ints
+from netanom.core.arrays import Ints
 from netanom.core.errors import InputError
 from netanom.core.words import simplified
 from netanom.files.tables.table import from_frame, parse_table, place, places_of, text_columns, to_numbers
@@ -20,13 +20,13 @@ from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.formats import value_columns
 from netanom.ingest.formats.exports import tidy_export
 from netanom.ingest.formats.headings import (
+    Heading,
     amount_in,
     check_unit,
     has_64_bits,
     is_traffic,
     new_series,
     shorter_names,
-    without_speed,
 )
 from netanom.ingest.formats.key_columns import (
     Keys,
@@ -176,19 +176,16 @@ class _TableReader:
         table = self.table
         if self.options.value_column:
             value = column_named(table, self.options.value_column, "value_column")
-            self._leave_out([label for label in self.labels if label != value], "other measures", "of others left out")
+            self._leave_out(
+                [label for label in self.labels if label != value], "other measures", "beside the values left out"
+            )
             self.labels = [value]
             return
         words = [label for label in words if label in self.labels]
         if words == self.labels or (words and not keys.labels and self.times.base.scale != "dates"):
             to_numbers(table[words[:1]])  # They may be numbers or times that are not understood.
-        self._leave_out(
-            words + value_columns.speed_columns(table, self.labels, keys.labels), "text", "of text left out"
-        )
-        if len(self.labels) > 1:
-            notes = [label for label in self.labels[-4:] if simplified(label).rstrip("s") in ("note", "comment")]
-            empty = [label for label in (self.labels if keys.labels else notes) if table[label].isna().all()]
-            self._leave_out(empty[: len(self.labels) - 1], "empty", "with no values left out")
+        speeds = value_columns.speed_columns(table, self.labels, keys.labels)
+        self._leave_out(words + speeds, "text", "of text left out")
         ids = [label for label in self.labels if is_id(table, label) and not self.column_map.entry(label)]
         for label in ids:
             if table[label].nunique() > 1 and not table[label].is_monotonic_increasing:
@@ -200,69 +197,53 @@ class _TableReader:
         if not self.labels:
             raise InputError(f'{self.source} has no column of values. Add one, named "value".')
         if keys.labels:
-            traffic = [label for label in self.labels if is_traffic(str(label))] or self.labels
+            traffic = [label for label in self.labels if is_traffic(str(label)) and table[label].count()] or self.labels
             if keys.paired or "value" in map(simplified, traffic):
                 traffic = [value_columns.only_value(traffic, self.source)]
             others = [label for label in self.labels if label not in traffic]
-            self._leave_out(others, "other measures", "of other measures left out")
+            self._leave_out(others, "other measures", "of other measures, or empty, left out")
+
+    def _headings(self, wide: bool) -> dict[Any, Heading]:
+        """The heading of each column of values. A map may drop a wide table's column before its cells are read."""
+        headings = dict(zip(self.labels, value_columns.read_headings(self.table, self.labels, wide), strict=True))
+        dropped = [label for label, own in headings.items() if wide and self.column_map.drops(own.name, *own.aliases)]
+        self._leave_out(dropped, "dropped", "dropped by the map")
+        return {label: headings[label] for label in self.labels}
 
     def _whole_table(self, keys: Keys, key_names: list[str]) -> Block:
         """A block with every row, and a series for each column of values."""
-        table = self.table
         options = self.options
-        columns = {}
-        dropped = []
-        for number, (label, heading) in enumerate(
-            zip(self.labels, value_columns.read_headings(table, self.labels), strict=True), 1
-        ):
-            name = heading.name
-            if not keys.labels and len(self.labels) <= 2:
-                name = value_columns.name_after_file(name, table)
-            spellings = [str(number)] if isinstance(label, int) else [label, heading.name, *shorter_names(heading.name)]
-            if not keys.labels and self.column_map.drops(name, *spellings):
-                dropped.append(name)
-            else:
-                columns[label] = heading._replace(name=name), tuple(own for own in spellings if own != name)
-        self.findings += finding("dropped", "column", "dropped by the map", dropped)
-
-        labels = list(columns)
-        values, cell_units = value_columns.read_values(table, labels)
-        units = value_columns.units_beside(table, labels, options)
+        headings = self._headings(wide=not keys.labels)
+        values, cell_units = value_columns.read_values(self.table, self.labels)
+        units = value_columns.units_beside(self.table, self.labels, options)
         implied = None
-        if options.counters and any(_all_count_bytes(names) for names in (labels, key_names)):
+        if options.counters and (_all_count_bytes(self.labels) or _all_count_bytes(key_names)):
             implied = "B"
-        elif keys.paired and simplified(labels[0]) in ("bytes", "octets") and not (values % 1 > 0).any():
+        elif keys.paired and simplified(self.labels[0]) in ("bytes", "octets") and not (values % 1 > 0).any():
             implied = "B/bin"  # Flow records count the whole bytes of a bin.
+        speed = self._speed(slice(None))
         series = []
-        for label, (heading, aliases) in columns.items():
-            if heading.unit and not without_speed(str(label)):
-                raise InputError(f'{self.source}: "{label}" is a port\'s speed. Head the values with their unit.')
+        for label, heading in headings.items():
             if not options.counters:
                 check_unit(str(label), heading, units[label] or options.unit, self.source)
             stated = cell_units.get(label) or heading.unit or units[label]
-            series.append(
-                new_series(heading.name, stated, implied, options, aliases=aliases, speed_mbps=self._speed(slice(None)))
-            )
+            series.append(new_series(heading.name, stated, implied, options, aliases=heading.aliases, speed_mbps=speed))
         block = Block(
             tuple(series),
             self.times.seconds,
             values,
-            uptime=value_columns.counter_uptime(table) if options.counters else None,
+            uptime=value_columns.counter_uptime(self.table) if options.counters else None,
             end_stamped=options.stamps == "end",
-            place=partial(_place, self.places, range(len(table)), labels),
+            place=partial(_place, self.places, range(len(values)), self.labels),
         )
         check_values(block)
         return block
 
     def _by_series(self, whole: Block, keys: Keys, codes: Ints, names: list[str]) -> list[Block]:
         """The rows of a long table as blocks, in which series that share their times stand side by side."""
-        slots, times = pd.factorize(whole.times, sort=True)
-        if keys.paired and not self.options.counters and pd.Index(slots * len(names) + codes).is_unique:
-            some = codes < 8  # A few flows show the step as well as all of them.
-            own_step = short_step(whole.times[some], codes[some])
-            if own_step == np.inf or np.diff(times).min() > own_step / 2:
-                return [_matrix(whole, slots, times, codes, names, self.source)]
-
+        matrix = keys.paired and not self.options.counters and _matrix(whole, codes, names, self.source)
+        if matrix:
+            return [matrix]
         alike = defaultdict(list)  # Each series' name and rows, by its times and its uptimes.
         marks = whole.times if whole.uptime is None else np.c_[whole.times, whole.uptime]
         groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
@@ -314,10 +295,16 @@ def _all_count_bytes(names: list[Any]) -> bool:
     return {amount_in(name) for name in map(str, names) if is_traffic(name)} == {"B"}
 
 
-def _matrix(whole: Block, slots: Ints, times: Floats, codes: Ints, names: list[str], source: str) -> Block:
-    """A list of pairs of nodes as times x pairs. Each row has a slot among the times and a code among the names."""
+def _matrix(whole: Block, codes: Ints, names: list[str], source: str) -> Block | None:
+    """A list of pairs of nodes as times x pairs; None if pairs have times of their own, or rows disagree."""
+    slots, times = pd.factorize(whole.times, sort=True)
+    some = codes < 8  # A few flows show the step as well as all of them.
+    if np.diff(times).min(initial=np.inf) <= short_step(whole.times[some], codes[some]) / 2 < np.inf:
+        return None
     check_size(len(times), len(names), source)
     values = np.full((len(times), len(names)), LEFT_OUT)
     values[slots, codes] = whole.values[:, 0]
+    if not np.array_equal(values[slots, codes], whole.values[:, 0], equal_nan=True):
+        return None
     series = tuple(Series(name, whole.series[0].unit, whole.series[0].stated) for name in names)
     return Block(series, times, values, end_stamped=whole.end_stamped, sparse=True)

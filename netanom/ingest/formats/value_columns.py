@@ -18,6 +18,7 @@ from netanom.ingest.formats.headings import (
     Heading,
     as_unit,
     check_unit,
+    shorter_names,
     split_headings,
     unit_alone,
     unit_in_notes,
@@ -39,11 +40,13 @@ def word_columns(table: pd.DataFrame, labels: list[Any]) -> list[Any]:
     words = []
     texts = set(text_columns(table))
     for label in labels:
-        if label in texts:
+        if _REMARKS.fullmatch(str(label)) and (label in texts or not table[label].count()):
+            words.append(label)
+        elif label in texts:
             column = table[label].dropna()
             cells = [cell for cell in map(str, column.iloc[:: 1 + len(column) // 40].tolist()) if cell not in MISSING]
             numbers = [cell for cell in cells if _ROUGH_NUMBER.fullmatch(cell) or re.match(_NUMBER_WITH_UNIT, cell)]
-            if 2 * len(numbers) < len(cells) or _REMARKS.fullmatch(str(label)):
+            if 2 * len(numbers) < len(cells):
                 words.append(label)
     return words
 
@@ -72,16 +75,24 @@ def only_value(labels: list[Any], source: str) -> Any:
     return likely[0]
 
 
-def read_headings(table: pd.DataFrame, labels: list[Any]) -> list[Heading]:
-    """Each column's name and the unit in its heading. Names keep their units where nothing else tells them apart."""
-    texts = [f"column {number}" if isinstance(label, int) else label for number, label in enumerate(labels, 1)]
-    headings = split_headings(texts)
-    if len({heading.name for heading in headings}) < len(headings):
-        return [heading._replace(name=text) for heading, text in zip(headings, texts, strict=True)]
-    return [own._replace(unit=own.unit or as_unit(text)) for own, text in zip(headings, texts, strict=True)]
+def read_headings(table: pd.DataFrame, labels: list[Any], wide: bool) -> list[Heading]:
+    """Each column's name, unit and aliases. Names keep their units where nothing else tells them apart."""
+    if labels and isinstance(labels[0], int):
+        return [Heading(f"column {number}", aliases=(str(number),)) for number in range(1, len(labels) + 1)]
+    split = split_headings(labels)
+    distinct = len({heading.name for heading in split}) == len(split)
+    headings = []
+    for label, heading in zip(labels, split, strict=True):
+        name = heading.name if distinct else label
+        aliases = dict.fromkeys([label, name, *shorter_names(name)])
+        if wide and len(labels) <= 2:
+            name = _after_the_file(name, table)
+        aliases.pop(name, None)
+        headings.append(Heading(name, heading.unit or as_unit(label), heading.doubtful, tuple(aliases)))
+    return headings
 
 
-def name_after_file(name: str, table: pd.DataFrame) -> str:
+def _after_the_file(name: str, table: pd.DataFrame) -> str:
     """Pollers export a file for each interface, with headings such as "in" and "out" that do not say which."""
     title = table.attrs.get("title") or re.sub(r"(\.[a-z]{2,7})+$", "", PurePath(table.attrs["name"]).name, flags=re.I)
     bare = without_speed(name)

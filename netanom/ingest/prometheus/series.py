@@ -3,18 +3,16 @@
 import json
 import re
 from collections import Counter
-from pathlib import PurePath
 
 import numpy as np
 
 from netanom.core.arrays import Bools
-from netanom.core.errors import InputError
 from netanom.core.units import format_duration
 from netanom.core.words import counted
 from netanom.ingest.grid import LOST_POLL, usual_step
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus.queries import counts_bytes, is_selector, metric_names, pinned_labels, windows
-from netanom.ingest.prometheus.reply import Reply, TimeSeries, join_series, parse_reply
+from netanom.ingest.prometheus.reply import Reply, TimeSeries, join_series
 from netanom.ingest.samples import Block, Finding, Samples, Series, TimeBase, check_values
 from netanom.network.ends import Ends
 
@@ -25,24 +23,6 @@ DEVICE_LABEL = re.compile(r"instance|(agent_?)?host(_?name)?|device|router|node(
 
 _ORIGIN = re.compile(r"(src|source|from|origin|ingress)(_\w+)?|\w+_(src|source)", re.I)
 _DESTINATION = re.compile(r"(dst|dest|destination|target|to|egress)(_\w+)?|\w+_(dst|dest|destination)", re.I)
-
-
-def read_saved(files: list[tuple[str, bytes]], options: TrafficOptions) -> list[Samples]:
-    """The samples of replies that were saved in these named files."""
-    replies = [parse_reply(data, name) for name, data in files]
-    if any(reply.request for reply in replies):
-        return [reply_samples(reply, options) for reply in replies]
-    series = [one for reply in replies for one in reply.series]
-    if not series:
-        raise InputError(f"{files[0][0]} holds an empty result. Check the query and its period.")
-    # Files may give the same labels other values, as the rates of two metrics do. Their names then tell them apart.
-    both_orders = zip(join_series(series), join_series(series[::-1]), strict=True)
-    if not all(np.array_equal(one.values, other.values) for one, other in both_orders):
-        for reply in replies:
-            for one in reply.series:
-                one.labels["file"] = PurePath(reply.name).name.partition(".")[0]
-    warnings = [text for reply in replies for text in reply.warnings]
-    return [reply_samples(Reply(files[0][0], series, warnings), options)]
 
 
 def reply_samples(reply: Reply, options: TrafficOptions) -> Samples:
