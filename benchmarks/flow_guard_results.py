@@ -86,7 +86,7 @@ def ranking():
     """Each detector with its default window."""
     table = pd.concat([assessed(["flow-guard", "daily-profile"], [1, 3, 6, 12]), assessed(PEERS[1:], [1, 3, 6])])
     show("Unnoticed Mbit/s at a 5% alarm rate, by poisoned weeks", by_campaign(table))
-    best = table[table["detector"].isin(["flow-guard", "daily-profile", "link-limit"])]
+    best = table[table["detector"].isin(["flow-guard", *PEERS[:3]])]
     show("The same by network", by_campaign(best, ["network", "detector"]))
     show("The same by test week", by_campaign(best, ["case", "detector"]))
 
