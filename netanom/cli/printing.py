@@ -34,11 +34,6 @@ def escaped(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def printable(text: str) -> str:
-    """Escape each line of a text."""
-    return "\n".join(map(escaped, text.split("\n")))
-
-
 def show(*lines: str) -> None:
     """Print results on standard output. Each argument is exactly one line, whatever it holds."""
     print("\n".join(map(escaped, lines)))
