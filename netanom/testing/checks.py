@@ -30,7 +30,7 @@ def check_detector(detector: Any) -> list[str]:
     >>> check_detector("link-jump")[:3]
     ['interface', 'repeatable', 'inputs untouched']
     """
-    return _run(DETECTOR_CHECKS, adapt(_instance(detector, DETECTORS)))
+    return run_checks(DETECTOR_CHECKS, adapt(_instance(detector, DETECTORS)))
 
 
 @checked
@@ -40,10 +40,10 @@ def check_attack(scheme: Any) -> list[str]:
     >>> check_attack("burst")
     ['interface', 'repeatable', 'inputs untouched', 'pickling', 'budget', 'fast paths']
     """
-    return _run(ATTACK_CHECKS, _instance(scheme, SCHEMES))
+    return run_checks(ATTACK_CHECKS, _instance(scheme, SCHEMES))
 
 
-def _run(checks: Mapping[str, Callable[[Any], None]], subject: Any) -> list[str]:
+def run_checks(checks: Mapping[str, Callable[[Any], None]], subject: Any) -> list[str]:
     """Apply each check to the subject. Return their names, or raise an `InputError` that lists the failures."""
     failures = []
     first_crash = None

@@ -14,7 +14,7 @@ from netanom.labels.data.dataset import Dataset
 from netanom.labels.data.rows import Poisoned, Split
 from netanom.labels.defences.by_name import defend_split, make_defence
 from netanom.labels.defences.verdict import Verdict
-from netanom.testing.checks import _run
+from netanom.testing.checks import run_checks
 from netanom.testing.sample import Broken, copied, pickled, require, same
 
 POISON_RATE = 0.1
@@ -46,7 +46,7 @@ def check_label_attack(attack: Any, dataset: Dataset | None = None) -> list[str]
         "pickling": pickled,
         "fast paths": partial(_batch_agrees, dataset),
     }
-    return _run(checks, make_attack(attack))
+    return run_checks(checks, make_attack(attack))
 
 
 def check_label_defence(defence: Any) -> list[str]:
@@ -70,7 +70,7 @@ def check_label_defence(defence: Any) -> list[str]:
         "pickling": pickled,
         "better than chance": _finds_flips,
     }
-    return _run(checks, make_defence(defence))
+    return run_checks(checks, make_defence(defence))
 
 
 @cache
