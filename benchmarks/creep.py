@@ -14,15 +14,19 @@ from harness import netanom as command
 from threadpoolctl import threadpool_limits
 
 import netanom
+from netanom.network.ends import OUTSIDE, Ends
 
-SIZE, ALARM_RATE = 5000.0, 0.05
+SIZE = 5000.0
+ALARM_RATE = 0.05
 PLUG_IN = """
 import numpy as np
 
 
 class ZScore:
     def fit(self, loads, routing=None):
-        self.mean_, self.spread_, self.threshold_ = loads.mean(axis=0), loads.std(axis=0) + 0.01 * loads.mean(), 5.0
+        self.mean_ = loads.mean(axis=0)
+        self.spread_ = loads.std(axis=0) + 0.01 * loads.mean()
+        self.threshold_ = 5.0
         return self
 
     def score(self, loads):
@@ -32,16 +36,24 @@ class ZScore:
 
 def bisected(fit, traffic, flow, volume):
     """The unnoticed rate of one flow after a week of chaff."""
-    routing, train, test = traffic.routing, traffic.week(0).loads, traffic.week(1).loads
-    direction, ingress = routing.directions([flow])[0], routing.link_index["*>" + routing.flows[flow].partition(">")[0]]
+    routing = traffic.routing
+    train = traffic.week(0).loads
+    test = traffic.week(1).loads
+    direction = routing.directions([flow])[0]
+    ingress = routing.link_index[Ends(OUTSIDE, routing.flow_ends[flow].source).name]
     model = fit(train + np.outer(plain.add_more_if_bigger(train, direction, ingress, volume), direction))
-    threshold = np.quantile(scores := model.score(test), 1 - ALARM_RATE)
+    scores = model.score(test)
+    threshold = np.quantile(scores, 1 - ALARM_RATE)
     counted = test[scores <= threshold]
-    low, high = np.zeros(len(counted)), np.full(len(counted), SIZE)
-    while (going := np.flatnonzero(high > 1.005 * low + 1e-6 * SIZE)).size:
+    low = np.zeros(len(counted))
+    high = np.full(len(counted), SIZE)
+    going = np.arange(len(counted))
+    while going.size:
         middle = (low[going] + high[going]) / 2
         passes = model.score(counted[going] + np.outer(middle, direction)) <= threshold
-        low[going[passes]], high[going[~passes]] = middle[passes], middle[~passes]
+        low[going[passes]] = middle[passes]
+        high[going[~passes]] = middle[~passes]
+        going = np.flatnonzero(high > 1.005 * low + 1e-6 * SIZE)
     return low.mean()
 
 
@@ -53,8 +65,10 @@ def sweep(job, detector, fit, topology, volumes, flows, folder):
         "anomaly": {"shape": "creep", "size": SIZE},
         "evaluation": {"alarm_rate": ALARM_RATE},
     }
-    traffic, table = netanom.synthetic_traffic(topology), netanom.run(scenario, jobs=1).flows
-    sample, found = table.sample(30, random_state=0), []
+    traffic = netanom.synthetic_traffic(topology)
+    table = netanom.run(scenario, jobs=1).flows
+    sample = table.sample(30, random_state=0)
+    found = []
     cells = [(traffic.routing.flow_index[row.flow], row.volume) for row in sample.itertuples()]
     with threadpool_limits(1):
         loop = seconds(lambda: found.append([bisected(fit, traffic, *cell) for cell in cells]), 2) * len(table) / 30
@@ -72,7 +86,8 @@ def sweep(job, detector, fit, topology, volumes, flows, folder):
 if __name__ == "__main__":
     volumes = np.linspace(0.05, 0.5, 10).round(2).tolist()
     with tempfile.TemporaryDirectory() as name:
-        folder, own = Path(name), {}
+        folder = Path(name)
+        own = {}
         (folder / "mine.py").write_text(PLUG_IN)
         exec(PLUG_IN, own)
 

@@ -182,4 +182,5 @@ def _interpolated_root(oldest: _Tries, previous: _Tries, latest: _Tries) -> Floa
 @np.errstate(invalid="ignore")
 def _bisected(low: Floats, high: Floats) -> Floats:
     """The geometric mean of the two ends. Where one end is 0 or infinite, a step from the other."""
-    return np.select([high == np.inf, low == 0], [2 * low, high / 4], np.sqrt(low * high))
+    bounded = np.where(low > 0, np.sqrt(low * high), high / 4)
+    return np.where(high < np.inf, bounded, 2 * low)
