@@ -19,7 +19,7 @@ from netanom.files.text import MAX_BYTES
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.sources.opening import open_synthetic
 from netanom.network.topology import NetworkOptions, load_routing
-from netanom.traffic.writing import Series, suffix_of, write_series
+from netanom.traffic.writing import WeeklyTraffic, suffix_of, write_series
 
 MAX_FLOW_VALUES = 25_000_000
 """The most that bins x flows may come to in a week, about 110 nodes at five minutes. Past it come link loads."""
@@ -39,7 +39,7 @@ class _Settings(Section):
 class PreparedWeeks:
     """Synthetic weeks whose settings have been checked, and which are drawn only when they are asked for."""
 
-    series: Series
+    series: WeeklyTraffic
     bin_seconds: float
     files: tuple[Path, ...]
     """The files that were read, which the output must not replace."""
@@ -143,7 +143,7 @@ def prepare_weeks(
         )
     times = pd.date_range(trace.start or START, periods=bins, freq=pd.Timedelta(seconds=trace.bin_seconds), name="time")
     if as_links:
-        series = Series("links", names, times, settings.weeks, lambda index: trace.week(index).loads)
+        series = WeeklyTraffic("links", names, times, settings.weeks, lambda index: trace.week(index).loads)
     else:
-        series = Series("flows", names, times, settings.weeks, trace.values)
+        series = WeeklyTraffic("flows", names, times, settings.weeks, trace.values)
     return PreparedWeeks(series, trace.bin_seconds, (*routing.files, *trace.files), tuple(notes))

@@ -21,7 +21,7 @@ from netanom.network.topology import NetworkOptions, load_routing
 from netanom.traffic.recording import Recording, link_loads
 from netanom.traffic.trace import Trace
 
-_MOST_FLOW_VALUES = 2**27
+_MAX_FLOW_VALUES = 2**27
 """Synthetic flows are kept up to this many bins x flows, which is 1 GiB."""
 
 
@@ -141,7 +141,7 @@ def synthetic_traffic(network: Any = None, weeks: int = 2, *, seed: int = 0, **k
     if 8 * bins * len(routing.links) > MAX_BYTES:
         raise InputError(f"{weeks:,} weeks of link loads are over the limit of {MAX_BYTES >> 30} GiB. Ask for fewer.")
     flows = None
-    if trace.kind == "flows" and bins * len(routing.flows) <= _MOST_FLOW_VALUES:
+    if trace.kind == "flows" and bins * len(routing.flows) <= _MAX_FLOW_VALUES:
         flows = np.concatenate([trace.values(week) for week in range(weeks)], dtype=float)
     loads = np.concatenate([trace.week(week).loads for week in range(weeks)])
     return _traffic(loads, flows, trace)

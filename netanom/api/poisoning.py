@@ -25,10 +25,10 @@ from netanom.simulation.attacker import Campaign, plan_chaff
 from netanom.simulation.attacker_context import AttackerContext
 from netanom.simulation.network import Network, believed_capacity
 from netanom.traffic.trace import Week
-from netanom.traffic.writing import Series, write_series
+from netanom.traffic.writing import WeeklyTraffic, write_series
 
 
-class _Tables(Section):
+class _AttackTable(Section):
     attack: AttackConfig
 
 
@@ -62,7 +62,7 @@ def make_chaff(
     >>> chaff.shape, round(float((chaff > 0).mean()), 1)
     ((2016,), 0.2)
     """
-    attack = validate({"attack": {"scheme": scheme, "volume": volume, **settings}}, _Tables).attack
+    attack = validate({"attack": {"scheme": scheme, "volume": volume, **settings}}, _AttackTable).attack
     found = _target(target, traffic)
     if seed < 0:
         raise InputError(f"seed is {seed}, but it should be 0 or more.")
@@ -133,9 +133,9 @@ def save_traffic(traffic: Traffic, path: str | Path, *, links: bool = False) -> 
     start = traffic.start or START + pd.Timedelta(seconds=float(traffic.times[0]))
     times = pd.date_range(start, periods=len(traffic), freq=pd.Timedelta(seconds=traffic.bin_seconds), name="time")
     if links or traffic.flows is None:
-        series = Series("links", traffic.routing.links, times, 1, [traffic.loads].__getitem__)
+        series = WeeklyTraffic("links", traffic.routing.links, times, 1, [traffic.loads].__getitem__)
     else:
-        series = Series("flows", traffic.routing.flows, times, 1, [traffic.flows].__getitem__)
+        series = WeeklyTraffic("flows", traffic.routing.flows, times, 1, [traffic.flows].__getitem__)
     write_series(series, Path(path).expanduser())
 
 

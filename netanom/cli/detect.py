@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
     from netanom.api.detect import Detection
 
-_MOST_ROWS = 10
+_MAX_ROWS = 10
 """The summary lists this many open incidents, and as many closed ones."""
-_MOST_SERIES = 3
+_MAX_SERIES = 3
 """A line names this many of an incident's series. The CSV file and the JSON have them all."""
 
 
@@ -140,11 +140,11 @@ def _print_summary(found: "Detection") -> None:
 def _print_largest(title: str, incidents: "pd.DataFrame") -> None:
     if incidents.empty:
         return
-    if len(incidents) > _MOST_ROWS:
-        show("", f"{title}, the {_MOST_ROWS} largest of {len(incidents):,}:")
+    if len(incidents) > _MAX_ROWS:
+        show("", f"{title}, the {_MAX_ROWS} largest of {len(incidents):,}:")
     else:
         show("", f"{title}, by size:")
-    largest = incidents.nlargest(_MOST_ROWS, "peak_mbps")
+    largest = incidents.nlargest(_MAX_ROWS, "peak_mbps")
     times = ["start", "end"]
     if largest["start"].isna().any():
         times = ["start_bin", "end_bin"]
@@ -173,7 +173,7 @@ def _names(joined: str) -> list[str]:
 
 
 def _some(joined: str) -> str:
-    return listing(_names(joined), _MOST_SERIES)
+    return listing(_names(joined), _MAX_SERIES)
 
 
 def _size(mbps: float) -> str:

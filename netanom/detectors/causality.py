@@ -20,7 +20,7 @@ NEGLIGIBLE_SHARE = 1e-3
 """A score that moves by less than this share of the scores' standard deviation has not moved."""
 ROUNDING_SHARE = 1e-6
 """Single precision moves a score by less than this share of the largest one."""
-FEWEST_BINS = 8
+MIN_BINS = 8
 """With fewer bins than this, there are none to change between earlier and later ones."""
 
 
@@ -41,7 +41,7 @@ def check_causality(model: Detector, loads: Floats, times: Floats | None = None)
     """
     present = present_bins(loads)
     count = int(present.sum())
-    if is_built_in(model) or count < FEWEST_BINS:
+    if is_built_in(model) or count < MIN_BINS:
         return
     if times is None:
         times = DEFAULT_BIN_SECONDS * np.arange(len(loads))

@@ -42,7 +42,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class CatalogueEntry:
     """An entry of the catalogue. Traffic has a `topology`, and either a dated file a week or a `start`."""
 
     name: str
@@ -57,7 +57,7 @@ class Dataset:
     weeks: int | None = None
 
 
-def catalogue() -> dict[str, Dataset]:
+def catalogue() -> dict[str, CatalogueEntry]:
     """Return every dataset, by name.
 
     >>> catalogue()["abilene"].files[2].start
@@ -67,11 +67,11 @@ def catalogue() -> dict[str, Dataset]:
     datasets = {}
     for name, fields in entries.items():
         fields["files"] = tuple(File(**file) for file in fields["files"])
-        datasets[name] = Dataset(name, **fields)
+        datasets[name] = CatalogueEntry(name, **fields)
     return datasets
 
 
-def dataset(name: str) -> Dataset:
+def dataset(name: str) -> CatalogueEntry:
     """Return one entry of the catalogue. Its name may be in any letter case."""
     known = catalogue()
     key = name.strip().casefold().replace("_", "-")
@@ -80,7 +80,7 @@ def dataset(name: str) -> Dataset:
     return known[key]
 
 
-def find(entry: Dataset, file: File) -> Path | None:
+def find(entry: CatalogueEntry, file: File) -> Path | None:
     """Return the path of a dataset's file if it is on this machine already, and else None."""
     candidates = []
     data_folder = os.environ.get("NETANOM_DATA")
@@ -99,7 +99,7 @@ def locate(name: str) -> list[Path]:
     return [fetch(entry, file) for file in entry.files]
 
 
-def fetch(entry: Dataset, file: File) -> Path:
+def fetch(entry: CatalogueEntry, file: File) -> Path:
     """Return one file, and download it if it is not here yet. It enters the cache whole and checked, or not at all."""
     found = find(entry, file)
     if found:

@@ -12,7 +12,7 @@ from netanom.detectors.base import call_with_times, is_online, memory_of
 from netanom.network.routing import Routing
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.period import ModelPeriod
-from netanom.simulation.policy import LEAST_KEPT, Clock, Policy
+from netanom.simulation.policy import MIN_KEPT_SHARE, Clock, Policy
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ def score_whole_bins(
     monitor = Monitor(policy, routing, clock, first_bin)
     present = np.flatnonzero(present_bins(loads))
     first_training = monitor.next_training - first_bin
-    least = max(2, int(LEAST_KEPT * first_training))
+    least = max(2, int(MIN_KEPT_SHARE * first_training))
     learnt = present[: max(least, np.searchsorted(present, first_training))]
     scout = Monitor(policy, routing, clock, first_bin)
     scout.learn(loads[learnt], times=clock.times(first_bin, len(loads))[learnt])

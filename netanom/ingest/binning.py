@@ -23,7 +23,7 @@ from netanom.ingest.grid import JITTER, LOST_POLL, TimeGrid, bin_for, origin_for
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.rates import CounterReader, refuse_counters_as_rates
 from netanom.ingest.samples import Block, Finding, Kind, Samples, TooFewSamples, check_size, finding
-from netanom.ingest.spans import Spans, by_own_times, counter_spans, own_interval, rate_spans
+from netanom.ingest.spans import CoveredPeriods, by_own_times, counter_spans, own_interval, rate_spans
 
 if TYPE_CHECKING:
     from netanom.network.routing import Routing
@@ -150,7 +150,7 @@ def _speeds(
 
 def _spans_and_grid(
     samples: Samples, options: TrafficOptions, grid: TimeGrid | None
-) -> tuple[list[Block], list[Spans], TimeGrid]:
+) -> tuple[list[Block], list[CoveredPeriods], TimeGrid]:
     """The blocks with times in seconds, the spans that their rows cover, and the grid: the given one, or a new one."""
     wanted = grid.bin_seconds if grid else options.bin or (samples.requested and samples.requested[2])
     blocks = [own for block in samples.blocks for own in by_own_times(block)]
@@ -196,7 +196,7 @@ def _new_grid(samples: Samples, times: list[Floats], step: float, length: float,
     return TimeGrid(origin, length, True, offset)
 
 
-def _extent(samples: Samples, spans: list[Spans], grid: TimeGrid, finished_only: bool) -> tuple[int, int]:
+def _extent(samples: Samples, spans: list[CoveredPeriods], grid: TimeGrid, finished_only: bool) -> tuple[int, int]:
     """The first bin that samples cover at least half of, and the bin after the last."""
     filled = [own for own in spans if len(own.starts)]
     first = math.floor(min((own.starts[0] for own in filled), default=0) + 0.5)
@@ -213,7 +213,7 @@ def _extent(samples: Samples, spans: list[Spans], grid: TimeGrid, finished_only:
     return first, stop
 
 
-def _in_mbps(values: Floats, block: Block, spans: Spans) -> Floats:
+def _in_mbps(values: Floats, block: Block, spans: CoveredPeriods) -> Floats:
     """A block's values, scaled in place to Mbit/s. An amount per "bin" is spread over the interval of its own row."""
     units = [str(series.unit) for series in block.series]
     factors = {unit: (mbps_per_unit(unit, 1), mbps_per_unit(unit, 2)) for unit in set(units)}

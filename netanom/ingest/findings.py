@@ -27,7 +27,7 @@ _ABSURD = 10
 """A spike is absurd at this many times its column's usual value, if it also outweighs the rest of the network."""
 _SAMPLE = 256
 """About how many bins show what is usual."""
-_SHORTEST_COPY = DAY / 4
+_MIN_COPY_SECONDS = DAY / 4
 _MISFIT = 0.02
 """The share of all load that may be left unexplained by the paths, for errors of measurement."""
 
@@ -76,7 +76,7 @@ def _gaps(missing: Bools, grid: TimeGrid) -> Finding:
 
 def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
     """Stretches of six hours or more that repeat earlier bins exactly, and in the same order."""
-    shortest = max(4, math.ceil(_SHORTEST_COPY / grid.bin_seconds))
+    shortest = max(4, math.ceil(_MIN_COPY_SECONDS / grid.bin_seconds))
     window = min(shortest, 72)
     if len(values) <= shortest:
         return Finding("copies", "")

@@ -24,7 +24,7 @@ _NEAREST_BIN = 0.35
 
 
 @dataclass(frozen=True, eq=False)
-class Spans:
+class CoveredPeriods:
     """The periods that the rows of a block cover, in bins from the origin of a grid. They do not overlap."""
 
     starts: Floats
@@ -36,7 +36,7 @@ class Spans:
         """The mean rate in each bin.
 
         Args:
-            rates: Spans x series, NaN where unknown.
+            rates: Periods x series, NaN where unknown.
             first: The first bin to give.
             stop: The bin after the last.
             finished_only: Whether a bin that the last span ends within has no value yet.
@@ -92,13 +92,13 @@ def by_own_times(block: Block) -> list[Block]:
     return [block.columns([column]).rows(known[:, column]) for column in range(len(block.series))]
 
 
-def counter_spans(block: Block, interval: float, grid: TimeGrid) -> Spans:
+def counter_spans(block: Block, interval: float, grid: TimeGrid) -> CoveredPeriods:
     """The spans between each poll of a block and the next."""
     edges = _snapped(grid.position(block.times), JITTER * min(interval / grid.bin_seconds, 1))
-    return Spans(edges[:-1], edges[1:], _intervals(block, interval))
+    return CoveredPeriods(edges[:-1], edges[1:], _intervals(block, interval))
 
 
-def rate_spans(block: Block, interval: float, grid: TimeGrid) -> Spans:
+def rate_spans(block: Block, interval: float, grid: TimeGrid) -> CoveredPeriods:
     """The span of each row of a block of rates. It lasts until the next row, or one interval where a poll was lost."""
     stamps = grid.position(block.times)
     tolerance = JITTER * min(interval / grid.bin_seconds, 1)
@@ -116,11 +116,11 @@ def rate_spans(block: Block, interval: float, grid: TimeGrid) -> Spans:
         seconds = np.r_[outermost[0], between]
         starts = stamps - seconds / grid.bin_seconds
         starts[adjoining + 1] = stamps[adjoining]
-        return Spans(starts, stamps, seconds)
+        return CoveredPeriods(starts, stamps, seconds)
     seconds = np.r_[between, outermost[-1]]
     ends = stamps + seconds / grid.bin_seconds
     ends[adjoining] = stamps[adjoining + 1]
-    return Spans(stamps, ends, seconds)
+    return CoveredPeriods(stamps, ends, seconds)
 
 
 def _intervals(block: Block, usual: float) -> Floats:

@@ -47,7 +47,7 @@ class _Edge(NamedTuple):
     """Where it is in its file, for messages."""
 
 
-class _Interface(NamedTuple):
+class _ParallelEdge(NamedTuple):
     """One of the parallel edges that make up a directed link."""
 
     weight: float
@@ -93,7 +93,7 @@ def tidy(raw: nx.Graph, name: str, capacity_unit: str | None = None, largest_par
         multiplicity = edge.data.get("interfaces")
         if not isinstance(multiplicity, int) or multiplicity < 1:
             multiplicity = 1
-        interface = _Interface(weight, capacity, multiplicity)
+        interface = _ParallelEdge(weight, capacity, multiplicity)
         interfaces[edge.ends].append(interface)
         if not raw.is_directed():
             interfaces[edge.ends.reversed()].append(interface)
@@ -183,7 +183,7 @@ def _capacities_mbps(edges: list[_Edge], unit: str | None, name: str, notes: lis
     return [value if in_mbps else value * mbps_per_bare_number for value, in_mbps in stated]
 
 
-def _merged(parallel: list[_Interface]) -> dict[str, float]:
+def _merged(parallel: list[_ParallelEdge]) -> dict[str, float]:
     """Return the attributes of a link. OSPF uses every interface of the least cost and no other (RFC 2328, 16.8)."""
     weight = min(interface.weight for interface in parallel)
     used = [interface for interface in parallel if interface.weight == weight]

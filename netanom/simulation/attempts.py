@@ -15,7 +15,7 @@ from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import Target
 from netanom.simulation.evaluators.evaluation import WeekUnderTest
 from netanom.simulation.evaluators.rates import flood_peaks, whole_stretches
-from netanom.simulation.evaluators.unnoticed import Creep, best_creep
+from netanom.simulation.evaluators.unnoticed import CreepAttack, best_creep
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network
 from netanom.simulation.stealth import creep_rates, deliver, reads_earlier_bins
@@ -177,7 +177,7 @@ class Attempts:
         return [block.loads for block in blocks if block.present.mean() > 0.5 and not block.rerouted]
 
 
-def _sampled_creep(week: WeekUnderTest, flood: Flood) -> Creep:
+def _sampled_creep(week: WeekUnderTest, flood: Flood) -> CreepAttack:
     """A creep that sends all that passes in each bin, tried in a sample of the week's stretches."""
     limits = np.full(week.block.chaff.shape, flood.size)
     crowded, room = week.network.room_for_flood(week.block, flood.size)
@@ -192,7 +192,7 @@ def _sampled_creep(week: WeekUnderTest, flood: Flood) -> Creep:
         first = period.start - week.monitor.now
         bins = np.s_[:, first : first + period.block.bins]
         rates[bins] = creep_rates(period, limits[bins], counted[bins], flood.bins, np.zeros(len(limits)))
-    return Creep(rates, counted, limits)
+    return CreepAttack(rates, counted, limits)
 
 
 def over_all_bins(chaff: Floats, week: Week) -> Floats:

@@ -19,7 +19,7 @@ from netanom.detectors.multi_test import share_alarm_rate
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 from netanom.simulation.period import ModelPeriod, chaff_in
-from netanom.simulation.policy import LEAST_KEPT, Clock, Policy
+from netanom.simulation.policy import MIN_KEPT_SHARE, Clock, Policy
 
 _NEVER = sys.maxsize
 """The bin of a training that never comes."""
@@ -393,7 +393,7 @@ def threshold_for(scores: Floats, alarm_rate: float) -> Floats:
 
 
 def _too_few_bins(window: TargetBatch) -> Bools:
-    return np.count_nonzero(window.kept, axis=1) < max(1, LEAST_KEPT * window.bins)
+    return np.count_nonzero(window.kept, axis=1) < max(1, MIN_KEPT_SHARE * window.bins)
 
 
 def _latest_blocks(blocks: list[TargetBatch], bins: int) -> list[TargetBatch]:

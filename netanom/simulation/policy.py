@@ -10,7 +10,7 @@ from netanom.core.arrays import Floats
 from netanom.core.units import WEEK_SECONDS
 from netanom.detectors.base import Detector
 
-LEAST_KEPT = 0.1
+MIN_KEPT_SHARE = 0.1
 """The least share of a window's bins that a model is trained on. With fewer, the old model stays. It is a round
 number, low enough that only a long outage or the rejection of nearly everything reaches it."""
 

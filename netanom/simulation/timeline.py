@@ -26,7 +26,7 @@ from netanom.simulation.evaluators.rates import evaluate_rates
 from netanom.simulation.evaluators.unnoticed import evaluate_creep
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network
-from netanom.simulation.policy import LEAST_KEPT, Clock, Policy
+from netanom.simulation.policy import MIN_KEPT_SHARE, Clock, Policy
 from netanom.simulation.stealth import deliver
 from netanom.traffic.trace import Trace
 
@@ -171,7 +171,7 @@ class Timeline:
             self._logs[-1].model_kept |= self._monitor.retrain(self._unread_models())
             if not self._monitor.models:
                 raise InputError(
-                    f"Under {LEAST_KEPT:.0%} of the bins in the first training window are present. "
+                    f"Under {MIN_KEPT_SHARE:.0%} of the bins in the first training window are present. "
                     "Start the traffic later, or lengthen retraining.window."
                 )
 
@@ -186,7 +186,7 @@ class Timeline:
         week = self.clock.week
         if log.index + 1 >= min(self.tested) or policy.reject_flagged or is_online(policy.detector):
             return None
-        if policy.every != week or policy.window < 2 * week or log.clean.present.sum() < LEAST_KEPT * policy.window:
+        if policy.every != week or policy.window < 2 * week or log.clean.present.sum() < MIN_KEPT_SHARE * policy.window:
             return None
         is_read = [campaign.quiet and campaign.schedule.volume(log.index + 1) > 0 for campaign in self.campaigns]
         return ~np.array(is_read)

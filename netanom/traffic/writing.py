@@ -24,7 +24,7 @@ SUFFIXES = (".csv", ".csv.gz", ".parquet", ".npz", *BARE_SUFFIXES)
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class WeeklyTraffic:
     """Weeks of flows or of link loads, made on demand. Iterating gives one week after another."""
 
     kind: str
@@ -52,27 +52,27 @@ def suffix_of(path: Path) -> str:
     raise InputError(f"{path}: netanom cannot write that kind of file. End its name in one of {', '.join(SUFFIXES)}.")
 
 
-def write_series(series: Series, path: Path) -> None:
+def write_series(series: WeeklyTraffic, path: Path) -> None:
     """Write the file whole or not at all, in the format of its suffix. Only one week is held at a time."""
     write = _WRITERS[suffix_of(path).removesuffix(".gz")]
     with writing(path) as file:
         write(series, file)
 
 
-def _weekly_tables(series: Series, times: pd.Index) -> Iterator[pa.Table]:
+def _weekly_tables(series: WeeklyTraffic, times: pd.Index) -> Iterator[pa.Table]:
     for index, values in enumerate(series):
         bins = len(values)
         columns = [times[index * bins : (index + 1) * bins], *np.ascontiguousarray(values.T)]
         yield pa.table([pa.array(column) for column in columns], names=series.headings)
 
 
-def _write_csv(series: Series, file: IO[bytes]) -> None:
+def _write_csv(series: WeeklyTraffic, file: IO[bytes]) -> None:
     file.write(header_line(series.headings))
     for table in _weekly_tables(series, series.times.astype(str)):
         _write_rows(table, file, ",")
 
 
-def _write_text(series: Series, file: IO[bytes]) -> None:
+def _write_text(series: WeeklyTraffic, file: IO[bytes]) -> None:
     for table in _weekly_tables(series, series.times):
         _write_rows(table.drop_columns("time"), file, " ")
 
@@ -83,7 +83,7 @@ def _write_rows(table: pa.Table, file: IO[bytes], separator: str) -> None:
     write_csv(table, file, WriteOptions(include_header=False, delimiter=separator, quoting_style="none"))
 
 
-def _write_parquet(series: Series, file: IO[bytes]) -> None:
+def _write_parquet(series: WeeklyTraffic, file: IO[bytes]) -> None:
     from pyarrow.parquet import ParquetWriter
 
     tables = _weekly_tables(series, series.times)
@@ -94,7 +94,7 @@ def _write_parquet(series: Series, file: IO[bytes]) -> None:
             writer.write_table(table)
 
 
-def _write_npy(series: Series, file: IO[bytes]) -> None:
+def _write_npy(series: WeeklyTraffic, file: IO[bytes]) -> None:
     for index, values in enumerate(series):
         if index == 0:
             shape = (len(series.times), len(series.names))
@@ -103,7 +103,7 @@ def _write_npy(series: Series, file: IO[bytes]) -> None:
         file.write(values.tobytes())
 
 
-def _write_npz(series: Series, file: IO[bytes]) -> None:
+def _write_npz(series: WeeklyTraffic, file: IO[bytes]) -> None:
     times = series.times
     if times.tz is not None:
         times = times.tz_convert(None)  # NumPy's dates have no zone, so these are in UTC.

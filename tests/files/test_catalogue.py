@@ -16,14 +16,14 @@ import requests
 
 from netanom.core.errors import InputError
 from netanom.files import downloads
-from netanom.files.downloads import Dataset, File
+from netanom.files.downloads import CatalogueEntry, File
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.sources.opening import open_recording, open_trace
 from netanom.network.topology import NetworkOptions, load_routing
 
 ABILENE = load_routing(NetworkOptions())
 CONTENT = b"1,2,3\n"
-TOY = Dataset("toy", "", "", "", (File("a.gz", sha256=hashlib.sha256(CONTENT).hexdigest()),))
+TOY = CatalogueEntry("toy", "", "", "", (File("a.gz", sha256=hashlib.sha256(CONTENT).hexdigest()),))
 
 
 def zhang_week(value, lines=2016):

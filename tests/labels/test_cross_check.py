@@ -57,7 +57,7 @@ def test_the_mixtures_gradient_matches_finite_differences():
     y = rng.integers(3, size=40)
 
     def at(vector):
-        return mixture.log_likelihood(mixture.Parameters.from_vector(vector, 2, 3), scores, y)
+        return mixture.log_likelihood(mixture.MixtureParameters.from_vector(vector, 2, 3), scores, y)
 
     point = rng.normal(size=9) / 2
     numeric = approx_fprime(point, lambda vector: at(vector)[0])

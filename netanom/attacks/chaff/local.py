@@ -13,7 +13,7 @@ from netanom.core.errors import InputError
 _PUBLISHED_MAGNITUDE = 1e8
 """The mean link load of the published data, in its own unit. A power is not free of units, so loads are
 scaled to this before they are raised to one."""
-_MOST_STEPS = 100
+_MAX_STEPS = 100
 """A search for the power that has not ended after this many steps has no solution."""
 
 
@@ -94,7 +94,7 @@ class AddMoreIfBigger(_LocalScheme):
         log_moments = np.stack([np.ones_like(logs), logs, logs**2], axis=1)
         wanted = np.log(totals / unit)
         power = np.ones(1)
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             shape = np.exp(power[:, None] * logs)
             total, first_moment, second_moment = (shape @ log_moments).T
             error = np.log(total) + power * log_peak - wanted

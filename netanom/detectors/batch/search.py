@@ -16,7 +16,7 @@ Margin = Callable[[Ints, Floats], Floats]
 
 TOLERANCE = 0.005
 """A rate that is larger than the result by this share is flagged."""
-SMALLEST_SHARE = 1e-6
+MIN_SHARE = 1e-6
 """A rate under this share of the wanted one counts as none."""
 
 # The constants below were set by hand. They steer which rates are tried, and every result is one that was tried.
@@ -138,7 +138,7 @@ def _search_upwards(margin: Margin, cases: Ints, start: _Tries, first: Floats, w
         low = np.where(passed, rates, low)
         high = np.where(passed, high, rates)
         results[open_cases] = low
-        still_open = (low < wanted) & (high > low * (1 + TOLERANCE)) & (high > SMALLEST_SHARE * wanted)
+        still_open = (low < wanted) & (high > low * (1 + TOLERANCE)) & (high > MIN_SHARE * wanted)
         if not still_open.any():
             break
 

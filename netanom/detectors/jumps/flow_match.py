@@ -19,7 +19,7 @@ WINDOW = 12
 HISTORY_BINS = WINDOW + 1
 """The bins before its own that a score reads when none is missing."""
 
-LOWEST_LIMIT = 1 / 3
+MIN_LIMIT = 1 / 3
 """The jump that alarms on a flow that has been perfectly steady, as a share of `min_size`."""
 
 STEPS_IN_LIMIT = 6.0
@@ -80,7 +80,7 @@ class FlowMatch(JumpDetector):
         rises = loads - loads[window_starts]
         changes = np.where((scores.ramp > scores.jump)[:, None], rises, link_jumps(loads))
         # A flow that changed by less than this cannot have caused the score.
-        least_share = np.fmin(LOWEST_LIMIT * np.maximum(scores.jump, scores.ramp), 1)
+        least_share = np.fmin(MIN_LIMIT * np.maximum(scores.jump, scores.ramp), 1)
         return self.filters_.explain(np.nan_to_num(changes), least_share * self.threshold_)
 
     def _scores(self, loads: Floats, spike: Floats) -> _Scores:
@@ -130,7 +130,7 @@ def _flow_scores(levels: Floats, spike: Floats, missing_share: Floats) -> _Score
 
     steps = np.diff(levels[:, :-1])
     mean_step = _over_windows(np.add, np.abs(steps), WINDOW) / WINDOW
-    limit = np.minimum(LOWEST_LIMIT + STEPS_IN_LIMIT * mean_step + missing_share, 1)
+    limit = np.minimum(MIN_LIMIT + STEPS_IN_LIMIT * mean_step + missing_share, 1)
 
     # Without its steepest step, a single jump is no ramp.
     steepest = np.maximum(_over_windows(np.maximum, steps[:, 1:], WINDOW - 1), current - before(1))

@@ -11,7 +11,7 @@ from netanom.detectors.subspace.fast.spectra import poisoned_spectra
 from netanom.detectors.subspace.thresholds import laplace_threshold, q_threshold
 from netanom.detectors.target_batch import TargetBatch
 
-_LEAST_BATCH_SIZE = 100
+_MIN_BATCH_SIZE = 100
 """Below this many targets x links, such as one flow of Abilene, plain fits are quick and spare compiling a kernel."""
 
 
@@ -42,7 +42,7 @@ class PCA(Subspace):
         """The models that `fit` would give for each target, from one pass over the clean loads."""
         links = batch.loads.shape[1]
         largest_rank = min(batch.kept.sum(axis=1).min() - 1, links)
-        if len(batch) * links < _LEAST_BATCH_SIZE or self.components >= largest_rank:
+        if len(batch) * links < _MIN_BATCH_SIZE or self.components >= largest_rank:
             return fit_each(self, batch)
         spectra = poisoned_spectra(batch, self.components)
         residual_variances = spectra.residual_sums[:, 0]

@@ -8,8 +8,8 @@ from netanom.core.errors import InputError
 from netanom.core.section import Section
 from netanom.core.units import Rate
 from netanom.experiment.network.schema import (
-    MOST_VOLUME,
-    MOST_WEEKS,
+    MAX_VOLUME,
+    MAX_WEEKS,
     PAPER_VOLUME,
     CapacityOptions,
     DetectorConfig,
@@ -22,9 +22,9 @@ from netanom.ingest.options import TrafficOptions
 
 
 class Attacks(Section):
-    volume: Annotated[float, Field(gt=0, le=MOST_VOLUME, strict=True)] = PAPER_VOLUME
+    volume: Annotated[float, Field(gt=0, le=MAX_VOLUME, strict=True)] = PAPER_VOLUME
     """Mean chaff as a fraction of the mean load on the target's links."""
-    weeks: tuple[Annotated[int, Field(ge=0, le=MOST_WEEKS, strict=True)], ...] = (0, 1, 3, 6)
+    weeks: tuple[Annotated[int, Field(ge=0, le=MAX_WEEKS, strict=True)], ...] = (0, 1, 3, 6)
     """The lengths of the campaigns, in poisoned weeks. The rate without chaff is always measured too."""
     flows: Literal["all"] | Annotated[int, Field(ge=1)] | tuple[str, ...] = 6
     """The targets: the size of a sample of flows and victims, "all" of both, or names."""

@@ -18,8 +18,8 @@ from netanom.experiment.assess.tables import assessment_tables
 from netanom.experiment.assess.targets import sample_targets
 from netanom.experiment.assess.weeks import SpanOfWeeks, describe_source, open_traffic, plan_spans
 from netanom.experiment.network.inputs import NetworkInputs
-from netanom.experiment.network.plan import LEAST_UNNOTICED, flood_of
-from netanom.experiment.network.study import MOST_ROWS
+from netanom.experiment.network.plan import MIN_UNNOTICED_SHARE, flood_of
+from netanom.experiment.network.study import MAX_ROWS
 from netanom.experiment.study import Setting, Study, Tables, Task, TaskTables, join_parts, rows_of
 from netanom.network.topology import load_routing
 from netanom.simulation.attacker import Campaign
@@ -149,7 +149,7 @@ class AssessStudy(Study):
             trials = [self.trials[index] for index in table.pop("setting")]
             table.insert(0, "detector", [trial.detector for trial in trials])
             table.insert(1, "set_alarm_rate", [trial.policy.alarm_rate for trial in trials])
-        min_rate = LEAST_UNNOTICED * self.inputs.mean_link_load
+        min_rate = MIN_UNNOTICED_SHARE * self.inputs.mean_link_load
         return assessment_tables(tables, self.config.evaluation.alarm_rate, min_rate, self.flood.size, self.inputs.seed)
 
     def cells_in(self, task: Task) -> int:
@@ -201,10 +201,10 @@ class AssessStudy(Study):
     def _check_size(self) -> None:
         attacks = sum(len(trial.attacks) for trial in self.trials)
         results = attacks * len(self.inputs.targets) * len(self.spans.first_weeks)
-        if results > MOST_ROWS:
+        if results > MAX_ROWS:
             raise InputError(
                 f"The assessment has {results:,} results (detectors x campaigns x attacks x targets x spans); the "
-                f"limit is {MOST_ROWS:,}. Take a sample, such as attack.flows = 100, or lower repeats."
+                f"limit is {MAX_ROWS:,}. Take a sample, such as attack.flows = 100, or lower repeats."
             )
 
     def _check_traffic(self) -> None:

@@ -13,7 +13,7 @@ from netanom.labels.attacks.back_gradient import climb
 from netanom.labels.attacks.flip import flip
 from netanom.labels.data.rows import Poisoned, Rows, Split, stack
 from netanom.labels.models.mlp import MLP
-from netanom.labels.models.net import Evaluation, Net
+from netanom.labels.models.net import Net, Performance
 
 MAX_DRAWN_ROWS = 1000
 """A larger training set gets no pictures."""
@@ -70,7 +70,7 @@ def _grid(split: Split, side: int, margin: float = 0.0) -> Floats:
     return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
 
 
-def _with_one_poison_row(net: Net, split: Split, points: Floats, label: int) -> Evaluation:
+def _with_one_poison_row(net: Net, split: Split, points: Floats, label: int) -> Performance:
     """For each of the `points`, how a net fares on the validation rows if that point joins its training rows."""
     sets = [Rows(np.vstack([split.train.x, point]), np.append(split.train.y, label)) for point in points]
     fitted = net.fit(*stack(sets), split.classes, [split.seed] * len(sets))

@@ -33,7 +33,7 @@ _ATTACK_KEYS = ("in_place", "source", "target", "steps", "unroll", "step_size", 
 """The settings of the built-in attacks. Each goes to the classes that take it."""
 
 
-class AttackConfig(PluginConfig):
+class LabelAttackConfig(PluginConfig):
     """The attack that [labels] names. It is no table of its own in a scenario."""
 
     built_in = ATTACKS
@@ -45,7 +45,7 @@ class AttackConfig(PluginConfig):
         return make_attack(plugin)
 
 
-class DefenceConfig(PluginConfig):
+class LabelDefenceConfig(PluginConfig):
     """The defence that [labels] names."""
 
     built_in = DEFENCES
@@ -116,16 +116,16 @@ class Labels(Section):
     defence_options: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for the defence: `{ passes = 2 }` for "knee", or any for your own. They too can be keys."""
 
-    _attacker: AttackConfig = PrivateAttr()
-    _defender: DefenceConfig = PrivateAttr()
+    _attacker: LabelAttackConfig = PrivateAttr()
+    _defender: LabelDefenceConfig = PrivateAttr()
 
     @property
-    def attacker(self) -> AttackConfig:
+    def attacker(self) -> LabelAttackConfig:
         """The attack, with the keys of this table that it takes."""
         return self._attacker
 
     @property
-    def defender(self) -> DefenceConfig:
+    def defender(self) -> LabelDefenceConfig:
         """The defence, with the keys of this table that it takes."""
         return self._defender
 
@@ -153,8 +153,8 @@ class Labels(Section):
         if isinstance(self.defence, str) and self.defence in DEFENCES:
             # Options are passed whole to a user's class only, so a built-in defence gets them as settings.
             defence = self.defence_options | defence
-        self._attacker = AttackConfig.model_validate(attack, context=info.context)
-        self._defender = DefenceConfig.model_validate(defence, context=info.context)
+        self._attacker = LabelAttackConfig.model_validate(attack, context=info.context)
+        self._defender = LabelDefenceConfig.model_validate(defence, context=info.context)
         return self
 
     @field_validator("attack", "defence")

@@ -11,10 +11,10 @@ from netanom.core.units import format_duration
 from netanom.core.words import counted
 from netanom.detectors.base import Detector
 from netanom.experiment.network.inputs import NetworkInputs
-from netanom.experiment.network.schema import MOST_VOLUME, AttackConfig, NetworkScenario
+from netanom.experiment.network.schema import MAX_VOLUME, AttackConfig, NetworkScenario
 from netanom.simulation.policy import Policy
 
-LEAST_UNNOTICED = 1e-3
+MIN_UNNOTICED_SHARE = 1e-3
 """An unnoticed rate counts as at least this share of the mean link load, so that geometric means exist."""
 BOILING_FROG_WEEKS = 24
 """The length of the published Boiling Frog."""
@@ -127,9 +127,9 @@ def _tested_weeks(attack: AttackConfig, available: int | None) -> range:
             f"attack.weeks = {poisoned} needs {needed} weeks of traffic ({first}a test week "
             f'after the last), and there are {available}. Add weeks, or set traffic.source = "synthetic".'
         )
-    if attack.growth is not None and poisoned * math.log(attack.growth) > math.log1p(MOST_VOLUME):
+    if attack.growth is not None and poisoned * math.log(attack.growth) > math.log1p(MAX_VOLUME):
         raise InputError(
-            f"attack.growth = {attack.growth:g} for {poisoned} weeks passes the limit of {MOST_VOLUME} times the "
+            f"attack.growth = {attack.growth:g} for {poisoned} weeks passes the limit of {MAX_VOLUME} times the "
             "links' own load. Lower it or attack.weeks; 1.05 means 5% more each week."
         )
     return range(clean - 1 + attack.schedule.first_reported, clean + poisoned)

@@ -20,9 +20,9 @@ from netanom.ingest.options import TrafficOptions
 from netanom.network.topology import NetworkOptions
 from netanom.simulation.policy import Policy
 
-MOST_VOLUME = 1000
+MAX_VOLUME = 1000
 """Beyond this volume, a covariance with chaff in it has too few digits left for the traffic."""
-MOST_WEEKS = 5000
+MAX_WEEKS = 5000
 """About a century. A larger number is a slip, and is refused at once."""
 PAPER_VOLUME = 0.18
 """The volume at which Rubinstein et al. report that PCA misses half of the attacks."""
@@ -84,15 +84,15 @@ class AttackConfig(PluginConfig):
 
     scheme: Any = "add-more-if-bigger"
     """A built-in scheme, or "my_file.py:MyScheme"."""
-    volume: Annotated[float, Field(ge=0, le=MOST_VOLUME, strict=True)] | None = None
+    volume: Annotated[float, Field(ge=0, le=MAX_VOLUME, strict=True)] | None = None
     """Week-Long: the mean chaff as a share of `volume_of`; 0.18 unless `growth` is set."""
     growth: Annotated[float, Field(ge=1, strict=True)] | None = None
     """Boiling Frog: week 0 is clean, and week w carries the volume growth^w - 1."""
     volume_of: VolumeBase = "path"
     """What the volume is a share of: the mean load of the target's links, of its ingress link, or its own traffic."""
-    weeks: Annotated[int, Field(ge=1, le=MOST_WEEKS)] | None = None
+    weeks: Annotated[int, Field(ge=1, le=MAX_WEEKS)] | None = None
     """Poisoned weeks: by default all that measured traffic allows, else 1, or 24 with `growth`."""
-    clean_weeks: Annotated[int, Field(ge=0, le=MOST_WEEKS)] = 0
+    clean_weeks: Annotated[int, Field(ge=0, le=MAX_WEEKS)] = 0
     """Weeks without chaff before the poisoned ones. Boiling Frog has at least one, its week 0."""
     flows: Literal["all"] | Annotated[int, Field(ge=1)] | tuple[str, ...] = "all"
     """Targets, each attacked alone: "all" flows, a sample's size, or names: "A>B", "all>B", "A>all", "victims"."""

@@ -23,7 +23,7 @@ from netanom.simulation.attacker import Campaign
 from netanom.simulation.evaluators.rates import usable_bins
 from netanom.simulation.timeline import Timeline
 
-MOST_ROWS = 20_000_000
+MAX_ROWS = 20_000_000
 """The most rows of flows.csv: settings x targets x repeats x weeks. More would take several gigabytes."""
 
 _INPUT_KEYS = ("seed", "network.", "traffic.", "attack.flows")
@@ -36,11 +36,11 @@ _OWN_BINS_CAMPAIGNS = 144
 """The same where each campaign trains on other bins, which takes about four times as long."""
 _PLAIN_CAMPAIGNS = 16
 """For a detector that is fitted once for each campaign. Few enough that a small sweep still fills several cores."""
-_MOST_BINS_HELD = 2**21
+_MAX_BINS_HELD = 2**21
 """Campaigns x bins in the training window, which keeps each array of a task to 16 MB."""
-_MOST_MODEL_VALUES = 2**23
+_MAX_MODEL_VALUES = 2**23
 """Campaigns x links x a detector's `values_per_link`, which keeps a task's models to 64 MB."""
-_MOST_THREADED_WORK = 1500
+_MAX_THREADED_WORK = 1500
 """Links x weeks up to which a task of closed forms takes about a second at most. Ctrl-C has to wait for a thread."""
 
 
@@ -252,9 +252,9 @@ class NetworkStudy(Study):
 
     def _check_size(self) -> None:
         rows = sum(len(plan.inputs.targets) * plan.repeats * len(plan.tested) for plan in self.plans)
-        if rows > MOST_ROWS:
+        if rows > MAX_ROWS:
             raise InputError(
-                f"The sweep has {rows:,} results (settings x flows x repeats x weeks); the limit is {MOST_ROWS:,}. "
+                f"The sweep has {rows:,} results (settings x flows x repeats x weeks); the limit is {MAX_ROWS:,}. "
                 "Take a sample, such as attack.flows = 1000, or split the sweep."
             )
 
@@ -313,7 +313,7 @@ def _has_closed_form(plan: SettingPlan) -> bool:
 def _suits_threads(plan: SettingPlan) -> bool:
     """Whether a setting's tasks are short, and run our own array code, which is safe in threads and frees the GIL."""
     is_ours = is_built_in(plan.policy.detector) and is_built_in(plan.attack.plugin)
-    is_short = len(plan.inputs.routing.links) * plan.tested.stop <= _MOST_THREADED_WORK
+    is_short = len(plan.inputs.routing.links) * plan.tested.stop <= _MAX_THREADED_WORK
     return is_ours and is_short and _has_closed_form(plan) and not plan.searches
 
 
@@ -330,7 +330,7 @@ def _campaigns_per_task(plan: SettingPlan) -> int:
     week = plan.inputs.clock.week
     bins_held = max(week, min(policy.window, plan.tested.stop * week))
     model_values = getattr(policy.detector, "values_per_link", 1) * len(plan.inputs.routing.links)
-    return max(1, min(campaigns, _MOST_BINS_HELD // bins_held, _MOST_MODEL_VALUES // model_values))
+    return max(1, min(campaigns, _MAX_BINS_HELD // bins_held, _MAX_MODEL_VALUES // model_values))
 
 
 def _even_blocks(count: int, most: int) -> list[range]:

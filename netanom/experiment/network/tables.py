@@ -8,7 +8,7 @@ import pandas as pd
 from netanom.attacks.schedules import WeekLong, poisoned_weeks
 from netanom.core.errors import InputError
 from netanom.experiment.network.crossings import evasion_costs, size_floors
-from netanom.experiment.network.plan import LEAST_UNNOTICED, SettingPlan
+from netanom.experiment.network.plan import MIN_UNNOTICED_SHARE, SettingPlan
 from netanom.experiment.network.recorder import SCORES
 from netanom.experiment.study import Setting, Tables
 from netanom.network.targets import Target
@@ -87,7 +87,7 @@ class ResultTables:
     def _floored(self, creeps: pd.DataFrame) -> pd.DataFrame:
         """Rows of creeps, with no rate under the least that counts."""
         mean_link_loads = np.array([plan.inputs.mean_link_load for plan in self.plans])
-        least = LEAST_UNNOTICED * mean_link_loads[creeps["setting"]]
+        least = MIN_UNNOTICED_SHARE * mean_link_loads[creeps["setting"]]
         return creeps.assign(**{name: np.maximum(creeps[name], least) for name in _CREEP_RATES})
 
     def _with_baseline(self, table: pd.DataFrame, keys: list[str], metrics: list[str]) -> pd.DataFrame:

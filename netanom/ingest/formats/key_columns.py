@@ -23,9 +23,9 @@ _KEY = re.compile(
     "(node|router|pop|id|name)?|if(descr|index)|(tags?|labels?)?name"
 )
 _ID = re.compile(r"(?i:([^>]*[ _.-])?(id|index|idx|number|nr|code)|asn|vlan|account)|\w*(_no|[a-z](Id|ID))")
-_MOST_COLUMNS = 50
+_MAX_COLUMNS = 50
 """A table with more is wide, unless the user names its keys."""
-_MOST_PORTS = 50
+_MAX_PORTS = 50
 """Whole numbers under a heading such as "port" are traffic if they have more values than this."""
 
 
@@ -76,7 +76,7 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
     if options.key_columns:
         keys = [column_named(table, name, "key_columns") for name in options.key_columns]
         return Keys(keys, len(keys) == 2 and (ends_among(keys) == keys or _share_names(table, keys)))
-    if not 2 <= len(labels) <= _MOST_COLUMNS:
+    if not 2 <= len(labels) <= _MAX_COLUMNS:
         return Keys([])
     repeats = 1 - len(pd.unique(times)) / len(times)
     headed = [label for label in labels if names_a_series(label) and ">" not in str(label) and table[label].count()]
@@ -161,7 +161,7 @@ def _like_traffic(table: pd.DataFrame, label: Any) -> bool:
     values = table[label].dropna().unique()
     if simplified(label).endswith(("id", "index")):
         return False
-    return bool((values % 1 != 0).any() or len(values) > min(_MOST_PORTS, max(len(table) / 2, 2)))
+    return bool((values % 1 != 0).any() or len(values) > min(_MAX_PORTS, max(len(table) / 2, 2)))
 
 
 def _share_names(table: pd.DataFrame, keys: list[Any]) -> bool:

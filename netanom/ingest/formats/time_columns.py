@@ -38,7 +38,7 @@ _MONTHS_AND_DAYS = (
 )
 _SUMMARY = re.compile(rf"\D*(\d\d?\D*)?|(?!({_MONTHS_AND_DAYS})\b)[^\W\d].*", re.I)
 """In place of a time: "Summe", "95th percentile" or "Averages (of 100 values)"."""
-_MOST_SUMMARIES = 10
+_MAX_SUMMARIES = 10
 _EDGE = 4
 """In a very wide table, numbers can be times or row numbers only in this many columns at each end."""
 
@@ -83,7 +83,7 @@ def are_times(cells: pd.Index) -> bool:
 
 def without_summaries(table: pd.DataFrame, labels: list[Any]) -> tuple[pd.DataFrame, list[Finding]]:
     """The table without its last rows that have a word or nothing for a time. They hold totals and the like."""
-    cells = table[labels[-1]].iloc[-_MOST_SUMMARIES - 1 :].tolist() if labels else []
+    cells = table[labels[-1]].iloc[-_MAX_SUMMARIES - 1 :].tolist() if labels else []
     timed = [not (pd.isna(cell) or (isinstance(cell, str) and _SUMMARY.fullmatch(cell))) for cell in cells]
     if not any(timed) or timed[-1]:
         return table, []

@@ -30,7 +30,7 @@ _PIECE = 100_000
 """About how many samples one request asks for, so that the server works on one while we parse another."""
 _THREADS = 4
 _FIRST_PIECE = 6 * 3600
-_LONGEST_SCRAPE = 120
+_MAX_SCRAPE_SECONDS = 120
 """A sample bears the time at which its scrape began, and may be stored this many seconds later."""
 
 
@@ -150,6 +150,8 @@ def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, s
 def _complete_until(series: TimeSeries, length: float, now: float) -> float:
     """The time up to which no later scrape can change this series's bins."""
     last = float(series.times[-1])
-    if now - last > LOST_POLL * length + _LONGEST_SCRAPE:  # After so long, the next scrape leaves a gap in any case.
+    if (
+        now - last > LOST_POLL * length + _MAX_SCRAPE_SECONDS
+    ):  # After so long, the next scrape leaves a gap in any case.
         return math.inf
     return last + JITTER * min(np.diff(series.times[-OVERLAP:]), default=length)

@@ -9,7 +9,7 @@ import numpy as np
 from netanom.core.errors import InputError, listing
 from netanom.core.units import parse_duration
 from netanom.core.words import simplified
-from netanom.files.downloads import Dataset, File, catalogue, dataset, fetch, find
+from netanom.files.downloads import CatalogueEntry, File, catalogue, dataset, fetch, find
 from netanom.ingest.grid import since_epoch
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Samples
@@ -18,14 +18,14 @@ from netanom.network.routing import Routing
 _WEEK = timedelta(days=7)
 
 
-def week_starts(entry: Dataset) -> list[date]:
+def week_starts(entry: CatalogueEntry) -> list[date]:
     """The first day of each week of a dataset; none, if it is not traffic."""
     if entry.start and entry.weeks:
         return [entry.start + week * _WEEK for week in range(entry.weeks)]
     return [file.start for file in entry.files if file.start]
 
 
-def parse_weeks(text: str | None, entry: Dataset) -> list[int]:
+def parse_weeks(text: str | None, entry: CatalogueEntry) -> list[int]:
     """The weeks, counted from 1, in a text such as "1-2" or "6-8, 10". Without one, all of them.
 
     >>> parse_weeks("6-8, 10", dataset("abilene"))
@@ -45,12 +45,12 @@ def parse_weeks(text: str | None, entry: Dataset) -> list[int]:
     return sorted(weeks)
 
 
-def files_of(entry: Dataset, weeks: list[int]) -> list[File]:
+def files_of(entry: CatalogueEntry, weeks: list[int]) -> list[File]:
     """The files that hold these weeks."""
     return [entry.files[week - 1] for week in weeks] if entry.files[0].start else list(entry.files)
 
 
-def unbroken_runs(entry: Dataset, weeks: list[int]) -> list[str]:
+def unbroken_runs(entry: CatalogueEntry, weeks: list[int]) -> list[str]:
     """These weeks in stretches with no day missing, each written as `parse_weeks` reads it.
 
     >>> unbroken_runs(dataset("abilene"), [1, 2, 3, 4, 5])
@@ -128,7 +128,7 @@ def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
     return join_samples(dated_parts(parts, starts, length))
 
 
-def _check_network(entry: Dataset, routing: Routing) -> None:
+def _check_network(entry: CatalogueEntry, routing: Routing) -> None:
     """Some of the files have no column names, so another network of the same size would take them silently."""
     from netanom.network.topology import load_topology
 

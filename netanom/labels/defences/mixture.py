@@ -53,7 +53,7 @@ CLEAN = Prior(log_weight_sd=3, log_odds=-6, log_odds_sd=0.1)
 """About one label in 400 is wrong, and the scores may mean much or little."""
 
 
-class Parameters(NamedTuple):
+class MixtureParameters(NamedTuple):
     """The parameters of the model, or a number of another kind for each of them."""
 
     log_weights: Floats
@@ -66,7 +66,7 @@ class Parameters(NamedTuple):
     """(1,)"""
 
     @classmethod
-    def from_vector(cls, vector: Floats, models: int, classes: int) -> "Parameters":
+    def from_vector(cls, vector: Floats, models: int, classes: int) -> "MixtureParameters":
         """The inverse of `np.concatenate(parameters)`."""
         return cls(*np.split(vector, np.cumsum([models, classes, classes])))
 
@@ -119,7 +119,7 @@ def log_odds_of_wrong_labels(scores: Floats, y: Ints, fit_rows: Ints) -> tuple[F
     return log_odds, probabilities
 
 
-def _better_fit(scores: Floats, y: Ints, counts: Ints) -> Parameters:
+def _better_fit(scores: Floats, y: Ints, counts: Ints) -> MixtureParameters:
     """The noisy fit if it is clearly the better one, and else the clean fit. `counts` is the rows of each class."""
     noisy = _fit(scores, y, counts, NOISY)
     clean = _fit(scores, y, counts, CLEAN)
@@ -134,11 +134,11 @@ def _better_fit(scores: Floats, y: Ints, counts: Ints) -> Parameters:
     return clean
 
 
-def _fit(scores: Floats, y: Ints, counts: Ints, prior: Prior) -> Parameters:
+def _fit(scores: Floats, y: Ints, counts: Ints, prior: Prior) -> MixtureParameters:
     """The parameters at the maximum of the posterior."""
     models, _, classes = scores.shape
     log_shares = np.log((counts + 1) / (counts.sum() + classes))
-    mean = Parameters(
+    mean = MixtureParameters(
         log_weights=np.full(models, np.log(TOTAL_WEIGHT / models)),
         biases=log_shares,
         # Each label starts with the same share of wrong rows, so that a rare class is not explained away as noise.
@@ -147,9 +147,9 @@ def _fit(scores: Floats, y: Ints, counts: Ints, prior: Prior) -> Parameters:
     )
     sds = np.repeat([prior.log_weight_sd, BIAS_SD, LABEL_ODDS_SD, prior.log_odds_sd], [models, classes, classes, 1])
 
-    def parameters_at(z: Floats) -> Parameters:
+    def parameters_at(z: Floats) -> MixtureParameters:
         """`z` is each parameter's distance from the prior's mean, in standard deviations."""
-        return Parameters.from_vector(np.concatenate(mean) + sds * z, models, classes)
+        return MixtureParameters.from_vector(np.concatenate(mean) + sds * z, models, classes)
 
     def negative_log_posterior(z: Floats) -> tuple[float, Floats]:
         value, gradient = log_likelihood(parameters_at(z), scores, y)
@@ -160,7 +160,7 @@ def _fit(scores: Floats, y: Ints, counts: Ints, prior: Prior) -> Parameters:
     return parameters_at(result.x)
 
 
-def log_likelihood(parameters: Parameters, scores: Floats, y: Ints) -> tuple[float, Parameters]:
+def log_likelihood(parameters: MixtureParameters, scores: Floats, y: Ints) -> tuple[float, MixtureParameters]:
     """The log-likelihood of the labels `y` given the `scores` (models, rows, classes), and its gradient."""
     by_features = parameters.class_probabilities(scores)
     joint = parameters.joint(by_features, y)
@@ -173,5 +173,5 @@ def log_likelihood(parameters: Parameters, scores: Floats, y: Ints) -> tuple[flo
     wrongly_given = np.bincount(y, 1 - posterior[np.arange(len(y)), y], minlength=joint.shape[1])
     keeping = posterior.sum(axis=0) * parameters.keep_probabilities
     d_log_odds = wrongly_given - parameters.odds * (keeping.sum() - keeping)
-    gradient = Parameters(d_log_weights, d_logits.sum(axis=0), d_log_odds, d_log_odds.sum(keepdims=True))
+    gradient = MixtureParameters(d_log_weights, d_logits.sum(axis=0), d_log_odds, d_log_odds.sum(keepdims=True))
     return float(np.log(likelihoods).sum()), gradient

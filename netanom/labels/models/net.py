@@ -116,7 +116,7 @@ class Net(ABC):
             )
 
 
-class Evaluation(NamedTuple):
+class Performance(NamedTuple):
     """How well each member predicts its rows. Both arrays are (members,)."""
 
     loss: Floats
@@ -141,12 +141,12 @@ class FittedNet:
         """The likeliest class (members, rows)."""
         return self.log_probabilities(x).argmax(axis=2)
 
-    def evaluate(self, x: Floats, y: Ints) -> Evaluation:
+    def evaluate(self, x: Floats, y: Ints) -> Performance:
         """Each member's loss and accuracy on its own rows of `x` and `y`."""
         log_probabilities = self.log_probabilities(x)
         of_label = np.take_along_axis(log_probabilities, y[..., None], axis=2)
         is_right = log_probabilities.argmax(axis=2) == y
-        return Evaluation(loss=-of_label.mean(axis=(1, 2)), accuracy=is_right.mean(axis=1))
+        return Performance(loss=-of_label.mean(axis=(1, 2)), accuracy=is_right.mean(axis=1))
 
 
 def add(state: Weights, move: Weights) -> Weights:

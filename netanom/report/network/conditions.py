@@ -30,7 +30,7 @@ _SPENT_SHARE = 0.95
 
 
 @dataclass(frozen=True)
-class LinkFailure:
+class ReportedFailure:
     """A link failure, and the weeks that it touches, numbered as in the tables."""
 
     sentence: str
@@ -141,7 +141,7 @@ def caveats(result: Result) -> list[str]:
     return sentences
 
 
-def link_failures(result: Result) -> list[LinkFailure]:
+def link_failures(result: Result) -> list[ReportedFailure]:
     """The link failures of a run. Where `clean_weeks` is swept, its lowest value numbers the weeks."""
     scenario = result.record["scenario"]
     weeks = result.summary["week"]
@@ -161,5 +161,5 @@ def link_failures(result: Result) -> list[LinkFailure]:
             last_week = min(last_week, math.ceil(start + parse_duration(event["duration"]) / WEEK_SECONDS))
             ending = f"is back after {event['duration']}"
         link = " and ".join(str(node) for node in event["down"])
-        failures.append(LinkFailure(f"The link between {link} fails {when}, and {ending}.", first_week, last_week))
+        failures.append(ReportedFailure(f"The link between {link} fails {when}, and {ending}.", first_week, last_week))
     return failures

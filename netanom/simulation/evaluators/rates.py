@@ -13,7 +13,7 @@ from netanom.detectors.target_batch import TargetBatch
 from netanom.simulation.evaluators.evaluation import Evaluation, WeekUnderTest
 from netanom.simulation.period import ModelPeriod, chaff_in
 
-LEAST_NORMAL = 50
+MIN_NORMAL = 50
 """With fewer normal bins in a week, a false positive rate means little. It is a round number."""
 
 FPR_GRID = np.concatenate([np.arange(0, 10), np.arange(10, 100, 5), np.arange(100, 1001, 20)]) / 1000
@@ -115,14 +115,14 @@ def usable_bins(flood: Flood, deviation: Floats, week: int, way_out: str = "") -
     duration = 1 if flood.creeps else flood.bins
     usable = UsableBins(normal, whole_stretches(present, duration), whole_stretches(normal, duration))
     place = f"Week {week + 1} of the traffic"
-    if present.sum() < LEAST_NORMAL or not usable.whole_stretches.any():
+    if present.sum() < MIN_NORMAL or not usable.whole_stretches.any():
         raise InputError(
             f"{place} has too few bins to test on: {present.sum()} of {len(present)} are present. "
             f"Give traffic that ends before that week, or starts after it. {way_out}".strip()
         )
-    if normal.sum() < LEAST_NORMAL:
+    if normal.sum() < MIN_NORMAL:
         raise InputError(
-            f"{place} has {normal.sum()} normal bins, and {LEAST_NORMAL} are needed: in the others, traffic jumps by "
+            f"{place} has {normal.sum()} normal bins, and {MIN_NORMAL} are needed: in the others, traffic jumps by "
             f"{flood.normal_below:.4g} Mbit/s or more. Check traffic.unit, or raise anomaly.size or "
             f"anomaly.normal_below (half of the bins jump by under {np.nanmedian(deviation):.4g} Mbit/s)."
         )

@@ -30,7 +30,7 @@ PILOT_GAIN = 1.01
 """It is then tried in the other stretches if it sent this multiple of the best so far in any of those."""
 
 
-class Creep(NamedTuple):
+class CreepAttack(NamedTuple):
     """An attack on every target throughout the test week. Arrays are targets x bins."""
 
     rates: Floats
@@ -69,7 +69,7 @@ def evaluate_creep(week: WeekUnderTest, flood: Flood) -> Evaluation:
     return Evaluation(metrics, series)
 
 
-def best_creep(week: WeekUnderTest, flood: Flood) -> Creep:
+def best_creep(week: WeekUnderTest, flood: Flood) -> CreepAttack:
     """For each target and stretch, the attack that sends the most."""
     block = week.block
     flagged = np.concatenate([period.flagged for period in week.periods], axis=1)
@@ -77,7 +77,7 @@ def best_creep(week: WeekUnderTest, flood: Flood) -> Creep:
     limits = np.full(counted.shape, flood.size)
     crowded, room = week.network.room_for_flood(block, flood.size)
     limits[crowded] = np.minimum(room, flood.size)
-    best = Creep(_creep(week, limits, counted, flood.bins), counted, limits)
+    best = CreepAttack(_creep(week, limits, counted, flood.bins), counted, limits)
     if not reads_earlier_bins(week.monitor.policy.detector):
         return best
 
@@ -115,7 +115,7 @@ def replay(monitor: Monitor, block: TargetBatch, rates: Floats, stretch: int) ->
     return np.concatenate(scores, axis=1)
 
 
-def _improve(week: WeekUnderTest, best: Creep, wanted: Floats, chosen: Bools, stretch: int) -> Bools:
+def _improve(week: WeekUnderTest, best: CreepAttack, wanted: Floats, chosen: Bools, stretch: int) -> Bools:
     """Try a creep of up to `wanted` in the chosen targets x stretches, and write it into `best` where it sends more.
 
     Returns:

@@ -25,7 +25,7 @@ MAX_LOADS = 250_000_000
 _BLOCK_SERIES = 256
 
 
-class Parameters(NamedTuple):
+class WeekParameters(NamedTuple):
     """What some series are drawn from in one week, with a row for each."""
 
     weights: Floats
@@ -36,7 +36,7 @@ class Parameters(NamedTuple):
     """As in `Model`."""
 
 
-class Block(NamedTuple):
+class DrawnWeek(NamedTuple):
     """One week of some series."""
 
     series: Ints
@@ -110,17 +110,19 @@ class Synthetic(Trace):
         loads = values[:links] + self.routing.matrix[:, flows] @ values[links:]
         return np.ascontiguousarray(loads.T, dtype=float)
 
-    def blocks(self, index: int) -> Iterator[Block]:
+    def blocks(self, index: int) -> Iterator[DrawnWeek]:
         """Week `index`, some series at a time."""
         return self._draw(index, self._steady_parameters, extra_curves=np.empty((0, self.bins_per_week)))
 
-    def _steady_parameters(self, series: Ints) -> Parameters:
+    def _steady_parameters(self, series: Ints) -> WeekParameters:
         model = self.model
         rows = self.like[series]
         weights = np.column_stack([model.level[rows], model.cycles[rows], model.loadings[rows]])
-        return Parameters(weights, model.noise[rows], model.spikes[rows])
+        return WeekParameters(weights, model.noise[rows], model.spikes[rows])
 
-    def _draw(self, index: int, parameters_of: Callable[[Ints], Parameters], extra_curves: Floats) -> Iterator[Block]:
+    def _draw(
+        self, index: int, parameters_of: Callable[[Ints], WeekParameters], extra_curves: Floats
+    ) -> Iterator[DrawnWeek]:
         """Work out the formula in `model`, in single precision."""
         from netanom.traffic.synthetic.kernels import add_noise, add_spikes
 
@@ -145,7 +147,7 @@ class Synthetic(Trace):
             np.exp(values, out=values)
             add_spikes(values, keys[series], parameters.spikes, float(self.bin_seconds))
             values *= self.mean[series, None].astype(np.float32)
-            yield Block(series, values)
+            yield DrawnWeek(series, values)
 
     def _keys_and_states(self, index: int) -> tuple[Ints, Floats]:
         """For each series and then each common noise: its stream's key, and its AR(1) states as the week begins."""

@@ -19,7 +19,7 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.bundled import bundled
 from netanom.core.seeds import generator
 from netanom.core.units import WEEK_SECONDS
-from netanom.traffic.synthetic.draw import Block, Parameters, Synthetic
+from netanom.traffic.synthetic.draw import DrawnWeek, Synthetic, WeekParameters
 from netanom.traffic.synthetic.model import IS_DAILY_WAVE, Model, SpikeLaw, rounded_json, waves
 from netanom.traffic.synthetic.seeding import gravity
 
@@ -109,7 +109,7 @@ class Drifting(Synthetic):
             self._flow_means = guess * link_means.mean() / (matrix @ guess).mean()
         self._mean_link_load = float((matrix @ self._flow_means).mean())
 
-    def blocks(self, index: int) -> Iterator[Block]:
+    def blocks(self, index: int) -> Iterator[DrawnWeek]:
         curves, knots = self._wander(index)
         # Both factors are log-normal, and keep the mean variance of the noise and the mean rate of spikes.
         rng = generator(self.seed, "burstiness", self.repeat, index)
@@ -171,7 +171,7 @@ class Drifting(Synthetic):
         shares.resize((len(self.mean), len(flows)))
         return shares
 
-    def _drifted_parameters(self, week: _WeekDrift, series: Ints) -> Parameters:
+    def _drifted_parameters(self, week: _WeekDrift, series: Ints) -> WeekParameters:
         model = self.model
         rows = self.like[series]
         noise_factors = week.noise_factors[series, None]
@@ -184,7 +184,7 @@ class Drifting(Synthetic):
         weights = np.hstack([level, model.cycles[rows], loadings, swings * week.knots[series]])
         spikes = model.spikes[rows]
         spikes[:, SpikeLaw._fields.index("per_week")] *= week.spike_factors[series]
-        return Parameters(weights, noise_factors * model.noise[rows], spikes)
+        return WeekParameters(weights, noise_factors * model.noise[rows], spikes)
 
     def _wander(self, index: int) -> tuple[Floats, Floats]:
         """The series' log levels in week `index` for a swing of 1, as curves (knots x bins) and series x knots."""

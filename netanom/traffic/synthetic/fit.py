@@ -23,14 +23,14 @@ COMMON_NOISES = {"flows": 12, "links": 48}
 _ABSURD_RATIO = 10
 """A bin whose total is this many times above or below the median is a fault of measurement, or an outage."""
 
-_LOWEST_TROUGH = 0.2
+_MIN_TROUGH = 0.2
 """A cycle is not followed below this share of its mean, where its logarithm would run away."""
 
 _RIDGE = 1e-3
 """The penalty on the waves' weights. It matters only where gaps leave a weight undetermined."""
 
 _LAGS = 12
-_LONGEST_LAG_SECONDS = 12 * 3600
+_MAX_LAG_SECONDS = 12 * 3600
 """The noise is matched at this many lags, spaced geometrically from one bin up to this time."""
 
 _END_WEIGHT = 3
@@ -124,7 +124,7 @@ def _take_out_cycles(values: Floats, mean: Floats, bins: Ints, bin_seconds: floa
     week_of_bin, slot_of_bin = np.divmod(bins, basis.shape[1])
     daily = basis[IS_DAILY_WAVE]
     daily_weights = _regress(_over_mean(values), daily[:, slot_of_bin])
-    average_day = np.maximum(1 + daily_weights @ daily, _LOWEST_TROUGH)
+    average_day = np.maximum(1 + daily_weights @ daily, _MIN_TROUGH)
 
     most_bins = np.bincount(week_of_bin).max()
     candidates = []
@@ -136,7 +136,7 @@ def _take_out_cycles(values: Floats, mean: Floats, bins: Ints, bin_seconds: floa
         filled = average_day.copy()
         filled[:, slots] = _over_mean(measured) * average_day[:, slots].mean(axis=1, keepdims=True)
         smooth = 1 + _regress(_over_mean(filled), basis) @ basis
-        cycles = _regress(np.log(np.maximum(smooth, _LOWEST_TROUGH)), basis)
+        cycles = _regress(np.log(np.maximum(smooth, _MIN_TROUGH)), basis)
         expected = measured.mean(axis=1, keepdims=True) * _over_mean(np.exp(cycles @ basis)[:, slots])
         values[:, in_week] -= expected
         if len(slots) >= 0.9 * most_bins:
@@ -176,7 +176,7 @@ def _fit_noise(residuals: Floats, mbps: Floats, bins: Ints, bin_seconds: float, 
     loadings = residuals @ common_series.T / len(bins)
     loadings *= np.sqrt(np.log1p(variances) / np.maximum(variances, 1e-300))
 
-    longest = min(_LONGEST_LAG_SECONDS / bin_seconds, len(bins) / 3)
+    longest = min(_MAX_LAG_SECONDS / bin_seconds, len(bins) / 3)
     spaced = np.unique(np.geomspace(1, max(longest, 2), _LAGS).round().astype(int))
     lags = np.array([lag for lag in spaced if np.isin(bins + lag, bins).any()], dtype=int)
     unit_variograms = np.vstack([1 - persistence(bin_seconds) ** lags[:, None], np.ones(len(MEMORY_SECONDS))])

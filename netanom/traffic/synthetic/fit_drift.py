@@ -26,7 +26,7 @@ _LEVELS_PER_DAY = 4
 _HEAVY_SHARE = 0.2
 """A flow is heavy while it is over twice its usual rate, and over that rate by this share of the mean link load."""
 
-_LEAST_HEAVY_HOURS = 2
+_MIN_HEAVY_HOURS = 2
 
 
 class _Changes(NamedTuple):
@@ -94,7 +94,7 @@ def take_out_heavy_flows(flows: Floats, link_load: float, bin_seconds: float) ->
         for (spell,) in ndimage.find_objects(spells):
             excess = np.maximum(flow[spell] - usual[spell], 0)
             hours = len(excess) * bin_seconds / 3600
-            if hours >= _LEAST_HEAVY_HOURS:
+            if hours >= _MIN_HEAVY_HOURS:
                 roughness = np.sqrt(_variogram(excess, 1)) / excess.mean()
                 heavy.append(HeavyFlow(hours, excess.mean() / link_load, max(roughness, 0.01)))
                 flow[spell] = usual[spell]

@@ -25,7 +25,7 @@ _FIXED_SCHEMES = (Random(duty=0.55), Burst(), Random(duty=0.02), AddMoreIfBigger
 # The constants of the search are round numbers, checked on Abilene's weeks 15 to 18.
 _ROUND_SIZE = 4
 """How many variations are tried together, before the best trials are chosen anew."""
-_LEAST_GAIN = 0.01
+_MIN_GAIN = 0.01
 """The search ends once a quarter of its trials, in a row, have raised the best `promise` by less than this."""
 _QUIET_FILL = 0.6
 """The most that chaff uses of the room under the threshold. Chaff that fills every bin to it would hardly vary."""
@@ -76,7 +76,7 @@ class Adaptive:
             patterns = [_variation(ranked[rank], weaknesses, rng) for rank in ranks]
             search.try_out(patterns, [pattern.chaff(budget, cap) for pattern in patterns])
             gain = max(trial.promise for trial in search.trials) - ranked[0].promise
-            fruitless = 0 if gain > _LEAST_GAIN else fruitless + count
+            fruitless = 0 if gain > _MIN_GAIN else fruitless + count
         best = max(search.trials, key=lambda trial: trial.worth)
         if best.pattern.shares is None:
             return best.chaff
