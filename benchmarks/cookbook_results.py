@@ -1,4 +1,4 @@
-"""Prints the figures that docs/cookbook.md quotes, and redraws its pictures. Name scenarios to run only those."""
+"""Prints the results that docs/cookbook.md quotes, and redraws its pictures. Name scenarios to run only those."""
 
 import sys
 import tempfile
@@ -40,3 +40,8 @@ if __name__ == "__main__":
             shrink(Path(out) / "figures" / f"{PICTURES[name]}.png", FOLDER / f"{name}.png")
         table = result.summary.filter([*result.swept, *COLUMNS])
         print(f"\n{name}\n{table.to_string(index=False, float_format='{:.3f}'.format)}", flush=True)
+        if name == "why-it-works":
+            print(result.example_weeks.filter(["week", "volume", "angle_deg", "fnr"]))
+        if name == "weak-flows":
+            print(result.evasion.groupby("detector")["volume"].median())
+            print(result.evasion.groupby(["detector", "outcome"]).size())
