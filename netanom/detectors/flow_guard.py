@@ -145,7 +145,8 @@ class FlowGuard:
             return self
 
         # The ceiling is the load at which a typical bit is carried. Unlike the mean, it ignores idle series.
-        squares = np.square(statistics.profile).mean(axis=0)
+        # With the spread in it, that is the height of the bursts on a series that carries little else.
+        squares = np.square(statistics.profile).mean(axis=0) + np.square(statistics.spread)
         typical_load = np.nansum(squares) / max(np.nansum(self.level_), SMALLEST_LIMIT)
         self.largest_limit_ = max(typical_load, SMALLEST_LIMIT)
         limits = np.maximum(PEAK_FACTOR * statistics.peak, LEVEL_FACTOR * (self.level_ + self.floor_))

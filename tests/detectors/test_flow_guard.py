@@ -43,9 +43,9 @@ def by_the_manual(loads, times):
 @pytest.mark.parametrize("weeks", [1, 2, 5, 6])
 def test_its_own_limits_are_those_of_the_manual(weeks):
     loads, times = traffic(weeks)
-    usual, _, peak = map(np.array, zip(*(by_the_manual(series, times) for series in loads.T), strict=True))
+    usual, spread, peak = map(np.array, zip(*(by_the_manual(series, times) for series in loads.T), strict=True))
     level = usual.mean(axis=1)
-    typical = (usual**2).sum() / usual.sum()
+    typical = (usual**2 + spread[:, None] ** 2).sum() / usual.sum()
 
     detector = FlowGuard().fit(loads, None, times)
 
