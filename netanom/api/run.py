@@ -34,7 +34,8 @@ def run(
         jobs: The number of worker processes, or 1 to stay in this one. By default, every core is used.
         scheduler: The address of a Dask scheduler to run on instead.
         say: Called with each line that the command prints before it starts.
-        progress: Called after each task with the number of cells that are done, and their total.
+        progress: Called after each task with the number of cells that are done, and their total. A cell is one
+            setting with one target and one repeat.
 
     Returns:
         The tables by name, such as `result.summary` and `result.flows`.
@@ -49,17 +50,17 @@ def run(
     True
     """
     execution = Execution(jobs, scheduler, say, progress)
-    raw = overridden(read_scenario(scenario), overrides or {})
-    if not raw.keys:
+    raw_scenario = overridden(read_scenario(scenario), overrides or {})
+    if not raw_scenario.keys:
         raise InputError('The scenario is empty. Set a key, such as {"attack": {"volume": 0.18}}.')
     folder = None
     if out is not None:
         folder = Path(out).expanduser()
-    return run_study(raw, execution, folder, draw_report if report else None)
+    return run_study(raw_scenario, execution, folder, draw_report if report else None)
 
 
 def draw_report(result: Result, folder: Path) -> None:
     """Write the figures and report.html of a result to a folder."""
-    from netanom.report.page import write_page
+    from netanom.report.page import write_page  # It needs matplotlib, which is slow to import.
 
     write_page([result], folder)

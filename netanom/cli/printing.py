@@ -1,6 +1,7 @@
 """How commands print. Names come from users' files, so every line goes through `show` or `note`."""
 
 import re
+import secrets
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +21,8 @@ Overrides = Annotated[
 
 LINE_WIDTH = 110
 """The width to which sentences are wrapped."""
+MAX_TABLE_ROWS = 40
+"""About one screen."""
 
 # Control characters, line and paragraph separators, and the marks that change the direction of text.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
@@ -44,17 +47,17 @@ def note(*lines: str) -> None:
     print("\n".join(map(escaped, lines)), file=sys.stderr, flush=True)
 
 
-def print_table(table: "pd.DataFrame", most: int = 40) -> None:
-    """Print a table with three decimals. Beyond `most` rows, its middle is left out."""
+def print_table(table: "pd.DataFrame") -> None:
+    """Print a table with three decimals. Beyond `MAX_TABLE_ROWS` rows, its middle is left out."""
     # pandas itself escapes the line breaks in cells and headings.
-    text = table.to_string(index=False, max_rows=most, min_rows=most, na_rep="", float_format="{:.3f}".format)
+    text = table.to_string(
+        index=False, max_rows=MAX_TABLE_ROWS, min_rows=MAX_TABLE_ROWS, na_rep="", float_format="{:.3f}".format
+    )
     show(*text.split("\n"))
 
 
 def fresh_folder(name: str) -> Path:
     """Return a path in runs/ that no other run has, or is about to take."""
-    import secrets
-
     return Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
 
 

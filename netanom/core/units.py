@@ -7,14 +7,16 @@ from pydantic import BeforeValidator, Field, PlainSerializer
 
 from netanom.core.errors import InputError
 
-WEEK_SECONDS = 7 * 86400
+HOUR_SECONDS = 3600
+DAY_SECONDS = 24 * HOUR_SECONDS
+WEEK_SECONDS = 7 * DAY_SECONDS
 
 _SECONDS_PER_UNIT = {
     **dict.fromkeys(["ms", "msec", "millisecond", "milliseconds"], 0.001),
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1),
     **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
-    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600),
-    **dict.fromkeys(["d", "day", "days"], 86400),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], HOUR_SECONDS),
+    **dict.fromkeys(["d", "day", "days"], DAY_SECONDS),
     **dict.fromkeys(["w", "week", "weeks"], WEEK_SECONDS),
 }
 _PREFIXES = {

@@ -48,7 +48,13 @@ def clean_name(text: object) -> str:
 
 
 def non_negative(value: Any, place: str, what: str) -> float:
-    """Return a value as a finite number of zero or more. `place` and `what` name it in the message if it is none."""
+    """Return a value as a finite number of zero or more, or raise an `InputError`.
+
+    Args:
+        value: A number or its text, from a file.
+        place: Where it stands in the file, for the message.
+        what: What it is, such as "weight".
+    """
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

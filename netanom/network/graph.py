@@ -57,7 +57,13 @@ class _ParallelEdge(NamedTuple):
 
 
 def check_size(name: str, *, nodes: int = 0, links: int = 0) -> None:
-    """Refuse a network with too many nodes or directed links. Readers call this as they go, so as to stop early."""
+    """Refuse a network with too many nodes or directed links. Readers call this as they go, so as to stop early.
+
+    Args:
+        name: What messages call the file.
+        nodes: The number of nodes so far.
+        links: The number of directed links so far.
+    """
     advice = "Merge the routers of each site into one node."
     if nodes > MAX_NODES:
         raise InputError(f"{name} is over the limit of {MAX_NODES:,} nodes. {advice}")

@@ -10,7 +10,7 @@ from netanom.core.plugins import load_class
 from netanom.detectors import DETECTORS
 from netanom.detectors.adapter import adapt
 from netanom.testing.detector_checks import DETECTOR_CHECKS
-from netanom.testing.sample import Broken
+from netanom.testing.sample import CheckFailed
 from netanom.testing.scheme_checks import ATTACK_CHECKS
 
 
@@ -44,14 +44,21 @@ def check_attack(scheme: Any) -> list[str]:
 
 
 def run_checks(checks: Mapping[str, Callable[[Any], None]], subject: Any) -> list[str]:
-    """Apply each check to the subject. Return their names, or raise an `InputError` that lists the failures."""
+    """Apply each check to the subject, which is a plug-in.
+
+    Returns:
+        The names of the checks, if it passed them all.
+
+    Raises:
+        InputError: With a line for each check that raised `CheckFailed` or crashed.
+    """
     failures = []
     first_crash = None
     for name, check in checks.items():
         try:
             check(subject)
             continue
-        except Broken as fault:
+        except CheckFailed as fault:
             failures.append(f"- {name}: {fault}")
         except Exception as crash:
             failures.append(f"- {name}: it raised {type(crash).__name__}: {crash}")

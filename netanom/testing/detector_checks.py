@@ -1,4 +1,4 @@
-"""The checks behind `check_detector`. Each works on a copy, and raises `Broken` with the fix.
+"""The checks behind `check_detector`. Each works on a copy, and raises `CheckFailed` with the fix.
 
 Detectors are fitted to day 0 of the sample traffic, and score day 1.
 """

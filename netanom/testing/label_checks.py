@@ -15,7 +15,7 @@ from netanom.labels.data.rows import Poisoned, Split
 from netanom.labels.defences.by_name import defend_split, make_defence
 from netanom.labels.defences.verdict import Verdict
 from netanom.testing.checks import run_checks
-from netanom.testing.sample import Broken, copied, pickled, require, same
+from netanom.testing.sample import CheckFailed, copied, pickled, require, same
 
 POISON_RATE = 0.1
 MIN_ADVANTAGE = 0.25
@@ -89,7 +89,7 @@ def _poisoned(attack: Any, dataset: Dataset, repeats: list[int]) -> Poisoned:
     try:
         return run_attack(attack, [_context(dataset, repeat) for repeat in repeats])[-1]
     except InputError as error:
-        raise Broken(str(error)) from error
+        raise CheckFailed(str(error)) from error
 
 
 def _are_equal(first: Poisoned, second: Poisoned, tolerance: float) -> bool:
@@ -123,7 +123,7 @@ def _verdict(defence: Any, split: Split) -> Verdict:
     try:
         return defend_split(defence, flip(split, POISON_RATE), split)
     except InputError as error:
-        raise Broken(str(error)) from error
+        raise CheckFailed(str(error)) from error
 
 
 def _defence_interface(defence: Any) -> None:

@@ -11,6 +11,7 @@ import networkx as nx
 import numpy as np
 
 from netanom.core.arrays import Floats
+from netanom.core.units import DAY_SECONDS
 from netanom.network.routing import Routing, route
 
 BINS = 288
@@ -23,14 +24,14 @@ DOS = 600.0
 """In Mbit/s: about twice the mean link load, and far beyond the noise."""
 
 
-class Broken(Exception):
-    """A promise was not kept. The message says which, and how to fix it."""
+class CheckFailed(Exception):
+    """A plug-in failed a check. The message says how to fix it."""
 
 
 def require(condition: object, message: str) -> None:
     """Fail the check with this message, unless the condition holds."""
     if not condition:
-        raise Broken(message)
+        raise CheckFailed(message)
 
 
 def same(first: Any, second: Any) -> bool:
@@ -54,7 +55,9 @@ def pickled(subject: Any) -> Any:
     try:
         return pickle.loads(cloudpickle.dumps(subject))
     except Exception as error:
-        raise Broken(f"it cannot be sent to a worker ({error}). Keep no open file, lock or generator in it.") from error
+        raise CheckFailed(
+            f"it cannot be sent to a worker ({error}). Keep no open file, lock or generator in it."
+        ) from error
 
 
 def routing() -> Routing:
@@ -69,7 +72,7 @@ def _ring() -> Routing:
 
 def times(day: int, bins: int = BINS) -> Floats:
     """The starts of some bins in seconds, from the beginning of that day."""
-    return 86400.0 * day + 300.0 * np.arange(bins)
+    return DAY_SECONDS * day + 300.0 * np.arange(bins)
 
 
 def loads(day: int) -> Floats:

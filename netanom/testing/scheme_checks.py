@@ -1,4 +1,7 @@
-"""The checks behind `check_attack`. Each works on a copy, and raises `Broken` with the fix."""
+"""The checks behind `check_attack`. Each works on a copy, and raises `CheckFailed` with the fix.
+
+The scheme poisons one day of the small network in `sample.py`. Its messages continue a line that names the check.
+"""
 
 from typing import Any, get_args
 
@@ -14,12 +17,15 @@ from netanom.simulation.attacker_context import AttackerContext
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network
 from netanom.simulation.policy import Clock, Policy
-from netanom.testing.sample import BINS, DOS, FLOW, Broken, copied, loads, pickled, require, routing, same
+from netanom.testing.sample import BINS, DOS, FLOW, CheckFailed, copied, loads, pickled, require, routing, same
 from netanom.traffic.deviation import largest_deviation
 from netanom.traffic.trace import Week
 
-_BUDGETS = np.array([30.0, 3.0, 90.0])
-"""In Mbit/s: volumes of about 10%, 1% and 30%."""
+_USUAL_BUDGET = 30.0
+_SMALL_BUDGET = 3.0
+_LARGE_BUDGET = 90.0
+_BUDGETS = np.array([_USUAL_BUDGET, _SMALL_BUDGET, _LARGE_BUDGET])
+"""Mean rates of chaff in Mbit/s: about 10%, 1% and 30% of a link's load."""
 
 
 def interface(scheme: Scheme) -> None:
@@ -31,7 +37,7 @@ def interface(scheme: Scheme) -> None:
         chaff = _chaff(copied(scheme))
     except AttributeError as error:
         if isinstance(error.obj, View):
-            raise Broken(
+            raise CheckFailed(
                 f'it reads view.{error.name}, but with knows = "{scheme.knows}" the view holds only '
                 f"{', '.join(vars(error.obj))}. Declare more knowledge."
             ) from error
@@ -45,7 +51,7 @@ def repeatable(scheme: Scheme) -> None:
     """The same call gives the same chaff, whatever was asked in between."""
     scheme = copied(scheme)
     first = _chaff(scheme)
-    _chaff(scheme, _BUDGETS[1])
+    _chaff(scheme, _SMALL_BUDGET)
     require(
         same(first, _chaff(scheme)),
         "the same view, budget and generator gave other chaff. Draw from `rng` alone, and keep nothing between "
@@ -67,7 +73,7 @@ def pickling(scheme: Scheme) -> None:
     _chaff(pickled(scheme))
 
 
-def budget(scheme: Scheme) -> None:
+def within_budget(scheme: Scheme) -> None:
     """The scheme sends some chaff, and no more than its budget."""
     for allowed in _BUDGETS:
         spent = _chaff(copied(scheme), allowed).mean()
@@ -95,7 +101,7 @@ ATTACK_CHECKS = {
     "repeatable": repeatable,
     "inputs untouched": inputs_untouched,
     "pickling": pickling,
-    "budget": budget,
+    "budget": within_budget,
     "fast paths": fast_paths,
 }
 
@@ -103,14 +109,16 @@ ATTACK_CHECKS = {
 def _view(scheme: Scheme) -> View:
     """The view that the scheme declares, made as in a run against PCA in which a week lasts a day."""
     day = loads(0)
+    # The sample has link loads only. These are the smallest flow means that add up to them.
     flow_means = np.linalg.pinv(routing().matrix.toarray()) @ day.mean(axis=0)
     week = Week(day, largest_deviation(day), flow_means)
     network = Network(routing(), routing().capacity)
-    monitor = Monitor(Policy(PCA(), BINS, BINS), routing(), Clock(300))
+    monitor = Monitor(Policy(PCA(), window=BINS, every=BINS), routing(), Clock(bin_seconds=300))
     context = AttackerContext(week, network, monitor, Flood("spike", DOS / 4))
     return context.view(scheme.knows, flow_target(routing(), FLOW))
 
 
-def _chaff(scheme: Scheme, budget: float = _BUDGETS[0], view: View | None = None) -> Floats:
+def _chaff(scheme: Scheme, budget: float = _USUAL_BUDGET, view: View | None = None) -> Floats:
+    """The scheme's chaff in Mbit/s for each bin, always from the same seed."""
     rng = np.random.default_rng(0)
     return np.array(scheme.chaff(view or _view(scheme), float(budget), rng), dtype=float)

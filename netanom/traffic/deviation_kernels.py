@@ -6,9 +6,14 @@ from netanom.core.kernels import kernel
 
 @kernel
 def raise_deviation(series: Floats, smoothing: float, forward: Floats, backward: Floats, deviation: Floats) -> None:
-    """Raise each bin's `deviation` to the largest in any row of `series` (series x bins).
+    """Raise each bin's `deviation` to the largest of any series: the smaller error of its two forecasts.
 
-    `forward` and `backward` are room for one series' two forecasts.
+    Args:
+        series: Series x bins.
+        smoothing: The weight of the newest value in each moving average.
+        forward: Scratch space for one series' forecast from its earlier bins.
+        backward: The same for the forecast from its later bins.
+        deviation: For each bin, the largest deviation so far. It is changed in place.
     """
     bins = len(deviation)
     memory = 1 - smoothing

@@ -15,6 +15,7 @@ HALVINGS = 10
 """How often PCA-GRID halves the arc that those angles lie on, as `PCAgrid` does by default."""
 
 _MAX_WEISZFELD_STEPS = 1000
+"""A safeguard, in case the iteration for the spatial median does not settle."""
 
 _ABSURD_RATIO = 1e4
 """A bin is absurd if it lies this many times further from the centre than the median bin. It is a round number."""

@@ -167,7 +167,14 @@ def open_study(scenario: RawScenario, kind: type[Study] | None = None) -> Study:
 
 
 def execute(scenario: RawScenario, study: Study, execution: Execution, folder: RunFolder | None) -> Result:
-    """Run the tasks that the folder does not hold yet, save each as it finishes, and merge them all."""
+    """Run the tasks that the folder does not hold yet, save each as it finishes, and merge them all.
+
+    Args:
+        scenario: The scenario as it was written, for the run's record.
+        study: What makes the tasks and merges their tables.
+        execution: Where the tasks run, and where progress is reported.
+        folder: The run folder, or None to save nothing.
+    """
     record = record_of(scenario, study)
     tasks = dict(enumerate(study.tasks()))
     parts: dict[int, TaskTables] = {}

@@ -1,4 +1,7 @@
-"""Running one task on a worker, whether that is a thread, a process or a machine of a cluster."""
+"""Running one task on a worker, whether that is a thread, a process or a machine of a cluster.
+
+A task is a number of cells, and a cell is one setting with one target and one repeat.
+"""
 
 import traceback
 from pathlib import Path
@@ -32,7 +35,13 @@ def unpickle_study(file: IO[bytes]) -> Study:
 
 
 def run_task(study: Study, number: int, task: Task) -> FinishedTask:
-    """Run a task. If it raises an error, run its cells one by one, so that only those at fault are lost."""
+    """Run a task. If it raises an error, run its cells one by one, so that only those at fault are lost.
+
+    Args:
+        study: The study that made the task.
+        number: The task's place in the study's list of tasks.
+        task: The cells to run.
+    """
     try:
         return FinishedTask(number, study.run(task))
     except WriteError:

@@ -78,7 +78,13 @@ def with_values(scenario: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
 
 
 def validate(scenario: Mapping[str, Any], schema: type[Schema], folder: Path = Path()) -> Schema:
-    """Check keys that make one setting, with no sweep. Relative paths start from `folder`."""
+    """Check keys that make one setting, with no sweep.
+
+    Args:
+        scenario: The keys and tables, as in a scenario file.
+        schema: The class that declares the keys.
+        folder: Where relative paths start.
+    """
     scenario = respelled(scenario, schema)
     config = validated(scenario, schema, folder)
     refuse_unused_keys(scenario, [config])

@@ -50,7 +50,13 @@ _CLASS_KEYS = ("source", "target", "label")
 
 
 def migrate(record: dict[str, Any], tables: Tables, folder: Path) -> None:
-    """Change a loaded run, in place, into what the present format holds."""
+    """Change a loaded run, in place, into what the present format holds.
+
+    Args:
+        record: The content of run.json.
+        tables: The run's tables by name.
+        folder: The run folder. Its files are not changed.
+    """
     if record["format"] == 1:
         _check_format_1(record, tables, folder)
         if "checksums" not in record:  # netanom 0.1

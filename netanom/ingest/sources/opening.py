@@ -88,7 +88,7 @@ def _read_demands(path: Path, routing: Routing) -> Demands:
     if format_of(path) == "repetita demands":
         demands = read_repetita_demands(read_text(path), str(path), list(routing.nodes))
     else:
-        demands = demands_of(read_graph(path, links=False), str(path))
+        demands = demands_of(read_graph(path, needs_links=False), str(path))
     if not demands:
         raise InputError(f"{path} holds no demands. Give traffic under traffic.files, and a network as the topology.")
     return demands

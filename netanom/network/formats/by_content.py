@@ -76,12 +76,12 @@ def format_of(path: Path) -> str:
     return "table"
 
 
-def read_graph(path: Path, links: bool = True) -> "nx.MultiGraph":
+def read_graph(path: Path, needs_links: bool = True) -> "nx.MultiGraph":
     """Return the raw graph in a file of any format.
 
     Args:
         path: The file.
-        links: Whether it must have links. An SNDlib file without them is read for its demands.
+        needs_links: Whether it must have links. An SNDlib file without them is read for its demands.
     """
     name = str(path)
     file_format = format_of(path)
@@ -94,7 +94,7 @@ def read_graph(path: Path, links: bool = True) -> "nx.MultiGraph":
     # Only now, since the readers need networkx, and telling a file of traffic from a topology should be quick.
     from netanom.network.formats.readers import parse_graph
 
-    return parse_graph(data, file_format, name, links)
+    return parse_graph(data, file_format, name, needs_links)
 
 
 def _check_bytes(size: int, name: str) -> None:

@@ -1,4 +1,7 @@
-"""What the readers share: building the raw graph, and reading a text file by lines and sections."""
+"""What the readers share: building the raw graph, and reading a text file by lines and sections.
+
+A *raw graph* has the nodes, edges and attributes as a file states them, before `network.graph.tidy` interprets them.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -25,6 +28,7 @@ class Edge(NamedTuple):
     source: Any
     target: Any
     attributes: Attributes
+    """Those of the file. A reader may add "place", which tells messages where in the file the edge stands."""
 
     def reversed(self) -> "Edge":
         return Edge(self.target, self.source, self.attributes)
@@ -91,7 +95,13 @@ def lines(text: str, name: str) -> Iterator[Line]:
 
 
 def sections(text: str, name: str, heading: str) -> dict[str, list[Line]]:
-    """Return the lines under each heading, by the heading's first word. `heading` is a regular expression."""
+    """Return the lines under each heading, by the heading's first word.
+
+    Args:
+        text: The whole file. Lines before the first heading are dropped.
+        name: What messages call the file.
+        heading: A regular expression that matches the whole line of a heading.
+    """
     found: dict[str, list[Line]] = {}
     current: list[Line] = []
     for line in lines(text, name):

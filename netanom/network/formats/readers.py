@@ -1,4 +1,8 @@
-"""The reader of each topology format."""
+"""The reader of each topology format.
+
+A reader returns a *raw graph*: the nodes, edges and attributes as the file states them. `network.graph.tidy` then
+merges parallel edges, and interprets weights and capacities.
+"""
 
 import networkx as nx
 
@@ -17,18 +21,19 @@ _TEXT_READERS = {
     "zhang links": link_lists.read_zhang_links,
     "rocketfuel": link_lists.read_rocketfuel,
 }
+"""By the name that `by_content.format_of` gives the format."""
 _XML_READERS = {"graphml": graphml.read_graphml, "network": sndlib.read_sndlib_xml, "domain": totem.read_totem}
 """By the tag of the root element."""
 
 
-def parse_graph(data: bytes, file_format: str, name: str, links: bool) -> nx.MultiGraph:
+def parse_graph(data: bytes, file_format: str, name: str, needs_links: bool) -> nx.MultiGraph:
     """Return the raw graph in a file's bytes.
 
     Args:
-        data: The file, expanded.
+        data: The file's bytes, decompressed.
         file_format: What `by_content.format_of` calls its format.
         name: What messages call the file.
-        links: Whether it must have links.
+        needs_links: Whether to refuse an SNDlib file without links, which is a traffic matrix.
     """
     if file_format in _TEXT_READERS:
         return _TEXT_READERS[file_format](decode(data, name), name)
@@ -40,7 +45,7 @@ def parse_graph(data: bytes, file_format: str, name: str, links: bool) -> nx.Mul
         return read_edge_table(data, name)
 
     root = parse_xml(data, name)
-    if root.tag == "TrafficMatrixFile" or (links and root.tag == "network" and root.find(".//link") is None):
+    if root.tag == "TrafficMatrixFile" or (needs_links and root.tag == "network" and root.find(".//link") is None):
         raise InputError(f"{name} is a traffic matrix and has no links. Give it as traffic, with a topology.")
     if root.tag not in _XML_READERS:
         raise InputError(f"{name} is XML of the kind <{root.tag}>. Give GraphML, an SNDlib network or a TOTEM domain.")

@@ -1,4 +1,8 @@
-"""From a ready matrix to a `Routing`: which way round it is, and what its flows and links are called."""
+"""From a ready matrix to a `Routing`: which way round it is, and what its flows and links are called.
+
+Entry (link, flow) of a routing matrix is the share of that flow that crosses that link. A *backbone link* joins two
+nodes, as "A>B" does. An *access link* carries traffic into the network ("*>A") or out of it ("A>*").
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -33,17 +37,23 @@ def read_routing(source: Any, name: str, nodes: Sequence[str] = ()) -> Routing:
     stored.matrix.eliminate_zeros()
     if not stored.matrix.nnz:
         raise InputError(f"{name} routes no flow over any link. Give a routing matrix with shares above zero.")
-    matrix, links, flows = max(stored, stored.transposed(), key=lambda way: _signs_of_flows(way, nodes))
+    # Files hold the matrix either way round. Take the way in which the columns look most like flows.
+    oriented = max(stored, stored.transposed(), key=lambda way: _evidence_of_flows(way, nodes))
+    matrix = oriented.matrix
     n_links, n_flows = matrix.shape
+    # The limit is on backbone links, and each node may have two access links besides.
     check_size(name, nodes=math.isqrt(n_flows), links=n_links - 2 * MAX_NODES)
 
-    flows = [clean_name(label) for label in flows]
-    links = [clean_name(label) for label in links]
-    flows = parse_pairs(flows) or _name_flows(n_flows, nodes, flows, name)
-    links = parse_pairs(links) or links or _name_links(matrix, flows)
+    flow_labels = [clean_name(label) for label in oriented.columns]
+    link_labels = [clean_name(label) for label in oriented.rows]
+    flows = parse_pairs(flow_labels) or _name_flows(n_flows, nodes, flow_labels, name)
+    links = parse_pairs(link_labels) or link_labels or _name_links(matrix, flows)
 
     # A node may be spelt in several letter cases. The last spelling wins, so the topology's does if there is one.
-    spellings = {node.casefold(): node for label in (*flows, *links, *nodes) for node in Ends.parse(label) or [label]}
+    spellings = {}
+    for label in (*flows, *links, *nodes):
+        for node in Ends.parse(label) or [label]:
+            spellings[node.casefold()] = node
     links = [_respell(label, spellings) for label in links]
     flows = [_respell(label, spellings) for label in flows]
     for what, labels in (("link", links), ("flow", flows)):
@@ -60,24 +70,25 @@ def _respell(label: str, spellings: dict[str, str]) -> str:
     return Ends(spellings[ends.source.casefold()], spellings[ends.destination.casefold()]).name
 
 
-class _Signs(NamedTuple):
-    """Signs that the columns of a matrix are flows. They compare as a tuple, so the surest sign comes first."""
+class _Evidence(NamedTuple):
+    """Evidence that the columns of a matrix are flows. It compares as a tuple, so the strongest comes first."""
 
     no_access_link_among_labels: bool
     fit_topology: bool
     are_all_pairs: bool
     rows_have_every_access_link: bool
     columns: int
+    """The last resort: a network usually has more flows than links."""
 
 
-def _signs_of_flows(stored: LabelledMatrix, nodes: Sequence[str]) -> _Signs:
+def _evidence_of_flows(stored: LabelledMatrix, nodes: Sequence[str]) -> _Evidence:
     n_rows, n_columns = stored.matrix.shape
     n_nodes = _nodes_for(n_columns)
-    most_links = min(n_nodes * (n_nodes - 1), MAX_LINKS) + 2 * n_nodes
+    max_links = min(n_nodes * (n_nodes - 1), MAX_LINKS) + 2 * n_nodes
     pairs = []
-    if n_nodes <= MAX_NODES and n_rows <= most_links:
+    if n_nodes <= MAX_NODES and n_rows <= max_links:
         pairs = _all_pairs([str(node) for node in range(n_nodes)], n_columns)
-    return _Signs(
+    return _Evidence(
         no_access_link_among_labels=not any(OUTSIDE in label for label in stored.columns),
         fit_topology=bool(pairs) and n_nodes == len(nodes),
         are_all_pairs=bool(pairs),
@@ -134,7 +145,9 @@ def _name_links(matrix: sparse.csr_array, flows: Sequence[str]) -> list[str]:
     backbone_rows = np.setdiff1d(np.arange(matrix.shape[0]), list(access_links))
     backbone = matrix[backbone_rows].tocsc()
     one_hop_flows = defaultdict(list)
-    for flow in np.flatnonzero(np.diff(backbone.indptr) == 1).tolist():
+    # In CSC form, a column's row numbers are `indices[indptr[column] : indptr[column + 1]]`.
+    links_crossed = np.diff(backbone.indptr)
+    for flow in np.flatnonzero(links_crossed == 1).tolist():
         if not flow_ends[flow].is_loop:
             row = backbone_rows[backbone.indices[backbone.indptr[flow]]]
             one_hop_flows[row].append(flows[flow])

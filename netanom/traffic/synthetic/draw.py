@@ -13,16 +13,17 @@ from scipy import sparse
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.seeds import generator
-from netanom.core.units import WEEK_SECONDS
+from netanom.core.units import DAY_SECONDS, WEEK_SECONDS
 from netanom.network.routing import Routing
 from netanom.traffic.deviation import largest_deviation
-from netanom.traffic.synthetic.model import DAY_SECONDS, MEMORY_SECONDS, Model, persistence, waves
+from netanom.traffic.synthetic.model import MEMORY_SECONDS, Model, persistence, waves
 from netanom.traffic.trace import Trace, Week
 
 MAX_LOADS = 250_000_000
 """The most that bins x links may come to in one week. Kdl, with 754 nodes, has 7 million at five minutes."""
 
 _BLOCK_SERIES = 256
+"""Series are drawn this many at a time, so that a large network never has all its flows in memory."""
 
 
 class WeekParameters(NamedTuple):

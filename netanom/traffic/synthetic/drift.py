@@ -18,7 +18,7 @@ from scipy import sparse
 from netanom.core.arrays import Floats, Ints
 from netanom.core.bundled import bundled
 from netanom.core.seeds import generator
-from netanom.core.units import WEEK_SECONDS
+from netanom.core.units import HOUR_SECONDS, WEEK_SECONDS
 from netanom.traffic.synthetic.draw import DrawnWeek, Synthetic, WeekParameters
 from netanom.traffic.synthetic.model import IS_DAILY_WAVE, Model, SpikeLaw, rounded_json, waves
 from netanom.traffic.synthetic.seeding import gravity
@@ -135,7 +135,7 @@ class Drifting(Synthetic):
         bins = self.bins_per_week
         measured = [HeavyFlow(*row) for row in self.drift.heavy]
         longest_hours = max((heavy.hours for heavy in measured), default=0)
-        weeks_back = math.ceil(longest_hours * 3600 / WEEK_SECONDS)
+        weeks_back = math.ceil(longest_hours * HOUR_SECONDS / WEEK_SECONDS)
         total = self._flow_means.sum()
         noise = generator(self.seed, "heavy noise", self.repeat, index)
         flows = []
@@ -148,7 +148,7 @@ class Drifting(Synthetic):
             originals = rng.choice(len(measured), count)
             for flow, start, original in zip(chosen, starts, originals, strict=True):
                 heavy = measured[original]
-                end = start + heavy.hours * 3600 / self.bin_seconds
+                end = start + heavy.hours * HOUR_SECONDS / self.bin_seconds
                 covered = np.diff(np.clip(np.arange(bins + 1), start, end))  # The share of each bin that it lasts for.
                 if covered.any():
                     variation = noise.gamma(heavy.roughness**-2, heavy.roughness**2, bins)

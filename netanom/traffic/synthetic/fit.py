@@ -11,10 +11,10 @@ from scipy import linalg, optimize
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
-from netanom.core.units import WEEK_SECONDS
+from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
 from netanom.core.words import counted
 from netanom.traffic.recording import Recording
-from netanom.traffic.synthetic.model import DAY_SECONDS, IS_DAILY_WAVE, MEMORY_SECONDS, Model, persistence, waves
+from netanom.traffic.synthetic.model import IS_DAILY_WAVE, MEMORY_SECONDS, Model, persistence, waves
 from netanom.traffic.synthetic.spikes import split_off_paths, take_out_spikes
 
 COMMON_NOISES = {"flows": 12, "links": 48}
@@ -30,7 +30,7 @@ _RIDGE = 1e-3
 """The penalty on the waves' weights. It matters only where gaps leave a weight undetermined."""
 
 _LAGS = 12
-_MAX_LAG_SECONDS = 12 * 3600
+_MAX_LAG_SECONDS = 12 * HOUR_SECONDS
 """The noise is matched at this many lags, spaced geometrically from one bin up to this time."""
 
 _END_WEIGHT = 3

@@ -9,12 +9,11 @@ import numpy as np
 from scipy import ndimage, optimize
 
 from netanom.core.arrays import Floats
-from netanom.core.units import WEEK_SECONDS
+from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
 from netanom.traffic.recording import Recording
 from netanom.traffic.synthetic.draw import Synthetic
 from netanom.traffic.synthetic.drift import WANDER_DAYS, Drift, Drifting, HeavyFlow, knot_curves
 from netanom.traffic.synthetic.fit import fit_model
-from netanom.traffic.synthetic.model import DAY_SECONDS
 from netanom.traffic.synthetic.spikes import count_rises, find_spikes, running_median
 
 _LAG_DAYS = (1, 2, 3, 4, 7, 14, 21, 28)
@@ -27,6 +26,7 @@ _HEAVY_SHARE = 0.2
 """A flow is heavy while it is over twice its usual rate, and over that rate by this share of the mean link load."""
 
 _MIN_HEAVY_HOURS = 2
+"""A shorter spell does not count as a heavy flow, and stays in the series."""
 
 
 class _Changes(NamedTuple):
@@ -93,7 +93,7 @@ def take_out_heavy_flows(flows: Floats, link_load: float, bin_seconds: float) ->
         spells, _ = ndimage.label(ndimage.maximum_filter1d(is_heavy, odd_bins_per_hour))
         for (spell,) in ndimage.find_objects(spells):
             excess = np.maximum(flow[spell] - usual[spell], 0)
-            hours = len(excess) * bin_seconds / 3600
+            hours = len(excess) * bin_seconds / HOUR_SECONDS
             if hours >= _MIN_HEAVY_HOURS:
                 roughness = np.sqrt(_variogram(excess, 1)) / excess.mean()
                 heavy.append(HeavyFlow(hours, excess.mean() / link_load, max(roughness, 0.01)))

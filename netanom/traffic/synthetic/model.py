@@ -17,9 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netanom.core.arrays import Floats
-from netanom.core.units import WEEK_SECONDS
-
-DAY_SECONDS = 86400
+from netanom.core.units import HOUR_SECONDS, WEEK_SECONDS
 
 HARMONICS = (*range(1, 15), 21, 28)
 """Cycles a week: every period from the week down to half a day, then 8 and 6 hours."""
@@ -27,7 +25,7 @@ HARMONICS = (*range(1, 15), 21, 28)
 IS_DAILY_WAVE = np.repeat(np.array(HARMONICS) % 7 == 0, 2)
 """For each row of `waves`, whether it repeats every day."""
 
-MEMORY_SECONDS = (0, 600, 1800, 5400, 4 * 3600)
+MEMORY_SECONDS = (0, 600, 1800, 5400, 4 * HOUR_SECONDS)
 """Noise is white noise plus four AR(1) processes, whose correlations fall by a factor of e in these times.
 
 They are about a factor of three apart. Noise that lasted for days would give every week new principal components.

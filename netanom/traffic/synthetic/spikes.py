@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from netanom.core.arrays import Bools, Floats, Ints
-from netanom.core.units import WEEK_SECONDS
+from netanom.core.units import HOUR_SECONDS, WEEK_SECONDS
 from netanom.traffic.synthetic.model import SpikeLaw
 
-_MEDIAN_SECONDS = 4 * 3600
+_MEDIAN_SECONDS = 4 * HOUR_SECONDS
 """The width of the running median."""
 
 _SPIKE_DEVIATIONS = 4

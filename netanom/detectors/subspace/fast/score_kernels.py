@@ -58,7 +58,15 @@ def fill_coefficients(
 
 @kernel
 def fill_scores(clean: Floats, cross: Floats, curvatures: Floats, added: Floats, scores: Floats) -> None:
-    """Fill in `scores` (targets x bins) with `added` Mbit/s on each target. A single row of it serves every target."""
+    """Fill in the scores with traffic added on each target. A score is a quadratic in the added rate.
+
+    Args:
+        clean: The scores without added traffic, as targets x bins.
+        cross: The coefficients of 2 x rate, as targets x bins.
+        curvatures: Each target's coefficient of the squared rate.
+        added: The rate in Mbit/s, as targets x bins. A single row serves every target.
+        scores: The output, as targets x bins.
+    """
     for target in range(len(clean)):
         rates = added[target % len(added)]
         curvature = curvatures[target]
@@ -68,7 +76,15 @@ def fill_scores(clean: Floats, cross: Floats, curvatures: Floats, added: Floats,
 
 @kernel
 def lower_to_largest_root(scores: Floats, cross: Floats, curvatures: Floats, thresholds: Floats, rates: Floats) -> None:
-    """Lower each of `rates` (targets x bins) to the largest rate whose score is at most the threshold, or to NaN."""
+    """Lower each rate to the largest whose score is at most the threshold, or to NaN if there is none.
+
+    Args:
+        scores: The scores without added traffic, as targets x bins.
+        cross: As for `fill_scores`.
+        curvatures: As for `fill_scores`.
+        thresholds: Each target's threshold.
+        rates: The wanted rates in Mbit/s, as targets x bins. They are changed in place.
+    """
     for target in range(len(scores)):
         curvature = curvatures[target]
         threshold = thresholds[target]

@@ -16,6 +16,7 @@ from netanom.core.arrays import Bools, Floats
 from netanom.core.kernels import kernel
 
 _MAX_BISECTIONS = 200
+"""A safeguard. The search usually ends much sooner, when no float lies between its bounds."""
 
 
 @kernel
