@@ -51,7 +51,7 @@ Both factors were chosen for a few alarms a day on Abilene's weeks 11 to 15, on 
 the labelled series that docs/detect.md describes.
 """
 
-SMALLEST_LIMIT = 1e-6
+MIN_LIMIT = 1e-6
 """One bit a second, in Mbit/s. It keeps the scores finite where all series are idle."""
 
 
@@ -130,14 +130,14 @@ class FlowGuard:
         # A series passes all three tests exactly when it stays under the lowest of their limits.
         limits = np.min(thresholds[:, None] * scales, axis=0)
         model = copy.copy(self)
-        model.limits_ = np.maximum(limits, SMALLEST_LIMIT)
+        model.limits_ = np.maximum(limits, MIN_LIMIT)
         return model
 
     def _set_statistics(self, statistics: Statistics) -> Self:
         """Keep the statistics, and derive the limits that hold while no alarm rate is given."""
         self.statistics_ = statistics
         self.level_ = statistics.profile.mean(axis=0)
-        self.floor_ = max(FLOOR_SHARE * np.nanmean(self.level_), SMALLEST_LIMIT)
+        self.floor_ = max(FLOOR_SHARE * np.nanmean(self.level_), MIN_LIMIT)
         self.threshold_ = 1.0
         if self.min_size is not None:
             self.largest_limit_ = self.min_size
@@ -147,8 +147,8 @@ class FlowGuard:
         # The ceiling is the load at which a typical bit is carried. Unlike the mean, it ignores idle series.
         # With the spread in it, that is the height of the bursts on a series that carries little else.
         squares = np.square(statistics.profile).mean(axis=0) + np.square(statistics.spread)
-        typical_load = np.nansum(squares) / max(np.nansum(self.level_), SMALLEST_LIMIT)
-        self.largest_limit_ = max(typical_load, SMALLEST_LIMIT)
+        typical_load = np.nansum(squares) / max(np.nansum(self.level_), MIN_LIMIT)
+        self.largest_limit_ = max(typical_load, MIN_LIMIT)
         limits = np.maximum(PEAK_FACTOR * statistics.peak, LEVEL_FACTOR * (self.level_ + self.floor_))
         self.limits_ = np.minimum(limits, self.largest_limit_)
         return self
