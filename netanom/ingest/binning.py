@@ -21,7 +21,7 @@ from netanom.ingest.columns.selection import check_units, select_traffic
 from netanom.ingest.gaps import with_zeros
 from netanom.ingest.grid import JITTER, LOST_POLL, TimeGrid, bin_for, origin_for, usual_step
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.rates import CounterReader, refuse_counters_as_rates
+from netanom.ingest.rates import counter_rates, refuse_counters_as_rates
 from netanom.ingest.samples import Block, Finding, Kind, Samples, TooFewSamples, check_size, finding
 from netanom.ingest.spans import CoveredPeriods, by_own_times, counter_spans, own_interval, rate_spans
 
@@ -88,34 +88,22 @@ def to_bins(
     findings += check_units(samples, options)
 
     speeds, capacity = _speeds(samples, sums, match, routing, options)
+
+    # Each block's rows become rates over spans of time, and then means over the bins that all blocks share.
     blocks, spans, grid = _spans_and_grid(samples, options, grid)
     first, stop = _extent(samples, spans, grid, lenient)
-    check_size(stop - first, len(speeds), samples.source)
-    counters = CounterReader(samples.source, grid.from_bin(first), lenient)
-    parts = []
-    for block, own in zip(blocks, spans, strict=True):
-        if samples.counters:
-            rates = counters.rates(block, speeds[: len(block.series)], LOST_POLL * own.seconds.clip(grid.bin_seconds))
-            speeds = speeds[len(block.series) :]
-        else:
-            rates, lost_rows = with_zeros(block.values, match.kind) if block.sparse else (block.values, [])
-            findings += lost_rows
-            rates = _in_mbps(np.require(rates, requirements=["C", "W"]) if overwrite else rates.copy(), block, own)
-        parts.append(own.to_bins(rates, first, stop, finished_only=lenient))
-    if len(counters.unreadable) == len(new_names):
-        raise InputError(counters.unreadable[0])
+    check_size(stop - first, len(new_names), samples.source)
+    grid = grid.from_bin(first)
+    if samples.counters:
+        rates, notes = counter_rates(blocks, spans, speeds, grid, samples.source, lenient)
+    else:
+        rates, notes = _rates_in_mbps(blocks, spans, match.kind, overwrite)
+    parts = [own.to_bins(own_rates, first, stop, lenient) for own, own_rates in zip(spans, rates, strict=True)]
     values = parts[0] if len(parts) == 1 else np.hstack(parts)
     if len(distinct) < len(new_names):
         values = np.column_stack([_add_up(values[:, sums == number]) for number in range(len(distinct))])
 
-    slow = [
-        block for block, own in zip(blocks, spans, strict=True) if (own.seconds > LOST_POLL * grid.bin_seconds).any()
-    ]
-    slow_names = [series.name for block in slow for series in block.series]
-    findings += finding(
-        "slow series", "column", "sampled less often than once a bin, so that values repeat", slow_names
-    )
-    findings += counters.findings() + _past_capacity(values, match.names, capacity)
+    findings += notes + _slow_series(blocks, spans, grid) + _past_capacity(values, match.names, capacity)
     if routing is not None:
         unmatched = [match.names[column] for column in np.flatnonzero(match.positions == UNMATCHED)]
         findings += finding("unmapped", "column", "that the network lacks", unmatched)
@@ -125,7 +113,7 @@ def to_bins(
         kind=match.kind,
         positions=match.positions,
         capacity_mbps=capacity,
-        grid=counters.grid,
+        grid=grid,
         sparse=samples.pairs and match.kind == "flows",
         units=tuple(dict.fromkeys(str(series.unit) for series in samples.series)),
         findings=(*samples.findings, *findings),
@@ -213,15 +201,27 @@ def _extent(samples: Samples, spans: list[CoveredPeriods], grid: TimeGrid, finis
     return first, stop
 
 
-def _in_mbps(values: Floats, block: Block, spans: CoveredPeriods) -> Floats:
-    """A block's values, scaled in place to Mbit/s. An amount per "bin" is spread over the interval of its own row."""
-    units = [str(series.unit) for series in block.series]
-    factors = {unit: (mbps_per_unit(unit, 1), mbps_per_unit(unit, 2)) for unit in set(units)}
-    for_one_second, for_two = np.transpose([factors[unit] for unit in units])
-    values *= for_one_second
-    if (for_one_second != for_two).any():
-        np.divide(values, spans.seconds[:, None], out=values, where=for_one_second != for_two)
-    return values
+def _rates_in_mbps(
+    blocks: list[Block], spans: list[CoveredPeriods], kind: Kind | None, overwrite: bool
+) -> tuple[list[Floats], list[Finding]]:
+    """Each block's rows x series in Mbit/s, and findings. An amount per "bin" is spread over its own row's interval."""
+    rates = []
+    findings = []
+    for block, own in zip(blocks, spans, strict=True):
+        if block.sparse:
+            values, lost_rows = with_zeros(block.values, kind)
+            findings += lost_rows
+        else:
+            values = np.require(block.values, requirements=["C", "W"]) if overwrite else block.values.copy()
+        # Only a unit per "bin" gives another factor for rows of two seconds than for rows of one.
+        units = [str(series.unit) for series in block.series]
+        factors = {unit: (mbps_per_unit(unit, 1), mbps_per_unit(unit, 2)) for unit in set(units)}
+        for_one_second, for_two = np.transpose([factors[unit] for unit in units])
+        values *= for_one_second
+        if (for_one_second != for_two).any():
+            np.divide(values, own.seconds[:, None], out=values, where=for_one_second != for_two)
+        rates.append(values)
+    return rates, findings
 
 
 def _add_up(parts: Floats) -> Floats:
@@ -234,6 +234,14 @@ def _add_up(parts: Floats) -> Floats:
     """
     counts = (~np.isnan(parts)).sum(axis=1)
     return np.where(counts == max(counts.max(), 1), np.nansum(parts, axis=1), np.nan)
+
+
+def _slow_series(blocks: list[Block], spans: list[CoveredPeriods], grid: TimeGrid) -> list[Finding]:
+    names = []
+    for block, own in zip(blocks, spans, strict=True):
+        if (own.seconds > LOST_POLL * grid.bin_seconds).any():
+            names += [series.name for series in block.series]
+    return finding("slow series", "column", "sampled less often than once a bin, so that values repeat", names)
 
 
 def _past_capacity(values: Floats, names: tuple[str, ...], capacity: Floats) -> list[Finding]:

@@ -4,8 +4,6 @@ The gain between two polls is divided by the time that really passed. A counter 
 been misread. A wrap is undone, and the others leave the rate unknown.
 """
 
-from dataclasses import dataclass, field
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -13,9 +11,10 @@ from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError, listing
 from netanom.core.units import format_rate, mbps_per_unit
 from netanom.core.words import counted
-from netanom.ingest.grid import TimeGrid
+from netanom.ingest.grid import LOST_POLL, TimeGrid
 from netanom.ingest.options import as_rate
 from netanom.ingest.samples import Block, Finding, Samples, Series, finding
+from netanom.ingest.spans import CoveredPeriods
 
 _TURN_32 = 2.0**32
 """Where a 32-bit counter wraps. A counter that stays below it is taken for one, unless it is known to have 64 bits."""
@@ -31,92 +30,86 @@ _OFTEN = 1 / 25
 """The share of its polls at which a 32-bit counter may wrap without a known speed: 4.6 Mbit/s at five minutes."""
 
 
-@dataclass
-class CounterReader:
-    """Turns the counters of one source into rates, and keeps count of what it met."""
+def counter_rates(
+    blocks: list[Block], spans: list[CoveredPeriods], speeds: Floats, grid: TimeGrid, source: str, lenient: bool
+) -> tuple[list[Floats], list[Finding]]:
+    """The rates between each poll and the next.
 
-    source: str
-    grid: TimeGrid
-    lenient: bool
-    """Whether a counter that cannot be read is noted and left without rates. Otherwise it is an error."""
-    wraps: int = 0
-    resets: list[str] = field(default_factory=list)
-    unreadable: list[str] = field(default_factory=list)
+    Args:
+        blocks: Running totals, in order of time.
+        spans: For each block, the steps between its rows.
+        speeds: The speed in Mbit/s of each series' port, block by block; NaN where it is unknown.
+        grid: The bins, for findings and for how far apart polls may be.
+        source: The source's name, for messages.
+        lenient: Whether a counter that cannot be read is a finding. It is an error otherwise, or if none can be read.
 
-    def rates(self, block: Block, speeds: Floats, longest: Floats) -> Floats:
-        """The rates between each row of a block and the next.
-
-        Args:
-            block: Running totals, in order of time.
-            speeds: For each series, the speed of its port in Mbit/s, or NaN.
-            longest: For each step between rows, the most seconds between polls that lost none between them.
-
-        Returns:
-            (Rows - 1) x series in Mbit/s, NaN where the rate is unknown.
-        """
-        rates = np.full((len(block.series), len(block.times) - 1), np.nan)
+    Returns:
+        For each block, (rows - 1) x series in Mbit/s, NaN where the rate is unknown; and findings.
+    """
+    all_rates = []
+    wraps = 0
+    resets = []
+    unreadable = []
+    each_speed = iter(speeds)
+    for block, own in zip(blocks, spans, strict=True):
+        rates = np.full((len(block.series), len(own.seconds)), np.nan)
+        longest = LOST_POLL * own.seconds.clip(grid.bin_seconds)
+        restarts = []
         doubtful = []
-        for column, series in enumerate(block.series):
+        for column, (series, speed) in enumerate(zip(block.series, each_speed, strict=False)):
             polls = _good_polls(block.values[:, column])
             if len(polls) < 2:
                 continue
             counter = _Counter(series, block.times[polls], block.values[polls, column])
-            restarted = counter.false_gains(speeds[column])
+            restarted = counter.false_gains(speed)
             if block.uptime is not None:
                 restarted |= np.diff(block.uptime[polls]) < 0
             timely = counter.passed < longest[polls[:-1]]
             falls = counter.unexplained_falls()
             sound = timely & ~restarted & ~falls
-            try:
-                counter.check(falls, sound, speeds[column], f'{self.source}, column "{series.name}"')
-            except InputError as error:
-                if not self.lenient:
-                    raise
-                self.unreadable.append(str(error))
+            fault = counter.fault(falls, sound, speed)
+            if fault:
+                unreadable.append(f'{source}, column "{series.name}" {fault}')
                 continue
             # A gain counts for every row of the block since the counter's last good poll.
             rates[column, polls[0] : polls[-1]] = np.repeat(np.where(sound, counter.mbps, np.nan), np.diff(polls))
-            self.wraps += int((counter.fell & sound).sum())
-            self.resets += [self._case(series, time) for time in counter.times[:-1][timely & restarted]]
+            wraps += int((counter.fell & sound).sum())
+            restarts += [(column, row) for row in polls[:-1][timely & restarted]]
             doubtful += [(column, polls[at], counter.mbps[at]) for at in np.flatnonzero(timely & ~restarted & falls)]
-        self._settle(rates, doubtful, block)
-        return rates.T
 
-    def _settle(self, rates: Floats, doubtful: list[tuple[int, int, float]], block: Block) -> None:
-        """Take each doubtful fall, given as (column, row, its rate as a wrap), for a wrap or for a reset.
-
-        A spike that wraps one counter also crosses other links, so a surge of the same size there shows a wrap.
-        """
-        wraps = []
-        for column, row, as_wrap in doubtful:
-            usual = _lower_median(rates[:, max(row - _NEIGHBOURS, 0) : row + _NEIGHBOURS + 1])
-            surges = rates[:, row] - usual
-            surge = as_wrap - usual[column]
-            if ((np.abs(surges - surge) < surge / 4) & (surges > usual / 3)).any():
-                wraps.append((column, row, as_wrap))
-            else:
-                self.resets.append(self._case(block.series[column], block.times[row]))
-        for column, row, as_wrap in wraps:
+        confirmed = [fall for fall in doubtful if _surges_elsewhere(rates, *fall)]
+        for column, row, as_wrap in confirmed:
             rates[column, row] = as_wrap
-        self.wraps += len(wraps)
+        wraps += len(confirmed)
+        restarts += [(column, row) for column, row, _ in doubtful if np.isnan(rates[column, row])]
+        bins = np.rint(grid.position(block.times)).astype(int)
+        resets += [f"{block.series[column].name} at {grid.label(int(bins[row]))}" for column, row in restarts]
+        all_rates.append(rates.T)
 
-    def _case(self, series: Series, time: Floats) -> str:
-        return f"{series.name} at {self.grid.label(int(np.rint(self.grid.position(time))))}"
+    if unreadable and (not lenient or len(unreadable) == len(speeds)):
+        raise InputError(unreadable[0])
+    findings = finding("resets", "counter reset", "", resets)
+    findings += finding("unreadable", "counter", "that cannot be read", unreadable)
+    if wraps:
+        findings.append(Finding("wraps", f"{counted(wraps, 'counter wrap')} undone"))
+    return all_rates, findings
 
-    def findings(self) -> list[Finding]:
-        """What was met in all the blocks so far."""
-        return [
-            *([Finding("wraps", f"{counted(self.wraps, 'counter wrap')} undone")] if self.wraps else []),
-            *finding("resets", "counter reset", "", self.resets),
-            *finding("unreadable", "counter", "that cannot be read", self.unreadable),
-        ]
+
+def _surges_elsewhere(rates: Floats, column: int, row: int, as_wrap: float) -> bool:
+    """Whether another of the series x steps of `rates` rises by as much as a doubtful fall would if it were a wrap.
+
+    A spike that wraps one counter also crosses other links, and a restart does not.
+    """
+    usual = _lower_median(rates[:, max(row - _NEIGHBOURS, 0) : row + _NEIGHBOURS + 1])
+    surges = rates[:, row] - usual
+    surge = as_wrap - usual[column]
+    return bool(((np.abs(surges - surge) < surge / 4) & (surges > usual / 3)).any())
 
 
 class _Counter:
     """The polls of one counter. Its arrays of gains have an entry for each step from a poll to the next."""
 
     def __init__(self, series: Series, times: Floats, totals: Floats) -> None:
-        self.times = times
         self.totals = totals
         self.mbps_per_count = mbps_per_unit(as_rate(str(series.unit)))
         self.turn = _TURN_64 if series.has_64_bits or totals.max() >= _TURN_32 else _TURN_32
@@ -131,7 +124,7 @@ class _Counter:
         """The falls that the counter's own rates do not show to be wraps.
 
         A wrap gives a rate like the usual ones around it or, in a flood, like the one just before or after. A restart
-        leaves a total of about one usual gain at most.
+        leaves a total of about one usual gain at most. The factors are round numbers, checked on simulated counters.
         """
         unexplained = np.zeros(len(self.gains), bool)
         falls = np.flatnonzero(self.fell)
@@ -176,42 +169,43 @@ class _Counter:
         false[1:] |= misread
         return false
 
-    def check(self, falls: Bools, sound: Bools, speed_mbps: float, where: str) -> None:
-        """Refuse a counter whose gains do not tell its traffic."""
+    def fault(self, falls: Bools, sound: Bools, speed_mbps: float) -> str | None:
+        """Why the gains do not tell the traffic, as the rest of a sentence on the counter; None if they do."""
         if falls.sum() > max(3, len(falls) / 5):
-            raise InputError(
-                f"{where} falls at {falls.sum():,} of {len(falls):,} polls, so it is not a running total. "
+            return (
+                f"falls at {falls.sum():,} of {len(falls):,} polls, so it is not a running total. "
                 "Remove counters = true, or drop the column in a column map."
             )
         gains = self.gains[sound]
         if len(gains) > 20 and gains.any() and _has_six_digits(self.totals[self.totals > 0], gains.mean()):
-            raise InputError(
-                f"{where} has totals of six digits, such as {self.totals.max():.5E}, which hide what it gains between "
-                "polls. A spreadsheet saves long numbers like that: export them again with every digit."
+            return (
+                f"has totals of six digits, such as {self.totals.max():.5E}, which hide what it gains between polls. "
+                "A spreadsheet saves long numbers like that: export them again with every digit."
             )
         wraps = self.fell[sound].sum()
         if self.turn == _TURN_64 or not wraps:
-            return
+            return None
+        if (np.abs(np.diff(gains)) > _TURN_32 / 2).sum() > max(4, _OFTEN * len(gains)):
+            return (
+                "is a 32-bit counter that turns more than once between polls, or no counter at all, so its traffic "
+                "cannot be known. Poll the 64-bit ifHCInOctets and ifHCOutOctets."
+            )
         # Above this rate a 32-bit counter makes a whole turn between polls (RFC 2863, section 3.1.6).
         most = _TURN_32 * self.mbps_per_count / float(np.median(self.passed[sound]))
-        if (np.abs(np.diff(gains)) > _TURN_32 / 2).sum() > max(4, _OFTEN * len(gains)):
-            raise InputError(
-                f"{where} is a 32-bit counter that turns more than once between polls, or no counter at all, so its "
-                "traffic cannot be known. Poll the 64-bit ifHCInOctets and ifHCOutOctets."
-            )
-        doubt = f"{where} is a 32-bit counter, which can turn more than once between polls above {format_rate(most)}."
+        doubt = f"is a 32-bit counter, which can turn more than once between polls above {format_rate(most)}."
         if speed_mbps > most:
-            raise InputError(
+            return (
                 f"{doubt} Its link is faster than that, so its traffic cannot be known. Poll the 64-bit ifHCInOctets "
                 "and ifHCOutOctets or, if the link is slower, give its real capacity."
             )
         if np.isnan(speed_mbps) and wraps > max(3, _OFTEN * len(gains)):
             mean = self.mbps[sound].mean()
-            raise InputError(
+            return (
                 f"{doubt} It keeps wrapping, so it may carry {format_rate(mean)} or {format_rate(mean + most)}. Give "
                 'the port\'s speed in traffic.speed, such as "100 Mbit/s", or poll the 64-bit ifHCInOctets and '
                 "ifHCOutOctets."
             )
+        return None
 
 
 def _good_polls(totals: Floats) -> Ints:

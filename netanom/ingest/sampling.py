@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from datetime import date, datetime, time
 from pathlib import Path
@@ -99,8 +100,8 @@ def read_parts(
     for source in options.files:
         if isinstance(source, pd.DataFrame):
             parts.append(read_traffic_table(from_frame(source, "the DataFrame"), options, reader.column_map))
-        elif not isinstance(source, Path):
-            parts.append(read_traffic_arrays({"": source.copy()}, "the array", options))
+        elif not isinstance(source, Path):  # A copy, since later steps may work in place.
+            parts.append(read_traffic_arrays({"": deepcopy(source)}, "the array", options))
         else:
             for path in find_files([source]):
                 paths.append(path)

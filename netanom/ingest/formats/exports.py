@@ -55,11 +55,7 @@ def tidy_export(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFr
         tidy, settings = _influx_2(table, options, findings)
         if options.key_columns and "_field" in names and "_field" not in options.key_columns:
             options = options.model_copy(update={"key_columns": (*options.key_columns, "_field")})
-    elif (
-        names[0] == "name"
-        and "time" in names[1:3]
-        and (names[1] == "tags" or (len(names) > 3 and table.iloc[:, 0].nunique() == 1))
-    ):
+    elif names[:3] == ["name", "tags", "time"] or _is_one_measurement(table, names):
         tidy, settings = _influx_1(table)
     elif {"itemid", "clock"} <= set(names):
         tidy, settings = _zabbix(table.set_axis(names, axis=1), findings)
@@ -80,6 +76,11 @@ def _with_tags(table: pd.DataFrame, time: str) -> tuple[pd.DataFrame, Settings]:
     """InfluxDB's series are named by their tags, which are text and may be absent, and then by their field."""
     tags = sorted((label for label in text_columns(table) if label != time), key=lambda label: label == "_field")
     return table.fillna(dict.fromkeys(tags, "")), {"time_column": time, "key_columns": tuple(tags)}
+
+
+def _is_one_measurement(table: pd.DataFrame, names: list[str]) -> bool:
+    """Without GROUP BY, InfluxDB 1 puts the measurement's name first, the same in every row."""
+    return names[0] == "name" and "time" in names[1:3] and len(names) > 3 and table.iloc[:, 0].nunique() == 1
 
 
 def _influx_1(table: pd.DataFrame) -> tuple[pd.DataFrame, Settings]:

@@ -91,10 +91,8 @@ def _described(joined: list[TimeSeries], query: str, options: TrafficOptions) ->
     described = []
     for one, pair, own in zip(joined, pairs, values, strict=True):
         metric = one.labels.get("__name__", " ".join(metrics))
-        others = [
-            f"{key}={json.dumps(text, ensure_ascii=False)}" for key, text in one.labels.items() if key != "__name__"
-        ]
-        selector = f"{metric}{{{', '.join(others)}}}"
+        quoted = {key: json.dumps(text, ensure_ascii=False) for key, text in one.labels.items() if key != "__name__"}
+        selector = metric + "{" + ", ".join(f"{key}={text}" for key, text in quoted.items()) + "}"
         unit = options.unit or ("B" if options.counters and counts_bytes(metric) else None)
         short = _label_values(one.labels, differing or keys - {"__name__", "job", "instance"})
         # Only IF-MIB's older counters wrap at 32 bits.
