@@ -149,7 +149,7 @@ def _requested_bin(samples: Samples, traffic: Measurements) -> int:
     """The bin up to which a server was asked for values. For a file, it is the bin after the last."""
     if samples.requested is None:
         return traffic.stop_bin
-    _, end, _ = samples.requested
+    end = samples.requested.end
     return int(traffic.calendar.grid.position(np.array(end)))
 
 

@@ -140,7 +140,7 @@ def _spans_and_grid(
     samples: Samples, options: TrafficOptions, grid: TimeGrid | None
 ) -> tuple[list[Block], list[CoveredPeriods], TimeGrid]:
     """The blocks with times in seconds, the spans that their rows cover, and the grid: the given one, or a new one."""
-    wanted = grid.bin_seconds if grid else options.bin or (samples.requested and samples.requested[2])
+    wanted = grid.bin_seconds if grid else options.bin or (samples.requested and samples.requested.bin_seconds)
     blocks = [own for block in samples.blocks for own in by_own_times(block)]
     if samples.time_base.scale == "rows":
         row = blocks[0].interval or wanted
@@ -190,7 +190,7 @@ def _extent(samples: Samples, spans: list[CoveredPeriods], grid: TimeGrid, finis
     first = math.floor(min((own.starts[0] for own in filled), default=0) + 0.5)
     stop = math.floor(max((own.ends[-1] for own in filled), default=0) + (1e-6 if finished_only else 0.5))
     if samples.requested:
-        start, end = grid.position(np.array(samples.requested[:2]))
+        start, end = grid.position(np.array([samples.requested.start, samples.requested.end]))
         first = max(first, math.ceil(start))
         stop = min(stop, math.floor(end))
     if stop <= first:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Container, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -128,6 +128,14 @@ class TimeBase:
         return self.scale == "dates" and self.offset is None and may_change_clocks(time)
 
 
+class RequestedPeriod(NamedTuple):
+    """The bins that were asked of a server or of the catalogue. They begin at multiples of their length since 1970."""
+
+    start: float
+    end: float
+    bin_seconds: float
+
+
 @dataclass(frozen=True, eq=False)
 class Samples:
     """All that was read from one source or several. After `join_samples`, each series is in one block, in order."""
@@ -142,8 +150,8 @@ class Samples:
     """What the series are, where the format says so."""
     pairs: bool = False
     """Whether the source lists pairs of nodes, and so need not mention every flow."""
-    requested: tuple[float, float, float] | None = None
-    """For the reply of a server: the start and the end of the period that was asked for, and the length of its bins."""
+    requested: RequestedPeriod | None = None
+    """Samples outside it only serve to fill its first and last bins."""
     findings: tuple[Finding, ...] = ()
     files: tuple[Path, ...] = ()
 
@@ -155,6 +163,11 @@ class Samples:
     @property
     def dated(self) -> bool:
         return self.time_base.scale == "dates"
+
+    @property
+    def is_bare_matrix(self) -> bool:
+        """Whether these are numbers alone, with neither times nor names."""
+        return self.time_base.scale == "rows" and bool(self.blocks) and self.blocks[0].series[0].aliases == ("1",)
 
     @property
     def first(self) -> float | None:
@@ -203,6 +216,7 @@ class Samples:
             blocks.append(Block(**fields))
         shared = json.loads(table.schema.metadata[b"samples"])
         shared["time_base"] = TimeBase(**shared["time_base"])
+        shared["requested"] = shared["requested"] and RequestedPeriod(*shared["requested"])
         return cls(blocks=tuple(blocks), **shared)
 
 

@@ -1,1 +1,1 @@
-"""One reader for each form that measured traffic comes in. Each returns `Samples`, and `sampling` picks among them."""
+"""One reader for each form that measured traffic comes in. Each returns `Samples`; `sources.files` picks one."""

@@ -17,7 +17,7 @@ _WEEK_OF_BINS = 2016
 def measured_flows(part: Samples, options: TrafficOptions) -> Samples:
     """One of his weeks without the estimates. Any other part comes back as it is."""
     series = part.series
-    if part.time_base.scale != "rows" or len(series) != _FLOWS * (1 + _ESTIMATES) or series[0].name != "column 1":
+    if not part.is_bare_matrix or len(series) != _FLOWS * (1 + _ESTIMATES):
         return part
     block = part.blocks[0]
     like = series[0]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from textwrap import shorten
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from netanom.ingest.grid import LOST_POLL, usual_step
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus.queries import counts_bytes, is_selector, metric_names, pinned_labels, windows
 from netanom.ingest.prometheus.reply import Reply, TimeSeries, join_series
-from netanom.ingest.samples import Block, Finding, Samples, Series, TimeBase, check_values
+from netanom.ingest.samples import Block, Finding, RequestedPeriod, Samples, Series, TimeBase, check_values
 from netanom.network.ends import Ends
 
 LOOK_BACK = 300
@@ -21,6 +22,10 @@ LOOK_BACK = 300
 DEVICE_LABEL = re.compile(r"instance|(agent_?)?host(_?name)?|device|router|node(_?name)?|sysname|target", re.I)
 """The labels that name the device on which a series was measured."""
 
+_MAX_WARNINGS = 5
+_MAX_WARNING_LENGTH = 300
+_LATEST_SAMPLES = 1000
+"""How many of a series' samples show the interval at which it is scraped now."""
 _ORIGIN = re.compile(r"(src|source|from|origin|ingress)(_\w+)?|\w+_(src|source)", re.I)
 _DESTINATION = re.compile(r"(dst|dest|destination|target|to|egress)(_\w+)?|\w+_(dst|dest|destination)", re.I)
 
@@ -31,26 +36,29 @@ def reply_samples(reply: Reply, options: TrafficOptions) -> Samples:
     query = request.get("query") or options.query or ""
     joined = join_series(reply.series)
     # A rate is computed over the time before its own. The metric's name is lost in any such computation.
-    computed = not is_selector(query) if query else not any("__name__" in one.labels for one in joined)
+    computed = not is_selector(query) if query else not any("__name__" in measured.labels for measured in joined)
     blocks = []
     stale = 0
-    for one, series in zip(joined, _described(joined, query, options), strict=True):
+    for measured, series in zip(joined, _name_series(joined, query, options), strict=True):
         block = Block(
             (series,),
-            one.times,
-            one.values[:, None],
+            measured.times,
+            measured.values[:, None],
             interval=request.get("bin") if computed else None,
             end_stamped=(options.stamps or ("end" if computed else "start")) == "end",
             place=lambda row, column, name=series.name: f'{reply.name}, series "{name}"',  # type: ignore[misc]
         )
         check_values(block)
         if not request:
-            made_up = _repeats(one) | (_zeros_beside_gaps(one) & computed)
+            made_up = _repeats(measured) | (_zeros_beside_gaps(measured) & computed)
             block = block.rows(~made_up)
             stale += int(made_up.sum())
         blocks.append(block)
 
-    findings = [Finding("server", f"a warning from Prometheus: {text[:300]}") for text in reply.warnings[:5]]
+    findings = [
+        Finding("server", f"a warning from Prometheus: {shorten(text, _MAX_WARNING_LENGTH)}")
+        for text in reply.warnings[:_MAX_WARNINGS]
+    ]
     if stale:
         findings.append(Finding("stale", f"{counted(stale, 'stale sample')} dropped"))
     window = max(windows(query), default=0)
@@ -63,44 +71,57 @@ def reply_samples(reply: Reply, options: TrafficOptions) -> Samples:
         tuple(block for block in blocks if len(block.times)),
         TimeBase(offset=0),
         options.counters,
-        requested=(request["start"], request["end"], request["bin"]) if request else None,
+        requested=RequestedPeriod(request["start"], request["end"], request["bin"]) if request else None,
         findings=tuple(findings),
     )
 
 
 def scrape_interval(series: list[TimeSeries]) -> float | None:
     """The usual number of seconds from one sample to the next, in the latest part of each series."""
-    return usual_step([one.times[-1000:] for one in series]) if series else None
+    return usual_step([measured.times[-_LATEST_SAMPLES:] for measured in series]) if series else None
 
 
-def _described(joined: list[TimeSeries], query: str, options: TrafficOptions) -> list[Series]:
-    """Each series with its name, which is the values of its own labels, less those that the query fixes.
+def _name_series(joined: list[TimeSeries], query: str, options: TrafficOptions) -> list[Series]:
+    """Give each series its name and its unit.
 
-    Labels that give a link or a pair of nodes are the whole name. A map may also use just the labels that differ.
+    Labels that state a link or a pair of nodes are the whole name. Otherwise it is the values of the series' own
+    labels, less those that the query fixes. Neither depends on the other series, unless two would share a name.
     """
     metrics = metric_names(query)
-    keys = {key for one in joined for key in one.labels}
-    differing = {key for key in keys if len({one.labels.get(key) for one in joined}) > 1}
-    fixed = pinned_labels(query) | {"job"}
-    if not any(re.search(r"[|.*+]", metric) for metric in metrics):
-        fixed.add("__name__")
+    keys = {key for series in joined for key in series.labels}
+    differing = {key for key in keys if len({series.labels.get(key) for series in joined}) > 1}
+    naming = keys - pinned_labels(query) - {"job"}
+    if not any(re.search(r"[|.*+]", metric) for metric in metrics):  # The query names one metric.
+        naming.discard("__name__")
 
-    pairs = [_pair(one.labels) for one in joined]
-    values = [_label_values(one.labels, keys - fixed) or _label_values(one.labels, keys) for one in joined]
-    uses = Counter(pairs) | Counter(values)
-    described = []
-    for one, pair, own in zip(joined, pairs, values, strict=True):
-        metric = one.labels.get("__name__", " ".join(metrics))
-        quoted = {key: json.dumps(text, ensure_ascii=False) for key, text in one.labels.items() if key != "__name__"}
-        selector = metric + "{" + ", ".join(f"{key}={text}" for key, text in quoted.items()) + "}"
-        unit = options.unit or ("B" if options.counters and counts_bytes(metric) else None)
-        short = _label_values(one.labels, differing or keys - {"__name__", "job", "instance"})
-        # Only IF-MIB's older counters wrap at 32 bits.
-        wide = not re.search("if(In|Out)Octets", metric)
-        choices = [name for name in (pair, own) if name and uses[name] == 1]
-        name = next(iter(choices), _label_values(one.labels, (keys - fixed) | differing) or "value")
-        described.append(Series(name, unit, bool(unit), aliases=(short,), selector=selector, has_64_bits=wide))
-    return described
+    choices = [(_pair(series.labels), _label_values(series.labels, naming or keys)) for series in joined]
+    uses = Counter(name for names in choices for name in set(names))
+    named = []
+    for (labels, _, _), names in zip(joined, choices, strict=True):
+        unique = [name for name in names if name and uses[name] == 1]
+        name = unique[0] if unique else _label_values(labels, naming | differing) or "value"
+        metric = labels.get("__name__", " ".join(metrics))
+        unit = options.unit
+        if unit is None and options.counters and counts_bytes(metric):
+            unit = "B"
+        named.append(
+            Series(
+                name,
+                unit,
+                stated=bool(unit),
+                # A column map may also give just the labels that differ.
+                aliases=(_label_values(labels, differing or keys - {"__name__", "job", "instance"}),),
+                selector=_selector(metric, labels),
+                has_64_bits=not re.search("if(In|Out)Octets", metric),  # Only IF-MIB's older counters have 32.
+            )
+        )
+    return named
+
+
+def _selector(metric: str, labels: dict[str, str]) -> str:
+    """A series as PromQL writes it."""
+    pairs = (f"{key}={json.dumps(text, ensure_ascii=False)}" for key, text in labels.items() if key != "__name__")
+    return metric + "{" + ", ".join(pairs) + "}"
 
 
 def _pair(labels: dict[str, str]) -> str:
@@ -125,22 +146,23 @@ def _label_values(labels: dict[str, str], keys: set[str]) -> str:
     return " ".join(labels[key] for key in order)
 
 
-def _repeats(one: TimeSeries) -> Bools:
+def _repeats(measured: TimeSeries) -> Bools:
     """The samples of a saved range query that the look-back repeated in place of lost scrapes.
 
     A value that stays for longer than the look-back is real, and so are zeros and the repeats of coarse values.
     """
-    new = np.r_[True, (np.diff(one.values) != 0) | (np.diff(one.times) > LOOK_BACK)]
+    new = np.r_[True, (np.diff(measured.values) != 0) | (np.diff(measured.times) > LOOK_BACK)]
     firsts = np.flatnonzero(new)
     lasts = np.r_[firsts[1:], len(new)] - 1
-    brief = one.times[lasts] - one.times[firsts] <= LOOK_BACK
-    fine = len(firsts) > 5 and len(np.unique(one.values)) > 0.9 * len(firsts)
-    return ~new & (one.values != 0) & brief[np.cumsum(new) - 1] & fine
+    brief = measured.times[lasts] - measured.times[firsts] <= LOOK_BACK
+    # Where nine in ten new values never occur again, a repeat is no chance.
+    values_are_precise = len(firsts) > 5 and len(np.unique(measured.values)) > 0.9 * len(firsts)
+    return ~new & (measured.values != 0) & brief[np.cumsum(new) - 1] & values_are_precise
 
 
-def _zeros_beside_gaps(one: TimeSeries) -> Bools:
+def _zeros_beside_gaps(measured: TimeSeries) -> Bools:
     """The runs of zeros that lead into a gap or out of one. VictoriaMetrics gives those rates for lost scrapes."""
-    gap_after = np.r_[np.diff(one.times) > LOST_POLL * (usual_step([one.times]) or 0), False]
-    zero = one.values == 0
+    gap_after = np.r_[np.diff(measured.times) > LOST_POLL * (usual_step([measured.times]) or 0), False]
+    zero = measured.values == 0
     runs = np.cumsum(~zero)
     return zero & np.isin(runs, runs[zero & (gap_after | np.roll(gap_after, 1))]) & ~zero.all()

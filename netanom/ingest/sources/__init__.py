@@ -1,1 +1,1 @@
-"""Where traffic comes from, other than the user's own files."""
+"""Where traffic comes from: the user's files, the catalogue of datasets, or a synthetic model."""

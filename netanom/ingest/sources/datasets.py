@@ -12,7 +12,7 @@ from netanom.core.words import simplified
 from netanom.files.downloads import CatalogueEntry, File, catalogue, dataset, fetch, find
 from netanom.ingest.grid import since_epoch
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.samples import Block, Samples
+from netanom.ingest.samples import Block, RequestedPeriod, Samples
 from netanom.network.routing import Routing
 
 _WEEK = timedelta(days=7)
@@ -92,8 +92,9 @@ def chosen_weeks(options: TrafficOptions, routing: Routing | None, unbroken: boo
 
 def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
     """The samples of the weeks that `options` names."""
+    # These load pandas, which the rest of this file does without.
     from netanom.ingest.joining import join_samples
-    from netanom.ingest.sampling import dated_parts, read_parts
+    from netanom.ingest.sources.files import dated_parts, read_parts
 
     weeks = chosen_weeks(options, routing)
     entry = dataset(options.dataset or "")
@@ -116,7 +117,7 @@ def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
         unknown = [Block(own.series, np.array([start]), own.values[:1] * np.nan) for own in samples.blocks]
         if (samples.first or start) > start:
             samples = join_samples([samples, replace(samples, blocks=tuple(unknown), findings=(), files=())])
-        return replace(samples, requested=(start, end, length))
+        return replace(samples, requested=RequestedPeriod(start, end, length))
 
     parts = read_parts(options)
     for week, part in zip(weeks, parts, strict=True):

@@ -1,0 +1,172 @@
+"""Each file to its reader, by what it holds and not by its name.
+
+A new format needs a reader in `formats` that returns `Samples`, and a branch in `_FileReader.read`.
+"""
+
+import re
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from datetime import date, datetime, time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from netanom.core.errors import InputError
+from netanom.core.units import format_duration
+from netanom.files.archives import ZIP, find_files, members, natural
+from netanom.files.matrices import holds_arrays, read_arrays
+from netanom.files.tables.json_lines import is_json_table
+from netanom.files.tables.table import from_frame
+from netanom.files.text import as_utf8
+from netanom.ingest.columns.column_map import ColumnMap
+from netanom.ingest.formats.arrays import read_traffic_arrays
+from netanom.ingest.formats.exports import parse_sections
+from netanom.ingest.formats.round_robin import read_round_robin
+from netanom.ingest.formats.tables import read_traffic_table, read_workbook
+from netanom.ingest.formats.xml_matrices import MatrixSeries
+from netanom.ingest.formats.zhang import measured_flows
+from netanom.ingest.grid import since_epoch
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.prometheus.reply import parse_reply
+from netanom.ingest.prometheus.series import reply_samples
+from netanom.ingest.samples import Finding, Samples, TimeBase
+from netanom.ingest.times import time_in_name
+
+_XML = re.compile(rb"<[?!A-Za-z](?![^>]*>[,;\t])")
+_TOPOLOGY = re.compile(rb"NODES \d|\?SNDlib|graph\s*\[|Creator |\{")
+_ROUND_ROBIN = {
+    "rrd": rb"RRD000\d",
+    "fetch": rb"[\w\s-]+\n *\d{9,10}: ",
+    "xport": rb'(<\?xml[^>]*>\s*)?<xport>|\{\s*"(about"\s*:\s*"RRDtool|meta"[^\[]*"legend")',
+    "mrtg": rb"\d{9,10} -?\d+ -?\d+\s*\n\d{9,10}( +\d+){4}\s",
+}
+"""How the files of round-robin databases begin."""
+_PROMETHEUS = re.compile(rb'\{(?s:.*?)"(resultType"\s*:|errorType"\s*:|result"\s*:\s*\[)')
+
+
+def read_parts(
+    options: TrafficOptions, period: tuple[datetime, datetime] | None = None, growing: bool = False
+) -> list[Samples]:
+    """The samples of each of `options.files`. Matrices that are named after a time outside `period` are skipped."""
+    reader = _FileReader(options, period, growing)
+    parts = []
+    paths = []
+    for source in options.files:
+        if isinstance(source, pd.DataFrame):
+            parts.append(read_traffic_table(from_frame(source, "the DataFrame"), options, reader.column_map))
+        elif not isinstance(source, Path):  # A copy, since later steps may work in place.
+            parts.append(read_traffic_arrays({"": deepcopy(source)}, "the array", options))
+        else:
+            for path in find_files([source]):
+                paths.append(path)
+                inside = [part for name, data in members(path) for part in reader.read(name, data, path)]
+                if len({part.source for part in inside}) > 1:  # Sorting takes a library that is slow to load.
+                    inside.sort(key=lambda part: natural(part.source))
+                parts += inside
+    parts = [*parts, *reader.finish()] or [Samples(str(paths[0]))]
+    parts[0] = replace(parts[0], files=tuple(paths))
+    return [replace(part, counters=options.counters) for part in parts]
+
+
+def dated_parts(parts: list[Samples], starts: Sequence[date], interval: float = 300) -> list[Samples]:
+    """Undated matrices with the dates of their first rows. Where two overlap, the earlier one wins."""
+    dated: list[Samples] = []
+    for start, part in sorted(zip(starts, parts, strict=True), key=lambda pair: pair[0]):
+        block = part.blocks[0]
+        times = since_epoch(datetime.combine(start, time())) + interval * np.arange(len(block.times))
+        overlap = int((times <= dated[-1].blocks[0].times[-1]).sum()) if dated else 0
+        findings = part.findings
+        if overlap:
+            names = [Path(own.source).name for own in (part, dated[-1])]
+            phrase = f"{names[0]} overlaps {names[1]} by {format_duration(overlap * interval)}, taken from {names[1]}"
+            findings += (Finding("overlap", phrase),)
+        block = replace(block, times=times, interval=interval).rows(slice(overlap, None))
+        dated.append(replace(part, blocks=(block,), time_base=TimeBase(), findings=findings))
+    return dated
+
+
+class _FileReader:
+    """Reads file after file. XML matrices and round-robin databases are read as a set, by `finish`."""
+
+    def __init__(self, options: TrafficOptions, period: tuple[datetime, datetime] | None, growing: bool) -> None:
+        self.options = options
+        self.period = period
+        self.growing = growing
+        self.column_map = ColumnMap(options.columns)
+        self.matrices = MatrixSeries()
+        self.databases: list[tuple[str, str, bytes]] = []
+
+    def read(self, name: str, data: bytes, path: Path) -> list[Samples]:
+        """The samples of a file, or of a member of the archive at `path`."""
+        # Without zero bytes and marks of byte order, the opening looks the same in every encoding.
+        opening = data[:4096].replace(b"\0", b"").replace(b"\r", b"\n").lstrip(b"\xef\xbb\xbf\xff\xfe \t\n")
+        for kind, pattern in _ROUND_ROBIN.items():
+            if re.match(pattern, opening):
+                self.databases.append((kind, name, data))
+                return []
+        if _PROMETHEUS.match(opening):
+            return [reply_samples(parse_reply(data, name), self.options)]
+        if _XML.match(opening):
+            self._add_matrix(name, data, opening, path)
+            return []
+        if holds_arrays(data):
+            return [measured_flows(read_traffic_arrays(read_arrays(data, name), name, self.options), self.options)]
+        if data.startswith(ZIP):
+            return read_workbook(data, name, self.options, self.column_map)
+
+        waits: list[Samples] = []
+        if self.growing and not data.startswith((b"PAR1", b"[")):
+            data, waits = _whole_lines(data, name)
+        if re.match(rb"DEMANDS \d", opening):
+            raise InputError(
+                f"{name} is one static demand matrix, not a series of traffic. Under traffic.files, beside its .graph "
+                "file as the topology, it seeds synthetic weeks."
+            )
+        if _TOPOLOGY.match(opening) and not is_json_table(as_utf8(data, name)):
+            raise InputError(
+                f"{name} looks like a topology, or JSON that neither Prometheus nor RRDtool wrote. "
+                "Give a network as the topology, and traffic as a table."
+            )
+        if self.growing and not data.strip():
+            return [Samples(name), *waits]
+        part = read_traffic_table(parse_sections(data, name), self.options, self.column_map)
+        return [measured_flows(part, self.options), *waits]
+
+    def _add_matrix(self, name: str, data: bytes, opening: bytes, path: Path) -> None:
+        if b"<rrd>" in opening:
+            raise InputError(f"{name} is a dump of an RRD. Give the .rrd file, which `rrdtool restore` makes of it.")
+        if name != str(path) and b"<domain" in opening[:300]:  # TOTEM's archive has the topology beside the matrices.
+            return
+        named = time_in_name(name)
+        if not (self.period and named) or self.period[0].isoformat() <= named < self.period[1].isoformat():
+            self.matrices.add(name, data)
+
+    def finish(self) -> list[Samples]:
+        """The samples of the files that waited."""
+        parts = self.matrices.samples(self.options)
+        if self.databases:
+            parts += read_round_robin(self.databases, self.options)
+        return parts
+
+
+def _whole_lines(data: bytes, name: str) -> tuple[bytes, list[Samples]]:
+    """Text without a last line that may be half written, and a part that says so.
+
+    Many programs end a finished file without a line break. So such a line is kept if it has as many cells as the lines
+    above it, and its last cell is as long as theirs; in JSON lines, if it closes its braces.
+    """
+    if data.rstrip(b"\0").endswith((b"\n", b"\r")) or b"\n" not in data:
+        return data, []
+    *above, last = data.rsplit(b"\n", 50)
+    if last.startswith(b"{"):
+        whole = last.count(b"{") == last.count(b"}")
+    else:
+        separators = [len(re.findall(rb"[,;|\t]", line)) for line in (above[-1], last)]
+        widths = [len(re.split(rb"[,;|\s]", line.rstrip())[-1]) for line in [*above[1:], last]]
+        whole = separators[1] >= separators[0] and widths[-1] == max(widths)
+    if whole:
+        return data, []
+    waits = Finding("unfinished", "a last line that may be half written waits for its line break", (name,))
+    return data.removesuffix(last.lstrip(b"\0")), [Samples(name, findings=(waits,))]
