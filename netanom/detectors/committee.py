@@ -116,6 +116,11 @@ class Committee:
         """The committee after each member has shared an alarm rate among its own tests; see `multi_test`.
 
         No member's thresholds depend on another member, which the guaranteed rate relies on.
+
+        Args:
+            loads: A clean week, as bins x links in Mbit/s.
+            alarm_rate: The share of its bins to flag.
+            times: Each bin's start in seconds.
         """
         if not has_several_tests(self.members[0].model):
             return self

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
+from netanom.core.units import HOUR_SECONDS
 from netanom.detectors.base import Detector
 from netanom.detectors.batch import Scorer
 from netanom.detectors.batch.per_link import statistics_per_target
@@ -18,7 +19,6 @@ from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
 HOURS = 24
-HOUR_SECONDS = 3600
 
 
 class DailyBaseline(NamedTuple):

@@ -10,15 +10,13 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats, Ints
-from netanom.core.units import Duration
+from netanom.core.units import DAY_SECONDS, Duration
 from netanom.detectors.batch import Scorer
 from netanom.detectors.links.daily_profile import DailyBaseline
 from netanom.detectors.links.scorers import SmoothingScorer
 from netanom.detectors.scales import Confidence, above_zero
 from netanom.detectors.target_batch import DEFAULT_BIN_SECONDS, TargetBatch
 from netanom.network.routing import Routing
-
-DAY_SECONDS = 86400
 
 
 class Gains(NamedTuple):

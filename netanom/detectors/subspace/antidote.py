@@ -41,7 +41,7 @@ class Antidote(Subspace):
     """
 
     threshold: Literal["q", "laplace"] = "laplace"
-    """A Laplace law fitted to the training scores by median and MAD, or Jackson and Mudholkar's Q."""
+    """A Laplace distribution fitted to the training scores by median and MAD, or Jackson and Mudholkar's Q."""
 
     def _fit_subspace(self, loads: Floats) -> tuple[Floats, Floats]:
         centre = spatial_median(loads)

@@ -35,7 +35,7 @@ class Subspace(ABC):
     confidence: Annotated[float, Field(gt=0.5, lt=1)] = 0.995
     """The quantile at which the threshold lies."""
     threshold: Literal["q", "laplace"] = "q"
-    """Jackson and Mudholkar's Q, or a Laplace law fitted to the training scores by median and MAD."""
+    """Jackson and Mudholkar's Q, or a Laplace distribution fitted to the training scores by median and MAD."""
 
     @abstractmethod
     def _fit_subspace(self, loads: Floats) -> tuple[Floats, Floats]:

@@ -62,7 +62,7 @@ def q_threshold(sums: Floats, confidence: float) -> Floats:
 
 
 def laplace_threshold(scores: Floats, confidence: float) -> float:
-    """The quantile of a Laplace law fitted to the scores by their median and MAD (Rubinstein et al., IMC 2009).
+    """A quantile of a Laplace distribution fitted by median and MAD to the scores (Rubinstein et al., IMC 2009).
 
     >>> laplace_threshold(np.array([4.0, 5.0, 6.0]), 0.75)
     6.0

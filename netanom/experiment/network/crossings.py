@@ -23,7 +23,12 @@ class Crossing(NamedTuple):
 
 
 def first_crossing(x: Floats, y: Floats, level: float) -> Crossing:
-    """Find where each row of `y` (curves x points) first reaches `level`, over ascending `x`.
+    """Find where each curve first reaches a level.
+
+    Args:
+        x: The points, in ascending order.
+        y: The values, as curves x points.
+        level: The value to reach.
 
     >>> first_crossing(np.array([0.0, 1.0, 2.0]), np.array([[0.0, 0.25, 0.75], [0.0, 0.1, 0.2]]), 0.5)
     Crossing(between=array([1.5, inf]), tried=array([ 2., inf]))

@@ -7,7 +7,7 @@ from typing import Any
 from netanom.attacks.floods import DEFAULT_CREEP_SIZE, DEFAULT_SIZE, Flood
 from netanom.attacks.schedules import Schedule
 from netanom.core.errors import InputError
-from netanom.core.units import format_duration
+from netanom.core.units import HOUR_SECONDS, format_duration
 from netanom.core.words import counted
 from netanom.detectors.base import Detector
 from netanom.experiment.network.inputs import NetworkInputs
@@ -96,11 +96,11 @@ def flood_of(anomaly: Any, inputs: NetworkInputs) -> Flood:
     """The flood that an [anomaly] table describes, with the defaults of its shape."""
     if anomaly.shape == "creep":
         size = anomaly.size or DEFAULT_CREEP_SIZE * inputs.mean_link_load
-        seconds = anomaly.duration or 6 * 3600
+        seconds = anomaly.duration or 6 * HOUR_SECONDS
         normal_below = math.inf
     else:
         size = anomaly.size or DEFAULT_SIZE * inputs.mean_link_load
-        seconds = anomaly.duration or 3600
+        seconds = anomaly.duration or HOUR_SECONDS
         normal_below = anomaly.normal_below or size / 2
     bins = 1 if anomaly.shape == "spike" else inputs.bins(seconds, "anomaly.duration")
     if bins > inputs.clock.week:

@@ -77,16 +77,10 @@ def with_values(scenario: Mapping[str, Any], values: Mapping[str, Any]) -> dict[
     return changed
 
 
-def validate(scenario: Mapping[str, Any], schema: type[Schema], folder: Path = Path()) -> Schema:
-    """Check keys that make one setting, with no sweep.
-
-    Args:
-        scenario: The keys and tables, as in a scenario file.
-        schema: The class that declares the keys.
-        folder: Where relative paths start.
-    """
+def validate(scenario: Mapping[str, Any], schema: type[Schema]) -> Schema:
+    """Check keys that make one setting, with no sweep. Relative paths start from the current folder."""
     scenario = respelled(scenario, schema)
-    config = validated(scenario, schema, folder)
+    config = validated(scenario, schema, Path())
     refuse_unused_keys(scenario, [config])
     return config
 

@@ -14,8 +14,13 @@ from netanom.core.kernels import kernel
 def count_below(positives: Floats, negatives: Floats, passed: Ints, below: Ints) -> None:
     """Fill in `below` with the number of smaller positives for each negative, by merging the two rows.
 
-    Each step of a merge has to wait for the one before, so all targets are merged side by side. `passed` starts as a
-    zero for each target, and counts the positives that its merge has passed.
+    Each step of a merge has to wait for the one before, so all targets are merged side by side.
+
+    Args:
+        positives: Scores with a flood, as targets x cases, each row sorted.
+        negatives: Scores without one, likewise.
+        passed: Zeros, one for each target. It counts the positives that the target's merge has passed.
+        below: The output, in the shape of `negatives`.
     """
     positive_count = positives.shape[1]
     negative_count = negatives.shape[1]

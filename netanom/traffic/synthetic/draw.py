@@ -196,7 +196,7 @@ def _add_shares(
 
 @cache
 def _normal_table() -> Floats:
-    """Evenly spaced quantiles of the normal law, scaled to a variance of exactly 1."""
+    """Evenly spaced quantiles of the normal distribution, scaled to a variance of exactly 1."""
     from netanom.traffic.synthetic.kernels import NORMAL_TABLE_SIZE
 
     law = NormalDist()

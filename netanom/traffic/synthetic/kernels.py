@@ -10,7 +10,7 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.kernels import kernel
 
 NORMAL_TABLE_SIZE = 2**12
-"""One 64-bit number picks five values, by 12 bits each, from a table of this many quantiles of the normal law."""
+"""One 64-bit number picks five values, by 12 bits each, from a table of this many normal quantiles."""
 
 _INDEX_MASK = NORMAL_TABLE_SIZE - 1
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)

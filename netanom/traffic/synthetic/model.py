@@ -33,7 +33,7 @@ They are about a factor of three apart. Noise that lasted for days would give ev
 
 
 class SpikeLaw(NamedTuple):
-    """The spikes of one series. Their sizes follow a bounded Pareto law, in multiples of the series' mean."""
+    """The spikes of one series. Their sizes follow a bounded Pareto distribution, in multiples of the series' mean."""
 
     per_week: float
     mean_seconds: float

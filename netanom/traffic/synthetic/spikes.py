@@ -123,7 +123,7 @@ def _spikes_of_flows(loads: Floats, matrix: sparse.csc_array, bin_seconds: float
 
 def _excess(series: Floats, bin_seconds: float) -> _Excess:
     values = series - running_median(series, bin_seconds)
-    # Of a normal law, 68.3% lies within one standard deviation.
+    # Of a normal distribution, 68.3% lies within one standard deviation.
     return _Excess(values, float(np.quantile(np.abs(values), 0.683)))
 
 
@@ -146,7 +146,7 @@ def _fit_spike_law(spikes: Floats, bin_seconds: float) -> SpikeLaw:
 
 
 def _pareto_moment(power: int, smallest: float, largest: float) -> Floats:
-    """A moment of the bounded Pareto law, for each of `_TAIL_INDICES`."""
+    """A moment of the bounded Pareto distribution, for each of `_TAIL_INDICES`."""
     index = _TAIL_INDICES
     ratio = largest / smallest
     return smallest**power * index / (index - power) * (1 - ratio ** (power - index)) / (1 - ratio**-index)

@@ -10,6 +10,7 @@ import numpy as np
 from netanom.attacks.base import DetectorView
 from netanom.attacks.chaff.adaptive.pattern import Pattern
 from netanom.core.arrays import Floats
+from netanom.core.units import DAY_SECONDS, HOUR_SECONDS
 
 _COMPONENTS = 4
 """The size of the normal subspace that the attacker assumes, which is the paper's."""
@@ -41,7 +42,7 @@ class Weaknesses:
     def __init__(self, view: DetectorView, rng: np.random.Generator) -> None:
         self.view = view
         self._tie_breaks = rng.random(view.bins)
-        self._hours = view.times % 86400 / 3600
+        self._hours = view.times % DAY_SECONDS / HOUR_SECONDS
         along_target = view.direction / (view.direction @ view.direction)
 
         self.load = view.loads @ along_target
