@@ -71,6 +71,11 @@ def expanded(stream: IO[bytes]) -> IO[bytes]:
 def expand(data: bytes, name: str, allowance: Allowance | None = None) -> bytes:
     """`data` with its compression taken off, whatever the file is called.
 
+    Args:
+        data: The bytes of a file, compressed or not.
+        name: What messages call the file.
+        allowance: Limits the expanded size. The members of an archive share one.
+
     >>> expand(gzip.compress(b"1 2 3"), "week.gz")
     b'1 2 3'
     """

@@ -145,7 +145,13 @@ def bin_for(times: Floats, step: float) -> float:
 
 
 def origin_for(series: list[Floats], bin_seconds: float, offset: float) -> float:
-    """A time at which a bin begins: a round time on the local clock, unless all polls come well away from it."""
+    """A time at which a bin begins: a round time on the local clock, unless all polls come well away from it.
+
+    Args:
+        series: The times of each series' polls, in seconds since 1970.
+        bin_seconds: The length of a bin.
+        offset: The seconds by which the local clock is ahead of those times.
+    """
     late = phase([times + offset for times in series], bin_seconds) or 0
     # Rows that are stamped exactly, more than a minute after a round time, mean that time.
     exact = not np.ptp(series[0] % bin_seconds)

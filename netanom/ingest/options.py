@@ -12,6 +12,7 @@ from pydantic import Field, PlainSerializer, ValidationInfo, field_validator, mo
 from netanom.core.errors import InputError
 from netanom.core.section import ScenarioPath, Section, scenario_folder
 from netanom.core.units import Duration, Rate, mbps_per_unit
+from netanom.ingest.prometheus.queries import base_address, counts_bytes, is_selector, metric_names, parse_time
 
 _AMOUNT = re.compile(r"[kmgt]?(b|bits?|bytes?|octets?)", re.I)
 _ADDRESS = re.compile(r"[a-zA-Z][\w+.-]+:/|[^/\\:@]+:[^/\\]*@")
@@ -106,8 +107,6 @@ class TrafficOptions(Section):
             query = "{" + ",".join(f"{key}={json.dumps(str(text))}" for key, text in query.items()) + "}"
         if not isinstance(query, str):
             return given
-        from netanom.ingest.prometheus.queries import counts_bytes, is_selector, metric_names
-
         of_byte_counters = is_selector(query) and all(map(counts_bytes, metric_names(query) or [""]))
         counters = of_byte_counters and bool(_AMOUNT.fullmatch(str(given.get("unit") or "B")))
         return {"counters": counters, **given, "query": query.strip()}
@@ -115,15 +114,11 @@ class TrafficOptions(Section):
     @field_validator("prometheus")
     @classmethod
     def _address(cls, address: str | None) -> str | None:
-        from netanom.ingest.prometheus.queries import base_address
-
         return None if address is None else base_address(address)
 
     @field_validator("start", "end", mode="before")
     @classmethod
     def _time(cls, time: Any) -> str | None:
-        from netanom.ingest.prometheus.queries import parse_time
-
         if time is None:
             return None
         parse_time(str(time), 0)

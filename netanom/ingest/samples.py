@@ -23,6 +23,8 @@ MAX_VALUES = 2**29
 """The most bins x series in a recording: 4 GiB, or 1,849 weeks of Abilene."""
 LEFT_OUT = -1.0
 """The value of a pair of nodes that a list of pairs does not mention. A flow is then zero, and a link unknown."""
+MAX_TRAFFIC = 1e30
+"""No rate or counter comes near this in any unit, so a larger value is a mistake."""
 
 
 class TooFewSamples(InputError):
@@ -40,6 +42,12 @@ class Finding:
 
 def finding(kind: str, noun: str, remark: str, cases: list[str]) -> list[Finding]:
     """A finding that counts its cases, in a list that is empty if there are none.
+
+    Args:
+        kind: A word by which code can tell such findings apart.
+        noun: What one case is, in the singular.
+        remark: What is said of the cases.
+        cases: Their names.
 
     >>> finding("text", "column", "of text left out", ["Notes"])[0].phrase
     '1 column of text left out'
@@ -247,9 +255,11 @@ def numbered_series(count: int, like: Series) -> tuple[Series, ...]:
 def check_values(block: Block) -> None:
     """Refuse negative and infinite traffic, in a block as a reader has just made it."""
     values = block.values
-    if not values.size or not (np.fmin.reduce(values, axis=None) < 0 or np.fmax.reduce(values, axis=None) > 1e30):
+    if not values.size or not (
+        np.fmin.reduce(values, axis=None) < 0 or np.fmax.reduce(values, axis=None) > MAX_TRAFFIC
+    ):
         return
-    row, column = np.argwhere((values < 0) | (values > 1e30))[0].tolist()
+    row, column = np.argwhere((values < 0) | (values > MAX_TRAFFIC))[0].tolist()
     cause = "negative" if values[row, column] < 0 else "infinite or absurdly large"
     raise InputError(
         f"{block.place(row, column)}: traffic cannot be {cause} ({values[row, column]:g}). "
@@ -258,7 +268,13 @@ def check_values(block: Block) -> None:
 
 
 def check_size(bins: int, columns: int, source: str) -> None:
-    """Refuse a matrix past the limit, before it is made."""
+    """Refuse a matrix past the limit, before it is made.
+
+    Args:
+        bins: The rows that it would have.
+        columns: Its columns.
+        source: What messages call the traffic.
+    """
     if bins * columns > MAX_VALUES:
         raise InputError(
             f"{source}: {bins:,} bins of {columns:,} columns are over the limit of {MAX_VALUES:,} values. "

@@ -93,13 +93,25 @@ def by_own_times(block: Block) -> list[Block]:
 
 
 def counter_spans(block: Block, interval: float, grid: TimeGrid) -> CoveredPeriods:
-    """The spans between each poll of a block and the next."""
+    """The spans between each poll of a block and the next.
+
+    Args:
+        block: The polls of some counters, with times in seconds.
+        interval: The usual seconds between two rows.
+        grid: The bins in which the result is counted.
+    """
     edges = _snapped(grid.position(block.times), JITTER * min(interval / grid.bin_seconds, 1))
     return CoveredPeriods(edges[:-1], edges[1:], _intervals(block, interval))
 
 
 def rate_spans(block: Block, interval: float, grid: TimeGrid) -> CoveredPeriods:
-    """The span of each row of a block of rates. It lasts until the next row, or one interval where a poll was lost."""
+    """The span of each row of a block of rates. It lasts until the next row, or one interval where a poll was lost.
+
+    Args:
+        block: The rates, with times in seconds.
+        interval: The usual seconds between two rows.
+        grid: The bins in which the result is counted.
+    """
     stamps = grid.position(block.times)
     tolerance = JITTER * min(interval / grid.bin_seconds, 1)
     late = phase([stamps], 1) if interval == grid.bin_seconds else None

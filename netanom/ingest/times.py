@@ -105,8 +105,13 @@ def time_in_name(name: str) -> str | None:
 def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None = None) -> Times:
     """Local times on the clock of `zone` as UTC. Other times come back as they are.
 
-    In the hour that repeats, a row is of the second pass once its series has stepped back. `series` numbers the series
-    of each row of a long table.
+    In the hour that repeats, a row is of the second pass once its series has stepped back.
+
+    Args:
+        times: The time of each row.
+        zone: The name of a time zone, or None.
+        place: Says where a row is, for messages.
+        series: The number of each row's series, in a long table.
     """
     if zone is None or times.base.scale != "dates" or times.base.offset is not None:
         return times

@@ -127,7 +127,7 @@ class AttackerContext:
     def _first_link(self, flow: int) -> int | None:
         """The flow's ingress link, or else the measured link of its path that is nearest to its origin."""
         routing = self.network.routing
-        ends = Ends.parse(routing.flows[flow])
+        ends = routing.flow_ends[flow]
         distances: dict[str, float] = {}
         if ends:
             ingress = routing.link_index.get(Ends(OUTSIDE, ends.source).name)

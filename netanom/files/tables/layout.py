@@ -105,7 +105,13 @@ def filled(cells: list[str]) -> int:
 
 
 def square(layout: Layout, name: str, pad: bool) -> int:
-    """Give every row the same number of cells, where that adds or removes only empty ones, and return it."""
+    """Give every row the same number of cells, where that adds or removes only empty ones, and return it.
+
+    Args:
+        layout: The rows of a text file, which are changed in place.
+        name: What messages call the file.
+        pad: Whether a row may stop short of the last columns.
+    """
     separator = layout.separator
     rows = [row[:-1] for row in layout.rows.to_pylist()]
     sizes, used = zip(*((len(cells), filled(cells)) for cells in map(layout.cells, rows)), strict=True)

@@ -149,7 +149,14 @@ def _from_text(
 def from_frame(
     frame: pd.DataFrame, name: str, text: bool | Collection[str | int] = (), records: bool = False
 ) -> pd.DataFrame:
-    """A DataFrame as a table. An index that does more than number the rows, if only by Unix time, becomes columns."""
+    """A DataFrame as a table. An index that does more than number the rows, if only by Unix time, becomes columns.
+
+    Args:
+        frame: The DataFrame, which is not changed.
+        name: What messages call it.
+        text: As for `read_table`.
+        records: As for `read_table`.
+    """
     labels = frame.columns.tolist()
     numbered = labels == list(range(len(labels)))
     names = [" ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels]

@@ -39,7 +39,13 @@ class Sheet(NamedTuple):
 
 
 def read_sheets(data: bytes, name: str, only: str | None = None) -> list[Sheet]:
-    """The sheets that hold anything, or `only` the one of that title."""
+    """The sheets of a workbook that hold anything.
+
+    Args:
+        data: The bytes of an .xlsx file.
+        name: What messages call the file.
+        only: The title of the one sheet to read, in any letter case.
+    """
     import openpyxl
 
     try:

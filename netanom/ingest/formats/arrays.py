@@ -17,7 +17,13 @@ _NAMES: dict[str, Kind | None] = {"columns": None, "names": None, "flows": "flow
 
 
 def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptions) -> Samples:
-    """Bins x columns, or bins x nodes x nodes. Arrays named time, columns, unit and bin may describe it."""
+    """Bins x columns, or bins x nodes x nodes. Arrays named time, columns, unit and bin may describe it.
+
+    Args:
+        arrays: The arrays of a file, by their names.
+        name: What messages call the file.
+        options: The `[traffic]` table.
+    """
     values = _as_matrix(_choose(arrays, name, options.sheet), name)
     beside = {key.casefold(): np.ravel(array) for key, array in arrays.items() if not hasattr(array, "toarray")}
     beside = {key: array for key, array in beside.items() if 0 < array.size <= max(values.shape)}

@@ -131,7 +131,14 @@ def _number_and_unit(heading: str) -> re.Match[str] | None:
 
 
 def check_unit(text: str, heading: Heading, given: str | None, source: str) -> None:
-    """Refuse a rate with a number, which may be a port's speed, unless the `given` unit or its size settles that."""
+    """Refuse a rate with a number, which may be a port's speed, unless the `given` unit or its size settles that.
+
+    Args:
+        text: The heading as it was typed.
+        heading: What was read from it.
+        given: The unit that the user gave, if any.
+        source: What messages call the file.
+    """
     unit = heading.unit
     if not (unit and as_unit(unit) and re.search(f"{_A_SECOND}$", unit, re.I)):
         return

@@ -48,7 +48,13 @@ def is_id(table: pd.DataFrame, label: Any) -> bool:
 
 
 def column_named(table: pd.DataFrame, name: str, key: str) -> Any:
-    """The column that the setting `traffic.key` names: in any letter case or, without a header, by number from 1."""
+    """The label of the column that the user named.
+
+    Args:
+        table: A table, as `files.tables` returns one.
+        name: The column's name in any letter case or, without a header, its number from 1.
+        key: The key of `[traffic]` that gave the name, for the message.
+    """
     labels = {str(label + 1) if isinstance(label, int) else label: label for label in table.columns.tolist()}
     found = [label for text, label in labels.items() if text.casefold() == name.strip().casefold()]
     if not found:

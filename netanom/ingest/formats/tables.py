@@ -52,7 +52,13 @@ from netanom.ingest.times import in_zone
 
 
 def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, column_map: ColumnMap) -> Samples:
-    """The samples in a table, as `files.tables` returns one. A finding names each column that is left out."""
+    """The samples in a table. A finding names each column that is left out.
+
+    Args:
+        table: A table, as `files.tables` returns one.
+        options: The `[traffic]` table.
+        column_map: The user's renaming of columns.
+    """
     findings: list[Finding] = []
     if not table.empty:
         table, options, findings = tidy_export(_with_partitions(table), options)
@@ -64,7 +70,14 @@ def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, column_map:
 
 
 def read_workbook(data: bytes, name: str, options: TrafficOptions, column_map: ColumnMap) -> list[Samples]:
-    """The sheets of a workbook that are joined by their times, or else its one main sheet."""
+    """The sheets of a workbook that are joined by their times, or else its one main sheet.
+
+    Args:
+        data: The bytes of an .xlsx file.
+        name: What messages call the file.
+        options: The `[traffic]` table.
+        column_map: The user's renaming of columns.
+    """
     sheets = read_sheets(data, name, options.sheet)
     if len(sheets) == 1:
         return [read_traffic_table(parse_table(sheets[0], name), options, column_map)]

@@ -93,7 +93,13 @@ def without_summaries(table: pd.DataFrame, labels: list[Any]) -> tuple[pd.DataFr
 
 
 def read_times(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) -> Times:
-    """The times in these columns. Without any, the rows are numbered."""
+    """The time of each row.
+
+    Args:
+        table: A table, as `files.tables` returns one.
+        labels: The column of times, or one of dates and one of times of day. Without any, the rows are numbered.
+        options: The `[traffic]` table.
+    """
     if not labels:
         return Times(np.arange(len(table), dtype=float), TimeBase("rows"))
     column = table[labels[0]]
@@ -127,7 +133,14 @@ def bookkeeping_columns(table: pd.DataFrame, times: Times) -> list[Any]:
 
 
 def interval_columns(table: pd.DataFrame, labels: list[Any], times: Floats, series: Ints) -> list[Any]:
-    """The columns among `labels` that give the time from one row of a series to the next, in any usual unit."""
+    """The columns among `labels` that give the time from one row of a series to the next, in any usual unit.
+
+    Args:
+        table: A table, as `files.tables` returns one.
+        labels: The columns to look among.
+        times: Each row's time in seconds.
+        series: The number of each row's series.
+    """
     found = []
     for label in filter(_time_heading, set(labels).intersection(_outer_columns(table)) - set(text_columns(table))):
         ratio = short_step(times, series) / (table[label].median() or np.nan)

@@ -52,7 +52,13 @@ def word_columns(table: pd.DataFrame, labels: list[Any]) -> list[Any]:
 
 
 def speed_columns(table: pd.DataFrame, labels: list[Any], keys: list[Any]) -> list[Any]:
-    """Columns beside plain numbers that repeat a port's speed, such as "10 Gbps", in every row with the same keys."""
+    """Columns beside plain numbers that repeat a port's speed, such as "10 Gbps", in every row with the same keys.
+
+    Args:
+        table: A table, as `files.tables` returns one.
+        labels: The columns to look among.
+        keys: The columns that name the series of each row.
+    """
     texts = set(text_columns(table))
     if texts >= set(labels):
         return []
@@ -76,7 +82,13 @@ def only_value(labels: list[Any], source: str) -> Any:
 
 
 def read_headings(table: pd.DataFrame, labels: list[Any], wide: bool) -> list[Heading]:
-    """Each column's name, unit and aliases. Names keep their units where nothing else tells them apart."""
+    """Each column's name, unit and aliases. Names keep their units where nothing else tells them apart.
+
+    Args:
+        table: A table, as `files.tables` returns one.
+        labels: The columns of values.
+        wide: Whether the table has a column for each series.
+    """
     if labels and isinstance(labels[0], int):
         return [Heading(f"column {number}", aliases=(str(number),)) for number in range(1, len(labels) + 1)]
     split = split_headings(labels)
@@ -104,7 +116,13 @@ def _after_the_file(name: str, table: pd.DataFrame) -> str:
 
 
 def units_beside(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) -> dict[Any, str | None]:
-    """The unit that a table states for each column outside its heading: in a title, a row of units or a column."""
+    """The unit that a table states for each column outside its heading: in a title, a row of units or a column.
+
+    Args:
+        table: A table, as `files.tables` returns one.
+        labels: The columns of values.
+        options: The `[traffic]` table.
+    """
     units: dict[Any, str | None] = dict.fromkeys(labels, unit_in_notes(table.attrs["notes"]))
     for row in table.attrs["heads"]:
         cells = {label: cell.strip("()[]") for label, cell in row.items() if label in units}

@@ -131,7 +131,12 @@ def within_bins(query: str, bin_seconds: float, metrics_of: Callable[[str], list
 
 
 def parse_time(text: str, now: float, zone: str | None = None) -> float:
-    """Seconds since 1970 for a date, a Unix time, "now" or a time before `now`. A date is in `zone`, else in UTC.
+    """A time as the user typed it, in seconds since 1970.
+
+    Args:
+        text: A date, a Unix time, "now" or a time before now.
+        now: The present, in seconds since 1970.
+        zone: The time zone of a date that states none; by default UTC.
 
     >>> parse_time("now-2d", 200_000), parse_time("last 21 days", 2e6), parse_time("1970-01-02T01:00+01:00", 0)
     (27200.0, 185600.0, 86400.0)

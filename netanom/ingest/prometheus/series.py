@@ -1,4 +1,9 @@
-"""A reply's series as samples, under names that stay the same as other series come and go."""
+"""A reply's series as samples, under names that stay the same as other series come and go.
+
+In Prometheus a series is a set of labels, of which `__name__` is the metric. A *scrape* is one poll of a device. A
+*selector* is a query that only picks series and computes nothing. Where netanom itself fetched a reply, `reply.request`
+says what it asked for. In a reply that a user saved it is empty, and the server may have filled in lost scrapes.
+"""
 
 import json
 import re
@@ -164,5 +169,6 @@ def _zeros_beside_gaps(measured: TimeSeries) -> Bools:
     """The runs of zeros that lead into a gap or out of one. VictoriaMetrics gives those rates for lost scrapes."""
     gap_after = np.r_[np.diff(measured.times) > LOST_POLL * (usual_step([measured.times]) or 0), False]
     zero = measured.values == 0
-    runs = np.cumsum(~zero)
-    return zero & np.isin(runs, runs[zero & (gap_after | np.roll(gap_after, 1))]) & ~zero.all()
+    beside_gap = gap_after | np.roll(gap_after, 1)
+    runs = np.cumsum(~zero)  # The zeros of one run share a number.
+    return zero & np.isin(runs, runs[zero & beside_gap]) & ~zero.all()

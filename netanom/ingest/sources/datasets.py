@@ -68,7 +68,10 @@ def unbroken_runs(entry: CatalogueEntry, weeks: list[int]) -> list[str]:
 def chosen_weeks(options: TrafficOptions, routing: Routing | None, unbroken: bool = False) -> list[int]:
     """The weeks of its dataset that `options` names, if its other keys and the network suit that dataset.
 
-    With `unbroken`, gaps in time between them are an error. Otherwise those become missing bins.
+    Args:
+        options: The `[traffic]` table.
+        routing: The network, if there is one.
+        unbroken: Whether gaps in time between the weeks are an error. Otherwise those become missing bins.
     """
     entry = dataset(options.dataset or "")
     if not week_starts(entry):

@@ -49,7 +49,13 @@ _PROMETHEUS = re.compile(rb'\{(?s:.*?)"(resultType"\s*:|errorType"\s*:|result"\s
 def read_parts(
     options: TrafficOptions, period: tuple[datetime, datetime] | None = None, growing: bool = False
 ) -> list[Samples]:
-    """The samples of each of `options.files`. Matrices that are named after a time outside `period` are skipped."""
+    """The samples of each of `options.files`, not yet joined.
+
+    Args:
+        options: The `[traffic]` table.
+        period: A start and an end. XML matrices that are named after a time outside them are skipped.
+        growing: As for `read_samples`.
+    """
     reader = _FileReader(options, period, growing)
     parts = []
     paths = []
@@ -71,7 +77,13 @@ def read_parts(
 
 
 def dated_parts(parts: list[Samples], starts: Sequence[date], interval: float = 300) -> list[Samples]:
-    """Undated matrices with the dates of their first rows. Where two overlap, the earlier one wins."""
+    """Undated matrices with the dates of their first rows. Where two overlap, the earlier one wins.
+
+    Args:
+        parts: The samples of each file, with numbered rows.
+        starts: The date of each part's first row.
+        interval: The seconds from one row to the next.
+    """
     dated: list[Samples] = []
     for start, part in sorted(zip(starts, parts, strict=True), key=lambda pair: pair[0]):
         block = part.blocks[0]
