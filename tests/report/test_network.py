@@ -260,3 +260,19 @@ def test_a_comparison_names_the_better_run_and_what_makes_it_unfair(run, sweep):
     assert "The targets differ: 6 targets in a; 2 targets in b." in compared.headline
     assert [chart.name for chart in compared.charts] == ["compared-volume", "compared-roc"]
     assert "does equally well" in compare({"a": other, "b": other}).headline[0]
+
+
+def test_the_mildest_case_is_sought_among_those_with_the_same_test(run):
+    result = run(attack__volume_of=["path", "flow"], detector__components=[2, 4], retraining__trim=[0, 0.2])
+    rows = result.summary.query("volume > 0")
+    mildest = rows.query("volume_of == 'path'")["fnr"].min()
+    assert rows["fnr"].min() < mildest < rows["fnr"].max()
+
+    harm, best, *_ = netanom.findings(result)
+
+    assert "volume of path" in harm and "volume of path" in best
+    assert f"{mildest:.1%}" in best
+
+
+def test_an_easier_test_is_not_called_a_better_detector(run):
+    assert "worst case" not in said(run(attack__volume_of=["path", "flow"]))

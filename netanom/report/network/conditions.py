@@ -53,11 +53,22 @@ def largest_size(sweep: Sweep) -> Sweep:
     return sweep.where(sizes == sizes[sweep.rows["size_mbps"].idxmax()])
 
 
+def swept_in(result: Result, table: str) -> list[str]:
+    """The columns of the keys that one table of the scenario sweeps, in the order of the sweep."""
+    columns = []
+    for word, value in result.record["scenario"].get(table, {}).items():
+        if f"{table}_{word}" in result.swept:  # The word alone was taken.
+            columns.append(f"{table}_{word}")
+        elif isinstance(value, list):
+            columns.append(word)
+    return [column for column in result.swept if column in columns]
+
+
 def attack_options(result: Result) -> list[str]:
     """The swept keys that the attacker chooses along with the scheme, such as `duty`."""
     # The other keys of [attack] set the terms of the test, so the worst of their values is no stronger attack.
     others = (*NETWORK_KEYS, "flows", "clean_weeks", "volume_of")
-    return [key for key in result.swept if key in result.record["scenario"]["attack"] and key not in others]
+    return [key for key in swept_in(result, "attack") if key not in others]
 
 
 def floods(result: Result, sweep: Sweep) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from netanom.report.sweeps import harm, highest
+from netanom.report.sweeps import harm, highest, matching
 from netanom.report.words import describe, exact_percent, mbps, percent
 
 
@@ -16,6 +16,8 @@ class RowKeys:
     """What is under attack: the detector first, and then the other swept keys."""
     attack: list[str]
     """What the attacker chooses: the scheme, its options, and last its strength. Empty in a run without chaff."""
+    terms: list[str]
+    """Those keys of `defender` that are not the defender's to choose, such as `volume_of` or the topology."""
 
 
 def raises_alarms(alarm_rates: pd.Series, usual: pd.Series) -> pd.Series:
@@ -61,7 +63,9 @@ def harm_sentences(rows: pd.DataFrame, metric: str, keys: RowKeys, floods: str, 
     else:
         sentences = [f"{sentence}, against {amount(baseline)} {when}."]
 
-    worst_cases = highest(rows, rows[metric], keys.defender)
+    # A detector that was given an easier test has not done better.
+    rivals = rows[matching(rows, worst[keys.terms].to_dict())]
+    worst_cases = highest(rivals, rivals[metric], keys.defender)
     best = worst_cases.loc[worst_cases[metric].idxmin()]
     if _defender(best, keys) != _defender(worst, keys):
         sentences.append(

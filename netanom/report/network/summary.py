@@ -77,11 +77,15 @@ def summarise(result: Result) -> Summary:
 def _keys(result: Result, sweeps: list[Sweep]) -> RowKeys:
     rows = pd.concat(sweep.rows for sweep in sweeps)
     swept = varying(rows, [key for key in result.swept if key not in (*NETWORK_KEYS, "size")])
-    if not sweeps[0].has_chaff:
-        return RowKeys(["detector", *swept], [])
-    options = [key for key in conditions.attack_options(result) if key in swept]
-    strength = _STRENGTH_KEYS if sweeps[0].grows else ["volume"]
-    return RowKeys(["detector", *(key for key in swept if key not in options)], ["scheme", *options, *strength])
+    options = []
+    attack = []
+    if sweeps[0].has_chaff:
+        options = [key for key in conditions.attack_options(result) if key in swept]
+        strength = _STRENGTH_KEYS if sweeps[0].grows else ["volume"]
+        attack = ["scheme", *options, *strength]
+    others = [key for key in swept if key not in options]
+    choices = [*conditions.swept_in(result, "detector"), *conditions.swept_in(result, "retraining")]
+    return RowKeys(["detector", *others], attack, terms=[key for key in others if key not in choices])
 
 
 def _main_rows(sweep: Sweep, keys: RowKeys) -> tuple[pd.DataFrame, list[str]]:
