@@ -1,6 +1,7 @@
 """`netanom assess`."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,6 +9,7 @@ import typer
 import netanom
 from netanom.cli.printing import Overrides
 from netanom.cli.studies import Jobs, NoReport, Out, Scheduler, run_and_print
+from netanom.core.errors import InputError
 
 
 def command(
@@ -34,6 +36,14 @@ def command(
     no_report: NoReport = False,
 ) -> None:
     """Rank detectors by the flood that passes them unnoticed, before and after poisoning."""
+    detectors = detectors or []
+    traffic = traffic or []
+    for name in detectors:
+        if traffic and Path(name).suffix not in ("", ".py") and Path(name).is_file():
+            raise InputError(
+                f"{name} is a file, and no detector. --traffic takes one file, so repeat it for each, or put a "
+                "pattern in quotes: --traffic 'week*.csv'."
+            )
     start = partial(
         netanom.assess,
         detectors,
@@ -47,4 +57,4 @@ def command(
         jobs=jobs,
         scheduler=scheduler,
     )
-    run_and_print(start, "assess", out, assignments)
+    run_and_print(start, "assess", out, assignments, paths=[*traffic, *detectors, topology or ""])

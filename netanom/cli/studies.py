@@ -3,13 +3,14 @@
 import shlex
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from netanom.cli.printing import LINE_WIDTH, escaped, fresh_folder, note, print_table, progress_bar, show
+from netanom.core.paths import portable
 
 if TYPE_CHECKING:
     from netanom.experiment.store.result import Result
@@ -23,7 +24,13 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on t
 NoReport = Annotated[bool, typer.Option("--no-report", help="Write the tables only.")]
 
 
-def run_and_print(start: "Callable[..., Result]", name: str, out: Path | None, assignments: list[str] | None) -> None:
+def run_and_print(
+    start: "Callable[..., Result]",
+    name: str,
+    out: Path | None,
+    assignments: list[str] | None,
+    paths: Sequence[str] = (),
+) -> None:
     """Run a study with a progress bar, and print its result.
 
     Args:
@@ -31,6 +38,7 @@ def run_and_print(start: "Callable[..., Result]", name: str, out: Path | None, a
         name: The start of a new folder's name.
         out: The run folder, if the user chose one.
         assignments: The arguments of `--set`.
+        paths: The input files as the user typed them.
     """
     folder = out or fresh_folder(name)
     resume = shlex.join(["netanom", *sys.argv[1:]])
@@ -50,16 +58,16 @@ def run_and_print(start: "Callable[..., Result]", name: str, out: Path | None, a
             raise typer.Exit(1) from None
         except RunFailed as error:
             if error.result is not None:
-                print_result(error.result)
+                print_result(error.result, paths)
             note(f"error: {error.lines[0]}", *error.lines[1:])
             raise typer.Exit(1) from None
     except KeyboardInterrupt:
         note("Interrupted. Finished tasks are saved; to go on, run:", f"  {resume}")
         raise typer.Exit(INTERRUPTED) from None
-    print_result(result)
+    print_result(result, paths)
 
 
-def print_result(result: "Result") -> None:
+def print_result(result: "Result", paths: Sequence[str] = ()) -> None:
     """Print a run's headline and where its report is. An assessment, or a run without a report, also gets its table."""
     from netanom.report.contents import summarise
 
@@ -69,9 +77,19 @@ def print_result(result: "Result") -> None:
     if result.kind == "assess" or not has_report:
         _print_table(summary.table)
     if summary.command:
-        show(f"To run it: {summary.command}")
+        show(f"To run it: {_with_folders(summary.command, paths)}")
     if result.folder is not None:
         show(f"Report: {result.folder / 'report.html'}" if has_report else f"Tables: {result.folder}")
+
+
+def _with_folders(command: str, paths: Sequence[str]) -> str:
+    """A command with its paths as they were typed. A run folder records them without the user's folders."""
+    words = shlex.split(command)
+    for path in paths:
+        recorded = portable(path, Path())
+        if recorded in words:
+            words[words.index(recorded)] = path
+    return shlex.join(words)
 
 
 def _print_table(table: "Table") -> None:

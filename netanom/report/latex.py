@@ -3,6 +3,7 @@ r"""Tables for a paper. A file is used with \input, needs only the booktabs pack
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from netanom.report.tables import Table
 
@@ -10,12 +11,21 @@ MAX_ROWS = 400
 
 _LINES_PER_FLOAT = 40
 """With its caption and the gaps between its rows, a float of this many lines fits on a page."""
-_METRICS_PER_TABULAR = 4
-_METRIC_WIDTH = 0.185
-"""As a share of the line. In a column of 3.3 inches, this holds an interval such as 1230--2340."""
-_NAME_LETTERS = 14
-_METRIC_LETTERS = 9
-"""About so many letters fit on a line of the first column, and of the others."""
+_LETTERS_PER_LINE = 50
+"""About so many letters fit across a column of 3.3 inches, between the gaps of a table."""
+
+
+class _Layout(NamedTuple):
+    """How many metrics stand side by side, and the width of each as a share of the line."""
+
+    metrics: int
+    width: float
+
+
+_WIDE = _Layout(4, 0.185)
+"""In a column of 3.3 inches, this holds an interval such as 1230--2340."""
+_NARROW = _Layout(6, 0.13)
+"""For short words and numbers, as in the ranking of an assessment. A long interval takes two lines."""
 
 _ESCAPES = {
     **{letter: f"\\{letter}" for letter in "&%$#_{}"},
@@ -69,8 +79,9 @@ def latex(table: Table) -> str:
         caption += f" The first {MAX_ROWS} of {len(table.values):,} rows."
 
     floats: list[list[str]] = []
-    for start in range(0, len(table.metrics), _METRICS_PER_TABULAR):
-        floats += _tabulars(table, table.metrics[start : start + _METRICS_PER_TABULAR])
+    layout = _layout(table)
+    for start in range(0, len(table.metrics), layout.metrics):
+        floats += _tabulars(table, table.metrics[start : start + layout.metrics], layout)
 
     lines = [r"% Needs \usepackage{booktabs}."]
     for number, tabular in enumerate(floats, 1):
@@ -89,7 +100,18 @@ def latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _tabulars(table: Table, metrics: list[str]) -> Iterator[list[str]]:
+def _layout(table: Table) -> _Layout:
+    """Narrow columns where they keep the table in one piece and no word has to be broken for them."""
+    if not _WIDE.metrics < len(table.metrics) <= _NARROW.metrics:
+        return _WIDE
+    texts = [text for metric in table.metrics for text in (table.heading(metric), *table.cells(metric, MAX_ROWS))]
+    longest_word = max(len(word) for text in texts for word in text.split())
+    if longest_word > _NARROW.width * _LETTERS_PER_LINE:
+        return _WIDE
+    return _NARROW
+
+
+def _tabulars(table: Table, metrics: list[str], layout: _Layout) -> Iterator[list[str]]:
     """The names of the rows and some metrics, as tabulars that each fit on a page.
 
     The columns share the width of the line, so that long text wraps and the table cannot overflow.
@@ -98,21 +120,24 @@ def _tabulars(table: Table, metrics: list[str]) -> Iterator[list[str]]:
     columns = [[_breakable(name) for name in names], *(_metric_cells(table, metric) for metric in metrics)]
     rows = [_row(cells) + r"\addlinespace[2pt]" for cells in zip(*columns, strict=True)]
 
-    heights = [_line_count(name, _NAME_LETTERS) for name in names]
-    heights += [_line_count(cell, _METRIC_LETTERS) for metric in metrics for cell in table.cells(metric, MAX_ROWS)]
+    heights = [_line_count(name, 1 - layout.metrics * layout.width) for name in names]
+    heights += [_line_count(cell, layout.width) for metric in metrics for cell in table.cells(metric, MAX_ROWS)]
+    if layout == _NARROW:
+        heights.append(3)
     rows_per_float = max(1, _LINES_PER_FLOAT // max(2, *heights))  # A value and its interval take two lines.
 
-    shares = [1 - len(metrics) * _METRIC_WIDTH, *(_METRIC_WIDTH for _ in metrics)]
-    layout = "".join(rf"p{{\dimexpr{share:.3f}\linewidth-3pt}}" for share in shares)
+    shares = [1 - len(metrics) * layout.width, *(layout.width for _ in metrics)]
+    widths = "".join(rf"p{{\dimexpr{share:.3f}\linewidth-3pt}}" for share in shares)
     headings = _row([_breakable(table.heading(name).replace("_", " ")) for name in (table.keys[0], *metrics)])
-    top = [rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}", r"\toprule", headings, r"\midrule"]
+    top = [rf"\begin{{tabular}}{{@{{}}{widths}@{{}}}}", r"\toprule", headings, r"\midrule"]
     for first in range(0, len(rows), rows_per_float):
         yield [*top, *rows[first : first + rows_per_float], r"\bottomrule", r"\end{tabular}"]
 
 
-def _line_count(text: str, letters_per_line: int) -> int:
+def _line_count(text: str, width: float) -> int:
+    """The lines that a text takes in a cell, whose width is a share of the line."""
     as_set = "".join(letter if _has_font(letter) else "[U+0000]" for letter in text)
-    return len(textwrap.wrap(as_set, letters_per_line))
+    return len(textwrap.wrap(as_set, round(width * _LETTERS_PER_LINE)))
 
 
 def _row(cells: Sequence[str]) -> str:
@@ -132,5 +157,5 @@ def _metric_cells(table: Table, metric: str) -> list[str]:
 
 def _breakable(text: str) -> str:
     """Escaped text whose line may break after the arrow of a flow, and inside a word too long for a column."""
-    pieces = re.split(r"(?<=.>)|(?<=[^\s-]{13})", text)
+    pieces = re.split(r"(?<=.>)|(?<=[^\s-]{11})", text)
     return r"\allowbreak{}".join(escaped(piece) for piece in pieces if piece)

@@ -28,6 +28,7 @@ _TABLE_KEYS = {
         "ranking": ["detector", "weeks"],
         "alarm_rates": ["detector", "alarm_rate"],
         "targets": ["detector", "weeks", "attack"],
+        "overall": ["detector"],
     },
 }
 """For each kind of run, the tables that can be plotted, in order of preference, with their keys."""
@@ -186,7 +187,12 @@ def sweeps_of(result: Result | pd.DataFrame) -> list[Sweep]:
     # Rows come without the run's record, but every table starts with its setting.
     setting_ends = ("week", "repeat", "test_loss", "test_recall", "guaranteed_mbps", UNNOTICED)
     ends = [place for place, column in enumerate(result) if column in setting_ends]
-    if result.empty or not ends or ends[0] == 0:
+    if result.empty:
+        raise InputError(
+            "There is nothing to show, as no row is left. In a result's tables a plug-in has its full name, such as "
+            '"mine.py:MyDetector", and a share is a fraction, such as 0.18.'
+        )
+    if not ends or ends[0] == 0:
         raise InputError("There is nothing to show. Pass a result, or whole rows of one of its tables.")
     keys = list(result.columns[: ends[0]])
     if _is_assessment(result):

@@ -40,6 +40,9 @@ SHARE_KEYS = ("volume", "rate", "alarm_rate", "evaluation_alarm_rate")
 _NAME_COLUMNS = ("run", "detector", "other", "scheme", "shape", "dataset", "model", "attack", "defence", "flow")
 """Columns whose values need no word in front of them to be understood."""
 
+_FILE_OF_CLASS = re.compile(r"^(loud |quiet |).+:(?=\w+( \(.+\))?$)")
+"""An assessment puts a word before the name of a scheme, and settings after that of a scheme or a detector."""
+
 
 def label(column: str) -> str:
     """The axis label of a column. A column that is not listed here is labelled with its own name.
@@ -165,15 +168,17 @@ def class_names(names: Iterable[Any]) -> dict[str, str]:
 
     >>> class_names(["pca", "mine.py:Kalman", "old.py:Svm", "new.py:Svm"])
     {'mine.py:Kalman': 'Kalman'}
+    >>> class_names(["quiet mine.py:Comb (period 4)"])
+    {'quiet mine.py:Comb (period 4)': 'quiet Comb (period 4)'}
     """
-    short = {name: re.sub(r"^.+:(?=\w+$)", "", name) for name in names if isinstance(name, str)}
+    short = {name: _FILE_OF_CLASS.sub(r"\1", name) for name in names if isinstance(name, str)}
     taken = list(short.values())
     return {name: own for name, own in short.items() if own != name and taken.count(own) == 1}
 
 
 def with_class_names(table: pd.DataFrame) -> pd.DataFrame:
     """A table with `Kalman` in place of `mine.py:Kalman`, in the columns that name plug-ins."""
-    for column in ("detector", "other", "surrogate", "scheme", "attack", "defence", "classifier"):
+    for column in ("detector", "other", "surrogate", "scheme", "attack", "worst_attack", "defence", "classifier"):
         if column in table:
             renamed = table[column].replace(class_names(table[column].unique()))
             table = table.assign(**{column: renamed})

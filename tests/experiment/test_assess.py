@@ -132,6 +132,25 @@ def test_a_users_scheme_takes_part(cli, tmp_path):
     assert "mine.py" in result.record["inputs"]
 
 
+def test_each_value_of_a_schemes_key_is_one_more_attack():
+    keys = {"attack.duty": [0.1, 0.3], "attack.weeks": 1, "detector.components": [1, 2]}
+    swept = assess(3, schemes=["burst", "constant"], overrides=keys).summary
+    alone = assess(3, schemes="burst", overrides=keys | {"attack.duty": 0.3, "detector.components": 2}).summary
+
+    assert list(swept["detector"].value_counts()) == [15, 15]  # No chaff, and seven schemes both loud and quiet.
+    rates = swept.query("detector == 'pca (components = 2)'").set_index("attack")["unnoticed_mbps"]
+    assert rates["loud burst (duty 0.3)"] == alone.set_index("attack")["unnoticed_mbps"]["loud burst (duty 0.3)"]
+    assert rates["loud burst (duty 0.3)"] != rates["loud burst (duty 0.1)"]
+    assert "loud constant" in rates
+
+
+def test_traffic_files_that_are_taken_for_detectors_are_explained(cli, tmp_path):
+    for name in ("week1.csv", "week2.csv"):
+        (tmp_path / name).write_text("1")
+    done = cli("assess", "pca", "--traffic", "week1.csv", "week2.csv")
+    assert done.returncode == 2 and "--traffic takes one file" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("weeks", "overrides", "message"),
     [
@@ -145,6 +164,10 @@ def test_a_users_scheme_takes_part(cli, tmp_path):
         (7, {"evaluation.alarm_rate": 1.5}, "less than 1"),
         (7, {"attack.flows": ["Z>all"]}, "names no node"),
         (7, {"attack.volume": [0.1, 0.2]}, "compares detectors only"),
+        (7, {"attack.flow": 2}, 'Did you mean "flows"'),
+        (7, {"attack.duty": 0.3}, "attack.duty is no key of an assessment, nor of a scheme"),
+        (7, {"attack.scheme": "burst", "attack.quiet": True}, "attack.quiet is no key"),
+        (7, {"attack.scheme": "burst", "attack.duty": 3}, "duty"),
     ],
 )
 def test_bad_input_gets_one_message(weeks, overrides, message):

@@ -1,6 +1,7 @@
 """What the report of an assessment says and draws."""
 
 import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import netanom
 from netanom.report import contents
 from netanom.report.comparison import compare
+from netanom.report.latex import latex
 
 PLUG_IN = """
 class Total:
@@ -114,3 +116,52 @@ def test_assessments_are_compared_by_their_best_detectors(result):
     assert len(compared.headline) == 1 and compared.headline[0].startswith("The defence does best in b")
     assert "chance" not in compared.headline[0]
     assert [chart.name for chart in compared.charts] == ["compared-assessments"]
+
+
+def test_no_detector_is_recommended_if_all_let_everything_pass(result):
+    everything = result.record["conditions"]["size_mbps"]
+    sentence = netanom.findings(changed(result, overall=result.overall.assign(unnoticed_mbps=everything)))[0]
+    assert sentence.startswith("None of these detectors withstands poisoning")
+
+
+def test_the_detect_command_has_the_settings_of_the_best_detector(result):
+    command = contents.summarise(
+        changed(result, overall=result.overall.assign(detector=["link-limit", "other"]))
+    ).command
+    assert "--detector link-limit" in command and "--set detector.confidence=0.99" in command
+
+
+def test_the_printed_command_runs_as_it_is_and_reads_the_traffic_in_the_same_way(cli, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("other folder")
+    (elsewhere / "mine.py").write_text(PLUG_IN + "\n    def __init__(self, unused=0):\n        pass\n")
+    megabits = np.random.default_rng(0).uniform(10, 20, (3 * 84 + 1, 144)) * 7200
+    np.save(elsewhere / "counters.npy", megabits.cumsum(axis=0))
+    traffic = ["--traffic", elsewhere / "counters.npy", "--unit=Mbit", "--bin=2h", "--set=traffic.counters=true"]
+    small = ["--set=attack.flows=1", "--set=attack.weeks=1", "--jobs=1", "--no-report", "--out=ranked"]
+
+    done = cli("assess", f"{elsewhere}/mine.py:Total", "--set=detector.unused=[1, 2]", *traffic, *small)
+
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith("Use Total (unused = 1): ")
+    words = shlex.split(done.stdout.split("To run it: ")[1].splitlines()[0])
+    assert {"traffic.counters=true", "detector.unused=1"} <= set(words)
+    assert cli(*words[1:]).returncode == 0
+    assert elsewhere.name not in Path("ranked/run.json").read_text()
+
+
+def test_the_ranking_of_four_campaigns_is_one_table_that_fits_a_column(result, program):
+    longer = result.ranking.query("weeks == 2").assign(weeks=6, unnoticed_mbps=12345.0, low=10000.0, high=23456.0)
+    table = contents.summarise(changed(result, ranking=pd.concat([result.ranking, longer]))).table
+    assert len(table.metrics) == 6 and latex(table).count(r"\begin{table}") == 1
+
+    preamble = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{3.3in}"
+    Path("paper.tex").write_text(rf"{preamble}\begin{{document}}{latex(table)}\end{{document}}")
+    command = [program("pdflatex"), "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Overfull" not in done.stdout
+
+
+def test_table_gives_the_paired_ratio_and_explains_an_empty_query(result):
+    np.testing.assert_allclose(netanom.table(result, values="ratio")["ratio"], result.overall["ratio"])
+    with pytest.raises(netanom.InputError, match="a plug-in has its full name"):
+        netanom.table(result.ranking.query("detector == 'Total'"))

@@ -1,11 +1,14 @@
 """The attacks that an assessment tries on every detector."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from netanom.attacks.base import Scheme
+from netanom.core.errors import InputError, suggest
+from netanom.experiment.assess.schema import Attacks
 from netanom.experiment.network.schema import AttackConfig
+from netanom.experiment.scenario.schema import label_of
 from netanom.experiment.scenario.validation import validated
 
 NO_CHAFF = "no chaff"
@@ -27,26 +30,55 @@ class Attack(NamedTuple):
         return self.scheme.knows == "detector"
 
 
-def choose_schemes(extra: Sequence[Any]) -> dict[str, AttackConfig]:
+def choose_schemes(extra: Sequence[Any], settings: Sequence[Mapping[str, Any]] = ({},)) -> dict[str, AttackConfig]:
     """The standard schemes and any others, by the name that they have in the results.
 
     Args:
         extra: Built-in names, "my_file.py:MyScheme", classes or objects.
+        settings: Each combination of values for the keys of those schemes, such as {"duty": 0.3}.
     """
     schemes = {"add-more-if-bigger": _configured(scheme="add-more-if-bigger")}
     for duty in RANDOM_DUTIES:
         schemes[f"random (duty {duty:g})"] = _configured(scheme="random", duty=duty)
 
+    known_keys = list(Attacks.model_fields)
     for choice in extra:
-        config = _configured(scheme=choice)
-        name = config.label
-        # Two objects of one class may differ in their settings, so both take part.
-        number = 1
-        while name in schemes and not config.is_built_in:
-            number += 1
-            name = f"{config.label} {number}"
-        schemes[name] = config
+        own_keys = _own_keys(_configured(scheme=choice, **settings[0]))
+        known_keys += own_keys
+        variants = {}
+        for setting in settings:
+            values = {key: value for key, value in setting.items() if key in own_keys}
+            variants[repr(values)] = values
+        for values in variants.values():
+            config = _configured(scheme=choice, **values)
+            schemes[_name(config, values, schemes)] = config
+
+    for key in settings[0]:
+        if key not in known_keys:
+            raise InputError(
+                f"attack.{key} is no key of an assessment, nor of a scheme that --scheme adds. "
+                f"{suggest(key, known_keys)}"
+            )
     return schemes
+
+
+def _own_keys(config: AttackConfig) -> list[str]:
+    """The keys that go to a scheme's class. The other keys of a scenario's [attack] table are fixed by the protocol."""
+    return [key for key in config.accepted_keys if key == "options" or key not in AttackConfig.model_fields]
+
+
+def _name(config: AttackConfig, values: Mapping[str, Any], taken: Mapping[str, AttackConfig]) -> str:
+    """A scheme's name with its settings, such as "burst (duty 0.3)"."""
+    details = ", ".join(f"{key} {label_of(value)}" for key, value in values.items() if key != "options")
+    if details:
+        details = f" ({details})"
+    name = f"{config.label}{details}"
+    # Two objects of one class may differ in their settings, so both take part.
+    number = 1
+    while name in taken and not config.is_built_in:
+        number += 1
+        name = f"{config.label} {number}{details}"
+    return name
 
 
 def loud_and_quiet(schemes: dict[str, AttackConfig]) -> list[Attack]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
+from pydantic import ConfigDict, Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
 
 from netanom.core.errors import InputError
 from netanom.core.section import Section
@@ -22,6 +22,10 @@ from netanom.ingest.options import TrafficOptions
 
 
 class Attacks(Section):
+    """The keys beyond these fields are settings of the schemes in `scheme`. Each value of a list is one more attack."""
+
+    model_config = ConfigDict(extra="allow")
+
     volume: Annotated[float, Field(gt=0, le=MAX_VOLUME, strict=True)] = PAPER_VOLUME
     """Mean chaff as a fraction of the mean load on the target's links."""
     weeks: tuple[Annotated[int, Field(ge=0, le=MAX_WEEKS, strict=True)], ...] = (0, 1, 3, 6)

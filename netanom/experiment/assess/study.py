@@ -54,16 +54,18 @@ class AssessStudy(Study):
     kind = "assess"
 
     def __init__(self, settings: Sequence[Setting]) -> None:
-        for key in settings[0].keys:
-            if not key.startswith("detector."):
-                raise InputError(f"{key} is a list, and an assessment compares detectors only. Give it one value.")
         config = settings[0].config
         self.config = config
+        scheme_keys = [f"attack.{key}" for key in config.attack.model_extra]
+        for key in settings[0].keys:
+            if not key.startswith("detector.") and key not in scheme_keys:
+                raise InputError(f"{key} is a list, and an assessment compares detectors only. Give it one value.")
+        detectors = {_detector_label(setting): setting for setting in settings}
 
         extra_schemes = list(config.attack.scheme)
         if config.attack.adaptive:
             extra_schemes.append("adaptive")
-        schemes = choose_schemes(extra_schemes)
+        schemes = choose_schemes(extra_schemes, [setting.config.attack.model_extra for setting in settings])
         self.attacks = loud_and_quiet(schemes)
 
         trace, traffic_notes = open_traffic(config, load_routing(config.network))
@@ -74,8 +76,8 @@ class AssessStudy(Study):
 
         self.trials: list[Trial] = []
         setting_of_trial = []
-        for setting in settings:
-            trials = self._trials(_detector_label(setting), setting.config.detector.plugin)
+        for name, setting in detectors.items():
+            trials = self._trials(name, setting.config.detector.plugin)
             self.trials += trials
             setting_of_trial += [setting] * len(trials)
         super().__init__(setting_of_trial)
@@ -86,7 +88,7 @@ class AssessStudy(Study):
         if not any(attack.searches for attack in self.attacks):
             self.notes.append("The attacks are the fixed schemes; --full adds adaptive.")
         self.files = [*self.inputs.routing.files, *trace.files]
-        for plugin in [*(setting.config.detector for setting in settings), *schemes.values()]:
+        for plugin in [*(setting.config.detector for setting in detectors.values()), *schemes.values()]:
             self.files += plugin.packed()
         bin_seconds = self.inputs.clock.bin_seconds
         self.conditions = {
@@ -98,6 +100,7 @@ class AssessStudy(Study):
             "training_weeks": self.spans.training_weeks,
             "clean_weeks": self.spans.training_weeks - self.spans.campaigns[-1],
             "windows_days": {trial.detector: trial.policy.window * bin_seconds / 86400 for trial in self.trials},
+            "detector_keys": {name: _detector_keys(setting) for name, setting in detectors.items()},
             "attacks": [attack.name for attack in self.attacks],
             "size_mbps": self.flood.size,
             "duration_hours": self.flood.bins * bin_seconds / 3600,
@@ -262,9 +265,16 @@ class AssessStudy(Study):
         return {"hour": hours, **{name: values[start : start + length] for name, values in series.items()}}
 
 
+def _detector_keys(setting: Setting) -> dict[str, Any]:
+    """The keys that a setting's detector takes, each with its value if it was swept, and otherwise with None."""
+    return {key: setting.keys.get(f"detector.{key}") for key in setting.config.detector.accepted_keys}
+
+
 def _detector_label(setting: Setting) -> str:
     """The detector's name, with those of its settings that were swept."""
-    swept = {key.removeprefix("detector."): value for key, value in setting.keys.items() if value is not None}
+    own_keys = _detector_keys(setting)
+    in_order = [key.removeprefix("detector.") for key in setting.keys]
+    swept = {key: own_keys[key] for key in in_order if own_keys.get(key) is not None}
     name = swept.pop("name", setting.config.detector.label)
     if not swept:
         return name

@@ -30,10 +30,7 @@ def figures(result: Result) -> Iterator[Chart]:
             attack = f"{first['attack']} for {counted(first['weeks'], 'week')}"
             cases.append(f"against {setting['detector']} on {first['target']}, after {attack}")
             panels += creep_panels(bins, setting["detector"])
-        caption = (
-            f"One flood bin by bin: {'; and '.join(cases)}. "
-            "The attacker sends as much as keeps the score under the threshold."
-        )
+        caption = f"One flood bin by bin: {'; and '.join(cases)}. The attacker sends as much as raises no new alarm."
         yield Chart("one-attack", caption, panels)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from netanom.core.words import counted
 from netanom.experiment.store.result import Result
 from netanom.report.network.conditions import network_name
-from netanom.report.scenario import as_assignments
+from netanom.report.scenario import as_assignments, flattened
 from netanom.report.sweeps import UNNOTICED
 from netanom.report.tables import Summary, Table
 from netanom.report.words import class_names, exact_percent, mbps, rounded
@@ -18,6 +18,17 @@ _TITLE = "The flood that passes unnoticed, in Mbit/s, by weeks of poisoning"
 
 _NEAR_LIMIT = 0.9
 """A rate above this share of what the attacker may send says more about that limit than about the detector."""
+
+_DETECT_OPTIONS = {
+    "traffic.unit": "--unit",
+    "traffic.bin": "--bin",
+    "detector.name": "--detector",
+    "network.topology": "--topology",
+}
+"""The keys for which `netanom detect` has an option. It takes the others with `--set`."""
+
+_STUDY_KEYS = ("network.capacity", "traffic.source", "traffic.drift", "traffic.timeout")
+"""Keys that every assessment records, and that say nothing about how its input is read."""
 
 
 def summarise(result: Result) -> Summary:
@@ -30,7 +41,7 @@ def summarise(result: Result) -> Summary:
         column = f"weeks_{weeks}_mbps"
         rows[[column, f"{column}_low", f"{column}_high"]] = campaign[[UNNOTICED, "low", "high"]]
         headings[column] = counted(int(str(weeks)), "week") if weeks else "No chaff"
-    headings[UNNOTICED] = "Mean if poisoned"
+    headings[UNNOTICED] = "Mean with chaff"
     if len(rows) > 1:
         headings["ratio"] = "Ratio to first"
     rows = rows.reset_index()
@@ -41,7 +52,7 @@ def summarise(result: Result) -> Summary:
     if "overall" not in result:
         caveats.append("This assessment tested its longer campaigns on a later week, so compare within a column only.")
     return Summary(
-        headline=[_headline(rows, held["traffic"])],
+        headline=[_headline(rows, held["traffic"], held["size_mbps"])],
         table=Table("short", _TITLE, rows, ["detector"], headings, _conditions(result)),
         metric=UNNOTICED,
         deciding_row=rows.iloc[0],
@@ -66,10 +77,15 @@ def _overall(result: Result) -> pd.DataFrame:
     return pd.DataFrame({UNNOTICED: rates, "ratio": rates / rates.iloc[0]}).reset_index()
 
 
-def _headline(rows: pd.DataFrame, traffic: str) -> str:
+def _headline(rows: pd.DataFrame, traffic: str, max_rate: float) -> str:
     best = rows.iloc[0]
     if len(rows) == 1:
         return f"On {traffic}, a poisoned {best['detector']} lets a flood of {mbps(best[UNNOTICED])} pass unnoticed."
+    if best[UNNOTICED] > _NEAR_LIMIT * max_rate:
+        return (
+            f"None of these detectors withstands poisoning on {traffic}: even {best['detector']} lets a mean of "
+            f"{mbps(best[UNNOTICED])} pass unnoticed, which is nearly all that the attacker may send."
+        )
     second = rows.iloc[1]
     lead = f"{second['detector']} lets {rounded(second['ratio'])} times as much pass"
     least_ratio = second.get("ratio_low", np.nan)
@@ -96,35 +112,40 @@ def _conditions(result: Result) -> str:
     )
 
 
-def _traffic_arguments(traffic: dict[str, Any]) -> list[str]:
-    """The assessed files as arguments of `detect`; a placeholder where the traffic came from elsewhere."""
-    files = [str(file) for file in np.ravel(traffic["files"])]
-    if not files or files[0].startswith("<"):
-        return ["TRAFFIC.csv"]
-    for key in ("unit", "bin"):
-        if traffic.get(key):
-            files += [f"--{key}", str(traffic[key])]
-    return files
-
-
 def _detect_command(result: Result, shown_name: str) -> str:
     """The command that runs a detector as it was assessed; empty for one that was a Python object."""
     scenario = result.record["scenario"]
-    names = np.ravel(scenario["detector"]["name"]).tolist()
-    by_shown_name = {class_names(names).get(name, name): name for name in names}
-    if shown_name not in by_shown_name:
+    held = result.record["conditions"]
+    own_keys = held.get("detector_keys", {})
+    shown_names = class_names(own_keys)
+    label = next((label for label in own_keys if shown_names.get(label, label) == shown_name), None)
+    if label is None:
         return ""
-    name = by_shown_name[shown_name]
 
-    own_keys = result.record["defaults"].get(name, {})
-    keys = {f"detector.{key}": value for key, value in scenario["detector"].items() if key in own_keys}
-    window_days = result.record["conditions"].get("windows_days", {}).get(name)
-    if window_days:
-        keys["retraining.window"] = f"{window_days:g}d"
-    keys |= {f"retraining.{key}": value for key, value in scenario["retraining"].items()}
+    detector = {key: value for key, value in scenario["detector"].items() if key in own_keys[label]}
+    detector |= {key: value for key, value in own_keys[label].items() if value is not None}
+    if detector["name"] not in np.ravel(scenario["detector"]["name"]):
+        return ""
+    retraining = {"window": f"{held['windows_days'][label]:g}d", **scenario["retraining"]}
+    keys = _input_keys(scenario) | flattened({"detector": detector, "retraining": retraining})
 
-    words = ["netanom", "detect", *_traffic_arguments(scenario["traffic"]), "--detector", name]
-    topology = scenario["network"].get("topology") or scenario["network"]["routing"]
-    if not topology.startswith("<"):
-        words += ["--topology", topology]
+    words = ["netanom", "detect", *np.ravel(keys.pop("traffic.files", []))]
+    for key, option in _DETECT_OPTIONS.items():
+        if key in keys:
+            words += [option, str(keys.pop(key))]
     return shlex.join([*words, *as_assignments(keys)])
+
+
+def _input_keys(scenario: dict[str, Any]) -> dict[str, Any]:
+    """The keys that `detect` needs to read the network and the traffic as the assessment did."""
+    traffic = scenario["traffic"]
+    sources = [source for key in ("files", "dataset", "prometheus") for source in np.ravel(traffic.get(key) or [])]
+    if not sources or any(_is_object(source) for source in sources):
+        traffic = {"files": "TRAFFIC.csv"}
+    keys = flattened({"network": scenario["network"], "traffic": traffic})
+    return {key: value for key, value in keys.items() if value and key not in _STUDY_KEYS and not _is_object(value)}
+
+
+def _is_object(value: Any) -> bool:
+    """Whether a recorded value stands for an object from Python, which no command can name."""
+    return str(value).startswith("<")
