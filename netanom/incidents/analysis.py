@@ -53,11 +53,7 @@ class Settings:
     @property
     def history_bins(self) -> int:
         """How far before a bin the traffic that its models learnt from may begin."""
-        return max(policy.window + policy.every + policy.part % policy.window for policy in self.policies)
-
-    @property
-    def policies(self) -> tuple[Policy, Policy]:
-        return self.policy, self.range_policy
+        return max(policy.window + policy.every for policy in (self.policy, self.range_policy))
 
 
 class Alarm(NamedTuple):
@@ -94,15 +90,16 @@ class Analysis:
     def learnt_changes(self, since: int) -> dict[int, dict[str, float]]:
         """What trainings from this bin on made usual of the incidents before them: by bin, the Mbit/s by series."""
         changes: dict[int, dict[str, float]] = {}
-        for shift in sorted(self.deviations.shifts, key=lambda shift: (shift.bin, -abs(shift.mbps))):
-            name = self.layout.names[shift.series]
-            if shift.bin >= since and any(
-                name in incident.series
-                and incident.start_bin < shift.bin <= incident.end_bin + self.calendar.clock.week
-                and incident.kind in (("flood", "reroute") if shift.mbps > 0 else ("outage", "reroute"))
-                for incident in self.incidents
-            ):
-                changes.setdefault(shift.bin, {})[name] = shift.mbps
+        week = self.calendar.clock.week
+        for bin in sorted({shift.bin for shift in self.deviations.shifts if shift.bin >= since}):
+            before = [incident for incident in self.incidents if incident.start_bin < bin <= incident.end_bin + week]
+            rose = {name for incident in before if incident.kind in ("flood", "reroute") for name in incident.series}
+            fell = {name for incident in before if incident.kind in ("outage", "reroute") for name in incident.series}
+            shifts = [shift for shift in self.deviations.shifts if shift.bin == bin]
+            for shift in sorted(shifts, key=lambda shift: -abs(shift.mbps)):
+                name = self.layout.names[shift.series]
+                if name in (rose if shift.mbps > 0 else fell):
+                    changes.setdefault(bin, {})[name] = shift.mbps
         return changes
 
     def alarms(self, since: int) -> list[Alarm]:
@@ -134,7 +131,7 @@ def analyse(measurements: Measurements, settings: Settings, since: int, due_bin:
         due_bin: The bin up to which the feed should have values by now.
         progress: Gets the bins that are done, and their total.
     """
-    measurements = measurements.only(~np.isnan(measurements.values).all(axis=0))
+    measurements = measurements.only(measurements.has_values)
     if len(measurements.bins_with_values) < 2 or not (measurements.values > 0).any():
         raise InputError(
             "The files hold no traffic to learn from: all bins, or all but one, are missing or zero. "
@@ -157,7 +154,7 @@ def analyse(measurements: Measurements, settings: Settings, since: int, due_bin:
     severity = _severity(deviations, rises, layout, whole_bins, sensitivity, settings.per_day is not None)
     candidates = find_candidates(deviations, layout, calendar, severity, sensitivity)
 
-    levels = np.ones(len(bins))
+    levels: Floats = np.ones(len(bins))
     if settings.per_day:
         starts = np.array([candidate.incident.start_bin for candidate in candidates], dtype=int)
         severities = np.array([candidate.severity for candidate in candidates])

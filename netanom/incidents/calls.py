@@ -135,9 +135,9 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
     week = calendar.clock.week
     oldest_bin = (traffic.stop_bin - JUDGED_DAYS * calendar.day - settings.history_bins) // week * week
     kept = traffic.between(oldest_bin, traffic.stop_bin)
-    has_values = ~np.isnan(kept.values).all(axis=0)
+    has_values = kept.has_values
     if kept.first_bin > traffic.first_bin:
-        remarks += notes.on_forgotten(traffic.only(~has_values & ~np.isnan(traffic.values).all(axis=0)).names)
+        remarks += notes.on_forgotten(traffic.only(traffic.has_values & ~has_values).names)
     alarms = [alarm for alarm in log.alarms if alarm.bin < intake.changed_bin] + analysis.alarms(intake.changed_bin)
     kept_alarms = [alarm for alarm in alarms if alarm.bin >= oldest_bin]
     log = replace(log, entries=entries, alarms=kept_alarms, remarks=intake.remarks)

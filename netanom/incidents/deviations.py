@@ -7,10 +7,13 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
-from netanom.detectors.flow_guard import FlowGuard
+from netanom.detectors.flow_guard import SLOTS_PER_WEEK, FlowGuard
 from netanom.incidents.measurements import Calendar
-from netanom.incidents.usual_range import CYCLE_DAYS, UsualRange
+from netanom.incidents.usual_range import CYCLE_DAYS, Bounds, UsualRange
 from netanom.simulation.policy import Policy
+
+NEW_SERIES_DAYS = 2
+"""A new series is judged once it has values on this many days. A few hours would say nothing of its range."""
 
 Progress = Callable[[int, int], None]
 """Gets the bins that are done, and their total."""
@@ -50,6 +53,16 @@ class Deviations:
         falling = np.zeros(loads.shape, dtype=bool)
         return cls(first_bin, loads, usual, lower, upper, limits, falling, np.zeros(len(loads)))
 
+    def fill(self, rows: slice, columns: slice | Ints, model: UsualRange, bounds: Bounds) -> None:
+        """Enter a model's bounds, whose last bins are these rows."""
+        wanted = slice(rows.start - rows.stop, None)
+        self.usual[rows, columns] = bounds.usual[wanted]
+        self.lower[rows, columns] = bounds.lower[wanted]
+        self.upper[rows, columns] = bounds.upper[wanted]
+        self.falling[rows, columns] = bounds.falling[wanted]
+        self.limits[rows, columns] = model.guard.limits_
+        self.large_mbps[rows] = np.maximum(self.large_mbps[rows], model.large_mbps)
+
     def changes(self) -> Floats:
         """The loads less the usual ones, as a new array."""
         return np.subtract(self.loads, self.usual, dtype=np.float32)
@@ -75,42 +88,52 @@ def judge_series(
     times = calendar.clock.times(first_bin, len(loads))
     skipped = since - first_bin
     result = Deviations.unjudged(since, loads[skipped:])
-    earlier_top = np.full(1, np.nan)
+    earlier = _Profiles.unknown(loads.shape[1])
 
     for start, stop in _periods(policy, first_bin, len(loads), calendar.clock.week):
         if stop <= skipped:
             continue
-        window = slice(max(0, start - policy.window), start)
-        if policy.once:
-            window = slice(0, min(start, calendar.clock.week))
-        window_and_period = slice(window.start, stop)
-        known = _has_enough_days(loads[window], calendar.day, CYCLE_DAYS + 1)
-        new = ~known & _has_enough_days(loads[window_and_period], calendar.day, 2)
-
-        # The hour before the period tells whether a fall at its start is sudden.
-        lead = min(start, calendar.day // 24)
-        seen = slice(start - lead, stop)
-        wanted = slice(max(start, skipped) - seen.start, None)
+        # The hour before the period is looked at too, since it tells whether a fall at its start is sudden.
+        seen = slice(max(start - calendar.day // 24, 0), stop)
         rows = slice(max(start - skipped, 0), stop - skipped)
-        top = np.full((1, loads.shape[1]), np.nan)
-        for columns, training in (_positions(known), window), (_positions(new), window_and_period):
-            if not loads[training, columns].size:
-                continue
+        profiles = _Profiles.unknown(loads.shape[1])
+        for columns, training in _trainings(loads, start, stop, policy, calendar):
             model = UsualRange.learn(guard, loads[training, columns], times[training], calendar.bin_seconds)
-            bounds = model.bounds(loads[seen, columns], times[seen])
-            result.usual[rows, columns] = bounds.usual[wanted]
-            result.lower[rows, columns] = bounds.lower[wanted]
-            result.upper[rows, columns] = bounds.upper[wanted]
-            result.falling[rows, columns] = bounds.falling[wanted]
-            result.limits[rows, columns] = model.guard.limits_
-            result.large_mbps[rows] = np.maximum(result.large_mbps[rows], model.large_mbps)
-            top = np.broadcast_to(top, (len(model.top), loads.shape[1])).copy()
-            top[:, columns] = model.top
+            result.fill(rows, columns, model, model.bounds(loads[seen, columns], times[seen]))
+            profiles.top[:, columns] = model.top
+            profiles.bottom[:, columns] = model.bottom
         if rows.start:
-            result.shifts += _shifts(first_bin + start, top - earlier_top, result.limits[rows.start - 1])
-        earlier_top = top
+            result.shifts += _shifts(first_bin + start, earlier, profiles, result.limits[rows.start - 1])
+        earlier = profiles
         progress(stop - skipped, len(result.loads))
     return result
+
+
+class _Profiles(NamedTuple):
+    """Slots of the week x all series, in Mbit/s: the `top` and the `bottom` of their `UsualRange`."""
+
+    top: Floats
+    bottom: Floats
+
+    @classmethod
+    def unknown(cls, count: int) -> "_Profiles":
+        return cls(*np.full((2, SLOTS_PER_WEEK, count), np.nan))
+
+
+def _trainings(
+    loads: Floats, start: int, stop: int, policy: Policy, calendar: Calendar
+) -> Iterator[tuple[slice | Ints, slice]]:
+    """For the period between two rows: the columns of the known series and of the new ones, with the rows to learn."""
+    window = slice(max(0, start - policy.window), start)
+    if policy.once:
+        window = slice(0, min(start, calendar.clock.week))
+    known = _has_enough_days(loads[window], calendar.day, CYCLE_DAYS + 1)
+    if known.any():
+        yield _positions(known), window
+    window_and_period = slice(window.start, stop)
+    new = ~known & _has_enough_days(loads[window_and_period], calendar.day, NEW_SERIES_DAYS)
+    if new.any():
+        yield _positions(new), window_and_period
 
 
 def _periods(policy: Policy, first_bin: int, count: int, week: int) -> Iterator[tuple[int, int]]:
@@ -125,7 +148,7 @@ def _periods(policy: Policy, first_bin: int, count: int, week: int) -> Iterator[
 
 
 def _has_enough_days(loads: Floats, day: int, wanted: int) -> Bools:
-    """Which series have values on the wanted number of days or, in a short history, on as many as any series has."""
+    """Which series have values on the wanted number of days or, if there are fewer, on all of them."""
     if not len(loads):
         return np.zeros(loads.shape[1], dtype=bool)
     days = np.logical_or.reduceat(~np.isnan(loads), np.arange(0, len(loads), day), axis=0)
@@ -140,8 +163,8 @@ def _positions(mask: Bools) -> slice | Ints:
     return np.flatnonzero(mask)
 
 
-def _shifts(bin: int, changes: Floats, limits: Floats) -> list[Shift]:
-    """The series whose usual load has changed by more than its limit, from slots x series of those changes."""
-    changes = np.nan_to_num(changes)
+def _shifts(bin: int, earlier: _Profiles, later: _Profiles, limits: Floats) -> list[Shift]:
+    """The series whose usual load has, at some time of the week, left the earlier range by more than its limit."""
+    changes = np.nan_to_num(later.top - np.clip(later.top, earlier.bottom, earlier.top))
     largest = np.take_along_axis(changes, np.abs(changes).argmax(axis=0)[None], axis=0)[0]
     return [Shift(bin, int(series), float(largest[series])) for series in np.flatnonzero(np.abs(largest) > limits)]

@@ -16,7 +16,7 @@ from netanom.incidents.deviations import Deviations
 from netanom.incidents.incident import Episode, Incident, closing_bins, episode_around
 from netanom.incidents.measurements import Calendar, SeriesLayout
 from netanom.incidents.naming import Cause, Namer, Signature
-from netanom.incidents.usual_range import SILENT
+from netanom.incidents.usual_range import NEARLY_SILENT, SILENT
 
 HOLD = 0.5
 """A flood goes on while it has this share of the size that opens one, and a fall this share of its depth.
@@ -163,18 +163,22 @@ class _Grouper:
     def _shows_cause(self, cause: Cause, first_row: int, rows: slice) -> Floats:
         """For each of these rows, a margin that is positive while the cause goes on."""
         shares = cause.shares[cause.gauges]
-        limits = self.deviations.limits[first_row, cause.gauges]
         if shares[0] > 0:
+            limits = self.deviations.limits[first_row, cause.gauges]
             opening_mbps = self.sensitivity * np.nanmin(limits / shares)
             height = self._sizes(cause, slice(first_row, first_row + 1))
             return self._sizes(cause, rows) - np.fmax(HOLD * opening_mbps, FADED * height)
         # What is lost follows the time of day, so a fall goes by its share of the usual load.
-        depths = []
-        for some in rows, slice(first_row, first_row + 1):
-            usual = self.deviations.usual[some, cause.gauges]
-            lost = -self.remaining[some, cause.gauges] / np.where(usual > 0, usual, np.nan)
-            depths.append(_weighted_medians(lost, -shares / limits))
-        return depths[0] - HOLD * depths[1]
+        deepest = self._depths(cause, slice(first_row, first_row + 1))
+        if deepest >= 1 - SILENT:  # The ordinary dips of a bursty port must not prolong its silence.
+            return self._depths(cause, rows) - (1 - NEARLY_SILENT)
+        return self._depths(cause, rows) - HOLD * deepest
+
+    def _depths(self, cause: Cause, rows: slice) -> Floats:
+        """The share of their usual load that the gauges of a fall have lost in these rows."""
+        usual = self.deviations.usual[rows, cause.gauges]
+        lost = -self.remaining[rows, cause.gauges] / np.where(usual > 0, usual, np.nan)
+        return _weighted_medians(lost, -cause.shares[cause.gauges] / self.deviations.limits[rows, cause.gauges])
 
     def _sizes(self, cause: Cause, rows: slice) -> Floats:
         """The Mbit/s of a cause in these rows. A median ignores other events that share some of its series."""

@@ -102,6 +102,11 @@ class Measurements:
         """The numbers of the bins in which any series has a value."""
         return self.first_bin + np.flatnonzero(~np.isnan(self.values).all(axis=1))
 
+    @property
+    def has_values(self) -> Bools:
+        """Which series have any value."""
+        return ~np.isnan(np.fmax.reduce(self.values, axis=0, initial=np.nan))
+
     def between(self, first_bin: int, stop_bin: int) -> "Measurements":
         """Those of these bins that are here."""
         first_bin = max(first_bin, self.first_bin)

@@ -33,7 +33,7 @@ def find_no_data(measurements: Measurements, due_bin: int) -> list[Incident]:
     due_row = max(due_bin - measurements.first_bin, len(absent))
 
     gaps: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for column in np.flatnonzero(absent.sum(axis=0) + due_row - len(absent) >= shortest):
+    for column in np.flatnonzero(absent.sum(axis=0) + due_row - len(absent) >= shortest).tolist():
         # One more absent row stands for all the bins that are overdue.
         edges = np.flatnonzero(np.diff(absent[:, column], prepend=False, append=[True, False])).reshape(-1, 2)
         edges[-1, 1] = due_row

@@ -42,6 +42,8 @@ SILENT = 0.02
 """A series is silent at this share of its usual load. A port that is down may still count a few control packets."""
 IDLE = 0.05
 """A series cannot fall at times when it usually carries less than this share of its mean load."""
+TRICKLE = 0.01
+"""Nor can it at less than this share of its limit on a rise. Such a load may be rounded to zero."""
 
 
 class Bounds(NamedTuple):
@@ -99,7 +101,7 @@ class UsualRange:
         # Noise alone reaches a little past the usual load in every half hour. Only a clear step widens the range.
         top = np.where(highest > usual + guard.limits_ / 2, highest, usual)
         bottom = np.where(lowest < usual / 2, lowest, usual)
-        bottom = np.where(bottom > IDLE * guard.level_, bottom, 0).astype(np.float32)
+        bottom = np.where(bottom > np.maximum(IDLE * guard.level_, TRICKLE * guard.limits_), bottom, 0).astype(np.float32)
 
         hour = max(1, round(3600 / bin_seconds))
         shares = _shares(loads, bottom[slot_of_week(times)])

@@ -30,7 +30,7 @@ _MARKS = {
 
 
 def incident_figure(analysis: Analysis, incidents: pd.DataFrame) -> Figure:
-    """Draw the incidents of the judged bins. The open ones get panels first, and then the largest.
+    """Draw the incidents of the judged bins.
 
     Args:
         analysis: The series and their usual range.
@@ -39,7 +39,7 @@ def incident_figure(analysis: Analysis, incidents: pd.DataFrame) -> Figure:
     incidents = incidents[incidents["end_bin"] >= analysis.bins.start]
     # An incident from a state folder of format 1 lists no series.
     drawable = incidents[incidents["series"] != ""]
-    largest = drawable.sort_values(["open", "peak_mbps"], ascending=False).head(_MOST_INCIDENTS)
+    largest = drawable.nlargest(_MOST_INCIDENTS, "peak_mbps")
     columns = min(max(len(largest), 1), _COLUMNS)
     rows = -(-len(largest) // columns)
     with house_style():
@@ -100,7 +100,7 @@ def _draw_incident(ax: Axes, analysis: Analysis, incident: Any) -> None:
     ax.axvspan(*span, color=GREY, alpha=0.1, linewidth=0)
 
     full = incident.full.split(SEPARATOR)
-    for column, colour in zip(_columns(analysis, incident.series), COLOURS, strict=False):
+    for column, colour in zip(_columns(analysis, incident), COLOURS, strict=False):
         name = analysis.layout.names[column]
         label = plain(name, 24)
         if name in full:
@@ -116,10 +116,13 @@ def _draw_incident(ax: Axes, analysis: Analysis, incident: Any) -> None:
     _label_time_axis(ax, analysis, most_ticks=5)
 
 
-def _columns(analysis: Analysis, series: str) -> list[int]:
-    """The positions of an incident's largest series. A measured flow comes after the link of the same name."""
+def _columns(analysis: Analysis, incident: Any) -> list[int]:
+    """The positions of the series to draw: an incident's largest, then any that is full, then the next largest."""
+    largest, *others = incident.series.split(SEPARATOR)
+    names = dict.fromkeys([largest, *incident.full.split(SEPARATOR), *others])
+    # A measured flow comes after the link of the same name, and so takes its place here.
     positions = {name: column for column, name in enumerate(analysis.layout.names)}
-    return [positions[name] for name in series.split(SEPARATOR) if name in positions][:_MOST_SERIES]
+    return [positions[name] for name in names if name in positions][:_MOST_SERIES]
 
 
 def _days(analysis: Analysis, bins: Ints | Floats) -> Floats:

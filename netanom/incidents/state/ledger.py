@@ -61,7 +61,7 @@ def update(entries: list[Entry], found: list[Incident], judged: range, changed_b
     recent = [entry.incident for entry in entries if entry.incident.open or entry.incident.end_bin >= judged.start]
     matches = _matches(recent, found, pause)
     latest = {old.id: replace(old, open=False) for old in recent}
-    added = []
+    added: list[Entry] = []
     next_id = max((entry.incident.id for entry in entries), default=0) + 1
     for place, incident in enumerate(found):
         # What was over before this call's bins has been judged already, and is left as it was reported.
