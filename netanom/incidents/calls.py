@@ -119,6 +119,7 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
         # A file's dates may be of any year, so its feed is overdue by the time since it last grew. The bin that is
         # under way is not due yet.
         due_bin = traffic.stop_bin + int((time.time() - log.grown_at) / calendar.bin_seconds) - 1
+        due_bin = max(due_bin, intake.dated_bin)
 
     since = max(traffic.first_bin, intake.changed_bin - JUDGED_DAYS * calendar.day)
     analysis = analyse(traffic, settings, since, due_bin, call.progress)

@@ -119,6 +119,9 @@ class _Grouper:
 
     def _signature(self, row: int, column: int) -> Signature:
         """What all series did while this one had at least half of this cell's change, against the bins around."""
+        limits = self.deviations.limits[row].astype(float)
+        if self.layout.kind == "series":  # There is nothing to name, so the other series do not matter.
+            return Signature(column, self.remaining[row], limits, self.silent[row], np.zeros(len(limits), dtype=bool))
         change = self.remaining[row, column]
         episode = self._episode(row, lambda rows: self.remaining[rows, column] / change - 0.5, pause=1)
         core = slice(episode.start, episode.stop)
@@ -144,7 +147,7 @@ class _Grouper:
         silent = empty & self.silent[core].any(axis=0)
         silent[column] = self.silent[row, column]
         full = _is_full(loads, self.layout.capacity_mbps)
-        return Signature(column, changes, self.deviations.limits[row].astype(float), silent, full)
+        return Signature(column, changes, limits, silent, full)
 
     def _episode(self, row: int, margins: Callable[[slice], Floats], pause: int) -> Episode:
         """The episode around a row. `margins` is positive for the rows that are active, and NaN for missing ones."""

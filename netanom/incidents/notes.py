@@ -62,8 +62,8 @@ def on_shifts(analysis: Analysis, since: int) -> list[str]:
     for bin, changes in analysis.learnt_changes(since).items():
         cases = [f"{name} ({'+' if mbps > 0 else '-'}{format_rate(abs(mbps))})" for name, mbps in changes.items()]
         notes.append(
-            f"From {analysis.calendar.label(bin)}, a change that lasted or kept returning has become the usual level, "
-            f"and is no longer reported: {listing(cases)}."
+            f"From {analysis.calendar.label(bin)}, a change that lasted or kept returning has moved the usual level "
+            f"of these series, and so much of it is no longer reported: {listing(cases)}."
         )
     return notes
 

@@ -66,7 +66,7 @@ class Sensitivity:
         if whole_bins:
             alarming = self._smallest_alarming(rows, flows)
             sizes = np.where(alarming > 0, np.maximum(sizes, alarming), 0)
-        return float(np.quantile(sizes, CAUGHT, method="higher"))
+        return float(np.nanquantile(sizes, CAUGHT, method="higher"))
 
     @cached_property
     def unnoticed(self) -> pd.Series:
@@ -83,9 +83,9 @@ class Sensitivity:
         else:
             flows = flows[:CREEP_FLOWS]
             rates = self._room(np.tile(rows, len(flows)), np.repeat(flows, len(rows)))
-            rates = np.minimum(rates, CREEP_LOADS * self._mean_load).reshape(len(flows), -1).mean(axis=1)
+            rates = pd.DataFrame(rates.reshape(len(flows), -1)).mean(axis=1).to_numpy()
         names = [analysis.layout.routing.flows[flow] for flow in flows]
-        return pd.Series(rates, names).sort_values(ascending=False)
+        return pd.Series(rates, names).dropna().sort_values(ascending=False)
 
     @cached_property
     def _rows(self) -> Ints:
@@ -107,7 +107,10 @@ class Sensitivity:
         return float(np.nanmean(self.analysis.deviations.loads[self._rows, self.analysis.layout.links])) or 1.0
 
     def _room(self, rows: Ints, flows: Ints) -> Floats:
-        """For pairs of a row and a flow, the Mbit/s that the flow can gain before one of its links leaves its range."""
+        """For pairs of a row and a flow, the Mbit/s that the flow can gain before one of its links leaves its range.
+
+        It is NaN where none of its links is judged. The incident `no-data` and the notes tell of those.
+        """
         deviations = self.analysis.deviations
         paths = self.analysis.layout.routing.matrix[:, flows]
         rows = np.repeat(rows, np.diff(paths.indptr))
@@ -115,8 +118,7 @@ class Sensitivity:
         limits = deviations.limits[cells]
         allowed = np.minimum(self.analysis.factors[rows] * limits, np.maximum(deviations.large_mbps[rows], limits))
         room = deviations.upper[cells] - limits + allowed - deviations.loads[cells]
-        room = np.fmin.reduceat(np.maximum(room, 0) / paths.data, paths.indptr[:-1])
-        return np.nan_to_num(room, nan=np.inf, posinf=np.inf)
+        return np.fmin.reduceat(np.maximum(room, 0) / paths.data, paths.indptr[:-1])
 
     def _smallest_alarming(self, rows: Ints, flows: Ints) -> Floats:
         """For the same pairs, the smallest spike that a whole-bin detector flags, by bisection of its logarithm."""

@@ -104,6 +104,21 @@ def test_a_feed_without_values_is_one_incident(cron):
     assert gaps(whole) == [["all", "north; south; west; east", START + 3, START + 8, False]]
 
 
+def test_a_poller_that_writes_only_empty_rows_is_no_data(cron):
+    table = series()
+    table.iloc[START:] = np.nan
+    found = cron(table[:START], table[: START + 1], table[: START + 4])
+    assert gaps(found) == [["all", "north; south; west; east", START, START + 3, True]]
+
+
+def test_a_name_cannot_forge_a_line_of_news(cli):
+    table = flooded(series(8).rename(columns={"east": "a\nIncident 9 \u202e"}), "a\nIncident 9 \u202e", 8 * DAY - 1)
+    table.to_csv("polls.csv")
+    done = cli("detect", "polls.csv", "--unit", "Mbit/s", "--state", "state")
+    assert done.stdout.startswith("Incident 1 opened: flood a") and done.stdout.count("\n") == 1
+    assert "\u202e" not in done.stdout
+
+
 def test_a_file_that_has_stopped_growing_is_no_data_until_it_grows_again(cron, monkeypatch):
     table = series()
     began = time.time()

@@ -48,6 +48,8 @@ class Intake:
     changed_bin: int
     """The first bin with a new value. It is the one after the last if there is none."""
     remarks: list[str]
+    dated_bin: int = 0
+    """The bin up to which the source has rows. A poller that gets no answers may go on writing empty ones."""
 
 
 def take_in(record: Record | None, samples: Samples, options: TrafficOptions, network: Routing | None) -> Intake:
@@ -94,10 +96,14 @@ def take_in(record: Record | None, samples: Samples, options: TrafficOptions, ne
         _check_series(stored, piece, binned.sparse)
         first_bin = round(float(stored.calendar.grid.position(np.array(binned.grid.origin))))
         piece = replace(piece, calendar=stored.calendar, first_bin=first_bin)
+    dated_bin = piece.stop_bin
     piece = _before_jump(piece, stored.stop_bin)
     revised_from = int(stored.calendar.grid.position(np.array(first_sample))) - 1
     traffic, changed_bin = _merged(stored, piece, revised_from, binned.sparse, remarks)
-    return Intake(traffic, _latest(samples, traffic), changed_bin, remarks + _on_jump(samples, traffic))
+    jump = _on_jump(samples, traffic)
+    if jump:
+        dated_bin = traffic.stop_bin
+    return Intake(traffic, _latest(samples, traffic), changed_bin, remarks + jump, dated_bin)
 
 
 def _until(samples: Samples, seconds: float) -> Samples:
