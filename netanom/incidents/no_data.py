@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 
 from netanom.incidents.incident import Incident
 from netanom.incidents.measurements import Measurements
@@ -22,7 +23,7 @@ def no_data_bins(bin_seconds: float) -> int:
 def find_no_data(measurements: Measurements, due_bin: int) -> list[Incident]:
     """Find the gaps of an hour or more. Those that begin and end together are one incident.
 
-    Its size is the mean traffic of its series, which went unwatched.
+    Its size is the mean traffic of its series in the week before.
 
     Args:
         measurements: The series. A series has no gap before its first value.
@@ -41,19 +42,17 @@ def find_no_data(measurements: Measurements, due_bin: int) -> list[Incident]:
             # Routers are polled at their own offsets, so their gaps may differ by a bin.
             near = [(start + early, stop + late) for early in (0, -1, 1) for late in (0, -1, 1)]
             gaps[next((span for span in near if span in gaps), (start, stop))].append(column)
-    if not gaps:
-        return []
 
-    levels = np.nansum(measurements.values, axis=0, dtype=float) / np.maximum((~absent).sum(axis=0), 1)
     incidents = []
     for (start, stop), columns in gaps.items():
-        columns.sort(key=lambda column: -levels[column])
-        series = tuple(measurements.names[column] for column in columns)
+        week_before = measurements.values[max(start - measurements.calendar.clock.week, 0) : start, columns]
+        levels = pd.DataFrame(week_before).mean().fillna(0).to_numpy(float)
+        series = tuple(measurements.names[columns[place]] for place in np.argsort(-levels, kind="stable"))
         target = series[0]
         middle = (start + stop) // 2
         if len(series) > 1 and absent[middle : middle + 1].all():
             target = WHOLE_FEED
-        mbps = float(levels[columns].sum())
+        mbps = float(levels.sum())
         start_bin = measurements.first_bin + start
         end_bin = measurements.first_bin + stop - 1
         incidents.append(Incident("no-data", target, start_bin, end_bin, stop == due_row, mbps, mbps, series))

@@ -101,7 +101,9 @@ class UsualRange:
         # Noise alone reaches a little past the usual load in every half hour. Only a clear step widens the range.
         top = np.where(highest > usual + guard.limits_ / 2, highest, usual)
         bottom = np.where(lowest < usual / 2, lowest, usual)
-        bottom = np.where(bottom > np.maximum(IDLE * guard.level_, TRICKLE * guard.limits_), bottom, 0).astype(np.float32)
+        bottom = np.where(bottom > IDLE * guard.level_, bottom, 0).astype(
+            np.float32
+        )
 
         hour = max(1, round(3600 / bin_seconds))
         shares = _shares(loads, bottom[slot_of_week(times)])
@@ -112,6 +114,7 @@ class UsualRange:
         shares[silent & (silences < parts / 2)] = np.nan
         dip = _ordinary_lowest(shares, parts)
         sudden_dip = _ordinary_lowest(shares / _mean_before(shares, hour), parts)
+        bottom[bottom <= TRICKLE * guard.limits_] = 0
         return cls(guard, top.astype(np.float32), bottom, dip, sudden_dip, hour)
 
     @property
