@@ -1,5 +1,6 @@
 """One pass over some measurements: scores, alarms and incidents. It keeps nothing from one call to the next."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from netanom.incidents.incident import Incident
 from netanom.incidents.measurements import Calendar, Measurements, SeriesLayout, lay_out
 from netanom.incidents.naming import likeliest_flows
 from netanom.incidents.no_data import find_no_data
-from netanom.incidents.usual_range import SILENT
+from netanom.incidents.usual_range import SHALLOWEST_FALL, SILENT
 from netanom.incidents.whole_bins import BinScores, identified_flows, score_whole_bins
 from netanom.network.routing import Routing
 from netanom.simulation.policy import Policy
@@ -121,7 +122,14 @@ class Analysis:
         return [Alarm(*row) for row in zip(*columns, strict=True)]
 
 
-def analyse(measurements: Measurements, settings: Settings, since: int, due_bin: int, progress: Progress) -> Analysis:
+def analyse(
+    measurements: Measurements,
+    settings: Settings,
+    since: int,
+    due_bin: int,
+    progress: Progress,
+    fallen: Collection[str] = (),
+) -> Analysis:
     """Judge traffic, and find its incidents.
 
     Args:
@@ -130,6 +138,7 @@ def analyse(measurements: Measurements, settings: Settings, since: int, due_bin:
         since: The first bin to judge.
         due_bin: The bin up to which the feed should have values by now.
         progress: Gets the bins that are done, and their total.
+        fallen: The series that had fallen before `since`. Their fall goes on without having to be sudden again.
     """
     measurements = measurements.only(measurements.has_values)
     if len(measurements.bins_with_values) < 2 or not (measurements.values > 0).any():
@@ -142,6 +151,9 @@ def analyse(measurements: Measurements, settings: Settings, since: int, due_bin:
     layout, loads = lay_out(measurements, settings.network)
     deviations = judge_series(loads, first_bin, since, calendar, settings.range_policy, progress)
     bins = range(since, measurements.stop_bin)
+    first_day = slice(0, calendar.day)
+    still_low = deviations.loads[first_day] < SHALLOWEST_FALL * deviations.usual[first_day]
+    deviations.falling[first_day] |= still_low & np.isin(layout.names, list(fallen))
 
     whole_bins = None
     sensitivity = 1.0

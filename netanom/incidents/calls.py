@@ -122,7 +122,7 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
         due_bin = max(due_bin, intake.dated_bin)
 
     since = max(traffic.first_bin, intake.changed_bin - JUDGED_DAYS * calendar.day)
-    analysis = analyse(traffic, settings, since, due_bin, call.progress)
+    analysis = analyse(traffic, settings, since, due_bin, call.progress, ledger.fallen_series(log.entries, since))
     pause = closing_bins(calendar.bin_seconds)
     entries = ledger.update(log.entries, analysis.incidents, analysis.bins, intake.changed_bin, pause)
     remarks = [remark for remark in intake.remarks if remark not in log.remarks]

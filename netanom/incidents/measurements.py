@@ -150,6 +150,11 @@ class SeriesLayout:
         return measured
 
     @cached_property
+    def column_of(self) -> dict[str, int]:
+        """Each series' position. A measured flow takes the place of the link of the same name."""
+        return {name: column for column, name in enumerate(self.names)}
+
+    @cached_property
     def by_series(self) -> sparse.csr_array:
         """`matrix`, in the form that gives a series' flows quickly."""
         return self.matrix.tocsr()

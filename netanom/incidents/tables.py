@@ -50,13 +50,21 @@ def change_table(entries: list[Entry], analysis: Analysis) -> pd.DataFrame:
     table["change"] = np.select([~table["open"], new], ["closed", "opened"], "changed")
     table["new"] = new
     learnt = analysis.learnt_changes(analysis.bins.start)
-    table["became_usual"] = np.array([_was_learnt(entry.incident, learnt) for entry in news], dtype=bool)
+    table["became_usual"] = np.array([_was_learnt(entry.incident, learnt, analysis) for entry in news], dtype=bool)
     return table
 
 
-def _was_learnt(incident: Incident, learnt: dict[int, dict[str, float]]) -> bool:
-    """Whether an incident ends at a training that has made its change usual."""
-    return not learnt.get(incident.end_bin + 1, {}).keys().isdisjoint(incident.series)
+def _was_learnt(incident: Incident, learnt: dict[int, dict[str, float]], analysis: Analysis) -> bool:
+    """Whether a training has moved the usual level during an incident, which then ended with no step in the load."""
+    last_row = incident.end_bin - analysis.bins.start
+    if incident.open or last_row < 0:
+        return False
+    for bin, changes in learnt.items():
+        shifted = [name for name in incident.series if name in changes]
+        if shifted and incident.start_bin < bin <= incident.end_bin + 1:
+            loads = analysis.deviations.loads[last_row : last_row + 2, analysis.layout.column_of[shifted[0]]]
+            return bool(np.ptp(loads) < abs(changes[shifted[0]]) / 2)
+    return False
 
 
 def alarm_table(alarms: list[Alarm], calendar: Calendar) -> pd.DataFrame:

@@ -101,9 +101,7 @@ class UsualRange:
         # Noise alone reaches a little past the usual load in every half hour. Only a clear step widens the range.
         top = np.where(highest > usual + guard.limits_ / 2, highest, usual)
         bottom = np.where(lowest < usual / 2, lowest, usual)
-        bottom = np.where(bottom > IDLE * guard.level_, bottom, 0).astype(
-            np.float32
-        )
+        bottom = np.where(bottom > IDLE * guard.level_, bottom, 0).astype(np.float32)
 
         hour = max(1, round(3600 / bin_seconds))
         shares = _shares(loads, bottom[slot_of_week(times)])

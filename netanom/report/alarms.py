@@ -120,8 +120,7 @@ def _columns(analysis: Analysis, incident: Any) -> list[int]:
     """The positions of the series to draw: an incident's largest, then any that is full, then the next largest."""
     largest, *others = incident.series.split(SEPARATOR)
     names = dict.fromkeys([largest, *incident.full.split(SEPARATOR), *others])
-    # A measured flow comes after the link of the same name, and so takes its place here.
-    positions = {name: column for column, name in enumerate(analysis.layout.names)}
+    positions = analysis.layout.column_of
     return [positions[name] for name in names if name in positions][:_MOST_SERIES]
 
 

@@ -97,6 +97,16 @@ def test_a_series_without_values_is_news_and_does_not_blind_the_others(cron, fir
         assert gaps(found) == expected and found.scores["score"].notna().all()
 
 
+@pytest.mark.parametrize("factor", [0.4, 5])
+def test_a_change_that_lasts_stays_one_open_incident_until_it_is_said_to_be_usual(cron, factor):
+    table = series(50)
+    table.loc[table.index[START + 5 :], "north"] *= factor
+    news = [cron(table[: days * DAY]).changes for days in (21, 22, 27, 31, 36, 41, 50)]
+    told = pd.concat(news).query(f"start_bin == {START + 5} and change != 'changed'")
+    assert told[["id", "change", "became_usual"]].to_numpy().tolist() == [[1, "opened", False], [1, "closed", True]]
+    assert told["end_bin"].iloc[-1] >= 42 * DAY - 1 and cron.told("has moved the usual level")
+
+
 def test_a_feed_without_values_is_one_incident(cron):
     table = series()
     table.iloc[START + 3 : START + 9] = np.nan

@@ -74,6 +74,12 @@ def update(entries: list[Entry], found: list[Incident], judged: range, changed_b
     return [replace(entry, incident=latest.get(entry.incident.id, entry.incident)) for entry in entries] + added
 
 
+def fallen_series(entries: list[Entry], bin: int) -> set[str]:
+    """The series of the outages and reroutes that were under way in this bin."""
+    under_way = (entry.incident for entry in entries if entry.incident.start_bin < bin <= entry.incident.end_bin)
+    return {name for incident in under_way if _sort(incident) == "outage" for name in incident.series}
+
+
 def _matches(recent: list[Incident], found: list[Incident], pause: int) -> dict[int, Incident]:
     """For the place of each incident that was found again, its earlier self.
 

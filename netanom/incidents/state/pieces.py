@@ -11,7 +11,7 @@ from netanom.core.words import counted
 from netanom.incidents.measurements import Measurements
 from netanom.incidents.notes import on_input
 from netanom.incidents.state.record import Record
-from netanom.ingest.binning import to_bins
+from netanom.ingest.binning import BinnedTraffic, to_bins
 from netanom.ingest.grid import DAY, moment, written
 from netanom.ingest.joining import join_samples
 from netanom.ingest.options import TrafficOptions
@@ -64,46 +64,57 @@ def take_in(record: Record | None, samples: Samples, options: TrafficOptions, ne
     if samples.blocks and not samples.dated:
         raise InputError("--state tells new bins from old by their times, and this traffic has no dates. Add them.")
     samples, remarks = _without_future(samples)
-    first_sample = samples.first or 0
-    stored = None
-    if record is not None:
-        stored = _on_network(record.traffic, network)
-        _check_times(stored, samples, options.timezone)
-        is_old = samples.last is not None and samples.last < stored.calendar.grid.from_bin(stored.first_bin).origin
-        if is_old:
-            start = stored.calendar.label(stored.first_bin)
-            remarks.append(f"This traffic was not watched: it ends before the watch's weeks begin, at {start}.")
-        if is_old or not samples.blocks:
-            return Intake(stored, record.samples, stored.stop_bin, remarks)
-        samples = _joined(record.samples, _renamed(samples, record.log.first_names), stored)
-        if stored.kind != "series":  # A few columns may be the names of links and of flows alike.
-            options = options.model_copy(update={"kind": options.kind or stored.kind})
+    if record is None:
+        binned = to_bins(samples, options, network, lenient=True)
+        piece = _finished(binned, samples, options, network)
+        empty = replace(piece, values=piece.values[:0])
+        return _added(empty, piece, 0, samples, binned.sparse, remarks + on_input(binned.findings, routine=True))
 
+    stored = _on_network(record.traffic, network)
+    grid = stored.calendar.grid
+    _check_times(stored, samples, options.timezone)
+    if samples.first is None or samples.last is None:
+        return Intake(stored, record.samples, stored.stop_bin, remarks)
+    if samples.last < grid.from_bin(stored.first_bin).origin:
+        start = stored.calendar.label(stored.first_bin)
+        remarks.append(f"This traffic was not watched: it ends before the watch's weeks begin, at {start}.")
+        return Intake(stored, record.samples, stored.stop_bin, remarks)
+
+    revised_from = int(grid.position(np.array(samples.first))) - 1
+    samples = _joined(record.samples, _renamed(samples, record.log.first_names), stored)
+    if stored.kind != "series":  # A few columns may be the names of links and of flows alike.
+        options = options.model_copy(update={"kind": options.kind or stored.kind})
     try:
-        binned = to_bins(samples, options, network, lenient=True, grid=stored.calendar.grid if stored else None)
+        binned = to_bins(samples, options, network, lenient=True, grid=grid)
     except TooFewSamples:
-        if stored is None:
-            raise
         return Intake(stored, _latest(samples, stored), stored.stop_bin, remarks)
-    piece = Measurements.of(binned, network, options.timezone)
-    remarks += on_input(binned.findings, routine=stored is None)
-    if binned.sparse and not samples.counters:  # The last bin of a list of flow records may be half written.
-        piece = piece.between(0, piece.stop_bin - 1)
+    piece = _finished(binned, samples, options, network)
+    _check_series(stored, piece, binned.sparse)
+    first_bin = round(float(grid.position(np.array(binned.grid.origin))))
+    piece = replace(piece, calendar=stored.calendar, first_bin=first_bin)
+    remarks += on_input(binned.findings, routine=False)
+    return _added(stored, piece, revised_from, samples, binned.sparse, remarks)
 
-    if stored is None:
-        stored = replace(piece, values=piece.values[:0])
-    else:
-        _check_series(stored, piece, binned.sparse)
-        first_bin = round(float(stored.calendar.grid.position(np.array(binned.grid.origin))))
-        piece = replace(piece, calendar=stored.calendar, first_bin=first_bin)
-    dated_bin = piece.stop_bin
-    piece = _before_jump(piece, stored.stop_bin)
-    revised_from = int(stored.calendar.grid.position(np.array(first_sample))) - 1
-    traffic, changed_bin = _merged(stored, piece, revised_from, binned.sparse, remarks)
+
+def _finished(
+    binned: BinnedTraffic, samples: Samples, options: TrafficOptions, network: Routing | None
+) -> Measurements:
+    """The series that can be watched. The last bin of a list of flow records may be half written, so it waits."""
+    piece = Measurements.of(binned, network, options.timezone)
+    if binned.sparse and not samples.counters:
+        return piece.between(0, piece.stop_bin - 1)
+    return piece
+
+
+def _added(
+    stored: Measurements, piece: Measurements, revised_from: int, samples: Samples, sparse: bool, remarks: list[str]
+) -> Intake:
+    """The stored traffic with a piece that these samples made. The other arguments are those of `_merged`."""
+    traffic, changed_bin = _merged(stored, _before_jump(piece, stored.stop_bin), revised_from, sparse, remarks)
     jump = _on_jump(samples, traffic)
     if jump:
-        dated_bin = traffic.stop_bin
-    return Intake(traffic, _latest(samples, traffic), changed_bin, remarks + jump, dated_bin)
+        return Intake(traffic, _latest(samples, traffic), changed_bin, remarks + jump)
+    return Intake(traffic, _latest(samples, traffic), changed_bin, remarks, dated_bin=piece.stop_bin)
 
 
 def _until(samples: Samples, seconds: float) -> Samples:
