@@ -11,6 +11,7 @@ import typer
 
 from netanom.cli.printing import Overrides, note, print_table, progress_bar, show
 from netanom.core.errors import listing
+from netanom.core.units import DAY_SECONDS
 from netanom.core.words import counted
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ def _news_line(row: dict[Any, Any]) -> str:
 def _print_summary(found: "Detection") -> None:
     incidents = found.incidents
     scored = found.scores["score"].count()
-    days = scored * found.bin_seconds / 86400
+    days = scored * found.bin_seconds / DAY_SECONDS
     span = f"{days:.3g} days"
     if days < 2:
         span = f"{24 * days:.3g} hours"

@@ -9,7 +9,7 @@ import numpy as np
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.detectors.flow_guard import FlowGuard
-from netanom.incidents.budget import HIGHEST_THRESHOLD, LOWEST_THRESHOLD, daily_thresholds
+from netanom.incidents.budget import MAX_THRESHOLD, MIN_THRESHOLD, daily_thresholds
 from netanom.incidents.deviations import Deviations, Progress, judge_series
 from netanom.incidents.grouping import find_candidates
 from netanom.incidents.incident import Incident
@@ -21,7 +21,7 @@ from netanom.incidents.whole_bins import BinScores, identified_flows, score_whol
 from netanom.network.routing import Routing
 from netanom.simulation.policy import Policy
 
-WIDE_OPEN = LOWEST_THRESHOLD
+WIDE_OPEN = MIN_THRESHOLD
 """Where a budget or another detector has the last word, a series is out of range at this share of its limit."""
 
 
@@ -170,9 +170,9 @@ def analyse(
     if settings.per_day:
         starts = np.array([candidate.incident.start_bin for candidate in candidates], dtype=int)
         severities = np.array([candidate.severity for candidate in candidates])
-        highest = HIGHEST_THRESHOLD
+        highest = MAX_THRESHOLD
         if whole_bins:  # Their scores are mostly sums of squares.
-            highest = HIGHEST_THRESHOLD**2
+            highest = MAX_THRESHOLD**2
         levels = daily_thresholds(starts, severities, settings.per_day, bins, calendar.day, highest)
         candidates = [one for one in candidates if one.severity > levels[one.incident.start_bin - since]]
     incidents = [candidate.incident for candidate in candidates]
@@ -206,7 +206,7 @@ def _severity(
     out_of_range = rises > sensitivity
     if whole_bins:
         ratios = whole_bins.ratios[:, None].astype(np.float32)
-        out_of_range &= ratios > (LOWEST_THRESHOLD if budgeted else 1)
+        out_of_range &= ratios > (MIN_THRESHOLD if budgeted else 1)
         severity = np.where(out_of_range, ratios, 0)
     else:
         severity = np.where(out_of_range, rises, 0)

@@ -1,4 +1,8 @@
-"""`--per-day`: a threshold for each day, at which the days before would have had that many incidents."""
+"""`--per-day`: a threshold for each day, at which the days before would have had that many incidents.
+
+The grouping is run with low limits, and so finds more *candidates* than are wanted. A candidate is an incident if its
+highest score passes the threshold of the day on which it begins.
+"""
 
 import numpy as np
 
@@ -6,9 +10,9 @@ from netanom.core.arrays import Floats, Ints
 
 BUDGET_DAYS = 5
 """The days before a day that set its threshold. They outlast a weekend, and still follow a change within a week."""
-LOWEST_THRESHOLD = 0.25
+MIN_THRESHOLD = 0.25
 """A budget lowers the detector's own threshold to this share at most, so that calm traffic does not alarm on noise."""
-HIGHEST_THRESHOLD = 10.0
+MAX_THRESHOLD = 10.0
 """A budget raises it to this multiple at most, so that a run of floods cannot blind it."""
 
 
@@ -31,7 +35,8 @@ def daily_thresholds(starts: Ints, severities: Floats, per_day: float, bins: ran
         first = max(midnight - BUDGET_DAYS * day, bins.start)
         stop = min(first + BUDGET_DAYS * day, bins.stop)
         ranked = -np.sort(-severities[(starts >= first) & (starts < stop)])
-        ranked = np.r_[highest, np.minimum(ranked, highest), LOWEST_THRESHOLD]
+        # Entry k is now the k-th highest score. The two ends stand for a budget of none and for an unused one.
+        ranked = np.r_[highest, np.minimum(ranked, highest), MIN_THRESHOLD]
         # Halfway between the last candidate that fits the budget and the first that does not.
         allowed = per_day * (stop - first) / day
         today = slice(max(midnight - bins.start, 0), midnight + day - bins.start)

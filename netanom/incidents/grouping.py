@@ -25,7 +25,7 @@ Without that margin, an event that hovers at its limit would open and close agai
 """
 FADED = 0.1
 """A flood is also over at this share of its peak, so that ordinary ups on its path do not prolong a large one."""
-LEAST_EXPLAINED = 0.2
+MIN_EXPLAINED = 0.2
 """A cause must account for this share of the cell that it is to explain, unless a full link has cut it down."""
 CLAIM_FACTOR = 2
 """An incident accounts for up to this multiple of the rise that it predicts. More than that is another flood."""
@@ -35,7 +35,7 @@ FLANK_BINS = 6
 """The bins on each side of an event that show what else was going on."""
 SAMPLED_BINS = 200
 """About this many bins of a long event are enough for a median."""
-LEAST_CONTRAST = 0.1
+MIN_CONTRAST = 0.1
 """An event that stands out from those bins by less than this share of its size is taken as it is, with them in it."""
 
 
@@ -108,7 +108,7 @@ class _Grouper:
         cause = self.namer.explain(signature)
         here = slice(row, row + 1)
         share = self._sizes(cause, here)[0] * cause.shares[column] / self.remaining[row, column]
-        if not share > LEAST_EXPLAINED and not (share > 0 and signature.full.any()):
+        if not share > MIN_EXPLAINED and not (share > 0 and signature.full.any()):
             cause = self.namer.unnamed(signature)
         episode = self._episode(row, partial(self._shows_cause, cause, row), self.pause)
         sizes = self._sizes(cause, slice(episode.start, episode.stop))
@@ -137,7 +137,7 @@ class _Grouper:
         else:
             during = _medians(self.remaining[core][:: 1 + (core.stop - core.start) // SAMPLED_BINS])
         changes = during - np.nan_to_num(_medians(np.vstack([before, after])))
-        if not changes[column] / change > LEAST_CONTRAST:
+        if not changes[column] / change > MIN_CONTRAST:
             changes = self.remaining[row].astype(float)
         # The outer bins and the flanks have lowered all changes alike.
         changes *= np.nanmean(self.remaining[core, column]) / changes[column]

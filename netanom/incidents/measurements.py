@@ -10,6 +10,7 @@ from scipy import sparse
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError
+from netanom.core.units import DAY_SECONDS
 from netanom.ingest.binning import BinnedTraffic
 from netanom.ingest.grid import TimeGrid
 from netanom.network.routing import Routing
@@ -38,7 +39,7 @@ class Calendar:
     @property
     def day(self) -> int:
         """The number of bins in a day, and at least one."""
-        return max(1, round(86400 / self.bin_seconds))
+        return max(1, round(DAY_SECONDS / self.bin_seconds))
 
     @cached_property
     def clock(self) -> Clock:

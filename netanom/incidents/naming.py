@@ -22,16 +22,16 @@ OVERSHOOT_COST = 4
 
 Other events can add to a series, but nothing hides a flood on its own path.
 """
-LEAST_FIT = 0.5
+MIN_FIT = 0.5
 """A flow is a name only if it gains this share of what explaining the first series alone would gain."""
-LARGEST_MEMBER = 0.7
+MAX_MEMBER_SHARE = 0.7
 """A victim or a source is a name only if no one flow has a larger share of its traffic."""
 GROUP_COST = 0.4
 """It must also leave no more than this share of the cost that the best single flow leaves."""
-LEAST_DETOUR = 0.3
+MIN_DETOUR = 0.3
 """A silent link is cut, with its traffic rerouted, if other links gain this share of what it lost."""
 
-MOST_MOVED = 1.5
+MAX_MOVED = 1.5
 """A failure changes no link by more than this multiple of the traffic that it displaces. More is another event."""
 
 _SIZES = np.geomspace(0.15, 1.1, 10)
@@ -101,7 +101,7 @@ class Namer:
             carries = self.layout.matrix @ flows > 0
             # Traffic that passed through the node may take a detour.
             moved = max(lost, -changes[backbone].sum())
-            shares = np.where(carries & (np.abs(changes) < MOST_MOVED * moved), changes / lost, 0)
+            shares = np.where(carries & (np.abs(changes) < MAX_MOVED * moved), changes / lost, 0)
             shares[access] = np.minimum(shares[access], 0)
             if shares[signature.first]:
                 causes.append((lost, Cause("outage", node, shares, gauges)))
@@ -122,8 +122,8 @@ class Namer:
             gauges.append(opposite)
         changes = np.where(self._backbone, np.nan_to_num(signature.changes), 0)
         lost = -changes[gauges].sum()
-        changes[np.abs(changes) > MOST_MOVED * lost] = 0
-        if changes.max() < LEAST_DETOUR * -changes[signature.first]:
+        changes[np.abs(changes) > MAX_MOVED * lost] = 0
+        if changes.max() < MIN_DETOUR * -changes[signature.first]:
             return None
         return Cause("reroute", ends.name, changes / lost, np.array(gauges))
 
@@ -141,12 +141,12 @@ class Namer:
         path = self.layout.matrix[:, [flow]].toarray().ravel()
 
         cause = None
-        if gain >= LEAST_FIT * weights[signature.first] * size**2:
+        if gain >= MIN_FIT * weights[signature.first] * size**2:
             cause = Cause(_kind(sign), self.layout.routing.flows[flow], sign * path, np.flatnonzero(path))
         full = signature.full & (path > 0)
         if full.any():
             # The links behind a full one show only what it let through, which says nothing of the sources.
-            weights[(path > 0) & (changes < MOST_MOVED * changes[full].max())] = 0
+            weights[(path > 0) & (changes < MAX_MOVED * changes[full].max())] = 0
         highest_cost = GROUP_COST * _cost(changes - flow_mbps * path, weights)
         for group in self._groups_of(flow, congested=bool(full.any())):
             paths = self.layout.matrix[:, list(group.flows)].toarray()
@@ -246,7 +246,7 @@ def _group_cost(paths: Floats, changes: Floats, weights: Floats, size: float) ->
         return np.inf
     roots = np.sqrt(weights[rows])
     sizes, _ = nnls(paths[rows] * roots[:, None], changes[rows] * roots)
-    if sizes.max() >= LARGEST_MEMBER * sizes.sum():
+    if sizes.max() >= MAX_MEMBER_SHARE * sizes.sum():
         return np.inf
     return _cost(changes - paths @ sizes, weights)
 

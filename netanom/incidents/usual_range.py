@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from netanom.core.arrays import Bools, Floats
-from netanom.core.units import WEEK_SECONDS
+from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
 from netanom.detectors.flow_guard import SLOT_SECONDS, SLOTS_PER_DAY, SLOTS_PER_WEEK, FlowGuard, slot_of_week
 
-DAY_SECONDS = 86400
 CYCLE_DAYS = 3
 """The days that it takes to learn a daily cycle. With fewer, a median cannot outvote one day's flood."""
 RECENT_WEEKS = 3
@@ -103,7 +102,7 @@ class UsualRange:
         bottom = np.where(lowest < usual / 2, lowest, usual)
         bottom = np.where(bottom > IDLE * guard.level_, bottom, 0).astype(np.float32)
 
-        hour = max(1, round(3600 / bin_seconds))
+        hour = max(1, round(HOUR_SECONDS / bin_seconds))
         shares = _shares(loads, bottom[slot_of_week(times)])
         parts = max(round(len(loads) * bin_seconds / DAY_SECONDS), 7)
         # A few outages, however long, must not teach it that silence is ordinary.

@@ -9,15 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from netanom.core.arrays import Floats, Ints
-from netanom.core.units import format_rate
+from netanom.core.units import DAY_SECONDS, format_rate
 from netanom.core.words import counted
 from netanom.incidents.analysis import Analysis
 from netanom.incidents.tables import SEPARATOR
 from netanom.report.style import COLOURS, GREY, house_style, plain, set_range
 
 _COLUMNS = 3
-_MOST_INCIDENTS = 6
-_MOST_SERIES = 2
+_MAX_INCIDENTS = 6
+_MAX_SERIES = 2
 """A panel draws this many of an incident's series. More ranges would hide one another."""
 _MARGIN_BINS = 24
 """A panel shows at least this many bins before and after its incident."""
@@ -39,7 +39,7 @@ def incident_figure(analysis: Analysis, incidents: pd.DataFrame) -> Figure:
     incidents = incidents[incidents["end_bin"] >= analysis.bins.start]
     # An incident from a state folder of format 1 lists no series.
     drawable = incidents[incidents["series"] != ""]
-    largest = drawable.nlargest(_MOST_INCIDENTS, "peak_mbps")
+    largest = drawable.nlargest(_MAX_INCIDENTS, "peak_mbps")
     columns = min(max(len(largest), 1), _COLUMNS)
     rows = -(-len(largest) // columns)
     with house_style():
@@ -121,7 +121,7 @@ def _columns(analysis: Analysis, incident: Any) -> list[int]:
     largest, *others = incident.series.split(SEPARATOR)
     names = dict.fromkeys([largest, *incident.full.split(SEPARATOR), *others])
     positions = analysis.layout.column_of
-    return [positions[name] for name in names if name in positions][:_MOST_SERIES]
+    return [positions[name] for name in names if name in positions][:_MAX_SERIES]
 
 
 def _days(analysis: Analysis, bins: Ints | Floats) -> Floats:
@@ -130,7 +130,7 @@ def _days(analysis: Analysis, bins: Ints | Floats) -> Floats:
     origin = 0.0
     if calendar.grid.dated:
         origin = dates.date2num(calendar.timestamps([0])[0])
-    return origin + bins * calendar.bin_seconds / 86400
+    return origin + bins * calendar.bin_seconds / DAY_SECONDS
 
 
 def _label_time_axis(ax: Axes, analysis: Analysis, most_ticks: int) -> None:

@@ -22,7 +22,7 @@ FAST_CLOCK_SECONDS = 900
 """A poller's clock may run this far ahead. Later samples are from the future."""
 EASTMOST_SECONDS = 14 * 3600
 """A time without a zone may be this far ahead of UTC besides."""
-LONGEST_GAP_DAYS = 90
+MAX_GAP_DAYS = 90
 """Traffic that begins later than this after the watch left off is refused, since its year may be mistyped."""
 JUMP_BINS = 12
 LONE_BINS = 2
@@ -172,9 +172,9 @@ def _check_times(stored: Measurements, samples: Samples, timezone: str | None) -
     offsets = calendar.grid.offset, samples.time_base.offset
     if None in offsets and any(offsets) and not timezone:
         raise InputError(f"Either the watch's times or those of {samples.source} have no UTC offset. {_AS_BEFORE}")
-    if samples.first - calendar.grid.from_bin(stored.stop_bin).origin > LONGEST_GAP_DAYS * DAY:
+    if samples.first - calendar.grid.from_bin(stored.stop_bin).origin > MAX_GAP_DAYS * DAY:
         raise InputError(
-            f"{samples.source} begins over {LONGEST_GAP_DAYS} days after the watch left off at "
+            f"{samples.source} begins over {MAX_GAP_DAYS} days after the watch left off at "
             f"{calendar.label(stored.stop_bin)}. Check its dates, or begin a new watch in another folder."
         )
 
