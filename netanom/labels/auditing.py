@@ -71,6 +71,7 @@ def _verdict_on_all_rows(dataset: Dataset, defence: Any, model: Any, seed: int) 
     classes, judged_y = np.unique(y[judged], return_inverse=True)
     verdict = run_defence(defence, Rows(x, judged_y), len(classes), seed, model=model, categorical=categorical)
 
+    # A row that was not judged gets a score that is not flagged.
     scores = np.full(len(y), min(0.0, verdict.cut))
     scores[judged] = verdict.scores
     suggested = np.full(len(y), -1)

@@ -43,7 +43,13 @@ def detection(verdict: Verdict, poison: Bools) -> dict[str, float]:
 
 
 def roc(scores: Floats, poison: Bools, fpr: Floats) -> Floats:
-    """The share of the poison that is flagged at each share `fpr` of the clean rows. Ties give a straight line."""
+    """The share of the poison that is flagged at each false positive rate. Ties give a straight line.
+
+    Args:
+        scores: Each row's score, higher for the more suspect.
+        poison: True at each poison row.
+        fpr: The shares of the clean rows that are flagged.
+    """
     # Where the curve rises vertically, the small offset picks its upper end.
     return np.interp(fpr + 1e-12, *_roc_corners(scores, poison))
 

@@ -2,6 +2,8 @@
 
 For a detector that scores each bin by itself, all bins are settled at once. For one that reads earlier bins, what
 passes depends on what was sent before, so the bins are taken in order.
+
+A *creep* is a flood that sends, in each bin, as much as stays unflagged.
 """
 
 from collections.abc import Iterator
@@ -15,7 +17,7 @@ from netanom.detectors.target_batch import TargetBatch
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.period import ModelPeriod
 
-_CLEARANCE = 1 - 1e-6
+_SAFETY_FACTOR = 1 - 1e-6
 """A rate that the threshold limits is lowered by this factor, so that rounding cannot flag it when it is sent."""
 
 
@@ -54,7 +56,7 @@ def _quiet_rates(period: ModelPeriod, wanted: Floats) -> Floats:
             sent = wanted[targets, step]
             asking = np.flatnonzero(sent)
             if len(asking):
-                sent[asking] = np.fmax(_cleared(trials.largest_unflagged(asking, sent[asking]), sent[asking]), 0)
+                sent[asking] = np.fmax(_lowered(trials.largest_unflagged(asking, sent[asking]), sent[asking]), 0)
             trials.send(sent)
             rates[targets, step] = sent
     return rates
@@ -94,7 +96,7 @@ def creep_rates(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: in
             rate = np.minimum(rate, limit)
             asking = np.flatnonzero(is_counted[step, active] & ~np.isnan(rate))
             if len(asking):
-                rate[asking] = _cleared(trials.largest_unflagged(asking, limit[asking]), limit[asking])
+                rate[asking] = _lowered(trials.largest_unflagged(asking, limit[asking]), limit[asking])
             trials.send(np.fmax(rate, 0))
             sent[step, active] = rate
     return sent.T.reshape(len(wanted), -1)[:, : wanted.shape[1]]
@@ -102,7 +104,7 @@ def creep_rates(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: in
 
 def _independent_rates(period: ModelPeriod, wanted: Floats) -> Floats:
     """The largest unflagged rate up to `wanted`, or 0, for a detector that scores each bin by itself."""
-    rates = _cleared(period.scorer.largest_unflagged(wanted, period.background), wanted)
+    rates = _lowered(period.scorer.largest_unflagged(wanted, period.background), wanted)
     return np.where(wanted > 0, np.fmax(rates, 0), 0)
 
 
@@ -123,5 +125,6 @@ def _by_step(values: np.ndarray, stretch: int) -> np.ndarray:
     return np.ascontiguousarray(padded.reshape(-1, stretch).T)
 
 
-def _cleared(rates: Floats, wanted: Floats) -> Floats:
-    return np.where(rates < wanted, rates * _CLEARANCE, rates)
+def _lowered(rates: Floats, wanted: Floats) -> Floats:
+    """The rates, with those that the threshold limits lowered by `_SAFETY_FACTOR`."""
+    return np.where(rates < wanted, rates * _SAFETY_FACTOR, rates)

@@ -23,6 +23,7 @@ MIN_SHARE = 1e-6
 RETRY_FACTORS = (1.03, 1.1, 1.3, 0.97, 0.9, 0.7, 2, 0.5, 4, 0.25, 16, 0.06)
 """The multiples of the guess at which an unflagged rate is sought when sending nothing is flagged too."""
 PILOT_CASES = 16
+"""How many cases `search_alike` scores on a whole grid of rates, to get a first guess for the others."""
 PILOT_SHARES = 1.2 ** -np.arange(48.0)
 """The shares of the wanted rate, in descending order, at which the pilot cases are scored."""
 INTERPOLATED_STEPS = 5

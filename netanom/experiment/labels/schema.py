@@ -130,6 +130,7 @@ class Labels(Section):
         return self._defender
 
     def applies(self, key: str) -> bool:
+        """Whether a key has any effect with this attack, defence, dataset and model."""
         if key in _ATTACK_KEYS or key not in type(self).model_fields:
             return self.attacker.applies(key) or self.defender.applies(key)
         if key == "rate":
@@ -198,6 +199,7 @@ class LabelScenario(Scenario):
     """A scenario with a [labels] table."""
 
     columns = dict.fromkeys(["label", "class", "file", "row", "repeat", "n", "score", "cut", "step", "recall"], "")
+    """Names that the result tables use, and that a swept key therefore cannot take for its column."""
 
     labels: Labels
 

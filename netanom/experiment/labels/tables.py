@@ -1,4 +1,8 @@
-"""A label run's tables: the summary, and the same numbers in the layout of Tables 2 to 6 of Müller et al. (2020)."""
+"""A label run's tables: the summary, and the same numbers in the layout of Tables 2 to 6 of Müller et al. (2020).
+
+A *setting* is one combination of the swept values. Of a defence's mistakes, `fp` counts the clean rows that it flags
+and `fn` the poison that it keeps, both as shares of all training rows. docs/label-poisoning.md lists the other columns.
+"""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +10,7 @@ import pandas as pd
 from netanom.experiment.study import Tables
 
 _PICTURE_TABLES = ("points", "surface", "trajectory", "landscape")
+"""The data behind the figures of single attacks, from `pictures.py`."""
 _TEST_COLUMNS = ["test_loss_before", "test_loss", "test_accuracy_before", "test_accuracy"]
 
 
@@ -16,6 +21,10 @@ def result_tables(parts: Tables, names: pd.DataFrame, attack_names: pd.DataFrame
         parts: The joined rows of all tasks, in which the column `setting` holds a setting's index.
         names: A row for each setting, with the columns that name it.
         attack_names: The same without the defence, for the tables that no defence bears on.
+
+    Returns:
+        `summary`, `classes` and `repeats`; the paper's `attacks`, `defended` and `defences` where the run has something
+        to compare; and whichever tables for figures the tasks made.
     """
     summary = with_names(_over_repeats(parts["repeats"], ["setting"]), names)
     tables = {"summary": summary}
@@ -59,7 +68,7 @@ def _attacks_table(summary: pd.DataFrame, attack_names: pd.DataFrame) -> pd.Data
     table = attack_names.join(summary[list(titles)])
     # Without a rate of its own, the clean net stands beside the attacks of every rate.
     table["rate"] = table["rate"].mask(table["attack"] == "none")
-    # An adaptive attack counts as it is aimed at no defence, where that was run.
+    # An adaptive attack makes other poison for each defence. Prefer its row for no defence, if that was run.
     undefended_first = table.loc[np.argsort(summary["defence"] != "none", kind="stable")]
     return _side_by_side(undefended_first.drop_duplicates(keys).sort_index(), keys, "attack", titles)
 
@@ -86,7 +95,8 @@ def _side_by_side(table: pd.DataFrame, keys: list[str], pivot: str, titles: dict
     groups = {value: table[table[pivot] == value] for value in table[pivot].unique()}
     own_keys = {value: [key for key in others if rows[key].notna().any()] for value, rows in groups.items()}
 
-    # Groups with more keys lay down the rows first. Another adds a row only where none agrees with it in its own keys.
+    # First the rows, without their numbers. Start with the group that has most keys. A later group adds a row only if
+    # no row so far agrees with it in all the keys that apply to that group.
     wide = table[others].iloc[:0]
     for value in sorted(groups, key=lambda value: -len(own_keys[value])):
         rows = groups[value]

@@ -11,6 +11,7 @@ from typing import Any
 
 from torch import Tensor
 
+from netanom.core.arguments import checked
 from netanom.labels import LIKELIHOOD, STEP_SIZE, STEPS, UNROLL
 from netanom.labels.attacks.ascent import Ascent
 from netanom.labels.attacks.base import AttackContext
@@ -42,6 +43,7 @@ class Stealthy(BackGradient):
     likelihood: float = LIKELIHOOD
 
 
+@checked
 def back_gradient(
     splits: Sequence[Split],
     rate: float = 0.1,
@@ -83,7 +85,14 @@ def back_gradient(
 
 
 def climb(ascent: Ascent, steps: int, step_size: float, likelihood: float = 0.0) -> Iterator[Tensor]:
-    """Yield the poison (members, poison rows, features) at the start and after each step. See `back_gradient`."""
+    """Yield the poison (members, poison rows, features) at the start and after each step.
+
+    Args:
+        ascent: The poison's start, its gradient and its bounds.
+        steps: The number of steps.
+        step_size: The length of the first, as a share of the diagonal of the feature range. It shrinks linearly.
+        likelihood: The least probability that a clean model must give each poison label; 0 for no such limit.
+    """
 
     def project(poison: Tensor) -> Tensor:
         poison = ascent.clip(poison)

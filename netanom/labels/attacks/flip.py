@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from netanom.core.arguments import checked
 from netanom.core.errors import InputError, suggest
 from netanom.core.seeds import generator
 from netanom.labels.attacks.base import AttackContext, mix_in, poison_count
@@ -28,6 +29,7 @@ class Flip:
         return flip(context.split, context.rate, in_place=self.in_place)
 
     def check(self, context: AttackContext) -> None:
+        """Raise an `InputError` now, before anything is trained, if the attack cannot be made."""
         flip(context.split, context.rate, in_place=self.in_place)
 
 
@@ -65,9 +67,11 @@ class Targeted:
         return flip(split, context.rate, in_place=self.in_place, pair=(source, target))
 
     def check(self, context: AttackContext) -> None:
+        """Raise an `InputError` now, before anything is trained, if the attack cannot be made."""
         self.poison(context)
 
 
+@checked
 def flip(split: Split, rate: float = 0.1, *, in_place: bool = False, pair: tuple[int, int] | None = None) -> Poisoned:
     """Give random validation rows a wrong label, and add them to the training rows.
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from netanom.core.arguments import checked
 from netanom.core.errors import InputError
 from netanom.core.seeds import generator
 from netanom.files.downloads import locate
@@ -38,6 +39,7 @@ _NSL_KDD_FEATURES = """
 """
 
 
+@checked
 def load_dataset(name: str) -> Dataset:
     """Load one of `DATASETS`, from the folder `NETANOM_DATA`, from the cache, or else by a download."""
     name = known_name(name, DATASETS, "dataset")

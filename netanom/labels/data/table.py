@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from netanom.core.arguments import checked
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.words import simplified
 from netanom.files.tables.table import place, read_table
@@ -34,6 +35,7 @@ class LabelledTable:
     """Sentences for the user on what was left out, filled in or merged."""
 
 
+@checked
 def read_labelled(
     source: str | Path | pd.DataFrame,
     label: str | int,

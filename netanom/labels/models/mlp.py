@@ -2,9 +2,10 @@
 
 At these sizes autograd spends most of its time on bookkeeping. Here a step and its reversal are a few dozen batched
 operations for all members together, which makes the attacks about 15 times as fast. `torch_net.py` does the same work
-for any net in a few lines of autograd, so read that first.
+for any net in a few lines of autograd, so read that first. `net.py` defines *member*, *state*, *move* and *adjoint*.
 
-With X the rows (a column of ones appended), Y their one-hot labels and r each row's rate, one step computes
+With X the rows (a column of ones appended), Y their one-hot labels and r each row's share of the learning rate, one
+step computes
 
     H = tanh(W1 Xᵀ)              `hidden`
     P = softmax(W2 H + b)        `probabilities`

@@ -71,7 +71,16 @@ class Net(ABC):
 
     @abstractmethod
     def prepared(self, features: int, classes: int, seeds: Sequence[int]) -> tuple["Net", Weights]:
-        """This net made ready for so many features and classes, and its initial weights, a member for each seed."""
+        """Set up the members.
+
+        Args:
+            features: The number of features in a row.
+            classes: The number of classes.
+            seeds: A seed for each member's initial weights.
+
+        Returns:
+            This net, ready for rows of that size, and its initial weights.
+        """
 
     @abstractmethod
     def logits(self, weights: Weights, x: Tensor) -> Tensor:
@@ -79,7 +88,15 @@ class Net(ABC):
 
     @abstractmethod
     def descent(self, weights: Weights, x: Tensor, y: Tensor, row_rates: Tensor) -> Descent:
-        """The descent from `weights`. A move adds up each row's gradient times its `row_rates` (members, rows)."""
+        """Begin a run of gradient descent.
+
+        Args:
+            weights: The initial weights.
+            x: Features (members, rows, features).
+            y: Class numbers (members, rows).
+            row_rates: Each row's share of the learning rate (members, rows). A move adds up the rows' gradients, each
+                times its share.
+        """
 
     def tensor(self, values: Floats | Ints | Bools) -> Tensor:
         """A copy of `values` on this net's device: labels as integers, and all else in single precision."""

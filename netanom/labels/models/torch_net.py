@@ -1,4 +1,7 @@
-"""Any `torch.nn.Module` as a net that can be attacked and defended, with derivatives from autograd."""
+"""Any `torch.nn.Module` as a net that can be attacked and defended, with derivatives from autograd.
+
+`net.py` describes the methods here and their shapes, and defines *member*, *state*, *move* and *adjoint*.
+"""
 
 import copy
 import inspect
@@ -27,7 +30,7 @@ def as_net(model: Any) -> Net:
 def cnn(features: int, classes: int) -> nn.Module:
     """The CNN of Müller et al. for square grey images: two 3 x 3 convolutions, each followed by 2 x 2 pooling."""
     side = math.isqrt(features)
-    if side * side != features or side < 10:
+    if side * side != features or side < 10:  # Smaller images shrink to nothing.
         raise InputError(f'The CNN takes square images of 10 x 10 pixels or more, not {features} features. Use "mlp".')
     side_after_one = (side - 2) // 2
     side_after_two = (side_after_one - 2) // 2

@@ -1,6 +1,7 @@
 """A pattern of chaff for each known weakness of detectors. The search of `adaptive` starts from these.
 
-Each was the best of them against some built-in detector, in tests on Abilene's weeks 15 to 18.
+Each was the best of them against some built-in detector, in tests on Abilene's weeks 15 to 18. `pattern.py` defines
+*priority*, *duty* and *top up*.
 """
 
 from dataclasses import replace
