@@ -114,7 +114,7 @@ def inspect(
         found = _read(options, network)
         summary = _traffic_summary(found) | summary
         summary["files"] += map(str, found.files)
-        findings += [vars(own) | {"cases": list(own.cases)} for own in found.findings]
+        findings += [vars(finding) | {"cases": list(finding.cases)} for finding in found.findings]
     summary["findings"] = findings
     return Inspection(summary, network, found)
 

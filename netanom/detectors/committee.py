@@ -75,11 +75,11 @@ def combine_members(
         combine = fast_method(detector, "combine", "score")
     made: dict[tuple[int, ...], Detector] = {}
     committees = []
-    for own, rank in zip(members, ranks, strict=True):
-        models = [member.model for member in own]
+    for target_members, rank in zip(members, ranks, strict=True):
+        models = [member.model for member in target_members]
         key = (rank, *map(id, models))
         if key not in made:
-            made[key] = combine(models, rank) if combine else Committee(own, rank)
+            made[key] = combine(models, rank) if combine else Committee(target_members, rank)
         committees.append(made[key])
     return committees
 
@@ -176,8 +176,8 @@ class _VoteScorer(Scorer):
 
     def _scorers_at_threshold(self) -> list[Scorer]:
         """The members' scorers, each with the score at which its vote reaches the committee's threshold."""
-        for scorer, own, spreads in zip(self._scorers, self._member_thresholds, self._spreads, strict=True):
-            scorer.thresholds = own + self.thresholds * spreads
+        for scorer, thresholds, spreads in zip(self._scorers, self._member_thresholds, self._spreads, strict=True):
+            scorer.thresholds = thresholds + self.thresholds * spreads
         return self._scorers
 
     def _vote(self, scores: list[Floats]) -> Floats:

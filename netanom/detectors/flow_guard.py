@@ -159,7 +159,7 @@ class FlowGuard:
     """The size of a fitted model, which limits how many targets a task takes."""
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
-        return [copy.copy(self)._set_statistics(own) for own in statistics_per_target(learn_statistics, batch)]
+        return [copy.copy(self)._set_statistics(learned) for learned in statistics_per_target(learn_statistics, batch)]
 
     def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
         return LimitScorer(models, batch, [model.limits_ for model in models])

@@ -98,7 +98,7 @@ def to_bins(
         rates, notes = counter_rates(blocks, spans, speeds, grid, samples.source, lenient)
     else:
         rates, notes = _rates_in_mbps(blocks, spans, match.kind, overwrite)
-    parts = [own.to_bins(own_rates, first, stop, lenient) for own, own_rates in zip(spans, rates, strict=True)]
+    parts = [periods.to_bins(own_rates, first, stop, lenient) for periods, own_rates in zip(spans, rates, strict=True)]
     values = parts[0] if len(parts) == 1 else np.hstack(parts)
     if len(distinct) < len(new_names):
         values = np.column_stack([_add_up(values[:, sums == number]) for number in range(len(distinct))])
@@ -141,13 +141,15 @@ def _spans_and_grid(
 ) -> tuple[list[Block], list[CoveredPeriods], TimeGrid]:
     """The blocks with times in seconds, the spans that their rows cover, and the grid: the given one, or a new one."""
     wanted = grid.bin_seconds if grid else options.bin or (samples.requested and samples.requested.bin_seconds)
-    blocks = [own for block in samples.blocks for own in by_own_times(block)]
+    blocks = [part for block in samples.blocks for part in by_own_times(block)]
     if samples.time_base.scale == "rows":
         row = blocks[0].interval or wanted
         blocks = [replace(block, times=block.times * row, interval=row) for block in blocks] if row else []
     times = [block.times for block in blocks]
     intervals = list(map(own_interval, blocks))
-    known = sorted(own for block, own in zip(blocks, intervals, strict=True) if own for _ in block.series)
+    known = sorted(
+        interval for block, interval in zip(blocks, intervals, strict=True) if interval for _ in block.series
+    )
     typical = known[len(known) // 2] if known else usual_step(times)
     if wanted and not known and not (typical and typical < wanted / LOST_POLL):
         typical = wanted  # Among a few rows, a longer step may be a gap.
@@ -159,7 +161,8 @@ def _spans_and_grid(
         regular = times[intervals.index(typical)] if known else times[0]
         grid = _new_grid(samples, times, typical, wanted or bin_for(regular, typical), options)
     spans_of = counter_spans if samples.counters else rate_spans
-    return blocks, [spans_of(block, own or typical, grid) for block, own in zip(blocks, intervals, strict=True)], grid
+    spans = [spans_of(block, interval or typical, grid) for block, interval in zip(blocks, intervals, strict=True)]
+    return blocks, spans, grid
 
 
 def _new_grid(samples: Samples, times: list[Floats], step: float, length: float, options: TrafficOptions) -> TimeGrid:
@@ -186,9 +189,9 @@ def _new_grid(samples: Samples, times: list[Floats], step: float, length: float,
 
 def _extent(samples: Samples, spans: list[CoveredPeriods], grid: TimeGrid, finished_only: bool) -> tuple[int, int]:
     """The first bin that samples cover at least half of, and the bin after the last."""
-    filled = [own for own in spans if len(own.starts)]
-    first = math.floor(min((own.starts[0] for own in filled), default=0) + 0.5)
-    stop = math.floor(max((own.ends[-1] for own in filled), default=0) + (1e-6 if finished_only else 0.5))
+    filled = [periods for periods in spans if len(periods.starts)]
+    first = math.floor(min((periods.starts[0] for periods in filled), default=0) + 0.5)
+    stop = math.floor(max((periods.ends[-1] for periods in filled), default=0) + (1e-6 if finished_only else 0.5))
     if samples.requested:
         start, end = grid.position(np.array([samples.requested.start, samples.requested.end]))
         first = max(first, math.ceil(start))
@@ -207,7 +210,7 @@ def _rates_in_mbps(
     """Each block's rows x series in Mbit/s, and findings. An amount per "bin" is spread over its own row's interval."""
     rates = []
     findings = []
-    for block, own in zip(blocks, spans, strict=True):
+    for block, periods in zip(blocks, spans, strict=True):
         if block.sparse:
             values, lost_rows = with_zeros(block.values, kind)
             findings += lost_rows
@@ -219,7 +222,7 @@ def _rates_in_mbps(
         for_one_second, for_two = np.transpose([factors[unit] for unit in units])
         values *= for_one_second
         if (for_one_second != for_two).any():
-            np.divide(values, own.seconds[:, None], out=values, where=for_one_second != for_two)
+            np.divide(values, periods.seconds[:, None], out=values, where=for_one_second != for_two)
         rates.append(values)
     return rates, findings
 
@@ -238,8 +241,8 @@ def _add_up(parts: Floats) -> Floats:
 
 def _slow_series(blocks: list[Block], spans: list[CoveredPeriods], grid: TimeGrid) -> list[Finding]:
     names = []
-    for block, own in zip(blocks, spans, strict=True):
-        if (own.seconds > LOST_POLL * grid.bin_seconds).any():
+    for block, periods in zip(blocks, spans, strict=True):
+        if (periods.seconds > LOST_POLL * grid.bin_seconds).any():
             names += [series.name for series in block.series]
     return finding("slow series", "column", "sampled less often than once a bin, so that values repeat", names)
 

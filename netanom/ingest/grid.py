@@ -123,7 +123,7 @@ def phase(series: list[Floats], period: float) -> float | None:
     >>> phase([np.array([290.0, 588, 892])], 300), phase([np.array([0.0, 100, 200])], 300)
     (-10.0, None)
     """
-    times = np.concatenate([own[:: 1 + len(own) // _PHASE_SAMPLE] for own in series]) % period
+    times = np.concatenate([polls[:: 1 + len(polls) // _PHASE_SAMPLE] for polls in series]) % period
     resultant = np.exp(2j * np.pi * times / period).mean()
     if abs(resultant) < _IN_PHASE:
         return None

@@ -40,7 +40,8 @@ def join_samples(parts: Sequence[Samples], revise: bool = False) -> Samples:
     merged = tuple(map(merger.merge, _groups(blocks)))
 
     cases: dict[tuple[str, str], list[str]] = defaultdict(list)  # Several files may give the same finding.
-    for found in [*_order_findings(blocks), *merger.findings(), *(own for part in parts for own in part.findings)]:
+    earlier_findings = [found for part in parts for found in part.findings]
+    for found in [*_order_findings(blocks), *merger.findings(), *earlier_findings]:
         cases[found.kind, found.phrase] += found.cases
     return replace(
         first,
@@ -48,7 +49,7 @@ def join_samples(parts: Sequence[Samples], revise: bool = False) -> Samples:
         time_base=merger.time_base,
         pairs=all(part.pairs for part in filled),
         requested=first.requested if len(filled) == 1 else None,
-        findings=tuple(Finding(*key, tuple(dict.fromkeys(own))) for key, own in cases.items()),
+        findings=tuple(Finding(*key, tuple(dict.fromkeys(its_cases))) for key, its_cases in cases.items()),
         files=tuple(file for part in parts for file in part.files),
     )
 
@@ -163,7 +164,7 @@ class _Merger:
         every_time = np.concatenate([block.times for block in blocks])
         self._refuse_repeated_hour(pd.unique(every_time))
         times = np.unique(every_time)
-        series = {one.name: one for block in blocks for one in block.series}
+        series = {measured.name: measured for block in blocks for measured in block.series}
         names = pd.Index(series)
         check_size(len(times), len(names), self.source)
 
@@ -172,7 +173,8 @@ class _Merger:
         pieces = []
         for block in blocks:
             rows = np.searchsorted(times, block.times)
-            pieces.append((rows, names.get_indexer([one.name for one in block.series]), _in_units(block, series)))
+            columns = names.get_indexer([measured.name for measured in block.series])
+            pieces.append((rows, columns, _in_units(block, series)))
             if block.sparse:
                 values[rows] = LEFT_OUT
             if block.uptime is not None:
@@ -183,9 +185,9 @@ class _Merger:
             if all(len(block.series) == len(names) for block in blocks):
                 self.repeated = max(self.repeated, len(every_time) - len(times))
         else:
-            for rows, columns, own in pieces:
+            for rows, columns, piece in pieces:
                 whole_rows = np.array_equal(columns, np.arange(len(names)))  # They are much quicker to write.
-                values[rows if whole_rows else np.ix_(rows, columns)] = own
+                values[rows if whole_rows else np.ix_(rows, columns)] = piece
         like = max(blocks, key=lambda block: block.sparse)
         return Block(tuple(series.values()), times, values, uptime, like.interval, like.end_stamped, like.sparse)
 
@@ -218,13 +220,13 @@ def _write_repeated(values: Floats, pieces: list[tuple]) -> list[int]:
 
     A number wins over an unknown value, and a later number over an earlier one. `LEFT_OUT` wins over nothing.
     """
-    for wanted in (np.isnan, lambda own: own >= 0):
-        for rows, columns, own in pieces:
-            row, column = wanted(own).nonzero()
-            values[rows[row], columns[column]] = own[row, column]
+    for wanted in (np.isnan, lambda array: array >= 0):
+        for rows, columns, piece in pieces:
+            row, column = wanted(piece).nonzero()
+            values[rows[row], columns[column]] = piece[row, column]
     conflicts = []
-    for rows, columns, own in pieces:
-        differs = (own >= 0) & ~np.isclose(own, values[np.ix_(rows, columns)], 1e-9, 0)
+    for rows, columns, piece in pieces:
+        differs = (piece >= 0) & ~np.isclose(piece, values[np.ix_(rows, columns)], 1e-9, 0)
         conflicts += rows[differs.any(axis=1)].tolist()
     return conflicts
 
@@ -264,11 +266,11 @@ def _until_repeated(times: Floats, zone: str) -> Floats:
 def _in_units(block: Block, series: dict[str, Series]) -> Floats:
     """A block's values in the units of the `series` of the same names. Files of one series may differ in unit."""
     factors = np.ones(len(block.series))
-    for column, own in enumerate(block.series):
-        wanted = series[own.name].unit
-        if own.unit != wanted:
-            if not (own.unit and wanted):
-                raise InputError(f'Only some files say what unit "{own.name}" is in. Set traffic.unit (--unit).')
+    for column, measured in enumerate(block.series):
+        wanted = series[measured.name].unit
+        if measured.unit != wanted:
+            if not (measured.unit and wanted):
+                raise InputError(f'Only some files say what unit "{measured.name}" is in. Set traffic.unit (--unit).')
             step = block.interval or usual_step([block.times])
-            factors[column] = mbps_per_unit(own.unit, step) / mbps_per_unit(wanted, step)
+            factors[column] = mbps_per_unit(measured.unit, step) / mbps_per_unit(wanted, step)
     return block.values if (factors == 1).all() else np.where(block.values > 0, block.values * factors, block.values)

@@ -51,9 +51,9 @@ def counter_rates(
     resets = []
     unreadable = []
     each_speed = iter(speeds)
-    for block, own in zip(blocks, spans, strict=True):
-        rates = np.full((len(block.series), len(own.seconds)), np.nan)
-        longest = LOST_POLL * own.seconds.clip(grid.bin_seconds)
+    for block, periods in zip(blocks, spans, strict=True):
+        rates = np.full((len(block.series), len(periods.seconds)), np.nan)
+        longest = LOST_POLL * periods.seconds.clip(grid.bin_seconds)
         restarts = []
         doubtful = []
         for column, (series, speed) in enumerate(zip(block.series, each_speed, strict=False)):
@@ -271,6 +271,6 @@ def _keep_rising(values: Floats) -> Bools:
     rising &= peaks - np.fmin.reduce(values) > np.minimum(10 * rises, peaks / 10_000)  # Less is a constant rate.
     for column in np.flatnonzero(~rising & (peaks > _TURN_32 / 2) & (peaks < _TURN_32) & (rises + falls > 20)):
         # A counter's steps are much smoother with its wraps undone. Those of a rate become rougher.
-        own = steps[~np.isnan(steps[:, column]), column]
-        rising[column] = np.abs(np.diff(own % _TURN_32)).mean() < 0.4 * np.abs(np.diff(own)).mean()
+        known_steps = steps[~np.isnan(steps[:, column]), column]
+        rising[column] = np.abs(np.diff(known_steps % _TURN_32)).mean() < 0.4 * np.abs(np.diff(known_steps)).mean()
     return rising

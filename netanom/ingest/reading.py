@@ -58,7 +58,7 @@ def read_traffic(options: TrafficOptions, routing: Routing) -> Recording:
 
     found = read_measured(options, routing)
     assert found.kind and found.routing
-    phrases = tuple(own.phrase for own in found.findings)
+    phrases = tuple(remark.phrase for remark in found.findings)
     return Recording(
         found.values, found.kind, found.routing, found.grid.bin_seconds, found.grid.start, found.files, phrases
     )

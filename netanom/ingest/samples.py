@@ -219,7 +219,9 @@ class Samples:
             for key in _ARRAYS:
                 cell = table[key][row]
                 fields[key] = np.array(cell.values) if cell.is_valid else None
-            fields["series"] = tuple(Series(**one | {"aliases": tuple(one["aliases"])}) for one in fields["series"])
+            fields["series"] = tuple(
+                Series(**stored | {"aliases": tuple(stored["aliases"])}) for stored in fields["series"]
+            )
             fields["values"] = fields["values"].reshape(len(fields["times"]), -1)
             blocks.append(Block(**fields))
         shared = json.loads(table.schema.metadata[b"samples"])

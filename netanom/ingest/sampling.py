@@ -78,7 +78,7 @@ def _one_spelling(parts: list[Samples], ours: Names | None) -> list[Samples]:
             return block
         pairs = zip(block.series, keys, strict=True)
         return replace(
-            block, series=tuple(replace(one, name=spellings.setdefault(key, one.name)) for one, key in pairs)
+            block, series=tuple(replace(old, name=spellings.setdefault(key, old.name)) for old, key in pairs)
         )
 
     return [replace(part, blocks=tuple(map(respelt, part.blocks))) for part in parts]

@@ -152,12 +152,12 @@ def fast_paths(detector: Any) -> None:
         )
         calibrated = share_alarm_rate(models, batch, _ALARM_RATE)
         plain = plain_scorer(calibrated, batch)
-        own = scorer_for(calibrated, batch)
+        fast_scorer = scorer_for(calibrated, batch)
         require(
-            all(map(same, _answers(plain, chaff), _answers(own, chaff))),
+            all(map(same, _answers(plain, chaff), _answers(fast_scorer, chaff))),
             "its scorer gave other scores than a loop over score.",
         )
-    _compare_unflagged_rates(plain, own, chaff)
+    _compare_unflagged_rates(plain, fast_scorer, chaff)
 
 
 def better_than_chance(detector: Detector) -> None:

@@ -97,8 +97,8 @@ class _OnlineTrials(Trials):
         added = self.background[targets, bins] + rates
         loads = batch.loads[bins] + added[:, None] * batch.paths[batch.path_of_bin[bins], targets]
         for target in batch.uneven:
-            own = targets == target
-            loads[own] = batch.loads_with(target, added[own], bins[own])
+            on_target = targets == target
+            loads[on_target] = batch.loads_with(target, added[on_target], bins[on_target])
         times = batch.times[bins]
         scores = np.empty(len(trials))
         for row, model in enumerate(models):

@@ -226,11 +226,12 @@ class Trials:
         # The windows of one target are scored end to end, in one call.
         scores = np.empty(len(trials))
         for target in np.unique(targets).tolist():
-            own = targets == target
-            bins = windows[own].ravel()
-            loads = batch.loads_with(target, added[own].ravel(), bins)
-            loads[before_batch[own].ravel()] = np.nan
-            scores[own] = score_present(self.scorer.models[target], loads, batch.times[bins])[memory :: memory + 1]
+            on_target = targets == target
+            bins = windows[on_target].ravel()
+            loads = batch.loads_with(target, added[on_target].ravel(), bins)
+            loads[before_batch[on_target].ravel()] = np.nan
+            window_scores = score_present(self.scorer.models[target], loads, batch.times[bins])
+            scores[on_target] = window_scores[memory :: memory + 1]  # The last bin of each window.
         return scores
 
     def send(self, rates: Floats) -> None:

@@ -52,7 +52,7 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
             columns = parse(square(layout, name, pad))
         except pa.ArrowInvalid as error:
             raise InputError(f"{name} is not a table ({str(error)[:200]}). Check its quotes.") from None
-    if layout.names is not None and any(own.null_count < len(own) for own in columns[len(layout.names) :]):
+    if layout.names is not None and any(extra.null_count < len(extra) for extra in columns[len(layout.names) :]):
         square(layout, name, pad)  # It names the line that is longer than the header.
 
     # Arrow reads only plain numbers. Those with thousands separators, or with a mark that is still open, are text yet.

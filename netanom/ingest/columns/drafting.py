@@ -116,7 +116,7 @@ def _mean_loads(samples: Samples, options: TrafficOptions) -> dict[str, float]:
     counters = samples.counters or (steps > 0).sum() > 9 * (steps < 0).sum()
     unit = "B" if counters else "B/s"
     blocks = [
-        replace(block, series=tuple(replace(own, unit=own.unit or unit) for own in block.series))
+        replace(block, series=tuple(replace(series, unit=series.unit or unit) for series in block.series))
         for block in samples.blocks
     ]
     with suppress(InputError):

@@ -130,7 +130,7 @@ def _summaries(block: Block) -> list[str]:
     "in_delta" and "out_delta", and "Total" over all. "in max" is the peak of "in", and so never below it.
     """
     words = list(map(_words, block.series))
-    plain = [column for column, own in enumerate(words) if own.isdisjoint(_SUMMARIES)]
+    plain = [column for column, its_words in enumerate(words) if its_words.isdisjoint(_SUMMARIES)]
     values = _some_rows(block)
     rounding = np.fmin.reduce(np.diff(np.unique(values)), initial=1)  # The smallest step between any two values.
     names = []
@@ -141,7 +141,7 @@ def _summaries(block: Block) -> list[str]:
         method = _SUMMARIES[min(marks, default="sum")]
         rest = words[column] - marks
         parts = [other for other in plain if other != column and words[other] >= rest]
-        means = [other for other, own in enumerate(words) if own - _MEANS == rest]
+        means = [other for other, its_words in enumerate(words) if its_words - _MEANS == rest]
         if rest and means and method in ("max", "min"):
             parts = [column, *means]
         if len(parts) > (0 if marks else 1) and _agree(values[:, column], values[:, parts], method, rounding):

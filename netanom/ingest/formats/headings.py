@@ -97,7 +97,9 @@ def split_headings(headings: list[str]) -> list[Heading]:
     numbered = {heading: _number_and_unit(heading) for heading in headings}
     ports = {(m["stem"], int(m["number"]), m["unit"]) for m in numbered.values() if m and m["number"].isdecimal()}
     certain = {unit for stem, number, unit in ports if (stem, number + 1, unit) in ports}
-    certain |= {own.unit for text, own in split.items() if own.unit and text.endswith(own.unit) and not numbered[text]}
+    certain |= {
+        read.unit for text, read in split.items() if read.unit and text.endswith(read.unit) and not numbered[text]
+    }
     for heading, match in numbered.items():
         if match and match["unit"] in certain:
             split[heading] = _split_unit(heading)
@@ -112,8 +114,8 @@ def _before_any_speed(heading: str) -> Heading:
     for speed in reversed(list(_SPEED.finditer(heading))) if _BEFORE_A_SPEED.search(heading) else ():
         if not heading[speed.end() : end].strip(" )]"):
             end = len(heading[: speed.start()].rstrip(" _,(["))
-    own = _split_unit(heading[:end])
-    return Heading(own.name + heading[end:], own.unit)
+    before = _split_unit(heading[:end])
+    return Heading(before.name + heading[end:], before.unit)
 
 
 def _split_unit(heading: str) -> Heading:

@@ -66,7 +66,7 @@ def ends_among(labels: list[Any]) -> list[Any]:
     """The source and the target column, if there are both. pmacct's peers, which are routers, go before hosts."""
     labels = sorted((label for label in labels if ">" not in str(label)), key=lambda x: "peer" not in simplified(x))
     ends = [[label for label in labels if end.fullmatch(simplified(label))] for end in (_SOURCE, _TARGET)]
-    return [own[0] for own in ends] if all(ends) else []
+    return [candidates[0] for candidates in ends] if all(ends) else []
 
 
 def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: Floats, options: TrafficOptions) -> Keys:
@@ -118,13 +118,16 @@ def name_rows(table: pd.DataFrame, keys: Keys) -> tuple[Ints, list[str]]:
     codes = np.zeros(len(table), np.int64)
     names: list[tuple[str, ...]] = [()]
     for label in keys.labels:
-        own, cells = pd.factorize(table[label])
-        if own.min() < 0:
-            raise InputError(f"{place(table, int(own.argmin()), label)} is empty. Fill it in, or remove the row.")
+        cell_numbers, cells = pd.factorize(table[label])
+        if cell_numbers.min() < 0:
+            raise InputError(
+                f"{place(table, int(cell_numbers.argmin()), label)} is empty. Fill it in, or remove the row."
+            )
         texts = [str(cell).strip() for cell in cells.tolist()]
         first: dict[str, int] = {}
-        own = np.array([first.setdefault(comparable(text), number) for number, text in enumerate(texts)])[own]
-        codes, pairs = pd.factorize(codes * len(texts) + own)
+        first_spellings = np.array([first.setdefault(comparable(text), number) for number, text in enumerate(texts)])
+        cell_numbers = first_spellings[cell_numbers]
+        codes, pairs = pd.factorize(codes * len(texts) + cell_numbers)
         names = [(*names[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
     if keys.paired:
         return codes, [Ends(*name).name for name in names]

@@ -54,7 +54,8 @@ def _choose(info: str, name: str, bin_seconds: float | None) -> Archive:
     if not reach:
         raise InputError(f"{name} has no archive of averages, and peaks or last values are not a bin's traffic.")
     length = bin_seconds or min(reach)
-    step = max((own for own in sorted(reach) if length % own == 0), key=reach.__getitem__, default=min(reach))
+    fitting_steps = [seconds for seconds in sorted(reach) if length % seconds == 0]
+    step = max(fitting_steps, key=reach.__getitem__, default=min(reach))
     coarser = [float(other) for other in reach if reach[other] > reach[step] and other > length]
     counts = set(re.findall(r'(?m)^ds\[.*\]\.type = "(\w+)"', info)) != {"GAUGE"}
     end = int(facts["last_update"]) // step * step

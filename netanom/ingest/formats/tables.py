@@ -94,7 +94,11 @@ def read_workbook(data: bytes, name: str, options: TrafficOptions, column_map: C
         with suppress(InputError):  # A small sheet of notes need not be a table.
             if sheet not in main:
                 small = read_traffic_table(table_of(sheet), options, column_map)
-                if small.blocks and small.dated and any(_belong_together(small, parts[own]) for own in chosen):
+                if (
+                    small.blocks
+                    and small.dated
+                    and any(_belong_together(small, parts[main_sheet]) for main_sheet in chosen)
+                ):
                     parts[sheet] = small
     left_out = finding("sheets", "other sheet", "left out", [sheet.title for sheet in sheets if sheet not in parts])
     return [*parts.values(), Samples(name, findings=tuple(left_out))]
@@ -111,7 +115,7 @@ def _is_dated(table: pd.DataFrame, options: TrafficOptions) -> bool:
 def _belong_together(small: Samples, main: Samples) -> bool:
     """A few more days of the same links, or a few more links on the same days; not a summary by day."""
     times = [part.blocks[0].times for part in (small, main)]
-    steps = [usual_step([own]) or 0 for own in times]
+    steps = [usual_step([stamps]) or 0 for stamps in times]
     return len(times[0]) == len(times[1]) or (set(small.series) == set(main.series) and steps[0] <= 2 * steps[1])
 
 
@@ -219,7 +223,9 @@ class _TableReader:
     def _headings(self, wide: bool) -> dict[Any, Heading]:
         """The heading of each column of values. A map may drop a wide table's column before its cells are read."""
         headings = dict(zip(self.labels, value_columns.read_headings(self.table, self.labels, wide), strict=True))
-        dropped = [label for label, own in headings.items() if wide and self.column_map.drops(own.name, *own.aliases)]
+        dropped = [
+            label for label, read in headings.items() if wide and self.column_map.drops(read.name, *read.aliases)
+        ]
         self._leave_out(dropped, "dropped", "dropped by the map")
         return {label: headings[label] for label in self.labels}
 
@@ -262,7 +268,7 @@ class _TableReader:
         groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         for name, rows in zip(names, groups, strict=True):
             alike[marks[rows].tobytes()].append((name, rows))
-        return [self._side_by_side(whole, *zip(*own, strict=True)) for own in alike.values()]
+        return [self._side_by_side(whole, *zip(*group, strict=True)) for group in alike.values()]
 
     def _side_by_side(self, whole: Block, names: tuple[str, ...], groups: tuple[Ints, ...]) -> Block:
         """A block of the named series, given the rows of each. A heading is added to a name if there are several."""

@@ -102,7 +102,9 @@ def _read(root: Element, name: str) -> tuple[dict[str, str], list[tuple]]:
     facts = {child.tag: (child.text or "").strip() for child in [*root.iterfind("meta/*"), *root.iterfind("info/*")]}
     if root.tag == "network":
         demands = root.iter("demand")
-        return facts, [(one.findtext("source"), one.findtext("target"), one.findtext("demandValue")) for one in demands]
+        return facts, [
+            (demand.findtext("source"), demand.findtext("target"), demand.findtext("demandValue")) for demand in demands
+        ]
     if root.tag != "TrafficMatrixFile":
         raise InputError(
             f"{name} is XML with the root <{root.tag}>, not an SNDlib or TOTEM traffic matrix. "

@@ -63,14 +63,14 @@ def fetch(options: TrafficOptions, since: float | None = None) -> Reply:
             replies = _computed_points(
                 client, query, math.ceil(start / length) * length, end // length * length, length
             )
-    series = join_series([one for reply in replies for one in reply.series])
+    series = join_series([fetched for reply in replies for fetched in reply.series])
     if raw:
         length = options.bin or max(length, scrape_interval(series) or 0)
-        end = min([end, *(_complete_until(one, length, now) for one in series)])
+        end = min([end, *(_complete_until(fetched, length, now) for fetched in series)])
 
     start = math.ceil(start / length) * length
     end = end // length * length
-    if end <= start or not any(one.times[-1] >= start and one.times[0] <= end for one in series):
+    if end <= start or not any(fetched.times[-1] >= start and fetched.times[0] <= end for fetched in series):
         series = []
         if since is None:
             hint = " A rate needs a window of at least two scrapes." if "[" in query else ""
@@ -135,7 +135,7 @@ def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, s
         return []
     earlier = max(steps - min(math.ceil(_FIRST_PIECE / step), most), 0)
     latest = piece(earlier, steps)
-    per_step = sum(len(one.times) for reply in latest for one in reply.series) / (steps - earlier)
+    per_step = sum(len(series.times) for reply in latest for series in reply.series) / (steps - earlier)
     if per_step * steps > MAX_SAMPLES:
         raise InputError(
             f"{latest[0].name} holds about {per_step * steps:,.0f} samples for this query and period, and the limit "

@@ -39,7 +39,7 @@ def parse_reply(data: bytes, name: str) -> Reply:
         refused = document.get("status") == "error"
         body: Any = {"resultType": "matrix", "result": []} if refused else document.get("data", document)
         over_a_period = body["resultType"] == "matrix"
-        series = [one for one in body["result"] or () if over_a_period and len(one.times)]
+        series = [entry for entry in body["result"] or () if over_a_period and len(entry.times)]
         warnings = [str(text) for text in document.get("warnings") or () if "PromQL info" not in str(text)]
         request = dict(document.get("netanom", {}))
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
@@ -86,8 +86,11 @@ def join_series(series: list[TimeSeries]) -> list[TimeSeries]:
 def to_json(reply: Reply) -> bytes:
     """A reply as Prometheus writes one, with the request beside it under "netanom"."""
     result = [
-        {"metric": one.labels, "values": list(zip(one.times.tolist(), map(str, one.values.tolist()), strict=True))}
-        for one in reply.series
+        {
+            "metric": series.labels,
+            "values": list(zip(series.times.tolist(), map(str, series.values.tolist()), strict=True)),
+        }
+        for series in reply.series
     ]
     document = {"status": "success", "data": {"resultType": "matrix", "result": result}}
     return json.dumps(document | {"netanom": reply.request, "warnings": reply.warnings}, separators=(",", ":")).encode()

@@ -117,7 +117,7 @@ def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
         samples = join_samples(read_parts(options, period))
         start, end = map(since_epoch, period)
         # A row of unknown values makes the weeks begin on time, even if their first files are absent.
-        unknown = [Block(own.series, np.array([start]), own.values[:1] * np.nan) for own in samples.blocks]
+        unknown = [Block(block.series, np.array([start]), block.values[:1] * np.nan) for block in samples.blocks]
         if (samples.first or start) > start:
             samples = join_samples([samples, replace(samples, blocks=tuple(unknown), findings=(), files=())])
         return replace(samples, requested=RequestedPeriod(start, end, length))

@@ -91,8 +91,9 @@ def dated_parts(parts: list[Samples], starts: Sequence[date], interval: float = 
         overlap = int((times <= dated[-1].blocks[0].times[-1]).sum()) if dated else 0
         findings = part.findings
         if overlap:
-            names = [Path(own.source).name for own in (part, dated[-1])]
-            phrase = f"{names[0]} overlaps {names[1]} by {format_duration(overlap * interval)}, taken from {names[1]}"
+            later = Path(part.source).name
+            earlier = Path(dated[-1].source).name
+            phrase = f"{later} overlaps {earlier} by {format_duration(overlap * interval)}, taken from {earlier}"
             findings += (Finding("overlap", phrase),)
         block = replace(block, times=times, interval=interval).rows(slice(overlap, None))
         dated.append(replace(part, blocks=(block,), time_base=TimeBase(), findings=findings))

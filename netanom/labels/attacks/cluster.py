@@ -224,7 +224,7 @@ class _ClusterSearch:
         train = self.split.train
         distances = np.linalg.norm(train.x - self.centres[train.y], axis=1)
         by_class = [distances[train.y == label] for label in range(self.split.classes)]
-        return np.array([np.quantile(own, region.class_share) for own in by_class])
+        return np.array([np.quantile(in_class, region.class_share) for in_class in by_class])
 
 
 def _label_choices(split: Split, points: int) -> list[Ints]:

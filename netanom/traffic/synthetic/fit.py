@@ -185,8 +185,8 @@ def _fit_noise(residuals: Floats, mbps: Floats, bins: Ints, bin_seconds: float, 
     covariances = np.maximum(variances - _variogram(residuals, bins, lags), -0.5)
     log_variograms = np.log1p(variances) - np.log1p(covariances)
     from_common = loadings**2 @ common**2 @ unit_variograms.T
-    own = _fit_deviations(log_variograms, unit_variograms, from_common)
-    return _Noise(loadings, own, common)
+    own_deviations = _fit_deviations(log_variograms, unit_variograms, from_common)
+    return _Noise(loadings, own_deviations, common)
 
 
 def _principal_series(residuals: Floats, count: int) -> Floats:

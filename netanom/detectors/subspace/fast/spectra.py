@@ -107,9 +107,9 @@ def _from_shared_eigenbasis(batch: TargetBatch, count: int) -> Spectra:
     # A residual variance far below the clean one is a small difference of large numbers, and has lost digits.
     solved &= sums[:, 0] > 0.01 * basis.values[count:].sum()
     for target in np.flatnonzero(~solved):
-        one = slice(target, target + 1)
-        left, right = update.of(one).factors()
-        vectors[one], sums[one] = _decompose(np.diag(basis.values) + left.mT @ right, count)
+        this_target = slice(target, target + 1)
+        left, right = update.of(this_target).factors()
+        vectors[this_target], sums[this_target] = _decompose(np.diag(basis.values) + left.mT @ right, count)
 
     return Spectra(
         means=basis.mean + chaff_means[:, None] * directions,
