@@ -145,7 +145,7 @@ def detect(
     network = None
     inputs = [*job.detector.packed(), *filter(None, [job.traffic.columns])]
     if job.network:
-        network = load_routing(job.network, most_flows=MAX_FLOWS)
+        network = load_routing(job.network, max_flows=MAX_FLOWS)
         inputs += network.files
     if state is not None:
         state = Path(state).expanduser()

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
-from netanom.core.units import format_duration, format_rate
+from netanom.core.units import DAY_SECONDS, format_duration, format_rate
 from netanom.core.words import counted
 from netanom.ingest.gaps import runs
-from netanom.ingest.grid import DAY, TimeGrid, may_change_clocks
+from netanom.ingest.grid import TimeGrid, may_change_clocks
 from netanom.ingest.samples import Finding, Kind, finding
 from netanom.network.ends import Ends
 
@@ -27,7 +27,7 @@ _ABSURD = 10
 """A spike is absurd at this many times its column's usual value, if it also outweighs the rest of the network."""
 _SAMPLE = 256
 """About how many bins show what is usual."""
-_MIN_COPY_SECONDS = DAY / 4
+_MIN_COPY_SECONDS = DAY_SECONDS / 4
 _MISFIT = 0.02
 """The share of all load that may be left unexplained by the paths, for errors of measurement."""
 
@@ -61,7 +61,10 @@ def examine(
 
 def _stretch(start: int, length: int, grid: TimeGrid) -> str:
     seconds = length * grid.bin_seconds
-    duration = f"{seconds / DAY:.1f}d" if seconds > DAY and seconds % DAY else format_duration(seconds)
+    if seconds > DAY_SECONDS and seconds % DAY_SECONDS:
+        duration = f"{seconds / DAY_SECONDS:.1f}d"
+    else:
+        duration = format_duration(seconds)
     return f"{duration} from {grid.label(start)}"
 
 
@@ -101,7 +104,7 @@ def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
             )
             cases.append(f"{_stretch(start, length, grid)} {how}")
             bins += length
-    days = round(bins * grid.bin_seconds / DAY, 1)
+    days = round(bins * grid.bin_seconds / DAY_SECONDS, 1)
     return Finding("copies", f"{days:g} copied day{'' if days == 1 else 's'}", tuple(cases))
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from netanom.core.arrays import Floats
 
-DAY = 86400
 JITTER = 0.1
 """A poll is on time if it is off by less than this share of the step between polls. Pollers keep well within it."""
 LOST_POLL = 1.6

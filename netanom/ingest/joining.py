@@ -9,13 +9,12 @@ import pandas as pd
 
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
-from netanom.core.units import mbps_per_unit
+from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, mbps_per_unit
 from netanom.core.words import counted
 from netanom.ingest.columns.matching import only_numbered
-from netanom.ingest.grid import DAY, usual_step
+from netanom.ingest.grid import usual_step
 from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, TimeBase, check_size
 
-_HOUR = 3600
 _SET_ZONE = 'If the clocks changed then, set traffic.timezone, such as "Europe/London".'
 
 
@@ -99,8 +98,9 @@ def _refuse_stray_time(blocks: list[Block]) -> None:
         return
     distances = np.abs(times - np.median(times))
     stray = times[distances.argmax()]
+    days = distances.max() / DAY_SECONDS
     raise InputError(
-        f"{_places(blocks, stray)[0]}: its time is {distances.max() / DAY:,.0f} days from most others, so nearly every "
+        f"{_places(blocks, stray)[0]}: its time is {days:,.0f} days from most others, so nearly every "
         "bin between would be missing. Correct it, or give one period at a time."
     )
 
@@ -211,7 +211,7 @@ class _Merger:
         """Polls that jitter have no time twice in the hour that repeats in autumn, but their local times step back."""
         steps = np.diff(times)
         steps *= np.sign(np.sign(steps).sum()) or 1  # Newest first is an order too.
-        for time in filter(self.time_base.may_change_at, times[1:][(steps < 0) & (steps > -_HOUR)]):
+        for time in filter(self.time_base.may_change_at, times[1:][(steps < 0) & (steps > -HOUR_SECONDS)]):
             raise InputError(f"The times in {self.source} step back to {self.time_base.written(time)}. {_SET_ZONE}")
 
 

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError, listing
-from netanom.ingest.grid import DAY, moment
+from netanom.core.units import DAY_SECONDS
+from netanom.ingest.grid import moment
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import TimeBase
 
@@ -75,11 +76,11 @@ def parse_times(column: pd.Series, options: TrafficOptions, place: RowPlace, hea
         distinct, base = _from_text(texts, options, lambda code: place(int((codes == code).argmax())))
         seconds = distinct[codes]
         if base.scale == "seconds":  # Among times of day, a step back of many hours is midnight.
-            seconds += DAY * np.cumsum(np.diff(seconds, prepend=seconds[0]) < -DAY / 2)
+            seconds += DAY_SECONDS * np.cumsum(np.diff(seconds, prepend=seconds[0]) < -DAY_SECONDS / 2)
     if base.scale != "dates":
         return Times(seconds, base)
 
-    if not 0 <= seconds.min() <= seconds.max() < 200 * 365 * DAY:
+    if not 0 <= seconds.min() <= seconds.max() < 200 * 365 * DAY_SECONDS:
         row = int(np.abs(seconds - 1e9).argmax())
         raise InputError(f'{place(row)}: "{column.iloc[row]}" is not between 1970 and 2170. Correct the time.')
     stated = re.search(rf"(?=UTC|GMT)(?:{_OFFSET})(?! ?[-+])", heading.upper().replace("_", " "))
@@ -129,7 +130,7 @@ def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None
     # Within that hour, from 02:55 to 02:00 is a short step forward.
     newest_first = np.sign(steps.mask((first != second) & (steps.abs() > 1800), -steps)).sum() < 0
     twice = rows[first != second].iloc[:: -1 if newest_first else 1]
-    nights = [twice["series"], twice["time"] // (30 * DAY)]
+    nights = [twice["series"], twice["time"] // (30 * DAY_SECONDS)]
     stepped_back = (twice["time"].groupby(nights).diff() < 0).groupby(nights).cummax()
     later = twice.index[stepped_back | twice.duplicated()]
     first[later] = second[later]
@@ -152,7 +153,7 @@ def _from_numbers(numbers: Floats, options: TrafficOptions, place: RowPlace) -> 
         if 3e8 < middle / per_second < 5e9:
             return Times(numbers / per_second, TimeBase(offset=0))
     if _EXCEL_DAYS < numbers.min() <= numbers.max() < 3 * _EXCEL_DAYS and (numbers % 1).any():
-        return Times(np.rint((numbers - _EXCEL_DAYS) * DAY), TimeBase())
+        return Times(np.rint((numbers - _EXCEL_DAYS) * DAY_SECONDS), TimeBase())
     return Times(numbers, TimeBase("rows"))
 
 
@@ -177,7 +178,7 @@ def _from_text(texts: pd.Index, options: TrafficOptions, place: RowPlace) -> Tim
         return Times(seconds, TimeBase("seconds"))
 
     has_offset = parts["offset"].notna().to_numpy()
-    seconds += _midnights(dates, options, place) + np.where(seconds <= DAY, 0, np.nan)
+    seconds += _midnights(dates, options, place) + np.where(seconds <= DAY_SECONDS, 0, np.nan)
     bad = np.flatnonzero(np.isnan(seconds) | (has_offset != has_offset[0]))
     if len(bad):
         raise InputError(
@@ -234,7 +235,7 @@ def _clock_label(cells: pd.Series, seconds: float, zone: str | None, place: RowP
                 'place\'s winter and summer time, set traffic.timezone, such as "Europe/Oslo". Else write UTC offsets.'
             )
         return next(iter(labels), None)
-    known = {str(ZoneInfo(zone).tzname(moment(seconds + month * 30 * DAY))) for month in range(12)}
+    known = {str(ZoneInfo(zone).tzname(moment(seconds + month * 30 * DAY_SECONDS))) for month in range(12)}
     known |= {zone, *(name[0] + name[-1] for name in known)}  # ET is EST and EDT.
     for label in labels:
         initials = "".join(word[0] for word in label.split())

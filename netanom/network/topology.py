@@ -146,20 +146,20 @@ def read_network(options: NetworkOptions) -> nx.DiGraph | Routing:
     return _ready_routing(options.routing, graph)
 
 
-def load_routing(options: NetworkOptions, most_flows: int | None = None) -> Routing:
-    """Return the routing of a scenario's network. One with over `most_flows` is refused before its paths are found."""
+def load_routing(options: NetworkOptions, max_flows: int | None = None) -> Routing:
+    """Return the routing of a scenario's network. One with over `max_flows` is refused before its paths are found."""
     network = read_network(options)
     if isinstance(network, Routing):
-        _check_flows(len(network.flows), most_flows)
+        _check_flows(len(network.flows), max_flows)
         return network
-    _check_flows(len(end_nodes(network)) ** 2, most_flows)
+    _check_flows(len(end_nodes(network)) ** 2, max_flows)
     return route(network)
 
 
-def _check_flows(flows: int, most_flows: int | None) -> None:
-    if most_flows is not None and flows > most_flows:
+def _check_flows(flows: int, max_flows: int | None) -> None:
+    if max_flows is not None and flows > max_flows:
         raise InputError(
-            f"This network has {flows:,} flows, over the limit of {most_flows:,}. "
+            f"This network has {flows:,} flows, over the limit of {max_flows:,}. "
             "Merge the routers of each site into one node."
         )
 

@@ -60,7 +60,7 @@ def _draw_timeline(ax: Axes, analysis: Analysis, incidents: pd.DataFrame, number
     if len(numbered):
         title += ". Below, each line is a series, and its band is that series' usual range"
     ax.set_title(title, loc="left")
-    _label_time_axis(ax, analysis, most_ticks=10)
+    _label_time_axis(ax, analysis, max_ticks=10)
     last_bin = np.max(incidents["end_bin"].to_numpy() + 1, initial=analysis.bins.stop)
     ax.update_datalim(np.c_[_days(analysis, np.array([analysis.bins.start, last_bin])), [1, 1]])
     ax.margins(x=0.01)
@@ -113,7 +113,7 @@ def _draw_incident(ax: Axes, analysis: Analysis, incident: Any) -> None:
     ax.set_ylim(0, 1.3 * ax.get_ylim()[1])  # The legend goes into that room.
     ax.margins(x=0)
     ax.legend(loc="upper left", fontsize=7)
-    _label_time_axis(ax, analysis, most_ticks=5)
+    _label_time_axis(ax, analysis, max_ticks=5)
 
 
 def _columns(analysis: Analysis, incident: Any) -> list[int]:
@@ -133,10 +133,10 @@ def _days(analysis: Analysis, bins: Ints | Floats) -> Floats:
     return origin + bins * calendar.bin_seconds / DAY_SECONDS
 
 
-def _label_time_axis(ax: Axes, analysis: Analysis, most_ticks: int) -> None:
+def _label_time_axis(ax: Axes, analysis: Analysis, max_ticks: int) -> None:
     if not analysis.calendar.grid.dated:
         ax.set_xlabel("Days from the first bin")
         return
     zone = analysis.calendar.timestamps([0]).tz
-    locator = dates.AutoDateLocator(tz=zone, minticks=2, maxticks=most_ticks)
+    locator = dates.AutoDateLocator(tz=zone, minticks=2, maxticks=max_ticks)
     ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, tz=zone))

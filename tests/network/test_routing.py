@@ -86,6 +86,6 @@ def test_paths_past_the_limit_are_refused(monkeypatch):
 
 
 def test_a_caller_may_limit_the_flows():
-    assert len(load_routing(NetworkOptions(), most_flows=144).flows) == 144
+    assert len(load_routing(NetworkOptions(), max_flows=144).flows) == 144
     with pytest.raises(InputError, match="144 flows, over the limit of 143"):
-        load_routing(NetworkOptions(), most_flows=143)
+        load_routing(NetworkOptions(), max_flows=143)

@@ -131,7 +131,7 @@ def _search_upwards(margin: Margin, cases: Ints, start: _Tries, first: Floats, w
     oldest = start
     previous = start
     rates = first
-    least_step = 1 + 0.9 * TOLERANCE
+    min_step = 1 + 0.9 * TOLERANCE
     steps = 0
     while len(open_cases):
         latest = _Tries(rates, margin(cases[open_cases], rates))
@@ -145,14 +145,14 @@ def _search_upwards(margin: Margin, cases: Ints, start: _Tries, first: Floats, w
 
         # Aim a little low, so that this try is unflagged and the next one closes the interval.
         rates = _interpolated_root(oldest, previous, latest) * (1 - TOLERANCE / 10)
-        usable = (low < rates * least_step) & (rates < high * least_step)
+        usable = (low < rates * min_step) & (rates < high * min_step)
         if steps >= INTERPOLATED_STEPS and steps % 2:
             usable[:] = False
         if not usable.all():
             rates = np.where(usable, rates, _bisected(low, high))
             # With one margin known, a small step gives the second.
             rates = np.where(np.isnan(previous.margins), latest.rates * np.where(passed, 1.1, 0.9), rates)
-        rates = np.minimum(np.maximum(rates, low * least_step), np.minimum(high / least_step, wanted))
+        rates = np.minimum(np.maximum(rates, low * min_step), np.minimum(high / min_step, wanted))
 
         open_cases = open_cases[still_open]
         low = low[still_open]

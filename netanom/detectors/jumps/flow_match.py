@@ -80,8 +80,8 @@ class FlowMatch(JumpDetector):
         rises = loads - loads[window_starts]
         changes = np.where((scores.ramp > scores.jump)[:, None], rises, link_jumps(loads))
         # A flow that changed by less than this cannot have caused the score.
-        least_share = np.fmin(MIN_LIMIT * np.maximum(scores.jump, scores.ramp), 1)
-        return self.filters_.explain(np.nan_to_num(changes), least_share * self.threshold_)
+        min_share = np.fmin(MIN_LIMIT * np.maximum(scores.jump, scores.ramp), 1)
+        return self.filters_.explain(np.nan_to_num(changes), min_share * self.threshold_)
 
     def _scores(self, loads: Floats, spike: Floats) -> _Scores:
         present = present_bins(loads)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from netanom.core.errors import InputError, listing
-from netanom.core.units import format_duration
+from netanom.core.units import DAY_SECONDS, format_duration
 from netanom.core.words import counted
 from netanom.incidents.measurements import Measurements
 from netanom.incidents.notes import on_input
 from netanom.incidents.state.record import Record
 from netanom.ingest.binning import BinnedTraffic, to_bins
-from netanom.ingest.grid import DAY, moment, written
+from netanom.ingest.grid import moment, written
 from netanom.ingest.joining import join_samples
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Samples, TimeBase, TooFewSamples
@@ -172,7 +172,7 @@ def _check_times(stored: Measurements, samples: Samples, timezone: str | None) -
     offsets = calendar.grid.offset, samples.time_base.offset
     if None in offsets and any(offsets) and not timezone:
         raise InputError(f"Either the watch's times or those of {samples.source} have no UTC offset. {_AS_BEFORE}")
-    if samples.first - calendar.grid.from_bin(stored.stop_bin).origin > MAX_GAP_DAYS * DAY:
+    if samples.first - calendar.grid.from_bin(stored.stop_bin).origin > MAX_GAP_DAYS * DAY_SECONDS:
         raise InputError(
             f"{samples.source} begins over {MAX_GAP_DAYS} days after the watch left off at "
             f"{calendar.label(stored.stop_bin)}. Check its dates, or begin a new watch in another folder."

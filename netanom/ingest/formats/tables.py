@@ -13,6 +13,7 @@ import pandas as pd
 
 from netanom.core.arrays import Ints
 from netanom.core.errors import InputError
+from netanom.core.units import DAY_SECONDS
 from netanom.core.words import simplified
 from netanom.files.tables.table import from_frame, parse_table, place, places_of, text_columns, to_numbers
 from netanom.files.tables.workbooks import Sheet, main_sheets, only_sheet, read_sheets
@@ -45,7 +46,7 @@ from netanom.ingest.formats.time_columns import (
     time_columns,
     without_summaries,
 )
-from netanom.ingest.grid import DAY, usual_step
+from netanom.ingest.grid import usual_step
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, check_size, check_values, finding
 from netanom.ingest.times import in_zone
@@ -297,7 +298,7 @@ class _TableReader:
         if self.time_labels or not empty or not length:
             return block
         count = len(lines) + len(empty)
-        if count * length % DAY == 0 and len(lines) * length % DAY:
+        if count * length % DAY_SECONDS == 0 and len(lines) * length % DAY_SECONDS:
             values = np.insert(block.values, np.searchsorted(lines, empty), np.nan, axis=0)
             return Block(block.series, np.arange(count, dtype=float), values)
         inside = [f"{self.source}, line {line}" for line in empty if lines[0] < line < lines[-1]]

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from netanom.core.arrays import Floats, Ints
+from netanom.core.units import DAY_SECONDS
 from netanom.core.words import simplified
 from netanom.files.tables.table import place, text_columns
 from netanom.ingest.formats.headings import is_traffic
 from netanom.ingest.formats.key_columns import names_a_series, short_step
-from netanom.ingest.grid import DAY, JITTER, usual_step
+from netanom.ingest.grid import JITTER, usual_step
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Finding, TimeBase, finding
 from netanom.ingest.times import Times, parse_times
@@ -175,4 +176,4 @@ def _are_unix_times(numbers: Floats) -> bool:
     if len(numbers) < 3 or not 9e8 < numbers[0] <= numbers[-1] < 2.5e9:
         return False
     step = usual_step([numbers])
-    return bool(step and not DAY % step and np.mean(np.abs(np.diff(numbers) / step - 1) < 2 * JITTER) > 0.7)
+    return bool(step and not DAY_SECONDS % step and np.mean(np.abs(np.diff(numbers) / step - 1) < 2 * JITTER) > 0.7)

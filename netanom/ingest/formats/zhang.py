@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from netanom.files.downloads import dataset
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Samples, Series, numbered_series
 
@@ -33,8 +34,6 @@ def published_starts(parts: list[Samples]) -> list[date]:
     """The first day of each part, if they are all whole weeks of his. Some of those do not adjoin."""
     if not all(_published_name(part) and len(part.blocks) == 1 for part in parts):
         return []
-    from netanom.files.downloads import dataset
-
     days = {file.name: file.start for file in dataset("abilene").files if file.start}
     names = [_published_name(part) for part in parts if part.blocks[0].values.shape == (_WEEK_OF_BINS, _FLOWS)]
     return [days[name] for name in names] if len(days.keys() & names) == len(parts) else []

@@ -9,15 +9,15 @@ from contextlib import closing
 import numpy as np
 
 from netanom.core.errors import InputError
-from netanom.core.units import format_duration
-from netanom.ingest.grid import DAY, JITTER, LOST_POLL, moment, written
+from netanom.core.units import DAY_SECONDS, format_duration
+from netanom.ingest.grid import JITTER, LOST_POLL, moment, written
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus.client import Client, TooManySamples
 from netanom.ingest.prometheus.queries import is_selector, parse_time, within_bins
 from netanom.ingest.prometheus.reply import Reply, TimeSeries, join_series
 from netanom.ingest.prometheus.series import scrape_interval
 
-DEFAULT_PERIOD = 21 * DAY
+DEFAULT_PERIOD = 21 * DAY_SECONDS
 DEFAULT_BIN = 300.0
 OVERLAP = 12
 """How many bins before `since` are asked for again: a counter's next value is judged by its last few."""
@@ -106,7 +106,7 @@ def _raw_samples(client: Client, selector: str, start: float, end: float) -> lis
         # Versions differ on whether a range holds its first instant, so it begins a second early.
         return client.ask("query", query=f"{selector}[{math.ceil(until - after) + 1}s]", time=f"{until:.3f}")
 
-    return _in_pieces(ask, start, end, 1, 7 * DAY)
+    return _in_pieces(ask, start, end, 1, 7 * DAY_SECONDS)
 
 
 def _computed_points(client: Client, query: str, start: float, end: float, step: float) -> list[Reply]:
@@ -141,7 +141,7 @@ def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, s
             f"{latest[0].name} holds about {per_step * steps:,.0f} samples for this query and period, and the limit "
             f"is {MAX_SAMPLES:,}. Narrow traffic.query to the links of the topology, or ask for a rate(...)."
         )
-    size = math.ceil(min(_PIECE / per_step if per_step else 2 * DAY / step, most))
+    size = math.ceil(min(_PIECE / per_step if per_step else 2 * DAY_SECONDS / step, most))
     with ThreadPoolExecutor(_THREADS) as pool:  # On a failure, `map` cancels the pieces that have not begun.
         pieces = list(pool.map(lambda first: piece(first, min(first + size, earlier)), range(0, earlier, size)))
     return [reply for replies in pieces for reply in replies] + latest
