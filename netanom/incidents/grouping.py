@@ -3,6 +3,9 @@
 The largest such cell is explained first. Its cause is followed back and forth in time, and what it accounts for is
 taken off the changes. The largest cell that is left begins the next incident. So an incident always rests on a series
 that has itself left its range, and a flood still shows beside a larger one.
+
+A *cell* is one series in one bin, and its *change* is its load less the usual one. `naming.py` defines a `Cause` and
+its *gauges*, the series by which its size is measured.
 """
 
 from collections.abc import Callable
@@ -29,7 +32,8 @@ MIN_EXPLAINED = 0.2
 """A cause must account for this share of the cell that it is to explain, unless a full link has cut it down."""
 CLAIM_FACTOR = 2
 """An incident accounts for up to this multiple of the rise that it predicts. More than that is another flood."""
-FULL = (0.95, 1.1)
+MIN_FULL_SHARE = 0.95
+MAX_FULL_SHARE = 1.1
 """A link is full between these shares of its capacity. Far above it, the stated capacity is wrong."""
 FLANK_BINS = 6
 """The bins on each side of an event that show what else was going on."""
@@ -278,7 +282,7 @@ def _joint_incident(larger: Candidate, candidate: Candidate) -> Incident | None:
 def _is_full(loads: Floats, capacity: Floats) -> Bools:
     """For each series of bins x series, whether its highest load is its capacity."""
     peaks = np.fmax.reduce(loads, axis=0)
-    return (peaks >= FULL[0] * capacity) & (peaks <= FULL[1] * capacity)
+    return (peaks >= MIN_FULL_SHARE * capacity) & (peaks <= MAX_FULL_SHARE * capacity)
 
 
 def _means(values: Floats) -> Floats:

@@ -85,7 +85,7 @@ class Measurements:
             names = tuple(np.array(traffic.names, dtype=object)[known])
             kind = cast(SeriesKind, traffic.kind)
             return cls(traffic.values[:, known], names, traffic.capacity_mbps[known], kind, calendar)
-        if traffic.names[0] == "column 1":
+        if traffic.names[0] == "column 1":  # As `numbered_series` names the columns of a file without a header.
             raise InputError(f"{NAME_THE_NETWORK} Or name the columns in a header, and each is watched by itself.")
         if len(traffic.names) > MAX_SERIES:
             raise InputError(

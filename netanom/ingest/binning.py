@@ -143,10 +143,11 @@ def _spans_and_grid(
     wanted = grid.bin_seconds if grid else options.bin or (samples.requested and samples.requested.bin_seconds)
     blocks = [part for block in samples.blocks for part in by_own_times(block)]
     if samples.time_base.scale == "rows":
-        row = blocks[0].interval or wanted
-        blocks = [replace(block, times=block.times * row, interval=row) for block in blocks] if row else []
+        step = blocks[0].interval or wanted  # In seconds a row.
+        blocks = [replace(block, times=block.times * step, interval=step) for block in blocks] if step else []
     times = [block.times for block in blocks]
     intervals = list(map(own_interval, blocks))
+    # Each block's interval counts once for each of its series, so that the median is that of the series.
     known = sorted(
         interval for block, interval in zip(blocks, intervals, strict=True) if interval for _ in block.series
     )

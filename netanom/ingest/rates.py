@@ -1,7 +1,8 @@
 """Counters, which are running totals as SNMP gives them, turned into rates.
 
 The gain between two polls is divided by the time that really passed. A counter that falls has wrapped, restarted or
-been misread. A wrap is undone, and the others leave the rate unknown.
+been misread. A wrap is undone, and the others leave the rate unknown. A *turn* is the count at
+which a counter wraps.
 """
 
 import numpy as np
@@ -55,7 +56,7 @@ def counter_rates(
         rates = np.full((len(block.series), len(periods.seconds)), np.nan)
         longest = LOST_POLL * periods.seconds.clip(grid.bin_seconds)
         restarts = []
-        doubtful = []
+        doubtful = []  # Falls that may be wraps, each as (column, row, its rate if it is a wrap).
         for column, (series, speed) in enumerate(zip(block.series, each_speed, strict=False)):
             polls = _good_polls(block.values[:, column])
             if len(polls) < 2:
@@ -191,9 +192,9 @@ class _Counter:
                 "cannot be known. Poll the 64-bit ifHCInOctets and ifHCOutOctets."
             )
         # Above this rate a 32-bit counter makes a whole turn between polls (RFC 2863, section 3.1.6).
-        most = _TURN_32 * self.mbps_per_count / float(np.median(self.passed[sound]))
-        doubt = f"is a 32-bit counter, which can turn more than once between polls above {format_rate(most)}."
-        if speed_mbps > most:
+        max_mbps = _TURN_32 * self.mbps_per_count / float(np.median(self.passed[sound]))
+        doubt = f"is a 32-bit counter, which can turn more than once between polls above {format_rate(max_mbps)}."
+        if speed_mbps > max_mbps:
             return (
                 f"{doubt} Its link is faster than that, so its traffic cannot be known. Poll the 64-bit ifHCInOctets "
                 "and ifHCOutOctets or, if the link is slower, give its real capacity."
@@ -201,8 +202,8 @@ class _Counter:
         if np.isnan(speed_mbps) and wraps > max(3, _OFTEN * len(gains)):
             mean = self.mbps[sound].mean()
             return (
-                f"{doubt} It keeps wrapping, so it may carry {format_rate(mean)} or {format_rate(mean + most)}. Give "
-                'the port\'s speed in traffic.speed, such as "100 Mbit/s", or poll the 64-bit ifHCInOctets and '
+                f"{doubt} It keeps wrapping, so it may carry {format_rate(mean)} or {format_rate(mean + max_mbps)}. "
+                'Give the port\'s speed in traffic.speed, such as "100 Mbit/s", or poll the 64-bit ifHCInOctets and '
                 "ifHCOutOctets."
             )
         return None
