@@ -141,12 +141,14 @@ def table(
         named.append(next(key for key in sweep.keys if key not in named))
     means = sweep.means(named, [metric]).dropna(subset=metric)
     row_keys = [key for key in means if key not in column_keys and key in (*named, *sweep.keys)]
-    numbers = means.set_index(row_keys)[metric]
+    order = np.lexsort([pd.factorize(means[key], use_na_sentinel=False)[0] for key in reversed(row_keys)])
+    numbers = means.iloc[order].set_index(row_keys)[metric]
     if not column_keys:
         return numbers.to_frame()
-    headings = means[column_keys[0]].to_numpy()
+    headings = means[column_keys[0]].to_numpy()[order]
     by_heading = dict(list(numbers.groupby(headings, sort=False, dropna=False)))
-    return pd.concat(by_heading, axis="columns", names=column_keys, sort=False)
+    pivot = pd.concat(by_heading, axis="columns", names=column_keys, sort=False)
+    return pivot.reindex(numbers.index.unique())
 
 
 def select(result: Result | pd.DataFrame, names: Sequence[str], metric: str | None) -> tuple[Sweep, list[str], str]:

@@ -144,6 +144,29 @@ def test_each_value_of_a_schemes_key_is_one_more_attack():
     assert "loud constant" in rates
 
 
+class FailsUnderChaff:
+    """A good detector, but for a fault that only two poisoned weeks in its window bring out."""
+
+    threshold_ = 1.0
+
+    def fit(self, loads, routing):
+        weekly_peaks = loads.reshape(-1, 168, loads.shape[1]).max(axis=1)
+        if (weekly_peaks > 2.5 * np.median(loads, axis=0)).any(axis=1).sum() > 1:
+            raise ValueError("singular")
+        self.usual_ = np.median(loads, axis=0)
+
+    def score(self, loads):
+        return (loads - self.usual_).max(axis=1)
+
+
+def test_a_detector_that_fails_in_the_hard_cases_does_not_win_by_the_easy_ones():
+    with pytest.raises(netanom.RunFailed, match="singular") as failed:
+        assess(4, ["pca", FailsUnderChaff], overrides={"attack.weeks": [1, 2]})
+    result = failed.value.result
+    assert len(result.failures) == len(TARGETS)  # Its shorter campaign ran.
+    assert list(result.overall["detector"]) == ["pca"] and set(result.ranking["detector"]) == {"pca"}
+
+
 def test_traffic_files_that_are_taken_for_detectors_are_explained(cli, tmp_path):
     for name in ("week1.csv", "week2.csv"):
         (tmp_path / name).write_text("1")

@@ -163,3 +163,10 @@ def test_an_outlier_leaves_the_other_shades_of_the_matrix_apart(sweep, ax):
 def test_a_wrong_argument_is_named(sweep, call, message):
     with pytest.raises(netanom.InputError, match=message):
         call(sweep)
+
+
+def test_a_table_is_grouped_by_the_key_of_its_rows(sweep):
+    table = netanom.table(sweep, rows="volume", columns="scheme")
+    volumes = table.index.get_level_values("volume")
+    assert volumes.is_monotonic_increasing and len(volumes) > volumes.nunique()
+    assert list(table.columns) == ["add-more-if-bigger", "burst", "constant"]

@@ -31,6 +31,10 @@ def assessment_tables(raw: Tables, alarm_rate: float, min_rate: float, max_rate:
     if not (cells["weeks"] > 0).any():
         raise InputError("No target could be attacked: no measured link carries them. Choose other attack.flows.")
 
+    ranked = _fully_tested(cells)
+    all_cells = all_cells[all_cells["detector"].isin(ranked)]
+    cells = cells[cells["detector"].isin(ranked)]
+
     worst = _worst_attacks(cells)
     overall = _overall(worst, seed)
     tables = {
@@ -45,13 +49,24 @@ def assessment_tables(raw: Tables, alarm_rate: float, min_rate: float, max_rate:
     if len(overall) > 1:
         tables["differences"] = _differences(worst, seed)
     if "example" in raw:
-        tables["example"] = _median_examples(raw["example"].drop(columns="set_alarm_rate"))
+        examples = raw["example"][raw["example"]["detector"].isin(ranked)]
+        tables["example"] = _median_examples(examples.drop(columns="set_alarm_rate"))
 
     places = {detector: place for place, detector in enumerate(overall["detector"])}
     return {
         name: table.sort_values("detector", key=lambda names: names.map(places), kind="stable", ignore_index=True)
         for name, table in tables.items()
     }
+
+
+def _fully_tested(cells: pd.DataFrame) -> pd.Index:
+    """The detectors with results for the most campaigns, spans and targets, which is all of them unless cells failed.
+
+    A detector that fails under chaff is left with its easiest cases, and would otherwise win by that.
+    """
+    cases = cells[cells["weeks"] > 0].drop_duplicates(["detector", "weeks", "span", "target"])
+    counts = cases.groupby("detector").size()
+    return counts.index[counts == counts.max()]
 
 
 def _worst_attacks(cells: pd.DataFrame) -> pd.DataFrame:
