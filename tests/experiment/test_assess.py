@@ -188,8 +188,9 @@ def test_traffic_files_that_are_taken_for_detectors_are_explained(cli, tmp_path)
         (7, {"attack.flows": ["Z>all"]}, "names no node"),
         (7, {"attack.volume": [0.1, 0.2]}, "compares detectors only"),
         (7, {"attack.flow": 2}, 'Did you mean "flows"'),
-        (7, {"attack.duty": 0.3}, "attack.duty is no key of an assessment, nor of a scheme"),
-        (7, {"attack.scheme": "burst", "attack.quiet": True}, "attack.quiet is no key"),
+        (7, {"attack.duty": 0.3}, "need that scheme in --scheme"),
+        (7, {"attack.alarm_rate": 0.1}, 'Did you mean "evaluation.alarm_rate"'),
+        (7, {"attack.scheme": "burst", "attack.quiet": True}, 'Unknown key "attack.quiet"'),
         (7, {"attack.scheme": "burst", "attack.duty": 3}, "duty"),
     ],
 )

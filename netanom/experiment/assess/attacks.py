@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from netanom.attacks.base import Scheme
-from netanom.core.errors import InputError, suggest
-from netanom.experiment.assess.schema import Attacks
+from netanom.core.errors import InputError
+from netanom.experiment.assess.schema import Assessment
 from netanom.experiment.network.schema import AttackConfig
 from netanom.experiment.scenario.schema import label_of
-from netanom.experiment.scenario.validation import validated
+from netanom.experiment.scenario.spelling import vocabulary
+from netanom.experiment.scenario.validation import unknown_key, validated
 
 NO_CHAFF = "no chaff"
 
@@ -41,7 +42,7 @@ def choose_schemes(extra: Sequence[Any], settings: Sequence[Mapping[str, Any]] =
     for duty in RANDOM_DUTIES:
         schemes[f"random (duty {duty:g})"] = _configured(scheme="random", duty=duty)
 
-    known_keys = list(Attacks.model_fields)
+    known_keys = []
     for choice in extra:
         own_keys = _own_keys(_configured(scheme=choice, **settings[0]))
         known_keys += own_keys
@@ -55,10 +56,8 @@ def choose_schemes(extra: Sequence[Any], settings: Sequence[Mapping[str, Any]] =
 
     for key in settings[0]:
         if key not in known_keys:
-            raise InputError(
-                f"attack.{key} is no key of an assessment, nor of a scheme that --scheme adds. "
-                f"{suggest(key, known_keys)}"
-            )
+            choices = [*vocabulary(Assessment), *(f"attack.{known}" for known in known_keys)]
+            raise InputError(f"{unknown_key(f'attack.{key}', choices)} A scheme's keys need that scheme in --scheme.")
     return schemes
 
 

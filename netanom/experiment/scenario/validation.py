@@ -44,7 +44,7 @@ def _explain(failure: ValidationError, schema: type[Section]) -> str:
     key = ".".join(word for word in words if word not in _TYPE_NAMES)
 
     if error["type"] == "extra_forbidden":
-        return _unknown_key(".".join([*words[:-1], str(error["loc"][-1])]), vocabulary(schema))
+        return unknown_key(".".join([*words[:-1], str(error["loc"][-1])]), vocabulary(schema))
     if error["type"] == "missing":
         return f"{key} is missing. Give it a value."
     if error["type"] == "model_type":
@@ -64,7 +64,7 @@ def _explain(failure: ValidationError, schema: type[Section]) -> str:
     return f"{key} is {error['input']!r}, but {demand}."
 
 
-def _unknown_key(key: str, known: Collection[str]) -> str:
+def unknown_key(key: str, known: Collection[str]) -> str:
     """Suggest the same word in another table, or else the nearest word in the same table."""
     table, _, word = key.rpartition(".")
     same_table = []
@@ -103,4 +103,4 @@ def _unused_key(table: str, key: str, choices: list[PluginConfig], known: Collec
     # Suggest only keys that would work: those of other tables, and those of the named classes.
     in_other_tables = [other for other in known if not other.startswith(f"{table}.")]
     accepted = sorted({f"{table}.{other}" for choice in choices for other in choice.accepted_keys})
-    return _unknown_key(f"{table}.{key}", [*in_other_tables, *accepted])
+    return unknown_key(f"{table}.{key}", [*in_other_tables, *accepted])
