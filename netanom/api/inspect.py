@@ -20,15 +20,16 @@ from netanom.core.section import Section
 from netanom.core.units import WEEK_SECONDS
 from netanom.experiment.scenario.sweep import validate, with_values
 from netanom.files.csv_output import write_csv
+from netanom.files.downloads import dataset
 from netanom.ingest.options import TrafficOptions
 from netanom.network.formats.by_content import is_topology
+from netanom.network.routing import Routing, end_nodes, route
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
     from netanom.ingest.reading import Measured
-    from netanom.network.routing import Routing
 
 
 class _Traffic(Section):
@@ -189,16 +190,12 @@ def _with_network(tables: dict[str, Any]) -> tuple[Routing | nx.DiGraph, Traffic
     inputs: Any = validate(tables, schema)
     if inputs.network is not None or not inputs.traffic.dataset:
         return read_network(inputs.network or NetworkOptions()), inputs.traffic
-    from netanom.files.downloads import dataset
-
     return read_network(NetworkOptions(topology=dataset(inputs.traffic.dataset).topology)), inputs.traffic
 
 
 def _routed(network: Routing | nx.DiGraph | None) -> Routing | None:
     if network is None:
         return None
-    from netanom.network.routing import Routing, route
-
     return network if isinstance(network, Routing) else route(network)
 
 
@@ -216,8 +213,6 @@ def _read(options: TrafficOptions, routing: Routing | None) -> Measured:
 
 def _network_summary(network: Routing | nx.DiGraph) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The counts and the reader's notes. A graph is counted as `route` would, without working out its paths."""
-    from netanom.network.routing import Routing, end_nodes
-
     if isinstance(network, Routing):
         nodes = list(network.nodes)
         access_links = sum(ends.is_access_link for ends in network.link_ends if ends)

@@ -38,7 +38,14 @@ class Settings:
 
     @classmethod
     def of(cls, policy: Policy, default: Policy, network: Routing | None, per_day: float | None) -> "Settings":
-        """Settings for a policy. `default` is that of `flow-guard` with nothing set."""
+        """Settings for a policy.
+
+        Args:
+            policy: The detector and the retraining that the user asked for.
+            default: The policy of `flow-guard` with nothing set.
+            network: The routing, if a topology was given.
+            per_day: The number of incidents a day to allow, if there is such a budget.
+        """
         # Rejection, trimming and committees work on whole bins, so they need the monitor.
         needs_monitor = policy.reject_flagged or policy.trim or policy.committee > 1
         if type(policy.detector) is FlowGuard and not needs_monitor:

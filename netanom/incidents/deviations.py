@@ -54,7 +54,14 @@ class Deviations:
         return cls(first_bin, loads, usual, lower, upper, limits, falling, np.zeros(len(loads)))
 
     def fill(self, rows: slice, columns: slice | Ints, model: UsualRange, bounds: Bounds) -> None:
-        """Enter a model's bounds, whose last bins are these rows."""
+        """Enter a model's bounds.
+
+        Args:
+            rows: The bins to fill in.
+            columns: The series that the model judges.
+            model: The model.
+            bounds: Its bounds, which end with those bins and may begin earlier.
+        """
         wanted = slice(rows.start - rows.stop, None)
         self.usual[rows, columns] = bounds.usual[wanted]
         self.lower[rows, columns] = bounds.lower[wanted]

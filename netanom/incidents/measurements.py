@@ -78,7 +78,13 @@ class Measurements:
 
     @classmethod
     def of(cls, traffic: BinnedTraffic, network: Routing | None, timezone: str | None) -> "Measurements":
-        """The series of some traffic that can be watched: all of them, or those that the network has."""
+        """The series of some traffic that can be watched: all of them, or those that the network has.
+
+        Args:
+            traffic: The traffic in bins.
+            network: The routing, if a topology was given.
+            timezone: The zone in which times are shown, if one was given.
+        """
         calendar = Calendar(traffic.grid, timezone)
         if network is not None:
             known = traffic.positions >= 0

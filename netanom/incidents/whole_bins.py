@@ -78,7 +78,16 @@ def _filled(loads: Floats) -> Floats:
 
 
 def identified_flows(period: ModelPeriod, bins: Ints, flow_count: int) -> tuple[Ints, Floats]:
-    """What the detector's own `identify` makes of some bins of a period: a flow's index and its change in Mbit/s."""
+    """What the detector's own `identify` makes of some bins.
+
+    Args:
+        period: The period, with the model that scored it.
+        bins: Some of its bins, counted from the start of the traffic, in ascending order.
+        flow_count: The number of flows in the network.
+
+    Returns:
+        For each bin, a flow's index and its change in Mbit/s.
+    """
     model = period.models[0]
     seen = period.seen
     rows = period.lead + bins - period.start

@@ -83,7 +83,10 @@ def __getattr__(name: str) -> Any:
 def known_name(name: str, known: Collection[str], kind: str) -> str:
     """The entry of `known` that `name` spells, whatever its letter case, hyphens and underscores.
 
-    `kind` is what the entries are, for the message if none fits.
+    Args:
+        name: As the user typed it.
+        known: The valid names.
+        kind: What they are, such as "defence", for the message if none fits.
 
     >>> known_name("Cross_Check", DEFENCES, "defence")
     'cross-check'

@@ -79,7 +79,7 @@ class Cluster:
             by_split.setdefault(context.split.seed, []).append(context)
         poisoned = {}
         for group in by_split.values():
-            search = _ClusterSearch(self, group[0])
+            search = _PlacementSearch(self, group[0])
             for context in group:
                 poisoned[context] = search.best_against(context.defence)
         return [poisoned[context] for context in contexts]
@@ -104,7 +104,7 @@ class _Attempt(NamedTuple):
         return bool(self.dropped[self.rows.poison].mean() > 0.5)
 
 
-class _ClusterSearch:
+class _PlacementSearch:
     """The candidates for one split, ordered by the harm that they do to an undefended net."""
 
     def __init__(self, attack: Cluster, context: AttackContext) -> None:
