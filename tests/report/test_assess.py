@@ -149,15 +149,15 @@ def test_the_printed_command_runs_as_it_is_and_reads_the_traffic_in_the_same_way
     assert elsewhere.name not in Path("ranked/run.json").read_text()
 
 
-def test_the_ranking_of_four_campaigns_is_one_table_that_fits_a_column(result, program):
+def test_the_ranking_of_four_campaigns_is_one_table_that_fits_a_column(result, program, tmp_path):
     longer = result.ranking.query("weeks == 2").assign(weeks=6, unnoticed_mbps=12345.0, low=10000.0, high=23456.0)
     table = contents.summarise(changed(result, ranking=pd.concat([result.ranking, longer]))).table
     assert len(table.metrics) == 6 and latex(table).count(r"\begin{table}") == 1
 
     preamble = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{3.3in}"
-    Path("paper.tex").write_text(rf"{preamble}\begin{{document}}{latex(table)}\end{{document}}")
+    (tmp_path / "paper.tex").write_text(rf"{preamble}\begin{{document}}{latex(table)}\end{{document}}")
     command = [program("pdflatex"), "-interaction=nonstopmode", "paper.tex"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "Overfull" not in done.stdout
 
 
