@@ -1,4 +1,4 @@
-"""The tables of docs/label-defences.md. Name the parts that you want; all take about twenty minutes.
+"""The tables of docs/label-defences.md. Name the parts that you want; all take about ten minutes.
 
 No table or seed here served any choice in `cross-check`. Of the intrusion tables only the odd rows are used, since the
 even ones served its development.
@@ -7,7 +7,6 @@ even ones served its development.
 import argparse
 import warnings
 from functools import cache
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -20,8 +19,7 @@ from netanom.labels import PAPER_DATASETS
 INTRUSION_TABLES = ("nsl-kdd", "unsw-nb15")
 ORDINARY_TABLES = ("german", "phoneme", "satimage", "yeast")
 RATES = (0, 0.02, 0.05, 0.1, 0.2, 0.3)
-SEEDS = (1000, 1001)
-MAX_TRAINING_ROWS = 8000
+SEED = 1000
 TOP_OF_REVIEW = 20
 
 
@@ -33,11 +31,11 @@ def load(name):
     return pd.read_csv(real_data() / "intrusion" / f"{name}.csv.gz").iloc[1::2]
 
 
-def train_and_test(name, seed):
-    """Two thirds of a table, or 8,000 rows if that is fewer, and the other rows."""
-    table = load(name).drop(columns="family", errors="ignore").sample(frac=1, random_state=seed)
-    rows = min(2 * len(table) // 3, MAX_TRAINING_ROWS)
-    return table[:rows], table[rows:]
+def train_and_test(name):
+    """8,000 rows of an intrusion table, or two thirds of an ordinary one up to 2,000; and at most 8,000 other rows."""
+    table = load(name).drop(columns="family", errors="ignore").sample(frac=1, random_state=SEED)
+    rows = 8000 if name in INTRUSION_TABLES else min(2 * len(table) // 3, 2000)
+    return table[:rows], table[rows:][:8000]
 
 
 def flipped(table, is_wrong, rng):
@@ -78,23 +76,23 @@ def show(title, table):
 def flips():
     for name in INTRUSION_TABLES + ORDINARY_TABLES:
         results = []
-        for rate, seed in product(RATES, SEEDS):
-            train, test = train_and_test(name, seed)
-            rng = np.random.default_rng(seed)
+        for rate in RATES:
+            train, test = train_and_test(name)
+            rng = np.random.default_rng(SEED)
             is_wrong = rng.permutation(len(train)) < rate * len(train)
             results.append({"rate": rate} | compare_defences(train, test, is_wrong, rng))
-        show(f"Random flips in {name}", pd.DataFrame(results).groupby("rate").mean())
+        show(f"Random flips in {name}", pd.DataFrame(results).set_index("rate"))
 
 
 def targeted():
     results = []
-    for name, seed in product(INTRUSION_TABLES, SEEDS):
-        train, test = train_and_test(name, seed)
-        rng = np.random.default_rng(seed)
+    for name in INTRUSION_TABLES:
+        train, test = train_and_test(name)
+        rng = np.random.default_rng(SEED)
         attacks = np.flatnonzero(train["label"] == "attack")
         is_wrong = np.isin(np.arange(len(train)), rng.choice(attacks, len(train) // 10, replace=False))
         results.append({"table": name} | compare_defences(train, test, is_wrong, rng))
-    show("A tenth of the rows are attacks that are labelled benign", pd.DataFrame(results).groupby("table").mean())
+    show("A tenth of the rows are attacks that are labelled benign", pd.DataFrame(results).set_index("table"))
 
 
 def look_alike():
@@ -103,7 +101,7 @@ def look_alike():
     results = {}
     for others in (None, ["DoS"], ["Fuzzers"]):
         table = attacks if others is None else attacks[attacks["family"].isin(["Exploits", *others])]
-        table = table.sample(4000, random_state=SEEDS[0])
+        table = table.sample(4000, random_state=SEED)
         table = table.assign(label=table.pop("family") == "Exploits")
         flagged = {"cross-check": netanom.audit(table, "label").estimated_rate, "cleanlab": cleanlab(table).mean()}
         results[f"Exploits against {others or 'the other attacks'}"] = flagged
@@ -111,7 +109,7 @@ def look_alike():
 
 
 def scenario(repeats, **labels):
-    summary = netanom.run({"seed": SEEDS[0], "repeats": repeats, "labels": labels}, jobs=1).summary
+    summary = netanom.run({"seed": SEED, "repeats": repeats, "labels": labels}, jobs=1).summary
     return summary.eval("errors = fp + fn")
 
 
@@ -122,15 +120,14 @@ def paper():
 
 def back_gradient():
     files = [real_data() / "tables" / f"{name}.csv.gz" for name in ORDINARY_TABLES]
-    found = scenario(2, dataset=files, label="label", attack="back-gradient", defence="cross-check")
+    found = scenario(2, dataset=files, label="label", train_rows=400, attack="back-gradient", defence="cross-check")
     columns = ["dataset", "recall", "fp", "undecided_rate", "test_accuracy_before", "test_accuracy"]
     show("Back-gradient on the ordinary tables", found[columns])
 
 
 def cluster():
-    keys = {"dataset": ["mnist_17", "spambase"], "jitter": [0, 0.3], "defence": ["none", "cross-check"]}
-    found = scenario(5, attack="cluster", **keys)
-    show("Accuracy under cluster", found.pivot_table("test_accuracy", ["dataset", "jitter"], "defence"))
+    found = scenario(5, dataset="mnist_17", attack="cluster", jitter=[0, 0.3], defence=["none", "cross-check"])
+    show("Accuracy on mnist_17 under cluster", found.pivot_table("test_accuracy", "jitter", "defence"))
 
 
 PARTS = {part.__name__: part for part in (paper, cluster, look_alike, targeted, back_gradient, flips)}

@@ -218,3 +218,13 @@ def test_copies_of_a_row_do_not_vouch_for_it(repeat):
     }[repeat]
     found = netanom.audit(x[rows] + rng.normal(size=x.shape)[rows] / 10, y[rows]).mask
     assert (found != bad[rows]).sum() < 0.1 * bad[rows].sum()
+
+
+def test_copies_of_a_very_remote_point_are_found_although_a_linear_model_accepts_their_label():
+    x, digits = load_digits(return_X_y=True)
+    x = x[digits < 2][:200]
+    y = digits[digits < 2][:200]
+    inverted = np.tile(16 - x.mean(axis=0), (20, 1))
+    for label in (0, 1):
+        verdict = defend(np.vstack([x, inverted]), np.r_[y, [label] * 20])
+        assert np.flatnonzero(verdict.mask).tolist() == list(range(200, 220))

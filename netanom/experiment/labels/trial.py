@@ -98,7 +98,7 @@ def check_attack(config: LabelScenario, dataset: Dataset) -> None:
     attack = labels.attacker.plugin
     if hasattr(attack, "check"):
         split = dataset.split(config.seed, 0, labels.train_rows)
-        attack.check(replace(attack_context(split, labels.rate, net, defence=None), defence=None))
+        attack.check(attack_context(split, labels.rate, net))
     elif labels.applies("rate"):
         poison_count(labels.rate, sizes.train)
 

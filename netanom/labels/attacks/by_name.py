@@ -46,21 +46,22 @@ def is_adaptive(attack: Any) -> bool:
     return getattr(attack, "adaptive", False)
 
 
-def attack_context(split: Split, rate: float, net: Any, defence: Any, classifier: Any = None) -> AttackContext:
+def attack_context(split: Split, rate: float, net: Any, defence: Any = None, classifier: Any = None) -> AttackContext:
     """The attacker's view of a split, which has no test rows.
 
     Args:
         split: The rows to poison.
         rate: The poison's share of the poisoned training set.
         net: The net under attack.
-        defence: The defence that an adaptive attack may try its poison on.
+        defence: The defence that an adaptive attack may try its poison on, if any.
         classifier: The model that the user gave that defence to train.
     """
 
     def dropped(rows: Poisoned) -> Bools:
         return defend_split(defence, rows, split, classifier, net).mask
 
-    return AttackContext(replace(split, test=split.test[:0]), rate, net, dropped)
+    without_test_rows = replace(split, test=split.test[:0])
+    return AttackContext(without_test_rows, rate, net, None if defence is None else dropped)
 
 
 def run_attack(attack: Any, contexts: Sequence[AttackContext]) -> list[Poisoned]:

@@ -29,6 +29,8 @@ MAX_SHARE = 0.2
 MAX_SHARE_OF_CLASS = 0.45
 """The sizes of the clusters that are examined. Smaller ones are left to the check of single rows. A larger one may be
 most of its class, and then nothing is left to contradict it."""
+MIN_EXAMINED_MARGIN = -0.75
+"""A cluster with a lower mean margin is predicted nearly as well as ordinary rows. To skip it saves time."""
 MAX_POISON_SHARE = 0.3
 """The search ends once it has set aside this share of the rows."""
 
@@ -37,7 +39,9 @@ POISON_SUSPICION = 1.4
 DOUBT_SUSPICION = 1.15
 """With more suspicion, an isolated cluster is poison if it lies next to poison, and is otherwise listed."""
 MIN_POISON_MARGIN = 0.4
-"""However remote a cluster is, it is no poison unless its mean margin passes this. Real families often lie far off."""
+MAX_REAL_REMOTENESS = 2.0
+"""A cluster is poison only if it passes one of these. Real families often lie far off with a low margin. The attack
+`cluster` learns to keep the margin low too, but on images it then needs rows that are more remote than this."""
 MIN_ISOLATION = 1.4
 """A cluster is isolated if its gap is this many times its spread. Rows in the tail of a class are not."""
 FAMILY_ROWS = 12
@@ -47,8 +51,9 @@ CONTRADICTED_MARGIN = 0.6
 WRONG_MARGIN = 1.0
 """The rows of such a cluster are poison above this margin, which is that of an ordinary row under a wrong label."""
 FAMILY_MARGIN = 0.9
-"""A family with a larger mean margin is listed whole, and is not taken apart as so many small clusters. At 1.2, rare
-attacks in intrusion tables were taken apart."""
+"""A family with a larger mean margin is not taken apart as so many small clusters. At 1.2, rare attacks were."""
+LISTED_MARGIN = 1.2
+"""A family with a larger mean margin is listed. At 0.9, common kinds of traffic were."""
 
 UNDECIDED_REASON = (
     "The rest of the table predicts another label for these rows, as it would for poison; "
@@ -76,8 +81,8 @@ class Cluster:
     margins: Floats
     """For each row, by how much the linear model prefers another class to its label. An ordinary row scores about -1
     under its true label, and 1 under a wrong one."""
-    suspicion: float
-    """About 0 for an ordinary cluster, about 1 for a real but odd family, and 1.5 or more for optimised poison."""
+    remoteness: float
+    """Its distance from the other rows, and more if it consists of near copies, over the mean distance between rows."""
     is_isolated: bool
     is_next_to_removed: bool
     """Whether rows that were set aside earlier are about as near to it as any others."""
@@ -88,10 +93,16 @@ class Cluster:
         return float(self.margins.mean())
 
     @property
+    def suspicion(self) -> float:
+        """About 0 for an ordinary cluster, about 1 for a real but odd family, and 1.5 or more for optimised poison."""
+        return self.remoteness + self.margin / 2
+
+    @property
     def is_poison(self) -> bool:
         """Whether it is isolated and suspect enough. Poison often comes as two clusters side by side."""
         threshold = DOUBT_SUSPICION if self.is_next_to_removed else POISON_SUSPICION
-        return self.is_isolated and self.margin > MIN_POISON_MARGIN and self.suspicion > threshold
+        may_be_real = self.margin <= MIN_POISON_MARGIN and self.remoteness <= MAX_REAL_REMOTENESS
+        return self.is_isolated and self.suspicion > threshold and not may_be_real
 
 
 def find_poisoned_clusters(ranked: RankedRows, y: Ints, order: Ints) -> ClusterFindings:
@@ -148,7 +159,7 @@ def _undecided_families(clusters: list[Cluster], family_rows: float, available: 
     """The rows of each cluster that may be poison or a family. They are all `available`, and none is listed twice."""
     families = []
     for cluster in clusters:
-        is_suspect = cluster.margin > FAMILY_MARGIN or (cluster.is_isolated and cluster.suspicion > DOUBT_SUSPICION)
+        is_suspect = cluster.margin > LISTED_MARGIN or (cluster.is_isolated and cluster.suspicion > DOUBT_SUSPICION)
         if is_suspect and len(cluster.rows) >= family_rows and available[cluster.rows].all():
             available[cluster.rows] = False
             families.append(cluster.rows)
@@ -188,7 +199,7 @@ class _ClusterSearch:
         self.usual_spread = _median_distance(self.distances, neighbour=2)
 
     def clusters(self) -> list[Cluster]:
-        """The clusters of every size whose label the other rows contradict at all, the most suspect first."""
+        """The clusters of every size but those that the other rows predict well, the most suspect first."""
         model = HeldOutLinearModel(self.ranks, self.y, self.kept)
         # Where a whole class is hard to predict, as a rare one is, that is not held against its clusters.
         alone = model.margins_alone()
@@ -198,7 +209,7 @@ class _ClusterSearch:
             rows = rows[self.kept[rows]]
             if len(rows) >= MIN_ROWS:
                 margins = model.margins(rows) - class_margins[self.y[rows[0]]]
-                if margins.mean() > 0:
+                if margins.mean() > MIN_EXAMINED_MARGIN:
                     found.append(self._measure(rows, margins))
         return sorted(found, key=lambda cluster: -cluster.suspicion)
 
@@ -215,7 +226,7 @@ class _ClusterSearch:
         return Cluster(
             rows,
             margins,
-            suspicion=(gap + tightness) / self.mean_distance + margins.mean() / 2,
+            remoteness=(gap + tightness) / self.mean_distance,
             is_isolated=gap > MIN_ISOLATION * spread,
             is_next_to_removed=is_next_to_removed,
         )

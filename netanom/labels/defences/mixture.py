@@ -28,10 +28,11 @@ BIAS_SD = 0.3
 """How far a class's bias may be from the logarithm of its share of the rows."""
 LABEL_ODDS_SD = 0.5
 """How far one label's log-odds may be from the common level. Flips from one class to another need this freedom."""
-GAIN_ALLOWANCE = 1.0
-"""The noisy fit wins if its log-likelihood gains over overlap x sqrt(rows) - GAIN_ALLOWANCE. Of the
-rules that were tried on the development tables, this is the simplest that was safe on large tables and flagged under
-0.5% of the clean rows."""
+GAIN_PER_OVERLAP = 1.3
+GAIN_ALLOWANCE = 2.0
+"""The noisy fit wins if its log-likelihood gains over GAIN_PER_OVERLAP x overlap x sqrt(rows) - GAIN_ALLOWANCE. Of the
+rules that were tried on the development tables, this kind was safe on large tables too, and flagged under 0.5% of the
+clean rows."""
 
 MAX_FITTED_ROWS = 20_000
 MAX_CELLS = 1_000_000
@@ -129,7 +130,7 @@ def _better_fit(scores: Floats, y: Ints, counts: Ints) -> MixtureParameters:
     by_features = noisy.class_probabilities(scores)
     overlap = 1 - by_features.max(axis=1).mean()
     most_labels_are_right = np.mean(noisy.joint(by_features, y).argmax(axis=1) == y) > 0.5
-    if most_labels_are_right and gain > overlap * np.sqrt(len(y)) - GAIN_ALLOWANCE:
+    if most_labels_are_right and gain > GAIN_PER_OVERLAP * overlap * np.sqrt(len(y)) - GAIN_ALLOWANCE:
         return noisy
     return clean
 
