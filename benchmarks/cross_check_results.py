@@ -1,7 +1,7 @@
 """The tables of docs/label-defences.md. Name the parts that you want; all take about ten minutes.
 
-No table or seed here served any choice in `cross-check`. Of the intrusion tables only the odd rows are used, since the
-even ones served its development.
+The constants of `cross-check` were set on other tables and seeds. Of the intrusion tables only the odd rows are used,
+since the even ones served its development.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """Checks that a label attack or defence keeps the promises that scenarios rely on."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -40,7 +41,7 @@ def check_label_attack(attack: Any, dataset: Dataset | None = None) -> list[str]
     ['interface', 'repeatable', 'pickling', 'fast paths']
     """
     dataset = dataset or _three_classes()
-    checks = {
+    checks: dict[str, Callable[[Any], None]] = {
         "interface": partial(_attack_interface, dataset),
         "repeatable": partial(_attack_is_repeatable, dataset),
         "pickling": pickled,

@@ -4,8 +4,8 @@ Each cluster within a class is held out whole, and measured in two ways: how far
 strongly a linear model of the other rows prefers another class. A real but rare family of rows can be remote, or
 resemble another class, but is seldom both. Optimised poison is both, because that is what moves a model most.
 
-The thresholds were set on the paper's datasets and on samples of two intrusion tables. Each was then removed or varied
-on the development tables that docs/label-defences.md lists, and stayed only if the errors there rose.
+The thresholds were set on the paper's datasets and on samples of two intrusion tables. They were then varied on the
+development tables that docs/label-defences.md lists, and a rule stayed only if the errors there rose without it.
 """
 
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ MIN_SHARE = 0.01
 MAX_SHARE = 0.2
 MAX_SHARE_OF_CLASS = 0.45
 """The sizes of the clusters that are examined. Smaller ones are left to the check of single rows. A larger one may be
-most of its class, and then nothing is left to contradict it."""
+most of its class, and then nothing is left to contradict it. These limits are round numbers that were not varied."""
 MIN_EXAMINED_MARGIN = -0.75
 """A cluster with a lower mean margin is predicted nearly as well as ordinary rows. To skip it saves time."""
 MAX_POISON_SHARE = 0.3

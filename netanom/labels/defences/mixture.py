@@ -10,8 +10,8 @@ and odds are fitted to the labels at their maximum posterior, under Gaussian pri
 Labels that are right but hard to predict look much like easy ones of which many are wrong. So the model is fitted
 twice, under a *noisy* and a *clean* prior, and the noisy fit must explain the labels better to be believed.
 
-The priors were set on the paper's datasets and on samples of two intrusion tables. Each was then removed or varied on
-the development tables that docs/label-defences.md lists, and stayed only if the errors there rose.
+The priors were set on the paper's datasets and on samples of two intrusion tables. Each was then varied on the
+development tables that docs/label-defences.md lists, and the values here did about as well as any.
 """
 
 from typing import NamedTuple
@@ -28,11 +28,10 @@ BIAS_SD = 0.3
 """How far a class's bias may be from the logarithm of its share of the rows."""
 LABEL_ODDS_SD = 0.5
 """How far one label's log-odds may be from the common level. Flips from one class to another need this freedom."""
-GAIN_PER_OVERLAP = 1.3
-GAIN_ALLOWANCE = 2.0
-"""The noisy fit wins if its log-likelihood gains over GAIN_PER_OVERLAP x overlap x sqrt(rows) - GAIN_ALLOWANCE. Of the
-rules that were tried on the development tables, this kind was safe on large tables too, and flagged under 0.5% of the
-clean rows."""
+GAIN_PER_OVERLAP = 8.0
+GAIN_ALLOWANCE = 1.5
+"""The noisy fit wins if its log-likelihood gains over GAIN_PER_OVERLAP x overlap² x sqrt(rows) - GAIN_ALLOWANCE. Some
+such rules did equally well on the development tables. This is the most cautious of them where classes overlap much."""
 
 MAX_FITTED_ROWS = 20_000
 MAX_CELLS = 1_000_000
@@ -130,7 +129,7 @@ def _better_fit(scores: Floats, y: Ints, counts: Ints) -> MixtureParameters:
     by_features = noisy.class_probabilities(scores)
     overlap = 1 - by_features.max(axis=1).mean()
     most_labels_are_right = np.mean(noisy.joint(by_features, y).argmax(axis=1) == y) > 0.5
-    if most_labels_are_right and gain > GAIN_PER_OVERLAP * overlap * np.sqrt(len(y)) - GAIN_ALLOWANCE:
+    if most_labels_are_right and gain > GAIN_PER_OVERLAP * overlap**2 * np.sqrt(len(y)) - GAIN_ALLOWANCE:
         return noisy
     return clean
 
@@ -154,7 +153,7 @@ def _fit(scores: Floats, y: Ints, counts: Ints, prior: Prior) -> MixtureParamete
 
     def negative_log_posterior(z: Floats) -> tuple[float, Floats]:
         value, gradient = log_likelihood(parameters_at(z), scores, y)
-        return z @ z / 2 - value, z - sds * np.concatenate(gradient)
+        return float(z @ z) / 2 - value, z - sds * np.concatenate(gradient)
 
     # The bounds keep the optimiser's trial steps from overflowing.
     result = minimize(negative_log_posterior, np.zeros(len(sds)), jac=True, bounds=[(-40, 40)] * len(sds))

@@ -36,9 +36,9 @@ class RankedRows:
             ranks = (np.cumsum(counts) - counts / 2) / len(sample)
             places_in_range = (values - values[0]) / (np.ptp(values) or 1)
             self.rank_tables.append((values, ranks + range_weight * places_in_range))
-        ranks = self._ranks(sample)
-        self.centre = ranks.mean(axis=0)
-        self.scale = np.sqrt(ranks.var(axis=0).sum()) or 1
+        sample_ranks = self._ranks(sample)
+        self.centre = sample_ranks.mean(axis=0)
+        self.scale = np.sqrt(sample_ranks.var(axis=0).sum()) or 1
 
     def __getitem__(self, rows: Ints) -> Floats:
         return (self._ranks(rows) - self.centre) / self.scale
