@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from netanom.core.arrays import Bools, Floats, Ints
@@ -110,9 +111,9 @@ def _representatives(x: Floats, y: Ints) -> Ints:
     [3, 21, 22]
     """
     rows = np.arange(len(y))
-    # Rows as strings of bytes sort many times faster than rows of numbers.
-    as_bytes = np.ascontiguousarray(x).view(f"V{x.itemsize * x.shape[1]}").ravel()
-    _, first_rows, groups, sizes = np.unique(as_bytes, return_index=True, return_inverse=True, return_counts=True)
+    # To sort the rows themselves would take several copies of the table. 64-bit hashes all but never collide.
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(x, copy=False), index=False).to_numpy()
+    _, first_rows, groups, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     first_copy = first_rows[groups]
     labels_agree = np.bincount(groups, y != y[first_copy]) == 0
     are_few = sizes < max(clusters.MIN_ROWS + 1, clusters.MIN_SHARE * len(y))
