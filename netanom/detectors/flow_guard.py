@@ -65,6 +65,11 @@ class Statistics(NamedTuple):
     peak: Floats
     """The lower median, over the weeks, of the largest rise."""
 
+    @property
+    def mean_square(self) -> Floats:
+        """The mean square of each series' load. Divided by its mean, that is the load at which a bit is carried."""
+        return np.square(self.profile).mean(axis=0) + np.square(self.spread)
+
 
 @dataclass(kw_only=True)
 class FlowGuard:
@@ -133,6 +138,11 @@ class FlowGuard:
         model.limits_ = np.maximum(limits, MIN_LIMIT)
         return model
 
+    def limits_for(self, peaks: Floats) -> Floats:
+        """The detector's own limits, were these the series' usual largest rises. Both are in Mbit/s."""
+        limits = np.maximum(PEAK_FACTOR * peaks, LEVEL_FACTOR * (self.level_ + self.floor_))
+        return np.minimum(limits, self.largest_limit_)
+
     def _set_statistics(self, statistics: Statistics) -> Self:
         """Keep the statistics, and derive the limits that hold while no alarm rate is given."""
         self.statistics_ = statistics
@@ -146,11 +156,9 @@ class FlowGuard:
 
         # The ceiling is the load at which a typical bit is carried. Unlike the mean, it ignores idle series.
         # With the spread in it, that is the height of the bursts on a series that carries little else.
-        squares = np.square(statistics.profile).mean(axis=0) + np.square(statistics.spread)
-        typical_load = np.nansum(squares) / max(np.nansum(self.level_), MIN_LIMIT)
+        typical_load = np.nansum(statistics.mean_square) / max(np.nansum(self.level_), MIN_LIMIT)
         self.largest_limit_ = max(typical_load, MIN_LIMIT)
-        limits = np.maximum(PEAK_FACTOR * statistics.peak, LEVEL_FACTOR * (self.level_ + self.floor_))
-        self.limits_ = np.minimum(limits, self.largest_limit_)
+        self.limits_ = self.limits_for(statistics.peak)
         return self
 
     # The rest only makes simulations quicker; see `netanom.detectors.batch`.

@@ -67,7 +67,7 @@ class Deviations:
         self.lower[rows, columns] = bounds.lower[wanted]
         self.upper[rows, columns] = bounds.upper[wanted]
         self.falling[rows, columns] = bounds.falling[wanted]
-        self.limits[rows, columns] = model.guard.limits_
+        self.limits[rows, columns] = bounds.limits[wanted]
         self.large_mbps[rows] = np.maximum(self.large_mbps[rows], model.large_mbps)
 
     def changes(self) -> Floats:

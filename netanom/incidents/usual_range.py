@@ -1,19 +1,21 @@
 """The range of loads that is usual for each series, as one training learns it.
 
-`flow-guard` gives the usual load and the limit on a rise. This adds what only incidents need: a limit on a fall, and
-allowance for what recurs every week or day, such as a backup.
+`flow-guard` gives the usual load and the limit on a rise. This adds what only incidents need: a limit on a fall,
+allowance for what recurs every week or day, such as a backup, and caps that keep earlier floods from hiding later ones.
 """
 
 import copy
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from netanom.core.arrays import Bools, Floats
 from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
-from netanom.detectors.flow_guard import SLOT_SECONDS, SLOTS_PER_DAY, SLOTS_PER_WEEK, FlowGuard, slot_of_week
+from netanom.detectors.flow_guard import MIN_LIMIT, SLOT_SECONDS, SLOTS_PER_DAY, SLOTS_PER_WEEK, FlowGuard, slot_of_week
 
 CYCLE_DAYS = 3
 """The days that it takes to learn a daily cycle. With fewer, a median cannot outvote one day's flood."""
@@ -35,6 +37,14 @@ FALL_LIMIT = 0.75
 NEARLY_SILENT = 0.1
 """That is not asked of a fall to this share of the usual load."""
 
+SUSTAINED_SECONDS = 1800
+"""A rise that holds for this long is no burst. Those of the simulated office's ports last up to about 20 minutes."""
+DAILY_PEAK_FACTOR = 2
+"""For such a rise, a series' weekly peak counts as at most this multiple of its ordinary daily peak.
+
+Factors of 2, 3 and 4 gave about the same number of incidents on the tuning data, so the smallest was taken.
+"""
+
 LARGE_FACTOR = 2
 """A rise is large at this multiple of the load at which a typical bit is carried: about 0.7 Gbit/s on Abilene."""
 SILENT = 0.02
@@ -46,7 +56,7 @@ TRICKLE = 0.01
 
 
 class Bounds(NamedTuple):
-    """What is usual in some bins. The first three are bins x series, in Mbit/s."""
+    """What is usual in some bins. All are bins x series, and the numbers are in Mbit/s."""
 
     usual: Floats
     """The usual load. Where something recurs, it is the load within the usual range that is nearest the real one."""
@@ -54,6 +64,8 @@ class Bounds(NamedTuple):
     """A fall takes a series below this."""
     upper: Floats
     """A rise takes a series above this."""
+    limits: Floats
+    """The rise over the usual range's top that reaches `upper`."""
     falling: Bools
     """Where a series is below `lower`, and came there suddenly or is far below."""
 
@@ -63,6 +75,10 @@ class UsualRange:
     """What was learnt of some series."""
 
     guard: FlowGuard
+    limits: Floats
+    """For each series, the rise in Mbit/s at which it is out of range."""
+    sustained_limits: Floats
+    """The same for a rise that holds for `SUSTAINED_SECONDS`. They are no higher."""
     top: Floats
     """Slots of the week x series, in Mbit/s: the load from which a rise is measured."""
     bottom: Floats
@@ -95,24 +111,25 @@ class UsualRange:
         recent = slice(-round(RECENT_WEEKS * WEEK_SECONDS / bin_seconds), None)
         loads = loads[recent]
         times = times[recent]
+        parts = max(round(len(loads) * bin_seconds / DAY_SECONDS), 7)
+        limits, sustained_limits = _capped_limits(guard, loads - usual[slot_of_week(times)], parts)
         highest = _always_reached(loads, times)
         lowest = -_always_reached(-loads, times)
         # Noise alone reaches a little past the usual load in every half hour. Only a clear step widens the range.
-        top = np.where(highest > usual + guard.limits_ / 2, highest, usual)
+        top = np.where(highest > usual + sustained_limits / 2, highest, usual)
         bottom = np.where(lowest < usual / 2, lowest, usual)
         bottom = np.where(bottom > IDLE * guard.level_, bottom, 0).astype(np.float32)
 
         hour = max(1, round(HOUR_SECONDS / bin_seconds))
         shares = _shares(loads, bottom[slot_of_week(times)])
-        parts = max(round(len(loads) * bin_seconds / DAY_SECONDS), 7)
         # A few outages, however long, must not teach it that silence is ordinary.
         silent = shares <= SILENT
         silences = np.count_nonzero(silent[1:] & ~silent[:-1], axis=0)
         shares[silent & (silences < parts / 2)] = np.nan
         dip = _ordinary_lowest(shares, parts)
         sudden_dip = _ordinary_lowest(shares / _mean_before(shares, hour), parts)
-        bottom[bottom <= TRICKLE * guard.limits_] = 0
-        return cls(guard, top.astype(np.float32), bottom, dip, sudden_dip, hour)
+        bottom[bottom <= TRICKLE * limits] = 0
+        return cls(guard, limits, sustained_limits, top.astype(np.float32), bottom, dip, sudden_dip, hour)
 
     @property
     def large_mbps(self) -> float:
@@ -134,10 +151,43 @@ class UsualRange:
         deep_fall = np.minimum(self.dip**DEEP_POWER, SHALLOWEST_DEEP_FALL)
         sudden = (shares < fall) & (shares < sudden_fall * _mean_before(shares, self.hour))
         # A series that is erratic upward is erratic downward too, and the usual load may hold a burst of last week.
-        lower = np.minimum(bottom * fall, bottom - FALL_LIMIT * self.guard.limits_)
+        lower = np.minimum(bottom * fall, bottom - FALL_LIMIT * self.limits)
         lower = np.maximum(lower, bottom * np.minimum(fall, NEARLY_SILENT))
         falling = (sudden | (shares < deep_fall)) & (loads < lower)
-        return Bounds(usual, lower, top + self.guard.limits_, falling)
+
+        run_bins = math.ceil(self.hour * SUSTAINED_SECONDS / HOUR_SECONDS)
+        sustained = _in_long_runs(loads > top + self.sustained_limits, run_bins)
+        limits = np.where(sustained, self.sustained_limits, self.limits)
+        return Bounds(usual, lower, top + limits, limits, falling)
+
+
+def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, Floats]:
+    """Each series' limit on any rise and on a sustained one, from the rises (bins x series) of so many days.
+
+    The detector's limits follow the weekly peaks, and their ceiling follows the largest series. By them alone, floods
+    in half of the weeks would hide the next flood on a small series.
+    """
+    if guard.min_size is not None:
+        return guard.limits_, guard.limits_
+    # Floods move the daily peak only if they come on half of the days, and even then the series' own ceiling holds.
+    daily_peaks = -_ordinary_lowest(-rises, days)
+    own_ceilings = guard.statistics_.mean_square / np.maximum(guard.level_, MIN_LIMIT)
+    credible_peaks = np.fmin(DAILY_PEAK_FACTOR * daily_peaks, own_ceilings)
+    sustained = np.fmin(guard.limits_, guard.limits_for(credible_peaks))
+    # Rare short bursts are ordinary on many ports, so a series may burst as far as the typical series does.
+    typical = np.nanquantile(guard.limits_, 0.5, method="lower")
+    return np.clip(typical, sustained, guard.limits_), sustained
+
+
+def _in_long_runs(marked: Bools, bins: int) -> Bools:
+    """Which cells of bins x series lie in a run of at least so many marked bins.
+
+    >>> _in_long_runs(np.array([[1], [0], [1], [1], [0]], dtype=bool), 2).ravel().tolist()
+    [False, False, True, True, False]
+    """
+    padded = np.pad(marked, [(bins - 1, bins - 1), (0, 0)])
+    whole_windows = sliding_window_view(padded, bins, axis=0).all(axis=2)
+    return np.asarray(sliding_window_view(whole_windows, bins, axis=0).any(axis=2))
 
 
 def _always_reached(loads: Floats, times: Floats) -> Floats:

@@ -127,3 +127,26 @@ def test_bursty_ports_that_are_often_idle_are_quiet_and_hide_no_flood():
     found = incidents(table)
     assert len(found) < 3 * 35 and set(found["kind"]) == {"flood"}
     assert ["uplink", "01 10:00", "01 10:45"] in found[["target", "start", "end"]].to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("days", "bins"),
+    [([2, 9, 17, 25], 4), ([2, 9, 17, 25], 1), ([1, 3, 5, 11], 4), (range(30), 4)],
+    ids=["weekly", "weekly and short", "in the first week", "daily"],
+)
+def test_earlier_floods_on_a_small_port_hide_no_later_one(days, bins):
+    table = series()
+    table["lab"] *= 30
+    starts = [96 * day + 29 * day % 88 for day in days]
+    for start in starts:
+        table.loc[table.index[start : start + bins], "uplink"] += 2500
+    found = incidents(table)
+    assert found[["target", "start_bin"]].to_numpy().tolist() == [["uplink", start] for start in starts]
+
+
+def test_a_weekly_backup_hides_no_flood_at_another_time():
+    table = series(days=35)
+    table["lab"] *= 30
+    table.loc[(table.index.day_of_week == 5) & table.index.hour.isin([2, 3]), "branch"] += 2000
+    table.loc["2024-01-31 14:00":"2024-01-31 14:45", "branch"] += 900
+    assert incidents(table)["start"].tolist() == ["06 02:00", "13 02:00", "31 14:00"]
