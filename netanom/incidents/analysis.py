@@ -100,13 +100,15 @@ class Analysis:
         changes: dict[int, dict[str, float]] = {}
         week = self.calendar.clock.week
         for bin in sorted({shift.bin for shift in self.deviations.shifts if shift.bin >= since}):
-            before = [incident for incident in self.incidents if incident.start_bin < bin <= incident.end_bin + week]
-            rose = {name for incident in before if incident.kind in ("flood", "reroute") for name in incident.series}
-            fell = {name for incident in before if incident.kind in ("outage", "reroute") for name in incident.series}
+            recent = [incident for incident in self.incidents if incident.start_bin < bin <= incident.end_bin + week]
+            lasting = [one for one in recent if one.start_bin <= bin - self.calendar.day and one.end_bin >= bin - 1]
+            recent_changes = _directions(recent)
+            lasting_changes = _directions(lasting)
             shifts = [shift for shift in self.deviations.shifts if shift.bin == bin]
             for shift in sorted(shifts, key=lambda shift: -abs(shift.mbps)):
                 name = self.layout.names[shift.series]
-                if name in (rose if shift.mbps > 0 else fell):
+                change = name, shift.mbps > 0
+                if change in lasting_changes or (shift.past_limit and change in recent_changes):
                     changes.setdefault(bin, {})[name] = shift.mbps
         return changes
 
@@ -195,6 +197,13 @@ def analyse(
     thresholds = np.where(has_large_rise, np.minimum(levels, 1), levels)
     scores = np.fmax.reduce(rises, axis=1).astype(float)
     return Analysis(layout, calendar, deviations, scores, thresholds, levels, None, incidents)
+
+
+def _directions(incidents: list[Incident]) -> set[tuple[str, bool]]:
+    """The series of some incidents, each with whether it rose. Those of a reroute may have gone either way."""
+    rose = {(name, True) for one in incidents if one.kind in ("flood", "reroute") for name in one.series}
+    fell = {(name, False) for one in incidents if one.kind in ("outage", "reroute") for name in one.series}
+    return rose | fell
 
 
 def _severity(

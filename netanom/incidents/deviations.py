@@ -15,6 +15,12 @@ from netanom.simulation.policy import Policy
 NEW_SERIES_DAYS = 2
 """A new series is judged once it has values on this many days. A few hours would say nothing of its range."""
 
+MIN_SHIFT = 0.25
+"""A shift of the usual load is at least this share of the series' limit.
+
+A median over an even number of weeks learns half of a change at a time, and a flood stays open at half of the limit.
+"""
+
 Progress = Callable[[int, int], None]
 """Gets the bins that are done, and their total."""
 
@@ -26,6 +32,8 @@ class Shift(NamedTuple):
     series: int
     mbps: float
     """The largest change at any time of the week. It is negative for a fall."""
+    past_limit: bool
+    """Whether it exceeds the series' limit. A smaller one may be the noise of the medians."""
 
 
 @dataclass(eq=False)
@@ -171,7 +179,9 @@ def _positions(mask: Bools) -> slice | Ints:
 
 
 def _shifts(bin: int, earlier: _Profiles, later: _Profiles, limits: Floats) -> list[Shift]:
-    """The series whose usual load has, at some time of the week, left the earlier range by more than its limit."""
+    """The series whose usual load has left the earlier range at some time of the week."""
     changes = np.nan_to_num(later.top - np.clip(later.top, earlier.bottom, earlier.top))
     largest = np.take_along_axis(changes, np.abs(changes).argmax(axis=0)[None], axis=0)[0]
-    return [Shift(bin, int(series), float(largest[series])) for series in np.flatnonzero(np.abs(largest) > limits)]
+    shares = np.abs(largest) / limits
+    shifted = np.flatnonzero(shares > MIN_SHIFT).tolist()
+    return [Shift(bin, series, float(largest[series]), bool(shares[series] > 1)) for series in shifted]

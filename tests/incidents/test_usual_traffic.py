@@ -150,3 +150,11 @@ def test_a_weekly_backup_hides_no_flood_at_another_time():
     table.loc[(table.index.day_of_week == 5) & table.index.hour.isin([2, 3]), "branch"] += 2000
     table.loc["2024-01-31 14:00":"2024-01-31 14:45", "branch"] += 900
     assert incidents(table)["start"].tolist() == ["06 02:00", "13 02:00", "31 14:00"]
+
+
+@pytest.mark.parametrize("share", [0, 0.4, 1.9])
+def test_a_lasting_change_that_is_learnt_in_two_halves_is_not_said_to_have_ended(share):
+    table = series(days=28)
+    table.loc["2024-01-09":, "uplink"] *= share
+    found = netanom.detect(table, unit="Mbit/s")
+    assert found.changes["became_usual"].iloc[0] and "uplink" in found.notes[0]
