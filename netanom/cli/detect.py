@@ -152,11 +152,21 @@ def _print_largest(title: str, incidents: "pd.DataFrame") -> None:
     table = largest[["id", *times, "kind", "target"]].assign(
         peak_mbps=largest["peak_mbps"].map(_size),
         mean_mbps=largest["mean_mbps"].map(_size),
-        series=[len(_names(series)) for series in largest["series"]],
     )
+    others = [_other_series(row["target"], row["series"]) for row in _records(largest)]
+    if any(others):
+        table["also_on"] = others
     if (largest["full"] != "").any():
         table["full"] = largest["full"].map(_some)
     print_table(table)
+
+
+def _other_series(target: str, joined: str) -> str:
+    """The series beside the target, where that is only the largest of them and so says nothing of the rest."""
+    names = _names(joined)
+    if names[:1] != [target]:
+        return ""
+    return listing(names[1:], _MAX_SERIES)
 
 
 def _floor_line(floor_mbps: float) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from netanom.cli.printing import note, show
+from netanom.core.words import counted
 
 _CASES = 5
 """How many cases of each finding are printed; --json has them all."""
@@ -75,7 +76,8 @@ def _lines(summary: dict[str, Any]) -> list[str]:
     if "bins" in summary:
         length = format_duration(summary["bin_seconds"])
         start = f"from {summary['start'].replace('T', ' ')}" if summary["start"] else "undated"
-        rows.append(("Traffic", f"{summary['columns']:,} {summary['kind'] or 'columns'}"))
+        noun = (summary["kind"] or "columns").removesuffix("s")
+        rows.append(("Traffic", counted(summary["columns"], noun)))
         rows.append(("Bins", f"{summary['bins']:,} of {length} ({summary['weeks']:.3g} weeks), {start}"))
         mean, peak = (format_rate(summary[key]) for key in ("mean_total_mbps", "peak_total_mbps"))
         rows.append(("Total", f"mean {mean}, peak {peak} (read as {listing(summary['units'])})"))

@@ -364,3 +364,29 @@ def test_a_folder_of_format_1_is_refused_in_another_time_zone(tmp_path, name, zo
         netanom.detect(
             STORED / name / "later.csv", state=state, **FORMAT_1[name][0] | {"overrides": {"traffic.timezone": zone}}
         )
+
+
+def test_a_second_series_in_a_flood_is_news_and_does_not_close_while_it_lasts(watch):
+    times = pd.date_range("2024-05-01", periods=1000, freq="15min", name="time")
+    table = pd.DataFrame(np.random.default_rng(0).normal(300, 5, (1000, 3)), times, ["a", "b", "c"])
+    for name, start, mbps in ("a", 900, 4000), ("b", 901, 900), ("c", 904, 800):
+        table.loc[times[start:], name] += mbps
+    news = [watch(table[:stop], topology=None).changes for stop in (901, 902, 903, 905, 990)]
+    assert [changes[["id", "change", "series"]].to_numpy().tolist() for changes in news] == [
+        [[1, "opened", "a"]],
+        [[1, "changed", "a; b"]],
+        [],
+        [[2, "opened", "c"]],
+        [[1, "changed", "a; b; c"]],
+    ]
+    table.loc[times[990:]] = 300
+    assert watch(table, topology=None).changes[["id", "change"]].to_numpy().tolist() == [[1, "closed"], [2, "closed"]]
+
+
+def test_the_summary_names_the_series_that_share_an_incident(cli):
+    table = pd.DataFrame(np.random.default_rng(0).normal(300, 5, (600, 3)), columns=["transit", "bank", "school"])
+    table.loc[550:555, ["transit", "bank"]] += [4000, 900]
+    table.to_csv("ports.csv", index=False)
+    printed = cli("detect", "ports.csv", "--unit", "Mbit/s", "--bin", "1h").stdout
+    (line,) = (line for line in printed.splitlines() if "transit" in line)
+    assert line.endswith("bank")

@@ -18,6 +18,8 @@ class Report:
     target: str
     peak_mbps: float
     open: bool
+    series: tuple[str, ...] | None = None
+    """All that have been reported with it so far, or None if that is not known."""
 
 
 @dataclass(frozen=True)
@@ -30,19 +32,25 @@ class Entry:
 
     @property
     def is_news(self) -> bool:
-        """Whether it has opened, closed, grown or got another target since its last report."""
+        """Whether it has opened, closed, grown, spread or got another target since its last report."""
         incident = self.incident
         if self.report is None or self.report.open != incident.open:
             return True
         grown = incident.peak_mbps > GROWTH * self.report.peak_mbps
-        return incident.open and (grown or incident.target != self.report.target)
+        # A name from the topology stands for all the series on its path. The name of one series does not.
+        named_by_series = incident.series[:1] == (incident.target,)
+        spread = self.report.series is not None and not set(incident.series) <= set(self.report.series)
+        return incident.open and (grown or incident.target != self.report.target or (named_by_series and spread))
 
     def reported(self) -> "Entry":
         """The entry once its news is out."""
         if not self.is_news:
             return self
         incident = self.incident
-        return Entry(incident, Report(incident.target, incident.peak_mbps, incident.open))
+        series = set(incident.series)
+        if self.report and self.report.series:
+            series.update(self.report.series)
+        return Entry(incident, Report(incident.target, incident.peak_mbps, incident.open, tuple(sorted(series))))
 
 
 def update(entries: list[Entry], found: list[Incident], judged: range, changed_bin: int, pause: int) -> list[Entry]:
@@ -60,7 +68,7 @@ def update(entries: list[Entry], found: list[Incident], judged: range, changed_b
     """
     recent = [entry.incident for entry in entries if entry.incident.open or entry.incident.end_bin >= judged.start]
     matches = _matches(recent, found, pause)
-    latest = {old.id: replace(old, open=False) for old in recent}
+    latest = {old.id: _unmatched(old, found, pause) for old in recent}
     added: list[Entry] = []
     next_id = max((entry.incident.id for entry in entries), default=0) + 1
     for place, incident in enumerate(found):
@@ -99,6 +107,17 @@ def _matches(recent: list[Incident], found: list[Incident], pause: int) -> dict[
         if place not in matches and id in by_id:
             matches[place] = by_id.pop(id)
     return matches
+
+
+def _unmatched(old: Incident, found: list[Incident], pause: int) -> Incident:
+    """An incident that was not found again by itself. It is over, unless its series now counts under another one.
+
+    That happens to two lasting changes, once the time between their starts is small against their length.
+    """
+    for new in found:
+        if old.open and old.target in new.series and _sort(old) == _sort(new) and old.gap_to(new) < pause:
+            return replace(old, end_bin=new.end_bin, open=new.open)
+    return replace(old, open=False)
 
 
 def _sort(incident: Incident) -> str:
