@@ -199,6 +199,12 @@ def test_bad_input_gets_one_message(weeks, overrides, message):
         assess(weeks, overrides=overrides)
 
 
+def test_a_network_that_is_too_large_is_refused_before_a_week_is_drawn(monkeypatch):
+    monkeypatch.setattr("netanom.traffic.synthetic.draw.Synthetic.week", None)
+    with pytest.raises(netanom.InputError, match=r"too large .* 10,000 flows are 161,280,000,000 values"):
+        netanom.assess("pca", topology=nx.star_graph(99).to_directed(), overrides={"repeats": 1000})
+
+
 def test_an_interrupted_assessment_resumes(tmp_path):
     def interrupt(done, total):
         if done:

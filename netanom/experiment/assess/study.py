@@ -27,6 +27,7 @@ from netanom.simulation.evaluators.evaluation import Evaluation, WeekUnderTest
 from netanom.simulation.evaluators.rates import usable_bins
 from netanom.simulation.policy import Policy
 from netanom.simulation.timeline import Timeline, WeekLog
+from netanom.traffic.trace import Trace
 
 DEFAULT_WINDOW_SECONDS = 3 * WEEK_SECONDS
 """The training window of a detector that prefers none."""
@@ -36,6 +37,9 @@ OTHER_ALARM_RATES = (0.01, 0.02, 0.05, 0.1)
 
 MAX_CHAFF_VALUES = 2**19
 """The most campaigns x bins of a training window in one task. It bounds the memory that a task takes."""
+
+MAX_SYNTHETIC_VALUES = 50 * 10**9
+"""The most flows x bins that an assessment draws. The default protocol reaches it on a network of 880 nodes."""
 
 
 class Trial(NamedTuple):
@@ -70,6 +74,7 @@ class AssessStudy(Study):
 
         trace, traffic_notes = open_traffic(config, load_routing(config.network))
         self.spans = plan_spans(trace.weeks, config.attack.weeks, config.repeats)
+        self._check_size(trace, len(detectors))
         self.inputs = NetworkInputs(config, trace)
         self.flood = flood_of(config.anomaly, self.inputs)
         target_notes = self._choose_targets(config.attack.flows)
@@ -81,7 +86,6 @@ class AssessStudy(Study):
             self.trials += trials
             setting_of_trial += [setting] * len(trials)
         super().__init__(setting_of_trial)
-        self._check_size()
         self._check_traffic()
 
         self.notes = [*self.inputs.notes, *traffic_notes, *self.spans.notes, *target_notes]
@@ -201,13 +205,29 @@ class AssessStudy(Study):
             trials.append(Trial(name, replace(policy, alarm_rate=rate), no_chaff, poisoned_weeks=0))
         return trials
 
-    def _check_size(self) -> None:
-        attacks = sum(len(trial.attacks) for trial in self.trials)
-        results = attacks * len(self.inputs.targets) * len(self.spans.first_weeks)
+    def _check_size(self, trace: Trace, detectors: int) -> None:
+        """Refuse an assessment that is too large, before any week of traffic is made."""
+        spans = len(self.spans.first_weeks)
+        flows = self.config.attack.flows
+        targets = len(trace.routing.flows)  # With victims in place of the nodes' flows to themselves.
+        if isinstance(flows, int):
+            targets = min(targets, flows)
+        elif isinstance(flows, tuple):
+            targets = len(flows)
+        results = detectors * len(self.spans.campaigns) * len(self.attacks) * targets * spans
         if results > MAX_ROWS:
             raise InputError(
                 f"The assessment has {results:,} results (detectors x campaigns x attacks x targets x spans); the "
                 f"limit is {MAX_ROWS:,}. Take a sample, such as attack.flows = 100, or lower repeats."
+            )
+
+        weeks = spans * (self.spans.training_weeks + 1)
+        values = weeks * trace.bins_per_week * len(trace.routing.flows)
+        if trace.weeks is None and values > MAX_SYNTHETIC_VALUES:
+            raise InputError(
+                f"The network is too large for this assessment: {weeks:,} synthetic weeks of "
+                f"{len(trace.routing.flows):,} flows are {values:,} values, and the limit is {MAX_SYNTHETIC_VALUES:,}. "
+                'Lower repeats, take longer bins such as traffic.bin = "30min", or give measured link loads.'
             )
 
     def _check_traffic(self) -> None:
