@@ -73,7 +73,7 @@ class ClusterFindings:
 
 
 @dataclass(frozen=True, eq=False)
-class Cluster:
+class HeldOutCluster:
     """Rows of one class that lie together, as they look when they are held out."""
 
     rows: Ints
@@ -145,7 +145,7 @@ def find_poisoned_clusters(ranked: RankedRows, y: Ints, order: Ints) -> ClusterF
     )
 
 
-def _small_and_contradicted(clusters: list[Cluster], family_rows: float) -> list[Cluster]:
+def _small_and_contradicted(clusters: list[HeldOutCluster], family_rows: float) -> list[HeldOutCluster]:
     """The clusters that are too small to be a family or to lie within one, and whose label the model contradicts."""
     in_families: set[int] = set()
     for cluster in clusters:
@@ -155,7 +155,7 @@ def _small_and_contradicted(clusters: list[Cluster], family_rows: float) -> list
     return [each for each in small if each.margin > CONTRADICTED_MARGIN and not in_families.issuperset(each.rows)]
 
 
-def _undecided_families(clusters: list[Cluster], family_rows: float, available: Bools) -> list[Ints]:
+def _undecided_families(clusters: list[HeldOutCluster], family_rows: float, available: Bools) -> list[Ints]:
     """The rows of each cluster that may be poison or a family. They are all `available`, and none is listed twice."""
     families = []
     for cluster in clusters:
@@ -198,7 +198,7 @@ class _ClusterSearch:
         self.mean_distance = self.distances.mean() or 1
         self.usual_spread = _median_distance(self.distances, neighbour=2)
 
-    def clusters(self) -> list[Cluster]:
+    def clusters(self) -> list[HeldOutCluster]:
         """The clusters of every size but those that the other rows predict well, the most suspect first."""
         model = HeldOutLinearModel(self.ranks, self.y, self.kept)
         # Where a whole class is hard to predict, as a rare one is, that is not held against its clusters.
@@ -213,7 +213,7 @@ class _ClusterSearch:
                     found.append(self._measure(rows, margins))
         return sorted(found, key=lambda cluster: -cluster.suspicion)
 
-    def _measure(self, rows: Ints, margins: Floats) -> Cluster:
+    def _measure(self, rows: Ints, margins: Floats) -> HeldOutCluster:
         distances = self.distances[rows]
         outside = self.kept.copy()
         outside[rows] = False
@@ -223,7 +223,7 @@ class _ClusterSearch:
         # Near copies are as unnatural as a wide gap, but only to the extent that other rows lie apart.
         tightness = 2 * max(0, self.usual_spread - 2 * spread)
         is_next_to_removed = not self.kept.all() and _median_distance(distances[:, ~self.kept], neighbour=0) < 1.1 * gap
-        return Cluster(
+        return HeldOutCluster(
             rows,
             margins,
             remoteness=(gap + tightness) / self.mean_distance,

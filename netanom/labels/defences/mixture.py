@@ -54,7 +54,7 @@ CLEAN = Prior(log_weight_sd=3, log_odds=-6, log_odds_sd=0.1)
 
 
 class MixtureParameters(NamedTuple):
-    """The parameters of the model, or a number of another kind for each of them."""
+    """The parameters of the model, or the gradient with respect to each of them."""
 
     log_weights: Floats
     """(models,)"""
@@ -81,7 +81,7 @@ class MixtureParameters(NamedTuple):
         return 1 / (1 + self.odds.sum() - self.odds)
 
     def class_probabilities(self, scores: Floats) -> Floats:
-        """P(true class | row) as (rows, classes), from `scores` (models, rows, classes). None is zero."""
+        """P(true class | row) as (rows, classes), from `scores` (models, rows, classes). All are above zero."""
         logits = np.tensordot(np.exp(self.log_weights), scores, axes=1) + self.biases
         return softmax(logits, axis=1) + 1e-100
 
@@ -123,7 +123,9 @@ def _better_fit(scores: Floats, y: Ints, counts: Ints) -> MixtureParameters:
     """The noisy fit if it is clearly the better one, and else the clean fit. `counts` is the rows of each class."""
     noisy = _fit(scores, y, counts, NOISY)
     clean = _fit(scores, y, counts, CLEAN)
-    gain = log_likelihood(noisy, scores, y)[0] - log_likelihood(clean, scores, y)[0]
+    noisy_likelihood, _ = log_likelihood(noisy, scores, y)
+    clean_likelihood, _ = log_likelihood(clean, scores, y)
+    gain = noisy_likelihood - clean_likelihood
     # The more the classes overlap, the more a false rate of wrong labels gains by mending the shape of the softmax.
     # Where they are well apart the two fits differ by chance alone, and the clean one has more freedom.
     by_features = noisy.class_probabilities(scores)
