@@ -14,6 +14,7 @@ import netanom
 FOLDER = Path(__file__).parent
 SCENARIOS = tomllib.loads((FOLDER / "scenarios.toml").read_text())
 
-for name in sys.argv[1:] or SCENARIOS:
-    summary = netanom.run(name, SCENARIOS[name], jobs=1).summary
-    summary.to_csv(FOLDER / f"{name}.csv", index=False, float_format="%.6g")
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SCENARIOS:
+        summary = netanom.run(name, SCENARIOS[name], jobs=1).summary
+        summary.to_csv(FOLDER / f"{name}.csv", index=False, float_format="%.6g")
