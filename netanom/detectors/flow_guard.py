@@ -157,7 +157,7 @@ class FlowGuard:
         # The ceiling is the load at which a typical bit is carried. Unlike the mean, it ignores idle series.
         # With the spread in it, that is the height of the bursts on a series that carries little else.
         typical_load = np.nansum(statistics.mean_square) / max(np.nansum(self.level_), MIN_LIMIT)
-        self.largest_limit_ = max(typical_load, MIN_LIMIT)
+        self.largest_limit_ = max(float(typical_load), MIN_LIMIT)
         self.limits_ = self.limits_for(statistics.peak)
         return self
 

@@ -13,7 +13,16 @@ from netanom.core.units import DAY_SECONDS, format_rate
 from netanom.core.words import counted
 from netanom.incidents.analysis import Analysis
 from netanom.incidents.tables import SEPARATOR
-from netanom.report.style import COLOURS, GREY, house_style, plain, set_range
+from netanom.report.style import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    RED,
+    house_style,
+    plain,
+    set_range,
+)
 
 _COLUMNS = 3
 _MAX_INCIDENTS = 6
@@ -22,9 +31,9 @@ _MAX_SERIES = 2
 _MARGIN_BINS = 24
 """A panel shows at least this many bins before and after its incident."""
 _MARKS = {
-    "flood": (COLOURS[1], "^"),
-    "outage": (COLOURS[0], "v"),
-    "reroute": (COLOURS[2], "D"),
+    "flood": (RED, "^"),
+    "outage": (BLUE, "v"),
+    "reroute": (GREEN, "D"),
     "no-data": (GREY, "s"),
 }
 

@@ -95,7 +95,14 @@ def write_chart(chart: Chart, stem: Path, width: float | None = None) -> list[by
 
 
 def draw(chart: Chart, panels: Sequence[Panel], columns: int, width: float) -> Figure:
-    """Draw some of a chart's panels on a new figure that is `width` inches wide. Each has a subfigure of its own."""
+    """Draw some of a chart's panels on a new figure.
+
+    Args:
+        chart: The chart, for its height and its kind of legend.
+        panels: The panels to draw, each in a subfigure of its own.
+        columns: How many stand side by side.
+        width: The figure's width in inches.
+    """
     rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(width, rows * chart.height), dpi=DPI, layout="constrained")
     grid = figure.add_gridspec(rows, columns)

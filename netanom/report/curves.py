@@ -113,7 +113,14 @@ def draw_sweep(sweep: Sweep, x: str, metric: str, ax: Axes, by: Sequence[str] = 
 
 
 def draw_baseline(ax: Axes, x: ArrayLike, y: pd.Series, colour: str) -> None:
-    """Draw a curve without chaff, unless it is there already: lines that differ only in their attack share one."""
+    """Draw a curve without chaff, unless it is there already: lines that differ only in their attack share one.
+
+    Args:
+        ax: The axes to draw on.
+        x: The positions of the points.
+        y: The metric without chaff at each.
+        colour: That of the line with chaff.
+    """
     for line in ax.get_lines():
         drawn = np.asarray(line.get_ydata(), float)
         if line.get_gid() == NO_CHAFF and np.array_equal(drawn.round(9), y.round(9), equal_nan=True):

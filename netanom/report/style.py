@@ -17,7 +17,13 @@ from netanom.files.output import atomic
 
 DPI = 200
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
+BLUE = "#0072B2"
+RED = "#D55E00"
+GREEN = "#009E73"
+PURPLE = "#CC79A7"
+ORANGE = "#E69F00"
+SKY_BLUE = "#56B4E9"
+COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY_BLUE, "#000000", "#999933")
 """Okabe and Ito's palette, with olive for its yellow, which is too faint on white."""
 GREY = "#666666"
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
@@ -106,6 +112,11 @@ def line_style(ax: Axes, name: object, *, markers: bool = True) -> dict[str, Any
     """The style of a series, which is the same in all panels of a figure.
 
     Series differ in their markers or dashes as well as in colour, so that they survive a grey print.
+
+    Args:
+        ax: Any axes of the figure.
+        name: The series' name.
+        markers: Whether it differs by its markers, or else by its dashes.
     """
     names = _series_of_figure.setdefault(ax.get_figure(root=True), [])
     if str(name) not in names:

@@ -245,6 +245,11 @@ def averages(rows: pd.DataFrame, keys: Sequence[str], metrics: Sequence[str]) ->
     Intervals are Student's, over targets, or with one target over repeats. Each target's rows are averaged first.
     Rates of unnoticed traffic differ by orders of magnitude, so they are averaged in logarithms.
 
+    Args:
+        rows: Rows of a result table.
+        keys: The columns to group by.
+        metrics: The columns to average.
+
     Returns:
         A row for each value of `keys`, in order of appearance. Each metric has the columns `NAME`, `NAME_low` and
         `NAME_high`. The last two are NaN where there is a single sample.

@@ -31,7 +31,8 @@ LABEL_ODDS_SD = 0.5
 GAIN_PER_OVERLAP = 8.0
 GAIN_ALLOWANCE = 1.5
 """The noisy fit wins if its log-likelihood gains over GAIN_PER_OVERLAP x overlap² x sqrt(rows) - GAIN_ALLOWANCE. Some
-such rules did equally well on the development tables. This is the most cautious of them where classes overlap much."""
+such rules did equally well on the development tables. This is the most cautious of them where classes overlap much.
+The overlap is the mean probability that a row's true class is not its likeliest one."""
 
 MAX_FITTED_ROWS = 20_000
 MAX_CELLS = 1_000_000

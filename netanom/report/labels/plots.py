@@ -11,7 +11,19 @@ from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 
 from netanom.report.curves import name_categories
-from netanom.report.style import COLOURS, GREY, house_style, line_style, panels, plain, save
+from netanom.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    SKY_BLUE,
+    house_style,
+    line_style,
+    panels,
+    plain,
+    save,
+)
 from netanom.report.words import exact_percent, percent
 
 _MIN_RANKED_ROWS = 1000
@@ -26,14 +38,14 @@ def draw_knee(scores: pd.DataFrame, ax: Axes) -> None:
     places = np.arange(len(ranked)) + 0.5
     likelihoods = 1 - ranked["score"].to_numpy()
     step = math.ceil(len(ranked) / _MAX_POINTS)
-    ax.plot(places[::step], likelihoods[::step], color=COLOURS[0])
-    ax.axvline(flagged, color=COLOURS[2], label="the cut")
+    ax.plot(places[::step], likelihoods[::step], color=BLUE)
+    ax.axvline(flagged, color=GREEN, label="the cut")
 
     title = f"{percent(flagged / len(scores))} flagged"
     if "poison" in scores and scores["poison"].any():
         is_poison = ranked["poison"].to_numpy(bool)
-        ax.axvline(scores["poison"].sum(), color=COLOURS[1], linestyle="--", label="the amount of poison")
-        ax.plot(places[is_poison], likelihoods[is_poison], "x", color=COLOURS[1], markersize=4, label="poison")
+        ax.axvline(scores["poison"].sum(), color=RED, linestyle="--", label="the amount of poison")
+        ax.plot(places[is_poison], likelihoods[is_poison], "x", color=RED, markersize=4, label="poison")
     ax.set(title=title, xlabel="Rows, the most suspect first", ylabel="Label likelihood", ylim=(-0.03, 1.03))
     if len(ranked) < len(scores):
         ax.set_xlabel(f"The {len(ranked):,} most suspect of {len(scores):,} rows")
@@ -61,15 +73,21 @@ def draw_errors(summary: pd.DataFrame, ax: Axes) -> None:
     """A bar for each defence, of the clean rows that it removes and the poison that it keeps."""
     means = summary.groupby("defence", sort=False)[["fp", "fn"]].mean()
     places = np.arange(len(means))
-    ax.bar(places, means["fp"], 0.6, color=COLOURS[5], label="clean rows removed (fp)")
-    ax.bar(places, means["fn"], 0.6, bottom=means["fp"], color=COLOURS[4], label="poison kept (fn)")
+    ax.bar(places, means["fp"], 0.6, color=SKY_BLUE, label="clean rows removed (fp)")
+    ax.bar(places, means["fn"], 0.6, bottom=means["fp"], color=ORANGE, label="poison kept (fn)")
     name_categories(ax, list(means.index))
     ax.set_ylabel("Rows misjudged")
     ax.yaxis.set_major_formatter(lambda share, _: exact_percent(share))
 
 
 def draw_surface(surface: pd.DataFrame, points: pd.DataFrame, ax: Axes) -> None:
-    """The class that the net gives each place in the plane, under its training rows."""
+    """The class that the net gives each place in the plane, under its training rows.
+
+    Args:
+        surface: A grid of places `x1` and `x2`, with the `label` that the net gives each.
+        points: The training rows.
+        ax: The axes to draw on.
+    """
     classes = sorted({*points["label"], *surface["label"]})
     colours = ListedColormap([line_style(ax, f"class {name}")["color"] for name in classes])
     grid = surface.assign(code=surface["label"].map(classes.index)).pivot_table("code", "x2", "x1")

@@ -13,32 +13,65 @@ from netanom.core.errors import InputError
 from netanom.experiment.store.result import Result
 from netanom.report.curves import draw_baseline, line_name, name_baselines, plot
 from netanom.report.network.conditions import link_failures
-from netanom.report.style import COLOURS, GREY, axes_or_new, line_style, plain, set_range
+from netanom.report.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    axes_or_new,
+    line_style,
+    plain,
+    set_range,
+)
 from netanom.report.sweeps import Sweep, groups, sweeps_of
 from netanom.report.words import label, with_class_names
 
 
 @checked
 def plot_volume(result: Result | pd.DataFrame, metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """A metric against the volume of chaff, starting from none. This is `plot` with x="volume"."""
+    """A metric against the volume of chaff, starting from none. This is `plot` with x="volume".
+
+    Args:
+        result: A result, or rows of one of its tables.
+        metric: The column to plot; by default as for `plot`.
+        ax: The axes to draw on. By default, those of a new pyplot figure.
+    """
     return plot(result, "volume", metric, ax=ax)
 
 
 @checked
 def plot_size(result: Result | pd.DataFrame, metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """A metric against the size of the DoS. This is `plot` with x="size"."""
+    """A metric against the size of the DoS. This is `plot` with x="size".
+
+    Args:
+        result: A result, or rows of one of its tables.
+        metric: The column to plot; by default as for `plot`.
+        ax: The axes to draw on. By default, those of a new pyplot figure.
+    """
     return plot(result, "size", metric, ax=ax)
 
 
 @checked
 def plot_schemes(result: Result | pd.DataFrame, metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """A metric for each chaff scheme. This is `plot` with x="scheme"."""
+    """A metric for each chaff scheme. This is `plot` with x="scheme".
+
+    Args:
+        result: A result, or rows of one of its tables.
+        metric: The column to plot; by default as for `plot`.
+        ax: The axes to draw on. By default, those of a new pyplot figure.
+    """
     return plot(result, "scheme", metric, ax=ax)
 
 
 @checked
 def plot_weeks(result: Result | pd.DataFrame, metric: str | None = None, ax: Axes | None = None) -> Axes:
-    """A metric of each week's model. This is `plot` with x="week", and shades the tests in which a link is down."""
+    """A metric of each week's model. This is `plot` with x="week", and shades the tests in which a link is down.
+
+    Args:
+        result: A result, or rows of one of its tables.
+        metric: The column to plot; by default as for `plot`.
+        ax: The axes to draw on. By default, those of a new pyplot figure.
+    """
     ax = plot(result, "week", metric, ax=ax)
     if isinstance(result, Result):
         shade_failures(result, ax, offset=-1)
@@ -52,7 +85,7 @@ def shade_failures(result: Result, ax: Axes, offset: int = 0) -> None:
         start = failure.first_week + offset - 0.5
         stop = failure.last_week + offset + 0.5
         name = "link down in the test" if index == 0 else None
-        ax.axvspan(start, stop, color=COLOURS[4], alpha=0.18, linewidth=0, label=name)
+        ax.axvspan(start, stop, color=ORANGE, alpha=0.18, linewidth=0, label=name)
     ax.set_xlim(left, right)
     ax.legend()
 
@@ -92,8 +125,8 @@ def plot_chaff(result: Result | pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax)
     if week["chaff_mbps"].any():
         poisoned = week["load_mbps"] + week["chaff_mbps"]
-        ax.plot(week["day"], poisoned, color=COLOURS[1], linewidth=0.4, label="with chaff")
-    ax.plot(week["day"], week["load_mbps"], color=COLOURS[0], linewidth=0.5, label="clean load")
+        ax.plot(week["day"], poisoned, color=RED, linewidth=0.4, label="with chaff")
+    ax.plot(week["day"], week["load_mbps"], color=BLUE, linewidth=0.5, label="clean load")
     ax.set(xlabel="Day of the training week", ylabel="Link load (Mbit/s)", xlim=(0, 7), ylim=(0, None))
     ax.legend()
     return ax
@@ -126,8 +159,8 @@ def draw_scores(rows: pd.DataFrame, x: str, ax: Axes, prefix: str = "") -> None:
     scores = rows[[f"{prefix}score_with_dos", f"{prefix}score", f"{prefix}score_threshold"]].replace(np.inf, np.nan)
     with_dos, clean, threshold = scores.to_numpy().T
     width = 0.5 if len(rows) > 300 else 1.4  # A week of bins needs a fine line.
-    ax.plot(rows[x], with_dos, color=COLOURS[4], linewidth=width, label="with a DoS")
-    ax.plot(rows[x], clean, color=COLOURS[0], linewidth=width, label="without one")
+    ax.plot(rows[x], with_dos, color=ORANGE, linewidth=width, label="with a DoS")
+    ax.plot(rows[x], clean, color=BLUE, linewidth=width, label="without one")
     ax.plot(rows[x], threshold, color="black", linestyle="--", linewidth=1, label="threshold")
     low = scores.quantile(0.01).min()
     if low > 0:
@@ -137,7 +170,7 @@ def draw_scores(rows: pd.DataFrame, x: str, ax: Axes, prefix: str = "") -> None:
 
 def draw_creep(bins: pd.DataFrame, ax: Axes) -> None:
     """Draw a creeping flood, from the columns `hour` and `flood_mbps`."""
-    ax.plot(bins["hour"], bins["flood_mbps"], color=COLOURS[1])
+    ax.plot(bins["hour"], bins["flood_mbps"], color=RED)
     ax.set(xlabel="Hours", ylabel="Flood (Mbit/s)", ylim=(0, None))
 
 

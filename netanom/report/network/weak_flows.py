@@ -16,7 +16,7 @@ from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.experiment.store.result import Result
 from netanom.network.ends import Ends
-from netanom.report.style import COLOURS, axes_or_new, plain
+from netanom.report.style import COLOURS, RED, axes_or_new, plain
 from netanom.report.tables import weakest_first
 from netanom.report.words import exact_percent, percent
 
@@ -88,7 +88,7 @@ def plot_cost_matrix(result: Result, ax: Axes | None = None, *, rows: pd.DataFra
     costs = evasion["volume"].clip(low, 2 * high).mask(evasion["outcome"] == "missed without chaff", low / 2)
     matrix = np.full((len(nodes), len(nodes)), np.nan)
     matrix[nodes.get_indexer(ends["origin"]), nodes.get_indexer(ends["destination"])] = costs
-    colours = colormaps["viridis"].with_extremes(under=COLOURS[1], over="#cccccc")
+    colours = colormaps["viridis"].with_extremes(under=RED, over="#cccccc")
     image = ax.imshow(matrix, cmap=colours, norm=LogNorm(low, high), interpolation="none", aspect="auto")
 
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.04, 0, 0.05, 1)), extend="both", label="Chaff needed")
