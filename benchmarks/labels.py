@@ -24,12 +24,16 @@ def timed(work):
 
 def unrolled(split):
     """The same attack as one would first write it: one seed, with autograd through the whole of training."""
-    rows, loss = flip(split), torch.nn.functional.cross_entropy
+    rows = flip(split)
+    loss = torch.nn.functional.cross_entropy
     first, second, bias = (part[0] for part in MLP().prepared(len(split.low), split.classes, [split.seed])[1])
-    clean, poison = torch.tensor(rows.x[~rows.mask]), torch.tensor(rows.x[rows.poison])
+    clean = torch.tensor(rows.x[~rows.mask])
+    poison = torch.tensor(rows.x[rows.poison])
     y = torch.tensor(np.r_[rows.y[~rows.mask], rows.y[rows.poison]])
-    low, high = torch.tensor(split.low), torch.tensor(split.high)
-    x_validation, y_validation = torch.tensor(split.validation.x), torch.tensor(split.validation.y)
+    low = torch.tensor(split.low)
+    high = torch.tensor(split.high)
+    x_validation = torch.tensor(split.validation.x)
+    y_validation = torch.tensor(split.validation.y)
 
     def logits(x, weights):
         return torch.nn.functional.linear(torch.nn.functional.linear(x, *weights[:2]).tanh(), *weights[2:])
@@ -55,8 +59,9 @@ def attack(name):
     back_gradient(splits, steps=1, unroll=5)
     ours, our_time = timed(lambda: back_gradient(splits, steps=STEPS))
     theirs, their_time = timed(lambda: [unrolled(split) for split in splits])
-    seeds, test = [split.seed for split in splits], stack([split.test for split in splits])
-    losses = [MLP().fit(*stack(sets), splits[0].classes, seeds).evaluate(*test)[0].mean() for sets in (ours, theirs)]
+    seeds = [split.seed for split in splits]
+    test = stack([split.test for split in splits])
+    losses = [MLP().fit(*stack(sets), splits[0].classes, seeds).evaluate(*test).loss.mean() for sets in (ours, theirs)]
     job = f"back-gradient, {name}, 5 seeds (test loss {losses[0]:.3f})"
     compare(job, our_time, f"unrolled autograd (test loss {losses[1]:.3f})", their_time)
 
