@@ -75,6 +75,8 @@ class UsualRange:
     """What was learnt of some series."""
 
     guard: FlowGuard
+    profile: Floats
+    """Slots of the week x series: the usual load in Mbit/s."""
     limits: Floats
     """For each series, the rise in Mbit/s at which it is out of range."""
     sustained_limits: Floats
@@ -107,6 +109,8 @@ class UsualRange:
         else:
             guard.fit(loads, None, times)
         usual = guard.statistics_.profile
+        if measured_days < 7 * RECENT_WEEKS:
+            usual = _without_high_days(usual)
 
         recent = slice(-round(RECENT_WEEKS * WEEK_SECONDS / bin_seconds), None)
         loads = loads[recent]
@@ -128,8 +132,8 @@ class UsualRange:
         shares[silent & (silences < parts / 2)] = np.nan
         dip = _ordinary_lowest(shares, parts)
         sudden_dip = _ordinary_lowest(shares / _mean_before(shares, hour), parts)
-        bottom[bottom <= TRICKLE * limits] = 0
-        return cls(guard, limits, sustained_limits, top.astype(np.float32), bottom, dip, sudden_dip, hour)
+        bottom[bottom <= TRICKLE * guard.limits_] = 0
+        return cls(guard, usual, limits, sustained_limits, top.astype(np.float32), bottom, dip, sudden_dip, hour)
 
     @property
     def large_mbps(self) -> float:
@@ -141,7 +145,7 @@ class UsualRange:
         slots = slot_of_week(times)
         top = self.top[slots]
         bottom = self.bottom[slots]
-        usual = self.guard.statistics_.profile[slots]
+        usual = self.profile[slots]
         widened = np.where(bottom > 0, bottom, usual)
         usual = np.where(np.isnan(loads), usual, np.clip(loads, widened, top))
 
@@ -151,7 +155,7 @@ class UsualRange:
         deep_fall = np.minimum(self.dip**DEEP_POWER, SHALLOWEST_DEEP_FALL)
         sudden = (shares < fall) & (shares < sudden_fall * _mean_before(shares, self.hour))
         # A series that is erratic upward is erratic downward too, and the usual load may hold a burst of last week.
-        lower = np.minimum(bottom * fall, bottom - FALL_LIMIT * self.limits)
+        lower = np.minimum(bottom * fall, bottom - FALL_LIMIT * self.guard.limits_)
         lower = np.maximum(lower, bottom * np.minimum(fall, NEARLY_SILENT))
         falling = (sudden | (shares < deep_fall)) & (loads < lower)
 
@@ -159,6 +163,17 @@ class UsualRange:
         sustained = _in_long_runs(loads > top + self.sustained_limits, run_bins)
         limits = np.where(sustained, self.sustained_limits, self.limits)
         return Bounds(usual, lower, top + limits, limits, falling)
+
+
+def _without_high_days(profile: Floats) -> Floats:
+    """A profile (slots of the week x series) in which no day is far above the median day.
+
+    With under three weeks, the medians cannot outvote a flood of two or three days, which then looks like a weekend.
+    Few weekends double the load, and whatever does so every week is learnt as a backup is.
+    """
+    median_day = np.median(profile.reshape(7, SLOTS_PER_DAY, -1), axis=0)
+    median_days = np.tile(median_day, (7, 1))
+    return np.where(profile > 2 * median_days, median_days, profile)
 
 
 def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, Floats]:
@@ -174,8 +189,9 @@ def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, 
     own_ceilings = guard.statistics_.mean_square / np.maximum(guard.level_, MIN_LIMIT)
     credible_peaks = np.fmin(DAILY_PEAK_FACTOR * daily_peaks, own_ceilings)
     sustained = np.fmin(guard.limits_, guard.limits_for(credible_peaks))
-    # Rare short bursts are ordinary on many ports, so a series may burst as far as the typical series does.
-    typical = np.nanquantile(guard.limits_, 0.5, method="lower")
+    # Rare short bursts are ordinary on many ports, so a series may burst as far as the typical busy one does.
+    busy = guard.level_ >= min(guard.floor_, guard.level_.max())
+    typical = np.quantile(guard.limits_[busy], 0.5, method="lower")
     return np.clip(typical, sustained, guard.limits_), sustained
 
 

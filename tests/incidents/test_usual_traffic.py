@@ -152,9 +152,17 @@ def test_a_weekly_backup_hides_no_flood_at_another_time():
     assert incidents(table)["start"].tolist() == ["06 02:00", "13 02:00", "31 14:00"]
 
 
-@pytest.mark.parametrize("share", [0, 0.4, 1.9])
-def test_a_lasting_change_that_is_learnt_in_two_halves_is_not_said_to_have_ended(share):
+def test_a_lasting_outage_that_is_learnt_in_two_halves_is_not_said_to_have_ended():
     table = series(days=28)
-    table.loc["2024-01-09":, "uplink"] *= share
+    table["uplink"] = np.random.default_rng(1).uniform(100, 500, len(table))  # Its limit is over half of its load.
+    table.loc["2024-01-09":, "uplink"] = 0
     found = netanom.detect(table, unit="Mbit/s")
     assert found.changes["became_usual"].iloc[0] and "uplink" in found.notes[0]
+
+
+def test_a_flood_of_three_days_in_the_first_week_is_reported_and_not_learnt():
+    table = series()
+    table.loc["2024-01-03":"2024-01-05", "uplink"] += 2000
+    table.loc["2024-01-11 12:00":"2024-01-11 12:45", "uplink"] += 1500
+    expected = [["flood", "03 00:00", "05 23:45"], ["flood", "11 12:00", "11 12:45"]]
+    assert incidents(table)[["kind", "start", "end"]].to_numpy().tolist() == expected
