@@ -65,7 +65,9 @@ def _lines(summary: dict[str, Any]) -> list[str]:
     from netanom.core.errors import listing
     from netanom.core.units import format_duration, format_rate
 
-    rows = [("Files", listing(summary["files"], 3))]
+    rows = []
+    if summary["files"]:
+        rows.append(("Files", listing(summary["files"], 3)))
     if "links" in summary:
         nodes = f"{summary['nodes']:,} nodes, " if summary["nodes"] else ""
         links = f"{summary['links']:,} links ({summary['access_links']:,} of them ingress or egress)"

@@ -166,3 +166,12 @@ def test_a_flood_of_three_days_in_the_first_week_is_reported_and_not_learnt():
     table.loc["2024-01-11 12:00":"2024-01-11 12:45", "uplink"] += 1500
     expected = [["flood", "03 00:00", "05 23:45"], ["flood", "11 12:00", "11 12:45"]]
     assert incidents(table)[["kind", "start", "end"]].to_numpy().tolist() == expected
+
+
+def test_unused_ports_do_not_make_the_bursts_of_the_others_incidents():
+    table = series(days=35)
+    rng = np.random.default_rng(0)
+    ports = rng.uniform(4, 6, (len(table), 10)) + 200 * (rng.random((len(table), 10)) < 3 / (7 * 96))
+    table = table[["uplink"]].join(pd.DataFrame(ports, table.index).add_prefix("port"))
+    table[[f"unused{number}" for number in range(20)]] = 0.0
+    assert len(incidents(table).query("start_bin >= 21 * 96")) < 6  # There are about 60 bursts in those weeks.
