@@ -11,7 +11,6 @@ import typer
 
 from netanom.cli.printing import Overrides, note, print_table, progress_bar, show
 from netanom.core.errors import listing
-from netanom.core.units import DAY_SECONDS
 from netanom.core.words import counted
 
 if TYPE_CHECKING:
@@ -118,6 +117,8 @@ def _news_line(row: dict[Any, Any]) -> str:
 
 
 def _print_summary(found: "Detection") -> None:
+    from netanom.core.units import DAY_SECONDS
+
     incidents = found.incidents
     scored = found.scores["score"].count()
     days = scored * found.bin_seconds / DAY_SECONDS
