@@ -189,9 +189,11 @@ def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, 
     own_ceilings = guard.statistics_.mean_square / np.maximum(guard.level_, MIN_LIMIT)
     credible_peaks = np.fmin(DAILY_PEAK_FACTOR * daily_peaks, own_ceilings)
     sustained = np.fmin(guard.limits_, guard.limits_for(credible_peaks))
-    # Rare short bursts are ordinary on many ports, so a series may burst as far as the typical busy one does.
-    busy = guard.level_ >= min(guard.floor_, guard.level_.max())
-    typical = np.quantile(guard.limits_[busy], 0.5, method="lower")
+    # Rare short bursts are ordinary on many ports, so a series may burst as far as the typical one in use does.
+    in_use = guard.level_ > 0
+    if not in_use.any():
+        return sustained, sustained
+    typical = np.quantile(guard.limits_[in_use], 0.5, method="lower")
     return np.clip(typical, sustained, guard.limits_), sustained
 
 
