@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 
 _OVER_SPEED = 1.1
 """Agents update their counters only now and then, so a full link may seem this many times as fast as it is."""
+_MIN_BIN_SECONDS = 0.001
+_ROUNDING_BINS = 1e-6
+"""A bin that is covered but for this share is finished, since the rest is rounding error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,17 +143,26 @@ def _spans_and_grid(
     samples: Samples, options: TrafficOptions, grid: TimeGrid | None
 ) -> tuple[list[Block], list[CoveredPeriods], TimeGrid]:
     """The blocks with times in seconds, the spans that their rows cover, and the grid: the given one, or a new one."""
-    wanted = grid.bin_seconds if grid else options.bin or (samples.requested and samples.requested.bin_seconds)
+    wanted = options.bin  # The length of a bin in seconds, if anything sets it.
+    if grid:
+        wanted = grid.bin_seconds
+    elif not wanted and samples.requested:
+        wanted = samples.requested.bin_seconds
     blocks = [part for block in samples.blocks for part in by_own_times(block)]
     if samples.time_base.scale == "rows":
         step = blocks[0].interval or wanted  # In seconds a row.
-        blocks = [replace(block, times=block.times * step, interval=step) for block in blocks] if step else []
+        if step:
+            blocks = [replace(block, times=block.times * step, interval=step) for block in blocks]
+        else:
+            blocks = []
     times = [block.times for block in blocks]
     intervals = list(map(own_interval, blocks))
     # Each block's interval counts once for each of its series, so that the median is that of the series.
-    known = sorted(
-        interval for block, interval in zip(blocks, intervals, strict=True) if interval for _ in block.series
-    )
+    known = []
+    for block, interval in zip(blocks, intervals, strict=True):
+        if interval:
+            known += [interval] * len(block.series)
+    known.sort()
     typical = known[len(known) // 2] if known else usual_step(times)
     if wanted and not known and not (typical and typical < wanted / LOST_POLL):
         typical = wanted  # Among a few rows, a longer step may be a gap.
@@ -168,7 +180,7 @@ def _spans_and_grid(
 
 def _new_grid(samples: Samples, times: list[Floats], step: float, length: float, options: TrafficOptions) -> TimeGrid:
     """Bins of `length` for samples that are usually `step` apart."""
-    if not 0.001 <= length <= WEEK_SECONDS:
+    if not _MIN_BIN_SECONDS <= length <= WEEK_SECONDS:
         raise InputError(
             f"{samples.source}: bins of {format_duration(length)} are outside the limits of 1 ms and a week."
         )
@@ -191,8 +203,11 @@ def _new_grid(samples: Samples, times: list[Floats], step: float, length: float,
 def _extent(samples: Samples, spans: list[CoveredPeriods], grid: TimeGrid, finished_only: bool) -> tuple[int, int]:
     """The first bin that samples cover at least half of, and the bin after the last."""
     filled = [periods for periods in spans if len(periods.starts)]
-    first = math.floor(min((periods.starts[0] for periods in filled), default=0) + 0.5)
-    stop = math.floor(max((periods.ends[-1] for periods in filled), default=0) + (1e-6 if finished_only else 0.5))
+    earliest = min((periods.starts[0] for periods in filled), default=0)
+    latest = max((periods.ends[-1] for periods in filled), default=0)
+    may_be_uncovered = _ROUNDING_BINS if finished_only else 0.5  # This share of the last bin.
+    first = math.floor(earliest + 0.5)
+    stop = math.floor(latest + may_be_uncovered)
     if samples.requested:
         start, end = grid.position(np.array([samples.requested.start, samples.requested.end]))
         first = max(first, math.ceil(start))

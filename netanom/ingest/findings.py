@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
-from netanom.core.units import DAY_SECONDS, format_duration, format_rate
+from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, format_duration, format_rate
 from netanom.core.words import counted
 from netanom.ingest.gaps import runs
 from netanom.ingest.grid import TimeGrid, may_change_clocks
@@ -28,8 +28,32 @@ _ABSURD = 10
 _SAMPLE = 256
 """About how many bins show what is usual."""
 _MIN_COPY_SECONDS = DAY_SECONDS / 4
+_MIN_COPY_BINS = 4
+"""A stretch that repeats earlier bins counts as a copy if it reaches both of these lengths."""
+_MAX_HASHED_BINS = 72
+"""The longest window of bins that is hashed in the search for copies."""
+_TOLERATED_SILENCES = 3
+_BINS_PER_SILENCE = 500
+"""A series is merely quiet if it falls to 0 more often than so many times, plus once in so many bins."""
+_MINOR_FACTOR = 10
+"""A series is minor if the average series carries over this many times as much. One bin of 0 is then no outage."""
 _MISFIT = 0.02
 """The share of all load that may be left unexplained by the paths, for errors of measurement."""
+_MAX_FIT_ROUNDS = 200
+_MAX_FIT_WORK = 40_000_000
+"""The limits on the rounds that fit flows to loads, and on rounds x matrix entries: a few seconds at most."""
+_STEPS_PER_ROUND = 25
+"""The steps of expectation maximisation between two checks of the fit."""
+_CONVERGED_PARTS = 1000
+"""The fit has converged when a round changes the unexplained load by less than one part in this many."""
+_LISTED_MISS = 0.25
+"""A link is listed if its misfit is over this share of the worst link's."""
+_TINY = 1e-12
+"""Keeps a divisor above 0."""
+_PROJECTIONS = 3
+"""The random projections by which flows are compared. Three give two ratios."""
+_RATIO_TOLERANCE = 1e-13
+"""Ratios that differ by less than this are equal but for rounding."""
 
 
 def examine(
@@ -46,7 +70,8 @@ def examine(
     """
     totals = values @ np.ones(values.shape[1])
     present = ~np.isnan(totals)
-    means = values.sum(axis=0, where=True if present.all() else present[:, None]) / present.sum()
+    summed_rows = True if present.all() else present[:, None]
+    means = values.sum(axis=0, where=summed_rows) / present.sum()
     findings = [
         _gaps(~present, grid),
         _copies(values, totals, grid),
@@ -60,6 +85,7 @@ def examine(
 
 
 def _stretch(start: int, length: int, grid: TimeGrid) -> str:
+    """A run of bins in words: how long it lasts, and from when."""
     seconds = length * grid.bin_seconds
     if seconds > DAY_SECONDS and seconds % DAY_SECONDS:
         duration = f"{seconds / DAY_SECONDS:.1f}d"
@@ -69,27 +95,32 @@ def _stretch(start: int, length: int, grid: TimeGrid) -> str:
 
 
 def _gaps(missing: Bools, grid: TimeGrid) -> Finding:
+    """The runs of missing bins. In local times without a zone, a gap of one hour may be the start of summer time."""
     stretches = runs(missing)
     phrase = f"{counted(int(missing.sum()), 'missing bin')} in {counted(len(stretches), 'gap')}"
-    hours = [start for start, length in stretches if 3600 <= length * grid.bin_seconds <= 3600 + grid.bin_seconds]
-    if grid.dated and grid.offset is None and any(may_change_clocks(grid.from_bin(start).origin) for start in hours):
+    hour_gaps = []
+    for start, length in stretches:
+        if HOUR_SECONDS <= length * grid.bin_seconds <= HOUR_SECONDS + grid.bin_seconds:
+            hour_gaps.append(start)
+    lacks_zone = grid.dated and grid.offset is None
+    if lacks_zone and any(may_change_clocks(grid.from_bin(start).origin) for start in hour_gaps):
         phrase += " (a change of clock? set traffic.timezone)"
     return Finding("gaps", phrase, tuple(_stretch(start, length, grid) for start, length in stretches))
 
 
 def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
     """Stretches of six hours or more that repeat earlier bins exactly, and in the same order."""
-    shortest = max(4, math.ceil(_MIN_COPY_SECONDS / grid.bin_seconds))
-    window = min(shortest, 72)
+    shortest = max(_MIN_COPY_BINS, math.ceil(_MIN_COPY_SECONDS / grid.bin_seconds))
+    window = min(shortest, _MAX_HASHED_BINS)
     if len(values) <= shortest:
         return Finding("copies", "")
-    # Unlike BLAS, einsum adds up every row in the same way, so equal rows get equal marks.
-    marks = np.einsum("ij,j->i", values, np.sqrt(np.arange(2, values.shape[1] + 2)))
-    # Coarse values recur by chance, so whole windows of bins are compared, each by a hash of its marks.
+    # A bin's checksum is a weighted sum. Unlike BLAS, einsum adds up every row alike, so equal rows get equal ones.
+    checksums = np.einsum("ij,j->i", values, np.sqrt(np.arange(2, values.shape[1] + 2)))
+    # Coarse values recur by chance, so whole windows of bins are compared, each by a hash of its checksums.
     factors = np.random.default_rng(0).integers(2**63, size=window, dtype=np.uint64) | np.uint64(1)
-    hashes = np.convolve(marks.view(np.uint64), factors, "valid")
+    hashes = np.convolve(checksums.view(np.uint64), factors, "valid")
     _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
-    lags = np.arange(len(hashes)) - first[inverse]
+    lags = np.arange(len(hashes)) - first[inverse]  # How many bins ago each window first appeared.
     copied = np.convolve(lags > 0, np.ones(window)) > 0
 
     cases = []
@@ -97,15 +128,15 @@ def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
     for start, length in runs(copied & (totals > 0)):
         if length >= shortest:
             lag = lags[min(start, len(lags) - 1)]
-            how = (
-                "stays the same"
-                if lag == 1
-                else f"repeats the traffic of {format_duration(lag * grid.bin_seconds)} before"
-            )
+            if lag == 1:
+                how = "stays the same"
+            else:
+                how = f"repeats the traffic of {format_duration(lag * grid.bin_seconds)} before"
             cases.append(f"{_stretch(start, length, grid)} {how}")
             bins += length
     days = round(bins * grid.bin_seconds / DAY_SECONDS, 1)
-    return Finding("copies", f"{days:g} copied day{'' if days == 1 else 's'}", tuple(cases))
+    noun = "day" if days == 1 else "days"
+    return Finding("copies", f"{days:g} copied {noun}", tuple(cases))
 
 
 def _outages(
@@ -121,13 +152,14 @@ def _outages(
         verb = "sends"
     silent = (values == 0) & ~down[:, None]
     counts = silent.sum(axis=0)
-    for column in np.flatnonzero((counts > 0) & (counts < (~np.isnan(totals) & ~down).sum())):
+    working_bins = (~np.isnan(totals) & ~down).sum()
+    for column in np.flatnonzero((counts > 0) & (counts < working_bins)):
         stretches = runs(silent[:, column])
-        if len(stretches) > 3 + len(totals) / 500:  # It is just quiet.
+        if len(stretches) > _TOLERATED_SILENCES + len(totals) / _BINS_PER_SILENCE:
             continue
-        slight = np.nanmean(values[:, column]) < usual / values.shape[1] / 10
+        is_minor = np.nanmean(values[:, column]) < usual / values.shape[1] / _MINOR_FACTOR
         for start, length in stretches:
-            if length > 1 or not slight:
+            if length > 1 or not is_minor:
                 cases.append((start, f"{_stretch(start, length, grid)}: {names[column]} {verb} nothing"))
     return finding("outages", "outage", "", [case for _, case in sorted(cases)])
 
@@ -135,8 +167,10 @@ def _outages(
 def _by_origin(flows: Floats, names: tuple[str, ...]) -> tuple[Floats, tuple[str, ...]]:
     """What each node sends, where flows are in the order of their origins; else no columns."""
     nodes = math.isqrt(len(names))
-    pairs = map(Ends.parse, names)
-    origins = [ends.source if ends else f"node {column // nodes + 1}" for column, ends in enumerate(pairs)]
+    origins = []
+    for column, name in enumerate(names):
+        ends = Ends.parse(name)
+        origins.append(ends.source if ends else f"node {column // nodes + 1}")
     starts = [column for column, origin in enumerate(origins) if not column or origin != origins[column - 1]]
     if len(starts) == len(origins) or len(starts) > len(set(origins)):
         return flows[:, :0], ()
@@ -170,7 +204,8 @@ def _spikes(values: Floats, names: tuple[str, ...], kind: Kind | None, totals: F
     columns = values[rows].argmax(axis=1)
     present = np.flatnonzero(~np.isnan(totals))
     distinct, inverse = np.unique(columns, return_inverse=True)
-    medians = np.median(values[np.ix_(present[:: 1 + len(present) // _SAMPLE], distinct)], axis=0)
+    sampled_rows = present[:: 1 + len(present) // _SAMPLE]
+    medians = np.median(values[np.ix_(sampled_rows, distinct)], axis=0)
     absurd = totals > _ABSURD * usual
     absurd[rows] |= values[rows, columns] > _ABSURD * medians[inverse]
 
@@ -195,20 +230,23 @@ def _misfit(routing: Routing, means: Floats) -> Finding:
     """
     matrix = routing.matrix
     total = means.sum()
-    crossings = np.maximum(matrix.T @ np.ones(len(means)), 1e-12)
+    crossings = np.maximum(matrix.T @ np.ones(len(means)), _TINY)
     flows = np.ones(matrix.shape[1])
     before = np.inf
-    rounds = min(200, 40_000_000 // max(matrix.nnz, 1)) if total else 0  # A few seconds at most.
+    rounds = 0
+    if total:
+        rounds = min(_MAX_FIT_ROUNDS, _MAX_FIT_WORK // max(matrix.nnz, 1))
     for _ in range(rounds):
-        for _ in range(25):
-            flows *= matrix.T @ (means / np.maximum(matrix @ flows, 1e-12 * total)) / crossings
+        for _ in range(_STEPS_PER_ROUND):
+            measured_over_fitted = means / np.maximum(matrix @ flows, _TINY * total)
+            flows *= matrix.T @ measured_over_fitted / crossings
         fitted = matrix @ flows
         misses = np.abs(fitted - means)
         share = misses.sum() / total
         if share < _MISFIT:
             break
-        if abs(before - share) < share / 1000:
-            worst = [link for link in np.argsort(-misses) if misses[link] > misses.max() / 4]
+        if abs(before - share) < share / _CONVERGED_PARTS:
+            worst = [link for link in np.argsort(-misses) if misses[link] > _LISTED_MISS * misses.max()]
             cases = [
                 f"{routing.links[at]} carries {format_rate(means[at])}, not {format_rate(fitted[at])}" for at in worst
             ]
@@ -232,19 +270,23 @@ def blind_spots(routing: Routing) -> tuple[Ints, list[Ints]]:
     (('A>B',), 7, ['A>B', 'A>C'])
     """
     # Columns that point the same way have the same ratios of random projections.
-    marks = routing.matrix.T @ np.random.default_rng(0).uniform(1, 2, (len(routing.links), 3))
-    seen = np.flatnonzero(marks[:, 0])
-    ratios = marks[seen, 1:] / marks[seen, :1]
+    projections = routing.matrix.T @ np.random.default_rng(0).uniform(1, 2, (len(routing.links), _PROJECTIONS))
+    seen = np.flatnonzero(projections[:, 0])
+    ratios = projections[seen, 1:] / projections[seen, :1]
     order = np.argsort(ratios[:, 0], kind="stable")
-    same = (np.abs(np.diff(ratios[order], axis=0)) < 1e-13).all(axis=1)
+    same = (np.abs(np.diff(ratios[order], axis=0)) < _RATIO_TOLERANCE).all(axis=1)
     groups = [np.sort(seen[order[start : start + length + 1]]) for start, length in runs(same)]
-    return np.flatnonzero(marks[:, 0] == 0), sorted(groups, key=lambda group: group[0])
+    return np.flatnonzero(projections[:, 0] == 0), sorted(groups, key=lambda group: group[0])
 
 
 def _blind_spots(routing: Routing) -> list[Finding]:
     unseen, alike = blind_spots(routing)
-    groups = tuple(", ".join(routing.flows[flow] for flow in group) for group in alike)
+    groups = []
+    for group in alike:
+        groups.append(", ".join(routing.flows[flow] for flow in group))
     return [
         *finding("unseen flows", "flow", "on no measured link", [routing.flows[flow] for flow in unseen]),
-        Finding("alike flows", f"{sum(map(len, alike)):,} flows that the measured links cannot tell apart", groups),
+        Finding(
+            "alike flows", f"{sum(map(len, alike)):,} flows that the measured links cannot tell apart", tuple(groups)
+        ),
     ]

@@ -22,6 +22,18 @@ _PATCHY = 0.05
 """A link may be left out when it lacks more than this share of the bins."""
 _ROUNDS = 4
 """How often the estimates and the covariance that they depend on are worked out in turn."""
+_BUSY_DIVISOR = 10
+"""A flow is busy above the mean of all values divided by this."""
+_MAX_ABSENT_SHARE = 2 / 3
+"""A flow that is absent from this share of the bins, or more, is idle there and has lost no rows."""
+_TOLERATED_ABSENCES = 3
+_BINS_PER_ABSENCE = 200
+"""The same holds for a flow that goes absent more often than so many times, plus once in so many bins."""
+_NUMBERS_PER_SOLVE = 2**22
+"""About how many matrix entries are solved for in one call, which bounds the memory."""
+_RELATIVE_RIDGE = 1e-6
+_ABSOLUTE_RIDGE = 1e-15
+"""Each link's variance is raised by this share and this amount, so that the covariance has an inverse."""
 
 
 def settle_gaps(
@@ -98,11 +110,13 @@ def with_zeros(values: Floats, kind: Kind | None) -> tuple[Floats, list[Finding]
     filled = np.where(left_out, 0 if kind == "flows" else np.nan, values)
     filled[~(values >= 0).any(axis=1)] = np.nan
     counts = left_out.sum(axis=0) if kind == "flows" else 0
-    busy = np.nansum(filled) / filled.size / 10
+    busy = np.nansum(filled) / filled.size / _BUSY_DIVISOR
     lost = 0
-    for column in np.flatnonzero((counts > 1) & (counts < len(values) * 2 / 3)):
+    for column in np.flatnonzero((counts > 1) & (counts < len(values) * _MAX_ABSENT_SHARE)):
         stretches = runs(left_out[:, column])
-        for start, length in stretches if len(stretches) <= 3 + len(values) / 200 else ():
+        if len(stretches) > _TOLERATED_ABSENCES + len(values) / _BINS_PER_ABSENCE:
+            continue
+        for start, length in stretches:
             end = start + length
             if length > 1 and start > 0 and end < len(values) and (values[[start - 1, end], column] > busy).all():
                 filled[start:end, column] = np.nan
@@ -160,7 +174,7 @@ def _balanced(loads: Floats, estimated: Bools) -> Floats:
     batches = []  # Bins that lack equally many links are solved together, in a few million numbers at a time.
     for count in np.unique(counts[counts > 0]):
         bins = np.flatnonzero(counts == count)
-        batches += np.array_split(bins, 1 + len(bins) * count**2 // 2**22)
+        batches += np.array_split(bins, 1 + len(bins) * count**2 // _NUMBERS_PER_SOLVE)
     for _ in range(_ROUNDS):
         padded = np.pad(loads, [(1, 1), (0, 0)], "reflect")
         residuals = loads - (padded[:-2] + padded[2:]) / 2
@@ -168,7 +182,8 @@ def _balanced(loads: Floats, estimated: Bools) -> Floats:
         sizes = np.linalg.norm(residuals, axis=1, keepdims=True)
         capped = residuals / np.maximum(sizes, np.median(sizes) or 1)
         scatter = capped.T @ capped
-        precision = np.linalg.inv(scatter + np.diag(1e-6 * scatter.diagonal() + 1e-15))
+        ridge = _RELATIVE_RIDGE * scatter.diagonal() + _ABSOLUTE_RIDGE
+        precision = np.linalg.inv(scatter + np.diag(ridge))
         for bins in batches:
             links = estimated[bins].nonzero()[1].reshape(len(bins), -1)
             gradient = np.take_along_axis(residuals[bins] @ precision, links, axis=1)

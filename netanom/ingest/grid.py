@@ -19,6 +19,18 @@ _IN_PHASE = 0.9
 """The mean resultant length above which times share a phase. Times spread over `JITTER` on each side have 0.94."""
 _PHASE_SAMPLE = 1000
 """About how many times of a block are used to find a phase."""
+_SUNDAY = 6
+_CLOCK_CHANGE_MONTHS = (3, 4, 9, 10, 11)
+_CLOCK_CHANGE_END_HOUR = 4
+"""Clocks are taken to change on a Sunday of those months, before this hour."""
+_EXACT_STEP_TOLERANCE = 0.02
+"""Steps that are all the same are taken for a round step only if they miss it by less than this share."""
+_MAX_EXACT_DELAY_SECONDS = 60
+"""Rows that are stamped exactly, this long or more from a round time, mean the time that they give."""
+_SHORT_BIN_SECONDS = 10
+"""Bins up to this long may begin at any millisecond. Longer ones begin at a whole second."""
+_MILLISECOND_DECIMALS = 3
+_MICROSECOND_DECIMALS = 6
 
 
 @dataclass(frozen=True)
@@ -82,7 +94,7 @@ def written(time: datetime) -> str:
 def may_change_clocks(seconds: float) -> bool:
     """Whether a local time is one at which some countries change their clocks: a Sunday night in spring or autumn."""
     time = moment(seconds)
-    return time.weekday() == 6 and time.hour < 4 and time.month in (3, 4, 9, 10, 11)
+    return time.weekday() == _SUNDAY and time.hour < _CLOCK_CHANGE_END_HOUR and time.month in _CLOCK_CHANGE_MONTHS
 
 
 def usual_step(series: list[Floats]) -> float | None:
@@ -108,9 +120,10 @@ def usual_step(series: list[Floats]) -> float | None:
     errors = np.abs(step / _ROUND_STEPS - 1)
     exact = len(steps) > 1 and steps[0] == steps[-1]
     # Steps that are all the same are meant, unless they miss a round one only by the rounding of their digits.
-    if errors.min() < (0.02 if exact else JITTER):
+    tolerance = _EXACT_STEP_TOLERANCE if exact else JITTER
+    if errors.min() < tolerance:
         return float(_ROUND_STEPS[errors.argmin()])
-    return round(step, 3)
+    return round(step, _MILLISECOND_DECIMALS)
 
 
 def phase(series: list[Floats], period: float) -> float | None:
@@ -128,7 +141,7 @@ def phase(series: list[Floats], period: float) -> float | None:
         return None
     mean = np.angle(resultant) / (2 * np.pi) * period
     median = mean + np.median(_centred(times - mean, period))
-    return float(_centred(np.round(median, 6), period))
+    return float(_centred(np.round(median, _MICROSECOND_DECIMALS), period))
 
 
 def _centred(times: Floats, period: float) -> Floats:
@@ -152,8 +165,11 @@ def origin_for(series: list[Floats], bin_seconds: float, offset: float) -> float
         offset: The seconds by which the local clock is ahead of those times.
     """
     late = phase([times + offset for times in series], bin_seconds) or 0
-    # Rows that are stamped exactly, more than a minute after a round time, mean that time.
-    exact = not np.ptp(series[0] % bin_seconds)
-    if abs(late) < min(JITTER * bin_seconds, 60 if exact else np.inf):
+    tolerance = JITTER * bin_seconds
+    stamped_exactly = not np.ptp(series[0] % bin_seconds)
+    if stamped_exactly:
+        tolerance = min(tolerance, _MAX_EXACT_DELAY_SECONDS)
+    if abs(late) < tolerance:
         return -offset
-    return round(late, 0 if bin_seconds > 10 else 3) - offset
+    decimals = 0 if bin_seconds > _SHORT_BIN_SECONDS else _MILLISECOND_DECIMALS
+    return round(late, decimals) - offset

@@ -1,8 +1,8 @@
 """Counters, which are running totals as SNMP gives them, turned into rates.
 
-The gain between two polls is divided by the time that really passed. A counter that falls has wrapped, restarted or
-been misread. A wrap is undone, and the others leave the rate unknown. A *turn* is the count at
-which a counter wraps.
+A *poll* is one reading of a counter, and a *gain* is the rise in its total from one poll to the next. The rate is the
+gain divided by the time that really passed. A counter that falls has wrapped (overflowed to 0), restarted or been
+misread. A wrap is undone, and the others leave the rate unknown. A *turn* is the count at which a counter wraps.
 """
 
 import numpy as np
@@ -29,6 +29,59 @@ _TOO_FAST_MBPS = 10_000
 """Too fast is over this and over the port's speed, so that a short flood on an idle port is kept."""
 _OFTEN = 1 / 25
 """The share of its polls at which a 32-bit counter may wrap without a known speed: 4.6 Mbit/s at five minutes."""
+_SPEED_TOLERANCE = 1.1
+"""A measured rate may be this many times its port's speed before it counts as over that speed."""
+
+# What a fall is taken for. The *usual* rate is the lower median of the neighbouring rates.
+_FAR_ABOVE_USUAL = 20
+"""A rate of over this many times the usual one needs evidence that traffic made it."""
+_NEAR_USUAL = 2
+"""A rate of up to this many times the usual one is ordinary."""
+_NEAR_ADJACENT = 1.25
+"""A wrap fits into a flood if its rate is at most this many times that of the step before or after it."""
+_RAISED_ABOVE_USUAL = 3
+"""A rate of over this many times those around it is raised."""
+_SURGE_MISMATCH = 0.25
+"""Two series show the same surge if their rises differ by less than this share."""
+_USUAL_PER_SURGE = 3
+"""A rise counts as a surge if it is over the series' usual rate divided by this."""
+_BRIDGE_TOLERANCE = 1.5
+"""The rate across a misread total lies within this factor of the rates on both sides."""
+
+# When a counter cannot be read at all.
+_POLLS_PER_FALL = 5
+"""A series with an unexplained fall at more than one in this many polls is no running total."""
+_TOLERATED_FALLS = 3
+"""This many falls or wraps never make a counter unreadable, however short it is."""
+_TOLERATED_JUMPS = 4
+"""The same for changes of over half a turn from one gain to the next."""
+_FEW_STEPS = 20
+"""This many steps or fewer are too few to show rounded totals, or wraps in a series that was given as rates."""
+_SPREADSHEET_DIGITS = 6
+"""The significant digits that a spreadsheet keeps when it saves a long number, as in 1.23457E+11."""
+_MIN_GAIN_IN_DIGITS = 100
+"""Rounded totals are harmless while a usual gain is at least this many units of their last digit."""
+_DIGIT_TOLERANCE = 1e-6
+"""The floating-point error that is allowed in a total's last digit."""
+
+# When a series that was given as rates is taken for a running total.
+_SCREENED_SAMPLES = 48
+"""The samples that are looked at first: four hours of five-minute polls, which clear most series."""
+_LONG_SERIES_SAMPLES = 200
+"""Real rates do not keep rising for more samples than this."""
+_STEEP_GROWTH = 5
+"""A short series with fractions looks like a total only if it grows by more than this factor."""
+_NEARLY_ALL = 0.9
+"""Short series are refused if over this share of those that vary look like totals."""
+_FEW_RISES = 6
+"""This many rises or fewer show nothing."""
+_RISES_PER_FALL = 20
+"""A running total has at least this many rises for each fall."""
+_MIN_MEAN_RISE = 10
+_MAX_PEAK_OVER_RANGE = 10_000
+"""A series is a constant rate if its range is under both the first for each rise, and its peak over the second."""
+_MAX_UNWRAPPED_ROUGHNESS = 0.4
+"""Undoing a counter's wraps cuts the mean change between its steps to less than this share."""
 
 
 def counter_rates(
@@ -104,11 +157,19 @@ def _surges_elsewhere(rates: Floats, column: int, row: int, as_wrap: float) -> b
     usual = _lower_median(rates[:, max(row - _NEIGHBOURS, 0) : row + _NEIGHBOURS + 1])
     surges = rates[:, row] - usual
     surge = as_wrap - usual[column]
-    return bool(((np.abs(surges - surge) < surge / 4) & (surges > usual / 3)).any())
+    same_size = np.abs(surges - surge) < _SURGE_MISMATCH * surge
+    stands_out = surges > usual / _USUAL_PER_SURGE
+    return bool((same_size & stands_out).any())
 
 
 class _Counter:
-    """The polls of one counter. Its arrays of gains have an entry for each step from a poll to the next."""
+    """The polls of one counter. Its arrays of gains have an entry for each step from a poll to the next.
+
+    Args:
+        series: The counter's name, unit and width in bits.
+        times: The time of each poll in seconds, ascending.
+        totals: The total at each poll.
+    """
 
     def __init__(self, series: Series, times: Floats, totals: Floats) -> None:
         self.totals = totals
@@ -132,29 +193,32 @@ class _Counter:
         as_wrap = self.mbps[falls]
         usual = _lower_median(_around(self.mbps, falls))
         # Comparisons with NaN are false, so a fall without neighbours is unexplained.
-        far_too_high = ~(as_wrap <= 20 * usual)
+        far_too_high = ~(as_wrap <= _FAR_ABOVE_USUAL * usual)
         if self.turn == _TURN_64:
             unexplained[falls] = far_too_high
             return unexplained
         as_restart = self.totals[falls + 1] / self.passed[falls] * self.mbps_per_count
-        like_a_restart = ~(as_wrap <= 2 * usual) & ~(as_restart > 2 * usual)
+        like_a_restart = ~(as_wrap <= _NEAR_USUAL * usual) & ~(as_restart > _NEAR_USUAL * usual)
 
         # Possible restarts are excluded from the neighbouring rates.
         unexplained[falls] = like_a_restart
         neighbours = _around(np.where(unexplained, np.nan, self.mbps), falls)
-        beside = np.fmax(neighbours[:, _NEIGHBOURS - 1], neighbours[:, _NEIGHBOURS + 1])
-        in_a_flood = as_wrap <= 1.25 * beside
-        lone = far_too_high & (self.gains[falls] > _TURN_32 / 2) & ~(beside > np.maximum(3 * usual, as_wrap / 20))
-        unexplained[falls] = (like_a_restart & ~in_a_flood) | lone
+        adjacent = np.fmax(neighbours[:, _NEIGHBOURS - 1], neighbours[:, _NEIGHBOURS + 1])
+        in_a_flood = as_wrap <= _NEAR_ADJACENT * adjacent
+        adjacent_is_raised = adjacent > np.maximum(_RAISED_ABOVE_USUAL * usual, as_wrap / _FAR_ABOVE_USUAL)
+        over_half_a_turn = self.gains[falls] > _TURN_32 / 2
+        lone_spike = far_too_high & over_half_a_turn & ~adjacent_is_raised
+        unexplained[falls] = (like_a_restart & ~in_a_flood) | lone_spike
         return unexplained
 
     def false_gains(self, speed_mbps: float) -> Bools:
         """The gains that no traffic made: a leap to another counter, and those to and from a misread total."""
         genuine = np.pad(np.where(self.fell, np.nan, self.mbps), 1, constant_values=np.nan)
-        too_fast = self.mbps > np.fmax(_TOO_FAST_MBPS, 1.1 * speed_mbps)
-        false = too_fast & ~self.fell & (self.mbps > _LEAP * np.fmax(genuine[:-2], genuine[2:]))
+        too_fast = self.mbps > np.fmax(_TOO_FAST_MBPS, _SPEED_TOLERANCE * speed_mbps)
+        adjacent = np.fmax(genuine[:-2], genuine[2:])
+        false = too_fast & ~self.fell & (self.mbps > _LEAP * adjacent)
         # Pollers write 0 for a poll that failed, and only the leap from it shows that a first total was one.
-        false[0] |= self.totals[0] == 0 and self.mbps[0] > 20 * np.median(self.mbps) > 0
+        false[0] |= self.totals[0] == 0 and self.mbps[0] > _FAR_ABOVE_USUAL * np.median(self.mbps) > 0
         if not self.fell.any():
             return false
 
@@ -163,22 +227,32 @@ class _Counter:
         to_mbps = self.mbps_per_count / (self.passed[:-1] + self.passed[1:])
         bridged = pairs % self.turn * to_mbps
         padded = np.pad(self.mbps, 1, constant_values=np.nan)
-        low = np.fmin(padded[:-3], padded[3:])
-        high = np.fmax(padded[:-3], padded[3:])
-        misread = (pairs >= self.turn) & (pairs * to_mbps > 3 * high) & (bridged >= low / 1.5) & (bridged <= 1.5 * high)
+        before_pair = padded[:-3]
+        after_pair = padded[3:]
+        low = np.fmin(before_pair, after_pair)
+        high = np.fmax(before_pair, after_pair)
+        raised_with_turn = pairs * to_mbps > _RAISED_ABOVE_USUAL * high
+        ordinary_without_turn = (bridged >= low / _BRIDGE_TOLERANCE) & (bridged <= _BRIDGE_TOLERANCE * high)
+        misread = (pairs >= self.turn) & raised_with_turn & ordinary_without_turn
         false[:-1] |= misread
         false[1:] |= misread
         return false
 
     def fault(self, falls: Bools, sound: Bools, speed_mbps: float) -> str | None:
-        """Why the gains do not tell the traffic, as the rest of a sentence on the counter; None if they do."""
-        if falls.sum() > max(3, len(falls) / 5):
+        """Why the gains do not tell the traffic, as the rest of a sentence on the counter; None if they do.
+
+        Args:
+            falls: The steps with an unexplained fall.
+            sound: The steps whose gain is trusted.
+            speed_mbps: The port's speed, or NaN.
+        """
+        if falls.sum() > max(_TOLERATED_FALLS, len(falls) / _POLLS_PER_FALL):
             return (
                 f"falls at {falls.sum():,} of {len(falls):,} polls, so it is not a running total. "
                 "Remove counters = true, or drop the column in a column map."
             )
         gains = self.gains[sound]
-        if len(gains) > 20 and gains.any() and _has_six_digits(self.totals[self.totals > 0], gains.mean()):
+        if len(gains) > _FEW_STEPS and gains.any() and _has_six_digits(self.totals[self.totals > 0], gains.mean()):
             return (
                 f"has totals of six digits, such as {self.totals.max():.5E}, which hide what it gains between polls. "
                 "A spreadsheet saves long numbers like that: export them again with every digit."
@@ -186,7 +260,8 @@ class _Counter:
         wraps = self.fell[sound].sum()
         if self.turn == _TURN_64 or not wraps:
             return None
-        if (np.abs(np.diff(gains)) > _TURN_32 / 2).sum() > max(4, _OFTEN * len(gains)):
+        jumps = np.abs(np.diff(gains)) > _TURN_32 / 2
+        if jumps.sum() > max(_TOLERATED_JUMPS, _OFTEN * len(gains)):
             return (
                 "is a 32-bit counter that turns more than once between polls, or no counter at all, so its traffic "
                 "cannot be known. Poll the 64-bit ifHCInOctets and ifHCOutOctets."
@@ -199,7 +274,7 @@ class _Counter:
                 f"{doubt} Its link is faster than that, so its traffic cannot be known. Poll the 64-bit ifHCInOctets "
                 "and ifHCOutOctets or, if the link is slower, give its real capacity."
             )
-        if np.isnan(speed_mbps) and wraps > max(3, _OFTEN * len(gains)):
+        if np.isnan(speed_mbps) and wraps > max(_TOLERATED_FALLS, _OFTEN * len(gains)):
             mean = self.mbps[sound].mean()
             return (
                 f"{doubt} It keeps wrapping, so it may carry {format_rate(mean)} or {format_rate(mean + max_mbps)}. "
@@ -211,7 +286,8 @@ class _Counter:
 
 def _good_polls(totals: Floats) -> Ints:
     """The rows with a total. A total of zero after others is a poll that failed."""
-    return np.flatnonzero((totals > 0) | ((totals == 0) & (np.fmax.accumulate(totals) == 0)))
+    leading_zeros = (totals == 0) & (np.fmax.accumulate(totals) == 0)
+    return np.flatnonzero((totals > 0) | leading_zeros)
 
 
 def _around(rates: Floats, steps: Ints) -> Floats:
@@ -230,9 +306,10 @@ def _lower_median(rows: Floats) -> Floats:
 
 def _has_six_digits(totals: Floats, usual_gain: float) -> bool:
     """Whether totals stop at their sixth digit, and that digit is worth over a hundredth of a usual gain."""
-    worth = 10 ** (np.floor(np.log10(totals)) - 5)
-    digits = totals / worth
-    return bool(worth.max() > max(1, usual_gain / 100) and np.allclose(digits, np.rint(digits), 0, 1e-6))
+    last_digit_worth = 10 ** (np.floor(np.log10(totals)) - (_SPREADSHEET_DIGITS - 1))
+    digits = totals / last_digit_worth
+    is_coarse = last_digit_worth.max() > max(1, usual_gain / _MIN_GAIN_IN_DIGITS)
+    return bool(is_coarse and np.allclose(digits, np.rint(digits), rtol=0, atol=_DIGIT_TOLERANCE))
 
 
 def refuse_counters_as_rates(samples: Samples, short_ones_too: bool) -> None:
@@ -246,16 +323,18 @@ def refuse_counters_as_rates(samples: Samples, short_ones_too: bool) -> None:
     like_totals = 0
     varying = 0
     for block in samples.blocks:
-        top = block.values[:48]  # Four hours are enough to clear most series.
+        top = block.values[:_SCREENED_SAMPLES]
         suspects = np.flatnonzero(_keep_rising(top))
         suspects = suspects[_keep_rising(block.values[:, suspects])]
         rising += [f'"{block.series[column].name}"' for column in suspects]
-        long |= len(suspects) > 0 and len(block.times) > 200
+        long |= len(suspects) > 0 and len(block.times) > _LONG_SERIES_SAMPLES
         low = np.fmin.reduce(top)
         high = np.fmax.reduce(top)
-        like_totals += (~(top % 1 > 0).any(axis=0) | (high > 5 * low))[suspects].sum()
+        whole_numbers = ~(top % 1 > 0).any(axis=0)
+        grows_steeply = high > _STEEP_GROWTH * low
+        like_totals += (whole_numbers | grows_steeply)[suspects].sum()
         varying += (high > low).sum()
-    if long or (short_ones_too and like_totals > 0.9 * varying):
+    if long or (short_ones_too and like_totals > _NEARLY_ALL * varying):
         raise InputError(
             f"{samples.source}: the values in column {listing(rising, 3)} keep rising, as running totals do. "
             'Set traffic.counters = true and what they count, such as unit = "B", or drop them in a column map.'
@@ -267,11 +346,16 @@ def _keep_rising(values: Floats) -> Bools:
     steps = np.diff(values, axis=0)
     rises = (steps > 0).sum(axis=0)
     falls = (steps < 0).sum(axis=0)
-    rising = (rises > np.isfinite(steps).sum(axis=0) / 2) & (rises > 6) & (falls <= rises // 20)
+    mostly_rises = rises > np.isfinite(steps).sum(axis=0) / 2
+    rising = mostly_rises & (rises > _FEW_RISES) & (falls <= rises // _RISES_PER_FALL)
     peaks = np.fmax.reduce(values)
-    rising &= peaks - np.fmin.reduce(values) > np.minimum(10 * rises, peaks / 10_000)  # Less is a constant rate.
-    for column in np.flatnonzero(~rising & (peaks > _TURN_32 / 2) & (peaks < _TURN_32) & (rises + falls > 20)):
+    ranges = peaks - np.fmin.reduce(values)
+    rising &= ranges > np.minimum(_MIN_MEAN_RISE * rises, peaks / _MAX_PEAK_OVER_RANGE)
+    may_wrap = (peaks > _TURN_32 / 2) & (peaks < _TURN_32) & (rises + falls > _FEW_STEPS)
+    for column in np.flatnonzero(~rising & may_wrap):
         # A counter's steps are much smoother with its wraps undone. Those of a rate become rougher.
         known_steps = steps[~np.isnan(steps[:, column]), column]
-        rising[column] = np.abs(np.diff(known_steps % _TURN_32)).mean() < 0.4 * np.abs(np.diff(known_steps)).mean()
+        roughness = np.abs(np.diff(known_steps)).mean()
+        unwrapped_roughness = np.abs(np.diff(known_steps % _TURN_32)).mean()
+        rising[column] = unwrapped_roughness < _MAX_UNWRAPPED_ROUGHNESS * roughness
     return rising

@@ -37,6 +37,23 @@ _TIME = (
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\.?$"
 _NAMED_MONTH = r"(?=.*[A-Za-z]{3})[^\d+:]*\d+[^\d+:]+\d+\D*"
 _DATE_IN_NAME = re.compile(r"((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)[-:_]?(\d\d)(?!\d{3})[^/\\]*$")
+_LATEST_SECONDS = 200 * 365 * DAY_SECONDS
+"""Dates are accepted from 1970 to about 2170."""
+_TYPICAL_SECONDS = 1e9
+"""A time in 2001. Where some are out of range, the message quotes the one farthest from it."""
+_DATE_DIGITS = ((1.97e11, 2.1e11), (1.97e13, 2.1e13))
+"""The ranges of dates from 1970 to 2100 that are written like 200403010005, without and with seconds."""
+_UNIX_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+"""Unix time may count seconds, milliseconds, microseconds or nanoseconds."""
+_EARLIEST_UNIX_SECONDS = 3e8
+_LATEST_UNIX_SECONDS = 5e9
+"""Numbers are taken for Unix times between these, which are in 1979 and 2128."""
+_HALF_HOUR_SECONDS = 1800
+_MONTH_SECONDS = 30 * DAY_SECONDS
+_CLEARLY_SHORTER = 10
+"""Of day first and month first, one order is chosen if the other spreads the dates over this many times as long."""
+_QUOTED_CHARACTERS = 60
+"""How much of a cell a message repeats."""
 
 
 class Times(NamedTuple):
@@ -80,8 +97,8 @@ def parse_times(column: pd.Series, options: TrafficOptions, place: RowPlace, hea
     if base.scale != "dates":
         return Times(seconds, base)
 
-    if not 0 <= seconds.min() <= seconds.max() < 200 * 365 * DAY_SECONDS:
-        row = int(np.abs(seconds - 1e9).argmax())
+    if not 0 <= seconds.min() <= seconds.max() < _LATEST_SECONDS:
+        row = int(np.abs(seconds - _TYPICAL_SECONDS).argmax())
         raise InputError(f'{place(row)}: "{column.iloc[row]}" is not between 1970 and 2170. Correct the time.')
     stated = re.search(rf"(?=UTC|GMT)(?:{_OFFSET})(?! ?[-+])", heading.upper().replace("_", " "))
     if stated and base.offset is None:
@@ -128,9 +145,13 @@ def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None
     rows = pd.DataFrame({"time": times.seconds, "series": 0 if series is None else series})
     steps = rows.groupby("series")["time"].diff()
     # Within that hour, from 02:55 to 02:00 is a short step forward.
-    newest_first = np.sign(steps.mask((first != second) & (steps.abs() > 1800), -steps)).sum() < 0
-    twice = rows[first != second].iloc[:: -1 if newest_first else 1]
-    nights = [twice["series"], twice["time"] // (30 * DAY_SECONDS)]
+    ambiguous = first != second  # The rows in the hour that comes twice when clocks go back.
+    crosses_change = ambiguous & (steps.abs() > _HALF_HOUR_SECONDS)
+    directions = np.sign(steps.mask(crosses_change, -steps))
+    twice = rows[ambiguous]
+    if directions.sum() < 0:  # The newest row comes first.
+        twice = twice.iloc[::-1]
+    nights = [twice["series"], twice["time"] // _MONTH_SECONDS]
     stepped_back = (twice["time"].groupby(nights).diff() < 0).groupby(nights).cummax()
     later = twice.index[stepped_back | twice.duplicated()]
     first[later] = second[later]
@@ -147,10 +168,10 @@ def _from_numbers(numbers: Floats, options: TrafficOptions, place: RowPlace) -> 
     if not np.isfinite(numbers).all():
         raise InputError(f"{place(int(np.isfinite(numbers).argmin()))}: the time is infinite. Correct it.")
     middle = float(np.median(numbers))
-    if 1.97e11 < middle < 2.1e11 or 1.97e13 < middle < 2.1e13:  # 200403010005, with or without seconds.
+    if any(low < middle < high for low, high in _DATE_DIGITS):
         return _from_text(pd.Index(numbers.astype(np.int64).astype(str)), options, place)
-    for per_second in (1, 1e3, 1e6, 1e9):
-        if 3e8 < middle / per_second < 5e9:
+    for per_second in _UNIX_TICKS_PER_SECOND:
+        if _EARLIEST_UNIX_SECONDS < middle / per_second < _LATEST_UNIX_SECONDS:
             return Times(numbers / per_second, TimeBase(offset=0))
     if _EXCEL_DAYS < numbers.min() <= numbers.max() < 3 * _EXCEL_DAYS and (numbers % 1).any():
         return Times(np.rint((numbers - _EXCEL_DAYS) * DAY_SECONDS), TimeBase())
@@ -182,7 +203,7 @@ def _from_text(texts: pd.Index, options: TrafficOptions, place: RowPlace) -> Tim
     bad = np.flatnonzero(np.isnan(seconds) | (has_offset != has_offset[0]))
     if len(bad):
         raise InputError(
-            f'{place(bad[0])}: "{texts[bad[0]][:60]}" is not a time, or not one like the others. '
+            f'{place(bad[0])}: "{texts[bad[0]][:_QUOTED_CHARACTERS]}" is not a time, or not one like the others. '
             'Write times like "2004-03-01 14:05", all with or all without a UTC offset.'
         )
     if not has_offset[0]:
@@ -216,8 +237,10 @@ def _midnights(dates: pd.Series, options: TrafficOptions, place: RowPlace) -> Fl
 
     if options.dates or "." in distinct[0][:3]:  # Only those who put the day first write dates with points.
         return read(options.dates or "day-first")[codes]
-    best, other = sorted(map(read, ["day-first", "month-first"]), key=lambda days: (np.isnan(days).sum(), np.ptp(days)))
-    if np.isnan(other).any() or 10 * np.ptp(best) < np.ptp(other) or np.array_equal(best, other):
+    # The better order leaves fewer dates unread or, failing that, puts them closer together.
+    readings = [read("day-first"), read("month-first")]
+    best, other = sorted(readings, key=lambda days: (np.isnan(days).sum(), np.ptp(days)))
+    if np.isnan(other).any() or _CLEARLY_SHORTER * np.ptp(best) < np.ptp(other) or np.array_equal(best, other):
         return best[codes]
     raise InputError(
         f'{place(0)}: "{distinct[0]}" could have the day or the month first. '
@@ -235,7 +258,7 @@ def _clock_label(cells: pd.Series, seconds: float, zone: str | None, place: RowP
                 'place\'s winter and summer time, set traffic.timezone, such as "Europe/Oslo". Else write UTC offsets.'
             )
         return next(iter(labels), None)
-    known = {str(ZoneInfo(zone).tzname(moment(seconds + month * 30 * DAY_SECONDS))) for month in range(12)}
+    known = {str(ZoneInfo(zone).tzname(moment(seconds + month * _MONTH_SECONDS))) for month in range(12)}
     known |= {zone, *(name[0] + name[-1] for name in known)}  # ET is EST and EDT.
     for label in labels:
         initials = "".join(word[0] for word in label.split())

@@ -34,6 +34,7 @@ _TITLES = {
 """The stored tables that a report shows. The others are there for the figures, or too long to read."""
 
 _KEYS = {*NETWORK_KEYS, *LABEL_KEYS, "week", "weeks", "size_mbps", "flow", "class", "other"}
+"""The columns that say what a row is about, as opposed to those that hold its results."""
 
 
 def as_shown(result: Result) -> Result:
@@ -56,7 +57,7 @@ def figures(result: Result) -> Iterator["Chart"]:
 
 
 def full_tables(result: Result) -> Iterator[Table]:
-    """The stored tables that a report shows, folded away."""
+    """The stored tables that a report shows in full, each in a section that the reader can open."""
     for name, title in _TITLES.items():
         if name not in result or result[name].empty:
             continue
@@ -70,4 +71,7 @@ def full_tables(result: Result) -> Iterator[Table]:
         if result.kind == "assess":
             metric = "ratio" if "ratio" in rows else UNNOTICED
             rows = rows.rename(columns={"low": f"{metric}_low", "high": f"{metric}_high"})
-        yield Table(name, title, rows, [column for column in rows if column in keys] or [rows.columns[0]])
+        key_columns = [column for column in rows if column in keys]
+        if not key_columns:
+            key_columns = [rows.columns[0]]
+        yield Table(name, title, rows, key_columns)

@@ -18,6 +18,9 @@ from netanom.network.targets import Target
 from netanom.simulation.attacker_context import AttackerContext
 from netanom.simulation.attempts import over_all_bins
 
+_BUDGET_TOLERANCE = 1e-9
+"""Chaff may pass its budget by this share, which is rounding error, without being scaled down."""
+
 
 class Campaign(NamedTuple):
     """The poisoning of one target, on a copy of the network of its own."""
@@ -155,6 +158,6 @@ def _within_budget(scheme: Scheme, proposed: Floats, budgets: Floats, view: View
         )
     chaff = proposed.sum(axis=1) if proposed.ndim == 3 else proposed
     means = chaff.mean(axis=1)
-    if (means > budgets * (1 + 1e-9)).any():
+    if (means > budgets * (1 + _BUDGET_TOLERANCE)).any():
         return chaff * (budgets / np.maximum(means, budgets))[:, None]
     return chaff

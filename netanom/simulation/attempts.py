@@ -29,6 +29,10 @@ _EARLIER_WEEKS = 3
 _CACHED_BATCHES = 12
 """How many batches of trials keep their models, for searches that differ only in the flood. The default search makes
 fewer."""
+_MIN_RATE_SHARE = 1e-6
+"""An unnoticed rate counts as at least this share of the largest rate tried, so that it has a logarithm."""
+_MIN_PRESENT_SHARE = 0.5
+"""An earlier week serves as a test only if more than this share of its bins were measured."""
 
 
 @dataclass(eq=False)
@@ -122,7 +126,10 @@ class Attempts:
         clean = self._begin_week(monitor, count, self.week.loads)
         offered, _ = self.network.inject(clean, monitor.now, injection)
         # The monitor's own copy of each block tells which bins it rejected.
-        taken = TargetBatch.join([monitor.history[-1] for _ in deliver(monitor, offered, quiet)])
+        blocks = []
+        for _ in deliver(monitor, offered, quiet):
+            blocks.append(monitor.history[-1])
+        taken = TargetBatch.join(blocks)
         for later in range(1, weeks):
             monitor.remember(replace(taken, times=taken.times + later * WEEK_SECONDS))
         if monitor.now >= monitor.next_training or not monitor.models:
@@ -148,7 +155,7 @@ class Attempts:
         if reads_earlier_bins(self.monitor.policy.detector):
             if not flood.creeps:
                 return None
-            return np.maximum(_sampled_creep(trained.test, flood).unnoticed, 1e-6 * self._largest_rate)
+            return np.maximum(_sampled_creep(trained.test, flood).unnoticed, _MIN_RATE_SHARE * self._largest_rate)
 
         if not flood.creeps:
             flood = Flood("creep", self._largest_rate, self.monitor.clock.week)
@@ -158,7 +165,7 @@ class Attempts:
                 monitor = trained.test.monitor.copy()
                 block = self._begin_week(monitor, len(trained.sent), loads)
                 rates.append(best_creep(replace(trained.test, monitor=monitor, block=block), flood).unnoticed)
-            logs = np.log(np.maximum(rates, 1e-6 * self._largest_rate))
+            logs = np.log(np.maximum(rates, _MIN_RATE_SHARE * self._largest_rate))
             trained.unnoticed[flood] = np.exp(logs.mean(axis=0))
         return trained.unnoticed[flood]
 
@@ -174,7 +181,7 @@ class Attempts:
         week = self.monitor.clock.week
         count = min(_EARLIER_WEEKS, self.window_weeks, history.bins // week)
         blocks = [history.last(back * week).between(0, week) for back in range(1, count + 1)]
-        return [block.loads for block in blocks if block.present.mean() > 0.5 and not block.rerouted]
+        return [block.loads for block in blocks if block.present.mean() > _MIN_PRESENT_SHARE and not block.rerouted]
 
 
 def _sampled_creep(week: WeekUnderTest, flood: Flood) -> CreepAttack:

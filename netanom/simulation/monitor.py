@@ -23,6 +23,8 @@ from netanom.simulation.policy import MIN_KEPT_SHARE, Clock, Policy
 
 _NEVER = sys.maxsize
 """The bin of a training that never comes."""
+_MAX_SCORE = 1e300
+"""Scores are clipped to this for quantiles. A user's detector may score infinity, which cannot be interpolated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -313,7 +315,10 @@ class Monitor:
         if self.models and is_online(self.policy.detector):
             running = [self.models[target] for target in targets.tolist()]
         fitted = iter(fit_targets(self.policy.detector, self._trimmed(window.select(targets)), running))
-        self.models = [self.models[target] if old else next(fitted) for target, old in enumerate(keeps_old.tolist())]
+        models = []
+        for target, keeps_old_model in enumerate(keeps_old.tolist()):
+            models.append(self.models[target] if keeps_old_model else next(fitted))
+        self.models = models
         self._trained_on = range(self.now - window.bins, self.now)
         return too_few
 
@@ -383,7 +388,7 @@ def threshold_for(scores: Floats, alarm_rate: float) -> Floats:
     bins = scores.shape[1]
     if not bins:
         return np.full(len(scores), np.inf)
-    finite = np.clip(scores, -1e300, 1e300)  # A user's detector may score infinity, which cannot be interpolated.
+    finite = np.clip(scores, -_MAX_SCORE, _MAX_SCORE)
     if bins > 1 and (np.ptp(finite, axis=1) == 0).any():
         raise InputError(
             "The detector gives every bin of a clean week the same score, so no threshold yields "

@@ -28,6 +28,22 @@ PILOT_SHARES = 1.2 ** -np.arange(48.0)
 """The shares of the wanted rate, in descending order, at which the pilot cases are scored."""
 INTERPOLATED_STEPS = 5
 """After this many steps every other one bisects, which ends the search for a score of any shape."""
+MIN_CASES_FOR_PILOTS = 8 * PILOT_CASES
+"""With fewer cases than this, each is searched without a guess."""
+NEAR_WANTED = 1.5
+"""A guess within this factor of the wanted rate is passed over, and the wanted rate is tried first."""
+RETRY_SHARE = 1 / 8
+"""Without a guess, the retries are multiples of this share of the wanted rate."""
+STEP_UP = 1.1
+STEP_DOWN = 0.9
+"""The factors of a small step from a rate whose margin is known."""
+MIN_STEP = 1 + 0.9 * TOLERANCE
+"""A try keeps this factor from both ends of its interval. It is within the tolerance, so one step can close that."""
+UNDERSHOOT = 1 - TOLERANCE / 10
+"""A try aims this far below the estimated limit, so that it is unflagged and the next one closes the interval."""
+BLIND_STEP_UP = 2
+BLIND_STEP_DOWN = 1 / 4
+"""The factors by which bisection moves while no flagged rate, or no unflagged one, is known."""
 
 
 class _Tries(NamedTuple):
@@ -59,7 +75,7 @@ def search_rates(margin: Margin, wanted: Floats, guess: Floats, at_zero: Floats 
     cases = np.arange(len(wanted))
     zeros = np.zeros(len(wanted))
     known = np.full(len(wanted), np.nan) if at_zero is None else at_zero
-    first = np.where((guess > 0) & (1.5 * guess < wanted), guess, wanted)
+    first = np.where((guess > 0) & (NEAR_WANTED * guess < wanted), guess, wanted)
     rates = _search_upwards(margin, cases, _Tries(zeros, known), first, wanted)
 
     stuck = cases[rates == 0]
@@ -67,8 +83,8 @@ def search_rates(margin: Margin, wanted: Floats, guess: Floats, at_zero: Floats 
         margins = margin(stuck, zeros[stuck]) if at_zero is None else at_zero[stuck]
         flagged = stuck[margins > 0]
         rates[flagged] = np.nan
-        # A two-sided detector may flag a fall as well as a rise, so that some rate passes although none does not.
-        start = np.where(guess > 0, guess, wanted / 8)
+        # A two-sided detector may flag a fall as well as a rise, so a rate may pass where sending nothing is flagged.
+        start = np.where(guess > 0, guess, RETRY_SHARE * wanted)
         _retry_from(margin, flagged, (factor * start for factor in RETRY_FACTORS), wanted, rates)
     return rates
 
@@ -85,7 +101,7 @@ def search_alike(margin: Margin, wanted: Floats, at_zero: Floats) -> Floats:
         at_zero: The margins with nothing sent.
     """
     count = len(wanted)
-    if count < 8 * PILOT_CASES:
+    if count < MIN_CASES_FOR_PILOTS:
         return search_rates(margin, wanted, np.zeros(count), at_zero)
 
     pilots = np.linspace(0, count - 1, PILOT_CASES).astype(int)
@@ -95,7 +111,8 @@ def search_alike(margin: Margin, wanted: Floats, at_zero: Floats) -> Floats:
     # Pilots x grid: whether this rate or a smaller one is flagged.
     flagged_below = np.logical_or.accumulate(~passes[:, ::-1], axis=1)[:, ::-1]
     lowest_flagged = grid[np.maximum(flagged_below.sum(axis=1) - 1, 0)]
-    rates = search_rates(margin, wanted, np.full(count, 1.1 * np.median(lowest_flagged)), at_zero)
+    guess = np.full(count, STEP_UP * np.median(lowest_flagged))
+    rates = search_rates(margin, wanted, guess, at_zero)
 
     passes_above_a_flag = (passes & flagged_below)[at_zero[pilots] <= 0].any(axis=0)
     starts = (np.full(count, rate) for rate in grid[passes_above_a_flag])
@@ -113,7 +130,7 @@ def _retry_from(margin: Margin, cases: Ints, starts: Iterable[Floats], wanted: F
         tries = _Tries(start[hopeful], margin(hopeful, start[hopeful]))
         passed = tries.margins <= 0
         found = hopeful[passed]
-        first = np.minimum(1.1 * start[found], wanted[found])
+        first = np.minimum(STEP_UP * start[found], wanted[found])
         rates[found] = _search_upwards(margin, found, tries.select(passed), first, wanted[found])
         cases = np.setdiff1d(cases, found, assume_unique=True)
 
@@ -131,7 +148,6 @@ def _search_upwards(margin: Margin, cases: Ints, start: _Tries, first: Floats, w
     oldest = start
     previous = start
     rates = first
-    min_step = 1 + 0.9 * TOLERANCE
     steps = 0
     while len(open_cases):
         latest = _Tries(rates, margin(cases[open_cases], rates))
@@ -143,16 +159,17 @@ def _search_upwards(margin: Margin, cases: Ints, start: _Tries, first: Floats, w
         if not still_open.any():
             break
 
-        # Aim a little low, so that this try is unflagged and the next one closes the interval.
-        rates = _interpolated_root(oldest, previous, latest) * (1 - TOLERANCE / 10)
-        usable = (low < rates * min_step) & (rates < high * min_step)
+        rates = _interpolated_root(oldest, previous, latest) * UNDERSHOOT
+        usable = (low < rates * MIN_STEP) & (rates < high * MIN_STEP)
         if steps >= INTERPOLATED_STEPS and steps % 2:
             usable[:] = False
         if not usable.all():
             rates = np.where(usable, rates, _bisected(low, high))
             # With one margin known, a small step gives the second.
-            rates = np.where(np.isnan(previous.margins), latest.rates * np.where(passed, 1.1, 0.9), rates)
-        rates = np.minimum(np.maximum(rates, low * min_step), np.minimum(high / min_step, wanted))
+            small_step = latest.rates * np.where(passed, STEP_UP, STEP_DOWN)
+            rates = np.where(np.isnan(previous.margins), small_step, rates)
+        rates = np.maximum(rates, low * MIN_STEP)
+        rates = np.minimum(rates, np.minimum(high / MIN_STEP, wanted))
 
         open_cases = open_cases[still_open]
         low = low[still_open]
@@ -183,5 +200,5 @@ def _interpolated_root(oldest: _Tries, previous: _Tries, latest: _Tries) -> Floa
 @np.errstate(invalid="ignore")
 def _bisected(low: Floats, high: Floats) -> Floats:
     """The geometric mean of the two ends. Where one end is 0 or infinite, a step from the other."""
-    bounded = np.where(low > 0, np.sqrt(low * high), high / 4)
-    return np.where(high < np.inf, bounded, 2 * low)
+    bounded = np.where(low > 0, np.sqrt(low * high), BLIND_STEP_DOWN * high)
+    return np.where(high < np.inf, bounded, BLIND_STEP_UP * low)

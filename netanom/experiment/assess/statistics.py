@@ -16,6 +16,8 @@ RESAMPLES = 4000
 
 MIN_SPANS = 3
 """One span says nothing on how weeks differ. Two leave one degree of freedom, and an interval too wide to use."""
+_UPPER_QUANTILE = 0.975
+"""The quantile of Student's t at the upper end of a two-sided 95% interval."""
 
 
 class Estimate(NamedTuple):
@@ -60,7 +62,7 @@ def geometric_mean(table: Floats, seed: int = 0) -> Estimate:
     denominator = span_variance**2 / (spans - 1) + target_variance**2 / max(targets - 1, 1)
     if denominator > 0:
         degrees_of_freedom = (span_variance + target_variance) ** 2 / denominator
-    factor = float(np.exp(special.stdtrit(degrees_of_freedom, 0.975) * np.sqrt(variance)))
+    factor = float(np.exp(special.stdtrit(degrees_of_freedom, _UPPER_QUANTILE) * np.sqrt(variance)))
     return Estimate(value, value / factor, value * factor)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from netanom.attacks.schedules import WeekLong
 from netanom.core.arrays import present_bins
 from netanom.core.errors import InputError
-from netanom.core.units import WEEK_SECONDS
+from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
 from netanom.detectors.base import Detector
 from netanom.experiment.assess.attacks import NO_CHAFF, Attack, choose_schemes, loud_and_quiet
 from netanom.experiment.assess.schema import Assessment
@@ -103,11 +103,11 @@ class AssessStudy(Study):
             "volume": config.attack.volume,
             "training_weeks": self.spans.training_weeks,
             "clean_weeks": self.spans.training_weeks - self.spans.campaigns[-1],
-            "windows_days": {trial.detector: trial.policy.window * bin_seconds / 86400 for trial in self.trials},
+            "windows_days": {trial.detector: trial.policy.window * bin_seconds / DAY_SECONDS for trial in self.trials},
             "detector_keys": {name: _detector_keys(setting) for name, setting in detectors.items()},
             "attacks": [attack.name for attack in self.attacks],
             "size_mbps": self.flood.size,
-            "duration_hours": self.flood.bins * bin_seconds / 3600,
+            "duration_hours": self.flood.bins * bin_seconds / HOUR_SECONDS,
             "mean_link_load_mbps": self.inputs.mean_link_load,
         }
 
@@ -125,11 +125,10 @@ class AssessStudy(Study):
         schedule = WeekLong(self.config.attack.volume, clean_weeks=training_weeks - trial.poisoned_weeks)
         if trial.poisoned_weeks == 0:
             schedule = schedule.without_chaff()
-        campaigns = [
-            Campaign(self.inputs.targets[target], attack.scheme, schedule, attack.quiet)
-            for attack in trial.attacks
-            for target in task.members
-        ]
+        campaigns = []
+        for attack in trial.attacks:
+            for target in task.members:
+                campaigns.append(Campaign(self.inputs.targets[target], attack.scheme, schedule, attack.quiet))
         parts = []
 
         def record(log: WeekLog, week: WeekUnderTest, evaluations: list[Evaluation]) -> None:
@@ -281,7 +280,7 @@ class AssessStudy(Study):
         floods = len(series["flood_mbps"]) // length
         mean_rates = series["flood_mbps"][: floods * length].reshape(floods, length).mean(axis=1)
         start = length * int(np.argsort(mean_rates, kind="stable")[floods // 2])
-        hours = np.arange(length) * self.inputs.clock.bin_seconds / 3600
+        hours = np.arange(length) * self.inputs.clock.bin_seconds / HOUR_SECONDS
         return {"hour": hours, **{name: values[start : start + length] for name, values in series.items()}}
 
 

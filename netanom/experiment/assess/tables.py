@@ -12,6 +12,8 @@ from netanom.experiment.assess.statistics import Estimate, geometric_mean
 from netanom.experiment.study import Tables
 
 RATE = "unnoticed_mbps"
+_ROUNDING_SHARE = 1e-12
+"""An interval may pass the largest rate by this share, so that it still holds a mean that rounding put above it."""
 
 
 def assessment_tables(raw: Tables, alarm_rate: float, min_rate: float, max_rate: float, seed: int) -> Tables:
@@ -45,7 +47,7 @@ def assessment_tables(raw: Tables, alarm_rate: float, min_rate: float, max_rate:
         "alarm_rates": _by_alarm_rate(all_cells[all_cells["weeks"] == 0], seed),
     }
     for name in "ranking", "overall", "alarm_rates":
-        tables[name]["high"] = tables[name]["high"].clip(upper=max_rate * (1 + 1e-12))
+        tables[name]["high"] = tables[name]["high"].clip(upper=max_rate * (1 + _ROUNDING_SHARE))
     if len(overall) > 1:
         tables["differences"] = _differences(worst, seed)
     if "example" in raw:

@@ -27,7 +27,10 @@ def sample_targets(routing: Routing, link_means: Floats, size: int | None, seed:
         The sample, and the number of targets that it was drawn from.
     """
     # A node's flow to itself is in no group.
-    between_nodes = sorted(flow for group in flow_groups(routing, onto=True).values() for flow in group.flows)
+    between_nodes: list[int] = []
+    for group in flow_groups(routing, onto=True).values():
+        between_nodes.extend(group.flows)
+    between_nodes.sort()
     flows = _ordered_by_load([flow_target(routing, flow) for flow in between_nodes], routing, link_means)
     groups = _ordered_by_load([victim for victim in victims(routing) if len(victim.flows) > 1], routing, link_means)
     total = len(flows) + len(groups)

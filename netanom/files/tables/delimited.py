@@ -19,6 +19,18 @@ _NOT_FOR_ARROW = re.compile(r":|.[-/x].*[-/]|^0x|^\d{16,}$")
 """Cells that Arrow would turn into times, read as hexadecimal, or round."""
 _NO_MARK = "\x7f"
 """As Arrow's decimal point, this leaves every number that has a point or a comma as text."""
+_MIN_BLOCK_BYTES = 2**20
+_MAX_BLOCK_BYTES = 2**30
+_ROWS_PER_BLOCK = 700
+"""Arrow reads in blocks that hold this many of the longest rows, within those sizes. Fewer make a wide table slow."""
+_BLOCKS_FOR_THREADS = 8
+"""A file of more blocks than this is read in several threads."""
+_CELLS_FOR_TYPE = 5
+"""The first cells of a column that show whether it may hold numbers."""
+_CELLS_FOR_DECIMAL = 1000
+"""The most cells from which the decimal mark is inferred."""
+_QUOTED_CHARACTERS = 200
+"""How much of Arrow's own error a message repeats."""
 
 
 def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim: bool) -> tuple[list[Any], str]:
@@ -36,7 +48,9 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
     if not probes:
         return [pa.array([], _TEXT) for _ in range(named)], "."
     width = max(named, Counter(map(len, probes)).most_common(1)[0][0])
-    cells = [(at, cell) for row in probes for at, cell in enumerate(row) if at not in text]
+    cells = []  # Those that may be numbers, each with the position of its column.
+    for row in probes:
+        cells += [(at, cell) for at, cell in enumerate(row) if at not in text]
     words = {at for at, cell in cells if _NOT_FOR_ARROW.search(cell)}
     decimal = decimal_mark(cell for _, cell in cells)
     if decimal is None and layout.separator == "," and not layout.matching('"').any():
@@ -51,7 +65,7 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
         try:
             columns = parse(square(layout, name, pad))
         except pa.ArrowInvalid as error:
-            raise InputError(f"{name} is not a table ({str(error)[:200]}). Check its quotes.") from None
+            raise InputError(f"{name} is not a table ({str(error)[:_QUOTED_CHARACTERS]}). Check its quotes.") from None
     if layout.names is not None and any(extra.null_count < len(extra) for extra in columns[len(layout.names) :]):
         square(layout, name, pad)  # It names the line that is longer than the header.
 
@@ -71,10 +85,11 @@ def _read_csv(layout: Layout, width: int, text: list[int], decimal: str | None, 
     keys = list(map(str, range(width)))
     offsets = np.frombuffer(rows.buffers()[1], np.int64)[rows.offset :][: len(rows) + 1]
     data = rows.buffers()[2][offsets[0] : offsets[-1]]
-    block = min(max(2**20, 700 * int(np.diff(offsets).max())), 2**30)  # Wide tables are slow in blocks of few rows.
+    longest_row = int(np.diff(offsets).max())
+    block = min(max(_MIN_BLOCK_BYTES, _ROWS_PER_BLOCK * longest_row), _MAX_BLOCK_BYTES)
     table = csv.read_csv(
         pa.BufferReader(data),
-        csv.ReadOptions(column_names=keys, use_threads=len(data) > 8 * block, block_size=block),
+        csv.ReadOptions(column_names=keys, use_threads=len(data) > _BLOCKS_FOR_THREADS * block, block_size=block),
         csv.ParseOptions(delimiter=layout.separator, newlines_in_values=np.ptp(layout.lines) >= len(rows)),
         csv.ConvertOptions(
             check_utf8=False,
@@ -106,16 +121,17 @@ def _tidy(column: Any, trim: bool) -> Any:
 def _may_be_numbers(column: Any) -> bool:
     if column.type != _TEXT:
         return False
-    cells = [cell for cell in column[:5].to_pylist() if cell is not None]
+    cells = [cell for cell in column[:_CELLS_FOR_TYPE].to_pylist() if cell is not None]
     return not cells or any(cell in MISSING or is_number(cell) for cell in cells)
 
 
 def _infer_decimal(columns: list[Any], layout: Layout, name: str) -> str:
     """The mark that the numbers in these columns of text need, where the first rows do not show it."""
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], _TEXT)
-    either = pc.match_substring_regex(cells, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
-    telling = cells.filter(pc.and_not(pc.match_substring_regex(cells, r"^[^a-df-zA-DF-Z]*[.,]"), either))
-    mark = decimal_mark(telling[:1000].to_pylist())
+    either = pc.match_substring_regex(cells, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")  # 1,234 can be read both ways.
+    has_mark = pc.match_substring_regex(cells, r"^[^a-df-zA-DF-Z]*[.,]")  # No letter but an exponent's e precedes it.
+    telling = cells.filter(pc.and_not(has_mark, either))
+    mark = decimal_mark(telling[:_CELLS_FOR_DECIMAL].to_pylist())
     if mark:
         return mark
     # Between commas, "1,234" has a thousands separator. Between semicolons, either mark could be one.

@@ -15,6 +15,10 @@ _COLUMNS = 40
 _CLOCK = re.compile(r"\d[-:/.]\d\d")
 
 Row = list[str]
+_SHORT_SENTENCE_WORDS = 4
+"""A comment splits at spaces as a header does, so where spaces separate, a header needs more words than this."""
+_MIN_COUNTING_CELLS = 5
+"""Fewer cells than this may count up by chance."""
 
 
 class _Shape(NamedTuple):
@@ -59,11 +63,11 @@ def take_header(layout: Layout, header: bool | None) -> None:
     elif not headers:
         first = top[len(above)]
         comment = layout.cells(layout.notes[-1].lstrip("# ")) if layout.notes else []
-        # A sentence also splits at spaces, so there it takes more words to be a header.
-        if filled(comment) == filled(first) > (4 if layout.separator == " " else 1):
+        too_few_cells = _SHORT_SENTENCE_WORDS if layout.separator == " " else 1
+        if filled(comment) == filled(first) > too_few_cells:
             layout.names = comment  # As numpy.savetxt writes a header.
             layout.notes.pop()
-        elif header or not any(is_number(cell) for cells in [first, *probes] for cell in cells):
+        elif header or not _holds_a_number([first, *probes]):
             headers = [len(above)]
             above.append(first)
 
@@ -169,10 +173,14 @@ def _are_numbers(values: Row) -> bool:
     return 2 * sum(map(is_number, values)) > len(values)
 
 
+def _holds_a_number(rows: list[Row]) -> bool:
+    return any(is_number(cell) for cells in rows for cell in cells)
+
+
 def _counts_up(cells: Row) -> bool:
     """Whether five cells or more count up from 0, 1 or 2."""
     cells = cells[: filled(cells)]
-    if len(cells) < 5 or cells[0] not in ("0", "1", "2"):
+    if len(cells) < _MIN_COUNTING_CELLS or cells[0] not in ("0", "1", "2"):
         return False
     return cells == [str(int(cells[0]) + step) for step in range(len(cells))]
 

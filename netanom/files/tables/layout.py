@@ -23,6 +23,8 @@ SAMPLE = 40
 """How many rows at the top decide the layout."""
 _PROBES = 4
 """How many of those show what each column holds."""
+_COMMENT_MARGIN = 3
+"""Lines such as "#1" are rows, not comments, if they outnumber the other lines by more than this."""
 
 
 @dataclass
@@ -130,10 +132,12 @@ def square(layout: Layout, name: str, pad: bool) -> int:
                 f"{least:,}. If the file is a table, correct or remove that line."
             )
     width = max(least, *used)
-    squared = [
-        row + separator * (width - size) if size <= width else row.rsplit(separator, size - width)[0]
-        for row, size in zip(rows, sizes, strict=True)
-    ]
+    squared = []
+    for row, size in zip(rows, sizes, strict=True):
+        if size <= width:
+            squared.append(row + separator * (width - size))
+        else:
+            squared.append(row.rsplit(separator, size - width)[0])  # Only empty cells are cut off.
     layout.rows = pa.array([f"{row}\n" for row in squared], pa.large_string())
     return width
 
@@ -189,7 +193,9 @@ def _lines(data: bytes, separator: str, name: str) -> Layout:
 
 def _take_comments(layout: Layout, records: bool) -> None:
     """Remove the lines that begin with "#", unless most do. Among `records`, one as wide as the table is a row."""
-    if 2 * layout.matching(r"^#[\pL\pN]").sum() > len(layout.rows) + 3:
+    marked = layout.matching(r"^#[\pL\pN]").sum()  # A letter or digit follows the "#" at once.
+    unmarked = len(layout.rows) - marked
+    if marked > unmarked + _COMMENT_MARGIN:
         return
     width = max(map(len, layout.probes))
     kept = np.ones(len(layout.rows), bool)

@@ -37,6 +37,12 @@ from netanom.files.tables.numerals import MISSING, is_number, parse_numbers
 from netanom.files.tables.workbooks import Sheet, only_sheet, read_sheets
 from netanom.files.text import MAX_BYTES, as_utf8, read_bytes
 
+_EARLIEST_UNIX_TIME = 9e8
+"""An index of whole numbers above this, which is in 1998, holds times and not row numbers."""
+_QUOTED_CHARACTERS = 60
+"""How much of a cell a message repeats."""
+_BYTES_PER_CELL = 8
+
 
 def read_table(
     source: Path | str | pd.DataFrame,
@@ -75,6 +81,14 @@ def parse_table(
     records: bool = False,
 ) -> pd.DataFrame:
     """`read_table` for a file's bytes, or for one sheet of a workbook.
+
+    Args:
+        data: The bytes or the sheet.
+        name: What messages call it.
+        header: As for `read_table`.
+        text: As for `read_table`.
+        pad: As for `read_table`.
+        records: As for `read_table`.
 
     >>> table = parse_table(b"Links\\n\\nlink;load;\\nA>B;1.234,5;\\nB>A;0,5;\\n", "loads.csv")
     >>> table["load"].to_dict()
@@ -131,18 +145,23 @@ def _from_text(
     frame = table.to_pandas(types_mapper={pa.uint64(): pd.UInt64Dtype()}.get, use_threads=False)
     frame.columns = labels
     frame.index = pd.Index(layout.lines[: len(frame)], dtype=np.int64)
-    heads = layout.heads if len(layout.heads) > 1 else []
+    heads = []  # Where the header has several rows, each of them by column label.
+    if len(layout.heads) > 1:
+        for row in layout.heads:
+            heads.append({label: row[at] for label, at in zip(labels, kept, strict=True) if at < len(row)})
     frame.attrs = {
         "name": name,
         "row": "row" if separator else "line",
         "separator": layout.separator,
         "decimal": decimal,
         "notes": layout.notes,
-        "heads": [{label: row[at] for label, at in zip(labels, kept, strict=True) if at < len(row)} for row in heads],
+        "heads": heads,
         "empty": layout.empty,
     }
     if records:  # pandas copies attrs at every step, which is slow for a wide table.
-        frame.attrs["header"] = None if layout.names is None else [names[at] for at in kept]
+        frame.attrs["header"] = None
+        if layout.names is not None:
+            frame.attrs["header"] = [names[at] for at in kept]
     return frame
 
 
@@ -159,10 +178,15 @@ def from_frame(
     """
     labels = frame.columns.tolist()
     numbered = labels == list(range(len(labels)))
-    names = [" ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels]
+    names = []
+    for label in labels:
+        levels = label if isinstance(label, tuple) else (label,)
+        names.append(" ".join(map(str, levels)))
     frame = frame.set_axis(names, axis=1)
     index = frame.index
-    if any(level is not None for level in index.names) or index.dtype.kind not in "iu" or index.min() > 9e8:
+    is_named = any(level is not None for level in index.names)
+    holds_integers = index.dtype.kind in "iu"
+    if is_named or not holds_integers or index.min() > _EARLIEST_UNIX_TIME:
         with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):  # Over 100 columns.
             frame = frame.reset_index(allow_duplicates=True)
     typed = [str(label) for label in frame.columns.tolist()]
@@ -179,7 +203,13 @@ def from_frame(
 
 
 def place(table: pd.DataFrame, row: int | None = None, column: str | int | None = None) -> str:
-    """Where a cell is, for a message. `row` is a position in `table`; `column` is one of its labels."""
+    """Where a cell is, for a message.
+
+    Args:
+        table: A table from `read_table` or `from_frame`.
+        row: A position in it, counted from 0.
+        column: One of its labels.
+    """
     parts = [table.attrs.get("name", "the table")]
     if row is not None:
         parts.append(f"{table.attrs.get('row', 'row')} {table.index[row]}")
@@ -228,7 +258,7 @@ def to_numbers(table: pd.DataFrame) -> Floats:
                 advice = "Use one decimal mark throughout."
             elif cell.endswith("%"):
                 advice = "Give amounts in place of percentages."
-            raise InputError(f'{place(table, row, label)}: "{cell[:60]}" is not a number. {advice}')
+            raise InputError(f'{place(table, row, label)}: "{cell[:_QUOTED_CHARACTERS]}" is not a number. {advice}')
         table[label] = numbers.to_numpy(zero_copy_only=False)
     if not all(isinstance(kind, np.dtype) for kind in set(table.dtypes.tolist())):
         table = table.astype(float)  # pandas' own NA becomes NaN.
@@ -240,7 +270,7 @@ def _parquet(data: bytes, name: str) -> pd.DataFrame:
 
     try:
         file = parquet.ParquetFile(pa.BufferReader(data))
-        if 8 * file.metadata.num_rows * file.metadata.num_columns > MAX_BYTES:
+        if _BYTES_PER_CELL * file.metadata.num_rows * file.metadata.num_columns > MAX_BYTES:
             raise InputError(f"{name} expands past the limit of {MAX_BYTES >> 30} GiB. Split it by time.")
         return file.read().to_pandas()
     except InputError:
@@ -265,13 +295,18 @@ def _names(layout: Layout) -> list[str]:
         levels = list(next((pair for pair in pairwise(layout.heads) if pair[1] == names), layout.heads[:2]))
     *upper, lower = levels
     # A merged cell gives its group's name only above the first column of the group.
-    groups: list[Iterable[str]] = [
-        accumulate([*row, *[""] * len(lower)], lambda group, cell: cell or group) for row in upper
-    ]
-    return [
-        ">".join(filter(None, cells)) if shared else " ".join(dict.fromkeys(filter(None, cells)))
-        for cells in zip(*groups, lower, strict=False)
-    ]
+    groups: list[Iterable[str]] = []
+    for row in upper:
+        padded = [*row, *[""] * len(lower)]
+        groups.append(accumulate(padded, lambda group, cell: cell or group))
+    joined = []
+    for cells in zip(*groups, lower, strict=False):
+        words = [cell for cell in cells if cell]
+        if shared:  # Both rows name the same nodes, so the column is a flow from one to another.
+            joined.append(">".join(words))
+        else:
+            joined.append(" ".join(dict.fromkeys(words)))
+    return joined
 
 
 def _distinct(names: list[str], name: str, number_repeats: bool) -> list[str]:

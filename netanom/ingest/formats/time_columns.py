@@ -42,6 +42,23 @@ _SUMMARY = re.compile(rf"\D*(\d\d?\D*)?|(?!({_MONTHS_AND_DAYS})\b)[^\W\d].*", re
 _MAX_SUMMARIES = 10
 _EDGE = 4
 """In a very wide table, numbers can be times or row numbers only in this many columns at each end."""
+_ABOVE_ROW_NUMBERS = 3e8
+"""A column of times whose numbers pass this holds Unix times, and not row numbers."""
+_EARLIEST_UNIX_SECONDS = 9e8
+_LATEST_UNIX_SECONDS = 2.5e9
+"""Numbers show by themselves that they are Unix times only between these, which are in 1998 and 2049."""
+_ABOVE_UNIX_SECONDS = 1e11
+"""A Unix time above this is in milliseconds."""
+_UNIX_SAMPLE = 2000
+"""How many numbers are examined for that."""
+_REGULAR_SHARE = 0.7
+"""Numbers go up in equal steps if more than this share of their steps are equal."""
+_FEW_STEPS = 10
+"""With more steps than this, a return to the lowest number is a new start, wherever the column began."""
+_STEP_DECIMALS = 6
+"""Steps are compared to this many decimals."""
+_NARROW_COLUMNS = 50
+"""In a table of up to this many columns, any of them may hold the times."""
 
 
 def time_columns(table: pd.DataFrame) -> list[Any]:
@@ -73,7 +90,7 @@ def time_columns(table: pd.DataFrame) -> list[Any]:
         return [days[0], hours[0]]
     # Unix times say more than dates or hours alone.
     whole = [label for label in written if label not in days + hours]
-    unix = [label for label in numeric if table[label].max() > 3e8]
+    unix = [label for label in numeric if table[label].max() > _ABOVE_ROW_NUMBERS]
     return (whole or unix or written or numeric or counting[::-1])[:1]
 
 
@@ -152,7 +169,7 @@ def interval_columns(table: pd.DataFrame, labels: list[Any], times: Floats, seri
 
 def _outer_columns(table: pd.DataFrame) -> list[Any]:
     labels = table.columns.tolist()
-    return labels if len(labels) <= 50 else labels[:_EDGE] + labels[-_EDGE:]
+    return labels if len(labels) <= _NARROW_COLUMNS else labels[:_EDGE] + labels[-_EDGE:]
 
 
 def _time_heading(label: object) -> re.Match[str] | None:
@@ -161,19 +178,23 @@ def _time_heading(label: object) -> re.Match[str] | None:
 
 def _counts(numbers: Floats) -> bool:
     """Whether numbers go up in equal steps, with a few skipped. In a long table they may repeat or begin again."""
-    steps = np.diff(numbers).round(6)
+    steps = np.diff(numbers).round(_STEP_DECIMALS)
     moves = steps[steps != 0]
-    if numbers[0] == numbers.min() or len(moves) > 10:
+    if numbers[0] == numbers.min() or len(moves) > _FEW_STEPS:
         moves = steps[(steps != 0) & (numbers[1:] != numbers.min())]
     if not len(moves):
         return len(numbers) == 1 and numbers[0] in (0, 1)
-    return bool(moves.min() > 0 and np.mean(moves == moves.min()) > 0.7)
+    return bool(moves.min() > 0 and np.mean(moves == moves.min()) > _REGULAR_SHARE)
 
 
 def _are_unix_times(numbers: Floats) -> bool:
     """Whether numbers are Unix times, in seconds or milliseconds, that are a round step apart."""
-    numbers = np.unique(numbers[:2000] / (1e3 if numbers[0] > 1e11 else 1))
-    if len(numbers) < 3 or not 9e8 < numbers[0] <= numbers[-1] < 2.5e9:
+    per_second = 1e3 if numbers[0] > _ABOVE_UNIX_SECONDS else 1
+    numbers = np.unique(numbers[:_UNIX_SAMPLE] / per_second)
+    if len(numbers) < 3 or not _EARLIEST_UNIX_SECONDS < numbers[0] <= numbers[-1] < _LATEST_UNIX_SECONDS:
         return False
     step = usual_step([numbers])
-    return bool(step and not DAY_SECONDS % step and np.mean(np.abs(np.diff(numbers) / step - 1) < 2 * JITTER) > 0.7)
+    if not step or DAY_SECONDS % step:
+        return False
+    near_step = np.abs(np.diff(numbers) / step - 1) < 2 * JITTER
+    return bool(near_step.mean() > _REGULAR_SHARE)

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import time
+from http import HTTPStatus
 from urllib.parse import urlsplit
 
 import requests
@@ -23,12 +24,24 @@ _USER = "NETANOM_PROMETHEUS_USER"
 _PASSWORD = "NETANOM_PROMETHEUS_PASSWORD"
 _TENANT = "NETANOM_PROMETHEUS_TENANT"
 
+_CONNECT_SECONDS = 5
+"""The longest wait for a connection, however long a query may take."""
+_READ_BYTES = 2**20
+"""A reply is read in pieces of up to this size, so that its time and size can be checked as it comes."""
+_ERROR_BYTES = 2000
+_MESSAGE_CHARACTERS = 1000
+"""How much of a server's error text is read, and how long a message that quotes it may be."""
+_SUCCESS_STATUSES = range(200, 300)
+_REDIRECT_STATUSES = range(300, 400)
+_TEMPORARY_STATUSES = (429, 500, 502, 503, 504)
+"""The HTTP statuses of an overloaded or restarting server, after which another attempt is made."""
+
 
 class TooManySamples(InputError):
     """The server would load more samples than it allows one query."""
 
 
-class _Passing(InputError):
+class _TemporaryFailure(InputError):
     """A failure that another attempt may not meet."""
 
     retry_after = 0.0
@@ -50,7 +63,8 @@ class Client:
             headers["Accept-Encoding"] = "identity"  # Compressing takes longer than the query.
 
         token = _header_value(_TOKEN)
-        user, password = (os.environ.get(name, "").strip("\r\n") for name in (_USER, _PASSWORD))
+        user = os.environ.get(_USER, "").strip("\r\n")
+        password = os.environ.get(_PASSWORD, "").strip("\r\n")
         login = ""
         if user or password:
             if token:
@@ -79,7 +93,13 @@ class Client:
         raise InputError(failure)  # Outside the handler, so that no traceback shows the first message.
 
     def metrics(self, selector: str, start: float, end: float) -> list[str]:
-        """The names of the metrics that a selector matches in a period."""
+        """The names of the metrics that a selector matches in a period.
+
+        Args:
+            selector: A PromQL selector, such as `{job="snmp"}`.
+            start: The start of the period, in seconds since 1970.
+            end: Its end.
+        """
         body = self._get("label/__name__/values", {"match[]": selector, "start": start, "end": end})
         try:
             return [name for name in json.loads(body)["data"] if re.fullmatch(r"[\w:]+", name)]
@@ -94,7 +114,7 @@ class Client:
                 return self._attempt(endpoint, {**parameters, "timeout": f"{self.timeout:g}"})
             except InputError as error:
                 failure = error
-            if not (pauses and isinstance(failure, _Passing) and failure.retry_after <= self.timeout):
+            if not (pauses and isinstance(failure, _TemporaryFailure) and failure.retry_after <= self.timeout):
                 raise type(failure)(self._without_secrets(str(failure)))
             time.sleep(max(pauses.pop(0), failure.retry_after))
 
@@ -102,7 +122,7 @@ class Client:
         """A server's message may repeat what it was sent."""
         for secret in self._secrets:
             text = text.replace(secret, "***")
-        return text[:1000]
+        return text[:_MESSAGE_CHARACTERS]
 
     def _attempt(self, endpoint: str, parameters: dict[str, object]) -> bytes:
         deadline = time.monotonic() + self.timeout
@@ -111,11 +131,11 @@ class Client:
             with self._session.get(
                 f"{self.address}/api/v1/{endpoint}",
                 params={key: str(value) for key, value in parameters.items()},
-                timeout=(min(self.timeout, 5), self.timeout),  # To connect, and for each read.
+                timeout=(min(self.timeout, _CONNECT_SECONDS), self.timeout),  # To connect, and for each read.
                 allow_redirects=False,
                 stream=True,
             ) as response:
-                for block in iter(lambda: response.raw.read1(2**20, decode_content=True), b""):
+                for block in iter(lambda: response.raw.read1(_READ_BYTES, decode_content=True), b""):
                     body += block
                     if time.monotonic() > deadline:
                         raise TimeoutError
@@ -129,15 +149,19 @@ class Client:
         except (requests.ReadTimeout, urllib3.exceptions.ReadTimeoutError, TimeoutError):
             raise self._too_slow() from None
         except requests.ConnectionError:
-            raise _Passing(f"{self.name} cannot be reached. Check the address, and that the server is up.") from None
+            raise _TemporaryFailure(
+                f"{self.name} cannot be reached. Check the address, and that the server is up."
+            ) from None
         except urllib3.exceptions.HTTPError:
-            raise _Passing(f"{self.name} broke off its reply. Try again, and see the server's log.") from None
+            raise _TemporaryFailure(f"{self.name} broke off its reply. Try again, and see the server's log.") from None
         except OSError as error:
             raise InputError(f"{self.name} cannot be asked: {error}") from None
-        if response.status_code // 100 != 2:
+        if response.status_code not in _SUCCESS_STATUSES:
             raise self._refusal(response, bytes(body))
         if not re.match(rb"\s*[{\[]", body):
-            kind = response.headers.get("Content-Type", "no stated type").partition(";")[0] if body else "it is empty"
+            kind = "it is empty"
+            if body:
+                kind = response.headers.get("Content-Type", "no stated type").partition(";")[0]
             raise InputError(
                 f"{self.name} answered with something other than JSON ({kind}), as a login page or another program "
                 "would. Check the address."
@@ -159,9 +183,9 @@ class Client:
         except (ValueError, TypeError, KeyError, RecursionError):
             document = {}
             # Proxies and Mimir explain in plain text. A page of HTML says no more than the status.
-            text = " ".join(body[:2000].decode(errors="replace").split())
+            text = " ".join(body[:_ERROR_BYTES].decode(errors="replace").split())
             reason = response.reason if text.startswith("<") or not text else text
-        if code // 100 == 3:
+        if code in _REDIRECT_STATUSES:
             # The target may hold a login before its host, or a token after its path.
             target = re.sub(r"(?<=//).*@|[?#;].*", "", response.headers.get("Location", "nowhere"))
             return InputError(
@@ -170,23 +194,23 @@ class Client:
             )
         if "no org id" in reason:
             return InputError(f"{self.name} wants a tenant (HTTP {code}: {reason}). Set {_TENANT}.")
-        if code in (401, 403):
+        if code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             cause = "refused the credentials" if self._secrets else "wants credentials"
             return InputError(f"{self.name} {cause} (HTTP {code}: {reason}). Set {_TOKEN}, or {_USER} and {_PASSWORD}.")
-        if code == 404:
+        if code == HTTPStatus.NOT_FOUND:
             return InputError(f"{self.name} has no query API (HTTP 404). Check the address, and any path after it.")
         if document.get("errorType") == "timeout":
             return self._too_slow()
         if "too many samples" in reason:
             return TooManySamples(f"{self.name} will not load so many samples at once. Narrow traffic.query.")
         message = f"{self.name} returned an error (HTTP {code}): {reason}"
-        if code not in (429, 500, 502, 503, 504):
+        if code not in _TEMPORARY_STATUSES:
             return InputError(message)
         try:
             wait = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
         except urllib3.exceptions.InvalidHeader:
             wait = 0
-        failure = _Passing(f"{message}. It asks to be tried again in {wait:.0f} s." if wait else message)
+        failure = _TemporaryFailure(f"{message}. It asks to be tried again in {wait:.0f} s." if wait else message)
         failure.retry_after = wait
         return failure
 

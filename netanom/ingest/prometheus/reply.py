@@ -37,10 +37,14 @@ def parse_reply(data: bytes, name: str) -> Reply:
     try:
         document = json.loads(data, object_hook=_as_series)
         refused = document.get("status") == "error"
-        body: Any = {"resultType": "matrix", "result": []} if refused else document.get("data", document)
-        over_a_period = body["resultType"] == "matrix"
-        series = [entry for entry in body["result"] or () if over_a_period and len(entry.times)]
-        warnings = [str(text) for text in document.get("warnings") or () if "PromQL info" not in str(text)]
+        body: Any = document.get("data", document)  # A saved reply may be the "data" part alone.
+        if refused:
+            body = {"resultType": "matrix", "result": []}  # The refusal is reported below.
+        over_a_period = body["resultType"] == "matrix"  # Prometheus's word for series with many samples each.
+        entries = body["result"] or ()
+        series = [entry for entry in entries if over_a_period and len(entry.times)]
+        remarks = map(str, document.get("warnings") or ())
+        warnings = [text for text in remarks if "PromQL info" not in text]
         request = dict(document.get("netanom", {}))
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{name}: the reply is not JSON, or is cut short ({error}).") from None
@@ -78,19 +82,19 @@ def join_series(series: list[TimeSeries]) -> list[TimeSeries]:
         groups[tuple(sorted(one.labels.items()))].append(one)
     joined = []
     for labels, pieces in sorted(groups.items()):
-        times, first = np.unique(np.concatenate([piece.times for piece in pieces]), return_index=True)
-        joined.append(TimeSeries(dict(labels), times, np.concatenate([piece.values for piece in pieces])[first]))
+        all_times = np.concatenate([piece.times for piece in pieces])
+        all_values = np.concatenate([piece.values for piece in pieces])
+        times, first = np.unique(all_times, return_index=True)
+        joined.append(TimeSeries(dict(labels), times, all_values[first]))
     return joined
 
 
 def to_json(reply: Reply) -> bytes:
     """A reply as Prometheus writes one, with the request beside it under "netanom"."""
-    result = [
-        {
-            "metric": series.labels,
-            "values": list(zip(series.times.tolist(), map(str, series.values.tolist()), strict=True)),
-        }
-        for series in reply.series
-    ]
+    result = []
+    for series in reply.series:
+        values = map(str, series.values.tolist())  # Prometheus writes values as text.
+        samples = list(zip(series.times.tolist(), values, strict=True))
+        result.append({"metric": series.labels, "values": samples})
     document = {"status": "success", "data": {"resultType": "matrix", "result": result}}
     return json.dumps(document | {"netanom": reply.request, "warnings": reply.warnings}, separators=(",", ":")).encode()

@@ -25,10 +25,10 @@ def subspace_angles(week: WeekUnderTest) -> Floats:
     directions = week.block.paths[week.block.path_of_bin[0]]
     if not monitor.members:
         return _angles(list(monitor.models), directions)
-    medians = [
-        np.median(_angles([member.model for member in committee], direction[None]))
-        for committee, direction in zip(monitor.members, directions, strict=True)
-    ]
+    medians = []
+    for committee, direction in zip(monitor.members, directions, strict=True):
+        models = [member.model for member in committee]
+        medians.append(np.median(_angles(models, direction[None])))
     return np.array(medians)
 
 

@@ -7,6 +7,11 @@ import numpy as np
 from netanom.attacks.chaff.informed import fill_in_order
 from netanom.core.arrays import Floats
 
+_MIN_MARGIN = 1e-12
+"""Added to each priority above the cut-off, so that the bin at the cut-off has a positive weight."""
+_MIN_WEIGHT_SHARE = 1e-9
+"""Each weight is raised by this share of the mean weight."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
@@ -44,12 +49,12 @@ class Pattern:
 
         if self.top_up is None:
             cut_off = self.priority[order[min(count, bins - 1)]]
-            weights = (self.priority[chosen] - cut_off + 1e-12) ** self.power
+            weights = (self.priority[chosen] - cut_off + _MIN_MARGIN) ** self.power
         else:
             weights = _lift_to_one_height(self.top_up[chosen], total)
         chaff = np.zeros(bins)
         # No weight may be 0, because such a bin could not take what the cap keeps out of the others.
-        chaff[chosen] = _share_out(weights + 1e-9 * weights.mean(), cap[chosen], total)
+        chaff[chosen] = _share_out(weights + _MIN_WEIGHT_SHARE * weights.mean(), cap[chosen], total)
         return chaff
 
 

@@ -1,4 +1,8 @@
-"""The scheme of an attacker who can try chaff against the detector before he sends it."""
+"""The scheme of an attacker who can try chaff against the detector before he sends it.
+
+A *trial* is one week of chaff on which a copy of the detector is trained and then tested. The *unnoticed rate* is the
+mean rate that a flood can send without an alarm. `pattern.py` defines *priority*, *duty* and *power*.
+"""
 
 import copy
 from contextlib import suppress
@@ -26,9 +30,32 @@ _FIXED_SCHEMES = (Random(duty=0.55), Burst(), Random(duty=0.02), AddMoreIfBigger
 _ROUND_SIZE = 4
 """How many variations are tried together, before the best trials are chosen anew."""
 _MIN_GAIN = 0.01
-"""The search ends once a quarter of its trials, in a row, have raised the best `promise` by less than this."""
+"""The search ends once enough trials in a row have raised the best `promise` by less than this."""
+_PATIENCE = 0.25
+"""How many such trials are enough, as a share of all the trials that are allowed."""
 _QUIET_FILL = 0.6
 """The most that chaff uses of the room under the threshold. Chaff that fills every bin to it would hardly vary."""
+_BEST_PARENT_CHANCE = 0.6
+"""The chance that the best trial is the one varied. If it is not, the next best has this chance, and so on."""
+_CHANGE_CHANCES = {"duty": 0.45, "priority": 0.4, "power": 0.15}
+"""How often a variation changes each part of a pattern."""
+_DUTY_LIMITS = (1e-4, 0.95)
+"""A duty is brought within these before it is varied, so that its odds are positive and finite."""
+_LOG_ODDS_STEPS = (0.1, 1)
+"""The range of a step in the log of the duty's odds."""
+_BLEND_WEIGHTS = (0.3, 1.2)
+"""The range of the weight with which another priority is added to the parent's."""
+_POWER_STEP = 0.6
+"""The standard deviation of a step in the power."""
+_TAIL_WEIGHT = 0.2
+"""The weight of the arc tangent in `_smooth_share_unflagged`."""
+
+_COMPARED_DECIMALS = 9
+"""Trials are compared to this many decimals, so that rounding errors, which change with the unit, decide nothing."""
+_MAX_SCORE = 1e100
+"""Scores are clipped to this, because a user's detector may score infinity."""
+_ONE_SIGMA_QUANTILES = (0.16, 0.84)
+"""The quantiles of a normal distribution that lie one standard deviation from its mean."""
 
 
 @dataclass(kw_only=True)
@@ -47,6 +74,16 @@ class Adaptive:
     """What it seeks: "evasion", that the DoS goes unflagged, or "false-alarms" on the clean traffic."""
 
     def chaff(self, view: DetectorView, budget: float, rng: np.random.Generator) -> Floats:
+        """Search for the week's chaff.
+
+        Args:
+            view: The week's traffic, and the means to try chaff against the detector.
+            budget: The most that the chaff may average, in Mbit/s.
+            rng: The source of all random choices.
+
+        Returns:
+            Mbit/s for each bin, or flows x bins where a group's flows share the chaff unevenly.
+        """
         if budget == 0:
             return np.zeros(view.bins)
         fixed = []
@@ -68,11 +105,10 @@ class Adaptive:
         )
 
         fruitless = 0
-        while fruitless < self.trials / 4 and len(search.trials) < self.trials:
+        while fruitless < _PATIENCE * self.trials and len(search.trials) < self.trials:
             count = min(_ROUND_SIZE, self.trials - len(search.trials))
             ranked = sorted(search.trials, key=lambda trial: -trial.promise)
-            # The best trial is varied six times in ten, the next best a quarter of the times, and so on.
-            ranks = np.minimum(rng.geometric(0.6, count), len(ranked)) - 1
+            ranks = np.minimum(rng.geometric(_BEST_PARENT_CHANCE, count), len(ranked)) - 1
             patterns = [_variation(ranked[rank], weaknesses, rng) for rank in ranks]
             search.try_out(patterns, [pattern.chaff(budget, cap) for pattern in patterns])
             gain = max(trial.promise for trial in search.trials) - ranked[0].promise
@@ -109,7 +145,9 @@ class _Search:
         tried = np.array(chaff)
         if any(pattern.shares is not None for pattern in patterns):
             even = np.full((self.view.flows, self.view.bins), 1 / self.view.flows)
-            shares = [even if pattern.shares is None else pattern.shares for pattern in patterns]
+            shares = []
+            for pattern in patterns:
+                shares.append(even if pattern.shares is None else pattern.shares)
             tried = np.array(shares) * tried[:, None]
         results = self.view.attempt(tried, self.view.weeks)
         if self.goal == "false-alarms":
@@ -122,8 +160,9 @@ class _Search:
                 promises = np.log(results.unnoticed / self.view.mean_link_load)
             if self.view.creeps:
                 worths = promises
-        # Rounded, so that trials that differ only by rounding errors, which change with the unit, keep their order.
-        self.trials += map(_Trial, worths.round(9), promises.round(9), patterns, chaff)
+        worths = worths.round(_COMPARED_DECIMALS)
+        promises = promises.round(_COMPARED_DECIMALS)
+        self.trials += map(_Trial, worths, promises, patterns, chaff)
 
     def _smooth_share_unflagged(self, scores: Floats, thresholds: Floats) -> Floats:
         """For each trial, a smooth stand-in for the share of its scores (trials x bins) under its threshold.
@@ -131,12 +170,12 @@ class _Search:
         Next week's scores will differ from this week's, so a wide margin is worth more than a narrow one. The arc
         tangent adds a long tail, so that there is a slope to climb even where the share is 0.
         """
-        scores = np.clip(scores, -1e100, 1e100)  # A user's detector may score infinity.
+        scores = np.clip(scores, -_MAX_SCORE, _MAX_SCORE)
         if not self._score_spread:
-            low, high = np.quantile(scores[0], [0.16, 0.84])  # A standard deviation each way, if they were normal.
+            low, high = np.quantile(scores[0], _ONE_SIGMA_QUANTILES)
             self._score_spread = (high - low) / 2 or abs(thresholds[0]) or 1.0
         margins = (thresholds[:, None] - scores) / self._score_spread
-        return (np.tanh(margins) + 0.2 * np.arctan(margins)).mean(axis=1)
+        return (np.tanh(margins) + _TAIL_WEIGHT * np.arctan(margins)).mean(axis=1)
 
 
 def _pattern_like(chaff: Floats, weaknesses: Weaknesses) -> Pattern:
@@ -148,13 +187,14 @@ def _pattern_like(chaff: Floats, weaknesses: Weaknesses) -> Pattern:
 def _variation(parent: _Trial, weaknesses: Weaknesses, rng: np.random.Generator) -> Pattern:
     """The parent's pattern with its duty, its priority or its power changed at random."""
     pattern = parent.pattern
-    change = rng.choice(["duty", "priority", "power"], p=[0.45, 0.4, 0.15])
+    change = rng.choice(list(_CHANGE_CHANCES), p=list(_CHANGE_CHANCES.values()))
     if change == "duty":
         # The step is taken on the odds, so that a duty near 0 or 1 moves by little.
-        duty = np.clip(pattern.duty or np.mean(parent.chaff > 0), 1e-4, 0.95)
-        odds = duty / (1 - duty) * np.exp(rng.choice([-1, 1]) * rng.uniform(0.1, 1))
+        duty = np.clip(pattern.duty or np.mean(parent.chaff > 0), *_DUTY_LIMITS)
+        step = rng.choice([-1, 1]) * rng.uniform(*_LOG_ODDS_STEPS)
+        odds = duty / (1 - duty) * np.exp(step)
         return replace(pattern, duty=odds / (1 + odds))
     if change == "priority":
-        blend = pattern.priority + rng.uniform(0.3, 1.2) * weaknesses.random_priority(rng)
+        blend = pattern.priority + rng.uniform(*_BLEND_WEIGHTS) * weaknesses.random_priority(rng)
         return replace(pattern, priority=weaknesses.priority(blend))
-    return replace(pattern, power=abs(pattern.power + rng.normal(0, 0.6)), top_up=None)
+    return replace(pattern, power=abs(pattern.power + rng.normal(0, _POWER_STEP)), top_up=None)

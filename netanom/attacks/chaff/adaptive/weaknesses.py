@@ -21,6 +21,25 @@ _PERCENTILE_DUTY = 0.052
 """Chaff in just over 5% of the training bins moves a 95th percentile."""
 _PEAK_HOUR_DUTY = 0.07
 """About 100 minutes of each day, which covers a whole hour of a daily profile."""
+_MAJORITY_DUTY = 0.52
+"""A median gives way at just over half of its bins."""
+_EXTRA_MAJORITY_DUTY = 0.3
+"""Where some weeks of the window are clean, it takes more: this much, times their share of the window."""
+_ORDINARY_DUTY = 1 / 3
+"""The duty of the pattern that hides in the bins that the components explain best."""
+_UNEXPLAINED_DUTY = 1 / 4
+"""The duty of the sparser pattern that follows what the components miss."""
+_ORDINARY_WEIGHT = 0.1
+"""How much an ordinary bin is preferred for the tallest bursts, where the room in a bin has the weight 1."""
+_PULSE_PERIODS = (2, 4)
+"""The bins from one pulse to the next, for each pattern of pulses."""
+_ROUNDING_SHARE = 1e-9
+"""Variation under this share of a series' scale is rounding error."""
+_COMPARED_DECIMALS = 9
+"""Distances are compared to this many decimals, so that rounding errors decide no order."""
+_TIE_BREAK_WEIGHT = 1e-6
+"""The size of the random noise that makes equal priorities differ."""
+_DAY_HOURS = 24
 
 
 class Weaknesses:
@@ -59,18 +78,19 @@ class Weaknesses:
         residuals = centred - projections @ components.T
         self.components = [self.priority_of_load(series) for series in projections.T]
         self.unexplained = self.priority_of_load(residuals @ along_target)
-        squared_residuals = np.maximum(np.square(residuals).sum(axis=1), 1e-9 * view.mean_link_load**2)
+        squared_residuals = np.maximum(np.square(residuals).sum(axis=1), _ROUNDING_SHARE * view.mean_link_load**2)
         self.ordinary = self.priority(-np.log(squared_residuals))
 
     def patterns(self, cap: Floats) -> list[Pattern]:
         """The patterns, in an order that lets a short search meet each kind. `cap` is the most that each bin takes."""
         share = self.view.poisoned_share
-        # A median gives way at just over half of its bins. Where some weeks of the window are clean, it takes more.
-        majority = 0.52 + 0.3 * (1 - share)
+        majority = _MAJORITY_DUTY + _EXTRA_MAJORITY_DUTY * (1 - share)
         highest_load = self.priority_of_load(self.load)
-        hours_from_peak = np.abs((self._hours - self._peak_hour + 12) % 24 - 12)
+        half_day = _DAY_HOURS // 2
+        hours_from_peak = np.abs((self._hours - self._peak_hour + half_day) % _DAY_HOURS - half_day)
         # Variance grows most with the tallest bursts, and those need the bins with the most room.
-        tallest = Pattern(self.priority(self.priority(cap) + 0.1 * self.ordinary), duty=0)
+        most_room = self.priority(self.priority(cap) + _ORDINARY_WEIGHT * self.ordinary)
+        tallest = Pattern(most_room, duty=0)  # With no duty, each bin in turn is filled to its cap.
         patterns = [tallest]
         if self.view.flows > 1:
             patterns.append(replace(tallest, shares=self._taking_turns(tallest.priority)))
@@ -86,12 +106,15 @@ class Weaknesses:
         if self.view.reads_earlier_bins:
             # Pulses throw a running baseline, and make a running median jump.
             bins = np.arange(self.view.bins)
-            return patterns + [Pattern(self.priority(-(bins % period)), 1 / period) for period in (2, 4)]
+            for period in _PULSE_PERIODS:
+                first_of_period = self.priority(-(bins % period))
+                patterns.append(Pattern(first_of_period, duty=1 / period))
+            return patterns
         return [
             *patterns,
             Pattern(self.priority_of_load(self.excess), majority, top_up=self.excess),
-            Pattern(self.ordinary, 1 / 3),
-            Pattern(self.unexplained, 1 / 4),
+            Pattern(self.ordinary, _ORDINARY_DUTY),
+            Pattern(self.unexplained, _UNEXPLAINED_DUTY),
         ]
 
     def _taking_turns(self, priority: Floats) -> Floats:
@@ -101,7 +124,7 @@ class Weaknesses:
         """
         view = self.view
         assert view.flow_directions is not None
-        distances = np.linalg.norm(view.flow_directions - view.direction, axis=1).round(9)
+        distances = np.linalg.norm(view.flow_directions - view.direction, axis=1).round(_COMPARED_DECIMALS)
         least_like_group = np.argsort(-distances, kind="stable")[: _COMPONENTS - 1]
         turns = np.vstack([np.full(view.flows, 1 / view.flows), np.eye(view.flows)[least_like_group]])
         rank_of_bin = np.argsort(np.argsort(-priority))
@@ -115,13 +138,13 @@ class Weaknesses:
     def priority(self, series: np.ndarray) -> Floats:
         """Make any series a priority: standardise it, so that priorities can be added, and break its ties."""
         deviation = series.std()
-        if deviation <= 1e-9 * np.abs(series).max():
+        if deviation <= _ROUNDING_SHARE * np.abs(series).max():
             return self._tie_breaks
-        return (series - series.mean()) / deviation + 1e-6 * self._tie_breaks
+        return (series - series.mean()) / deviation + _TIE_BREAK_WEIGHT * self._tie_breaks
 
     def priority_of_load(self, series: Floats) -> Floats:
         """The same for a series in Mbit/s, which may be nothing but rounding error."""
-        if series.std() <= 1e-9 * self.view.mean_link_load:
+        if series.std() <= _ROUNDING_SHARE * self.view.mean_link_load:
             return self._tie_breaks
         return self.priority(series)
 

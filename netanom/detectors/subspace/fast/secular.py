@@ -17,6 +17,10 @@ from netanom.core.kernels import kernel
 
 _MAX_BISECTIONS = 200
 """A safeguard. The search usually ends much sooner, when no float lies between its bounds."""
+_MAX_RELATIVE_ERROR = 1e-12
+"""An eigenvector is accurate if the length of (matrix - x) times it is at most this share of the top eigenvalue."""
+_MAX_OVERLAP = 1e-10
+"""Two unit vectors count as orthogonal if their inner product is at most this."""
 
 
 @kernel
@@ -40,9 +44,9 @@ def solve_updates(values: Floats, a: Floats, b: Floats, s: Floats, vectors: Floa
             if k == 0:
                 largest = value
             error = _fill_eigenvector(values, a[target], b[target], s[target], value, vectors[target, k])
-            solved[target] &= error <= 1e-12 * largest
+            solved[target] &= error <= _MAX_RELATIVE_ERROR * largest
             for earlier in range(k):
-                solved[target] &= abs(_dot(vectors[target, k], vectors[target, earlier])) <= 1e-10
+                solved[target] &= abs(_dot(vectors[target, k], vectors[target, earlier])) <= _MAX_OVERLAP
 
 
 @kernel
