@@ -16,6 +16,11 @@ from netanom.ingest.grid import usual_step
 from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, TimeBase, check_size
 
 _SET_ZONE = 'If the clocks changed then, set traffic.timezone, such as "Europe/London".'
+_ALLOWED_STEPS = 20_000
+_ALLOWED_STEPS_PER_ROW = 20
+"""Times may span this many steps, which is ten weeks of five minutes, and so many more for each row."""
+_SAME_VALUE = 1e-9
+"""Two values for one time agree if they differ by at most this share."""
 
 
 def join_samples(parts: Sequence[Samples], revise: bool = False) -> Samples:
@@ -32,7 +37,10 @@ def join_samples(parts: Sequence[Samples], revise: bool = False) -> Samples:
     first = filled[0]
     for part in filled[1:]:
         _check_alike(first, part)
-    blocks = [block for part in filled for block in part.blocks] if first.dated else _end_to_end(filled)
+    if first.dated:
+        blocks = [block for part in filled for block in part.blocks]
+    else:
+        blocks = _end_to_end(filled)
     if not revise:
         _refuse_stray_time(blocks)
     merger = _Merger(first.source, min(filled, key=lambda part: part.first or 0).time_base, revise)
@@ -93,8 +101,7 @@ def _refuse_stray_time(blocks: list[Block]) -> None:
     """One mistyped year would make a recording of nothing but missing bins."""
     times = np.concatenate([block.times for block in blocks])
     step = usual_step([max((block.times for block in blocks), key=len)]) or np.inf
-    # Short files may lie 20,000 steps apart, which is ten weeks of five minutes. Long ones need a row in 20 steps.
-    if np.ptp(times) / step < 20_000 + 20 * len(times):
+    if np.ptp(times) / step < _ALLOWED_STEPS + _ALLOWED_STEPS_PER_ROW * len(times):
         return
     distances = np.abs(times - np.median(times))
     stray = times[distances.argmax()]
@@ -226,7 +233,7 @@ def _write_repeated(values: Floats, pieces: list[tuple]) -> list[int]:
             values[rows[row], columns[column]] = piece[row, column]
     conflicts = []
     for rows, columns, piece in pieces:
-        differs = (piece >= 0) & ~np.isclose(piece, values[np.ix_(rows, columns)], 1e-9, 0)
+        differs = (piece >= 0) & ~np.isclose(piece, values[np.ix_(rows, columns)], rtol=_SAME_VALUE, atol=0)
         conflicts += rows[differs.any(axis=1)].tolist()
     return conflicts
 

@@ -21,6 +21,12 @@ _ALIKE = 0.25
 """Steps that differ by less than this share are alike."""
 _NEAREST_BIN = 0.35
 """A rate that is sampled once a bin fills the bin that begins within this share of a bin from its stamp."""
+_ROUNDING_BINS = 1e-6
+"""The rounding error that is allowed in a position on the grid, in bins."""
+_MIN_ROWS_FOR_INTERVAL = 5
+"""Fewer rows than this do not show a block's interval."""
+_VALUES_PER_ADJACENT_PAIR = 10
+"""A column has times of its own if fewer than one in this many of its values has another in the next row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +62,9 @@ class CoveredPeriods:
             bins, openers = np.unique(bins, return_index=True)
             covered = np.add.reduceat(weights, openers)
             rates = np.add.reduceat(weights * np.nan_to_num(pieces), openers)
-            rates /= np.where(covered > _ENOUGH - 1e-6, covered, np.nan)
+            rates /= np.where(covered > _ENOUGH - _ROUNDING_BINS, covered, np.nan)
             if finished_only:
-                rates[bins + 1 > self.ends[-1] + 1e-6] = np.nan
+                rates[bins + 1 > self.ends[-1] + _ROUNDING_BINS] = np.nan
         inside = slice(*np.searchsorted(bins, [first, stop]))
         if len(bins[inside]) == stop - first:
             return rates[inside]
@@ -69,7 +75,7 @@ class CoveredPeriods:
 
 def own_interval(block: Block) -> float | None:
     """The seconds from one sample of a block to the next; None if it has too few rows to tell, or too irregular."""
-    if block.interval or len(block.times) < 5:
+    if block.interval or len(block.times) < _MIN_ROWS_FOR_INTERVAL:
         return block.interval
     steps = np.diff(block.times)
     step = usual_step([block.times]) or np.nan
@@ -86,7 +92,7 @@ def by_own_times(block: Block) -> list[Block]:
     known = ~np.isnan(block.values)
     counts = known.sum(axis=0)
     in_a_row = (known[1:] & known[:-1]).sum(axis=0)
-    if not ((counts > _RUN) & (in_a_row < counts / 10)).any():
+    if not ((counts > _RUN) & (in_a_row < counts / _VALUES_PER_ADJACENT_PAIR)).any():
         return [block]
     known[0, counts == 0] = True
     return [block.columns([column]).rows(known[:, column]) for column in range(len(block.series))]

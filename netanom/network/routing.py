@@ -2,6 +2,9 @@
 
 Link loads are A times the flows. Paths are the shortest by weight, and traffic splits evenly at each hop over the
 outgoing interfaces of equal cost, as in OSPF.
+
+Traffic enters the network by a node's *ingress* link, crosses *backbone* links between nodes, and leaves by an *egress*
+link. A *junction* is a node that only passes traffic on: it has links, but no flows, no ingress and no egress.
 """
 
 from __future__ import annotations

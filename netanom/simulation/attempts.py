@@ -1,4 +1,11 @@
-"""An attacker's trials of chaff, each on a copy of the monitor that he believes in."""
+"""An attacker's trials of chaff, each on a copy of the monitor that he believes in.
+
+A *trial* is one week of chaff. The copy of the monitor, which is the defender, trains on it, and a flood is then tried
+against the new model. The scheme `adaptive` chooses its chaff by the results.
+
+A *creep* is a flood that sends, in each bin, as much as stays unflagged. The *unnoticed rate* is what it gets through,
+in Mbit/s, and a *stretch* is a run of bins as long as the flood. A bin is *present* if it was measured.
+"""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -59,7 +66,9 @@ class Attempts:
     """For this target alone, as it stands when the week begins."""
     target: Target
     quiet: bool
+    """Whether chaff is cut, bin by bin, to what the current model leaves unflagged."""
     during_test: bool
+    """Whether chaff goes on while the flood is tried."""
     _cache: dict[tuple[object, ...], _Trained] = field(default_factory=dict)
 
     def outcome(self, flood: Flood, trials: Floats, weeks: int = 1) -> TrialResults:
@@ -118,6 +127,7 @@ class Attempts:
         return DEFAULT_CREEP_SIZE * float(self.week.loads[self.week.present].mean())
 
     def _train(self, chaff: Floats, weeks: int) -> _Trained:
+        """Give a copy of the monitor each trial's poisoned week `weeks` times, retrain if due, and set up the test."""
         count = len(chaff)
         injection = Injection.of([self.target] * count, over_all_bins(chaff, self.week))
         monitor = self.monitor.select(np.zeros(count, dtype=int))

@@ -1,4 +1,8 @@
-"""The compiled loop behind `deviation`."""
+"""The compiled loop behind `deviation.py`, which measures how far a bin strays, to decide whether it counts as normal.
+
+Each series is forecast twice by an exponentially weighted moving average: from its earlier bins, and from its later
+ones. A spike misses both forecasts. A bin beside a spike or a level shift misses only one, so the smaller error counts.
+"""
 
 from netanom.core.arrays import Floats
 from netanom.core.kernels import kernel

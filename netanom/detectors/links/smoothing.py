@@ -1,4 +1,15 @@
-"""`ewma` and `holt-winters`: a running forecast of each link by exponential smoothing, and a band around it."""
+"""`ewma` and `holt-winters`: a running forecast of each link by exponential smoothing, and a band around it.
+
+A link's forecast is the sum of its *level*, its *trend* per bin, and its *season*: the daily cycle's value at that
+*slot*, or bin of the day. With the three `Gains`, each bin updates them as in additive Holt-Winters:
+
+    error = load - (level + trend + season[slot])
+    level += trend + gains.level * error
+    trend += gains.trend * error
+    season[slot] += gains.season * error
+
+The exponentially weighted moving average (EWMA) is the case with a level alone.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

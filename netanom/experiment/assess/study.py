@@ -1,4 +1,8 @@
-"""An assessment as tasks. Each runs one detector on one span of weeks, under several attacks on some targets."""
+"""An assessment as tasks. Each runs one detector on one span of weeks, under several attacks on some targets.
+
+A *span* is some training weeks and the test week after them. The measure is the *unnoticed rate*: the Mbit/s that an
+attacker gets through in the test week without raising a new alarm.
+"""
 
 import math
 from collections.abc import Sequence

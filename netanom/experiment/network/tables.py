@@ -1,4 +1,9 @@
-"""The result tables of a network scenario, from the rows that its tasks recorded. docs/run-folder.md lists them."""
+"""The result tables of a network scenario, from the rows that its tasks recorded. docs/run-folder.md lists them.
+
+A *setting* is one combination of the swept values, and its *baseline* is the same without chaff. Recorded rows give
+settings and targets as numbers, in the columns `setting` and `flow`, and *labels* are the columns that spell a setting
+out. A *creep* is a flood that sends as much as stays unflagged, so it is measured in Mbit/s and not by a miss rate.
+"""
 
 from collections.abc import Sequence
 
@@ -50,7 +55,8 @@ class ResultTables:
         self.example = example
         self.example_target = example_target
         self.labels = _labels(settings, plans)
-        # A setting's labels are consecutive rows, one for each tested week.
+        # A setting's labels are consecutive rows, one for each tested week. Its last is just before the running count
+        # of rows, so that count less the week after its last gives the row that its week 0 would have.
         tested = [plan.tested for plan in plans[: len(settings)]]
         self._row_of_week_0 = np.cumsum([len(weeks) for weeks in tested]) - [weeks.stop for weeks in tested]
 
@@ -85,7 +91,7 @@ class ResultTables:
         return flows
 
     def _floored(self, creeps: pd.DataFrame) -> pd.DataFrame:
-        """Rows of creeps, with no rate under the least that counts."""
+        """Rows of creeps, with each rate raised to a small share of the mean link load, so that it has a logarithm."""
         mean_link_loads = np.array([plan.inputs.mean_link_load for plan in self.plans])
         least = MIN_UNNOTICED_SHARE * mean_link_loads[creeps["setting"]]
         return creeps.assign(**{name: np.maximum(creeps[name], least) for name in _CREEP_RATES})

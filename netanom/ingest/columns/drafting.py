@@ -32,6 +32,16 @@ _SHORTEST = 4
 """The beginning of a node's name stands for it from this many letters, if it fits no other."""
 _TOLERANCE = 0.05
 """The share by which two mean loads that should be equal may differ: routers drop, add and count a little."""
+_RISES_PER_FALL = 9
+"""Values that rise over this many times as often as they fall are taken for counters."""
+_SHARED_IMBALANCE = 0.25
+"""A wrong link upsets both its ends, so it is cleared if its other end has at most this share of the imbalance."""
+_TINY_LOAD = 1e-12
+"""Stands in for a load of 0 as a divisor."""
+_MAX_NAME_WORDS = 3
+"""The most words in a node's name."""
+_LISTED_CHOICES = 12
+"""The most links that a draft offers for one column."""
 
 
 class _Guess(NamedTuple):
@@ -113,12 +123,12 @@ def _guess_links(samples: Samples, options: TrafficOptions, known: Names) -> dic
 def _mean_loads(samples: Samples, options: TrafficOptions) -> dict[str, float]:
     """Each series' mean rate, in any one unit; nothing where the values cannot be read as they stand."""
     steps = np.concatenate([[0], *(np.diff(block.values, axis=0).ravel() for block in samples.blocks)])
-    counters = samples.counters or (steps > 0).sum() > 9 * (steps < 0).sum()
+    counters = samples.counters or (steps > 0).sum() > _RISES_PER_FALL * (steps < 0).sum()
     unit = "B" if counters else "B/s"
-    blocks = [
-        replace(block, series=tuple(replace(series, unit=series.unit or unit) for series in block.series))
-        for block in samples.blocks
-    ]
+    blocks = []
+    for block in samples.blocks:
+        with_units = tuple(replace(series, unit=series.unit or unit) for series in block.series)
+        blocks.append(replace(block, series=with_units))
     with suppress(InputError):
         binned = to_bins(replace(samples, blocks=tuple(blocks), counters=counters), options, lenient=True)
         return pd.DataFrame(binned.values, columns=binned.names).mean().to_dict()
@@ -135,20 +145,23 @@ def _unbalanced(loads: dict[str, float], routing: Routing) -> dict[str, str]:
     imbalance = {}  # Of the nodes whose links are all measured.
     suspects = []
     for node in sorted((inward.keys() & outward.keys()) - {OUTSIDE}):
-        sides = [[loads.get(ends.name, math.nan) for ends in side] for side in (inward[node], outward[node])]
-        enters, leaves = map(np.nansum, sides)
-        if not np.isnan(sum(sides[0] + sides[1])):
+        loads_in = [loads.get(ends.name, math.nan) for ends in inward[node]]
+        loads_out = [loads.get(ends.name, math.nan) for ends in outward[node]]
+        enters = np.nansum(loads_in)
+        leaves = np.nansum(loads_out)
+        if not np.isnan(sum(loads_in + loads_out)):
             imbalance[node] = abs(enters - leaves)
         # A link that is not measured can make up for too little on its own side only.
-        if _differ(enters, leaves) and not np.isnan(sum(sides[1] if enters > leaves else sides[0])):
+        smaller_side = loads_out if enters > leaves else loads_in
+        if _differ(enters, leaves) and not np.isnan(sum(smaller_side)):
             suspects.append((node, enters, leaves))
 
     doubts = {}
     for node, enters, leaves in suspects:
         for ends in inward[node] + outward[node]:
             other = ends.source if ends.destination == node else ends.destination
-            if imbalance.get(other, math.inf) > abs(enters - leaves) / 4:  # A wrong link upsets both its ends.
-                doubts[ends.name] = f"of 100 that enter {node}, {100 * leaves / (enters or 1e-12):.3g} leave"
+            if imbalance.get(other, math.inf) > _SHARED_IMBALANCE * abs(enters - leaves):
+                doubts[ends.name] = f"of 100 that enter {node}, {100 * leaves / (enters or _TINY_LOAD):.3g} leave"
     return doubts
 
 
@@ -187,7 +200,7 @@ def _guess(series: Series, known: Names) -> _Guess:
     choices = [ends for ends in known.routing.link_ends if ends and node in ends]
     if directed:
         choices = [ends for ends in choices if (ends.destination == node) == (inward == bool(router))]
-    return _Guess(UNDECIDED, f"one of {' '.join(ends.name for ends in choices[:12])}" if choices else None)
+    return _Guess(UNDECIDED, f"one of {' '.join(ends.name for ends in choices[:_LISTED_CHOICES])}" if choices else None)
 
 
 def _read_labels(labels: dict[str, str], metric: str, known: Names) -> _Interface:
@@ -232,7 +245,7 @@ def _nodes_in(words: list[str], known: Names) -> tuple[list[str], list[str]]:
     position = 0
     while position < len(words):
         word = words[position]
-        for size in (3, 2, 1):
+        for size in range(_MAX_NAME_WORDS, 0, -1):
             node = known.nodes.find(" ".join(words[position : position + size]))
             if node:
                 break

@@ -25,6 +25,10 @@ UNMATCHED = -1
 
 _NUMBERED = re.compile(r"(|column|col|field|var|unnamed:|flow|od|link|[cflvx])[ _.]?(\d+)", re.I)
 _MAP_HINT = "To rename or drop columns, draft a map with `netanom inspect --draft-columns map.csv`."
+_MOSTLY_LINKS = 0.8
+"""Columns are taken for links if over this share of them name one."""
+_SEARCHED_NAMES = 20_000
+"""The most names that are searched for one that a misspelt column may mean."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,7 @@ def match_columns(
     if strangers and not (lenient and len(strangers) < len(known)):
         raise InputError(
             f'{source}: the columns are {kind}, but "{strangers[0]}" is not one of the network\'s. '
-            f"{suggest(strangers[0], list(index)[:20_000])} {_MAP_HINT}"
+            f"{suggest(strangers[0], list(index)[:_SEARCHED_NAMES])} {_MAP_HINT}"
         )
     return Match(kind, tuple(names), np.array([index.get(name, UNMATCHED) for name in names]))
 
@@ -140,7 +144,7 @@ def _kind_of(names: list[str], routing: Routing, pairs: bool, source: str) -> Ki
     if not absent and share_of_links == 1:
         raise InputError(f'{source}: every column names both a flow and a link. Set traffic.kind = "flows" or "links".')
     # A few wrong names among links are then refused as such, and not taken for a sign of flows.
-    if absent and share_of_links > 0.8 and not any(map(to_itself, names)):
+    if absent and share_of_links > _MOSTLY_LINKS and not any(map(to_itself, names)):
         return "links"
     if absent and not pairs:
         raise InputError(
@@ -168,5 +172,11 @@ def _one_spelling(names: Sequence[str]) -> tuple[str, ...]:
     pairs = list(filter(None, map(Ends.parse, names)))
     mixed_last = sorted(dict.fromkeys(chain(*pairs)), key=lambda node: not (node.isupper() or node.islower()))
     spelling = {comparable(node): node for node in mixed_last}
-    respelt = tuple(Ends(*(spelling[comparable(node)] for node in ends)).name for ends in pairs)
-    return respelt if len(set(respelt)) == len(names) else tuple(names)
+    respelt = []
+    for ends in pairs:
+        source = spelling[comparable(ends.source)]
+        destination = spelling[comparable(ends.destination)]
+        respelt.append(Ends(source, destination).name)
+    if len(set(respelt)) == len(names):
+        return tuple(respelt)
+    return tuple(names)

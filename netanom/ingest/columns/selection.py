@@ -36,6 +36,12 @@ _FEW_COLUMNS = 50
 """Up to this many columns, each is checked for being the sum of the others, whatever its heading."""
 _ROWS = 200
 """About how many rows are looked at."""
+_AGREEING_SHARE = 0.9
+"""A column summarises others if it agrees with them in at least this share of the rows."""
+_FEW_ROWS = 10
+"""In this many rows or fewer, a constant column is not worth a remark."""
+_NOMINAL_BIN_SECONDS = 300
+"""Units such as bytes a bin are compared at this length of bin, where the real one is not known yet."""
 
 
 def select_traffic(
@@ -162,7 +168,7 @@ def _doubts(block: Block) -> list[str]:
             remarks.append(f"{series.name} equals the sum of the other columns")
         elif _words(series) <= _SUMMARIES.keys():
             remarks.append(f"{series.name} is not what the other columns give")
-        elif not varies[column] and varies.any() and values[0, column] > 0 and len(values) > 10:
+        elif not varies[column] and varies.any() and values[0, column] > 0 and len(values) > _FEW_ROWS:
             remarks.append(f"{series.name} is always {block.values[0, column]:g}")
     return remarks
 
@@ -176,7 +182,7 @@ def _some_rows(block: Block) -> Floats:
     values = block.values[:: 1 + len(block.times) // _ROWS]
     units = [series.unit or "" for series in block.series]
     if len(set(units)) > 1 and all(map(as_unit, units)):
-        return values * [mbps_per_unit(unit, block.interval or 300) for unit in units]
+        return values * [mbps_per_unit(unit, block.interval or _NOMINAL_BIN_SECONDS) for unit in units]
     return values
 
 
@@ -187,7 +193,7 @@ def _agree(stated: Floats, parts: Floats, method: str, rounding: float) -> bool:
     if not compared.any():
         return bool(np.isnan(stated).all())
     close = np.isclose(stated, computed, _ROUNDING, rounding * math.sqrt(parts.shape[1]))
-    return bool(close[compared].mean() >= 0.9)
+    return bool(close[compared].mean() >= _AGREEING_SHARE)
 
 
 def check_units(samples: Samples, options: TrafficOptions) -> list[Finding]:
@@ -225,8 +231,8 @@ def check_units(samples: Samples, options: TrafficOptions) -> list[Finding]:
             message += ' It has no times, so set traffic.bin (--bin) too, such as "5min".'
         raise InputError(message)
     if options.unit and not samples.counters:
-        given = mbps_per_unit(options.unit, 300)
-        if not any(math.isclose(mbps_per_unit(str(unit), 300), given) for unit in units):
+        given = mbps_per_unit(options.unit, _NOMINAL_BIN_SECONDS)
+        if not any(math.isclose(mbps_per_unit(str(unit), _NOMINAL_BIN_SECONDS), given) for unit in units):
             stated = listing(sorted(map(str, units)))
             return [Finding("setting", f"values in {stated} as the file says, not in {options.unit} as was set")]
     return []

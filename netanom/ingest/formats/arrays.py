@@ -65,7 +65,12 @@ def _choose(arrays: dict[str, Any], name: str, wanted: str | None) -> Any:
         if wanted not in arrays:
             raise InputError(f'{name} has no array "{wanted}". {suggest(wanted, arrays)}')
         return arrays[wanted]
-    tables = [key for key, array in arrays.items() if array.dtype.kind in "iuf" and sum(n > 1 for n in array.shape) > 1]
+    tables = []
+    for key, array in arrays.items():
+        holds_numbers = array.dtype.kind in "iuf"
+        long_axes = sum(length > 1 for length in array.shape)
+        if holds_numbers and long_axes > 1:
+            tables.append(key)
     if len(tables) != 1:
         raise InputError(
             f"{name} holds {'several tables' if tables else 'no table'} of numbers "
@@ -95,8 +100,13 @@ def _as_matrix(array: Any, name: str) -> Any:
 
 def _texts(array: Any) -> list[str]:
     """MATLAB wraps each text of a cell array in an array of its own."""
-    cells = [np.ravel(cell)[0] if np.size(cell) else "" for cell in array]
-    return [(cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)).strip() for cell in cells]
+    texts = []
+    for wrapped in array:
+        cell = np.ravel(wrapped)[0] if np.size(wrapped) else ""
+        if isinstance(cell, bytes):
+            cell = cell.decode(errors="replace")
+        texts.append(str(cell).strip())
+    return texts
 
 
 def _check_length(found: int, expected: int, key: str, what: str, name: str) -> None:

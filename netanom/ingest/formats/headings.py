@@ -53,6 +53,12 @@ _UNIT_IN_NOTE = re.compile(
     r"\b(?:units?|vertical label)\b\"?\s*[:=]?[\s,;\"]*([^,;\t\")]+)|\bin (\S+?)[.,;\"]*(?:\s|$)|\(([^()]+)\)", re.I
 )
 
+_NOMINAL_BIN_SECONDS = 300
+"""Units such as bytes a bin are compared at this length of bin, since the real one is not known yet."""
+_BITS_PER_BYTE = 8
+_RATIO_DECIMALS = 6
+"""The ratio of two units is rounded to this many decimals before it is compared."""
+
 
 class Heading(NamedTuple):
     """A heading, taken apart."""
@@ -152,13 +158,21 @@ def check_unit(text: str, heading: Heading, given: str | None, source: str) -> N
         doubtful = heading.doubtful or (multiple and mbps >= _SLOWEST_PORT)
         cause = ""
     else:
-        doubtful = bool(multiple or _number_and_unit(text)) and not math.isclose(mbps_per_unit(given, 300), mbps)
+        doubtful = bool(multiple or _number_and_unit(text)) and not math.isclose(
+            mbps_per_unit(given, _NOMINAL_BIN_SECONDS), mbps
+        )
         cause = f", but the values are said to be in {given}"
     if doubtful:
         raise InputError(
             f'{source}: "{text}" may give a port\'s speed or the unit {unit}{cause}. If that is the unit, set '
             f'traffic.unit (--unit) to "{unit}". If not, write the speed like "(100 Mbit/s)" or "(10 Gbit/s)".'
         )
+
+
+def _is_reading_of(unit: str, ambiguous: str) -> bool:
+    """Whether `unit` is what a unit in capitals, such as MBPS, means if it counts either bits or bytes."""
+    ratio = mbps_per_unit(unit, 1) / mbps_per_unit(ambiguous.lower(), 1)
+    return round(ratio, _RATIO_DECIMALS) in (1, _BITS_PER_BYTE)
 
 
 def new_series(name: str, stated: str | None, implied: str | None, options: TrafficOptions, **fields: Any) -> Series:
@@ -175,10 +189,7 @@ def new_series(name: str, stated: str | None, implied: str | None, options: Traf
         if options.counters and not stated.endswith("/bin"):  # A heading's rate cannot be what a counter counts.
             stated = None
         elif not as_unit(stated):  # MBPS needs the user's word, and that must be one of its two readings.
-            if options.unit and round(mbps_per_unit(options.unit, 1) / mbps_per_unit(stated.lower(), 1), 6) not in (
-                1,
-                8,
-            ):
+            if options.unit and not _is_reading_of(options.unit, stated):
                 raise InputError(
                     f'"{name}" has values in {stated}, which is not {options.unit}. Write units in headings like '
                     '"Mbit/s" or "MB/s".'

@@ -27,6 +27,14 @@ _MAX_COLUMNS = 50
 """A table with more is wide, unless the user names its keys."""
 _MAX_PORTS = 50
 """Whole numbers under a heading such as "port" are traffic if they have more values than this."""
+_SOME_REPEATS = 0.1
+"""If this share of the rows repeat an earlier time, a column that is headed like a key is one, whatever it holds."""
+_MANY_REPEATS = 1 / 3
+"""If more than this share do, three columns may be a source, a target and a value without being headed so."""
+_ROWS_PER_KEY = 4
+"""A column of numbers may name series only if each number has more rows than this, on average."""
+_EVEN_SPACING = 0.8
+"""The rows of each number are evenly spaced if their step is over this share of what even spacing would give."""
 
 
 class Keys(NamedTuple):
@@ -55,7 +63,10 @@ def column_named(table: pd.DataFrame, name: str, key: str) -> Any:
         name: The column's name in any letter case or, without a header, its number from 1.
         key: The key of `[traffic]` that gave the name, for the message.
     """
-    labels = {str(label + 1) if isinstance(label, int) else label: label for label in table.columns.tolist()}
+    labels = {}  # By the text with which a user names each.
+    for label in table.columns.tolist():
+        text = str(label + 1) if isinstance(label, int) else label
+        labels[text] = label
     found = [label for text, label in labels.items() if text.casefold() == name.strip().casefold()]
     if not found:
         raise InputError(f'{table.attrs["name"]} has no column "{name}" (traffic.{key}). {suggest(name, labels)}')
@@ -64,9 +75,13 @@ def column_named(table: pd.DataFrame, name: str, key: str) -> Any:
 
 def ends_among(labels: list[Any]) -> list[Any]:
     """The source and the target column, if there are both. pmacct's peers, which are routers, go before hosts."""
-    labels = sorted((label for label in labels if ">" not in str(label)), key=lambda x: "peer" not in simplified(x))
-    ends = [[label for label in labels if end.fullmatch(simplified(label))] for end in (_SOURCE, _TARGET)]
-    return [candidates[0] for candidates in ends] if all(ends) else []
+    labels = [label for label in labels if ">" not in str(label)]
+    labels.sort(key=lambda label: "peer" not in simplified(label))
+    sources = [label for label in labels if _SOURCE.fullmatch(simplified(label))]
+    targets = [label for label in labels if _TARGET.fullmatch(simplified(label))]
+    if sources and targets:
+        return [sources[0], targets[0]]
+    return []
 
 
 def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: Floats, options: TrafficOptions) -> Keys:
@@ -86,14 +101,16 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
         return Keys([])
     repeats = 1 - len(pd.unique(times)) / len(times)
     headed = [label for label in labels if names_a_series(label) and ">" not in str(label) and table[label].count()]
-    headed = [label for label in headed if label in words or repeats >= 0.1 or not _like_traffic(table, label)]
+    headed = [
+        label for label in headed if label in words or repeats >= _SOME_REPEATS or not _like_traffic(table, label)
+    ]
     if ends_among(headed):
         return Keys(ends_among(headed), paired=True)
 
     keys = [label for label in headed if _KEY.fullmatch(simplified(label))]
     ids = [label for label in labels if is_id(table, label) and 1 < table[label].nunique() <= len(table) / 2]
     others = [label for label in words + ids if label not in keys and table[label].nunique() > 1]
-    if not keys and repeats > 1 / 3 and len(labels) == 3 and labels[2] not in words:
+    if not keys and repeats > _MANY_REPEATS and len(labels) == 3 and labels[2] not in words:
         both_text = labels[0] in words and labels[1] in words
         if isinstance(labels[0], int) or (others and (both_text or _share_names(table, labels[:2]))):
             return Keys(labels[:2], paired=True)
@@ -159,7 +176,8 @@ def _refuse_numbers_as_keys(table: pd.DataFrame, labels: list[Any], times: Float
     if short_step(times, np.zeros(len(times), int)) < mean_step / LOST_POLL:
         for label in labels:
             codes, distinct = pd.factorize(table[label])
-            if 1 < len(distinct) < len(times) / 4 and short_step(times, codes) > 0.8 * len(distinct) * mean_step:
+            has_few_values = 1 < len(distinct) < len(times) / _ROWS_PER_KEY
+            if has_few_values and short_step(times, codes) > _EVEN_SPACING * len(distinct) * mean_step:
                 raise InputError(
                     f'{table.attrs["name"]}: "{label}" seems to name series. Put it in traffic.key_columns.'
                 )

@@ -27,6 +27,14 @@ _BYTES = re.compile(r"traffic_(in|out)|ds[01]|.*(octets|bytes).*", re.I)
 """The data sources that count bytes: Cacti's, MRTG's, and those that say so."""
 _BUSY = 1000
 """Bytes a second above which two polls in a row do not give the same whole number by chance."""
+_FEW_CHANGES = 5
+"""This many changes of value, or fewer, may be evenly spaced by chance."""
+_CONSTANT_SHARE = 0.8
+"""Where this share of an MRTG log's rows repeat the row before, the traffic is constant and no poll was lost."""
+_NEWEST_ROWS = 12
+"""The median span of this many of its newest rows is a log's finest step."""
+_SAME_VALUE = 1e-6
+"""Two files agree on a value if they differ by at most this share."""
 
 
 @dataclass(eq=False)
@@ -112,7 +120,9 @@ def _read_xport(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
         else:
             meta = {entry.tag: entry.text for entry in root.iterfind("meta/*")}
             legend = [entry.text or "" for entry in root.iterfind("meta/legend/entry")]
-            cells = [[(cell.text or "").replace(",", ".") for cell in row] for row in root.iterfind("data/row")]
+            cells = []
+            for row in root.iterfind("data/row"):
+                cells.append([(cell.text or "").replace(",", ".") for cell in row])
         step = float(meta["step"])
         ends = float(meta["start"]) + step * np.arange(len(cells))
         values = np.array(cells, float)
@@ -126,7 +136,7 @@ def _read_xport(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
         # From a coarser archive, `xport` repeats each value until the next.
         changes = np.flatnonzero(np.abs(np.diff(column)) > 0)
         resolution = step * np.gcd.reduce(np.diff(changes))
-        if len(changes) > 5 and resolution > max(step, bin_seconds or 0):
+        if len(changes) > _FEW_CHANGES and resolution > max(step, bin_seconds or 0):
             raise InputError(
                 f'{name}: "{title}" changes only every {format_duration(resolution)}, as rows of a coarser archive '
                 "do. Set traffic.bin (--bin) to that, or export a more recent period."
@@ -149,10 +159,11 @@ def _read_mrtg(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
 
     # For a lost poll, MRTG writes its last rates again. Where most rows are alike, the traffic is just constant.
     lost = (np.diff(numbers[:, 1:], axis=0) == 0).all(axis=1) & (rates.max(axis=1) > _BUSY)
-    lost &= lost[begun].mean() < 0.8
+    lost &= lost[begun].mean() < _CONSTANT_SHARE
     rates = np.where(lost[:, None], np.nan, rates)
     # The newest rows end when MRTG ran, and are written anew at its next run.
-    step = float(np.sort(spans[-12:])[len(spans[-12:]) // 2])
+    newest_spans = np.sort(spans[-_NEWEST_ROWS:])
+    step = float(newest_spans[len(newest_spans) // 2])
     finished = begun & (ends % step == 0) & (spans % step == 0)
     kept = finished & (spans <= max(bin_seconds or 0, step))
     # A row of a coarser resolution becomes several of the finest, which the longer bin then joins again.
@@ -182,7 +193,7 @@ def _disagree(one: _Rows, other: _Rows) -> bool:
     if one.columns != other.columns:
         return False
     _, here, there = np.intersect1d(one.ends, other.ends, return_indices=True)
-    return bool((np.abs(one.values[here] - other.values[there]) > 1e-6 * other.values[there]).any())
+    return bool((np.abs(one.values[here] - other.values[there]) > _SAME_VALUE * other.values[there]).any())
 
 
 def _samples(rows: _Rows, path: str, apart: bool, options: TrafficOptions) -> Samples:

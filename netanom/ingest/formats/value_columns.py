@@ -34,6 +34,11 @@ _NUMBER_WITH_UNIT = (
     r"^(.*\d)\s*((?:[kKMGT]i?)?(?:[bB]|[bB]its?|[bB]ytes?)(?:/s(?:ec)?|ps)|(?:[kKMGT]i?)?(?:B|[bB]ytes?)|%)$"
 )
 
+_SAMPLED_CELLS = 40
+"""About how many cells show whether a column of text holds numbers."""
+_MAX_IF_SPEED = 2**32 - 1
+"""The largest value that SNMP's ifSpeed can hold, in bit/s."""
+
 
 def word_columns(table: pd.DataFrame, labels: list[Any]) -> list[Any]:
     """The columns that hold words, rather than numbers of which some are mistyped or have a unit."""
@@ -44,7 +49,8 @@ def word_columns(table: pd.DataFrame, labels: list[Any]) -> list[Any]:
             words.append(label)
         elif label in texts:
             column = table[label].dropna()
-            cells = [cell for cell in map(str, column.iloc[:: 1 + len(column) // 40].tolist()) if cell not in MISSING]
+            sample = column.iloc[:: 1 + len(column) // _SAMPLED_CELLS].tolist()
+            cells = [cell for cell in map(str, sample) if cell not in MISSING]
             numbers = [cell for cell in cells if _ROUGH_NUMBER.fullmatch(cell) or re.match(_NUMBER_WITH_UNIT, cell)]
             if 2 * len(numbers) < len(cells):
                 words.append(label)
@@ -196,5 +202,5 @@ def port_speeds(table: pd.DataFrame) -> Floats | None:
         if name in labels:
             speeds = pd.to_numeric(table[labels[name]], errors="coerce").to_numpy(float, na_value=np.nan)
             # The largest ifSpeed stands for any greater one, and 0 for none that is known.
-            return np.select([speeds == 2**32 - 1, speeds > 0], [np.inf, speeds * mbps], np.nan)
+            return np.select([speeds == _MAX_IF_SPEED, speeds > 0], [np.inf, speeds * mbps], np.nan)
     return None

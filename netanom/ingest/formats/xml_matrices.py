@@ -19,6 +19,10 @@ from netanom.ingest.samples import Block, Samples, check_size, check_values, fin
 from netanom.ingest.times import in_zone, parse_times, time_in_name
 from netanom.network.ends import Ends
 
+_MINUTE_SECONDS = 60
+_USUAL_POLL_SECONDS = 300
+"""A duration that is a multiple of this is more likely in seconds than in minutes."""
+
 
 class _Matrix(NamedTuple):
     time: str
@@ -126,5 +130,9 @@ def _bin_seconds(length: str, times: Floats, given: float | None, file: str) -> 
             raise InputError(f'{file} covers "{length}". Give a series with bins of a week or less.') from None
     count = float(length)
     step = np.diff(np.unique(times)).min(initial=np.inf)
-    in_seconds = 60 * count > step or count == given or count % 300 == 0
-    return count if in_seconds and 60 * count not in (step, given) else 60 * count
+    if_minutes = _MINUTE_SECONDS * count
+    if if_minutes in (step, given):
+        return if_minutes
+    if if_minutes > step or count == given or count % _USUAL_POLL_SECONDS == 0:
+        return count
+    return if_minutes

@@ -32,6 +32,14 @@ _THREADS = 4
 _FIRST_PIECE = 6 * 3600
 _MAX_SCRAPE_SECONDS = 120
 """A sample bears the time at which its scrape began, and may be stored this many seconds later."""
+_DEFAULT_MARGIN_SECONDS = 3600
+"""How much is fetched on each side of the period where the length of a bin is not known yet."""
+_MAX_RAW_PIECE_SECONDS = 7 * DAY_SECONDS
+"""The longest period of raw samples in one request."""
+_MIN_HALVED_SECONDS = 600
+"""A piece with too many samples is asked for in halves, unless it is shorter than this."""
+_EMPTY_PIECE_SECONDS = 2 * DAY_SECONDS
+"""The length of the earlier pieces where the latest has no samples to set it."""
 
 
 def fetch(options: TrafficOptions, since: float | None = None) -> Reply:
@@ -57,7 +65,7 @@ def fetch(options: TrafficOptions, since: float | None = None) -> Reply:
     start, end = _period(options, now, length, since)
     with closing(Client(options.prometheus, options.timeout)) as client:
         if raw:
-            margin = options.bin or 3600  # A bin's first and last scrapes may lie outside it.
+            margin = options.bin or _DEFAULT_MARGIN_SECONDS  # A bin's first and last scrapes may lie outside it.
             replies = _raw_samples(client, query, start - margin, min(end + margin, now))
         else:
             replies = _computed_points(
@@ -106,7 +114,7 @@ def _raw_samples(client: Client, selector: str, start: float, end: float) -> lis
         # Versions differ on whether a range holds its first instant, so it begins a second early.
         return client.ask("query", query=f"{selector}[{math.ceil(until - after) + 1}s]", time=f"{until:.3f}")
 
-    return _in_pieces(ask, start, end, 1, 7 * DAY_SECONDS)
+    return _in_pieces(ask, start, end, 1, _MAX_RAW_PIECE_SECONDS)
 
 
 def _computed_points(client: Client, query: str, start: float, end: float, step: float) -> list[Reply]:
@@ -119,13 +127,13 @@ def _computed_points(client: Client, query: str, start: float, end: float, step:
 
 
 def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, step: float, most: int) -> list[Reply]:
-    """The replies for a period, in pieces of at `most` so many steps. The latest piece sets the size of the others."""
+    """The replies for a period, in pieces of up to `most` steps. The latest piece sets the size of the others."""
 
     def piece(first: int, last: int) -> list[Reply]:
         try:
             return [ask(start + first * step, start + last * step)]
         except TooManySamples:
-            if last - first < 2 or (last - first) * step < 600:
+            if last - first < 2 or (last - first) * step < _MIN_HALVED_SECONDS:
                 raise
             middle = (first + last) // 2
             return piece(first, middle) + piece(middle, last)
@@ -141,7 +149,8 @@ def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, s
             f"{latest[0].name} holds about {per_step * steps:,.0f} samples for this query and period, and the limit "
             f"is {MAX_SAMPLES:,}. Narrow traffic.query to the links of the topology, or ask for a rate(...)."
         )
-    size = math.ceil(min(_PIECE / per_step if per_step else 2 * DAY_SECONDS / step, most))
+    piece_steps = _PIECE / per_step if per_step else _EMPTY_PIECE_SECONDS / step
+    size = math.ceil(min(piece_steps, most))
     with ThreadPoolExecutor(_THREADS) as pool:  # On a failure, `map` cancels the pieces that have not begun.
         pieces = list(pool.map(lambda first: piece(first, min(first + size, earlier)), range(0, earlier, size)))
     return [reply for replies in pieces for reply in replies] + latest

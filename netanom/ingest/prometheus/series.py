@@ -33,6 +33,9 @@ _LATEST_SAMPLES = 1000
 """How many of a series' samples show the interval at which it is scraped now."""
 _ORIGIN = re.compile(r"(src|source|from|origin|ingress)(_\w+)?|\w+_(src|source)", re.I)
 _DESTINATION = re.compile(r"(dst|dest|destination|target|to|egress)(_\w+)?|\w+_(dst|dest|destination)", re.I)
+_FEW_VALUES = 5
+_DISTINCT_SHARE = 0.9
+"""A repeat is no chance in a series with more new values than the first, of which over this share are distinct."""
 
 
 def reply_samples(reply: Reply, options: TrafficOptions) -> Samples:
@@ -41,7 +44,10 @@ def reply_samples(reply: Reply, options: TrafficOptions) -> Samples:
     query = request.get("query") or options.query or ""
     joined = join_series(reply.series)
     # A rate is computed over the time before its own. The metric's name is lost in any such computation.
-    computed = not is_selector(query) if query else not any("__name__" in measured.labels for measured in joined)
+    if query:
+        computed = not is_selector(query)
+    else:
+        computed = not any("__name__" in measured.labels for measured in joined)
     blocks = []
     stale = 0
     for measured, series in zip(joined, _name_series(joined, query, options), strict=True):
@@ -94,7 +100,11 @@ def _name_series(joined: list[TimeSeries], query: str, options: TrafficOptions) 
     """
     metrics = metric_names(query)
     keys = {key for series in joined for key in series.labels}
-    differing = {key for key in keys if len({series.labels.get(key) for series in joined}) > 1}
+    differing = set()
+    for key in keys:
+        label_values = {series.labels.get(key) for series in joined}
+        if len(label_values) > 1:
+            differing.add(key)
     naming = keys - pinned_labels(query) - {"job"}
     if not any(re.search(r"[|.*+]", metric) for metric in metrics):  # The query names one metric.
         naming.discard("__name__")
@@ -160,8 +170,7 @@ def _repeats(measured: TimeSeries) -> Bools:
     firsts = np.flatnonzero(new)
     lasts = np.r_[firsts[1:], len(new)] - 1
     brief = measured.times[lasts] - measured.times[firsts] <= LOOK_BACK
-    # Where nine in ten new values never occur again, a repeat is no chance.
-    values_are_precise = len(firsts) > 5 and len(np.unique(measured.values)) > 0.9 * len(firsts)
+    values_are_precise = len(firsts) > _FEW_VALUES and len(np.unique(measured.values)) > _DISTINCT_SHARE * len(firsts)
     return ~new & (measured.values != 0) & brief[np.cumsum(new) - 1] & values_are_precise
 
 

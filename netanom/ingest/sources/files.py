@@ -44,6 +44,10 @@ _ROUND_ROBIN = {
 }
 """How the files of round-robin databases begin."""
 _PROMETHEUS = re.compile(rb'\{(?s:.*?)"(resultType"\s*:|errorType"\s*:|result"\s*:\s*\[)')
+_OPENING_BYTES = 4096
+"""The first bytes of a file, by which its format is told."""
+_COMPARED_LINES = 50
+"""How many lines above it show whether a file's last line is whole."""
 
 
 def read_parts(
@@ -112,9 +116,15 @@ class _FileReader:
         self.databases: list[tuple[str, str, bytes]] = []
 
     def read(self, name: str, data: bytes, path: Path) -> list[Samples]:
-        """The samples of a file, or of a member of the archive at `path`."""
+        """The samples of a file, or of a member of an archive.
+
+        Args:
+            name: What messages call the file or the member.
+            data: Its bytes.
+            path: The file, or the archive that holds the member.
+        """
         # Without zero bytes and marks of byte order, the opening looks the same in every encoding.
-        opening = data[:4096].replace(b"\0", b"").replace(b"\r", b"\n").lstrip(b"\xef\xbb\xbf\xff\xfe \t\n")
+        opening = data[:_OPENING_BYTES].replace(b"\0", b"").replace(b"\r", b"\n").lstrip(b"\xef\xbb\xbf\xff\xfe \t\n")
         for kind, pattern in _ROUND_ROBIN.items():
             if re.match(pattern, opening):
                 self.databases.append((kind, name, data))
@@ -172,7 +182,7 @@ def _whole_lines(data: bytes, name: str) -> tuple[bytes, list[Samples]]:
     """
     if data.rstrip(b"\0").endswith((b"\n", b"\r")) or b"\n" not in data:
         return data, []
-    *above, last = data.rsplit(b"\n", 50)
+    *above, last = data.rsplit(b"\n", _COMPARED_LINES)
     if last.startswith(b"{"):
         whole = last.count(b"{") == last.count(b"}")
     else:

@@ -1,6 +1,10 @@
 """The gradient of the validation loss with respect to the poison, through the whole of training, in fixed memory.
 
 Muñoz-González et al., "Towards poisoning of deep learning algorithms with back-gradient optimization" (2017).
+
+A *member* is one of several nets that are trained side by side. The *state* stands for their weights, and a *move* is
+what one step of gradient descent subtracts from it. The *adjoint* is the gradient of the validation loss with respect
+to the state. It is carried back through the steps, and each step adds its part to the gradient for the poison.
 """
 
 from collections import deque

@@ -1,6 +1,8 @@
 """Any `torch.nn.Module` as a net that can be attacked and defended, with derivatives from autograd.
 
-`net.py` describes the methods here and their shapes, and defines *member*, *state*, *move* and *adjoint*.
+A *member* is one of several nets that are trained side by side, and is the first axis of every tensor. The *state* is
+their weights, and a *move* is what one step of gradient descent subtracts from it. The *adjoint* is the gradient of the
+validation loss with respect to the state, which `pull_back` carries back by one step. `net.py` gives the shapes.
 """
 
 import copy

@@ -1,5 +1,6 @@
 """The guaranteed rate: a bound on the unnoticed rate that holds however a committee's poisoned members vote.
 
+A *committee* is several models, its *members*, that are trained on different parts of the window and vote on each bin.
 Of n members, the vote of rank r = n // 2 counts. With p of them poisoned, that vote lies between those of rank
 r - p and r among the clean members. The upper one bounds the threshold that an alarm rate can set, and the lower one
 then bounds what can pass in each bin.

@@ -1,5 +1,9 @@
 """The leading eigenvectors of a diagonal matrix under an update of rank two, in time linear in its size.
 
+Chaff on one target changes the covariance of the link loads by such an update. In the clean week's eigenbasis, D holds
+the clean variances, a is the target's direction, b is the covariance of the chaff with the loads, and s is the variance
+of the chaff. So one decomposition of the clean week gives PCA's components for every target.
+
 The matrix is D + ab' + ba' + s aa' = D + U M U', where D = diag(values), U = [a b] and M = [[s, 1], [1, 0]]. A number
 x is an eigenvalue of it where this 2 x 2 matrix is singular, which is the *secular equation*:
 
