@@ -1,4 +1,9 @@
-"""The defender: it scores and flags bins as they arrive, keeps the training window, and retrains."""
+"""The defender: it scores and flags bins as they arrive, keeps the training window, and retrains.
+
+A *block* is a run of consecutive bins, as a `TargetBatch`, and a *period* is a block with the models that score it.
+A *committee* cuts the training window into equal parts, and trains one model, a *member*, on each. A detector is
+*online* if it learns from each bin that it scores, and its *memory* is the number of earlier bins that a score reads.
+"""
 
 import copy
 import sys
@@ -271,6 +276,7 @@ class Monitor:
     # Training
 
     def retrain_if_due(self) -> None:
+        """Retrain if the bin of the next training has come."""
         if self.now >= self.next_training:
             self.retrain()
 
@@ -303,6 +309,7 @@ class Monitor:
         return too_few
 
     def _train(self, history: TargetBatch, skipped: Bools | None) -> Bools:
+        """Fit one model for each target to the whole window. `retrain` describes `skipped` and the result."""
         window = history.last(self.policy.window)
         too_few = _too_few_bins(window)
         keeps_old = too_few
@@ -398,6 +405,7 @@ def threshold_for(scores: Floats, alarm_rate: float) -> Floats:
 
 
 def _too_few_bins(window: TargetBatch) -> Bools:
+    """For each target, whether so many bins are missing or rejected that the rest are too few to train on."""
     return np.count_nonzero(window.kept, axis=1) < max(1, MIN_KEPT_SHARE * window.bins)
 
 

@@ -38,6 +38,8 @@ class Room(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Network:
+    """The links that carry clean traffic, chaff and floods, with their capacity and their failures."""
+
     routing: Routing
     """The nominal routing, with no link down."""
     capacity: Floats
@@ -94,7 +96,7 @@ class Network:
             The bins with that traffic as their chaff; and for each target, the share of the bins in which the
             injection passes a known capacity.
         """
-        uneven = {}
+        uneven = {}  # For each group whose flows share the chaff unevenly, its direction as bins x links.
         for target, shares in injection.shares.items():
             flows = injection.targets[target].flows
             pieces = [

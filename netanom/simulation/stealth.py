@@ -3,7 +3,8 @@
 For a detector that scores each bin by itself, all bins are settled at once. For one that reads earlier bins, what
 passes depends on what was sent before, so the bins are taken in order.
 
-A *creep* is a flood that sends, in each bin, as much as stays unflagged.
+A *creep* is a flood that sends, in each bin, as much as stays unflagged. It is tried afresh in each *stretch*, which is
+a run of bins as long as the flood. Chaff is *quiet* if it is cut to what stays unflagged.
 """
 
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ _SAFETY_FACTOR = 1 - 1e-6
 
 
 def reads_earlier_bins(detector: Detector) -> bool:
+    """Whether a bin's score depends on the bins before it, so that what an attacker sends now affects later bins."""
     return is_online(detector) or memory_of(detector) > 0
 
 
@@ -39,8 +41,10 @@ def deliver(monitor: Monitor, offered: TargetBatch, quiet: Bools) -> Iterator[tu
     for block in monitor.split(offered):
         if monitor.models and (quiet & block.poisoned).any():
             period = monitor.preview(block).before_chaff()
-            wanted = np.where(quiet[:, None] & ~period.flagged & block.present, block.chaff, 0)
-            block = replace(block, chaff=np.where(quiet[:, None], _quiet_rates(period, wanted), block.chaff))
+            may_send = quiet[:, None] & ~period.flagged & block.present
+            wanted = np.where(may_send, block.chaff, 0)
+            chaff = np.where(quiet[:, None], _quiet_rates(period, wanted), block.chaff)
+            block = replace(block, chaff=chaff)
         yield block, monitor.take(block)
 
 
@@ -56,7 +60,8 @@ def _quiet_rates(period: ModelPeriod, wanted: Floats) -> Floats:
             sent = wanted[targets, step]
             asking = np.flatnonzero(sent)
             if len(asking):
-                sent[asking] = np.fmax(_lowered(trials.largest_unflagged(asking, sent[asking]), sent[asking]), 0)
+                unflagged = trials.largest_unflagged(asking, sent[asking])
+                sent[asking] = np.fmax(_lowered(unflagged, sent[asking]), 0)
             trials.send(sent)
             rates[targets, step] = sent
     return rates
@@ -96,7 +101,8 @@ def creep_rates(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: in
             rate = np.minimum(rate, limit)
             asking = np.flatnonzero(is_counted[step, active] & ~np.isnan(rate))
             if len(asking):
-                rate[asking] = _lowered(trials.largest_unflagged(asking, limit[asking]), limit[asking])
+                unflagged = trials.largest_unflagged(asking, limit[asking])
+                rate[asking] = _lowered(unflagged, limit[asking])
             trials.send(np.fmax(rate, 0))
             sent[step, active] = rate
     return sent.T.reshape(len(wanted), -1)[:, : wanted.shape[1]]

@@ -1,4 +1,7 @@
-"""Scores under added traffic, for detectors that go on learning. Every attack is tried on a copy of the model."""
+"""Scores under added traffic, for detectors that go on learning. Every attack is tried on a copy of the model.
+
+`Scorer` and `Trials` in `scorer.py` describe the arguments and results of the methods that are replaced here.
+"""
 
 from collections.abc import Sequence
 from copy import deepcopy

@@ -1,4 +1,8 @@
-"""The choice between a detector's closed forms and plain scoring, made for each range of bins."""
+"""The choice between a detector's closed forms and plain scoring, made for each range of bins.
+
+A *closed form* is a detector's own formula for its scores under added traffic. It needs each target to keep one
+*direction*, the load that 1 Mbit/s on it puts on each link. Plain scoring calls `score`, and is slower but general.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise

@@ -1,4 +1,8 @@
-"""The tables of an assessment, made from its cells: a row for each detector, campaign, span, attack and target."""
+"""The tables of an assessment, made from its cells: a row for each detector, campaign, span, attack and target.
+
+A *campaign* is named by its number of poisoned weeks, in the column `weeks`, where 0 means no chaff. A *span* is some
+training weeks and the test week after them. The *rate* is the Mbit/s of flood that pass unnoticed, so lower is better.
+"""
 
 from itertools import permutations
 from typing import Any
@@ -55,10 +59,11 @@ def assessment_tables(raw: Tables, alarm_rate: float, min_rate: float, max_rate:
         tables["example"] = _median_examples(examples.drop(columns="set_alarm_rate"))
 
     places = {detector: place for place, detector in enumerate(overall["detector"])}
-    return {
-        name: table.sort_values("detector", key=lambda names: names.map(places), kind="stable", ignore_index=True)
-        for name, table in tables.items()
-    }
+    for name, table in tables.items():
+        tables[name] = table.sort_values(
+            "detector", key=lambda names: names.map(places), kind="stable", ignore_index=True
+        )
+    return tables
 
 
 def _fully_tested(cells: pd.DataFrame) -> pd.Index:

@@ -91,7 +91,7 @@ class ResultTables:
         return flows
 
     def _floored(self, creeps: pd.DataFrame) -> pd.DataFrame:
-        """Rows of creeps, with each rate raised to a small share of the mean link load, so that it has a logarithm."""
+        """Rows of creeps, with each rate at least a small share of the mean link load, so that it has a logarithm."""
         mean_link_loads = np.array([plan.inputs.mean_link_load for plan in self.plans])
         least = MIN_UNNOTICED_SHARE * mean_link_loads[creeps["setting"]]
         return creeps.assign(**{name: np.maximum(creeps[name], least) for name in _CREEP_RATES})

@@ -30,14 +30,19 @@ _NUMBER = {
     )
     for decimal, grouper in _GROUPERS.items()
 }
+"""For each decimal mark, a whole cell that is a number: a sign, digits that may be grouped in threes, a fraction and an
+exponent; or infinity."""
 _ADDRESS = re.compile(r"\d+(\.\d+){3}")
+"""An IPv4 address, whose points would otherwise pass for thousands separators."""
 _VOTES = 60
 """About how many cells decide the decimal mark."""
 
 
 def is_number(cell: str, decimal: str | None = None) -> bool:
     """Whether `cell` is a number with this decimal mark, or with either."""
-    return bool(_NUMBER[decimal or "."].match(cell) or (not decimal and _NUMBER[","].match(cell)))
+    if decimal:
+        return bool(_NUMBER[decimal].match(cell))
+    return bool(_NUMBER["."].match(cell) or _NUMBER[","].match(cell))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

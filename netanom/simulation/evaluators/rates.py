@@ -1,4 +1,9 @@
-"""Miss rates, false alarms and the ROC curve, for a flood of fixed shape that is tried at every bin."""
+"""Miss rates, false alarms and the ROC curve, for a flood of fixed shape that is tried at every bin.
+
+A bin is *normal* if no flow jumps in it by `Flood.normal_below` or more. The false positive rate (`fpr`) counts alarms
+in normal bins only, and `alarm_rate` counts them in all measured bins. The false negative rate (`fnr`) is the share of
+the floods that raise no alarm.
+"""
 
 from typing import NamedTuple
 

@@ -3,6 +3,9 @@
 The test week is cut into stretches as long as the flood, and in each the attacker starts afresh. The greedy attack
 sends the largest unflagged rate in every bin. That is the best one against a detector that reads one bin alone.
 Against any other, holding back now may let more pass later, so slower climbs and pulses are tried too.
+
+A *creep* is any of these attacks. A *climb* raises its rate steadily through the stretch, and a *pulsed* attack pauses
+at regular intervals. Each is first tried in a sample of the stretches, the *pilot*.
 """
 
 from collections.abc import Iterator
