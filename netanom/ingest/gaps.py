@@ -105,6 +105,10 @@ def with_zeros(values: Floats, kind: Kind | None) -> tuple[Floats, list[Finding]
     """Rows x pairs of nodes with zero for each flow that is `LEFT_OUT`, unless its rows seem to be lost, and a finding.
 
     Rows are lost where a flow that is nearly always there, and is busy just before and after, lacks two or more.
+
+    Args:
+        values: Rows x pairs of nodes. `LEFT_OUT` marks a pair that the source does not list at that time.
+        kind: What the pairs are. For anything but flows, a value that is left out becomes NaN.
     """
     left_out = values == LEFT_OUT
     filled = np.where(left_out, 0 if kind == "flows" else np.nan, values)
@@ -118,7 +122,8 @@ def with_zeros(values: Floats, kind: Kind | None) -> tuple[Floats, list[Finding]
             continue
         for start, length in stretches:
             end = start + length
-            if length > 1 and start > 0 and end < len(values) and (values[[start - 1, end], column] > busy).all():
+            has_both_neighbours = start > 0 and end < len(values)
+            if length > 1 and has_both_neighbours and (values[[start - 1, end], column] > busy).all():
                 filled[start:end, column] = np.nan
                 lost += length
     phrase = f"{counted(lost, 'absent row')} of busy flows taken as lost, not as zero"

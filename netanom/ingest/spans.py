@@ -1,7 +1,7 @@
 """The time that each sample covers, and its share in each bin.
 
 A rate covers the time from its stamp to the next one, and a counter's gain the time between its two polls. A bin's
-value is the mean of the rates that cover it, each weighted by the time that it covers.
+value is the mean of the rates that cover it, each weighted by the time that it covers. Such a time is called a *span*.
 """
 
 from dataclasses import dataclass
@@ -54,14 +54,16 @@ class CoveredPeriods:
         if not ((self.starts == bins) & (self.ends == bins + 1)).all():
             # Each span is cut into pieces at the edges of bins.
             counts = np.ceil(self.ends).astype(int) - bins
-            span = np.repeat(np.arange(len(counts)), counts)
-            bins = np.arange(len(span)) + (bins + counts - np.cumsum(counts))[span]
+            span = np.repeat(np.arange(len(counts)), counts)  # The span that each piece belongs to.
+            pieces_before = np.cumsum(counts) - counts
+            place_in_span = np.arange(len(span)) - pieces_before[span]
+            bins = bins[span] + place_in_span
             lengths = np.minimum(self.ends[span], bins + 1) - np.maximum(self.starts[span], bins)
             pieces = rates[span]
             weights = np.where(np.isnan(pieces), 0, lengths[:, None])
-            bins, openers = np.unique(bins, return_index=True)
-            covered = np.add.reduceat(weights, openers)
-            rates = np.add.reduceat(weights * np.nan_to_num(pieces), openers)
+            bins, first_pieces = np.unique(bins, return_index=True)
+            covered = np.add.reduceat(weights, first_pieces)
+            rates = np.add.reduceat(weights * np.nan_to_num(pieces), first_pieces)
             rates /= np.where(covered > _ENOUGH - _ROUNDING_BINS, covered, np.nan)
             if finished_only:
                 rates[bins + 1 > self.ends[-1] + _ROUNDING_BINS] = np.nan

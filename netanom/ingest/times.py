@@ -35,7 +35,9 @@ _TIME = (
 )
 """A time of day with its offset or zone, and the date before or after it."""
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\.?$"
+"""A date such as 13/03/2004 or 3.13.04, in which the day or the month may come first."""
 _NAMED_MONTH = r"(?=.*[A-Za-z]{3})[^\d+:]*\d+[^\d+:]+\d+\D*"
+"""A date with a word and two numbers, such as 13 Mar 2004."""
 _DATE_IN_NAME = re.compile(r"((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)[-:_]?(\d\d)(?!\d{3})[^/\\]*$")
 _LATEST_SECONDS = 200 * 365 * DAY_SECONDS
 """Dates are accepted from 1970 to about 2170."""
@@ -49,7 +51,9 @@ _EARLIEST_UNIX_SECONDS = 3e8
 _LATEST_UNIX_SECONDS = 5e9
 """Numbers are taken for Unix times between these, which are in 1979 and 2128."""
 _HALF_HOUR_SECONDS = 1800
+"""Within the hour that repeats, a longer step is really a short one the other way, across the change of clocks."""
 _MONTH_SECONDS = 30 * DAY_SECONDS
+"""About a month, which is near enough to tell one change of clocks from the next."""
 _CLEARLY_SHORTER = 10
 """Of day first and month first, one order is chosen if the other spreads the dates over this many times as long."""
 _QUOTED_CHARACTERS = 60

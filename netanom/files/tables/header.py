@@ -1,4 +1,8 @@
-"""Which rows at the top of a table are titles, which are its header, and where the data begins."""
+"""Which rows at the top of a table are titles, which are its header, and where the data begins.
+
+A *title* is a row above the header with too few cells to name the columns. The *probes* are a sample of rows that shows
+what the data looks like. A cell is a *word* if it holds something other than a number.
+"""
 
 import re
 from collections import Counter
@@ -13,15 +17,18 @@ from netanom.files.tables.numerals import MISSING, is_number
 _COLUMNS = 40
 """How many columns tell a header from data."""
 _CLOCK = re.compile(r"\d[-:/.]\d\d")
-
-Row = list[str]
+"""A piece of a date or of a time of day."""
 _SHORT_SENTENCE_WORDS = 4
 """A comment splits at spaces as a header does, so where spaces separate, a header needs more words than this."""
 _MIN_COUNTING_CELLS = 5
 """Fewer cells than this may count up by chance."""
 
+Row = list[str]
+
 
 class _Shape(NamedTuple):
+    """The size of a row of data, against which the rows above it are judged."""
+
     width: int
     """The usual number of cells in a row."""
     used: int
@@ -77,7 +84,10 @@ def take_header(layout: Layout, header: bool | None) -> None:
         layout.keep(slice(len(above), None))
     if headers:
         complete = [at for at in headers if shape.named_by(above[at])]
-        chosen = complete[0] if complete else max(headers, key=lambda at: (len(set(above[at])), at))
+        if complete:
+            chosen = complete[0]
+        else:  # The row with the most different cells, and of several such the last.
+            chosen = max(headers, key=lambda at: (len(set(above[at])), at))
         layout.names = above[chosen]
         # A row of groups over merged cells may stop short.
         layout.heads = [cells for cells in above if 2 * len(cells) > shape.used and sum(map(bool, cells)) > 1]
@@ -91,7 +101,8 @@ def take_header(layout: Layout, header: bool | None) -> None:
 def _take_preamble(layout: Layout) -> None:
     """Lines of "key,value" end at a blank line, below which come a header and rows with times or numbers."""
     top = layout.cells_of(slice(SAMPLE))
-    for at in np.flatnonzero(np.diff(layout.lines[: len(top) - 1]) > 1)[::-1] + 1:
+    below_blank_lines = np.flatnonzero(np.diff(layout.lines[: len(top) - 1]) > 1) + 1
+    for at in below_blank_lines[::-1]:
         keys_above = all(filled(cells) <= 2 and not cells[0][:1].isdigit() for cells in top[:at])
         header_below = filled(top[at]) > 1 and not any(map(_is_value, top[at]))
         # A list of links, such as "A,B,1", may have a blank line too, but its rows are all alike.
@@ -161,7 +172,11 @@ def _may_be_units(cells: Row, below: list[Row]) -> bool:
     numeric = [cell for at, cell in enumerate(cells[:_COLUMNS]) if _are_numbers(_values(below, at))]
     if any(map(is_number, numeric)):
         return False
-    return len(numeric) > 1 or not (cells[0] and re.sub(r"^[(\[].*", "", numeric[0] if numeric else ""))
+    if len(numeric) != 1:
+        return True
+    # One word above the only column of numbers is a unit if it is in brackets, or if the row's first cell is empty.
+    unbracketed = re.sub(r"^[(\[].*", "", numeric[0])
+    return not (cells[0] and unbracketed)
 
 
 def _values(rows: list[Row], column: int) -> Row:
@@ -170,6 +185,7 @@ def _values(rows: list[Row], column: int) -> Row:
 
 
 def _are_numbers(values: Row) -> bool:
+    """Whether most of these cells are numbers."""
     return 2 * sum(map(is_number, values)) > len(values)
 
 

@@ -1,4 +1,8 @@
-"""Traffic in a table. A wide one has a column for each series, and a long one has keys that name each row's series."""
+"""Traffic in a table. A wide one has a column for each series, and a long one has keys that name each row's series.
+
+A *series* is the values of one link or flow, and a *key* is a column such as "interface" or "source". A *block* holds
+series that share their times, and a *finding* is a remark to the user on what was left out or looks odd.
+"""
 
 import re
 from collections import defaultdict
@@ -51,6 +55,9 @@ from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, check_size, check_values, finding
 from netanom.ingest.times import in_zone
 
+_FLOWS_FOR_STEP = 8
+"""So many flows show the step between times as well as all of them."""
+
 
 def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, column_map: ColumnMap) -> Samples:
     """The samples in a table. A finding names each column that is left out.
@@ -95,11 +102,8 @@ def read_workbook(data: bytes, name: str, options: TrafficOptions, column_map: C
         with suppress(InputError):  # A small sheet of notes need not be a table.
             if sheet not in main:
                 small = read_traffic_table(table_of(sheet), options, column_map)
-                if (
-                    small.blocks
-                    and small.dated
-                    and any(_belong_together(small, parts[main_sheet]) for main_sheet in chosen)
-                ):
+                is_dated = small.blocks and small.dated
+                if is_dated and any(_belong_together(small, parts[main_sheet]) for main_sheet in chosen):
                     parts[sheet] = small
     left_out = finding("sheets", "other sheet", "left out", [sheet.title for sheet in sheets if sheet not in parts])
     return [*parts.values(), Samples(name, findings=tuple(left_out))]
@@ -115,9 +119,13 @@ def _is_dated(table: pd.DataFrame, options: TrafficOptions) -> bool:
 
 def _belong_together(small: Samples, main: Samples) -> bool:
     """A few more days of the same links, or a few more links on the same days; not a summary by day."""
-    times = [part.blocks[0].times for part in (small, main)]
-    steps = [usual_step([stamps]) or 0 for stamps in times]
-    return len(times[0]) == len(times[1]) or (set(small.series) == set(main.series) and steps[0] <= 2 * steps[1])
+    small_times = small.blocks[0].times
+    main_times = main.blocks[0].times
+    if len(small_times) == len(main_times):
+        return True
+    small_step = usual_step([small_times]) or 0
+    main_step = usual_step([main_times]) or 0
+    return set(small.series) == set(main.series) and small_step <= 2 * main_step
 
 
 def _with_partitions(table: pd.DataFrame) -> pd.DataFrame:
@@ -132,7 +140,7 @@ def _turned(table: pd.DataFrame) -> pd.DataFrame:
     names = table.iloc[:, 0].astype("str").tolist()
     turned = pd.DataFrame(to_numbers(table.iloc[:, 1:]).T, table.columns[1:].rename("time"), names)
     turned = from_frame(turned, table.attrs["name"])
-    turned.index += 2
+    turned.index += 2  # Messages count the file's columns from 1, and the first held the names.
     turned.attrs |= {"row": "column", "notes": table.attrs["notes"]}
     return turned
 
@@ -176,7 +184,10 @@ class _TableReader:
         self._keep_values(words, keys)
         self.times = in_zone(self.times, self.options.timezone, partial(place, self.places), codes)
         whole = self._whole_table(keys, names)
-        blocks = self._by_series(whole, keys, codes, names) if keys.labels else [self._with_empty_rows(whole)]
+        if keys.labels:
+            blocks = self._by_series(whole, keys, codes, names)
+        else:
+            blocks = [self._with_empty_rows(whole)]
         return Samples(self.source, tuple(blocks), self.times.base, pairs=keys.paired, findings=tuple(self.findings))
 
     def _take(self, labels: list[Any]) -> list[str]:
@@ -269,7 +280,11 @@ class _TableReader:
         groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         for name, rows in zip(names, groups, strict=True):
             alike[marks[rows].tobytes()].append((name, rows))
-        return [self._side_by_side(whole, *zip(*group, strict=True)) for group in alike.values()]
+        blocks = []
+        for group in alike.values():
+            group_names, group_rows = zip(*group, strict=True)
+            blocks.append(self._side_by_side(whole, group_names, group_rows))
+        return blocks
 
     def _side_by_side(self, whole: Block, names: tuple[str, ...], groups: tuple[Ints, ...]) -> Block:
         """A block of the named series, given the rows of each. A heading is added to a name if there are several."""
@@ -318,7 +333,7 @@ def _all_count_bytes(names: list[Any]) -> bool:
 def _matrix(whole: Block, codes: Ints, names: list[str], source: str) -> Block | None:
     """A list of pairs of nodes as times x pairs; None if pairs have times of their own, or rows disagree."""
     slots, times = pd.factorize(whole.times, sort=True)
-    some = codes < 8  # A few flows show the step as well as all of them.
+    some = codes < _FLOWS_FOR_STEP
     if np.diff(times).min(initial=np.inf) <= short_step(whole.times[some], codes[some]) / 2 < np.inf:
         return None
     check_size(len(times), len(names), source)
