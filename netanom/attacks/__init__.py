@@ -1,4 +1,8 @@
-"""Chaff schemes, the schedules of their volume, and the shapes of the DoS that follows."""
+"""Chaff schemes, the schedules of their volume, and the shapes of the DoS that follows.
+
+`SCHEMES` gives the class behind each name that a scenario's `attack.scheme` may take. A *DoS* (denial of service) is
+the flood that the chaff is meant to hide.
+"""
 
 SCHEMES = {
     "constant": "netanom.attacks.chaff.blind:Constant",

@@ -1,4 +1,12 @@
-"""What a chaff scheme is, and the views that it may declare."""
+"""What a chaff scheme is, and the views that it may declare.
+
+A *scheme* decides in which bins a week's chaff is sent. Its *view* is what it is told of that week, from nothing but
+the number of bins up to the use of the detector itself. `simulation/attacker_context.py` makes the views.
+
+A *DoS* is the flood that the chaff is meant to hide. It has a fixed shape, or it is a *creep*, which sends in each bin
+as much as stays unflagged. A fixed shape is judged by the *FNR* (false negative rate), the share of floods that are
+missed, and a creep by the *unnoticed rate*, the mean Mbit/s that it gets through.
+"""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
@@ -23,7 +31,10 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class IngressView(View):
-    """`knows = "ingress"`."""
+    """`knows = "ingress"`.
+
+    A flow's *ingress link* is the one on which it enters the network.
+    """
 
     ingress: Floats
     """The load of the flow's ingress link, or of its first measured link; for a group, the sum of those links."""
@@ -57,7 +68,8 @@ class LinksView(FlowView):
 class TrialResults:
     """What the detector would do after training on this week with each trial's chaff.
 
-    The test is a repeat of this week's own traffic, because the attacker never sees the real test week.
+    A *trial* is one candidate for the week's chaff. The test is a repeat of this week's own traffic, because the
+    attacker never sees the real test week.
     """
 
     peaks: Floats
@@ -88,7 +100,11 @@ class TrialResults:
 
 @dataclass(frozen=True, eq=False)
 class DetectorView(LinksView):
-    """`knows = "detector"`."""
+    """`knows = "detector"`.
+
+    The attacker can try chaff on a copy of the detector before he sends it. Chaff is *quiet* if it is cut, bin by bin,
+    to what the current model leaves unflagged.
+    """
 
     dos_size: float
     """The size of the DoS that the attacker means to launch."""

@@ -1,4 +1,8 @@
-"""The floods that poisoning is meant to hide: denial-of-service attacks of a fixed shape, and the creep."""
+"""The floods that poisoning is meant to hide: denial-of-service attacks of a fixed shape, and the creep.
+
+A *spike* lasts one bin, a *sustained* flood holds its size for several, and a *ramp* climbs to it. A *creep* has no
+fixed shape: it sends, in each bin, as much as the detector leaves unflagged.
+"""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,8 @@
-"""Traffic that an attacker adds. Chaff and floods are both injections."""
+"""Traffic that an attacker adds. Chaff and floods are both injections.
+
+An injection is what the attacker offers. `Network.inject` in `simulation/network.py` adds as much of it as fits on the
+links. A target that is a *group* of flows shares its rate evenly among them, unless `shares` says otherwise.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,5 +1,8 @@
 """How much chaff each week carries: the two schedules of Rubinstein et al. (2009).
 
+A *volume* is a week's mean chaff as a share of some clean traffic (see `VolumeBase`), so 0.18 adds 18% to it.
+Week-Long sends one volume throughout. Boiling Frog raises it a little each week, so that each retraining accepts it.
+
 Weeks of traffic are indexed from 0, clean ones included. The `week` of a result counts the poisoned weeks.
 """
 

@@ -86,6 +86,7 @@ def alternatives(annotation: Any) -> list[Any]:
 
 
 def _check(value: object, annotation: Any, subject: str) -> None:
+    """Raise an `InputError` about `subject` unless the value fits one alternative of the annotation."""
     if isinstance(annotation, str):
         return
     descriptions = []

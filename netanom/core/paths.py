@@ -44,6 +44,7 @@ def without_folders(message: str, files: Iterable[Path] = (), *, only_local: boo
     >>> without_folders("No /home/a b/w1.csv or '/tmp/x/y.npy' in Mbit/s at http://host/a/b", [Path("/home/a b/w2")])
     "No w1.csv or 'y.npy' in Mbit/s at http://host/a/b"
     """
+    # `_FOLDERS` ends a path at a space. So the spaces in the folders that are known are first made underscores.
     folders = {str(Path.cwd())}
     for file in (*files, Path.cwd()):
         folders.update(map(str, file.absolute().parents))

@@ -1,4 +1,9 @@
-"""Plug-ins: loading a class by its name, and sending a user's own code to workers."""
+"""Plug-ins: loading a class by its name, and sending a user's own code to workers.
+
+A *plug-in* is a class that a scenario names, such as a detector or a chaff scheme. It is built in, or it stands in a
+user's file. A *worker* is another process or machine that runs tasks. It may lack that file, so the user's code is
+pickled with the objects that use it.
+"""
 
 import hashlib
 import io

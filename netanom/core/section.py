@@ -1,4 +1,7 @@
-"""The base class of every table in a scenario file."""
+"""The base class of every table in a scenario file.
+
+A *table* is a part of the TOML file, such as [attack]. Each has a pydantic class with a field for each of its keys.
+"""
 
 import typing
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Random generators derived from one seed by purpose, so that compared settings see the same draws."""
+"""Random generators derived from one seed by purpose, so that compared settings see the same draws.
+
+Each use, such as one flow's chaff in one week, gets a generator of its own. So its draws do not depend on what else
+the run does, or on the order of the tasks.
+"""
 
 import zlib
 

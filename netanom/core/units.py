@@ -31,7 +31,9 @@ _PREFIXES = {
 }
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+# One number with its unit, such as the "6h" of "1d 6h".
 _DURATION_PART = re.compile(rf"\s*({_NUMBER})\s*([a-z]+)\s*")
+# A rate such as "200 Mbit/s", "kbps" or "100B/bin": a count and a prefix (both optional), bits or bytes, and a period.
 _RATE = re.compile(
     rf"""
     (?P<count>{_NUMBER})? \s*

@@ -1,4 +1,11 @@
-"""The attacker's side of the timeline: it asks each scheme for chaff, and holds it to its budget."""
+"""The attacker's side of the timeline: it asks each scheme for chaff, and holds it to its budget.
+
+The timeline calls `plan_chaff` as each week begins. A campaign's schedule gives the week's *volume*, which is a share
+of some clean traffic, and its *budget* is that volume in Mbit/s. The scheme gets the budget and a *view*, which is as
+much of the week as it declares to know. A volume is *unmet* if the scheme cannot spend it on that target.
+
+A *place* is a campaign's index in the list, and the *nominal* routing is the one with no link down.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
@@ -78,6 +85,7 @@ def plan_chaff(
             if chaff_many:
                 proposed = np.asarray(chaff_many(view, budgets[group]), dtype=float)
             else:
+                # The draws follow the target and not its place, so they are the same in any batch.
                 target_key = first.target.flows[0] if view.flows == 1 else first.target.name
                 rng = generator(seed, "chaff", repeat, target_key, index)
                 proposed = np.asarray(scheme.chaff(view, float(budgets[group[0]]), rng), dtype=float)[None]
@@ -89,7 +97,7 @@ def plan_chaff(
                 unmet[group[0]] = str(reason)
             continue
         chaff[group] = _within_budget(scheme, proposed, budgets[group], view)
-        if proposed.ndim == 3:
+        if proposed.ndim == 3:  # The scheme gave a row for each flow of the target.
             for campaign, by_flow in zip(group, proposed, strict=True):
                 if (by_flow != by_flow[0]).any():
                     shares[campaign] = shares_of(over_all_bins(by_flow, context.week))

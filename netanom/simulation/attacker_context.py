@@ -1,4 +1,9 @@
-"""What an attacker is told about a week. Each scheme gets only the view that it declares."""
+"""What an attacker is told about a week. Each scheme gets only the view that it declares.
+
+`attacker.py` asks `AttackerContext.view` for the views that `attacks/base.py` defines. The *nominal* routing is the one
+with no link down, so the attacker plans without knowing of failures. A scheme that knows the detector can also make
+*trials*, which are weeks of chaff tried on a copy of the monitor (see `attempts.py`).
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
@@ -91,6 +96,7 @@ class AttackerContext:
             return FlowView(**known)
 
         capacity = self.network.capacity
+        # A link of unknown capacity is taken to hold twice its clean peak.
         assumed_capacity = np.where(np.isnan(capacity), 2 * self.loads.max(axis=0), capacity)
         flow_directions = self.network.routing.directions(target.flows)
         direction = flow_directions.mean(axis=0)

@@ -87,6 +87,7 @@ class Attempts:
 
         present = self.week.present
         periods = trained.test.periods
+        # A creep has no fixed shape. With a profile of 0, its `peaks` are just the scores.
         profile = np.zeros(1) if flood.creeps else flood.profile
         peaks, scores, thresholds = flood_peaks(periods, profile)
         return TrialResults(
@@ -168,6 +169,7 @@ class Attempts:
             return np.maximum(_sampled_creep(trained.test, flood).unnoticed, _MIN_RATE_SHARE * self._largest_rate)
 
         if not flood.creeps:
+            # The search is guided by the unnoticed rate even for a fixed shape, so a week-long creep stands in for it.
             flood = Flood("creep", self._largest_rate, self.monitor.clock.week)
         if flood not in trained.unnoticed:
             rates = [best_creep(trained.test, flood).unnoticed]
@@ -195,7 +197,10 @@ class Attempts:
 
 
 def _sampled_creep(week: WeekUnderTest, flood: Flood) -> CreepAttack:
-    """A creep that sends all that passes in each bin, tried in a sample of the week's stretches."""
+    """A creep that sends all that passes in each bin, tried in a sample of the week's stretches.
+
+    Its arrays are trials x bins, and only the bins of the sampled stretches are counted.
+    """
     limits = np.full(week.block.chaff.shape, flood.size)
     crowded, room = week.network.room_for_flood(week.block, flood.size)
     limits[crowded] = np.minimum(room, flood.size)

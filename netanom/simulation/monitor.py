@@ -3,6 +3,10 @@
 A *block* is a run of consecutive bins, as a `TargetBatch`, and a *period* is a block with the models that score it.
 A *committee* cuts the training window into equal parts, and trains one model, a *member*, on each. A detector is
 *online* if it learns from each bin that it scores, and its *memory* is the number of earlier bins that a score reads.
+
+A block goes through three steps. `split` cuts it wherever a training is due, and trains there. `preview` scores a piece
+with the current models. `take` does that too, and then adds the piece to the *training window*, the latest bins, from
+which the next models learn. A bin is *kept* for training unless it is missing or was rejected for being flagged.
 """
 
 import copy
@@ -332,9 +336,11 @@ class Monitor:
     def _train_committee(self, history: TargetBatch) -> Bools:
         """Each part that has become complete adds a member, and the oldest member leaves a full committee."""
         size = self.policy.committee
+        # Parts are numbered from the start of the traffic, so part p covers the bins from p * length on.
         length = self.policy.part
         first = self.now - history.bins
         complete = self.now // length
+        # The complete parts that have no member yet, would not leave the committee at once, and are still held.
         new_parts = range(max(self._complete_parts, complete - size, first // length), complete)
         parts = [history.between(part * length - first, (part + 1) * length - first) for part in new_parts]
 
@@ -352,6 +358,7 @@ class Monitor:
                 committees = admit_members([members[target] for target in targets], joining, size)
                 for target, committee in zip(targets, committees, strict=True):
                     members[target] = committee
+        # The first models are made only once every target has a member.
         if not self.members and not all(members):
             return too_few
 

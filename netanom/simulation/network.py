@@ -1,4 +1,10 @@
-"""The network: it turns offered traffic into link loads, under the routing in force and the links' capacity."""
+"""The network: it turns offered traffic into link loads, under the routing in force and the links' capacity.
+
+The timeline calls `carry_week` for each week's clean loads, and `inject` to add the chaff. A *block* is a run of bins
+as a `TargetBatch`. *Room* is the free capacity on a target's path, and a target is *crowded* if its chaff or flood may
+not fit into that. A group of flows is *uneven* if they do not share its chaff equally, so that its direction changes
+from bin to bin.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -158,6 +164,7 @@ def free_capacity(block: TargetBatch, capacity: Floats, highest: Floats) -> Room
     known = np.flatnonzero(~np.isnan(capacity))
     free = np.maximum(capacity[known, None] - block.loads.T[known], 0)
     free[:, ~block.present] = np.inf
+    # Routings x targets x links of known capacity: the share of a target's rate that crosses each link.
     shares = block.paths[:, :, known]
     with np.errstate(invalid="ignore"):  # An infinite rate times a share of 0 is NaN, which fills no link.
         may_fill = (highest[:, None] * shares.max(axis=0) > free.min(axis=1)).any(axis=1)
@@ -173,6 +180,7 @@ def free_capacity(block: TargetBatch, capacity: Floats, highest: Floats) -> Room
             share = shares[0, target, :, None]
             if block.rerouted or target in block.uneven:
                 share = block.chaff_directions(target).T[known]
+            # A link allows its free capacity divided by the share that crosses it, and the tightest link decides.
             used = share.any(axis=1)
             with np.errstate(divide="ignore", invalid="ignore"):
                 room_by_path[key] = np.fmin.reduce(free[used] / share[used], axis=0, initial=np.inf)

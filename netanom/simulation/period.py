@@ -1,4 +1,10 @@
-"""A block of bins as the monitor sees it between two trainings."""
+"""A block of bins as the monitor sees it between two trainings.
+
+`Monitor.preview` makes a `ModelPeriod`, and the evaluators read its scores and try floods in it. A *block* is a run of
+bins as a `TargetBatch`. A *scorer* (see `detectors/batch/`) scores it with each target's own model, with or without
+added traffic. A detector's *memory* is the number of earlier bins that a score reads, and it is *online* if it learns
+from each bin that it scores.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

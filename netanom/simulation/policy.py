@@ -1,4 +1,8 @@
-"""When and on what a detector is retrained, and the clock by which that is counted."""
+"""When and on what a detector is retrained, and the clock by which that is counted.
+
+`monitor.py` follows a `Policy`. Its *window* is the latest bins, from which a model learns. A *committee* cuts the
+window into equal *parts* and trains a model on each. They vote, so that one poisoned part does not decide.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -113,4 +117,5 @@ class Policy:
         if self.committee > 1 and now >= self.part:
             # A committee changes only when another part is complete.
             earliest = (now // self.part + 1) * self.part
+        # The first bin from `earliest` on that lies a multiple of `every` from the end of week 1.
         return earliest + (week - earliest) % self.every

@@ -55,6 +55,7 @@ def _quiet_rates(period: ModelPeriod, wanted: Floats) -> Floats:
     targets = np.flatnonzero(wanted.any(axis=1))
     rates = wanted.copy()
     if len(targets):
+        # A trial follows one target through the bins. At each step it is asked what would pass, and told what was sent.
         trials = period.trials(targets, np.zeros(len(targets), dtype=int))
         for step in range(wanted.shape[1]):
             sent = wanted[targets, step]
@@ -92,6 +93,7 @@ def creep_rates(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: in
     is_counted = _by_step(counted, stretch)
     rate = np.repeat(last, len(starts))
     sent = np.zeros(limits.shape)
+    # Trials with nothing to send or count are skipped. Trial i is stretch i % len(starts) of target i // len(starts).
     active = np.flatnonzero(limits.any(axis=0) | is_counted.any(axis=0) | np.isnan(rate))
     if len(active):
         trials = period.trials(active // len(starts), starts[active % len(starts)])
@@ -117,6 +119,7 @@ def _independent_rates(period: ModelPeriod, wanted: Floats) -> Floats:
 def _repeat_in_uncounted_bins(rates: Floats, wanted: Floats, counted: Bools, stretch: int, last: Floats) -> Floats:
     """Fill each run of bins that are not counted with the rate before it in the same stretch."""
     targets, bins = np.nonzero(~counted)
+    # A run begins at the start of a stretch or after a counted bin. The running maximum passes its start along.
     begins_run = (bins % stretch == 0) | counted[targets, bins - 1]
     run_start = bins[np.maximum.accumulate(np.where(begins_run, np.arange(len(bins)), 0))]
     rate_before = np.where(run_start % stretch > 0, rates[targets, run_start - 1], last[targets])

@@ -3,6 +3,10 @@
 Time is in whole bins. Four SimPy processes act at their own moments: the network routes a week, the attacker plans its
 chaff, the defender retrains, and the evaluator tries floods. The bins between two moments arrive together, as arrays.
 Every campaign has its own target, chaff and model, and all share the clean traffic.
+
+SimPy is a library for discrete-event simulation. Each process is a generator below, which sleeps at `yield` until its
+next moment. A week is *tested* if floods are tried, in the week after it, against the models that it leaves behind.
+Chaff is *quiet* if it is cut to what the current model leaves unflagged.
 """
 
 from collections.abc import Callable, Collection, Generator, Sequence
@@ -118,6 +122,7 @@ class Timeline:
     """The defender that the attacker believes in, if that is not the real one. He runs it on the same traffic."""
 
     def run(self) -> None:
+        """Simulate every week up to the one after the last tested week. The results go to `record`."""
         self._env = simpy.Environment()
         self._monitor = Monitor(self.policy, self.network.routing, self.clock)
         self._attackers_monitor = self._monitor
@@ -125,6 +130,7 @@ class Timeline:
             self._attackers_monitor = Monitor(self.surrogate, self.network.routing, self.clock)
         self._final_week = max(self.tested) + 1
         self._logs: list[WeekLog] = []  # Only the previous week's and the current one's.
+        # Gives the campaigns' directions (campaigns x links) under a routing.
         self._paths = lru_cache(2)(partial(directions, [campaign.target for campaign in self.campaigns]))
 
         self._env.process(self._route())

@@ -1,6 +1,10 @@
 """The checks behind `check_detector`. Each works on a copy, and raises `CheckFailed` with the fix.
 
 Detectors are fitted to day 0 of the sample traffic, and score day 1.
+
+The sample is the small network of `sample.py`. A detector's *memory* is the number of earlier bins that a score reads,
+and it is *online* if it learns from each bin that it scores. A *fast path* is an optional method that does the work of
+many calls of `fit` or `score` at once. Each message continues a line that names the check.
 """
 
 from dataclasses import replace
@@ -137,6 +141,7 @@ def fast_paths(detector: Any) -> None:
     if not hasattr(detector, "fit_many") and not hasattr(detector, "scorer"):
         return
     rng = np.random.default_rng(0)
+    # Three targets: one without chaff, one with light chaff and one with heavy chaff, in about 30% of the bins.
     directions = routing().directions([FLOW, 8, 17])
     chaff = (rng.random((3, BINS)) < 0.3) * np.array([[0], [0.3 * DOS], [3 * DOS]])
     whole = TargetBatch.of(loads(0), routing(), directions, chaff)
@@ -167,6 +172,7 @@ def better_than_chance(detector: Detector) -> None:
     flows = np.arange(len(bins)) % len(routing().flows)
     spiked = loads(1)
     spiked[bins] += DOS * routing().directions(flows)
+    # The AUC is how often a spiked bin scores higher than an ordinary one, over all pairs. Ties count half.
     differences = _score_copy(model, spiked)[bins, None] - _score_copy(model, loads(1))
     auc = (np.sign(differences).mean() + 1) / 2
     fix = "Higher must mean more anomalous: change the sign." if auc < 0.4 else "Check what fit learns."
@@ -265,7 +271,13 @@ def _compare_unflagged_rates(plain: Scorer, own: Scorer, chaff: Floats) -> None:
 
 
 def _require_good_rates(rates: Floats, margins: Floats, searched: Floats) -> None:
-    """A scorer's rates, whose scores pass the threshold by `margins`, must be unflagged and match the `searched`."""
+    """Check a scorer's largest unflagged rates: none may be flagged, or fall short of what a plain search finds.
+
+    Args:
+        rates: Its answers in Mbit/s; NaN where it found none.
+        margins: The plain score at each of those rates, less the threshold.
+        searched: The answers of a search with `score`.
+    """
     require((margins[~np.isnan(rates)] <= 0).all(), "its scorer calls a rate unflagged that score flags.")
     too_low = np.nan_to_num(rates) < 0.999 * searched - 1e-3
     require(not too_low.any(), "its scorer gives a lower unflagged rate than a search with score finds.")

@@ -1,4 +1,8 @@
-"""Checks that a label attack or defence keeps the promises that scenarios rely on."""
+"""Checks that a label attack or defence keeps the promises that scenarios rely on.
+
+Users run them on their own classes. An *attack* puts wrongly labelled rows, the *poison*, into a training set, and a
+*defence* gives a *verdict*: a score and a flag for each row. Each check raises `CheckFailed` with the fix.
+"""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -102,6 +106,7 @@ def _attack_interface(dataset: Dataset, attack: Any) -> None:
 
 
 def _attack_is_repeatable(dataset: Dataset, attack: Any) -> None:
+    """The same split gives the same poison, although another was attacked in between."""
     attack = copied(attack)
     first = _poisoned(attack, dataset, [0])
     _poisoned(attack, dataset, [1])
@@ -113,6 +118,7 @@ def _attack_is_repeatable(dataset: Dataset, attack: Any) -> None:
 
 
 def _batch_agrees(dataset: Dataset, attack: Any) -> None:
+    """`poison_many`, which attacks several splits at once, agrees with `poison`, if the attack has it."""
     if hasattr(attack, "poison_many"):
         context = _context(dataset, repeat=1)
         alone = as_poisoned(copied(attack).poison(context), attack, context)
@@ -132,6 +138,7 @@ def _defence_interface(defence: Any) -> None:
 
 
 def _defence_is_repeatable(defence: Any) -> None:
+    """The same rows get the same scores, although others were judged in between."""
     defence = copied(defence)
     first = _verdict(defence, _three_classes().split(repeat=0))
     _verdict(defence, _three_classes().split(repeat=1))
@@ -143,6 +150,7 @@ def _defence_is_repeatable(defence: Any) -> None:
 
 
 def _finds_flips(defence: Any) -> None:
+    """The defence flags a clearly larger share of the flipped labels than of the right ones."""
     split = _three_classes().split()
     flagged = _verdict(copied(defence), split).mask
     is_wrong = flip(split, POISON_RATE).mask

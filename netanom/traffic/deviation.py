@@ -1,4 +1,8 @@
-"""How far a bin strays from its neighbours, which decides whether it counts as normal."""
+"""How far a bin strays from its neighbours, which decides whether it counts as normal.
+
+Measured traffic has no labels that say which bins are anomalous. So a bin counts as *normal* if no flow jumps far in
+it, and `simulation/evaluators/rates.py` counts false positives in those bins only.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Measured traffic, read and lined up with a network, and its replay as a trace."""
+"""Measured traffic, read and lined up with a network, and its replay as a trace.
+
+`ingest` makes a `Recording` from the user's files. `Replay` hands it to the simulation as weeks of link loads,
+which is what a *trace* does (see `trace.py`).
+"""
 
 from dataclasses import dataclass
 from datetime import datetime

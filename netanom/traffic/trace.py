@@ -1,4 +1,8 @@
-"""The trace: weeks of link loads, made on demand."""
+"""The trace: weeks of link loads, made on demand.
+
+The simulation gets all its clean traffic through `Trace.week`. `recording.py` replays measured weeks, and `synthetic/`
+draws them from a model. A bin's *deviation* is how far it jumps from its neighbours (see `deviation.py`).
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

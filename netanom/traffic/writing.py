@@ -1,4 +1,7 @@
-"""Writes weeks of traffic one at a time, in formats that netanom reads back."""
+"""Writes weeks of traffic one at a time, in formats that netanom reads back.
+
+Generated and poisoned traffic are both saved by `write_series`, which picks a writer by the suffix of the file.
+"""
 
 import zipfile
 from collections.abc import Callable, Iterator
@@ -95,6 +98,7 @@ def _write_parquet(series: WeeklyTraffic, file: IO[bytes]) -> None:
 
 
 def _write_npy(series: WeeklyTraffic, file: IO[bytes]) -> None:
+    """Write the header of the whole array and then each week's bytes, since `np.save` would need all weeks at once."""
     for index, values in enumerate(series):
         if index == 0:
             shape = (len(series.times), len(series.names))

@@ -1,4 +1,7 @@
-"""Schemes for an attacker who knows nothing of the traffic."""
+"""Schemes for an attacker who knows nothing of the traffic.
+
+Each `chaff` returns Mbit/s for each bin of a week, with the mean `budget`. See `Scheme` in `attacks/base.py`.
+"""
 
 from typing import Annotated, ClassVar
 

@@ -1,4 +1,8 @@
-"""The scheme of an attacker who sees every link and knows that PCA is used (Rubinstein et al., 2009)."""
+"""The scheme of an attacker who sees every link and knows that PCA is used (Rubinstein et al., 2009).
+
+PCA takes the directions in which the link loads vary most as normal. Chaff that adds variance along the target's
+direction therefore makes a later flood on that target look normal.
+"""
 
 from typing import ClassVar
 
@@ -32,9 +36,11 @@ class Global:
         return self.chaff_many(view, np.array([budget]))[0]
 
     def chaff_many(self, view: LinksView, budgets: Floats) -> Floats:
+        """The chaff for several budgets (mean Mbit/s) at once, as budgets x bins in Mbit/s."""
         if budgets.max() > view.headroom.mean():
             raise UnmetVolume("its links have no room for that much chaff")
-        # Chaff c along a raises a bin's squared length from |y|^2 to |y + c a|^2, which is 2 y.a + c |a|^2 a Mbit/s.
+        # Let y be a bin's link loads and a the target's direction. Chaff c raises the squared length from |y|^2 to
+        # |y + c a|^2, which is 2 y.a + c |a|^2 for each Mbit/s. Here c is the bin's whole headroom.
         gain = 2 * view.loads @ view.direction + view.direction @ view.direction * view.headroom
         # Gains are often equal, and rounding errors, which change with the unit, must not order them.
         relative_gain = np.round(gain / (gain.max() or 1.0), 9)

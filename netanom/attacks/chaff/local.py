@@ -1,4 +1,8 @@
-"""Schemes for an attacker who watches the target flow's ingress link (Rubinstein et al., 2009)."""
+"""Schemes for an attacker who watches the target flow's ingress link (Rubinstein et al., 2009).
+
+The *ingress link* is the one on which the flow enters the network. These schemes add chaff when that link is already
+busy, which raises the variance along the flow, and PCA takes directions of high variance as normal.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Literal
@@ -45,6 +49,7 @@ class _LocalScheme(ABC):
         return self.chaff_many(view, np.array([budget]))[0]
 
     def chaff_many(self, view: IngressView, budgets: Floats) -> Floats:
+        """The chaff for several budgets (mean Mbit/s) at once, as budgets x bins in Mbit/s."""
         if self.alpha == "link":
             level = view.ingress.mean()
         elif isinstance(view, FlowView) and view.flow_mean is not None:
@@ -96,6 +101,7 @@ class AddMoreIfBigger(_LocalScheme):
         power = np.ones(1)
         for _ in range(_MAX_STEPS):
             shape = np.exp(power[:, None] * logs)
+            # Weighted by `shape`, the mean and the variance of `logs` give the left side's slope and curvature.
             total, first_moment, second_moment = (shape @ log_moments).T
             error = np.log(total) + power * log_peak - wanted
             if np.abs(error).max() < 1e-10:

@@ -1,4 +1,8 @@
-"""The attacks that an assessment tries on every detector."""
+"""The attacks that an assessment tries on every detector.
+
+The standard schemes are `add-more-if-bigger` and `random` at three duties, and the user may add others. Each scheme
+makes two attacks: a *loud* one sends all its chaff, and a *quiet* one only what the detector leaves unflagged.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -46,6 +50,7 @@ def choose_schemes(extra: Sequence[Any], settings: Sequence[Mapping[str, Any]] =
     for choice in extra:
         own_keys = _own_keys(_configured(scheme=choice, **settings[0]))
         known_keys += own_keys
+        # Settings that differ only in the keys of other schemes are one variant of this scheme.
         variants = {}
         for setting in settings:
             values = {key: value for key, value in setting.items() if key in own_keys}

@@ -1,4 +1,9 @@
-"""The keys of an assessment. They are a network scenario's, less those that the protocol fixes."""
+"""The keys of an assessment. They are a network scenario's, less those that the protocol fixes.
+
+The *protocol* is the fixed procedure of `netanom assess`, which docs/assess.md describes. Its flood is always a
+*creep*, which sends in each bin as much as stays unflagged. A *span* is some training weeks and the test week after
+them (the type `Span`, though, is a positive duration).
+"""
 
 from typing import Annotated, Any, Literal, Self
 

@@ -2,6 +2,8 @@
 
 Results on one target, or on one span, are alike, so the cells of the table are not independent. Whole spans and
 whole targets are drawn instead, each with replacement. This is Owen's pigeonhole bootstrap.
+
+A *span* is some training weeks and the test week after them. A *cell* is the result of one span on one target.
 """
 
 from typing import NamedTuple
@@ -54,10 +56,12 @@ def geometric_mean(table: Floats, seed: int = 0) -> Estimate:
     rng = generator(seed, "bootstrap")
     span_weights = _resampling_weights(spans, rng)
     target_weights = _resampling_weights(targets, rng)
+    # The variance of the mean logarithm when both are resampled, and then when only the spans or the targets are.
     variance = np.var(((span_weights @ errors) * target_weights).sum(axis=1))
     span_variance = np.var(span_weights @ errors.sum(axis=1))
     target_variance = np.var(target_weights @ errors.sum(axis=0))
 
+    # Satterthwaite's formula: the degrees of freedom of a sum of two estimated variances.
     degrees_of_freedom = spans - 1.0
     denominator = span_variance**2 / (spans - 1) + target_variance**2 / max(targets - 1, 1)
     if denominator > 0:

@@ -2,6 +2,9 @@
 
 A *span* is some training weeks and the test week after them. The measure is the *unnoticed rate*: the Mbit/s that an
 attacker gets through in the test week without raising a new alarm.
+
+`AssessStudy` lists the *trials*, each of which is one detector under some attacks that poison equally many weeks. A
+task runs one trial in `simulation/timeline.py`, and `tables.py` ranks the detectors from the rows of all tasks.
 """
 
 import math
@@ -124,6 +127,7 @@ class AssessStudy(Study):
         return tasks
 
     def run(self, task: Task) -> TaskTables:
+        """Run one trial on a block of targets. `task.repeat` is the index of the span."""
         trial = self.trials[task.settings[0]]
         training_weeks = self.spans.training_weeks
         schedule = WeekLong(self.config.attack.volume, clean_weeks=training_weeks - trial.poisoned_weeks)
@@ -155,6 +159,7 @@ class AssessStudy(Study):
         return join_parts(parts)
 
     def merge(self, tables: Tables) -> Tables:
+        """Replace each row's trial by its detector and alarm rate, and make the tables of the assessment."""
         for table in tables.values():
             trials = [self.trials[index] for index in table.pop("setting")]
             table.insert(0, "detector", [trial.detector for trial in trials])
@@ -203,6 +208,7 @@ class AssessStudy(Study):
             if searching:
                 trials.append(Trial(name, policy, searching, weeks))
 
+        # Any attack serves as "no chaff", because `run` gives a trial with no poisoned week the volume 0.
         no_chaff = [fixed[0]._replace(name=NO_CHAFF)]
         for rate in sorted({alarm_rate, *OTHER_ALARM_RATES}):
             trials.append(Trial(name, replace(policy, alarm_rate=rate), no_chaff, poisoned_weeks=0))

@@ -2,6 +2,9 @@
 
 A *campaign* is named by its number of poisoned weeks, in the column `weeks`, where 0 means no chaff. A *span* is some
 training weeks and the test week after them. The *rate* is the Mbit/s of flood that pass unnoticed, so lower is better.
+
+The *guaranteed rate* is a proven upper bound on it, which only a committee of models has (see
+`simulation/evaluators/guarantee.py`). `low` and `high` are the ends of a 95% interval, from `statistics.py`.
 """
 
 from itertools import permutations
@@ -99,6 +102,7 @@ def _ranking(worst: pd.DataFrame, seed: int) -> pd.DataFrame:
     rows = []
     for (detector, weeks), cells in worst.groupby(["detector", "weeks"]):
         by_target = cells.groupby("target")[RATE].agg(_mean_rate)
+        # The worst attack is the one that raised the rate most above its baseline, over the cells in which it won.
         gains = np.log(cells[RATE] / cells["baseline"]).groupby(cells["attack"]).sum()
         worst_attack = NO_CHAFF
         if gains.max() > 0:

@@ -1,4 +1,7 @@
-"""The sample of targets that an assessment attacks."""
+"""The sample of targets that an assessment attacks.
+
+A target is a single flow, or a *victim*: all the flows to one node from the others, attacked together.
+"""
 
 import numpy as np
 
@@ -38,6 +41,7 @@ def sample_targets(routing: Routing, link_means: Floats, size: int | None, seed:
         return _in_network_order(flows) + _in_network_order(groups), total
 
     group_count = min(round(VICTIM_SHARE * size), len(groups))
+    # Where there are too few single flows, victims make up the size.
     group_count = max(group_count, size - len(flows))
     rng = generator(seed, "targets")
     sample = _at_even_steps(flows, size - group_count, rng)

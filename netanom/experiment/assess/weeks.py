@@ -36,7 +36,10 @@ class Spans(NamedTuple):
 
 
 class SpanOfWeeks(Trace):
-    """The weeks of a trace from one of them on."""
+    """The weeks of a trace from one of them on.
+
+    The timeline always starts at week 0, so this renumbers the weeks: its week 0 is the trace's `first_week`.
+    """
 
     def __init__(self, trace: Trace, first_week: int) -> None:
         self.trace = trace

@@ -141,6 +141,10 @@ class _Pool:
         self.cleanup.close()
 
     def _help(self, pickled_study: Path, process_delay: float, runs_tasks: bool) -> None:
+        """A helper thread's work: run tasks or wait while the run is short, then feed a process of its own.
+
+        An error is put among the finished tasks, so that the calling thread raises it.
+        """
         try:
             while self.waiting and not self._is_longer_than(process_delay):
                 if runs_tasks:
@@ -169,6 +173,7 @@ class _Pool:
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
         def call(function: Callable[..., Any], *arguments: Any) -> Any:
+            """Run a function in the process and wait for its result, unless the pool is stopped first."""
             future = process.submit(function, *arguments)
             while wait([future], timeout=0.05).not_done:
                 if self.stopping.is_set():

@@ -2,6 +2,8 @@
 
 A run's fingerprint covers its scenario, its inputs and all code. It cannot cover a file that a plug-in opens by
 itself. So a few saved tasks are computed again, and compared.
+
+The *fingerprint* is a hash from `store/provenance.py`. A *plug-in* is a user's own class, such as a detector.
 """
 
 import re

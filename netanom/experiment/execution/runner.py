@@ -1,4 +1,8 @@
-"""The runner of every kind of study. It opens the study, runs its tasks, merges their rows and stores the result."""
+"""The runner of every kind of study. It opens the study, runs its tasks, merges their rows and stores the result.
+
+`run_study` is the way in. `experiment/study.py` defines *study*, *task* and *cell*. A *part* is the tables of one
+finished task. Each part is saved at once, so that an interrupted run can resume.
+"""
 
 from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack, closing, suppress
@@ -96,6 +100,7 @@ def overridden(scenario: RawScenario, overrides: Mapping[str, Any], kind: type[S
 
 
 def _kind_of(keys: Mapping[str, Any]) -> type[Study]:
+    """The class of study for a scenario: the label study if it has a [labels] table, or else the network study."""
     if any(key.lower() == "labels" for key in keys):
         from netanom.experiment.labels.study import LabelStudy
 

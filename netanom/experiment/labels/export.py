@@ -2,6 +2,9 @@
 
 A task may only return arrays of numbers and short text, so `export_rows` gives categories as codes. `exported_tables`
 puts the words and the names of the columns back when the run is merged.
+
+This runs when a scenario sets `labels.export`. Nets train on scaled *features*, so the poison has to be turned back
+into the dataset's *columns*. A *split* is one repeat's division of the dataset into training, validation and test rows.
 """
 
 import re

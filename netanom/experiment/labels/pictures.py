@@ -1,4 +1,9 @@
-"""The data of the pictures of an attack on a dataset of two features: Figures 1 and 5 of Müller et al. (2020)."""
+"""The data of the pictures of an attack on a dataset of two features: Figures 1 and 5 of Müller et al. (2020).
+
+With two features, each row is a point in a plane, so the poison and the net's decision regions can be drawn. This file
+only computes the tables, and `report/` draws them. *Back-gradient* is the attack that moves poison rows step by step
+to raise the net's loss on the validation rows.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -41,6 +46,7 @@ def picture_rows(setting: int, labels: Labels, net: Net, split: Split, rows: Poi
         return []
 
     def located(table: str, features: Floats, **columns: Any) -> TaskTables:
+        """Rows of a table, each at a point (x1, x2) that is turned from scaled features into the data's units."""
         x1, x2 = (features * split.scale + split.centre).T
         return rows_of(table, setting=setting, x1=x1, x2=x2, **columns)
 
@@ -52,6 +58,7 @@ def picture_rows(setting: int, labels: Labels, net: Net, split: Split, rows: Poi
         located("surface", grid, label=names[predicted]),
     ]
     if labels.attack == "back-gradient" and isinstance(net, MLP) and len(rows.poison):
+        # This rate makes exactly one poison row, whose path is then followed.
         one_flip = flip(split, rate=1 / (len(split.train) + 1))
         (label,) = one_flip.y[one_flip.poison]
         stages = climb(Ascent([split], [one_flip], net, labels.unroll), labels.steps, labels.step_size)

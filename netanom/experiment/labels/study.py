@@ -1,4 +1,9 @@
-"""A label-poisoning scenario as tasks. A task is one attack on a few repeats, and every defence against it."""
+"""A label-poisoning scenario as tasks. A task is one attack on a few repeats, and every defence against it.
+
+The attack puts wrongly labelled rows, the *poison*, into a classifier's training set, and a *defence* flags rows to
+drop. A *repeat* is one random split of the dataset. Settings that differ only in the defence share a task, so that the
+poison, which is costly, is made once. `trial.py` does the work, and is imported late because it loads torch.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

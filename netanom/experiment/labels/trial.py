@@ -1,4 +1,9 @@
-"""The work of one label task: split, poison, defend, retrain and test. Importing this file loads torch."""
+"""The work of one label task: split, poison, defend, retrain and test. Importing this file loads torch.
+
+For each repeat, the dataset is split into training, validation and test rows, and the attack poisons the training
+rows. A net is trained on them and tested (`before`). The defence gives its *verdict*, a score and a flag for each row,
+and a new net is trained without the flagged rows and tested (`after`).
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -170,7 +175,7 @@ def _test_columns(before: _TestResult, after: _TestResult) -> tuple[dict[str, An
 
 
 def _knee_rows(setting: int, verdict: Verdict, rows: Poisoned) -> list[TaskTables]:
-    """Every row's score in each pass of the defence, for the knee plots."""
+    """Every row's score in each pass of the defence, with the `cut` above which it flags a row, for the knee plots."""
     return [
         rows_of("knees", setting=setting, iteration=number, score=each.scores, cut=each.cut, poison=rows.mask)
         for number, each in enumerate([*verdict.earlier, verdict], start=1)

@@ -1,4 +1,9 @@
-"""Where a sweep crosses a level of FNR: the cost of evasion, and the smallest DoS that is caught."""
+"""Where a sweep crosses a level of FNR: the cost of evasion, and the smallest DoS that is caught.
+
+The *FNR* (false negative rate) is the share of the floods (DoS attacks) that the detector misses. It tends to rise with
+the volume of chaff, and to fall with the size of the flood. A sweep over either gives a curve, and `tables.py` asks
+here where each curve first reaches a level. A *baseline* is the same setting without chaff.
+"""
 
 from typing import NamedTuple
 
@@ -55,6 +60,7 @@ def evasion_costs(flows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     Returns:
         The table evasion.csv, with a row for each flow and value of `keys`.
     """
+    # Each flow and scheme has a curve of FNR against volume, which starts at the baseline at volume 0.
     by_curve = flows.groupby([*keys, "flow", "scheme"], sort=False, dropna=False)
     curves = by_curve["baseline_fnr"].mean().reset_index()
     volumes = np.union1d([0], flows["volume"])

@@ -1,4 +1,8 @@
-"""The network, the traffic and the targets of a scenario, read and checked. Many settings share them."""
+"""The network, the traffic and the targets of a scenario, read and checked. Many settings share them.
+
+This is the first step of a network study and of an assessment. `NetworkInputs` holds the three things that the weekly
+loop needs from the user's files: the `network`, the `clock`, and a `trace` of traffic for each repeat.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -132,6 +136,7 @@ class NetworkInputs:
         return capacity
 
     def _link_failure(self, event: Event) -> LinkFailure:
+        """Check a scenario's event against the topology, and turn its times into bins."""
         graph = self.routing.graph
         if graph is None:
             raise InputError("network.events need a topology to reroute on. Give network.topology, not routing.")

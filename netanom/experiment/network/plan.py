@@ -1,4 +1,9 @@
-"""From the keys of one setting to what the timeline takes: bins, weeks and Mbit/s."""
+"""From the keys of one setting to what the timeline takes: bins, weeks and Mbit/s.
+
+The *timeline* is the weekly loop of `simulation/timeline.py`. A setting's *schedule* gives the volume of chaff in each
+week, its *policy* says when the detector is retrained and on what, and its *flood* is the DoS that is then tried. Its
+*baseline* is the same setting without chaff. `study.py` makes a plan for each setting before any task runs.
+"""
 
 import math
 from dataclasses import dataclass

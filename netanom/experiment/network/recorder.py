@@ -1,4 +1,11 @@
-"""Turns what a timeline reports, week by week, into a task's tables."""
+"""Turns what a timeline reports, week by week, into a task's tables.
+
+The *timeline* is the weekly loop of `simulation/timeline.py`. It runs one flat list of campaigns, which may belong to
+several settings, and calls the `Recorder` after each tested week. That sorts the results back to their settings.
+
+A flood of fixed shape gives rows of `flows` and `roc`, and a *creep*, which sends as much as stays unflagged, rows of
+`creep`. The *example* is the one setting and target whose weeks are also kept in detail, for the figures.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -54,6 +61,13 @@ class Recorder:
         return join_parts(self._parts)
 
     def __call__(self, log: WeekLog, week: WeekUnderTest, evaluations: list[Evaluation]) -> None:
+        """Add the rows of one tested week.
+
+        Args:
+            log: What happened in the week that the models were trained on.
+            week: The week after it, in which the floods were tried.
+            evaluations: The results of each flood, with a value for each campaign.
+        """
         shared = {"angle_deg": subspace_angles(week), **log.poisoning(), **_link_failure_shares(week)}
         for recorded in self.settings:
             evaluation = evaluations[recorded.flood]
@@ -65,7 +79,7 @@ class Recorder:
 
             rows = {**keys, "repeat": self.repeat, "flow": self.numbers[campaigns - recorded.campaigns.start]}
             rows |= {name: values[campaigns] for name, values in metrics.items()}
-            if evaluation.tpr is None:
+            if evaluation.tpr is None:  # A creep has no ROC curve.
                 rows.setdefault("guaranteed_mbps", np.nan)
                 self._add("creep", **rows)
             else:

@@ -1,4 +1,9 @@
-"""The keys of a network scenario. Each field's docstring is its line in the scenario reference."""
+"""The keys of a network scenario. Each field's docstring is its line in the scenario reference.
+
+Each class is one table of the TOML file, and `NetworkScenario`, at the end, puts them together. `plan.py` turns their
+values into what the simulation takes. *Week-Long* and *Boiling Frog* are the schedules of `attacks/schedules.py`, a
+*DoS* is the flood that follows the chaff, and a *creep* is a flood that sends as much as stays unflagged.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -200,6 +205,7 @@ class Retraining(Section):
         except InputError as error:
             raise InputError(f"In {type(detector).__name__}.retraining: {error}") from None
         keys: dict[str, Any] = {"every": WEEK_SECONDS, "window": WEEK_SECONDS, "reject_flagged": reject_flagged}
+        # The detector's preferences replace the defaults, and the scenario's own keys replace both.
         for table in preferred, self:
             keys |= {key: value for key, value in table if value is not None}
 

@@ -1,4 +1,12 @@
-"""A network scenario as tasks, each of which runs one timeline over a batch of targets."""
+"""A network scenario as tasks, each of which runs one timeline over a batch of targets.
+
+The *timeline* is the weekly loop of `simulation/timeline.py`, and `experiment/study.py` defines *setting* and *task*.
+`NetworkStudy` plans each setting, adds a *baseline* (the same without chaff) where the sweep has none, and packs many
+campaigns into each task, because they can share its clean traffic.
+
+A detector has a *closed form* if its `fit_many` fits the models of many campaigns at once. A setting *searches* if its
+scheme tries chaff against the detector, as `adaptive` does.
+"""
 
 import math
 from collections import defaultdict
@@ -26,6 +34,7 @@ from netanom.simulation.timeline import Timeline
 MAX_ROWS = 20_000_000
 """The most rows of flows.csv: settings x targets x repeats x weeks. More would take several gigabytes."""
 
+# Settings that agree in these keys share one `NetworkInputs`. A name that ends in a dot stands for a whole table.
 _INPUT_KEYS = ("seed", "network.", "traffic.", "attack.flows")
 _SCHEDULE_KEYS = ("attack.volume", "attack.growth")
 
@@ -89,6 +98,7 @@ class NetworkStudy(Study):
 
     def tasks(self) -> list[Task]:
         """Settings that differ in volume share a timeline, and those that differ in the DoS share their models."""
+        # The indices of the settings: first by what a timeline must have in common, and within that by schedule.
         groups: dict[Any, dict[Any, list[int]]] = defaultdict(lambda: defaultdict(list))
         for index, plan in enumerate(self.plans):
             key = (plan.clean, self._signature(index, but=(*_SCHEDULE_KEYS, "anomaly.")))
@@ -114,6 +124,7 @@ class NetworkStudy(Study):
         return sorted(tasks, key=lambda task: task.repeat)
 
     def run(self, task: Task) -> TaskTables:
+        """Run one timeline, with a campaign for each of the task's schedules and targets, and return its rows."""
         first = self.plans[task.settings[0]]
         inputs = first.inputs
         attack = first.attack
@@ -127,6 +138,7 @@ class NetworkStudy(Study):
         recorded = []
         for index in task.settings:
             plan = self.plans[index]
+            # Settings that differ only in the flood share campaigns, unless a search fits the chaff to that flood.
             prepared_flood = plan.flood if plan.searches else None
             key = (plan.schedule, prepared_flood)
             if key not in campaigns_of:
@@ -224,14 +236,14 @@ class NetworkStudy(Study):
 
     def _record_conditions(self, settings: Sequence[Setting]) -> None:
         """Note what the results hold for and the scenario does not show, for run.json and the report."""
-        routines = [_retraining_keys(plan) for plan in self.plans]
-        common = [key for key in ("every", "window") if len({routine[key] for routine in routines}) == 1]
-        self.defaults = {"retraining": {key: routines[0][key] for key in common}}
+        retrainings = [_retraining_keys(plan) for plan in self.plans]
+        common = [key for key in ("every", "window") if len({in_force[key] for in_force in retrainings}) == 1]
+        self.defaults = {"retraining": {key: retrainings[0][key] for key in common}}
 
         by_detector = {}
-        for setting, routine in zip(settings, routines, strict=True):
+        for setting, in_force in zip(settings, retrainings, strict=True):
             detector = str(setting.swept.get("detector", setting.config.detector.label))
-            by_detector[detector] = {key: routine[key] for key in routine if f"retraining.{key}" not in setting.keys}
+            by_detector[detector] = {key: in_force[key] for key in in_force if f"retraining.{key}" not in setting.keys}
 
         inputs = self.plans[0].inputs
         bins_per_day = inputs.clock.week / 7
@@ -260,6 +272,7 @@ class NetworkStudy(Study):
 
     def _check_traffic(self) -> None:
         """What would fail every cell of a setting is bad input, and is said before the sweep starts."""
+        # One plan stands for all that train alike, and one for all that are tested alike.
         by_training = {}
         by_test = {}
         for index, plan in enumerate(self.plans):
@@ -318,6 +331,7 @@ def _suits_threads(plan: SettingPlan) -> bool:
 
 
 def _campaigns_per_task(plan: SettingPlan) -> int:
+    """How many campaigns one task runs side by side: what suits the detector, within the limits on memory."""
     policy = plan.policy
     if plan.searches:
         return 1  # A search tries dozens of campaigns of its own.

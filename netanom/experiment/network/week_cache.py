@@ -1,4 +1,8 @@
-"""A trace that makes each week once, however many tasks ask for it."""
+"""A trace that makes each week once, however many tasks ask for it.
+
+A *trace* gives weeks of link loads on demand. Drawing or routing a week takes time, and every task of a sweep needs the
+same weeks, so `NetworkInputs` wraps its trace in this cache.
+"""
 
 import pickle
 import tempfile
@@ -43,6 +47,7 @@ class WeekCache(Trace):
     def week(self, index: int, routing: Routing | None = None) -> Week:
         key = (index, routing)
         with self._lock:
+            # Each week that is used goes to the end of the dictionary, so the least recently used comes first.
             week = self._recent.pop(key, None) or self._read(key) or self.trace.week(index, routing)
             self._recent[key] = week
             if len(self._recent) > _WEEKS_IN_MEMORY:

@@ -1,4 +1,8 @@
-"""The keys that every scenario has, and the base class of the tables that name a detector or a scheme."""
+"""The keys that every scenario has, and the base class of the tables that name a detector or a scheme.
+
+Each study subclasses `Scenario` in its own `schema.py`. A *plug-in* is the object that such a table describes, whether
+its class is built in or the user's own. `PluginConfig` makes it as soon as the table is validated.
+"""
 
 import copy
 import dataclasses
@@ -86,6 +90,7 @@ class PluginConfig(Section):
 
     @model_validator(mode="after")
     def _build(self, info: ValidationInfo) -> Self:
+        """Make the plug-in from the name, class, function or object that the table holds."""
         choice = getattr(self, self.naming_key)
         if isinstance(choice, str):
             choice = load_class(choice, self.built_in, scenario_folder(info))

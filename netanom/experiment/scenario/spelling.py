@@ -1,4 +1,8 @@
-"""The keys and words that a schema knows, so that a scenario may have them in any letter case, or numbers in quotes."""
+"""The keys and words that a schema knows, so that a scenario may have them in any letter case, or numbers in quotes.
+
+A *schema* is the pydantic class that lists a scenario's keys, and a *dotted key* names a key with its table, as in
+"attack.volume". `respelled` runs before validation, and leaves whatever it does not know for validation to refuse.
+"""
 
 import dataclasses
 import types
@@ -56,6 +60,7 @@ def respelled(scenario: Mapping[str, Any], schema: type[Section]) -> dict[str, A
     >>> respelled({"Seed": "3", "Detector": {"Name": ["PCA", "My.py:Svm"], "threshold": "Q", "C": 1}}, NetworkScenario)
     {'seed': 3, 'detector': {'name': ['pca', 'My.py:Svm'], 'threshold': 'q', 'C': 1}}
     """
+    # A table that is all in lower case needs no respelling of its plug-ins' keys, so their classes are not imported.
     in_lower_case = [table for table in ("detector", "attack") if str(scenario.get(table, "")).islower()]
     return _respell_table(scenario, vocabulary(schema, in_lower_case), prefix="")
 

@@ -1,4 +1,8 @@
-"""From a scenario's keys to its settings: overrides are put in, and every list becomes an axis of the sweep."""
+"""From a scenario's keys to its settings: overrides are put in, and every list becomes an axis of the sweep.
+
+A *setting* is one combination of the lists' values: two schemes and three volumes make six. An *override* is a value
+from `--set` or from Python, under a *dotted key* such as "attack.volume". `expand` is the main step.
+"""
 
 import itertools
 import math
@@ -117,6 +121,7 @@ def expand(scenario: Mapping[str, Any], schema: type[Scenario], folder: Path = P
         config = validated(with_values(scenario, dict(zip(keys, values, strict=True))), schema, folder)
         by_key = {key: label if _applies(config, key) else None for key, label in zip(keys, labels, strict=True)}
         by_column = dict(zip(columns, by_key.values(), strict=True))
+        # Combinations that differ only in keys without effect have the same labels here, and the first one is kept.
         settings.setdefault(tuple(by_key.values()), Setting(config, by_column, by_key))
     refuse_unused_keys(scenario, [setting.config for setting in settings.values()])
     return list(settings.values())

@@ -1,4 +1,8 @@
-"""Checking one setting against its schema, and the message for a key that is wrong."""
+"""Checking one setting against its schema, and the message for a key that is wrong.
+
+A *schema* is the pydantic class that lists a scenario's keys. Pydantic does the checking, and this file turns its list
+of errors into one sentence. `sweep.py` calls it for each combination of the swept values.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -95,6 +99,7 @@ def refuse_unused_keys(scenario: Mapping[str, Any], configs: Sequence[Section]) 
 
 
 def _unused_key(table: str, key: str, choices: list[PluginConfig], known: Collection[str]) -> str:
+    """The message for a key of `table` that none of the `choices`, its detectors or schemes, takes."""
     names = " or ".join(dict.fromkeys(choice.label for choice in choices))
     if any(key in choice.fixed_keys for choice in choices):
         return f"{table}.{key} cannot be set on an object. Set it as you make {names}, or pass the class."

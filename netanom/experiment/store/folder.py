@@ -3,6 +3,10 @@
 New results are written to `.netanom/staging`. Renaming that folder to `.netanom/ready` is the single step at which
 they become the folder's results. They are then moved into place, and if that is cut short, the next process that
 opens the folder completes it.
+
+A run's *record* is its run.json, which lists the files that the run wrote. A file of the user's is never deleted.
+A *part* is the tables of one finished task, kept under `.netanom/tasks` until the run is complete. The *fingerprint*,
+from `provenance.py`, tells whether saved parts belong to the present run.
 """
 
 import shutil

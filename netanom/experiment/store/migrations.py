@@ -1,4 +1,8 @@
-"""Bringing the results of earlier releases up to date as they are loaded. The stored files stay as they are."""
+"""Bringing the results of earlier releases up to date as they are loaded. The stored files stay as they are.
+
+`folder.load` calls `migrate` with a run's *record*, which is its run.json, and its tables. The record's `format` tells
+which layout it has, and `FORMAT` in `record.py` is the present one.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -65,6 +69,7 @@ def migrate(record: dict[str, Any], tables: Tables, folder: Path) -> None:
 
 
 def _check_format_1(record: dict[str, Any], tables: Tables, folder: Path) -> None:
+    """Raise an error if a run of format 1 shows signs of having been edited by hand."""
     file = folder / RECORD_FILE
     for entry, allowed in _FORMAT_1_ENTRIES[record["kind"]].items():
         value: Any = record

@@ -1,4 +1,9 @@
-"""What a run records of itself, so that it can be repeated, and so that saved tasks can be told to belong to it."""
+"""What a run records of itself, so that it can be repeated, and so that saved tasks can be told to belong to it.
+
+The *record* becomes run.json in the run folder. It holds the scenario with its defaults, a hash of each input file, and
+the versions of the libraries. The *fingerprint* is one hash of those and of netanom's code, and a run resumes only from
+tasks that were saved under the same one.
+"""
 
 import dataclasses
 import hashlib

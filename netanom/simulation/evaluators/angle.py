@@ -2,6 +2,9 @@
 
 A flood of x Mbit/s along a direction a adds a residual of length x |a| sin(angle). At an angle of 0 it is invisible,
 whatever its size (Rubinstein et al., 2009).
+
+The *normal subspace* is spanned by the principal components that the detector has learnt. The *residual* is the part of
+a bin's link loads that lies outside it, and a long residual raises an alarm.
 """
 
 import numpy as np
@@ -35,6 +38,7 @@ def subspace_angles(week: WeekUnderTest) -> Floats:
 def _angles(models: list[Detector], directions: Floats) -> Floats:
     """The angle in degrees between each model's components and its row of `directions` (models x links)."""
     components = np.array([model.components_ for model in models])  # type: ignore[attr-defined]
+    # The components are orthonormal, so this is the length of each direction's projection onto the subspace.
     inside = np.linalg.norm(components @ directions[:, :, None], axis=(1, 2))
     with np.errstate(invalid="ignore"):  # A target that no measured link carries has no direction.
         cosines = inside / np.linalg.norm(directions, axis=1)

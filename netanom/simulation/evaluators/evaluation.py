@@ -1,4 +1,8 @@
-"""What an evaluator is given, and what it returns."""
+"""What an evaluator is given, and what it returns.
+
+After each tested week, the timeline makes a `WeekUnderTest` of the week that follows. `rates.py` tries a flood of fixed
+shape in it, and `unnoticed.py` a *creep*, which sends as much as stays unflagged. Both return an `Evaluation`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -4,6 +4,12 @@ A *committee* is several models, its *members*, that are trained on different pa
 Of n members, the vote of rank r = n // 2 counts. With p of them poisoned, that vote lies between those of rank
 r - p and r among the clean members. The upper one bounds the threshold that an alarm rate can set, and the lower one
 then bounds what can pass in each bin.
+
+For example, take five members of which one is poisoned. Ranks count from 0, so the middle vote has rank 2. Whatever the
+poisoned member says, that vote lies between the second and the third lowest of the four clean ones.
+
+The *unnoticed rate* is the mean Mbit/s that a *creep* gets through, by sending as much as stays unflagged. It is taken
+over the *counted* bins, those that are not flagged without the creep (see `unnoticed.py`).
 """
 
 from collections.abc import Sequence
@@ -58,6 +64,7 @@ def guaranteed_rates(week: WeekUnderTest, limits: Floats, stretch: int) -> Float
         votes = _clean_votes(monitor, part)
         proven &= votes.valid
 
+        # From the highest scores that the committee could give: its highest threshold, and the fewest counted bins.
         upper = scorer_for(votes.upper, part)
         highest_scores = upper.scores()[:, part.present]
         thresholds = upper.thresholds
@@ -67,6 +74,7 @@ def guaranteed_rates(week: WeekUnderTest, limits: Floats, stretch: int) -> Float
             thresholds = threshold_for(highest_scores, alarm_rate)
             surely_counted += int((1 - alarm_rate) * (highest_scores.shape[1] - 1)) + 1
 
+        # From the lowest scores that it could give: the most that could pass under that threshold in each bin.
         lower = scorer_for(votes.lower, part)
         lower.thresholds = thresholds
         wanted = np.where(lower.scores() <= thresholds[:, None], limits[bins], 0)

@@ -3,6 +3,10 @@
 A bin is *normal* if no flow jumps in it by `Flood.normal_below` or more. The false positive rate (`fpr`) counts alarms
 in normal bins only, and `alarm_rate` counts them in all measured bins. The false negative rate (`fnr`) is the share of
 the floods that raise no alarm.
+
+The *ROC curve* shows the share of the floods that are caught (`tpr`) against the false positive rate, as the threshold
+varies, and `auc` is the area under it. A *stretch* is a run of bins as long as the flood, and a *period* is a run of
+bins that one set of models scores.
 """
 
 from typing import NamedTuple
@@ -59,7 +63,9 @@ def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
     stretch_scores = highest_within(scores, flood.bins)
     targets = len(thresholds)
 
-    # A flood that full links would cut is no miss. So the targets that have such starts are done again without them.
+    # Each entry of `blocks` is some targets, with a mask of the starts at which their flood is tried. A flood that does
+    # not fit on the links must not count as missed. So a target with such starts gets a later entry of its own without
+    # them, whose results replace the first.
     blocks = [(slice(at, at + _BLOCK_TARGETS), usable.whole_stretches) for at in range(0, targets, _BLOCK_TARGETS)]
     flood_cut = np.zeros(targets)
     unmet = {}
@@ -76,6 +82,7 @@ def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
     auc = np.empty(targets)
     tpr = np.empty((targets, len(FPR_GRID)))
     for block, tried in blocks:
+        # Positives are the highest scores of stretches with the flood, and negatives those of normal ones without it.
         positives = peaks[block].compress(tried, axis=1)
         negatives = stretch_scores[block].compress(usable.normal_stretches, axis=1)
         fnr[block] = _count_in_rows(positives <= thresholds[block, None]) / positives.shape[1]
@@ -161,6 +168,7 @@ def flood_peaks(periods: list[ModelPeriod], profile: Floats) -> FloodPeaks:
         peaks = first.scorer.peaks(profile, first.background)
         return FloodPeaks(peaks[:, first.lead :], first.scores, first.thresholds)
 
+    # A flood may run across a retraining, so the periods are joined, and each bin is scored by its own period's models.
     whole = TargetBatch.join([first.seen, *(period.block for period in periods[1:])])
     whole_start = first.start - first.lead
     pieces = [(period.scorer, period.start + period.block.bins - whole_start) for period in periods]

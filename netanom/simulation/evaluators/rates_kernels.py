@@ -26,6 +26,7 @@ def count_below(positives: Floats, negatives: Floats, passed: Ints, below: Ints)
     negative_count = negatives.shape[1]
     for step in range(positive_count + negative_count):
         for target in range(len(passed)):
+            # After `step` steps, the merge has passed i positives and j negatives. It now passes the smaller next one.
             i = passed[target]
             j = step - i
             if j >= negative_count:

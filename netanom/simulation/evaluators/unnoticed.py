@@ -84,6 +84,7 @@ def best_creep(week: WeekUnderTest, flood: Flood) -> CreepAttack:
     if not reads_earlier_bins(week.monitor.policy.detector):
         return best
 
+    # `best` is the greedy attack so far. A climb or a pulse is the same attack under a cap on each bin's rate.
     step_in_stretch = np.arange(block.bins) % flood.bins + 1
     caps = [height * best.unnoticed[:, None] * step_in_stretch / flood.bins for height in CLIMB_HEIGHTS]
     caps += [np.where(step_in_stretch % period == 0, 0, np.inf) for period in PULSE_PERIODS]

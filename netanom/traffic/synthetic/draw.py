@@ -1,4 +1,9 @@
-"""Synthetic weeks, drawn a block of series at a time so that bins x flows is never held whole."""
+"""Synthetic weeks, drawn a block of series at a time so that bins x flows is never held whole.
+
+A *series* is a flow or a link, and `model.py` gives the formula that is drawn here. Its logarithm is a weighted sum of
+*curves* that all series share (a constant, the waves of the cycles, and the common noises), plus a noise of its own.
+Spikes are added afterwards. Flows are then routed into link loads, block by block.
+"""
 
 import copy
 import math
@@ -124,19 +129,27 @@ class Synthetic(Trace):
     def _draw(
         self, index: int, parameters_of: Callable[[Ints], WeekParameters], extra_curves: Floats
     ) -> Iterator[DrawnWeek]:
-        """Work out the formula in `model`, in single precision."""
+        """Work out the formula in `model`, in single precision.
+
+        Args:
+            index: The week, from 0.
+            parameters_of: Gives the week's parameters for the series with some indices.
+            extra_curves: Curves x bins: further shared curves, by which `drift.py` makes the levels wander.
+        """
         from netanom.traffic.synthetic.kernels import add_noise, add_spikes
 
         bins = self.bins_per_week
         keys, first_states = self._keys_and_states(index)
         _, last_states = self._keys_and_states(index + 1)
+        # A week's noise ends in the states with which the next week's begins. For that, `add_noise` needs each AR(1)
+        # process's correlation between every bin and the last.
         correlations = persistence(self.bin_seconds)[1:, None] ** np.arange(bins)[::-1]
         correlations = np.where(correlations < 1e-12, 0, correlations).astype(np.float32)  # Subnormal numbers are slow.
-        room = np.empty(bins, np.uint64)
+        bits = np.empty(bins, np.uint64)
 
         def add_noise_of(rows: Ints, deviations: Floats, block: Floats) -> None:
             states = (first_states[rows], last_states[rows])
-            add_noise(block, keys[rows], deviations.astype(np.float32), *states, correlations, _normal_table(), room)
+            add_noise(block, keys[rows], deviations.astype(np.float32), *states, correlations, _normal_table(), bits)
 
         common = np.zeros((len(self.model.common), bins), np.float32)
         add_noise_of(np.arange(len(self.mean), len(keys)), self.model.common, common)
@@ -166,6 +179,7 @@ class Synthetic(Trace):
         return np.split(series, range(_BLOCK_SERIES, len(series), _BLOCK_SERIES))
 
     def _week_of_flows(self, index: int, routing: Routing) -> Week:
+        """Draw week `index` of the flows, and add each block of them to the link loads under `routing`."""
         loads = np.zeros((len(routing.links), self.bins_per_week))
         deviation = np.zeros(self.bins_per_week)
         flow_means = np.empty(len(self.mean))
@@ -199,6 +213,6 @@ def _normal_table() -> Floats:
     """Evenly spaced quantiles of the normal distribution, scaled to a variance of exactly 1."""
     from netanom.traffic.synthetic.kernels import NORMAL_TABLE_SIZE
 
-    law = NormalDist()
-    quantiles = np.array([law.inv_cdf((step + 0.5) / NORMAL_TABLE_SIZE) for step in range(NORMAL_TABLE_SIZE)])
+    normal = NormalDist()
+    quantiles = np.array([normal.inv_cdf((step + 0.5) / NORMAL_TABLE_SIZE) for step in range(NORMAL_TABLE_SIZE)])
     return (quantiles / quantiles.std()).astype(np.float32)

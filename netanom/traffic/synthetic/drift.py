@@ -2,6 +2,10 @@
 
 Three things change: each series' level wanders over days and weeks, its noise and spikes are stronger in some weeks
 than in others, and heavy flows come and go.
+
+A *series* is a flow or a link, and a *steady* model is that of `model.py`, whose weeks are all alike. A series' *level*
+is the constant in its logarithm. Its *swing* is the size of the slow changes in its measured week that are no recurring
+cycle, and it wanders in proportion to that. A *heavy flow* is a spell of hours or more far above a flow's usual rate.
 """
 
 import json
@@ -94,6 +98,7 @@ class Drifting(Synthetic):
     """
 
     def __init__(self, steady: Synthetic, drift: Drift | None = None) -> None:
+        # It starts with all the attributes of the steady trace, its seed included.
         vars(self).update(vars(steady))
         self.drift = drift or Drift.read(bundled_drift_file())
         self.files = (*steady.files, bundled_drift_file())
@@ -137,9 +142,10 @@ class Drifting(Synthetic):
         longest_hours = max((heavy.hours for heavy in measured), default=0)
         weeks_back = math.ceil(longest_hours * HOUR_SECONDS / WEEK_SECONDS)
         total = self._flow_means.sum()
-        noise = generator(self.seed, "heavy noise", self.repeat, index)
+        noise_rng = generator(self.seed, "heavy noise", self.repeat, index)
         flows = []
         rates = []
+        # The heavy flows that begin in a week come from that week's own generator, so later weeks can draw them again.
         for first_week in range(index - weeks_back, index + 1):
             rng = generator(self.seed, "heavy flows", self.repeat, first_week + weeks_back)
             count = rng.poisson(self.drift.heavy_per_week * total / self._mean_link_load)
@@ -151,7 +157,8 @@ class Drifting(Synthetic):
                 end = start + heavy.hours * HOUR_SECONDS / self.bin_seconds
                 covered = np.diff(np.clip(np.arange(bins + 1), start, end))  # The share of each bin that it lasts for.
                 if covered.any():
-                    variation = noise.gamma(heavy.roughness**-2, heavy.roughness**2, bins)
+                    # This gamma distribution has the mean 1 and the standard deviation `roughness`.
+                    variation = noise_rng.gamma(heavy.roughness**-2, heavy.roughness**2, bins)
                     rate = heavy.size * self._mean_link_load * variation
                     flows.append(flow)
                     rates.append(covered * np.minimum(rate, self._largest_heavy_rate(flow)))
@@ -172,6 +179,7 @@ class Drifting(Synthetic):
         return shares
 
     def _drifted_parameters(self, week: _WeekDrift, series: Ints) -> WeekParameters:
+        """The steady parameters of some series, with this week's wandering and its strength of noise and spikes."""
         model = self.model
         rows = self.like[series]
         noise_factors = week.noise_factors[series, None]
@@ -231,9 +239,12 @@ def split_cycles(model: Model, bin_seconds: float) -> tuple[Model, Floats]:
     larger_half = model.mean >= np.median(model.mean[model.mean > 0])
     shared_shape = np.median(weekly[larger_half], axis=0, keepdims=True)
     cycles = model.cycles.copy()
+    # Each series keeps the multiple of the shared shape that fits its own weekly waves best.
     cycles[:, ~IS_DAILY_WAVE] = weekly @ np.linalg.pinv(shared_shape) @ shared_shape
+    # A wave of weight w has the variance w^2 / 2.
     swing = np.sqrt(((model.cycles - cycles) ** 2).sum(axis=1) / 2)
 
+    # The level is corrected so that each series keeps its mean.
     mean_before = np.exp(model.cycles @ waves(bin_seconds)).mean(axis=1)
     mean_after = np.exp(cycles @ waves(bin_seconds)).mean(axis=1)
     return replace(model, cycles=cycles, level=model.level + np.log(mean_before / mean_after)), swing

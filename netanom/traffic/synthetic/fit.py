@@ -1,6 +1,10 @@
 """Fits the synthetic model to measured traffic by matching moments: first spikes, then cycles, then noise.
 
 Arrays here are series x bins. The constants are round numbers, and were not fitted.
+
+`model.py` gives the formula and its terms. Each step estimates one part and takes it out of the values, and the next
+works on what is left, the *residuals*. A *variogram* is half the mean squared change of a series over each lag. It
+tells how quickly a noise forgets, and so how to share its variance among the fast and slow processes of the model.
 """
 
 from dataclasses import replace
@@ -135,6 +139,7 @@ def _take_out_cycles(values: Floats, mean: Floats, bins: Ints, bin_seconds: floa
         # The week's gaps are filled with the average day.
         filled = average_day.copy()
         filled[:, slots] = _over_mean(measured) * average_day[:, slots].mean(axis=1, keepdims=True)
+        # The week is smoothed before its logarithm is fitted, so the cycles follow its mean and not its single bins.
         smooth = 1 + _regress(_over_mean(filled), basis) @ basis
         cycles = _regress(np.log(np.maximum(smooth, _MIN_TROUGH)), basis)
         expected = measured.mean(axis=1, keepdims=True) * _over_mean(np.exp(cycles @ basis)[:, slots])
@@ -172,6 +177,8 @@ def _fit_noise(residuals: Floats, mbps: Floats, bins: Ints, bin_seconds: float, 
         common_count: The most common noises to fit.
     """
     variances = (residuals**2).mean(axis=1, keepdims=True)
+    # The common noises are the leading principal components of the residuals in Mbit/s. A series' loadings are its
+    # regression on them, rescaled from the series to its logarithm.
     common_series = _principal_series(residuals * mbps[:, None], common_count)
     loadings = residuals @ common_series.T / len(bins)
     loadings *= np.sqrt(np.log1p(variances) / np.maximum(variances, 1e-300))
@@ -182,6 +189,7 @@ def _fit_noise(residuals: Floats, mbps: Floats, bins: Ints, bin_seconds: float, 
     unit_variograms = np.vstack([1 - persistence(bin_seconds) ** lags[:, None], np.ones(len(MEMORY_SECONDS))])
     common = _fit_deviations(_variogram(common_series, bins, lags), unit_variograms)
 
+    # A series' own noise makes up what the common noises leave of the variogram of its logarithm.
     covariances = np.maximum(variances - _variogram(residuals, bins, lags), -0.5)
     log_variograms = np.log1p(variances) - np.log1p(covariances)
     from_common = loadings**2 @ common**2 @ unit_variograms.T
@@ -199,6 +207,7 @@ def _principal_series(residuals: Floats, count: int) -> Floats:
     series = vectors.T[above_rounding][::-1]
     if not more_series_than_bins:
         series = series @ residuals
+    # An eigenvector's sign is arbitrary, so each row is turned to make its largest value positive.
     peaks = np.take_along_axis(series, np.abs(series).argmax(axis=1, keepdims=True), axis=1)
     return series * np.sign(peaks) / np.sqrt((series**2).mean(axis=1, keepdims=True))
 

@@ -1,6 +1,10 @@
 """Measures how consecutive weeks of flows drift, from statistics of the traffic alone.
 
 The constants are round numbers, and were not fitted.
+
+The result is the `Drift` of `drift.py`, which defines *wander*, *swing* and *heavy flow*. A *variogram* is half the
+mean squared change of a series over a lag. Those of independent parts add up, so what the measured weeks have beyond
+synthetic weeks without drift is the variogram of the drift.
 """
 
 from typing import NamedTuple
@@ -61,6 +65,7 @@ def fit_drift(recording: Recording) -> Drift:
     weights = flows.mean(axis=1) / flows.mean(axis=1).sum()
     measured = _changes(flows, weights, bin_seconds)
     drawn = _changes(drawn_flows, weights, bin_seconds)
+    # Lags x spacings. Non-negative least squares finds the variance of each wandering curve that fills the difference.
     unit_variograms = np.array([[_curve_variogram(lag / spacing) for spacing in WANDER_DAYS] for lag in _LAG_DAYS])
     wander_variances, _ = optimize.nnls(unit_variograms, measured.levels - drawn.levels)
     return Drift(
@@ -90,6 +95,7 @@ def take_out_heavy_flows(flows: Floats, link_load: float, bin_seconds: float) ->
         usual = np.resize(np.median(flow.reshape(-1, bins_per_day), axis=0), len(flow))
         # The running median leaves out what counts as spikes.
         is_heavy = running_median(flow, bin_seconds) - usual > np.maximum(usual, _HEAVY_SHARE * link_load)
+        # Heavy bins are widened by about half an hour on each side, so that a short dip does not end a spell.
         spells, _ = ndimage.label(ndimage.maximum_filter1d(is_heavy, odd_bins_per_hour))
         for (spell,) in ndimage.find_objects(spells):
             excess = np.maximum(flow[spell] - usual[spell], 0)

@@ -2,6 +2,9 @@
 
 Each series draws from a stream of its own, whose n-th number follows from the series' key and n alone. The stream is
 SplitMix64 (Steele, Lea and Flood, OOPSLA 2014), which is several times quicker here than a NumPy generator.
+
+`draw.py` calls these loops, which numba compiles. A *series* is a flow or a link, and `model.py` describes its noise
+and its spikes. A series' *key* is the 64-bit seed of its stream.
 """
 
 import numpy as np
@@ -20,6 +23,7 @@ _SECOND_MULTIPLIER = np.uint64(0x94D049BB133111EB)
 
 @kernel
 def _random_bits(key: np.uint64, position: int) -> np.uint64:
+    """The 64 random bits at this position of the key's stream."""
     bits = key + np.uint64(position) * _GOLDEN_GAMMA
     bits = (bits ^ (bits >> 30)) * _FIRST_MULTIPLIER
     bits = (bits ^ (bits >> 27)) * _SECOND_MULTIPLIER
@@ -61,6 +65,8 @@ def add_noise(
     """
     bins = block.shape[1]
     one = np.float32(1)
+    # Each process steps as state = kept * state + shock * (a normal draw). `kept` is its correlation from one bin to
+    # the next, and `shock` is sized to hold its variance steady.
     kept_1, kept_2, kept_3, kept_4 = correlations[:, -2]
     for row in range(len(block)):
         values = block[row]
@@ -121,10 +127,12 @@ def add_spikes(block: Floats, keys: Ints, laws: Floats, bin_seconds: float) -> N
         else:
             length_scale = 0.0
             per_bin *= mean_bins  # A spike fills a whole bin, so fewer of them keep the volume.
+        # The share of an unbounded Pareto distribution that lies below `largest`.
         below_largest = 1 - (largest / smallest) ** -tail_index
 
         key = keys[row]
         position = bins  # The numbers before this one made the noise.
+        # Each spike uses three numbers: for the exponential wait before it, for its size, and for its length.
         time = -np.log(_uniform(key, position)) / per_bin
         while time < bins:
             size = smallest * (1 - below_largest * _uniform(key, position + 1)) ** (-1 / tail_index)

@@ -6,6 +6,11 @@ Each series, a flow or a link, is
 
 So it is never negative, and everything but `mean` is free of units and can be lent to a flow of another size. The
 cycles repeat every week and the noise forgets within hours, so weeks are exchangeable. `drift` changes that.
+
+The *cycles* are the daily and weekly pattern, as a weighted sum of sine and cosine *waves*. A few *common noises* are
+shared by all series, each with its own weights (*loadings*), which makes the series rise and fall together. Each noise
+is a sum of white noise and *AR(1)* processes, in which a value is a fixed share of the one before plus a fresh normal
+draw. *Spikes* are short bursts at random times.
 """
 
 import json

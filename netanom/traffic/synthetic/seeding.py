@@ -1,4 +1,9 @@
-"""Synthetic traffic where none was measured: means from demands or gravity, and the rest from Abilene's flows."""
+"""Synthetic traffic where none was measured: means from demands or gravity, and the rest from Abilene's flows.
+
+Each flow needs a mean and a behaviour (its cycles, noise and spikes). *Demands* are a given matrix of means. A *gravity
+model* makes a flow's mean proportional to the product of the sizes of its two ends. The behaviour is borrowed from a
+flow of the model that ships with netanom: the flow of the same name on Abilene, and otherwise one of like rank by size.
+"""
 
 from functools import cache
 from pathlib import Path

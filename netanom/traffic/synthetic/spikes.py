@@ -1,4 +1,9 @@
-"""Finds the spikes in measured traffic, and describes them for the model. The constants are round numbers."""
+"""Finds the spikes in measured traffic, and describes them for the model. The constants are round numbers.
+
+This is the first step of `fit.py`. A *spike* is a run of bins far above a series' running median. A series' `SpikeLaw`
+says how often spikes come, how long they last and how large they are. Where only link loads were measured, a spike
+shows on all links of a path at once, so it is first traced to the flow that explains it.
+"""
 
 from typing import NamedTuple
 
@@ -107,6 +112,7 @@ def _spikes_of_flows(loads: Floats, matrix: sparse.csc_array, bin_seconds: float
     has_spike = (unexplained > _SPIKE_DEVIATIONS * deviations[:, None]).any(axis=0)
     for t in np.flatnonzero(has_spike):
         for _ in range(_MAX_FLOWS_PER_BIN):
+            # Each flow's least-squares size in this bin, in standard errors. Dividing by `norms` again gives Mbit/s.
             scores = weighted_paths @ unexplained[:, t] / norms
             flow = scores.argmax()
             if scores[flow] < _FLOW_DEVIATIONS:
@@ -137,8 +143,10 @@ def _fit_spike_law(spikes: Floats, bin_seconds: float) -> SpikeLaw:
     largest = sizes.max() * 1.001  # The bounds must differ.
     means = _pareto_moment(1, smallest, largest)
     mean_squares = _pareto_moment(2, smallest, largest)
+    # Choose the tail index whose ratio of mean square to mean is nearest to that of the measured sizes.
     best = np.abs(np.log(mean_squares / means * sizes.sum() / (sizes @ sizes))).argmin()
 
+    # Spiking bins in a row are one spike. The rate is then set so that the law gives the measured sum.
     mean_bins = len(sizes) / float(spiking[0] + count_rises(spiking))
     weeks = len(spikes) * bin_seconds / WEEK_SECONDS
     per_week = sizes.sum() / means[best] / mean_bins / weeks

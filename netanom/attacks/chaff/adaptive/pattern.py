@@ -1,4 +1,9 @@
-"""The space that `adaptive` searches: a ranking of the bins, and two numbers that turn it into a week of chaff."""
+"""The space that `adaptive` searches: a ranking of the bins, and two numbers that turn it into a week of chaff.
+
+A week of chaff has a value for each of some thousand bins, which is too many to search one by one. A `Pattern`
+describes it by a *priority* (which bins come first), a *duty* (the share of the bins that get chaff) and a *power*
+(how strongly the first bins are favoured). To *top up* a load is to add what lifts it to one common height.
+"""
 
 from dataclasses import dataclass
 
@@ -77,5 +82,7 @@ def _lift_to_one_height(load: Floats, total: float) -> Floats:
     >>> _lift_to_one_height(np.array([1.0, 9.0, 2.0]), 5.0).tolist()
     [3.0, 0.0, 2.0]
     """
+    # Entry k is the common height if the k + 1 lowest loads share the total. The least of these is the right one: the
+    # others leave out a load that lies below it, or count one that lies above it.
     heights = (total + np.cumsum(np.sort(load))) / np.arange(1, len(load) + 1)
     return np.maximum(heights.min() - load, 0)

@@ -92,6 +92,7 @@ class Adaptive:
                 # With a copy of the generator, it draws just what it would draw as the scenario's own scheme.
                 fixed.append(scheme.chaff(view, budget, copy.deepcopy(rng)))
 
+        # A bin takes no more than the links carry, the whole budget, or (where it matters) what stays unflagged.
         cap = np.minimum(view.limit, budget * view.bins)
         if view.unflagged is not None:
             cap = np.minimum(cap, view.unflagged)
@@ -105,6 +106,7 @@ class Adaptive:
         )
 
         fruitless = 0
+        # Each round varies some of the best trials. `fruitless` counts the trials since the last round that gained.
         while fruitless < _PATIENCE * self.trials and len(search.trials) < self.trials:
             count = min(_ROUND_SIZE, self.trials - len(search.trials))
             ranked = sorted(search.trials, key=lambda trial: -trial.promise)
@@ -141,7 +143,12 @@ class _Search:
         self._score_spread = 0.0
 
     def try_out(self, patterns: list[Pattern], chaff: list[Floats]) -> None:
-        """Train the detector on each week of chaff, and add it to the trials."""
+        """Train the detector on each week of chaff, and add it to the trials.
+
+        Args:
+            patterns: The pattern of each new trial.
+            chaff: Each one's total Mbit/s in each bin.
+        """
         tried = np.array(chaff)
         if any(pattern.shares is not None for pattern in patterns):
             even = np.full((self.view.flows, self.view.bins), 1 / self.view.flows)
@@ -171,6 +178,7 @@ class _Search:
         tangent adds a long tail, so that there is a slope to climb even where the share is 0.
         """
         scores = np.clip(scores, -_MAX_SCORE, _MAX_SCORE)
+        # The first trial fixes the scale of the margins, so that all later trials are measured alike.
         if not self._score_spread:
             low, high = np.quantile(scores[0], _ONE_SIGMA_QUANTILES)
             self._score_spread = (high - low) / 2 or abs(thresholds[0]) or 1.0

@@ -2,6 +2,9 @@
 
 Each was the best of them against some built-in detector, in tests on Abilene's weeks 15 to 18. `pattern.py` defines
 *priority*, *duty* and *top up*.
+
+The *components* are the leading principal components of the link loads. They span the *normal subspace*, which is the
+traffic that PCA takes as normal, and the *residual* is the part of a bin's loads that lies outside it.
 """
 
 from dataclasses import replace
@@ -63,6 +66,7 @@ class Weaknesses:
         self.view = view
         self._tie_breaks = rng.random(view.bins)
         self._hours = view.times % DAY_SECONDS / HOUR_SECONDS
+        # Link loads times this vector give the rate on the target that would best explain them (least squares).
         along_target = view.direction / (view.direction @ view.direction)
 
         self.load = view.loads @ along_target
@@ -71,6 +75,7 @@ class Weaknesses:
         self.excess = self.load - hourly_means[hour]
         self._peak_hour = np.argmax(hourly_means) + 0.5
 
+        # The attacker's own PCA of the week. `eigh` sorts upwards, so the leading components are its last columns.
         centred = _without_spikes(view.loads - view.loads.mean(axis=0))
         centred -= centred.mean(axis=0)
         components = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -_COMPONENTS:]
@@ -86,6 +91,7 @@ class Weaknesses:
         share = self.view.poisoned_share
         majority = _MAJORITY_DUTY + _EXTRA_MAJORITY_DUTY * (1 - share)
         highest_load = self.priority_of_load(self.load)
+        # The distance goes round the clock: 23:00 is two hours from a peak at 01:00.
         half_day = _DAY_HOURS // 2
         hours_from_peak = np.abs((self._hours - self._peak_hour + half_day) % _DAY_HOURS - half_day)
         # Variance grows most with the tallest bursts, and those need the bins with the most room.
