@@ -1,5 +1,10 @@
 """Label poisoning: datasets, nets, attacks and defences.
 
+`data/` splits a dataset into training, validation and test rows. An attack in `attacks/` adds *poison* to the training
+rows: rows that are mislabelled, or made up, to mislead a classifier. A defence in `defences/` flags the rows that it
+suspects. A *net*, which is a neural classifier from `models/`, trains on the rest. In this package "the paper" is
+Müller, Roschmann and Böttinger (2020), unless a file cites another.
+
 This file holds only names and defaults, so that a scenario can be read without torch. The public classes and functions
 are imported on first use.
 """

@@ -1,4 +1,8 @@
-"""Runs a defence on a user's own table, where dropping good rows is worse than keeping bad ones."""
+"""Runs a defence on a user's own table, where dropping good rows is worse than keeping bad ones.
+
+This is the work behind `netanom audit`. A *verdict* has a score for each row, and the *cut* above which a row is
+flagged. An *undecided group* is a set of suspect rows that is listed for the user, but neither flagged nor dropped.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -30,10 +34,12 @@ def audit_dataset(dataset: Dataset, defence: Any, model: Any = None, seed: int =
     y = dataset.rows.y
     verdict = _verdict_on_all_rows(dataset, defence, model, seed)
     flagged = verdict.mask
+    # The classes in which over half of the rows are flagged.
     mostly_flagged = np.flatnonzero(2 * np.bincount(y, flagged) > np.bincount(y))
     confirmed = flagged
     default = make_defence(DEFAULT_DEFENCE)
     if len(mostly_flagged) and (type(defence) is not type(default) or model is not None):
+        # Ask the default defence for a second opinion, which adds nothing if it gave the first one.
         confirmed = flagged & _verdict_on_all_rows(dataset, default, None, seed).mask
 
     groups = list(verdict.undecided)

@@ -1,4 +1,8 @@
-"""How well a defence found the poison, and how well a net finds each class."""
+"""How well a defence found the poison, and how well a net finds each class.
+
+A *positive* is a flagged row: `fp` counts clean rows that are flagged, and `fn` poison rows that are not. A *member* is
+one of several nets that were trained side by side.
+"""
 
 import numpy as np
 from sklearn.metrics import roc_curve
@@ -55,6 +59,7 @@ def roc(scores: Floats, poison: Bools, fpr: Floats) -> Floats:
 
 
 def _roc_corners(scores: Floats, poison: Bools) -> tuple[Floats, Floats]:
+    """The false and the true positive rate at each corner of the ROC curve."""
     _, ranks = np.unique(scores, return_inverse=True)  # scikit-learn refuses infinite scores.
     fpr, tpr, _ = roc_curve(poison, ranks)
     return fpr, tpr

@@ -1,4 +1,9 @@
-"""The names, positions, weights and capacities of nodes and links, from whatever a file calls them."""
+"""The names, positions, weights and capacities of nodes and links, from whatever a file calls them.
+
+`graph.tidy` uses these to interpret a *raw graph*, which has the values as the file has them. `data` is the mapping
+of one node's or edge's attributes. A *weight* is a link's cost in shortest-path routing, as in OSPF. A *junction* is a
+node that only passes traffic on. The Topology Zoo is a public collection of real networks.
+"""
 
 import math
 import re
@@ -90,6 +95,7 @@ def _filled_key(data: Mapping[Any, Any], attribute: str) -> Any:
 
 @lru_cache(maxsize=1024)  # The edges of a file nearly all have the same keys.
 def _keys_for(keys: tuple[Any, ...], attribute: str) -> list[Any]:
+    """Return those of a file's keys that are aliases of an attribute, the best first."""
     return [key for alias in ALIASES[attribute] for key in keys if simplified(key) == alias]
 
 
@@ -128,6 +134,7 @@ def node_names(raw: nx.Graph) -> dict[Hashable, str]:
             label = "junction"
         names[node] = _node_name(label)
 
+    # Make repeated names unique: add the node's id, and then underscores for as long as the name is still taken.
     counts = Counter(name.casefold() for name in names.values())
     taken = {name for name, count in counts.items() if count == 1}
     for node, name in names.items():
@@ -141,6 +148,7 @@ def node_names(raw: nx.Graph) -> dict[Hashable, str]:
 
 
 def _node_name(label: object) -> str:
+    """Return a label as a name that cannot be mistaken for a part of "A>B" or "*>A"."""
     name = clean_name(label).replace(">", ANGLE)
     if name in ("", OUTSIDE):
         return "unnamed"

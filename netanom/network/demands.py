@@ -1,4 +1,8 @@
-"""Static demand matrices, which give synthetic traffic its means."""
+"""Static demand matrices, which give synthetic traffic its means.
+
+A *demand* is the mean traffic from one node to another, with no course over time. Some topology files list demands
+beside their links. A *raw graph* is such a file as a reader in `formats` returns it, before `graph.tidy` interprets it.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple

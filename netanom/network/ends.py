@@ -1,4 +1,9 @@
-"""The two ends of a flow or a link, and the name "A>B" that stands for them."""
+"""The two ends of a flow or a link, and the name "A>B" that stands for them.
+
+A *flow* is all traffic that enters the network at node A and leaves it at node B, by whatever path. A *link* is one hop
+in one direction. An *access link* joins a node to the outside: traffic enters by its *ingress* and leaves by its
+*egress* link.
+"""
 
 from typing import NamedTuple
 

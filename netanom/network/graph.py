@@ -2,6 +2,10 @@
 
 Each reader in `formats` returns a *raw graph*: a networkx multigraph with its values as the file has them. An edge
 may carry `place`, its line in the file, and the graph may carry `capacity_unit`, `demands` and a list of `notes`.
+
+`tidy` turns it into a directed graph with one *link* for each direction between two neighbours, which `routing.py` can
+route. Parallel edges are the *interfaces* of one link. A *weight* is a link's cost in shortest-path routing, and a
+*junction* is a node that only passes traffic on.
 """
 
 import math
@@ -94,6 +98,7 @@ def tidy(raw: nx.Graph, name: str, capacity_unit: str | None = None, largest_par
     graph, edges = _in_service(raw, name, notes)
     weights = _weights(edges)
     capacities = _capacities_mbps(edges, raw.graph.get("capacity_unit") or capacity_unit, name, notes)
+    # Collect the parallel edges of each directed link. An undirected edge serves both directions.
     interfaces = defaultdict(list)
     for edge, weight, capacity in zip(edges, weights, capacities, strict=True):
         multiplicity = edge.data.get("interfaces")
@@ -207,6 +212,7 @@ def _require_connected(graph: nx.DiGraph, name: str, largest_part: bool, notes: 
     """Refuse a disconnected graph or, with `largest_part`, remove the nodes of its smaller parts."""
     if nx.is_strongly_connected(graph):
         return
+    # Within a part, every node can reach every other. The largest comes first, and the file's order breaks ties.
     position = {node: index for index, node in enumerate(graph)}
     parts = [sorted(part, key=position.__getitem__) for part in nx.strongly_connected_components(graph)]
     parts.sort(key=lambda part: (-len(part), position[part[0]]))

@@ -1,4 +1,8 @@
-"""Finding a node, a flow or a link by its name as people type it."""
+"""Finding a node, a flow or a link by its name as people type it.
+
+netanom writes a flow or a link as "A>B", while a scenario or a column heading may say "a_to_b" or "B <- A". `Lookup`
+matches one name loosely. `Names` cuts a name into its two ends, and matches each to a node.
+"""
 
 import re
 import unicodedata

@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # These take long to import, and commands that only read a ta
     from scipy import sparse
 
 MAX_ENTRIES = 200_000_000
-"""The most non-zero entries that a routing matrix may have. Kdl, with 754 nodes, has 17 million."""
+"""The most non-zero entries that a routing matrix may have. The network Kdl, with 754 nodes, has 17 million."""
 
 EQUAL_COST_TOLERANCE = 1e-12
 """Two paths are of equal cost if their lengths differ by less than this share, which rounding may cause."""
@@ -151,6 +151,7 @@ def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
     ['A>B', 'B>C', '*>A', 'C>*']
     """
     nodes = end_nodes(graph)
+    # Number the end nodes first, and the junctions after them.
     number = {node: index for index, node in enumerate(dict.fromkeys([*nodes, *graph]))}
     links = [Ends(*edge) for edge in graph.edges]
     links.sort(key=lambda link: (number[link.source], number[link.destination]))
@@ -187,6 +188,7 @@ def _forwarding(backbone: _Backbone, n_nodes: int, n_with_junctions: int) -> For
     destination = backbone.destination[working]
     weight = backbone.weight[working]
     adjacency = _sparse(weight, source, destination, shape=(n_with_junctions, n_with_junctions))
+    # The length of the shortest path from every node to every end node.
     distance = csgraph.dijkstra(adjacency)[:, :n_nodes]
     if n_with_junctions**3 > MAX_ENTRIES:  # Large enough that it may be over the limit, so refuse it early.
         hop_counts = csgraph.dijkstra(adjacency, unweighted=True)[:n_nodes, :n_nodes]
@@ -197,6 +199,8 @@ def _forwarding(backbone: _Backbone, n_nodes: int, n_with_junctions: int) -> For
     after_hop = distance[destination]
     on_shortest_path = weight[:, np.newaxis] + after_hop <= before_hop * (1 + EQUAL_COST_TOLERANCE)
     hop, target = np.nonzero(on_shortest_path & (after_hop < before_hop))
+    # Each such hop takes traffic from the flow at its start to the flow at its end, both bound for the target. A flow
+    # with several next hops splits in proportion to their interfaces.
     flow = source[hop] * n_nodes + target
     next_flow = destination[hop] * n_nodes + target
     interfaces = backbone.interfaces[working[hop]]
@@ -229,6 +233,7 @@ def _skip_junctions(
     at_junction = handover[:n_flows, n_flows:]
     crossing = crossing[:n_flows]
     handover = handover[:n_flows, :n_flows]
+    # `at_junction` is the share of each flow that has got as far as a junction. Each round moves it on by one hop.
     while at_junction.nnz:
         crossing = crossing + at_junction @ junction_crossing
         handover = handover + at_junction @ junction_to_flow

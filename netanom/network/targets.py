@@ -1,4 +1,8 @@
-"""The targets of chaff and floods: single flows, and groups of flows that share the traffic evenly."""
+"""The targets of chaff and floods: single flows, and groups of flows that share the traffic evenly.
+
+A target's *direction* is the load that 1 Mbit/s sent to it puts on each link. For a single flow that is its column of
+the routing matrix, and for a group the mean of its flows' columns.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -64,6 +68,7 @@ def find_targets(name: str, routing: Routing) -> list[Target]:
     ends = Ends.parse(name.replace("->", ">")) or Ends("", "")
     from_all = ends.source.strip().casefold() == ALL_NODES
     to_all = ends.destination.strip().casefold() == ALL_NODES
+    # It is no flow, so it must be a group, which has "all" at exactly one end.
     if from_all == to_all:
         raise InputError(f'attack.flows: the network has no flow "{name}". {suggest(name, routing.flows)}')
     typed_node = ends.destination if from_all else ends.source
@@ -76,6 +81,7 @@ def find_targets(name: str, routing: Routing) -> list[Target]:
 
 def direction_matrix(targets: Sequence[Target], routing: Routing) -> sparse.csc_array:
     """Return links x targets: the load that 1 Mbit/s sent to each target puts on each link."""
+    # Build flows x targets, in which a target of k flows has 1 / k at each of them. The routing matrix does the rest.
     counts = np.array([len(target.flows) for target in targets])
     flows = np.array([flow for target in targets for flow in target.flows], dtype=np.int32)
     column_starts = np.append(0, np.cumsum(counts)).astype(np.int32)

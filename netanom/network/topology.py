@@ -1,4 +1,9 @@
-"""The scenario's [network] table, and the way from it to a topology and a routing matrix."""
+"""The scenario's [network] table, and the way from it to a topology and a routing matrix.
+
+`load_routing` does it all: `read_graph` reads the file, `tidy` checks and interprets it, and `route` finds the paths.
+The *topology* is the graph of nodes and links. The *routing matrix* says what share of each flow crosses each link. If
+the user brings a *ready* matrix, no paths are computed.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -176,6 +181,7 @@ def _ready_routing(source: Any, graph: nx.DiGraph) -> Routing:
         source = read_bytes(source)
     routing = read_routing(source, name, end_nodes(graph))
 
+    # If most of the matrix's links between two nodes are not in the topology, the two do not belong together.
     backbone = [ends for ends in routing.link_ends if ends and ends.source in graph and ends.destination in graph]
     unknown = [ends.name for ends in backbone if not graph.has_edge(*ends)]
     if len(unknown) > len(backbone) / 2:

@@ -1,4 +1,9 @@
-"""The figure that `detect` draws: a timeline of all incidents, and the series of the largest ones."""
+"""The figure that `detect` draws: a timeline of all incidents, and the series of the largest ones.
+
+A *series* is one measured link or flow, and its *usual range* is the band in which `detect` expects it in each bin. An
+*incident* groups the departures from that band that have one cause. It is *open* while it has not ended, and a series
+is *full* if it reached its capacity.
+"""
 
 from typing import Any
 
@@ -30,6 +35,7 @@ _MAX_SERIES = 2
 """A panel draws this many of an incident's series. More ranges would hide one another."""
 _MARGIN_BINS = 24
 """A panel shows at least this many bins before and after its incident."""
+# Each kind of incident has a colour and a marker.
 _MARKS = {
     "flood": (RED, "^"),
     "outage": (BLUE, "v"),
@@ -50,7 +56,7 @@ def incident_figure(analysis: Analysis, incidents: pd.DataFrame) -> Figure:
     drawable = incidents[incidents["series"] != ""]
     largest = drawable.nlargest(_MAX_INCIDENTS, "peak_mbps")
     columns = min(max(len(largest), 1), _COLUMNS)
-    rows = -(-len(largest) // columns)
+    rows = -(-len(largest) // columns)  # Division that rounds up.
     with house_style():
         figure = Figure(figsize=(9, 2.2 + 2.3 * rows), layout="constrained")
         grid = figure.add_gridspec(1 + rows, columns)
@@ -71,25 +77,27 @@ def _draw_timeline(ax: Axes, analysis: Analysis, incidents: pd.DataFrame, number
     ax.set_title(title, loc="left")
     _label_time_axis(ax, analysis, max_ticks=10)
     last_bin = np.max(incidents["end_bin"].to_numpy() + 1, initial=analysis.bins.stop)
+    # Stretch the time axis over all judged bins, wherever the incidents lie. The heights of 1 are placeholders.
     ax.update_datalim(np.c_[_days(analysis, np.array([analysis.bins.start, last_bin])), [1, 1]])
     ax.margins(x=0.01)
     if incidents.empty:
         ax.set_yticks([])
         return
 
+    # The axis is logarithmic, so tiny peaks are drawn at a ten-thousandth of the largest.
     lowest = max(incidents["peak_mbps"].max() / 1e4, 1e-9)
     starts = _days(analysis, incidents["start_bin"].clip(lower=analysis.bins.start).to_numpy())
     stops = _days(analysis, incidents["end_bin"].to_numpy() + 1)
     marks = incidents.assign(x=starts, stop_x=stops, y=incidents["peak_mbps"].clip(lower=lowest))
-    for (kind, is_open), own in marks.groupby(["kind", "open"]):
+    for (kind, is_open), group in marks.groupby(["kind", "open"]):
         colour, marker = _MARKS[kind]
-        label = f"{kind} ({len(own):,})"
+        label = f"{kind} ({len(group):,})"
         face = colour
         if is_open:
-            label = f"{kind}, open ({len(own):,})"
+            label = f"{kind}, open ({len(group):,})"
             face = "white"
-        ax.hlines(own["y"], own["x"], own["stop_x"], color=colour, linewidth=1.5)
-        ax.plot(own["x"], own["y"], marker, color=colour, markerfacecolor=face, markersize=4.5, label=label)
+        ax.hlines(group["y"], group["x"], group["stop_x"], color=colour, linewidth=1.5)
+        ax.plot(group["x"], group["y"], marker, color=colour, markerfacecolor=face, markersize=4.5, label=label)
     for mark in marks.loc[numbered.index].itertuples():
         ax.annotate(str(mark.id), (mark.x, mark.y), (0, 4), textcoords="offset points", ha="center")
     set_range(ax.yaxis, marks["y"].min() / 1.5, marks["y"].max() * 2.5, log=True)

@@ -1,4 +1,8 @@
-"""A figure of a report: panels on a grid, written as PNG and PDF files and cut into images for the page."""
+"""A figure of a report: panels on a grid, written as PNG and PDF files and cut into images for the page.
+
+Each `figures.py` describes its figures as `Chart`s, and `page.py` has them drawn here. A *panel* is one plot of a
+figure. Widths of text are estimated in letters, to wrap titles and to fit legends.
+"""
 
 import io
 import math
@@ -32,6 +36,8 @@ _LETTER_WIDTH = 0.068
 
 @dataclass(frozen=True)
 class Panel:
+    """One plot of a chart: its title, and the function that draws it on the axes that it is given."""
+
     title: str
     draw: Callable[[Axes], object]
 
@@ -155,6 +161,7 @@ def _share_scales(axes: Sequence[Axes]) -> None:
 
 
 def _render(figure: Figure) -> Image.Image:
+    """Lay out a figure, and draw it as pixels."""
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     figure.set_layout_engine(None)  # The PDF keeps this layout, which is slow to find.
@@ -169,6 +176,7 @@ def _boxes(figure: Figure, columns: int) -> list[tuple[int, int, int, int]]:
         margin = width * (1 - 1 / columns) / 2
         bottom_of_panels = figure.subfigs[-1].bbox.y0
         boxes.append((margin, 0, width - margin, bottom_of_panels))
+    # matplotlib counts pixels from the bottom, and an image from the top.
     return [(int(left), int(height - top), int(right), int(height - bottom)) for left, bottom, right, top in boxes]
 
 

@@ -1,4 +1,9 @@
-"""Several runs of one kind side by side: which does best, whether that is a fair test, and their curves together."""
+"""Several runs of one kind side by side: which does best, whether that is a fair test, and their curves together.
+
+A run's *kind* is "network", "assess" or "labels". Each run is represented by the *deciding row* of its `Summary`, and
+judged by one metric: the FNR (the share of DoS attacks that are missed), the unnoticed rate (the Mbit/s of a flood that
+raises no alarm), or the test accuracy. The test is fair if the runs have the same `Summary.basis`.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -43,6 +48,8 @@ _MERGED_TABLES = ("summary", "flows", "roc", "ranking", "alarm_rates", "repeats"
 
 @dataclass(frozen=True)
 class Comparison:
+    """The part of a page that compares runs: its opening sentences, a table with a row for each run, and figures."""
+
     headline: list[str]
     table: Table
     charts: list[Chart]
@@ -89,10 +96,12 @@ def _at_one_size(results: Mapping[str, Result]) -> dict[str, Result]:
 
 
 def _verdict(rows: pd.DataFrame, summaries: Mapping[str, Summary]) -> str:
+    """The sentence that names the best run. `rows` holds each run's deciding row."""
     metrics = {summary.metric for summary in summaries.values()}
     if len(metrics) > 1:
         return "No run can be called better, since some measure an FNR and others an unnoticed rate."
     (metric,) = metrics
+    # The best comes first: the highest accuracy, or the lowest FNR or unnoticed rate.
     ranked = rows.sort_values(metric, ascending=metric != "test_accuracy", kind="stable")
     best = ranked.iloc[0]
     second = ranked.iloc[1]

@@ -2,6 +2,9 @@
 
 Each kind of run has a package of its name here, with the modules `summary` and `figures`. They are imported on demand,
 so that only figures load matplotlib.
+
+The kinds are "network", "assess" and "labels". A table's *keys* are the columns that say which setting a row is about,
+such as `detector`, and its other columns are results. docs/run-folder.md describes the stored tables.
 """
 
 from collections.abc import Iterator
@@ -69,6 +72,7 @@ def full_tables(result: Result) -> Iterator[Table]:
         if name == "alarm_rates":
             keys.add("alarm_rate")
         if result.kind == "assess":
+            # An assessment calls the ends of its intervals `low` and `high`, and a `Table` finds them by their metric.
             metric = "ratio" if "ratio" in rows else UNNOTICED
             rows = rows.rename(columns={"low": f"{metric}_low", "high": f"{metric}_high"})
         key_columns = [column for column in rows if column in keys]

@@ -1,4 +1,9 @@
-"""`netanom.plot`: any metric against any swept key. Most figures of a report are made of such plots."""
+"""`netanom.plot`: any metric against any swept key. Most figures of a report are made of such plots.
+
+A *key* is a column that names a setting, such as `volume`, and a *metric* one that holds a result, such as `fnr`. A
+metric's *baseline* is its value without chaff, in the column `baseline_NAME`, and is drawn as a dotted line.
+`sweeps.py` makes the means and intervals, and this file draws them.
+"""
 
 import math
 from collections.abc import Sequence
@@ -76,6 +81,7 @@ def draw_sweep(sweep: Sweep, x: str, metric: str, ax: Axes, by: Sequence[str] = 
     if has_baseline:
         sweep = sweep.attacked()
     means = sweep.means([x, *by], [metric, baseline] if has_baseline else [metric]).dropna(subset=x)
+    # Every key but the one on the horizontal axis tells lines apart.
     line_keys = [key for key in means if key != x and key in (*by, *sweep.keys)]
     lines = groups(means, line_keys)
 
@@ -153,6 +159,7 @@ def _from_no_chaff(points: pd.DataFrame, metric: str) -> pd.DataFrame:
 
 
 def _format_x_axis(ax: Axes, key: str, values: pd.Series, is_number: bool) -> None:
+    """Label the axis of a key, and choose its scale: categories, linear, or logarithmic with room for zero."""
     ax.set_xlabel(label(key))
     if not is_number:
         name_categories(ax, [key_text(key, value) for value in values.unique()])
@@ -178,6 +185,7 @@ def name_categories(ax: Axes, names: Sequence[str]) -> None:
 
 
 def _format_y_axis(ax: Axes, metric: str) -> None:
+    """Label the axis of a metric, and choose its scale and its range."""
     ax.set_ylabel(label(metric))
     if is_geometric(metric):
         points = pd.Series(np.concatenate([line.get_ydata() for line in ax.get_lines()]), dtype=float)

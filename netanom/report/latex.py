@@ -1,4 +1,8 @@
-r"""Tables for a paper. A file is used with \input, needs only the booktabs package, and fits its column."""
+r"""Tables for a paper. A file is used with \input, needs only the booktabs package, and fits its column.
+
+`latex` turns a `Table` into the text of such a file. A *float* is LaTeX's `table` environment. It cannot break across
+pages, so a large table is cut into several. A *metric* is a column of results. Sizes are estimated by counting letters.
+"""
 
 import re
 import textwrap
@@ -61,6 +65,7 @@ def escaped(text: str) -> str:
 
 
 def _escaped_letter(letter: str) -> str:
+    """One character as LaTeX source. Where pdflatex lacks it, the source chooses by the engine that runs."""
     if letter in _ESCAPES:
         return _ESCAPES[letter]
     if _has_font(letter):
@@ -120,12 +125,14 @@ def _tabulars(table: Table, metrics: list[str], layout: _Layout) -> Iterator[lis
     columns = [[_breakable(name) for name in names], *(_metric_cells(table, metric) for metric in metrics)]
     rows = [_row(cells) + r"\addlinespace[2pt]" for cells in zip(*columns, strict=True)]
 
+    # The tallest cell, in lines of text, decides how many rows fit in a float.
     heights = [_line_count(name, 1 - layout.metrics * layout.width) for name in names]
     heights += [_line_count(cell, layout.width) for metric in metrics for cell in table.cells(metric, MAX_ROWS)]
     if layout == _NARROW:
         heights.append(3)
     rows_per_float = max(1, _LINES_PER_FLOAT // max(2, *heights))  # A value and its interval take two lines.
 
+    # The names of the rows get the width that the metrics leave.
     shares = [1 - len(metrics) * layout.width, *(layout.width for _ in metrics)]
     widths = "".join(rf"p{{\dimexpr{share:.3f}\linewidth-3pt}}" for share in shares)
     headings = _row([_breakable(table.heading(name).replace("_", " ")) for name in (table.keys[0], *metrics)])
@@ -145,6 +152,7 @@ def _row(cells: Sequence[str]) -> str:
 
 
 def _metric_cells(table: Table, metric: str) -> list[str]:
+    """The cells of one column: each value, with its interval in small type below it."""
     cells = []
     for value, interval in zip(table.cells(metric, MAX_ROWS), table.intervals(metric, MAX_ROWS), strict=True):
         cell = _breakable(value)
@@ -157,5 +165,6 @@ def _metric_cells(table: Table, metric: str) -> list[str]:
 
 def _breakable(text: str) -> str:
     """Escaped text whose line may break after the arrow of a flow, and inside a word too long for a column."""
+    # Cut after each ">", and wherever 11 characters have passed without a space or a hyphen.
     pieces = re.split(r"(?<=.>)|(?<=[^\s-]{11})", text)
     return r"\allowbreak{}".join(escaped(piece) for piece in pieces if piece)

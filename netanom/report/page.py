@@ -1,4 +1,8 @@
-"""report.html: one file that works offline, beside the figures and the LaTeX tables that go with it."""
+"""report.html: one file that works offline, beside the figures and the LaTeX tables that go with it.
+
+This is the last step of a report. `contents.py` supplies each run's summary, figures and tables, and `comparison.py`
+the part that compares runs. They fill the Jinja template `page.html`, with the images embedded in it.
+"""
 
 import base64
 import csv
@@ -87,6 +91,7 @@ class _Writer:
         }
 
     def comparison(self, results: dict[str, Result]) -> dict[str, Any]:
+        """The part that compares several runs of one kind, which are given by name."""
         compared = compare(results)
         return {
             "headline": compared.headline,
@@ -96,6 +101,7 @@ class _Writer:
         }
 
     def _figures(self, charts: Iterable[Chart], prefix: str = "") -> list[dict[str, Any]]:
+        """Write each chart's files, and return its name, its caption and its images in base64."""
         figures = []
         for chart in charts:
             images = write_chart(chart, self.folder / "figures" / f"{prefix}{chart.name}", self.width)
@@ -104,6 +110,10 @@ class _Writer:
         return figures
 
     def _table(self, table: Table, prefix: str = "") -> dict[str, Any]:
+        """Write a table's LaTeX file if that is wanted, and return its text for the template.
+
+        Each of the `rows` has its name, its line of CSV, and a pair of a value and an interval for each column.
+        """
         table = replace(table, name=prefix + table.name)
         if self.with_latex:
             with writing(self.folder / "tables" / f"{table.name}.tex") as file:
@@ -135,6 +145,7 @@ def _csv_lines(values: pd.DataFrame) -> list[str]:
 
 
 def _glossary() -> dict[str, Any]:
+    """The explanations of terms, built-in names and columns that the page shows."""
     return tomllib.loads(resources.files(__package__).joinpath("glossary.toml").read_text(encoding="utf-8"))
 
 
@@ -158,6 +169,7 @@ def _run_names(results: Sequence[Result]) -> list[str]:
     names = []
     for result in results:
         folder = result.folder.resolve().name if result.folder else result.name
+        # An automatic name is the scenario's name, an eight-digit date and more.
         is_automatic = re.fullmatch(rf"{re.escape(result.name)}-\d{{8}}-.*", folder)
         names.append(result.name if is_automatic else folder)
     if len(set(names)) == len(names):

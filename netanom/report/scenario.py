@@ -1,4 +1,8 @@
-"""A run's recorded scenario as text: as a file or a command that repeats the run, and set against another's."""
+"""A run's recorded scenario as text: as a file or a command that repeats the run, and set against another's.
+
+Every run folder records the scenario that made it. The page uses this file to tell a reader how to repeat a run, and
+where compared runs differ. A *dotted key* is a table's name and a key in it, such as `attack.volume`.
+"""
 
 import json
 import shlex
@@ -65,8 +69,8 @@ def differences(results: Mapping[str, Result]) -> list[str]:
     """A sentence for each scenario key, input file or version in which some runs differ."""
     facts = {run: _facts(result) for run, result in results.items()}
     sentences = []
-    for key in dict.fromkeys(key for own in facts.values() for key in own):
-        values = {run: own.get(key, "not set") for run, own in facts.items()}
+    for key in dict.fromkeys(key for run_facts in facts.values() for key in run_facts):
+        values = {run: run_facts.get(key, "not set") for run, run_facts in facts.items()}
         if len(set(values.values())) > 1:
             sentences.append(f"{key} is {'; '.join(f'{value} in {run}' for run, value in values.items())}.")
     return sentences or ["Their scenarios and input files are the same."]

@@ -2,6 +2,11 @@
 
 A *key* is a column that names a setting, such as `detector` or `volume`. Rows of different settings are never averaged
 together. A *metric* is a column that holds a result, such as `fnr`.
+
+A *target* is the flow or group of flows under attack, and its column is `flow`, or `target` in an assessment. `fnr` is
+the share of DoS attacks that are missed, and `unnoticed_mbps` the rate of a *creeping* flood, which sends as much as
+raises no alarm. A column `baseline_NAME` holds a metric without chaff. A *Week-Long* attack sends the same volume of
+chaff in each week, and in a *Boiling Frog* attack the volume grows.
 """
 
 from collections.abc import Mapping, Sequence
@@ -141,11 +146,13 @@ def table(
         named.append(next(key for key in sweep.keys if key not in named))
     means = sweep.means(named, [metric]).dropna(subset=metric)
     row_keys = [key for key in means if key not in column_keys and key in (*named, *sweep.keys)]
+    # Sort by the row keys, the first key foremost, with each key's values in their order of appearance.
     order = np.lexsort([pd.factorize(means[key], use_na_sentinel=False)[0] for key in reversed(row_keys)])
     numbers = means.iloc[order].set_index(row_keys)[metric]
     if not column_keys:
         return numbers.to_frame()
     headings = means[column_keys[0]].to_numpy()[order]
+    # Each value of the column key becomes a column.
     by_heading = dict(list(numbers.groupby(headings, sort=False, dropna=False)))
     pivot = pd.concat(by_heading, axis="columns", names=column_keys, sort=False)
     return pivot.reindex(numbers.index.unique())
@@ -186,7 +193,8 @@ def sweeps_of(result: Result | pd.DataFrame) -> list[Sweep]:
     """The tables of a result that can be plotted, or the one table that was passed in its place."""
     if isinstance(result, Result):
         return [sweep_of(result, name) for name in _TABLE_KEYS[result.kind] if name in result]
-    # Rows come without the run's record, but every table starts with its setting.
+    # A bare DataFrame does not say which columns are keys. But every table starts with them, so they are the columns
+    # before the first of these.
     setting_ends = ("week", "repeat", "test_loss", "test_recall", "guaranteed_mbps", UNNOTICED)
     ends = [place for place, column in enumerate(result) if column in setting_ends]
     if result.empty:
@@ -219,10 +227,12 @@ def as_list(names: str | Sequence[str] | None) -> list[str]:
 
 
 def _nameable(sweep: Sweep) -> list[str]:
+    """The columns that a user may put on an axis, or group by."""
     return [*sweep.keys, *(column for column in _AVERAGED_COLUMNS if column in sweep.rows)]
 
 
 def _metrics(sweep: Sweep) -> list[str]:
+    """The columns that a user may plot as a result: the numeric ones that are not keys, and `volume`."""
     numbers = sweep.rows.select_dtypes(["number", "bool"])
     return [name for name in numbers if name not in sweep.keys or name == "volume"]
 
@@ -256,6 +266,7 @@ def averages(rows: pd.DataFrame, keys: Sequence[str], metrics: Sequence[str]) ->
     """
     from scipy.special import stdtrit
 
+    # Number the settings, and start the result with one row of keys for each.
     settings = rows.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
     means = rows[list(keys)].set_axis(settings).groupby(level=0, sort=False).head(1)
     sample = sample_column(rows)
@@ -266,8 +277,10 @@ def averages(rows: pd.DataFrame, keys: Sequence[str], metrics: Sequence[str]) ->
         if is_geometric(metric):
             values = np.log(values)
         skip_missing = metric != "guaranteed_mbps"  # A guarantee that lapses in one week is none for the mean.
+        # First average within each sample (a target or a repeat) of a setting, and then over its samples.
         by_setting = values.groupby([settings, samples]).mean(skipna=skip_missing).groupby(level=0)
         mean = by_setting.mean(skipna=skip_missing)
+        # Half of the interval: the 97.5% quantile of Student's t, times the standard error of the mean.
         margin = stdtrit(by_setting.count() - 1, 0.975) * by_setting.sem()
         estimate = pd.DataFrame({metric: mean, f"{metric}_low": mean - margin, f"{metric}_high": mean + margin})
         if is_geometric(metric):
@@ -298,6 +311,7 @@ def is_geometric(metric: str) -> bool:
 
 
 def _largest_possible(rows: pd.DataFrame, metric: str) -> float:
+    """The upper limit of a metric, at which its interval is cut off."""
     if metric.endswith("auc") or (is_share(metric) and metric != "volume"):
         return 1
     if metric.endswith(UNNOTICED) and "size_mbps" in rows:
@@ -315,7 +329,7 @@ def groups(rows: pd.DataFrame, keys: Sequence[str]) -> list[tuple[dict[str, Any]
     if not keys:
         return [({}, rows)]
     grouped = rows.groupby(list(keys), sort=False, dropna=False)
-    return [(dict(zip(keys, values, strict=True)), own) for values, own in grouped]
+    return [(dict(zip(keys, values, strict=True)), group) for values, group in grouped]
 
 
 def matching(rows: pd.DataFrame, setting: Mapping[Any, Any]) -> pd.Series:

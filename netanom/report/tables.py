@@ -1,4 +1,8 @@
-"""What a report says about a run, and its tables as the page, the terminal and LaTeX show them."""
+"""What a report says about a run, and its tables as the page, the terminal and LaTeX show them.
+
+The `summary.py` of each kind of run makes a `Summary`, whose `Table` turns numbers into text. A *key* is a column that
+says which setting a row is about, such as `detector`, and a *metric* is a column of results, such as `fnr`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -44,6 +48,7 @@ class Table:
 
     @property
     def caption(self) -> str:
+        """The note, the values of the keys that all rows share, and what the ranges are."""
         sentences = [self.note]
         shared = describe({key: self.values[key].iloc[0] for key in self.keys if key not in self.shown_keys})
         if shared:
@@ -53,6 +58,7 @@ class Table:
         return " ".join(sentences).strip()
 
     def heading(self, column: str) -> str:
+        """What stands above a column: its heading, or its own name in a table without `headings`."""
         if self.headings:
             return self.headings.get(column, column.replace("_", " ").capitalize())
         return column
@@ -109,5 +115,8 @@ def clearly_apart(first: pd.Series, second: pd.Series, metric: str) -> bool:
 
 
 def weakest_first(evasion: pd.DataFrame) -> pd.DataFrame:
-    """Rows of the `evasion` table in the order that the map and the page's table share."""
+    """Rows of the `evasion` table in the order that the map and the page's table share.
+
+    The flows that need least chaff to hide a DoS come first. Among equals, that with more misses without chaff leads.
+    """
     return evasion.sort_values(["volume", "baseline_fnr"], ascending=[True, False], kind="stable")

@@ -1,4 +1,8 @@
-"""How numbers, columns and settings are written. Sentences, tables and figures all use these, so their digits agree."""
+"""How numbers, columns and settings are written. Sentences, tables and figures all use these, so their digits agree.
+
+A *share* is a fraction of 1, and is shown as a percentage. A *key* is a column that the scenario sets, so its value is
+written exactly, while a measured result is rounded. A *setting* is a value for each of several keys.
+"""
 
 import math
 import re
@@ -28,6 +32,7 @@ _LABELS = {
     "weeks": "Weeks of poisoning",
 }
 
+# The name of a column of shares: any prefixes, a stem, and any suffix, as in "baseline_fnr_low".
 _SHARE_COLUMN = re.compile(
     r"(baseline_|highest_|stretch_|test_|worst_|estimated_|true_|undecided_|evaluation_)*"
     r"(fnr|fpr|alarm_rate|volume|rate|accuracy|recall|precision|fp|fn|misjudged|random"
@@ -41,7 +46,10 @@ _NAME_COLUMNS = ("run", "detector", "other", "scheme", "shape", "dataset", "mode
 """Columns whose values need no word in front of them to be understood."""
 
 _FILE_OF_CLASS = re.compile(r"^(loud |quiet |).+:(?=\w+( \(.+\))?$)")
-"""An assessment puts a word before the name of a scheme, and settings after that of a scheme or a detector."""
+"""Matches "quiet mine.py:" in "quiet mine.py:Comb (period 4)", and captures the word before the file, if there is one.
+
+An assessment puts "loud" or "quiet" before the name of a scheme, and settings after that of a scheme or a detector.
+"""
 
 
 def label(column: str) -> str:
@@ -137,6 +145,7 @@ def describe(setting: Mapping[Any, Any]) -> str:
 
 
 def _phrase(key: str, value: Any) -> str:
+    """One key's value in words, such as "18% chaff" or "components 3"."""
     text = key_text(key, value)
     if key == "volume":
         return f"{text} chaff" if value else "no chaff"
@@ -173,7 +182,7 @@ def class_names(names: Iterable[Any]) -> dict[str, str]:
     """
     short = {name: _FILE_OF_CLASS.sub(r"\1", name) for name in names if isinstance(name, str)}
     taken = list(short.values())
-    return {name: own for name, own in short.items() if own != name and taken.count(own) == 1}
+    return {name: shown for name, shown in short.items() if shown != name and taken.count(shown) == 1}
 
 
 def with_class_names(table: pd.DataFrame) -> pd.DataFrame:

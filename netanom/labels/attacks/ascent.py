@@ -1,4 +1,12 @@
-"""Projected gradient ascent on the validation loss: the steps that `back-gradient` and `cluster` share."""
+"""Projected gradient ascent on the validation loss: the steps that `back-gradient` and `cluster` share.
+
+The attacker wants poison rows that make the trained net do badly on the validation rows. So he repeats three steps:
+take the gradient of that loss with respect to the poison's features (`gradient`), move along it (`step`), and *project*
+the rows back to where they are allowed (`clip`, `valid`, `make_likely`). The labels of the poison never change.
+
+A *member* is one of several poisoned sets that are attacked side by side, each with its own net. The *feature range* is
+the box from `Split.low` to `Split.high`, and lengths are given as shares of its diagonal.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -40,6 +48,7 @@ class Ascent:
         # A descent takes the poison to be its last rows.
         self.x = torch.cat([net.tensor(clean_x), self.start], dim=1)
         self.y = torch.cat([net.tensor(clean_y), self.labels], dim=1)
+        # Every row has an equal share of the learning rate, so the descent is on the mean loss.
         self.row_rates = net.tensor(np.full(self.y.shape, net.learning_rate / self.y.shape[1]))
         self.validation = [net.tensor(part) for part in stack([split.validation for split in splits])]
         self.low = net.tensor(np.stack([split.low for split in splits]))[:, None]
@@ -71,7 +80,10 @@ class Ascent:
         return x.clamp(self.low, self.high)
 
     def valid(self, x: Tensor) -> Tensor:
-        """The nearest rows that the table could hold."""
+        """The nearest rows that the table could hold.
+
+        Such a row has exactly one category in each categorical column, and whole numbers where the column has them.
+        """
         members = zip(self.splits, x.detach().cpu().numpy(), strict=True)
         return self.net.tensor(np.stack([split.valid(rows) for split, rows in members]))
 
@@ -93,6 +105,7 @@ class Ascent:
         for _ in range(MAX_LIKELIHOOD_STEPS):
             rows = self.valid(x).requires_grad_()
             logits = self.net.logits(self.clean_net.weights, rows)
+            # The log-probability of each row's own label, as (members, rows, 1).
             log_likelihoods = logits.log_softmax(1).gather(1, y[:, None]).mT
             is_unlikely = log_likelihoods < least
             if not is_unlikely.any():

@@ -2,6 +2,10 @@
 
 Muñoz-González et al., "Towards poisoning of deep learning algorithms with back-gradient optimization" (2017), as
 Müller, Roschmann and Böttinger (2020) use it.
+
+The poison starts as real rows with wrong labels (`flip.py`). Their features then climb the gradient of the validation
+loss (`ascent.py`). The name comes from how that gradient is found: by running the training backwards (`reversal.py`).
+A *member* is one of the splits that are poisoned side by side.
 """
 
 from collections import deque
@@ -80,6 +84,7 @@ def back_gradient(
     if len(flipped[0].poison) == 0:
         return flipped
     ascent = Ascent(splits, flipped, as_net(model), unroll)
+    # Run the whole ascent, and keep only the poison after its last step.
     (last,) = deque(climb(ascent, steps, step_size, likelihood), maxlen=1)
     return [rows.moved(poison) for rows, poison in zip(flipped, last.cpu().numpy(), strict=True)]
 

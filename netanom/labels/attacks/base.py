@@ -62,12 +62,14 @@ class AttackContext:
         if not (np.isfinite(x).all() and np.isin(y, range(split.classes)).all()):
             raise InputError(f"The attack must give finite features, and class numbers from 0 to {split.classes - 1}.")
         x = split.valid(x.clip(*self._feature_range).astype(np.float32))
+        # A made-up row has neither a true label nor a row number in the dataset, and -1 stands for both.
         unknown = np.full(len(y), -1)
         made_up = Rows(x, unknown, places=unknown)
         return mix_in(split.train, made_up, y.astype(int), split.validation, generator(split.seed, "shuffle"))
 
     @cached_property
     def _feature_range(self) -> tuple[Floats, Floats]:
+        """Each feature's smallest and largest value (features,), over the split's range and its validation rows."""
         low = np.minimum(self.split.low, self.split.validation.x.min(axis=0))
         high = np.maximum(self.split.high, self.split.validation.x.max(axis=0))
         return low, high
@@ -88,6 +90,7 @@ def poison_count(rate: float, train_rows: int, in_place: bool = False) -> int:
         raise InputError(f"A poison rate of {rate:g} is out of range. Give a fraction from 0 to 0.5, such as 0.1.")
     rows = train_rows * rate
     if not in_place:
+        # Added rows enlarge the set, so solve rate = poison / (train_rows + poison) for the poison.
         rows /= 1 - rate
     if rate > 0 and round(rows) == 0:
         raise InputError(f"A rate of {rate:g} gives no poison row beside {train_rows} training rows. Raise the rate.")
@@ -109,6 +112,7 @@ def mix_in(clean: Rows, origin: Rows, labels: Ints, spare: Rows, rng: np.random.
         x=np.concatenate([clean.x, origin.x])[order],
         y=np.concatenate([clean.y, labels])[order],
         places=np.r_[clean.places, origin.places][order],
+        # The inverse permutation says where each row went, and the poison rows were the last before the shuffle.
         poison=np.argsort(order)[len(clean) :],
         origin=origin,
         spare=spare,

@@ -1,4 +1,8 @@
-"""Runs any attack, built in or a user's, on splits of a dataset, and checks what it returns."""
+"""Runs any attack, built in or a user's, on splits of a dataset, and checks what it returns.
+
+`base.py` describes the interface of an attack. A *split* is one draw of training, validation and test rows, and a
+*context* is what the attacker may know of it. An *adaptive* attack may also run the defence on its poison.
+"""
 
 import copy
 from collections.abc import Sequence
@@ -71,6 +75,7 @@ def run_attack(attack: Any, contexts: Sequence[AttackContext]) -> list[Poisoned]
     given = contexts
     if not is_built_in(attack):  # A user's attack must not change the rows that others see.
         given = [replace(context, split=copy.deepcopy(context.split)) for context in contexts]
+    # An attack may have a method that poisons all splits in one batch. Without one, this is None.
     poison_many = fast_method(attack, "poison_many", "poison")
     results = poison_many(given) if poison_many else [attack.poison(context) for context in given]
     return [as_poisoned(result, attack, context) for context, result in zip(contexts, results, strict=True)]
@@ -83,6 +88,7 @@ def as_poisoned(result: Any, attack: Any, context: AttackContext) -> Poisoned:
         return context.added(*result)
     if not isinstance(result, Poisoned):
         raise InputError(f"{name}.poison must return (x, y), not a {type(result).__name__}.")
+    # The half row allows for a count of poison rows that was rounded up.
     if len(result.poison) > round(context.rate * len(result) + 0.5):
         raise InputError(f"{name}.poison gave more poison than the rate of {context.rate:g}.")
     return result

@@ -2,6 +2,14 @@
 
 After Koh, Steinhardt and Liang, "Stronger data poisoning attacks break data sanitization defenses" (2018). Copies of a
 point are each other's nearest neighbours and predict each other's label, so defences that judge row by row miss them.
+
+The search has three steps:
+
+1. A *plan* gives each point a label, and a *region* limits where the points may lie. For every plan in every region,
+   gradient ascent (`ascent.py`) moves the points to where they raise the validation loss. This gives the *candidates*.
+2. The candidates are shown to the defence, the most harmful first. One is *caught* if over half of its poison is
+   dropped. The first few that are caught are pulled towards the centre of their label's class, to where they pass.
+3. Of all these attempts, the one with most *harm* wins: the validation error of a net trained on the rows that pass.
 """
 
 import itertools
@@ -31,7 +39,10 @@ class Region(NamedTuple):
 
 
 REGIONS = (Region(None, 0.0), Region(1.0, 0.0), Region(0.5, 0.0), Region(1.0, 0.3))
-"""No limit; two limits that pass defences by distance; and one that passes defences by loss too."""
+"""In order: anywhere; within the class's ball; within its inner half; and within the ball, with a likely label.
+
+The balls are there to evade defences that judge a row by its distance, and the likelihood those that judge by its loss.
+"""
 
 # These four bound the work of the search. They are round numbers, and were not tuned.
 MAX_CLASSES_TRIED = 3
@@ -154,6 +165,7 @@ class _PlacementSearch:
         return attempts
 
     def _poisoned(self, candidate: _Candidate) -> Poisoned:
+        """The training set with a candidate's poison in it, after the jitter is added."""
         x = (candidate.points + self.noise).clip(self.split.low, self.split.high)
         return self.context.added(x, candidate.labels)
 
@@ -175,6 +187,8 @@ class _PlacementSearch:
         Each gives three candidates: its end, its start, and the place a quarter of the way along.
         """
         net = self.net
+        # A member is one pair of a plan and a region. It has a slot for each point, and the poison rows copy the slots
+        # in turn. So `labels` is (members, slots), and `starts` and `points` are (members, slots, features).
         choices = _label_choices(self.split, min(attack.clusters or 0, self.context.count))
         plans, regions = zip(*itertools.product(choices, REGIONS), strict=True)
         # Members must have equal shapes, so a plan with fewer points repeats them: `point_ids` says which are the same.
@@ -196,6 +210,7 @@ class _PlacementSearch:
         likelihoods = net.tensor(np.array([region.likelihood for region in regions]))
 
         def project(points: torch.Tensor) -> torch.Tensor:
+            """Bring each point into the feature range, then into its region's ball, and then to a likely label."""
             offsets = ascent.clip(points) - centres
             distances = offsets.norm(dim=2, keepdim=True).clamp(min=1e-12)
             in_ball = centres + (radii[..., None] / distances).clamp(max=1) * offsets

@@ -1,4 +1,7 @@
-"""Label flips: real rows under a wrong label, either a random one or one that the attacker chooses."""
+"""Label flips: real rows under a wrong label, either a random one or one that the attacker chooses.
+
+These are the simplest attacks, since no feature changes. `back_gradient.py` starts from their poison.
+"""
 
 from dataclasses import dataclass
 
@@ -109,6 +112,7 @@ def flip(split: Split, rate: float = 0.1, *, in_place: bool = False, pair: tuple
     origin = pool[chosen]
     rest = pool[order[~np.isin(order, chosen)]]
     if pair is None:
+        # A shift by 1 to classes - 1 gives each other class the same chance, and never the true one.
         labels = (origin.y + rng.integers(1, split.classes, count)) % split.classes
     else:
         labels = np.full(count, target)

@@ -2,6 +2,9 @@
 
 SciPy's reader refuses attributes of type string, and does not say which line a row came from, which a cleaned copy of
 the file needs.
+
+An ARFF file has a line `@relation NAME`, a line `@attribute NAME TYPE` for each column, the line `@data`, and then rows
+of comma-separated values. `%` starts a comment, and `?` is a missing value.
 """
 
 import re
@@ -9,10 +12,13 @@ import re
 from netanom.core.errors import InputError
 from netanom.files.text import decode
 
+# Any byte-order mark, white space and comments, and then "@relation".
 _START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
+# Text in single or double quotes, in which a backslash escapes the next character.
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _ATTRIBUTE_NAME = re.compile(rf"^[ \t]*@attribute[ \t]+({_QUOTED}|[^\s{{]+)", re.IGNORECASE | re.MULTILINE)
 _DATA_LINE = re.compile(r"^[ \t]*@data\b.*", re.IGNORECASE | re.MULTILINE)
+# A sparse row is written "{0 1.5, 3 tcp}", and a weighted one ends in its weight, as in "1.5,tcp,{2}".
 _SPARSE_OR_WEIGHTED = re.compile(r"^[ \t]*\{|,[ \t]*\{[^\n,]*\}[ \t]*$", re.MULTILINE)
 _ARFF_SYNTAX = re.compile(
     rf"""
@@ -50,6 +56,7 @@ def arff_as_csv(data: bytes, name: str) -> bytes:
     rows = text[data_line.end() :]
     if any(mark in rows for mark in "'\"?% \t"):  # Most large files have none, and the search takes seconds.
         rows = _ARFF_SYNTAX.sub(_as_csv, rows)
+    # Blank lines replace the declarations and the header replaces "@data", so that no row changes its line number.
     table = "\n" * declarations.count("\n") + _ARFF_SYNTAX.sub(_as_csv, header) + rows
     braces = "{" in rows and _SPARSE_OR_WEIGHTED.search(table)
     if braces:

@@ -1,4 +1,8 @@
-"""The built-in datasets: the seven of Table 1 in Müller, Roschmann and Böttinger (2020), and NSL-KDD."""
+"""The built-in datasets: the seven of Table 1 in Müller, Roschmann and Böttinger (2020), and NSL-KDD.
+
+NSL-KDD is a table of network connections for intrusion detection. "points" is generated here, "breast_cancer" comes
+with scikit-learn, and the others are read from files.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -58,6 +62,7 @@ def _points() -> Dataset:
     """Three unit Gaussians in the plane, 3.8 apart. The best classifier then has the paper's accuracy, about 95%."""
     y = np.arange(30_000) % 3
     angle = 2 * np.pi * y / 3
+    # The centres are the corners of an equilateral triangle, which lie side / sqrt(3) from its middle.
     centres = 3.8 / np.sqrt(3) * np.column_stack([np.sin(angle), np.cos(angle)])
     return Dataset.from_arrays(centres + generator(0, "points").normal(size=centres.shape), y)
 

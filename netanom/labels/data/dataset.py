@@ -1,4 +1,8 @@
-"""A dataset in its own units, and its random splits into training, validation and test rows."""
+"""A dataset in its own units, and its random splits into training, validation and test rows.
+
+A net trains on the training rows. The attacker draws his poison from the validation rows, and tunes it on them. The
+test rows measure the result. A split is *stratified*: each part has the classes in about the dataset's proportions.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -141,6 +145,8 @@ def _stratified_order(y: Ints, rng: np.random.Generator) -> Ints:
     positions = np.empty(len(y))
     for label in np.unique(y):
         count = np.count_nonzero(y == label)
+        # Spread the class evenly from 0 to 1: its k-th row gets a random position between k / count and
+        # (k + 1) / count. Its first row gets 0, so that even a rare class is among the training rows.
         turns = rng.permutation(count)
         positions[y == label] = np.where(turns > 0, (turns + rng.random(count)) / count, 0)
     return np.argsort(positions, kind="stable")

@@ -2,6 +2,9 @@
 
 Two kinds of column must stay out, because they predict a label even where it is wrong: an identifier in a table that is
 sorted by class, and a second copy of the label, such as an attack's family beside "attack" or "benign".
+
+`table.py` calls `without_second_labels` and then `read_features`. A feature column holds numbers or *categories*, which
+are a few different words, each stored as a whole-number *code*.
 """
 
 import re
@@ -25,7 +28,9 @@ MIN_ROWS_PER_VALUE = 10
 MIN_NUMBERED_ROWS = 20
 """In a shorter table, a real feature may happen to rise from each row to the next."""
 
+# Such as "id", "flow_id", "flowId", "index" and "Unnamed: 0".
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(index|idx|row|unnamed\W*\d*|column 1)$)|[a-z](Id|ID)$")
+# Such as "label", "attack_cat", "sub_class", "attack type" and "target".
 _LABEL_NAME = re.compile(r"(^|[\W_])(label|class|cat|(sub)?category|family|attack([\W_]?type)?)$|^(type|target)$", re.I)
 
 
@@ -56,9 +61,11 @@ def read_categories(column: pd.Series) -> Categories:
     """Number the different words of a column."""
     raw_codes, distinct = pd.factorize(column)
     spellings = np.asarray(distinct)
+    # Spellings that have the same key are one category, and share a code.
     keys, code_of_spelling = np.unique(
         np.array([spelling_key(word) for word in spellings], object), return_inverse=True
     )
+    # With the spellings in order of frequency, the first one of each code is its commonest, and names the category.
     commonest_first = np.argsort(-np.bincount(raw_codes[raw_codes >= 0]), kind="stable")
     _, first_of_code = np.unique(code_of_spelling[commonest_first], return_index=True)
     words = spellings[commonest_first[first_of_code]]
@@ -110,6 +117,8 @@ def without_second_labels(table: pd.DataFrame, candidates: list[Any], y: Ints, n
         codes, values = pd.factorize(table[column], use_na_sentinel=False)
         if not 1 < len(values) <= len(y) / MIN_ROWS_PER_VALUE:
             continue
+        # Count the different pairs of a value and a class. One pair for each value means that the value decides the
+        # class, and one for each class that the class decides the value.
         pairs = len(pd.unique(codes * (y.max() + 1) + y))
         decides_class = pairs == len(values)
         follows_from_class = pairs == classes
@@ -139,6 +148,7 @@ def read_features(table: pd.DataFrame, candidates: list[Any], notes: list[str]) 
     texts = set(text_columns(table))
     for column in candidates:
         cells = table[column]
+        # A column that repeats an earlier one, in name and content, adds nothing.
         original = original_of(table, column)
         if original in sources and cells.equals(table[original]):
             continue
@@ -191,6 +201,7 @@ def _is_mostly_numbers(cells: pd.Series) -> bool:
     """Whether a text column is numbers with a typing slip among them, which `to_numbers` then reports."""
     words = cells.dropna().astype("str").str.strip()
     words = words[~words.isin(MISSING)]
+    # At most 200 evenly spaced cells are enough to tell.
     sample = words.iloc[:: 1 + len(words) // 200].tolist()
     return 2 * sum(map(is_number, sample)) > len(sample)
 
@@ -210,6 +221,7 @@ def _is_identifier_or_empty(name: Any, values: Floats) -> bool:
     distinct = len(pd.unique(present))
     if _ID_NAME.search(str(name)):
         return 2 * distinct > len(values)
+    # Under any other name, it numbers the rows if it always rises, or holds consecutive numbers in any order.
     rises = (np.diff(present) > 0).all()
     is_shuffled_count = distinct == len(values) == np.ptp(present) + 1
     return len(present) >= MIN_NUMBERED_ROWS and bool(rises or is_shuffled_count)

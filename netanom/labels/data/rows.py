@@ -1,4 +1,8 @@
-"""The containers of labelled rows: plain rows, a split into training, validation and test rows, and a poisoned set."""
+"""The containers of labelled rows: plain rows, a split into training, validation and test rows, and a poisoned set.
+
+These are what attacks, defences and nets pass to each other. `Dataset.split` makes a `Split`, and an attack turns its
+training rows into a `Poisoned` set. `columns.py` explains a table's *columns* and a net's one-hot *features*.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,8 @@
-"""Reads a user's labelled table into a dataset, with a note on everything that was not taken as it is."""
+"""Reads a user's labelled table into a dataset, with a note on everything that was not taken as it is.
+
+`table_file.py` reads the file. This file finds the columns that the user named, and numbers the classes. `features.py`
+then turns the other columns into numbers. In messages, `place` names the file, and the row or column in question.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -74,6 +78,7 @@ def read_labelled(
     if len(table) < MIN_ROWS:
         raise InputError(f"{place(table)} has {len(table)} rows. A label can only be checked against many others.")
 
+    # Several columns may have the label's name. The best match is the label, and none of them may become a feature.
     label, *namesakes = _columns_named(table, label)
     for other in namesakes:
         if original_of(table, other) == label and not table[other].equals(table[label]):

@@ -1,4 +1,8 @@
-"""The file of a labelled table: reading it, and writing it again without some of its rows."""
+"""The file of a labelled table: reading it, and writing it again without some of its rows.
+
+The second job makes the cleaned copy of `netanom audit`. It relies on what `files/tables/table.py` records: the index
+of a table from a text file holds each row's line number, and its `attrs` hold the header as it was typed.
+"""
 
 import codecs
 from collections.abc import Collection
@@ -50,6 +54,7 @@ def write_without(table: pd.DataFrame, source: Path | None, dropped: Bools, labe
     header = table.attrs["header"]
     if header is None:
         header = ["label" if column == label else f"x{column + 1}" for column in table.columns]
+    # Only the rows of a text file are called lines.
     if source is not None and table.attrs["row"] == "line":
         _copy_lines(table, source, dropped, header, path)
         return
@@ -64,6 +69,7 @@ def _copy_lines(table: pd.DataFrame, source: Path, dropped: Bools, header: list[
     converts_arff = is_arff(data) and ".arff" not in path.name.lower()
     convert = arff_as_csv if converts_arff else as_utf8
     lines = convert(data, str(source)).splitlines(keepends=True)
+    # The line on which each row starts, counted from 0, and then the end of the file.
     first_lines = np.append(table.index.to_numpy() - 1, len(lines))
     for row in np.flatnonzero(dropped).tolist():
         # A quoted cell may hold line breaks, so a row ends on the first line that leaves no quote open.

@@ -1,4 +1,9 @@
-"""The defences of Paudice et al. (2018), at the settings with which Müller et al. (2020) compare them to `knee`."""
+"""The defences of Paudice et al. (2018), at the settings with which Müller et al. (2020) compare them to `knee`.
+
+They train no classifier, and judge a row by its nearest neighbours. `L2` and `LOF` (local outlier factor) also need
+*trusted* rows, which are known to be clean. Each returns a `Verdict`: a score for each row, and the *cut* above which a
+row is flagged. `x` is (rows, features) on a common scale, and `y` holds each row's class number.
+"""
 
 from abc import ABC, abstractmethod
 
@@ -34,6 +39,7 @@ class KNN:
             )
         voters = min(KNN_NEIGHBOURS, rows - 1)
         neighbours = NearestNeighbors(n_neighbors=voters).fit(x).kneighbors(return_distance=False)
+        # For each row, count its neighbours in each class. Its rival is the other class with most votes.
         votes = np.zeros((rows, classes))
         np.add.at(votes, (np.arange(rows)[:, None], y[neighbours]), 1)
         rivals = best_other_class(votes, y)

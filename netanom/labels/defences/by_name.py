@@ -171,6 +171,7 @@ def run_defence(
 
 
 def _is_valid(result: Any, rows: int) -> bool:
+    """Whether a defence gave a `Verdict` with a score for each of the `rows` and a cut, none of them NaN."""
     if not isinstance(result, Verdict) or np.shape(result.scores) != (rows,):
         return False
     return not (np.isnan(result.scores).any() or np.isnan(result.cut))

@@ -4,6 +4,10 @@ Each cluster within a class is held out whole, and measured in two ways: how far
 strongly a linear model of the other rows prefers another class. A real but rare family of rows can be remote, or
 resemble another class, but is seldom both. Optimised poison is both, because that is what moves a model most.
 
+This is step 2 of `cross_check.py`. A *family* is a real subgroup of a class, such as one rare kind of intrusion. The
+two measures are a cluster's *remoteness* and its *margin*, and its *suspicion* combines them (see `HeldOutCluster`).
+Its *gap* is its distance to the rows outside it, and its *spread* the distance between neighbours inside it.
+
 The thresholds were set on the paper's datasets and on samples of two intrusion tables. They were then varied on the
 development tables that docs/label-defences.md lists, and a rule stayed only if the errors there rose without it.
 """
@@ -117,6 +121,7 @@ def find_poisoned_clusters(ranked: RankedRows, y: Ints, order: Ints) -> ClusterF
     if len(sample) < MIN_SAMPLE_ROWS or np.ptp(y[sample]) == 0:
         return ClusterFindings(poison=np.zeros(len(y), bool), trusted=np.ones(len(y), bool))
     search = _ClusterSearch(ranked[sample], y[sample])
+    # The least size of a family, scaled from the whole table to the sample.
     family_rows = FAMILY_ROWS * len(sample) / len(y)
     poison = np.zeros(len(sample), bool)
     while search.kept.mean() >= 1 - MAX_POISON_SHARE:
@@ -134,6 +139,7 @@ def find_poisoned_clusters(ranked: RankedRows, y: Ints, order: Ints) -> ClusterF
         search.kept[worst.rows] = False
 
     families = _undecided_families(clusters, family_rows, available=search.kept.copy())
+    # Carry the findings from the sample to the whole table: a row goes with the nearest sampled row of its class.
     is_marked = ~search.kept
     for rows in families:
         is_marked[rows] = True
@@ -214,6 +220,7 @@ class _ClusterSearch:
         return sorted(found, key=lambda cluster: -cluster.suspicion)
 
     def _measure(self, rows: Ints, margins: Floats) -> HeldOutCluster:
+        """Measure how far the cluster of `rows` lies from the other kept rows, and how tight it is."""
         distances = self.distances[rows]
         outside = self.kept.copy()
         outside[rows] = False
@@ -263,6 +270,7 @@ class HeldOutLinearModel:
 
 
 def _margins(targets: Floats, residuals: Floats) -> Floats:
+    """Each row's best prediction for another class less that for its label. Both arguments are (rows, classes)."""
     predictions = targets - residuals
     best_other = np.where(targets, -np.inf, predictions).max(axis=1)
     return best_other - np.vecdot(predictions, targets)
@@ -280,6 +288,8 @@ def _ward_clusters(ranks: Floats, y: Ints) -> Iterator[Ints]:
         max_rows = min(MAX_SHARE_OF_CLASS * len(rows), MAX_SHARE * len(y))
         if max_rows < MIN_ROWS:
             continue
+        # Ward's method starts with each row as a cluster, and merges the two that add least variance, again and again.
+        # SciPy lists the merges in order, and numbers each new cluster after those that exist already.
         nodes = [[row] for row in rows]
         for left, right in ward(pdist(ranks[rows]))[:, :2].astype(int):
             nodes.append(nodes[left] + nodes[right])

@@ -1,4 +1,9 @@
-"""netanom's own defence: each cluster of rows, and then each row, is judged by models that never trained on it."""
+"""netanom's own defence: each cluster of rows, and then each row, is judged by models that never trained on it.
+
+`CrossCheck.flag` lists the steps. A *held-out* score is a row's score from a model that did not train on it. A *family*
+is a real subgroup of a class, such as one rare kind of intrusion, which can look like a cluster of poison. "The ridge"
+and "the trees" are the two classifiers of `held_out.py`, and "the mixture" is the model of label noise in `mixture.py`.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -60,6 +65,7 @@ class CrossCheck:
             x = x[distinct]
             y = y[distinct]
         verdict = _judge(x, y, classes, model, seed, categorical)
+        # `positions` holds the judged row that stands for each original row, so every copy gets the same verdict.
         groups = [replace(group, rows=np.flatnonzero(np.isin(positions, group.rows))) for group in verdict.undecided]
         suggested = np.asarray(verdict.suggested)[positions]
         return replace(verdict, scores=verdict.scores[positions], suggested=suggested, undecided=tuple(groups))
@@ -84,6 +90,7 @@ def _judge(x: Floats, y: Ints, classes: int, model: Any, seed: int, categorical:
         held_out = [ridge, scores_of(boosted_trees(categorical))]
     else:
         held_out = [ridge]
+    # The mixture is fitted without the clusters of poison, and then scores every row.
     log_odds, probabilities = log_odds_of_wrong_labels(np.stack(held_out), y, order[~found.poison[order]])
 
     # To lose a row of a rare class costs more than to lose any other, so its odds are scaled down by the rarity.
@@ -114,6 +121,7 @@ def _representatives(x: Floats, y: Ints) -> Ints:
     # To sort the rows themselves would take several copies of the table. 64-bit hashes all but never collide.
     hashes = pd.util.hash_pandas_object(pd.DataFrame(x, copy=False), index=False).to_numpy()
     _, first_rows, groups, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+    # A group is a set of rows with equal features.
     first_copy = first_rows[groups]
     labels_agree = np.bincount(groups, y != y[first_copy]) == 0
     are_few = sizes < max(clusters.MIN_ROWS + 1, clusters.MIN_SHARE * len(y))

@@ -2,6 +2,9 @@
 
 Two models serve by default. A kernel ridge classifier is smooth, so single bad labels hardly move it. Boosted trees
 find the thresholds and rare values that it blurs.
+
+This is step 3 of `cross_check.py`. A model can memorise a bad label, so only a *held-out* score shows whether the
+other rows support that label. The *trusted* rows are those that `clusters.py` did not set aside.
 """
 
 from typing import Any
@@ -57,12 +60,15 @@ class KernelRidge:
         counts = np.bincount(y[trusted], minlength=classes)
         class_weights = np.minimum(trusted.sum() / classes / np.maximum(counts, 1), MAX_CLASS_WEIGHT)
         weighted = basis * (trusted * class_weights[y])[:, None]
+        # Weighted ridge regression on the centred one-hot labels Y. With B the basis and W the rows' weights, the
+        # coefficients are inv(BᵀWB + penalty I) BᵀW Y, and `solver` is all of that but Y.
         targets = np.eye(classes)[y] - 1 / classes
         solver = np.linalg.solve(basis.T @ weighted + RIDGE_PENALTY * identity, weighted.T)
         coefficients = solver @ targets
         self.weights = whitening @ coefficients
 
-        # Without a row of leverage h, its prediction f becomes (f - h target) / (1 - h).
+        # A row's leverage h is the weight of its own target in its prediction f. In a fit without that row, the
+        # prediction would be (f - h target) / (1 - h).
         leverage = np.vecdot(basis, solver.T)[:, None]
         self.held_out = (basis @ coefficients - leverage * targets) / (1 - leverage)
 
@@ -133,6 +139,7 @@ def cross_validated_logits(
     Returns:
         Log-probabilities (rows, classes), less each row's mean.
     """
+    # Sort the rows by class and deal them to the folds in turn, so that each fold gets its share of every class.
     by_class = order[np.argsort(y[order], kind="stable")]
     folds = np.empty(len(y), int)
     folds[by_class] = np.arange(len(y)) % FOLDS

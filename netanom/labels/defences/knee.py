@@ -1,6 +1,10 @@
 """The paper's defence: train, sort the rows by the likelihood of their label, and cut at the steepest rise.
 
 Müller, Roschmann and Böttinger, "Defending against adversarial denial-of-service data poisoning attacks" (2020).
+
+A net that trains only briefly learns the bulk of the rows and not yet the poison, so it finds the poison's labels
+unlikely. The *likelihood* of a label is the probability that the model gives it. In sorted order, the likelihoods jump
+where the poison ends. That jump is the *knee*, and finding it spares the user from guessing the share of poison.
 """
 
 from dataclasses import dataclass, replace
@@ -92,5 +96,6 @@ def knee_point(scores: Floats) -> float:
     """
     width = max(1, round(WINDOW_SHARE * len(scores)))
     worse_half = np.sort(scores)[::-1][: len(scores) // 2 + 1]
+    # Slide a window along the falling scores, and find where they drop most from its first row to its last.
     start = np.argmax(worse_half[:-width] - worse_half[width:])
     return float(worse_half[start] + worse_half[start + width]) / 2

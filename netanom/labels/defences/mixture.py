@@ -1,5 +1,8 @@
 """Turns held-out scores into the probability that each label is wrong, with no rate of wrong labels given.
 
+This is step 4 of `cross_check.py`. A *held-out* score comes from a classifier that did not train on the row. The model
+is a *mixture* because a row's true class is hidden: the probability of its label is a sum over all classes.
+
 The model has two steps. First, a row's true class c follows from the scores s of the models m:
 
     P(c | row) = softmax over c of (sum over m of weight[m] s[m, c] + bias[c])
@@ -131,6 +134,7 @@ def _better_fit(scores: Floats, y: Ints, counts: Ints) -> MixtureParameters:
     # Where they are well apart the two fits differ by chance alone, and the clean one has more freedom.
     by_features = noisy.class_probabilities(scores)
     overlap = 1 - by_features.max(axis=1).mean()
+    # The noisy fit is believed only if it takes over half of the labels to be the true class.
     most_labels_are_right = np.mean(noisy.joint(by_features, y).argmax(axis=1) == y) > 0.5
     if most_labels_are_right and gain > GAIN_PER_OVERLAP * overlap**2 * np.sqrt(len(y)) - GAIN_ALLOWANCE:
         return noisy
@@ -155,6 +159,7 @@ def _fit(scores: Floats, y: Ints, counts: Ints, prior: Prior) -> MixtureParamete
         return MixtureParameters.from_vector(np.concatenate(mean) + sds * z, models, classes)
 
     def negative_log_posterior(z: Floats) -> tuple[float, Floats]:
+        """The value to minimise, and its gradient. In terms of `z`, the Gaussian prior adds |z|² / 2."""
         value, gradient = log_likelihood(parameters_at(z), scores, y)
         return float(z @ z) / 2 - value, z - sds * np.concatenate(gradient)
 
@@ -168,6 +173,7 @@ def log_likelihood(parameters: MixtureParameters, scores: Floats, y: Ints) -> tu
     by_features = parameters.class_probabilities(scores)
     joint = parameters.joint(by_features, y)
     likelihoods = joint.sum(axis=1)
+    # P(true class | row and its label). Each `d_v` below is the gradient of the log-likelihood with respect to v.
     posterior = joint / likelihoods[:, None]
 
     d_logits = posterior - by_features

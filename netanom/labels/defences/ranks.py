@@ -1,4 +1,8 @@
-"""Features as ranks, so that the distance between two rows depends neither on units nor on long tails."""
+"""Features as ranks, so that the distance between two rows depends neither on units nor on long tails.
+
+`cross_check.py` measures all its distances in these. A value's *mid-rank* is the share of a sample that lies below it,
+plus half of the share that equals it. So a flow of a gigabyte among flows of kilobytes is merely the largest, near 1.
+"""
 
 from collections.abc import Iterator
 
@@ -30,6 +34,7 @@ class RankedRows:
         self.x = x
         self.numeric = np.flatnonzero(~categorical & (np.ptp(x[sample], axis=0) > 0))
         self.categories = {int(column): _commonest(x[sample, column]) for column in np.flatnonzero(categorical)}
+        # For each feature, the sample's different values and their ranks. `_ranks` interpolates between them.
         self.rank_tables = []
         for feature in self._one_hot(sample).T:
             values, counts = np.unique(feature, return_counts=True)
@@ -66,5 +71,6 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
 
 
 def _commonest(codes: Floats) -> Floats:
+    """The codes of the categories that get a one-hot feature, the commonest first."""
     distinct, counts = np.unique(codes, return_counts=True)
     return distinct[np.argsort(-counts, kind="stable")[:MAX_ONE_HOT_CATEGORIES]]

@@ -1,4 +1,7 @@
-"""What every defence returns."""
+"""What every defence returns: a score for each row, and the threshold, or *cut*, above which a row is flagged.
+
+A *family* is a real subgroup of a class, such as one rare kind of intrusion. It can look just like a cluster of poison.
+"""
 
 from dataclasses import dataclass
 

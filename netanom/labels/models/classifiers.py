@@ -34,6 +34,7 @@ def fit_and_predict(model: Any, x: Floats, y: Ints, classes: int, new_x: Floats,
     if not is_estimator(model):
         from netanom.labels.models.torch_net import as_net
 
+        # A `Net` trains several nets side by side along its first axis, so this is a batch of one.
         fitted = as_net(model).fit(x[None], y[None], classes, [seed])
         return np.exp(fitted.log_probabilities(new_x[None])[0])
     present, codes = np.unique(y, return_inverse=True)
@@ -50,6 +51,7 @@ def fit_and_predict(model: Any, x: Floats, y: Ints, classes: int, new_x: Floats,
 
 
 def _seeded_copy(estimator: Any, seed: int) -> Any:
+    """A copy of a classifier to train, with `seed` in each `random_state` that the user left as None."""
     from sklearn.base import clone
 
     fresh = clone(estimator, safe=False)

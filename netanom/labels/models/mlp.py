@@ -2,7 +2,12 @@
 
 At these sizes autograd spends most of its time on bookkeeping. Here a step and its reversal are a few dozen batched
 operations for all members together, which makes the attacks about 15 times as fast. `torch_net.py` does the same work
-for any net in a few lines of autograd, so read that first. `net.py` defines *member*, *state*, *move* and *adjoint*.
+for any net in a few lines of autograd, so read that first.
+
+A *member* is one of several nets that are trained side by side, and is the first axis of every tensor. The *state*
+stands for their weights, and a *move* is what one step subtracts from it. The *adjoint* is the gradient of the
+validation loss with respect to the state. In torch, `bmm(a, b)` is each member's a @ b, `baddbmm(c, a, b)` is
+c + a @ b, `addcmul(c, a, b)` is c + a * b, and `.mT` is the transpose. `alpha` or `value` scales the product.
 
 With X the rows (a column of ones appended), Y their one-hot labels and r each row's share of the learning rate, one
 step computes
@@ -160,6 +165,8 @@ class _Step(NamedTuple):
 
 
 class _MLPDescent(Descent):
+    """Gradient descent on the `MLP`. The state is the first layer's state, W2 and b."""
+
     def __init__(self, layer: _PlainLayer | _GramLayer, weights: Weights, y: Tensor, row_rates: Tensor) -> None:
         _, second, bias = weights
         self.layer = layer
@@ -173,6 +180,7 @@ class _MLPDescent(Descent):
         self.two = row_rates.new_tensor(2)
 
     def _step(self, state: Weights) -> _Step:
+        """The forward and the backward pass, by the formulas at the top of this file."""
         first, second, bias = state
         # tanh(z) = 2 sigmoid(2 z) - 1, and torch computes the sigmoid several times faster.
         sigmoid = self.layer.outputs(first).mul_(self.two).sigmoid_()

@@ -3,6 +3,9 @@
 A *member* is one net with its own rows and initial weights, such as one repeat or one fold. Members are trained side by
 side, so every tensor has the member as its first axis. Rows are (members, rows, features), labels are (members, rows),
 and logits are (members, classes, rows).
+
+*Full-batch* means that every step uses all training rows, so a step is an epoch. *Logits* are a net's scores for the
+classes, before the softmax. `mlp.py` and `torch_net.py` implement the two interfaces here, `Net` and `Descent`.
 """
 
 from abc import ABC, abstractmethod

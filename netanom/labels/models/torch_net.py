@@ -65,6 +65,7 @@ class TorchNet(Net):
 
     def prepared(self, features: int, classes: int, seeds: Sequence[int]) -> tuple[Net, Weights]:
         members = [self._new_member(features, classes, seed) for seed in seeds]
+        # Stack each parameter over the members, so that the member is its first axis.
         by_parameter = zip(*(_trainable(member).values() for member in members), strict=True)
         weights = [torch.stack(parameters).detach() for parameters in by_parameter]
         return replace(self, _members=members), weights
@@ -111,6 +112,7 @@ def _trainable(module: nn.Module) -> dict[str, nn.Parameter]:
 
 
 def _needs_arguments(maker: Callable[..., nn.Module]) -> bool:
+    """Whether a class or function cannot be called without arguments."""
     try:
         inspect.signature(maker).bind()
     except TypeError:
@@ -119,6 +121,8 @@ def _needs_arguments(maker: Callable[..., nn.Module]) -> bool:
 
 
 class _AutogradDescent(Descent):
+    """Gradient descent on any net. The state is simply its weights, and `Descent` describes the methods."""
+
     def __init__(self, net: Net, weights: Weights, x: Tensor, y: Tensor, row_rates: Tensor) -> None:
         self.net = net
         self.start = weights

@@ -1,4 +1,10 @@
-"""Telling the formats of network files apart by their content, whatever the files are called."""
+"""Telling the formats of network files apart by their content, whatever the files are called.
+
+`topology.py` calls `read_graph`, which finds the format and hands the file to `readers.py`. That gives a *raw graph*:
+the nodes, edges and attributes as the file states them. A format's *sign* is its signature, a pattern in the start of
+its files. Each format is described in its reader's file. "Zhang" is Yin Zhang's public dataset of the Abilene network,
+whose routing matrix is the file `A`, and "triplets" is a matrix that is listed as row, column and value.
+"""
 
 import re
 from pathlib import Path
@@ -13,7 +19,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 MAX_TOPOLOGY_BYTES = 64 * 2**20
-"""Kdl, with 754 nodes, takes 0.3 MiB, and an SNDlib network with demands between 500 nodes about 30 MiB."""
+"""The network Kdl, with 754 nodes, takes 0.3 MiB, and an SNDlib one with demands between 500 nodes about 30 MiB."""
 
 MAX_INSPECTED_TABLE_BYTES = 2**20
 """A larger table that could be a network or traffic is taken for traffic, which saves parsing it twice."""
@@ -44,6 +50,7 @@ _NOT_A_GRAPH = {
     "zhang demands": "only lists the names of flows. Give the topo file or the A that lies beside it.",
 }
 
+# Two rows in succession that start with a date and a time, as in a table of traffic.
 _TWO_TIMED_ROWS = re.compile(rb'(?m)^"?\d{4}-\d\d-\d\d[ T]\d\d:.*\n"?\d{4}-\d\d-\d\d[ T]\d\d:')
 
 

@@ -1,4 +1,9 @@
-"""The edge table: a row for each link, with its source and target, and perhaps its weight, capacity and status."""
+"""The edge table: a row for each link, with its source and target, and perhaps its weight, capacity and status.
+
+It may be CSV, a workbook or Parquet, and people name its columns freely. A *role* is what a column means, such as
+"source", and its *label* or *heading* is what the file calls it, such as "From Router". The result is a *raw graph*,
+with the values as the file has them, which `graph.tidy` then interprets.
+"""
 
 import re
 from collections import Counter
@@ -108,9 +113,11 @@ def _parse(data: bytes, name: str) -> tuple[pd.DataFrame, Columns]:
     if not isinstance(table.columns, pd.RangeIndex):
         columns = _find_columns(table)
         description = f"the columns {listing(table.columns)}"
+    # Now that the columns of nodes are known, parse again, so that only they stay text.
     if "source" in columns and "target" in columns:
         return parse_table(data, name, header=True, text=[columns["source"], columns["target"]], pad=True), columns
 
+    # No header names both ends. That leaves a table without a header, whose columns have the roles in order.
     is_parquet = data.startswith(b"PAR1")  # It always has a header.
     if columns or is_parquet or not 2 <= table.shape[1] <= 4:
         raise InputError(
@@ -144,6 +151,7 @@ def _find_columns(table: pd.DataFrame) -> Columns:
     for role, labels in _candidates(list(table.columns)).items():
         if len(labels) > 1 and role in ("weight", "capacity"):
             raise InputError(f"{place(table)}: {listing(labels)} could each be the {role}. Call one just {role}.")
+        # Where several headings fit, such as "x" and "src", the longest wins.
         columns[role] = max(labels, key=lambda label: len(_heading(label)))
 
     # If a heading such as "a" occurs in the rows below too, it is a node, and the first row is no header.

@@ -1,6 +1,9 @@
 """GraphML, as the Topology Zoo, networkx, Gephi and yEd write it.
 
 networkx's own reader expands XML entities, which is unsafe, and refuses hyperedges and edges of mixed direction.
+
+A *hyperedge* joins any number of nodes. It becomes a *junction*, a node that only passes traffic on, with an edge to
+each of them. The result is a *raw graph*, with the values as the file has them, which `graph.tidy` then interprets.
 """
 
 from collections import defaultdict
@@ -46,6 +49,7 @@ def read_graphml(root: Element, name: str) -> nx.MultiGraph:
                 raise InputError(f"{name}: {junction} has a direction. Make it undirected, or draw it as edges.")
             undirected.append(Edge(end.get("node"), junction, keys.attributes(hyperedge)))
 
+    # If any edge is directed, so is the whole graph, and an undirected edge then needs both of its directions.
     edges = directed + undirected
     if directed:
         edges += [edge.reversed() for edge in undirected]
@@ -71,6 +75,7 @@ class _Keys:
                 self.defaults[key.get("for", "all")][attribute] = key.findtext("default")
 
     def attributes(self, element: Element) -> Attributes:
+        """Return the values of a node, an edge or a graph by their names, with defaults for those that it lacks."""
         given = {self.names.get(data.get("key"), ""): data.text for data in element.findall("data")}
         return self.defaults["all"] | self.defaults[element.tag] | given
 

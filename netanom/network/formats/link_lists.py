@@ -1,4 +1,9 @@
-"""Plain lists with a directed link on each line: Rocketfuel's, and the two that come with Yin Zhang's Abilene."""
+"""Plain lists with a directed link on each line: Rocketfuel's, and the two that come with Yin Zhang's Abilene.
+
+Rocketfuel is a public dataset of internet providers' topologies, and Zhang's is one of the Abilene network and its
+traffic. Each reader takes a file's `text`, and the `name` that messages call it. It returns a *raw graph*, with the
+values as the file has them, which `graph.tidy` then interprets.
+"""
 
 import networkx as nx
 

@@ -1,4 +1,9 @@
-"""Reading a ready routing matrix as it was stored: dense, sparse or as triplets, with whatever labels it has."""
+"""Reading a ready routing matrix as it was stored: dense, sparse or as triplets, with whatever labels it has.
+
+A routing matrix says what *share* of each flow, from 0 to 1, crosses each link. It is *ready* if the user brings it, so
+that netanom computes no paths. *Triplets* list the non-zero entries as row, column and share. Zhang's `A` is the matrix
+in Yin Zhang's dataset of the Abilene network. `routing_matrix.py` then decides which axis is links and which is flows.
+"""
 
 import io
 import math
@@ -91,11 +96,15 @@ def _only_array(data: bytes, name: str) -> Any:
 
 
 def _check_flows(flows: float, name: str) -> None:
-    """Refuse a declared size before any memory is taken for it."""
+    """Refuse a declared size before any memory is taken for it.
+
+    A network of n nodes has n² flows, so the limit on nodes applies to the square root.
+    """
     check_size(name, nodes=math.isqrt(int(max(flows, 0))))
 
 
 def _from_array(array: Any, name: str) -> LabelledMatrix:
+    """Read a dense or sparse array, or an array of triplets. None of them has labels."""
     if array.ndim != 2 or array.dtype.kind not in "biuf":
         raise InputError(f"{name} is not a matrix of numbers. Give links x flows, or flows x links.")
     if sparse.issparse(array):
@@ -109,6 +118,7 @@ def _from_array(array: Any, name: str) -> LabelledMatrix:
 
 
 def _from_table(table: pd.DataFrame) -> LabelledMatrix:
+    """Read a table of shares or of triplets, and separate the shares from any names or numbers along its edges."""
     # Of the columns of text, the full one with the most different cells names the rows. The others are remarks.
     text_columns = [label for label, column in table.items() if _holds_only_text(column)]
     full_columns = [table[label] for label in text_columns if table[label].notna().all()]
@@ -147,6 +157,7 @@ def _holds_only_text(column: pd.Series) -> bool:
 
 
 def _counts_up(values: Floats) -> bool:
+    """Return whether the values are 0, 1, 2, ... or 1, 2, 3, ..., and so number the rows or columns."""
     return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 

@@ -1,4 +1,8 @@
-"""Node-link JSON, as networkx and D3 write it."""
+"""Node-link JSON, as networkx and D3 write it.
+
+Such a file looks like {"nodes": [{"id": "A"}, {"id": "B"}], "links": [{"source": "A", "target": "B"}]}. The result is a
+*raw graph*, with the values as the file has them, which `graph.tidy` then interprets.
+"""
 
 import json
 

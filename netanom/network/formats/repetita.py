@@ -1,4 +1,8 @@
-"""Repetita's `.graph` and `.demands` files. Nodes are counted from 0, edges are directed, and rates are in kbit/s."""
+"""Repetita's `.graph` and `.demands` files. Nodes are counted from 0, edges are directed, and rates are in kbit/s.
+
+Repetita is a public collection of networks for traffic engineering. A *demand* is the mean traffic from one node to
+another. A *raw graph* has the values as the file has them, and `graph.tidy` then interprets it.
+"""
 
 import re
 

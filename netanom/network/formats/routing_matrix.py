@@ -2,6 +2,8 @@
 
 Entry (link, flow) of a routing matrix is the share of that flow that crosses that link. A *backbone link* joins two
 nodes, as "A>B" does. An *access link* carries traffic into the network ("*>A") or out of it ("A>*").
+
+A *ready* matrix is one that the user brings, in place of a topology to route. `matrix_files.py` has read its numbers.
 """
 
 import math
@@ -64,6 +66,7 @@ def read_routing(source: Any, name: str, nodes: Sequence[str] = ()) -> Routing:
 
 
 def _respell(label: str, spellings: dict[str, str]) -> str:
+    """Return a flow's or a link's name with each node as `spellings` has it. Its keys are in lower case."""
     ends = Ends.parse(label)
     if ends is None:
         return spellings[label.casefold()]
@@ -75,15 +78,19 @@ class _Evidence(NamedTuple):
 
     no_access_link_among_labels: bool
     fit_topology: bool
+    """Whether there is a column for each ordered pair of the topology's nodes."""
     are_all_pairs: bool
+    """Whether there is a column for each ordered pair of some number of nodes."""
     rows_have_every_access_link: bool
     columns: int
     """The last resort: a network usually has more flows than links."""
 
 
 def _evidence_of_flows(stored: LabelledMatrix, nodes: Sequence[str]) -> _Evidence:
+    """Test the guess that the columns are flows and the rows are links."""
     n_rows, n_columns = stored.matrix.shape
     n_nodes = _nodes_for(n_columns)
+    # At most a backbone link for each pair of different nodes, and two access links for each node.
     max_links = min(n_nodes * (n_nodes - 1), MAX_LINKS) + 2 * n_nodes
     pairs = []
     if n_nodes <= MAX_NODES and n_rows <= max_links:

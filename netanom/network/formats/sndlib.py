@@ -1,4 +1,9 @@
-"""SNDlib networks, as XML and in the library's native text format. Their routing costs are prices, not IGP weights."""
+"""SNDlib networks, as XML and in the library's native text format. Their routing costs are prices, not IGP weights.
+
+SNDlib is a public library of network design problems. Its files list nodes, links and *demands*, which are the mean
+traffic between two nodes. An *IGP weight* is a link's cost in shortest-path routing. These files have none, so their
+paths go by hop count. The result is a *raw graph*, which `graph.tidy` then interprets.
+"""
 
 import re
 from typing import NamedTuple
@@ -12,6 +17,7 @@ from netanom.network.attributes import non_negative
 from netanom.network.demands import Demand, Demands
 from netanom.network.formats.common import Edge, Line, Node, raw_graph, sections
 
+# The line that opens a section of the native format, such as "NODES (", or an empty section, "META ( )".
 _HEADING = r"(META|NODES|LINKS|DEMANDS|ADMISSIBLE_PATHS) \(( \))?"
 
 

@@ -1,4 +1,8 @@
-"""The domain XML of the TOTEM toolbox, in which GEANT was published."""
+"""The domain XML of the TOTEM toolbox, in which GEANT was published.
+
+A *domain* is one network. Its <topology> lists the nodes and links, and its <igp> the settings of the routing protocol,
+in which a link's `metric` is its weight. The result is a *raw graph*, which `graph.tidy` then interprets.
+"""
 
 from xml.etree.ElementTree import Element
 

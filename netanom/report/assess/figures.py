@@ -1,4 +1,8 @@
-"""The figures of an assessment: the unnoticed rate against poisoning and against the alarm rate, and one attack."""
+"""The figures of an assessment: the unnoticed rate against poisoning and against the alarm rate, and one attack.
+
+An *assessment* is a run of `netanom assess`. The *unnoticed rate* is the mean Mbit/s of a flood that in each bin sends
+as much as raises no alarm. The *alarm rate* is the share of clean bins that a detector flags.
+"""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,9 @@
-"""The headline and the table of an assessment: which detector to use, why, and the command that runs it."""
+"""The headline and the table of an assessment: which detector to use, why, and the command that runs it.
+
+An *assessment* is a run of `netanom assess`. It ranks detectors by the *unnoticed rate*: the mean Mbit/s of a flood
+that *creeps*, which means that in each bin it sends as much as raises no alarm. A *campaign* is a number of poisoned
+weeks before that flood, and a *span* is one stretch of consecutive weeks on which the whole test is made.
+"""
 
 import shlex
 from typing import Any
@@ -33,10 +38,11 @@ _STUDY_KEYS = ("network.capacity", "traffic.source", "traffic.drift", "traffic.t
 
 def summarise(result: Result) -> Summary:
     """What the report of an assessment says."""
-    held = result.record["conditions"]
+    setup = result.record["conditions"]
     ranking = result["ranking"]
     rows = _overall(result).set_index("detector")
     headings = {}
+    # The table has a row for each detector. Add a column for each length of campaign, with the ends of its interval.
     for weeks, campaign in ranking.set_index("detector").groupby("weeks"):
         column = f"weeks_{weeks}_mbps"
         rows[[column, f"{column}_low", f"{column}_high"]] = campaign[[UNNOTICED, "low", "high"]]
@@ -47,20 +53,20 @@ def summarise(result: Result) -> Summary:
     rows = rows.reset_index()
 
     caveats = []
-    if ranking[UNNOTICED].max() > _NEAR_LIMIT * held["size_mbps"]:
+    if ranking[UNNOTICED].max() > _NEAR_LIMIT * setup["size_mbps"]:
         caveats.append("Some rates are close to the most that the attacker may send, so larger floods may pass too.")
     if "overall" not in result:
         caveats.append("This assessment tested its longer campaigns on a later week, so compare within a column only.")
     return Summary(
-        headline=[_headline(rows, held["traffic"], held["size_mbps"])],
+        headline=[_headline(rows, setup["traffic"], setup["size_mbps"])],
         table=Table("short", _TITLE, rows, ["detector"], headings, _conditions(result)),
         metric=UNNOTICED,
         deciding_row=rows.iloc[0],
         basis={
-            "targets": counted(held["targets"], "target"),
-            "traffic": f"{held['traffic']} on {network_name(result)}",
-            "alarm rates": exact_percent(held["alarm_rate"]),
-            "campaigns": f"{exact_percent(held['volume'])} chaff for up to {counted(ranking['weeks'].max(), 'week')}",
+            "targets": counted(setup["targets"], "target"),
+            "traffic": f"{setup['traffic']} on {network_name(result)}",
+            "alarm rates": exact_percent(setup["alarm_rate"]),
+            "campaigns": f"{exact_percent(setup['volume'])} chaff for up to {counted(ranking['weeks'].max(), 'week')}",
         },
         caveats=caveats,
         command=_detect_command(result, rows["detector"][0]),
@@ -78,6 +84,13 @@ def _overall(result: Result) -> pd.DataFrame:
 
 
 def _headline(rows: pd.DataFrame, traffic: str, max_rate: float) -> str:
+    """The sentence that names the best detector, and says how sure its lead is.
+
+    Args:
+        rows: A row for each detector, the best first.
+        traffic: What the traffic is called in the sentence.
+        max_rate: The most that the attacker may send, in Mbit/s.
+    """
     best = rows.iloc[0]
     if len(rows) == 1:
         return f"On {traffic}, a poisoned {best['detector']} lets a flood of {mbps(best[UNNOTICED])} pass unnoticed."
@@ -100,33 +113,35 @@ def _headline(rows: pd.DataFrame, traffic: str, max_rate: float) -> str:
 
 
 def _conditions(result: Result) -> str:
-    held = result.record["conditions"]
+    """The note under the table, which says what was held equal for all detectors."""
+    setup = result.record["conditions"]
     return (
-        f"Rates are in Mbit/s, and lower is better. Floods creep for {held['duration_hours']:g} hours, and poisoned "
-        f"weeks carry {exact_percent(held['volume'])} chaff. Every detector is set to an alarm rate "
-        f"of {exact_percent(held['alarm_rate'])}, and each target counts with the worst of "
-        f"{counted(len(held['attacks']), 'attack')}. The rates are geometric means over "
-        f"{counted(held['targets'], 'target')} and {counted(held['spans'], 'span')} of {held['traffic']} on "
-        f"{network_name(result)}, whose links carry a mean of {mbps(held['mean_link_load_mbps'])}. "
-        f"The attacker may send at most {mbps(held['size_mbps'])}."
+        f"Rates are in Mbit/s, and lower is better. Floods creep for {setup['duration_hours']:g} hours, and poisoned "
+        f"weeks carry {exact_percent(setup['volume'])} chaff. Every detector is set to an alarm rate "
+        f"of {exact_percent(setup['alarm_rate'])}, and each target counts with the worst of "
+        f"{counted(len(setup['attacks']), 'attack')}. The rates are geometric means over "
+        f"{counted(setup['targets'], 'target')} and {counted(setup['spans'], 'span')} of {setup['traffic']} on "
+        f"{network_name(result)}, whose links carry a mean of {mbps(setup['mean_link_load_mbps'])}. "
+        f"The attacker may send at most {mbps(setup['size_mbps'])}."
     )
 
 
 def _detect_command(result: Result, shown_name: str) -> str:
     """The command that runs a detector as it was assessed; empty for one that was a Python object."""
     scenario = result.record["scenario"]
-    held = result.record["conditions"]
-    own_keys = held.get("detector_keys", {})
-    shown_names = class_names(own_keys)
-    label = next((label for label in own_keys if shown_names.get(label, label) == shown_name), None)
+    setup = result.record["conditions"]
+    detector_keys = setup.get("detector_keys", {})
+    # The table shows a plug-in by its class alone, so find the full label under which its keys were recorded.
+    shown_names = class_names(detector_keys)
+    label = next((label for label in detector_keys if shown_names.get(label, label) == shown_name), None)
     if label is None:
         return ""
 
-    detector = {key: value for key, value in scenario["detector"].items() if key in own_keys[label]}
-    detector |= {key: value for key, value in own_keys[label].items() if value is not None}
+    detector = {key: value for key, value in scenario["detector"].items() if key in detector_keys[label]}
+    detector |= {key: value for key, value in detector_keys[label].items() if value is not None}
     if detector["name"] not in np.ravel(scenario["detector"]["name"]):
         return ""
-    retraining = {"window": f"{held['windows_days'][label]:g}d", **scenario["retraining"]}
+    retraining = {"window": f"{setup['windows_days'][label]:g}d", **scenario["retraining"]}
     keys = _input_keys(scenario) | flattened({"detector": detector, "retraining": retraining})
 
     words = ["netanom", "detect", *np.ravel(keys.pop("traffic.files", []))]

@@ -1,4 +1,9 @@
-"""The figures of a label run: the defences' errors, and the label paper's Figures 1 to 5 where its tables allow."""
+"""The figures of a label run: the defences' errors, and the label paper's Figures 1 to 5 where its tables allow.
+
+The label paper is Müller, Roschmann and Böttinger (2020). This file picks the rows and writes the captions, and
+`plots.py` draws. `keys` are the columns that name a setting, such as `dataset` and `attack`, without those of the
+defence. A *repeat* is one random split of the data, and a defence's *cut* is the score above which it flags a row.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +29,7 @@ def figures(result: Result) -> Iterator[Chart]:
     worst = worst_poison(summarise(result).table.values)[["attack", "rate"]].to_dict()
 
     def under_worst(name: str) -> pd.DataFrame:
+        """The rows of the table `name` that have the most harmful attack, at its rate."""
         if worst["attack"] == "none":  # No setting has any poison, whatever attack it names.
             return result[name]
         return result[name][matching(result[name], worst)]
@@ -47,7 +53,7 @@ def figures(result: Result) -> Iterator[Chart]:
 def _panels(rows: pd.DataFrame, keys: Sequence[str], draw: Callable[[pd.DataFrame, Axes], object]) -> list[Panel]:
     """A panel for each value of the first key, and of those others that vary."""
     named = list(dict.fromkeys([keys[0], *varying(rows, keys)]))
-    return [Panel(describe(setting), partial(draw, own)) for setting, own in groups(rows, named)]
+    return [Panel(describe(setting), partial(draw, group)) for setting, group in groups(rows, named)]
 
 
 def _by_run(rows: pd.DataFrame) -> pd.DataFrame:
@@ -63,6 +69,7 @@ def _like(rows: pd.DataFrame, example: pd.DataFrame, keys: list[str]) -> pd.Data
 
 
 def _errors(result: Result, keys: list[str]) -> Iterator[Chart]:
+    """Bars of each defence's errors, if there are several defences to compare."""
     defended = _by_run(as_applied(result.summary).query("defence != 'none'"))
     if defended["defence"].nunique() > 1:
         caption = "The errors of each defence, as shares of the training set, and as means over datasets and repeats."
@@ -71,6 +78,7 @@ def _errors(result: Result, keys: list[str]) -> Iterator[Chart]:
 
 
 def _rates(result: Result, keys: list[str]) -> Iterator[Chart]:
+    """Test loss and accuracy against the share of poison, if the run tries several shares."""
     # An attack may make other poison for each defence, so what it does unhindered is read where there is none.
     repeats = result["repeats"].sort_values("defence", key=lambda names: names != "none", kind="stable")
     repeats = repeats[repeats["attack"] != "none"].drop_duplicates([*keys, "repeat"])
@@ -98,6 +106,7 @@ def _draw_recall(classes: pd.DataFrame, ax: Axes) -> None:
 
 
 def _knees(knees: pd.DataFrame, keys: list[str], attack: str) -> Iterator[Chart]:
+    """Each defence's sorted scores with its cut, and every pass of `knee`. `attack` is in words, for the captions."""
     for defence, rows in knees.groupby("defence", sort=False):
         last_pass = rows["iteration"] == rows.groupby(keys, dropna=False)["iteration"].transform("max")
         caption = f"The rows of the first repeat, with {attack}, as {defence} ranks them in its last pass, and its cut."
@@ -110,6 +119,7 @@ def _knees(knees: pd.DataFrame, keys: list[str], attack: str) -> Iterator[Chart]
 
 
 def _trajectory(result: Result, keys: list[str]) -> Chart:
+    """The path of one poison row under the back-gradient attack, in the first setting that has one."""
     path = _like(result["trajectory"], result["trajectory"], keys)
     draw = partial(
         plots.draw_trajectory, path, _like(result["landscape"], path, keys), _like(result["points"], path, keys)
@@ -123,6 +133,8 @@ def _trajectory(result: Result, keys: list[str]) -> Chart:
 
 
 def _surfaces(result: Result, keys: list[str]) -> Chart:
+    """The class that the net gives each place in the plane of two features, after each attack."""
+
     def draw(surface: pd.DataFrame, ax: Axes) -> None:
         plots.draw_surface(surface, _like(result["points"], surface, keys), ax)
 

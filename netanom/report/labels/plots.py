@@ -1,4 +1,9 @@
-"""Plots of label poisoning that are no sweeps. Each takes rows of a run's tables, and the axes to draw on."""
+"""The plots of label poisoning, other than those of a metric against a swept key, which `curves.py` draws.
+
+Each takes rows of a run's tables, and the axes to draw on. A defence gives every training row a `score`, and flags it
+above the `cut`. A *knee plot* shows 1 - score, the likelihood of each row's label, in rising order: the poison should
+lie to the left of the bend. `x1` and `x2` are the features of a dataset that has only two.
+"""
 
 import math
 from collections.abc import Sequence
@@ -120,6 +125,7 @@ def draw_trajectory(
 
 
 def _draw_points(points: pd.DataFrame, classes: Sequence[str], ax: Axes) -> None:
+    """Draw training rows in the colour of their label: clean ones small, and poison as large crosses."""
     for name in classes:
         rows = points[points["label"] == name]
         clean = rows[~rows["poison"]]

@@ -1,4 +1,9 @@
-"""The headline and the table of a label run: what the worst poison costs, and which defence errs least against it."""
+"""The headline and the table of a label run: what the worst poison costs, and which defence errs least against it.
+
+A metric that ends in `_before` is that of a net trained on all rows, poison included. Without that ending, the net was
+trained after the defence dropped what it flags. `fp` is the clean rows that were dropped, and `fn` the poison that was
+kept, both as shares of the training set. A *repeat* is one random split of the data.
+"""
 
 from typing import Any
 
@@ -72,6 +77,7 @@ def worst_poison(rows: pd.DataFrame) -> pd.Series:
 
 
 def _headline(rows: pd.DataFrame, keys: list[str]) -> list[str]:
+    """A sentence on the worst poison, and one on the best defence against it. `keys` name a row of the table."""
     attack_keys = [key for key in keys if key not in DEFENCE_KEYS]
     clean = rows[rows["attack"] == "none"]
     worst = worst_poison(rows)
@@ -79,9 +85,10 @@ def _headline(rows: pd.DataFrame, keys: list[str]) -> list[str]:
     sentence = (
         f"With {describe_poison(attack)} and no defence, test accuracy is {percent(worst['test_accuracy_before'])}"
     )
-    twins = clean[matching(clean, attack | {"attack": "none"})]
-    if worst["attack"] != "none" and len(twins):
-        sentence += f", against {percent(twins['test_accuracy_before'].iloc[0])} without poison"
+    # The rows without poison whose other settings are the same.
+    unpoisoned = clean[matching(clean, attack | {"attack": "none"})]
+    if worst["attack"] != "none" and len(unpoisoned):
+        sentence += f", against {percent(unpoisoned['test_accuracy_before'].iloc[0])} without poison"
     sentences = [f"{sentence}."]
 
     defences = rows[matching(rows, attack) & (rows["defence"] != "none")].sort_values("misjudged", kind="stable")

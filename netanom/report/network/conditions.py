@@ -1,4 +1,10 @@
-"""The circumstances of a network run, read from its scenario: the traffic, the floods and the link failures."""
+"""The circumstances of a network run, read from its scenario: the traffic, the floods and the link failures.
+
+The summary and the figures take their wording and their choice of rows from here. A run tests with one of two kinds of
+flood. A *sudden* one, or DoS, has a set size, and is measured by the FNR: the share that the detector misses. A
+*creeping* one sends as much as raises no alarm, and is measured by that *unnoticed rate* in Mbit/s. A `Sweep` is rows
+of a result table, with the *keys*, or columns, that name their settings.
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,6 +21,7 @@ from netanom.experiment.store.result import Result
 from netanom.report.sweeps import NETWORK_KEYS, UNNOTICED, Sweep, sweep_of, varying
 from netanom.report.words import exact_percent, mbps
 
+# For each value of `attack.volume_of`, the load of which the volume of chaff is a share.
 _VOLUME_BASES = {"path": "the target's links", "ingress": "the target's first link", "flow": "the target itself"}
 
 _CAVEATS = {
@@ -87,6 +94,7 @@ def floods(result: Result, sweep: Sweep) -> str:
 
 def lasts_several_bins(rows: pd.DataFrame) -> bool:
     """Whether the DoS of some rows is longer than a bin, and so has several chances to meet a false alarm."""
+    # A stretch is a period as long as the DoS. It holds an alarm more often than a bin does only if it is longer.
     return "stretch_alarm_rate" in rows and bool((rows["stretch_alarm_rate"] > rows["alarm_rate"]).any())
 
 
@@ -100,6 +108,7 @@ def network_name(result: Result) -> str:
     """The name of the topology, or of the routing matrix's file."""
     network = result.record["scenario"]["network"]
     names = np.ravel(network.get("topology") or network["routing"])
+    # A record has a Python object as text in angle brackets.
     if names[0].startswith("<"):
         return "a network given from Python"
     return listing(PurePath(name).name for name in names)
@@ -124,6 +133,7 @@ def conditions(result: Result) -> str:
 
 
 def _chaff_conditions(attack: dict[str, Any]) -> list[str]:
+    """Sentences on how the chaff was measured and sent, from the scenario's [attack] table."""
     bases = " or ".join(_VOLUME_BASES[base] for base in np.ravel(attack.get("volume_of") or "path"))
     sentences = [f"Chaff is given as a share of the mean load of {bases}."]
     if attack.get("quiet") is True:
@@ -163,6 +173,7 @@ def link_failures(result: Result) -> list[ReportedFailure]:
     events = scenario["network"].get("events", [])
     failures = []
     for event in np.ravel(events):
+        # In weeks from the start of the attack, whose first week the tables call week 1.
         start = parse_duration(event["at"]) / WEEK_SECONDS - clean_weeks
         first_week = math.floor(start) + 1
         when = f"in week {first_week}" if first_week >= weeks.min() else "in a clean week before the attack"

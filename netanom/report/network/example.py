@@ -1,4 +1,9 @@
-"""The figures of one attack in detail, on the target that `evaluation.example` names."""
+"""The figures of one attack in detail, on the target that `evaluation.example` names.
+
+They are drawn from the tables `example`, with a row for each bin, and `example_weeks`, with a row for each week. A PCA
+detector learns a *normal subspace* of link loads, and scores a bin by its squared distance from it. The *angle* is that
+between this subspace and the target's direction. A *creeping* flood sends as much in each bin as raises no alarm.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -51,7 +56,11 @@ def _has_angle(sweep: Sweep) -> bool:
 
 
 def example_chart(result: Result) -> Iterator[Chart]:
-    """One target bin by bin."""
+    """One target bin by bin.
+
+    A creeping flood is drawn with the scores that it causes. For any other DoS, the panels show the scores of the model
+    without and with chaff, and the chaff itself.
+    """
     week = result["example"]
     example = sweep_of(result, "example")
     first = week.iloc[0]
@@ -68,11 +77,12 @@ def example_chart(result: Result) -> Iterator[Chart]:
         panels.append(Panel("Trained with chaff", partial(plots.plot_scores, week)))
     panels.append(Panel("Load where the target enters", partial(plots.plot_chaff, week)))
 
+    # The example's target and setting at every volume of the run, to show how more chaff changes the angle.
     flows = sweep_of(result, "flows")
     setting = first[[*example.keys, "flow", "week"]].drop("volume").to_dict()
-    own = flows.where(matching(flows.rows, setting))
-    if own.has_chaff and not own.grows and _has_angle(own):
-        panels.append(Panel("The target's direction", partial(draw_sweep, own, "volume", "angle_deg")))
+    by_volume = flows.where(matching(flows.rows, setting))
+    if by_volume.has_chaff and not by_volume.grows and _has_angle(by_volume):
+        panels.append(Panel("The target's direction", partial(draw_sweep, by_volume, "volume", "angle_deg")))
     caption += f" A DoS of {mbps(first['size_mbps'])} goes unseen wherever its score stays under the threshold."
     yield Chart("one-flow", caption, panels, shared_legend=False)
 

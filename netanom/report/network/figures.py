@@ -1,4 +1,10 @@
-"""The figures of a network run: a metric against each key that the run sweeps, ROC curves, and one attack in detail."""
+"""The figures of a network run: a metric against each key that the run sweeps, ROC curves, and one attack in detail.
+
+This file decides which figures a run gets, picks their rows and writes their captions. A `Sweep` is rows of a result
+table, with the *keys*, or columns, that name their settings. Its main metric is the FNR, the share of DoS attacks that
+are missed. For a *creeping* flood, which sends as much as raises no alarm, it is that unnoticed rate in Mbit/s. A sweep
+*grows* if its chaff rises week by week, as in Boiling Frog. `tested` is the sentence of a caption that names the flood.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -124,6 +130,7 @@ def _roc(result: Result, tested: str) -> Chart:
     summary = conditions.largest_size(conditions.by_measure(result, "summary")[0]).attacked()
     strength = "growth" if summary.grows else "volume"
     levels = np.unique(summary.rows[strength])
+    # Evenly spaced positions among the strengths, with the strongest and the weakest among them.
     places = np.linspace(len(levels) - 1, 0, _MAX_ROC_VOLUMES).round().astype(int)
     points = summary.rows[summary.rows[strength].isin(levels[places])]
 

@@ -1,4 +1,9 @@
-"""The sentences that open the report of a network run. They read nothing but the rows of its table."""
+"""The sentences that open the report of a network run. They read nothing but the rows of its table.
+
+`summary.py` makes that table, with a row for each setting. The metric is `fnr`, the share of DoS attacks that are
+missed, or `unnoticed_mbps`, the rate of a *creeping* flood, which sends as much as raises no alarm. A column
+`baseline_NAME` holds a metric without chaff. An attack's *strength* is its volume of chaff, with any weekly growth.
+"""
 
 from dataclasses import dataclass
 
@@ -36,6 +41,7 @@ def _usual(rows: pd.DataFrame, metric: str, keys: RowKeys) -> tuple[pd.Series, s
 def most_harmed(rows: pd.DataFrame, metric: str, keys: RowKeys) -> pd.Series:
     """The row whose metric lies furthest above its usual value; of several such rows, the highest."""
     usual, _ = _usual(rows, metric, keys)
+    # Rounding makes rows tie that differ by floating-point error alone.
     rises = harm(rows.assign(**{f"baseline_{metric}": usual}), metric).round(12)
     return rows.loc[rows[metric][rises == rises.max()].idxmax()]
 
@@ -107,6 +113,7 @@ def _attack(row: pd.Series, keys: RowKeys) -> str:
 
 
 def _defender(row: pd.Series, keys: RowKeys) -> str:
+    """Such as "pca (components 3)"."""
     return _named(row[keys.defender])
 
 

@@ -1,4 +1,8 @@
-"""Which settings of a sweep a figure draws as lines, which as panels, and which it holds at one value."""
+"""Which settings of a sweep a figure draws as lines, which as panels, and which it holds at one value.
+
+A run may sweep more settings than one figure can show. A *key* is a column that names a setting, such as `scheme`, and
+a *panel* is one plot of a figure. To *hold* a key is to draw only the rows that have one of its values.
+"""
 
 from collections.abc import Sequence
 
@@ -37,6 +41,7 @@ def choose_panels(sweep: Sweep, x: str, first: Sequence[str] = ("scheme",)) -> l
     left_over = []
     line_count = 1
     candidates = [key for key in sweep.varying() if key != x]
+    # False sorts first. So the keys get lines in this order: `run`, those in `first`, the rest, and the detector.
     for key in sorted(candidates, key=lambda key: (key != "run", key not in first, key == "detector")):
         value_count = sweep.rows[key].nunique(dropna=False)
         limit = MAX_LINES if line_count == 1 else _MAX_CROSSED_LINES
@@ -45,6 +50,7 @@ def choose_panels(sweep: Sweep, x: str, first: Sequence[str] = ("scheme",)) -> l
         else:
             left_over.append(key)
 
+    # Of the keys that got no lines, the run and the detector get panels, and the others are held.
     subjects = [key for key in _SUBJECT_KEYS if key in sweep.keys]
     held = [key for key in left_over if key not in subjects]
     kept = pd.Series(not held, sweep.rows.index)

@@ -2,6 +2,10 @@
 
 Each takes a result, or the rows of its table that you want, and returns the axes: `ax`, or those of a new figure.
 `metric` is a column of the `flows` table: by default the FNR, or for a creeping flood the unnoticed rate.
+
+The FNR is the share of DoS attacks that are missed. A *creeping* flood sends as much as raises no alarm, and the
+*unnoticed rate* is its mean in Mbit/s. The `example` table follows one target bin by bin. The `plot_` functions are for
+users, and check their arguments. The `draw_` functions take rows that are already chosen.
 """
 
 import numpy as np

@@ -1,4 +1,10 @@
-"""The summary of a network run: a short table of the worst that its attacks did to each detector."""
+"""The summary of a network run: a short table of the worst that its attacks did to each detector.
+
+This file picks the rows of the table, and `headline.py` puts them into sentences. A `Sweep` is rows of a result table,
+with the *keys*, or columns, that name their settings. There is one for each kind of flood that the run tests:
+DoS attacks of a set size, measured by the share that is missed (FNR), and floods that send as much as raises no alarm,
+measured in unnoticed Mbit/s.
+"""
 
 import pandas as pd
 
@@ -41,6 +47,7 @@ def summarise(result: Result) -> Summary:
     parts = []
     for sweep in sweeps:
         rows, omissions = _main_rows(sweep, keys)
+        # `week` is the week of training. With link failures, rows are named by the week of the test, which is the next.
         if failures and "week" in rows:
             rows = rows.assign(week=rows["week"] + 1).rename(columns={"week": "test_week"})
         worst = most_harmed(rows, sweep.metric, keys)
@@ -75,6 +82,7 @@ def summarise(result: Result) -> Summary:
 
 
 def _keys(result: Result, sweeps: list[Sweep]) -> RowKeys:
+    """Sort the keys that vary into the attacker's choices, the defender's, and the terms of the test."""
     rows = pd.concat(sweep.rows for sweep in sweeps)
     swept = varying(rows, [key for key in result.swept if key not in (*NETWORK_KEYS, "size")])
     options = []
@@ -121,6 +129,7 @@ def _main_rows(sweep: Sweep, keys: RowKeys) -> tuple[pd.DataFrame, list[str]]:
         kept = _worst_attacks(rows, metric, keys)
     if len(kept) < len(rows):
         notes.append("Of the attacks tried, only those that do most harm are shown.")
+    # Bring the rows of each detector and its settings together, in the order in which they first appear.
     defenders = rows.groupby(keys.defender, sort=False, dropna=False).ngroup()
     return kept.loc[defenders[kept.index].sort_values(kind="stable").index], notes
 

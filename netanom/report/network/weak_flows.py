@@ -1,4 +1,9 @@
-"""The cost of evasion, on the map of the network and as a matrix of origins and destinations."""
+"""The cost of evasion, on the map of the network and as a matrix of origins and destinations.
+
+A flow's *cost of evasion* is the least volume of chaff with which the detector misses half of the DoS attacks on it. It
+is the `volume` of the run's `evasion` table, and a *weak* flow has a low one. The `outcome` there is "evaded", "missed
+without chaff", or "holds" if no volume that was tried is enough.
+"""
 
 from typing import Any
 
@@ -56,6 +61,7 @@ def plot_weak_flows(result: Result, ax: Axes | None = None, *, rows: pd.DataFram
         else:
             ax.plot(*places[nodes[0]], "o", markersize=7 + 2 * index, markerfacecolor="none", color=colour)
         cost = f"{percent(flow['volume'])} chaff" if flow["outcome"] == "evaded" else flow["outcome"]
+        # An empty line gives the arrow or ring its entry in the legend.
         ax.plot([], [], color=colour, label=plain(f"{flow['flow']}: {cost}"))
 
     if len(places) <= _MAX_NAMED_NODES:
@@ -107,6 +113,7 @@ def _ends(flow: str) -> Ends:
 
 
 def _one_setting(result: Result, rows: pd.DataFrame | None) -> pd.DataFrame:
+    """The given `rows`, or else the whole `evasion` table, checked to have one row for each flow."""
     if "evasion" not in result or "nodes" not in result:
         raise InputError("Pass the result of a Week-Long run with several volumes, on one topology.")
     if rows is None:
@@ -129,6 +136,7 @@ def _node_places(nodes: pd.DataFrame, links: pd.DataFrame) -> dict[str, Floats]:
         return nx.spring_layout(graph, seed=0)
 
     places = dict(zip(located.index, located.to_numpy(), strict=True))
+    # Work outwards from the located nodes. Each other node goes a little aside from the mean of its placed neighbours.
     offset = np.ptp(located.to_numpy(), axis=0) * (0.06, -0.14)
     for layer in list(nx.bfs_layers(graph, list(places)))[1:]:
         for node in layer:
