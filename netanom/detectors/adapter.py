@@ -98,6 +98,7 @@ class Adapted:
     def _needs_single_bins(self, loads: Floats) -> bool:
         """Whether a bin's score depends on the others in its call. An error, if a bin alone gets no real score."""
         normal = loads[np.linspace(0, len(loads) - 1, PROBE_BINS).astype(int)]
+        # Score some normal and some doubled bins in one call, and a few of them alone. Equal scores need no more care.
         probe = np.concatenate([normal, 2 * normal])
         sample = slice(None, None, PROBE_BINS // 2)
         together = self._score_together(probe)

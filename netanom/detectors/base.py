@@ -1,4 +1,8 @@
-"""What a detector is, and how its optional members are read."""
+"""The interface of a detector, and functions that read its optional members.
+
+The monitor calls `fit` on its training window and `score` on new bins. A *rejected* bin is one that the monitor keeps
+out of training. The *nominal* routing is the one without any link failure.
+"""
 
 import inspect
 from collections.abc import Callable

@@ -2,6 +2,9 @@
 
 A flood is tried in many bins at once. That gives wrong rates for a detector that looks ahead, or further back than
 its `memory` declares.
+
+So a user's detector is tested first: the loads of a few bins in the middle are multiplied, and the bins are scored
+again. No earlier score may move, and no later one beyond the `memory` bins that follow.
 """
 
 from copy import deepcopy

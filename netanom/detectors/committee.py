@@ -3,6 +3,10 @@
 Chaff that stays within fewer than half of the parts cannot carry the vote. This is partition aggregation (Levine
 and Feizi, ICLR 2021), over time.
 
+Each model is a *member*, and its *vote* on a bin is how far its score lies above its threshold. The votes are sorted,
+and the one at a given *rank* is the committee's score. The *guaranteed rate* is the upper bound that this puts on the
+flood that passes unnoticed; docs/methods.md derives it.
+
 A detector may take the vote itself, with a method `combine(members, rank)`. That gets the fitted models, oldest first,
 and returns one fitted detector which takes the vote of that rank, from 0 for the lowest. The guaranteed rate holds if
 its score never falls when a member's votes rise, and its threshold does not depend on the members. An online
@@ -135,6 +139,9 @@ class Committee:
         if same_shape:
             return _OnlineVoteScorer(models, batch) if self.online else _VoteScorer(models, batch)
         return OnlineScorer(models, batch) if self.online else Scorer(models, batch)
+
+
+# The rest only makes simulations quicker; see `netanom.detectors.batch`.
 
 
 class _VoteScorer(Scorer):

@@ -1,6 +1,12 @@
 """`flow-guard`: each series against its usual load at that time of the week, with limits that chaff hardly moves.
 
-docs/detectors.md states the method in one paragraph, with the symbols that are used here.
+A *series* is a link, or anything else that is measured. Its *usual load* is a median for each *slot*, or half hour of
+the week. Its *rise* is its load less the usual one, its *level* is the mean of its usual load, and its *spread* is the
+typical size of its rises. A bin is flagged when any series rises by more than its limit.
+
+With an alarm rate, the limit is the lowest of three tests: on the rise in Mbit/s, on the rise over the level, and on
+the rise over the spread (`calibrated`). Without one, it follows the series' weekly peaks, up to a *ceiling* that all
+series share (`limits_for`). docs/detectors.md has the formulas.
 """
 
 import copy
@@ -67,7 +73,7 @@ class Statistics(NamedTuple):
 
     @property
     def mean_square(self) -> Floats:
-        """The mean square of each series' load. Divided by its mean, that is the load at which a bit is carried."""
+        """The mean square of each series' load. Divided by the mean, it gives the load averaged by traffic volume."""
         return np.square(self.profile).mean(axis=0) + np.square(self.spread)
 
 
@@ -154,7 +160,7 @@ class FlowGuard:
             self.limits_ = np.full(len(self.level_), self.min_size)
             return self
 
-        # The ceiling is the load at which a typical bit is carried. Unlike the mean, it ignores idle series.
+        # The ceiling is a mean load in which each load counts by its traffic, so idle series do not lower it.
         # With the spread in it, that is the height of the bursts on a series that carries little else.
         typical_load = np.nansum(statistics.mean_square) / max(np.nansum(self.level_), MIN_LIMIT)
         self.largest_limit_ = max(float(typical_load), MIN_LIMIT)

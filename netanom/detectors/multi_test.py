@@ -116,6 +116,7 @@ def thresholds_in_turn(scores: Floats, shares: Sequence[float], alarm_rate: floa
     bins = len(scores)
     thresholds = np.empty(len(shares))
     for test, share_so_far in enumerate(np.cumsum(shares) / np.sum(shares)):
+        # So many bins are to be unflagged after this test and those before it. Only they go on to the next test.
         to_remain = bins * (1 - share_so_far * alarm_rate)
         thresholds[test] = np.quantile(scores[:, test], min(to_remain / len(scores), 1))
         scores = scores[scores[:, test] <= thresholds[test]]

@@ -1,4 +1,9 @@
-"""The same bins of traffic under several separate attacks."""
+"""`TargetBatch`: the same bins of traffic under several separate attacks.
+
+A simulation poisons many targets side by side, and this is the form in which their traffic reaches the detectors. The
+clean loads are held once. `loads_with` builds the loads that one target's detector sees, when they are needed. A bin is
+*rejected* if the monitor keeps it out of training, and the *nominal* routing is the one without any link failure.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,14 @@
-"""One pass over some measurements: scores, alarms and incidents. It keeps nothing from one call to the next."""
+"""One pass over some measurements: scores, alarms and incidents. It keeps nothing from one call to the next.
+
+`analyse` takes these steps:
+
+1. Compare each series with its usual range (`deviations`). Its *limit* is the rise at which it leaves that range.
+2. Give a *severity* to each *cell*, which is one series in one bin. A detector such as `pca`, which scores whole bins,
+   says here in which bins a rise counts (`whole_bins`).
+3. Group the cells that are out of range into *candidates* for incidents (`grouping`).
+4. With a *budget*, the incidents a day that `--per-day` allows, keep only the most severe candidates (`budget`).
+5. Add an incident for each long gap in the data (`no_data`).
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -22,7 +32,7 @@ from netanom.network.routing import Routing
 from netanom.simulation.policy import Policy
 
 WIDE_OPEN = MIN_THRESHOLD
-"""Where a budget or another detector has the last word, a series is out of range at this share of its limit."""
+"""Where a budget or a whole-bin detector selects the incidents, a series is out of range at this share of its limit."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,9 @@ class Settings:
     range_policy: Policy
     """The `flow-guard` that gives each series' usual range. It is `policy` itself, where that can judge each series."""
     network: Routing | None = None
+    """The routing, if a topology was given."""
     per_day: float | None = None
+    """The number of incidents a day to allow, if there is such a budget."""
 
     @classmethod
     def of(cls, policy: Policy, default: Policy, network: Routing | None, per_day: float | None) -> "Settings":
@@ -96,10 +108,18 @@ class Analysis:
         return range(self.deviations.first_bin, self.deviations.first_bin + len(self.scores))
 
     def learnt_changes(self, since: int) -> dict[int, dict[str, float]]:
-        """What trainings from this bin on made usual of the incidents before them: by bin, the Mbit/s by series."""
+        """Find the incidents whose change a later training took into the usual load, so that it is no longer reported.
+
+        Args:
+            since: The first bin at which a training counts.
+
+        Returns:
+            For the bin of each such training, the shift of the usual load in Mbit/s, by the name of the series.
+        """
         changes: dict[int, dict[str, float]] = {}
         week = self.calendar.clock.week
         for bin in sorted({shift.bin for shift in self.deviations.shifts if shift.bin >= since}):
+            # Recent incidents reach into the week before the training. Lasting ones fill the whole day before it.
             recent = [incident for incident in self.incidents if incident.start_bin < bin <= incident.end_bin + week]
             lasting = [one for one in recent if one.start_bin <= bin - self.calendar.day and one.end_bin >= bin - 1]
             recent_changes = _directions(recent)
@@ -108,6 +128,7 @@ class Analysis:
             for shift in sorted(shifts, key=lambda shift: -abs(shift.mbps)):
                 name = self.layout.names[shift.series]
                 change = name, shift.mbps > 0
+                # A shift within the limit may be noise, so it counts only after a lasting incident.
                 if change in lasting_changes or (shift.past_limit and change in recent_changes):
                     changes.setdefault(bin, {})[name] = shift.mbps
         return changes
@@ -123,10 +144,11 @@ class Analysis:
             changes = np.maximum(changes, 0)  # Only a rise alarms.
         flows, sizes = likeliest_flows(changes, deviations.limits[rows], self.layout)
         names = self.layout.routing.flows
+        # A detector that can name the flow itself overrules that estimate.
         for period in self.whole_bins.periods if self.whole_bins else []:
-            own = (bins >= period.start) & (bins < period.start + period.block.bins)
-            if own.any() and hasattr(period.models[0], "identify"):
-                flows[own], sizes[own] = identified_flows(period, bins[own], len(names))
+            in_period = (bins >= period.start) & (bins < period.start + period.block.bins)
+            if in_period.any() and hasattr(period.models[0], "identify"):
+                flows[in_period], sizes[in_period] = identified_flows(period, bins[in_period], len(names))
         columns = bins.tolist(), self.scores[rows].tolist(), [names[flow] for flow in flows], sizes.tolist()
         return [Alarm(*row) for row in zip(*columns, strict=True)]
 
@@ -160,12 +182,13 @@ def analyse(
     layout, loads = lay_out(measurements, settings.network)
     deviations = judge_series(loads, first_bin, since, calendar, settings.range_policy, progress)
     bins = range(since, measurements.stop_bin)
+    # The sudden start of an earlier fall lies before the judged bins, so such a fall is carried into their first day.
     first_day = slice(0, calendar.day)
     still_low = deviations.loads[first_day] < SHALLOWEST_FALL * deviations.usual[first_day]
     deviations.falling[first_day] |= still_low & np.isin(layout.names, list(fallen))
 
     whole_bins = None
-    sensitivity = 1.0
+    sensitivity = 1.0  # The share of its limit at which a rise is out of range.
     if not settings.by_series:
         links = loads[:, layout.links]
         whole_bins = score_whole_bins(links, first_bin, since, settings.policy, layout.routing, calendar.clock)
@@ -175,6 +198,7 @@ def analyse(
     severity = _severity(deviations, rises, layout, whole_bins, sensitivity, settings.per_day is not None)
     candidates = find_candidates(deviations, layout, calendar, severity, sensitivity)
 
+    # For each bin, the threshold as a multiple of the detector's own.
     levels: Floats = np.ones(len(bins))
     if settings.per_day:
         starts = np.array([candidate.incident.start_bin for candidate in candidates], dtype=int)
@@ -193,6 +217,7 @@ def analyse(
         thresholds = whole_bins.thresholds_at(levels)
         return Analysis(layout, calendar, deviations, whole_bins.scores, thresholds, factors, whole_bins, incidents)
     levels = np.maximum(levels, sensitivity)
+    # A large rise is an incident whatever the budget, so its bin is flagged at the detector's own threshold or lower.
     has_large_rise = (np.isinf(severity) & (rises > 0)).any(axis=1)
     thresholds = np.where(has_large_rise, np.minimum(levels, 1), levels)
     scores = np.fmax.reduce(rises, axis=1).astype(float)
@@ -217,6 +242,14 @@ def _severity(
     """Bins x series: the score of each cell that is out of range, and zero for the others.
 
     A score of 1 is at the detector's own threshold. One that is infinite passes any budget.
+
+    Args:
+        deviations: The series and their usual range.
+        rises: Bins x series: each change as a multiple of its limit.
+        layout: Where the series lie in the network.
+        whole_bins: The scores of a whole-bin detector, if one is in use. A rise then takes the score of its bin.
+        sensitivity: The share of its limit at which a rise is out of range.
+        budgeted: Whether a budget will select among the candidates.
     """
     changes = deviations.changes()
     out_of_range = rises > sensitivity
@@ -228,6 +261,7 @@ def _severity(
         severity = np.where(out_of_range, rises, 0)
     severity[(severity > 1) & (changes > deviations.large_mbps[:, None])] = np.inf
 
+    # A fall scores 1 at the lower bound of the range. A silent series, like a large rise above, passes any budget.
     falling = deviations.falling
     severity[falling] = changes[falling] / (deviations.lower[falling] - deviations.usual[falling])
     severity[falling & (deviations.loads <= SILENT * deviations.usual)] = np.inf

@@ -1,4 +1,9 @@
-"""One call of `detect`, by itself or as the next call of a watch."""
+"""One call of `detect`, by itself or as the next call of a watch: read the traffic, bin it and run `analysis`.
+
+A *watch* is a sequence of calls that share a state folder. Each of them loads the folder's `Record`, adds the new
+traffic (`state/pieces.py`), judges the latest days afresh, and matches their incidents to the stored ones
+(`state/ledger.py`). An incident is *news* if it has opened, closed or changed since it was last reported.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -50,6 +55,7 @@ class CallResult:
 
     analysis: Analysis
     first_new_bin: int
+    """The first bin after those that the watch had stored, or 0 if there were none."""
     entries: list[Entry]
     """Every incident there has been. Those that this call is to report are news."""
     alarms: list[Alarm]
@@ -102,7 +108,17 @@ def call_in_watch(call: Call, path: Path) -> Iterator[CallResult]:
 
 
 def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) -> tuple[CallResult, Record]:
-    """Judge the traffic of a watch from shortly before what has changed. Also returns the record to store."""
+    """Judge the traffic of a watch from shortly before what has changed.
+
+    Args:
+        call: What to read, and how to judge it.
+        record: What the folder held, or None in the first call.
+        intake: The stored traffic with the new traffic added.
+        due_bin: The bin up to which a server was asked for values. For files, it is worked out here instead.
+
+    Returns:
+        What the call found, and the record to store for the next one.
+    """
     traffic = intake.traffic
     calendar = traffic.calendar
     settings = call.settings_for(calendar.bin_seconds)
@@ -125,6 +141,7 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
     analysis = analyse(traffic, settings, since, due_bin, call.progress, ledger.fallen_series(log.entries, since))
     pause = closing_bins(calendar.bin_seconds)
     entries = ledger.update(log.entries, analysis.incidents, analysis.bins, intake.changed_bin, pause)
+    # Calls overlap, so what the last one said about the input is not said again.
     remarks = [remark for remark in intake.remarks if remark not in log.remarks]
     remarks += notes.on_shifts(analysis, first_new_bin)
     if record is None:
@@ -139,6 +156,7 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
     has_values = kept.has_values
     if kept.first_bin > traffic.first_bin:
         remarks += notes.on_forgotten(traffic.only(traffic.has_values & ~has_values).names)
+    # The stored alarms stand up to the first bin that changed. From there on, this call's replace them.
     alarms = [alarm for alarm in log.alarms if alarm.bin < intake.changed_bin] + analysis.alarms(intake.changed_bin)
     kept_alarms = [alarm for alarm in alarms if alarm.bin >= oldest_bin]
     log = replace(log, entries=entries, alarms=kept_alarms, remarks=intake.remarks)

@@ -1,4 +1,9 @@
-"""Each series by itself against its usual range, under the model that is in force in each bin."""
+"""The first step of `analysis`: compare each series, by itself, with its usual range.
+
+The traffic is cut into *periods*, each from one training to the next. For each period a `UsualRange` is learnt from
+the bins before it, and gives the usual load and the bounds of every series. `Deviations` holds them for all periods.
+A series' *limit* is the rise over its usual load at which it leaves that range.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -50,6 +55,7 @@ class Deviations:
     limits: Floats
     """The rise over `usual` that reaches `upper`."""
     falling: Bools
+    """Where a series is below `lower`, and came there suddenly or is far below."""
     large_mbps: Floats
     """For each bin, the rise that counts as large on any series."""
     shifts: list[Shift] = field(default_factory=list)
@@ -97,7 +103,10 @@ def judge_series(
         since: The first bin to judge. Earlier ones are only learnt from.
         calendar: The times of the bins.
         policy: When to train and on what. Its detector is a `FlowGuard`.
-        progress: Is told after each training.
+        progress: Is called after each training.
+
+    Returns:
+        The loads from `since` on, with their usual range.
     """
     guard = cast(FlowGuard, policy.detector)
     times = calendar.clock.times(first_bin, len(loads))
@@ -105,6 +114,7 @@ def judge_series(
     result = Deviations.unjudged(since, loads[skipped:])
     earlier = _Profiles.unknown(loads.shape[1])
 
+    # `start` and `stop` are rows of `loads`. The result lacks the first `skipped` of them, and `rows` indexes that.
     for start, stop in _periods(policy, first_bin, len(loads), calendar.clock.week):
         if stop <= skipped:
             continue
@@ -138,7 +148,12 @@ class _Profiles(NamedTuple):
 def _trainings(
     loads: Floats, start: int, stop: int, policy: Policy, calendar: Calendar
 ) -> Iterator[tuple[slice | Ints, slice]]:
-    """For the period between two rows: the columns of the known series and of the new ones, with the rows to learn."""
+    """Say which series are learnt from which rows, for the period from row `start` up to row `stop`.
+
+    Yields:
+        Up to two pairs of columns and training rows. Series with enough history learn from the window before the
+        period. New series learn from that window and the period itself.
+    """
     window = slice(max(0, start - policy.window), start)
     if policy.once:
         window = slice(0, min(start, calendar.clock.week))
@@ -180,6 +195,7 @@ def _positions(mask: Bools) -> slice | Ints:
 
 def _shifts(bin: int, earlier: _Profiles, later: _Profiles, limits: Floats) -> list[Shift]:
     """The series whose usual load has left the earlier range at some time of the week."""
+    # Slots of the week x series: how far the new top lies above or below the earlier range, and 0 inside it.
     changes = np.nan_to_num(later.top - np.clip(later.top, earlier.bottom, earlier.top))
     largest = np.take_along_axis(changes, np.abs(changes).argmax(axis=0)[None], axis=0)[0]
     shares = np.abs(largest) / limits

@@ -5,7 +5,8 @@ taken off the changes. The largest cell that is left begins the next incident. S
 that has itself left its range, and a flood still shows beside a larger one.
 
 A *cell* is one series in one bin, and its *change* is its load less the usual one. `naming.py` defines a `Cause` and
-its *gauges*, the series by which its size is measured.
+its *gauges*, the series by which its size is measured. A series is *silent* when it has fallen to almost nothing, and a
+link is *full* at its capacity. "Grouping" in docs/detect.md lists the steps.
 """
 
 from collections.abc import Callable
@@ -51,6 +52,7 @@ class Candidate:
     severity: float
     """The highest score among its cells. It is infinite if no budget may drop it."""
     named: bool
+    """Whether a flow, a group of flows, a node or a cut link fits it. If not, its target is a series."""
 
     @property
     def is_certain(self) -> bool:
@@ -69,6 +71,9 @@ def find_candidates(
         calendar: The times of the bins.
         severity: Bins x series: the score of each cell that is out of range, and zero for the others.
         sensitivity: The share of its limit at which a series' rise counts as out of range.
+
+    Returns:
+        A candidate for each cause, in the order in which they were explained.
     """
     grouper = _Grouper(deviations, layout, calendar, severity, sensitivity)
     rows, columns = np.nonzero(severity)
@@ -97,6 +102,7 @@ class _Grouper:
         self.remaining = deviations.changes()
         """Bins x series, in Mbit/s: the changes that no incident has accounted for."""
         self.claimed = np.zeros(severity.shape, dtype=bool)
+        """Bins x series: the cells that belong to an incident already."""
 
     def is_unexplained(self, row: int, column: int) -> bool:
         """Whether a cell belongs to no incident yet, and most of its change is left."""
@@ -110,6 +116,7 @@ class _Grouper:
         """Make the incident that a cell belongs to, and take what it accounts for off the changes."""
         signature = self._signature(row, column)
         cause = self.namer.explain(signature)
+        # The cause was fitted to the event as a whole. If it explains too little of this cell, the event gets no name.
         here = slice(row, row + 1)
         share = self._sizes(cause, here)[0] * cause.shares[column] / self.remaining[row, column]
         if not share > MIN_EXPLAINED and not (share > 0 and signature.full.any()):
@@ -122,7 +129,11 @@ class _Grouper:
         return candidate
 
     def _signature(self, row: int, column: int) -> Signature:
-        """What all series did while this one had at least half of this cell's change, against the bins around."""
+        """Measure each series' change during the event that a cell belongs to, for `naming` to fit a cause to.
+
+        The event's *core* is the run of bins in which this cell's series keeps over half of the cell's change. The
+        *flanks* are the `FLANK_BINS` on each side. A series' change is that in the core less that in the flanks.
+        """
         limits = self.deviations.limits[row].astype(float)
         if self.layout.kind == "series":  # There is nothing to name, so the other series do not matter.
             return Signature(column, self.remaining[row], limits, self.silent[row], np.zeros(len(limits), dtype=bool))
@@ -143,7 +154,7 @@ class _Grouper:
         changes = during - np.nan_to_num(_medians(np.vstack([before, after])))
         if not changes[column] / change > MIN_CONTRAST:
             changes = self.remaining[row].astype(float)
-        # The outer bins and the flanks have lowered all changes alike.
+        # The outer bins and the flanks have lowered all changes alike. Scale them to this series' mean in the core.
         changes *= np.nanmean(self.remaining[core, column]) / changes[column]
 
         loads = self.deviations.loads[core]
@@ -156,6 +167,7 @@ class _Grouper:
     def _episode(self, row: int, margins: Callable[[slice], Floats], pause: int) -> Episode:
         """The episode around a row. `margins` is positive for the rows that are active, and NaN for missing ones."""
         count = len(self.remaining)
+        # Only the rows near this one are read. That range is widened until it holds both ends of the episode.
         reach = 16 * pause
         while True:
             rows = slice(max(row - reach, 0), min(row + reach, count))
@@ -168,10 +180,17 @@ class _Grouper:
             reach *= 4
 
     def _shows_cause(self, cause: Cause, first_row: int, rows: slice) -> Floats:
-        """For each of these rows, a margin that is positive while the cause goes on."""
+        """For each of these rows, a margin that is positive while the cause goes on.
+
+        Args:
+            cause: A flood or a fall.
+            first_row: The row of the cell that is being explained. The cause's size there is the reference.
+            rows: The rows to test.
+        """
         shares = cause.shares[cause.gauges]
-        if shares[0] > 0:
+        if shares[0] > 0:  # The gauges gain traffic, so this is a flood.
             limits = self.deviations.limits[first_row, cause.gauges]
+            # The smallest flood that takes one of the gauges out of its range.
             opening_mbps = self.sensitivity * np.nanmin(limits / shares)
             height = self._sizes(cause, slice(first_row, first_row + 1))
             return self._sizes(cause, rows) - np.fmax(HOLD * opening_mbps, FADED * height)
@@ -194,7 +213,16 @@ class _Grouper:
         return _weighted_medians(self.remaining[rows, cause.gauges] / shares, weights)
 
     def _candidate(self, cause: Cause, episode: Episode, sizes: Floats, members: Ints) -> Candidate:
+        """Describe an episode as an incident.
+
+        Args:
+            cause: What explains the episode.
+            episode: Its rows.
+            sizes: The cause's Mbit/s in each of those rows.
+            members: The columns of the series that the cause changes.
+        """
         rows = slice(episode.start, episode.stop)
+        # A cell counts if it moved in the direction that the cause predicts, and no earlier incident has claimed it.
         agrees = self.remaining[rows, members] * cause.shares[members] >= 0
         severity = np.where(agrees & ~self.claimed[rows, members], self.severity[rows, members], 0)
         out_of_range = members[severity.any(axis=0)]
@@ -218,7 +246,10 @@ class _Grouper:
         return Candidate(incident, float(severity.max()), cause.named)
 
     def _claim(self, cause: Cause, signature: Signature, episode: Episode, sizes: Floats, members: Ints) -> None:
-        """Mark the cells that an incident accounts for, and take its part off their changes."""
+        """Mark the cells that an incident accounts for, and take its part off their changes.
+
+        `signature` is what the cause was fitted to. The other arguments are those of `_candidate`.
+        """
         shares = cause.shares[members]
         # A series may carry more of the event than the gauges do, as the links before a full one will.
         height = np.nanmedian(signature.changes[cause.gauges] / cause.shares[cause.gauges])
@@ -227,6 +258,7 @@ class _Grouper:
             shares = observed
 
         # Routers that are polled at other offsets may show the size of the bin before or after.
+        # So a row is added at each end, and `neighbours` is rows x 3: the sizes before, in and after each row.
         rows = slice(max(episode.start - 1, 0), min(episode.stop + 1, len(self.remaining)))
         neighbours = np.lib.stride_tricks.sliding_window_view(np.pad(sizes, 2), 3)
         neighbours = neighbours[rows.start - episode.start + 1 : rows.stop - episode.start + 1]
@@ -235,6 +267,7 @@ class _Grouper:
         rises = (shares > 0) & (changes > 0) & (changes <= most)
         falls = (shares < 0) & (changes < 0)
         self.claimed[rows, members] |= rises | falls
+        # Each series gives up the size that it shows itself, held within the range of those three.
         smallest = neighbours.min(axis=1, keepdims=True)
         largest = neighbours.max(axis=1, keepdims=True)
         self.remaining[rows, members] -= shares * np.clip(changes / shares, smallest, largest)
@@ -242,8 +275,8 @@ class _Grouper:
 
 def _joined(candidates: list[Candidate], pause: int) -> list[Candidate]:
     """Join each candidate to an earlier and so larger one, where they share a cause."""
-    hosts: list[Candidate] = []
-    spans = np.empty((len(candidates), 2), dtype=int)
+    hosts: list[Candidate] = []  # The candidates that stay, and that later ones may join.
+    spans = np.empty((len(candidates), 2), dtype=int)  # The first and the last bin of each host.
     for candidate in candidates:
         incident = candidate.incident
         starts, ends = spans[: len(hosts)].T
@@ -269,6 +302,7 @@ def _joint_incident(larger: Candidate, candidate: Candidate) -> Incident | None:
         comparable = incident.peak_mbps > FADED / 2 * host.peak_mbps
         if comparable and (host.kind == "flood" or larger.is_certain == candidate.is_certain):
             return host.extended_by(incident)
+    # A change that fits no name joins one in the same direction that begins and ends with it.
     alike = (host.kind == "flood") == (incident.kind == "flood")
     if alike and not candidate.named and host.coincides_with(incident):
         return host.with_series_of(incident)

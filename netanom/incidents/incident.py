@@ -1,4 +1,9 @@
-"""An incident, and the stretches of bins that incidents are made of."""
+"""`Incident`, which is what `detect` reports, and the rule for where one begins and ends.
+
+An event need not show in every bin. A bin is *active* if it shows the event, and *quiet* if it does not. An *episode*
+is a stretch of active bins with no long run of quiet ones between them. `grouping` makes an incident of each episode.
+Episodes are given in *rows*, which are indices into the caller's array of bins.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -22,11 +27,14 @@ class Incident:
 
     kind: Kind
     target: str
+    """What it is named after: a flow, a group of flows, a node, a link, a series, or the whole feed."""
     start_bin: int
     end_bin: int
     """The last bin that showed it."""
     open: bool
+    """Whether it may still be going on at the end of the traffic."""
     peak_mbps: float
+    """The most traffic that was added, lost or moved in a bin, against what is usual."""
     mean_mbps: float
     series: tuple[str, ...] = ()
     """The series that left their usual range, the largest change first."""
@@ -45,7 +53,10 @@ class Incident:
         return max(self.start_bin, other.start_bin) - min(self.end_bin, other.end_bin) - 1
 
     def coincides_with(self, other: "Incident") -> bool:
-        """Whether both begin and end together, to within a tenth of their length or, since polls differ, a bin."""
+        """Whether both begin and end together, to within a tenth of this one's length.
+
+        One bin is always allowed, since routers are polled at different offsets.
+        """
         tolerance = max(1, self.bins // 10)
         starts_apart = abs(self.start_bin - other.start_bin)
         ends_apart = abs(self.end_bin - other.end_bin)
@@ -100,13 +111,17 @@ def episode_around(row: int, active: Bools, missing: Bools, pause: int) -> Episo
     >>> episode_around(4, active, np.zeros(9, dtype=bool), pause=2)
     Episode(start=2, stop=6, reaches_start=False, reaches_end=False)
     """
-    rows = np.union1d(np.flatnonzero(active), [row])
+    active_rows = np.union1d(np.flatnonzero(active), [row])
+
+    # Keep a running total of quiet time. Its difference between two active rows is the pause between them.
     quiet = np.where(missing, MISSING_BIN_WEIGHT, 1.0)
-    quiet[rows] = 0
-    elapsed = np.cumsum(quiet)
-    longest_pause = pause - 1e-6  # Thirds do not add up exactly.
-    numbers = np.cumsum(np.diff(elapsed[rows], prepend=0) > longest_pause)
-    own = rows[numbers == numbers[np.searchsorted(rows, row)]]
-    reaches_start = bool(elapsed[own[0]] < longest_pause)
-    reaches_end = bool(elapsed[-1] - elapsed[own[-1]] < longest_pause)
-    return Episode(int(own[0]), int(own[-1]) + 1, reaches_start, reaches_end)
+    quiet[active_rows] = 0
+    quiet_so_far = np.cumsum(quiet)
+    longest_pause = pause - 1e-6  # The weights of missing rows are thirds, which do not add up exactly.
+
+    # Each long pause begins a new episode, so counting those pauses gives each active row the number of its episode.
+    episode_numbers = np.cumsum(np.diff(quiet_so_far[active_rows], prepend=0) > longest_pause)
+    episode_rows = active_rows[episode_numbers == episode_numbers[np.searchsorted(active_rows, row)]]
+    reaches_start = bool(quiet_so_far[episode_rows[0]] < longest_pause)
+    reaches_end = bool(quiet_so_far[-1] - quiet_so_far[episode_rows[-1]] < longest_pause)
+    return Episode(int(episode_rows[0]), int(episode_rows[-1]) + 1, reaches_start, reaches_end)

@@ -1,4 +1,8 @@
-"""Measured series on numbered bins, and where those series lie in the network."""
+"""The input of `analysis`: measured series on numbered bins, and where those series lie in the network.
+
+A *series* is the traffic of one link or flow. `Measurements` holds those that `ingest` has read, and `Calendar` gives
+the time of each bin. `lay_out` adds the routing, by which a change in some series can be traced to a flow.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -192,6 +196,7 @@ def lay_out(measurements: Measurements, network: Routing | None) -> tuple[Series
         routing = network.measured(rows[order])
         return SeriesLayout(routing.links, routing.matrix, capacity[order], routing, "links"), values
 
+    # Flows were measured. Their sums on the links come first, and each flow follows as a series that carries it alone.
     flows = [network.flow_index[name] for name in names]
     link_loads = values @ network.matrix[:, flows].T
     # A link that none of the flows crosses would otherwise be zero in a missing bin.

@@ -1,4 +1,15 @@
-"""What in the network would cause the changes in the series: a flow, a victim, a source, a node or a cut link."""
+"""What in the network would cause the changes in the series: a flow, a victim, a source, a node or a cut link.
+
+`grouping` measures an event's `Signature`, the change in every series, and `Namer` returns the `Cause` that fits it.
+"Naming" in docs/detect.md has the rules as a table. These terms are used:
+
+- The *first series* is the one whose change is being explained.
+- A *victim* stands for all flows to one node, and a *source* for all flows from one node.
+- An *access link* carries traffic into or out of the network at a node. A *backbone link* joins two nodes.
+- A *dark node* is one that has stopped carrying traffic.
+- The *cost* of a cause is the weighted sum of squares of the changes that it leaves unexplained. Its *gain* is how much
+  lower that is than with no cause at all.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,8 +57,11 @@ class Signature(NamedTuple):
     changes: Floats
     """In Mbit/s, and NaN for a series without values."""
     limits: Floats
+    """The rise in Mbit/s at which a series leaves its usual range."""
     silent: Bools
+    """Whether a series has fallen to almost nothing."""
     full: Bools
+    """Whether a series has reached its capacity."""
 
 
 class Cause(NamedTuple):
@@ -97,6 +111,7 @@ class Namer:
             if not len(gauges):
                 continue
             lost = -changes[gauges].sum()
+            # The flows that begin or end at the node, and then the series that carry any of them.
             flows = np.array([ends is not None and node in ends for ends in self.layout.routing.flow_ends])
             carries = self.layout.matrix @ flows > 0
             # Traffic that passed through the node may take a detour.
@@ -107,6 +122,7 @@ class Namer:
                 causes.append((lost, Cause("outage", node, shares, gauges)))
         if not causes:
             return None
+        # Of several dark nodes, name the one that lost most traffic.
         return max(causes, key=lambda pair: pair[0])[1]
 
     def _cut_link(self, signature: Signature) -> Cause | None:
@@ -130,8 +146,10 @@ class Namer:
     def _traffic(self, signature: Signature) -> Cause | None:
         """The flow that fits best, or else all flows to its destination or from its source."""
         sign = np.sign(signature.changes[signature.first])
+        # A fall is fitted as a rise, with the signs turned. Changes in the other direction are not this event's.
         changes = np.fmax(sign * signature.changes, 0)
         size = changes[signature.first]
+        # A series' weight is one over the variance that is assumed for its error.
         weights = 1 / ((NOISE_SHARE * signature.limits) ** 2 + (PATH_ERROR * size) ** 2)
         weights[np.isnan(signature.changes)] = 0
         fit = self._best_flow(signature.first, changes, weights)
@@ -147,6 +165,7 @@ class Namer:
         if full.any():
             # The links behind a full one show only what it let through, which says nothing of the sources.
             weights[(path > 0) & (changes < MAX_MOVED * changes[full].max())] = 0
+        # A group replaces the single flow only if it fits much better.
         highest_cost = GROUP_COST * _cost(changes - flow_mbps * path, weights)
         for group in self._groups_of(flow, congested=bool(full.any())):
             paths = self.layout.matrix[:, list(group.flows)].toarray()
@@ -166,12 +185,14 @@ class Namer:
         if not crossing.nnz:
             return None
         paths = self.layout.matrix[:, crossing.indices]
-        # Sizes x flows, and then sizes x the entries of all those flows' paths.
+        # Every flow is tried at each of `_SIZES`. `paths` is sparse: `indices` lists the series of one flow after
+        # another, `data` has their shares of the flow, and `indptr` says where each flow begins. So `sizes` is
+        # sizes x flows, and `predicted` is sizes x the entries of that list.
         sizes = np.outer(_SIZES, changes[first] / crossing.data)
         predicted = np.repeat(sizes, np.diff(paths.indptr), axis=1) * paths.data
         observed = changes[paths.indices]
         gains = weights[paths.indices] * (observed**2 - _squares(observed - predicted))
-        gains = np.add.reduceat(gains, paths.indptr[:-1], axis=1)
+        gains = np.add.reduceat(gains, paths.indptr[:-1], axis=1)  # Summed over each path: sizes x flows.
         size, flow = np.unravel_index(gains.argmax(), gains.shape)
         return int(crossing.indices[flow]), float(sizes[size, flow]), float(gains[size, flow])
 
@@ -207,8 +228,8 @@ class Namer:
             for node in ends or Ends(OUTSIDE, OUTSIDE):
                 links.setdefault(node, []).append(link)
         links.pop(OUTSIDE, None)
-        arrays = {node: np.array(own) for node, own in links.items()}
-        return {node: (own[~self._backbone[own]], own[self._backbone[own]]) for node, own in arrays.items()}
+        arrays = {node: np.array(rows) for node, rows in links.items()}
+        return {node: (rows[~self._backbone[rows]], rows[self._backbone[rows]]) for node, rows in arrays.items()}
 
 
 def _kind(sign: float) -> Kind:
@@ -223,7 +244,10 @@ def _squares(unexplained: Floats) -> Floats:
 
 
 def _cost(unexplained: Floats, weights: Floats) -> float:
-    """The weighted squares, less the 1 that noise accounts for in each. A large network's noise would drown them."""
+    """Sum the weighted squared errors, each less the 1 that noise accounts for.
+
+    Otherwise, the noise of a large network's many series would hide the difference between two causes.
+    """
     return float(np.maximum(weights * _squares(unexplained) - 1, 0).sum())
 
 
@@ -244,6 +268,7 @@ def _group_cost(paths: Floats, changes: Floats, weights: Floats, size: float) ->
     rows = paths.any(axis=1)
     if not rows.any():
         return np.inf
+    # Non-negative least squares gives each flow's Mbit/s. Scaling the rows by these roots makes it a weighted fit.
     roots = np.sqrt(weights[rows])
     sizes, _ = nnls(paths[rows] * roots[:, None], changes[rows] * roots)
     if sizes.max() >= MAX_MEMBER_SHARE * sizes.sum():
@@ -266,6 +291,8 @@ def likeliest_flows(changes: Floats, limits: Floats, layout: SeriesLayout) -> tu
     sizes = np.zeros(len(changes))
     squared = layout.matrix.power(2)
     step = max(1, 2**20 // layout.matrix.shape[1])  # Bins x flows can fill the memory.
+    # With the weights w and a flow's path a, the flow's best size is sum(w a change) / sum(w a^2). That size times
+    # the numerator is how much the flow lowers the weighted squared error.
     for start in range(0, len(changes), step):
         rows = slice(start, start + step)
         weights = np.where(np.isnan(changes[rows]), 0, limits[rows].astype(float) ** -2)

@@ -1,4 +1,4 @@
-"""Series, or a whole feed, that have had no values for an hour. Being blind is an incident too."""
+"""The `no-data` incidents: series, or a whole feed, that have had no values for an hour and so cannot be watched."""
 
 import math
 from collections import defaultdict
@@ -33,9 +33,11 @@ def find_no_data(measurements: Measurements, due_bin: int) -> list[Incident]:
     shortest = no_data_bins(measurements.calendar.bin_seconds)
     due_row = max(due_bin - measurements.first_bin, len(absent))
 
+    # By the first row of a gap and the row after its last: the columns of the series that have that gap.
     gaps: dict[tuple[int, int], list[int]] = defaultdict(list)
     for column in np.flatnonzero(absent.sum(axis=0) + due_row - len(absent) >= shortest).tolist():
-        # One more absent row stands for all the bins that are overdue.
+        # `edges` is gaps x 2: where each run of absent values starts and stops. One more absent row is appended, and
+        # stands for all the bins that are overdue, so the last gap stops at `due_row`.
         edges = np.flatnonzero(np.diff(absent[:, column], prepend=False, append=[True, False])).reshape(-1, 2)
         edges[-1, 1] = due_row
         for start, stop in edges[(np.diff(edges)[:, 0] >= shortest) & (edges[:, 0] > 0)].tolist():

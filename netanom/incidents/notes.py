@@ -1,4 +1,7 @@
-"""What `detect` says beside its incidents: what was odd in the input, and what it cannot see."""
+"""What `detect` says beside its incidents: what was odd in the input, and what it cannot see.
+
+Each function returns the notes on one subject, as sentences for the user. The list is empty if there is nothing to say.
+"""
 
 from collections.abc import Iterable
 
@@ -16,7 +19,12 @@ _URGENT = "unmapped", "unreadable", "past capacity"
 
 
 def on_input(findings: Iterable[Finding], routine: bool) -> list[str]:
-    """On what the readers found. Findings that are `routine`, such as counter resets, are told only if asked for."""
+    """On what was odd in the input.
+
+    Args:
+        findings: What the readers of `ingest` noticed.
+        routine: Whether to tell the findings that are not urgent too, such as counter resets.
+    """
     notes = []
     phrases = []
     for finding in findings:

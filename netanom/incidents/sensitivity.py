@@ -1,4 +1,11 @@
-"""What a watch would have missed: the smallest spike that it catches, and the flood that could creep past it."""
+"""What `detect` would have missed, found by trying floods on traffic that it has judged.
+
+- A *spike* is a flood of one bin on one flow. The *floor* is the size at which 90% of spikes are caught.
+- A *creep* is a flood that sends, in each bin, as much as goes unflagged. Its mean is the *unnoticed* rate.
+
+Where each series has its own limit, both follow from the room that is left under the limits on the flow's path. A
+whole-bin detector, such as `pca`, must score each try. A *row* is a bin, counted from the first that was judged.
+"""
 
 import math
 from copy import deepcopy
@@ -26,7 +33,7 @@ ONLINE_SPIKES = 200
 SEARCH_RANGE = 2.0**20
 """Sizes are sought from the mean link load divided by this, up to the mean link load times this."""
 SEARCH_STEPS = 13
-"""Halving that range so many times leaves a third of a percent."""
+"""Bisecting that range so many times, on a logarithmic scale, finds a size to within a third of a percent."""
 
 CREEP_FLOWS = 600
 """The most flows on which a creep is tried."""
@@ -64,6 +71,7 @@ class Sensitivity:
         flows = np.resize(rng.permutation(self._visible_flows), count)
         sizes = self._room(rows, flows)
         if whole_bins:
+            # A spike must both take a series out of its range and make the detector flag its bin.
             alarming = self._smallest_alarming(rows, flows)
             sizes = np.where(alarming > 0, np.maximum(sizes, alarming), 0)
         return float(np.nanquantile(sizes, CAUGHT, method="higher"))
@@ -89,7 +97,7 @@ class Sensitivity:
 
     @cached_property
     def _rows(self) -> Ints:
-        """The rows to try. A model does better on the first week, which it learnt from, so that counts only alone."""
+        """The rows to try. The first week is used only if there is no other, since its model has learnt from it."""
         analysis = self.analysis
         bins = analysis.bins.start + np.flatnonzero(~np.isnan(analysis.scores))
         bins = bins[bins >= self.since]
@@ -100,6 +108,7 @@ class Sensitivity:
 
     @cached_property
     def _visible_flows(self) -> Ints:
+        """The flows that cross a measured link."""
         return np.flatnonzero(self.analysis.layout.routing.matrix.sum(axis=0))
 
     @cached_property
@@ -112,12 +121,16 @@ class Sensitivity:
         It is NaN where none of its links is judged. The incident `no-data` and the notes tell of those.
         """
         deviations = self.analysis.deviations
+        # From here on, arrays have an entry for each link of each pair's path, in the order of the sparse `paths`.
         paths = self.analysis.layout.routing.matrix[:, flows]
         rows = np.repeat(rows, np.diff(paths.indptr))
         cells = rows, paths.indices
         limits = deviations.limits[cells]
+        # A budget scales the limit, but never lets a large rise pass.
         allowed = np.minimum(self.analysis.factors[rows] * limits, np.maximum(deviations.large_mbps[rows], limits))
+        # `upper` less the limit is the load from which a rise is measured.
         room = deviations.upper[cells] - limits + allowed - deviations.loads[cells]
+        # Divide by each link's share of the flow, and take the tightest link of each path.
         return np.fmin.reduceat(np.maximum(room, 0) / paths.data, paths.indptr[:-1])
 
     def _smallest_alarming(self, rows: Ints, flows: Ints) -> Floats:
@@ -127,11 +140,11 @@ class Sensitivity:
         sizes = np.full(len(rows), np.inf)
         bins = rows + analysis.bins.start
         for period in analysis.whole_bins.periods:
-            own = (bins >= period.start) & (bins < period.start + period.block.bins)
-            if not own.any():
+            in_period = (bins >= period.start) & (bins < period.start + period.block.bins)
+            if not in_period.any():
                 continue
-            paths = analysis.layout.routing.directions(flows[own])
-            spikes = _Spikes(period, bins[own] - period.start, paths, analysis.thresholds[rows[own]])
+            paths = analysis.layout.routing.directions(flows[in_period])
+            spikes = _Spikes(period, bins[in_period] - period.start, paths, analysis.thresholds[rows[in_period]])
             low = np.full(len(paths), self._mean_load / SEARCH_RANGE)
             high = np.full(len(paths), self._mean_load * SEARCH_RANGE)
             always = spikes.flagged(low)
@@ -141,7 +154,7 @@ class Sensitivity:
                 flagged = spikes.flagged(middle)
                 high = np.where(flagged, middle, high)
                 low = np.where(flagged, low, middle)
-            sizes[own] = np.select([always, never], [0, np.inf], high)
+            sizes[in_period] = np.select([always, never], [0, np.inf], high)
         return sizes
 
     def _creep(self, flows: Ints) -> Floats:
@@ -150,6 +163,7 @@ class Sensitivity:
         assert analysis.whole_bins
         routing = analysis.layout.routing
         day = analysis.calendar.day
+        # A period is the bins that one model scored. Take the latest with a whole day of values, or else the fullest.
         period = max(reversed(analysis.whole_bins.periods), key=lambda one: min(one.block.present.sum(), day))
         model = period.models[0]
         stop = period.block.bins
@@ -157,6 +171,7 @@ class Sensitivity:
             stop = min(stop, day)
         start = max(stop - day, 0)
 
+        # Set that day up as a simulation would, with each flow as a target, so that the simulation's creep can run.
         past = period.seen.between(period.lead + start - memory_of(model), period.lead + stop)
         seen = TargetBatch.of(past.loads, routing, routing.directions(flows), times=past.times)
         scorer = scorer_for([model] * len(flows), seen)
@@ -185,7 +200,7 @@ class _Spikes:
         """Which spikes alarm at these sizes, in Mbit/s."""
         model = self.period.models[0]
         seen = self.period.seen
-        # Each spike stands behind the bins that its score reads.
+        # `loads` is spikes x (memory + 1) x links: the earlier bins that a score reads, and then the spike's own.
         memory = memory_of(model)
         rows = self.period.lead + self.rows[:, None] + np.arange(-memory, 1)
         loads = np.where(rows[:, :, None] < 0, np.nan, seen.loads[np.maximum(rows, 0)])

@@ -43,7 +43,7 @@ def incident_table(incidents: list[Incident], calendar: Calendar) -> pd.DataFram
 
 
 def change_table(entries: list[Entry], analysis: Analysis) -> pd.DataFrame:
-    """A row for each incident that is news, with what has happened to it."""
+    """A row for each incident that has opened, closed or changed since its last report, as `--json` prints them."""
     news = [entry for entry in entries if entry.is_news]
     table = incident_table([entry.incident for entry in news], analysis.calendar)
     new = np.array([entry.report is None for entry in news], dtype=bool)
@@ -55,7 +55,13 @@ def change_table(entries: list[Entry], analysis: Analysis) -> pd.DataFrame:
 
 
 def _was_learnt(incident: Incident, learnt: dict[int, dict[str, float]], analysis: Analysis) -> bool:
-    """Whether a training has moved the usual level during an incident, which then ended with no step in the load."""
+    """Whether an incident ended only because a training made its change usual, while the load stayed as it was.
+
+    Args:
+        incident: The incident.
+        learnt: The result of `Analysis.learnt_changes`.
+        analysis: It gives the loads in the incident's last bin and the one after.
+    """
     last_row = incident.end_bin - analysis.bins.start
     if incident.open or last_row < 0:
         return False

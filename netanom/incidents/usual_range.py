@@ -2,6 +2,13 @@
 
 `flow-guard` gives the usual load and the limit on a rise. This adds what only incidents need: a limit on a fall,
 allowance for what recurs every week or day, such as a backup, and caps that keep earlier floods from hiding later ones.
+
+A *slot* is one half hour of the week. In each slot, the range runs from a *bottom* to a *top*. Both are the usual load,
+unless something recurs in that slot, or the series is so nearly idle that it cannot fall. A rise is measured from the
+top, in Mbit/s. A fall is measured as a *share*: the load divided by the bottom. A *dip* is the lowest share of a day.
+
+docs/detect.md has the formulas. Its S is `sustained_limits` here, B is `limits`, b is `bottom`, d is `dip`, and the
+ordinary sudden dip is `sudden_dip`.
 """
 
 import copy
@@ -27,15 +34,15 @@ RECENT_WEEKS = 3
 SHALLOWEST_FALL = 0.85
 """A fall takes a series below this share of its usual load at least, however smooth the series is."""
 SUDDEN_POWER = 2
-"""A sudden fall is as deep as this many of the series' ordinary sudden dips, one on top of the other."""
+"""A sudden fall is deeper than the ordinary sudden dip to this power: a dip to 0.8 asks for a fall to 0.64."""
 DEEP_POWER = 4
-"""A fall of this many ordinary dips need not be sudden."""
+"""A fall below the ordinary dip to this power is *deep*, and need not be sudden."""
 SHALLOWEST_DEEP_FALL = 0.25
-"""Nor may that be less deep than this share, which a holiday stays above."""
+"""A deep fall must also be below this share of the usual load, which a holiday stays above."""
 FALL_LIMIT = 0.75
-"""A fall must also be this share of the series' limit on a rise."""
+"""The load that a fall loses must also exceed this share of the series' limit on a rise."""
 NEARLY_SILENT = 0.1
-"""That is not asked of a fall to this share of the usual load."""
+"""A fall to this share of the usual load is exempt from `FALL_LIMIT`."""
 
 SUSTAINED_SECONDS = 1800
 """A rise that holds for this long is no burst. Those of the simulated office's ports last up to about 20 minutes."""
@@ -46,7 +53,7 @@ Factors of 2, 3 and 4 gave about the same number of incidents on the tuning data
 """
 
 LARGE_FACTOR = 2
-"""A rise is large at this multiple of the load at which a typical bit is carried: about 0.7 Gbit/s on Abilene."""
+"""A rise is large at this multiple of `flow-guard`'s ceiling on its limits: about 0.7 Gbit/s on Abilene."""
 SILENT = 0.02
 """A series is silent at this share of its usual load. A port that is down may still count a few control packets."""
 IDLE = 0.05
@@ -115,9 +122,11 @@ class UsualRange:
         recent = slice(-round(RECENT_WEEKS * WEEK_SECONDS / bin_seconds), None)
         loads = loads[recent]
         times = times[recent]
+        # Daily peaks and dips are taken over equal parts: one for each day, and at least seven.
         parts = max(round(len(loads) * bin_seconds / DAY_SECONDS), 7)
         limits, sustained_limits = _capped_limits(guard, loads - usual[slot_of_week(times)], parts)
         highest = _always_reached(loads, times)
+        # With the signs turned, the same function gives the load that a series always sank to.
         lowest = -_always_reached(-loads, times)
         # Noise alone reaches a little past the usual load in every half hour. Only a clear step widens the range.
         top = np.where(highest > usual + sustained_limits / 2, highest, usual)
@@ -126,7 +135,8 @@ class UsualRange:
 
         hour = max(1, round(HOUR_SECONDS / bin_seconds))
         shares = _shares(loads, bottom[slot_of_week(times)])
-        # A few outages, however long, must not teach it that silence is ordinary.
+        # A few outages, however long, must not make silence an ordinary dip. So silent bins are left out, unless the
+        # series goes silent at least half as often as there are parts.
         silent = shares <= SILENT
         silences = np.count_nonzero(silent[1:] & ~silent[:-1], axis=0)
         shares[silent & (silences < parts / 2)] = np.nan
@@ -146,6 +156,7 @@ class UsualRange:
         top = self.top[slots]
         bottom = self.bottom[slots]
         usual = self.profile[slots]
+        # Any load from the bottom to the top is usual, so a change is measured from the nearer of the two.
         widened = np.where(bottom > 0, bottom, usual)
         usual = np.where(np.isnan(loads), usual, np.clip(loads, widened, top))
 
@@ -189,7 +200,7 @@ def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, 
     own_ceilings = guard.statistics_.mean_square / np.maximum(guard.level_, MIN_LIMIT)
     credible_peaks = np.fmin(DAILY_PEAK_FACTOR * daily_peaks, own_ceilings)
     sustained = np.fmin(guard.limits_, guard.limits_for(credible_peaks))
-    # Rare short bursts are ordinary on many ports, so a series may burst as far as the typical one in use does.
+    # Rare short bursts are ordinary on many ports, so a series may burst up to the median limit of those in use.
     in_use = guard.level_ > 0
     if not in_use.any():
         return sustained, sustained
@@ -213,6 +224,7 @@ def _always_reached(loads: Floats, times: Floats) -> Floats:
 
     It takes two weeks or three days, so that one flood cannot hide the next. With fewer, the answer is NaN.
     """
+    # Take the peak of each half hour, and then the lowest of those peaks over the weeks, and over the days.
     starts = np.flatnonzero(np.diff(times // SLOT_SECONDS, prepend=np.nan))
     peaks = pd.DataFrame(np.fmax.reduceat(loads, starts, axis=0), copy=False)
     slots = slot_of_week(times[starts])
@@ -234,6 +246,7 @@ def _mean_before(shares: Floats, bins: int) -> Floats:
     [1.0, 0.75, 0.75]
     """
     lost = 1 - np.fmin(shares, 1)
+    # The sum over a moving window is the difference of two running totals.
     totals = np.cumsum(np.pad(lost, [(bins + 1, 0), (0, 0)]), axis=0)
     return 1 - (totals[bins:-1] - totals[: -bins - 1]) / bins
 

@@ -1,4 +1,8 @@
-"""Detectors such as `pca`, which score all links of a bin together. They only say which bins alarm."""
+"""Runs a detector such as `pca` for `detect`. It scores all links of a bin together, so it only says which bins alarm.
+
+The simulation's `Monitor` does the scoring and retraining, with no attacker. `analysis` then looks in the flagged bins
+for the series that rose. A `ModelPeriod` is the bins between two trainings, with the model that scored them.
+"""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -52,14 +56,16 @@ def score_whole_bins(
     """
     loads = _filled(loads)
     monitor = Monitor(policy, routing, clock, first_bin)
+    # The monitor has no model until its first training. So a second monitor learns the bins before that training,
+    # and more if too few of them are present, and its model is the one to start with.
     present = np.flatnonzero(present_bins(loads))
     first_training = monitor.next_training - first_bin
     least = max(2, int(MIN_KEPT_SHARE * first_training))
     learnt = present[: max(least, np.searchsorted(present, first_training))]
-    scout = Monitor(policy, routing, clock, first_bin)
-    scout.learn(loads[learnt], times=clock.times(first_bin, len(loads))[learnt])
-    scout.retrain()
-    monitor.models = scout.models
+    starter = Monitor(policy, routing, clock, first_bin)
+    starter.learn(loads[learnt], times=clock.times(first_bin, len(loads))[learnt])
+    starter.retrain()
+    monitor.models = starter.models
 
     observation = monitor.step(loads)
     wanted = slice(since - first_bin, None)
@@ -68,7 +74,7 @@ def score_whole_bins(
 
 
 def _filled(loads: Floats) -> Floats:
-    """Whole bins. A series without a value keeps its latest one, so that the others stay watched."""
+    """The loads with gaps filled by each series' latest value. A bin in which no series has a value stays NaN."""
     absent = np.isnan(loads)
     missing = absent.all(axis=1)
     if absent[~missing].any():
@@ -91,6 +97,7 @@ def identified_flows(period: ModelPeriod, bins: Ints, flow_count: int) -> tuple[
     model = period.models[0]
     seen = period.seen
     rows = period.lead + bins - period.start
+    # The detector also gets the earlier bins that it reads: all of them if it is online, or those of its memory.
     given = rows
     if is_online(model):
         model = deepcopy(model)
@@ -98,6 +105,7 @@ def identified_flows(period: ModelPeriod, bins: Ints, flow_count: int) -> tuple[
     elif memory_of(model):
         given = np.arange(max(0, rows[0] - memory_of(model)), rows[-1] + 1)
     answer = call_with_times(model.identify, seen.loads[given], times=seen.times[given])  # type: ignore[attr-defined]
+    # The detector may be a user's, so its answer is checked before the wanted rows are taken from it.
     if [np.shape(part) for part in answer] == [given.shape] * 2:
         flows, sizes = (np.asarray(part)[np.searchsorted(given, rows)] for part in answer)
         if np.isin(flows, np.arange(flow_count)).all() and np.isfinite(sizes).all():

@@ -6,6 +6,10 @@ methods, which are used wherever each target keeps one direction:
 - `fit_many(batch)` returns a fitted detector for each target, as `fit_each` does.
 - `scorer(models, batch)` returns a subclass of `Scorer`, or of `OnlineScorer`, that replaces any of its methods by
   a closed form. Methods that need a threshold read `self.thresholds`, which an alarm rate may have changed.
+
+A *closed form* is a formula that spares a fit or a search for each target. A target's *direction* is the load that
+1 Mbit/s on it puts on each link. `fitting` fits the models, and `split` picks the scorer: the detector's own, or the
+general one in `scorer` or `online`. Those use `search` to find the largest rate that goes unflagged.
 """
 
 from netanom.detectors.batch.fitting import fit_each, fit_kept, fit_targets, thresholds_of

@@ -1,4 +1,9 @@
-"""Fitting a detector for each target of a batch."""
+"""Fitting a detector for each target of a batch.
+
+Each target has its own chaff in the training bins, and so its own *model*: a fitted copy of the detector. `fit_targets`
+is the way in. It fits only once for targets with the same training data, and uses the detector's `fit_many`, which
+fits many targets in one call, where there is one.
+"""
 
 import copy
 from collections.abc import Sequence
@@ -89,13 +94,14 @@ def _fit_in_closed_form(detector: Detector, batch: TargetBatch, targets: Ints) -
     fit_many = fast_method(detector, "fit_many", "fit", "score")
     if fit_many is None:
         return {}
+    # A target qualifies if its path is the same under every routing, or if it has no chaff to send along it.
     one_direction = (batch.paths == batch.paths[0]).all(axis=(0, 2)) | ~batch.poisoned
     one_direction[list(batch.uneven)] = False
     targets = targets[one_direction[targets]]
     if not len(targets):
         return {}
     chosen = batch.select(targets)
-    if chosen.rerouted:
+    if chosen.rerouted:  # The routings do not differ for the chaff of these targets, so the first stands for all.
         chosen = replace(chosen, paths=chosen.paths[:1], path_of_bin=np.zeros(batch.bins, dtype=int))
     return dict(zip(targets.tolist(), fit_many(chosen), strict=True))
 

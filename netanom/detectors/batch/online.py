@@ -1,6 +1,8 @@
 """Scores under added traffic, for detectors that go on learning. Every attack is tried on a copy of the model.
 
 `Scorer` and `Trials` in `scorer.py` describe the arguments and results of the methods that are replaced here.
+An *online* detector, such as `ewma`, updates its model with each bin that it scores. A flood that was only tried would
+otherwise stay in the model, and change the scores of the next try.
 """
 
 from collections.abc import Sequence
@@ -75,6 +77,7 @@ class _OnlineTrials(Trials):
         for target in np.unique(targets).tolist():
             loads = batch.loads_with(target, self.background[target])
             model = deepcopy(scorer.models[target])
+            # Run one model through the target's bins, and copy it at the start of each trial.
             now = 0
             for trial in sorted(np.flatnonzero(targets == target).tolist(), key=starts.item):
                 score_present(model, loads[now : starts[trial]], batch.times[now : starts[trial]])

@@ -23,6 +23,7 @@ def statistics_per_target(learn: Callable[[Floats, Floats], Statistics], batch: 
             each link's entries depending on that link alone.
         batch: Its targets must each keep one direction.
     """
+    # Targets that train on different bins have no clean statistics in common.
     if (batch.kept != batch.kept[0]).any():
         for target, kept in enumerate(batch.kept):
             yield learn(batch.loads_with(target, batch.chaff[target])[kept], batch.times[kept])
@@ -37,15 +38,16 @@ def statistics_per_target(learn: Callable[[Floats, Floats], Statistics], batch: 
     calls = 1 + int(np.count_nonzero(directions)) * len(times) // CELLS_PER_CALL
     for targets in np.array_split(np.arange(len(batch)), min(calls, len(batch))):
         # One column for each link of each target's path.
-        owners, links = np.nonzero(directions[targets])
-        shares = directions[targets[owners], links]
+        target_of_column, links = np.nonzero(directions[targets])
+        shares = directions[targets[target_of_column], links]
         chaff = batch.chaff[targets][:, kept]
         poisoned = clean
         if len(links):
-            poisoned = learn((loads_by_link[links] + shares[:, None] * chaff[owners]).T, times)
-        for owner in range(len(targets)):
-            columns = np.flatnonzero(owners == owner)
-            own = clean._make(array.copy() for array in clean)
-            for array, changed in zip(own, poisoned, strict=True):
+            poisoned = learn((loads_by_link[links] + shares[:, None] * chaff[target_of_column]).T, times)
+        # A target's statistics are the clean ones, with those of its path's links replaced.
+        for position in range(len(targets)):
+            columns = np.flatnonzero(target_of_column == position)
+            statistics = clean._make(array.copy() for array in clean)
+            for array, changed in zip(statistics, poisoned, strict=True):
                 array[..., links[columns]] = changed[..., columns]
-            yield own
+            yield statistics

@@ -1,4 +1,10 @@
-"""Scores under added traffic, for any detector whose score reads a fixed number of bins."""
+"""Scores under added traffic, for any detector whose score reads a fixed number of bins.
+
+The simulation asks what the scores would be if some traffic were sent to a target, and how much could be sent without
+an alarm. `Scorer` answers for a whole batch, by calling each target's *model*, its fitted detector. `Trials` answers
+one bin at a time, for a detector with *memory*: the number of earlier bins that a score reads. There, what an attack
+has sent so far changes what it can send next.
+"""
 
 from collections.abc import Sequence
 

@@ -2,6 +2,10 @@
 
 A case is one bin of one attack. Its margin at some rate is its score less the threshold, so a margin of 0 or less
 is unflagged.
+
+The search is root finding on the margin. Each case keeps an interval from its highest unflagged rate to its lowest
+flagged one, and narrows it by interpolation or bisection. The *wanted* rate is the most that the attacker would send.
+All rates are in Mbit/s.
 """
 
 from collections.abc import Callable, Iterable
@@ -78,6 +82,7 @@ def search_rates(margin: Margin, wanted: Floats, guess: Floats, at_zero: Floats 
     first = np.where((guess > 0) & (NEAR_WANTED * guess < wanted), guess, wanted)
     rates = _search_upwards(margin, cases, _Tries(zeros, known), first, wanted)
 
+    # Where no rate above zero passed, the result is 0 if sending nothing passes, and otherwise NaN.
     stuck = cases[rates == 0]
     if len(stuck):
         margins = margin(stuck, zeros[stuck]) if at_zero is None else at_zero[stuck]
@@ -114,6 +119,7 @@ def search_alike(margin: Margin, wanted: Floats, at_zero: Floats) -> Floats:
     guess = np.full(count, STEP_UP * np.median(lowest_flagged))
     rates = search_rates(margin, wanted, guess, at_zero)
 
+    # Search again from each rate that passed for some pilot although a smaller one was flagged.
     passes_above_a_flag = (passes & flagged_below)[at_zero[pilots] <= 0].any(axis=0)
     starts = (np.full(count, rate) for rate in grid[passes_above_a_flag])
     _retry_from(margin, np.arange(count), starts, wanted, rates)
@@ -143,8 +149,8 @@ def _search_upwards(margin: Margin, cases: Ints, start: _Tries, first: Floats, w
     results = start.rates.copy()
     # These arrays shrink to the cases that are still open.
     open_cases = np.arange(len(cases))
-    low = start.rates
-    high = np.full(len(cases), np.inf)
+    low = start.rates  # The highest rate that passed.
+    high = np.full(len(cases), np.inf)  # The lowest rate that was flagged.
     oldest = start
     previous = start
     rates = first
@@ -159,6 +165,7 @@ def _search_upwards(margin: Margin, cases: Ints, start: _Tries, first: Floats, w
         if not still_open.any():
             break
 
+        # The next try is where the last three put the limit. If that lies outside the interval, bisect instead.
         rates = _interpolated_root(oldest, previous, latest) * UNDERSHOOT
         usable = (low < rates * MIN_STEP) & (rates < high * MIN_STEP)
         if steps >= INTERPOLATED_STEPS and steps % 2:

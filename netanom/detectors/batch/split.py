@@ -56,6 +56,7 @@ class SplitScorer(Scorer):
     def __init__(self, batch: TargetBatch, pieces: Sequence[tuple[Scorer, int]], as_margins: bool = False) -> None:
         first_scorer, _ = pieces[0]
         super().__init__(first_scorer.models, batch)
+        # Each scorer, with the bins that its own batch covers. Those may overlap the piece before.
         self._pieces = [(scorer, slice(stop - scorer.batch.bins, stop)) for scorer, stop in pieces]
         self._as_margins = as_margins
         if as_margins:

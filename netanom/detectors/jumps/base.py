@@ -1,4 +1,8 @@
-"""What the jump detectors share: the bins that a bin is compared with, and the smallest jump worth an alarm."""
+"""What the jump detectors share: the bins that a bin is compared with, and the smallest jump worth an alarm.
+
+A *jump* is a rise over the few bins just before. Training gives no baseline here, so chaff has little to poison. A
+*spike* is a flood of one bin.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -114,6 +118,8 @@ def recent_bins(present: Bools) -> Ints:
     [3, 1, 0]
     """
     bins = np.arange(len(present))
+    # List the present bins behind three placeholders. If n present bins come before a bin, its latest three are then
+    # the entries n + 2, n + 1 and n.
     out_of_reach = np.full(3, -MAX_LOOKBACK_BINS - 1)
     candidates = np.concatenate([out_of_reach, bins[present]])
     present_before: Ints = np.cumsum(present) - present
@@ -130,6 +136,7 @@ def link_jumps(loads: Floats) -> Floats:
     [0.0, 0.0, 0.0, 4.0, 0.0]
     """
     first, second, third = loads[recent_bins(present_bins(loads))]
+    # Clipping one of three values to the range of the other two gives their median.
     median = np.clip(third, np.minimum(first, second), np.maximum(first, second))
     return loads - median
 

@@ -1,4 +1,4 @@
-"""Linear filters that read each flow's level from the link loads.
+"""Linear filters that estimate each flow's rate, its *level*, from the link loads. `flow-match` watches those levels.
 
 Let S be the covariance of the links' steps from bin to bin, and P its inverse. The least noisy unbiased reading of the
 flow with routing column a, from the loads y, is a'Py / a'Pa (generalised least squares).
@@ -6,6 +6,8 @@ flow with routing column a, from the loads y, is a'Py / a'Pa (generalised least 
 The sample covariance will not do for S. Chaff that follows other traffic would teach the filter to cancel that
 traffic, and without the chaff the filter would be noisy. So S is held to the form A diag(v) A' + diag(noise), with one
 variance v for each flow. Chaff then mostly raises its own flow's variance, on which that flow's filter does not depend.
+
+A is the routing matrix (links x flows), and a prime marks a transpose.
 """
 
 from collections.abc import Iterator
@@ -55,7 +57,8 @@ class FlowFilters:
         # A link that never moves may be a stuck counter, so it is trusted as little as the noisiest link.
         noise = np.where(moving, LINK_NOISE * typical, max(link_variances.max(), typical))
 
-        # What a filter lets through is a'PCPa. Under heavy chaff it keeps its digits only as |a'PR|^2, with C = RR'.
+        # With the measured covariance C, a filter lets through a'PCPa. Under heavy chaff, rounding spoils that product,
+        # so it is computed as |a'PR|^2, where C = RR'.
         eigenvalues, eigenvectors = np.linalg.eigh(covariance)
         root = eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))
 
@@ -96,7 +99,7 @@ class FlowFilters:
         Args:
             changes: Bins x links, in Mbit/s.
             least: For each bin, the change in Mbit/s under which a flow is named only if no flow changes more. Without
-                it, a tremor in a very steady flow would take the blame for a jump in a restless one.
+                it, a tiny change in a very steady flow could be named for a jump in a noisy one.
 
         Returns:
             Each bin's flow, as an index into the routing's flows, and that flow's change in Mbit/s.
@@ -128,6 +131,7 @@ def _clipped_covariance(steps: Floats) -> Floats:
 
 def _initial_variances(columns: sparse.csr_array, link_variances: Floats) -> Floats:
     """A first guess at each flow's variance: its even share of a link's variance, on the link where that is least."""
+    # The flow and the link of each nonzero entry of the sparse matrix.
     flows = np.repeat(np.arange(columns.shape[0]), np.diff(columns.indptr))
     links = columns.indices
     crossing = np.bincount(links, columns.data**2)

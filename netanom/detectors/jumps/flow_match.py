@@ -14,7 +14,7 @@ from netanom.detectors.jumps.flow_filters import FlowFilters
 from netanom.network.routing import Routing
 
 WINDOW = 12
-"""The number of steps over which a flow's restlessness and its rise are measured: an hour of five-minute bins."""
+"""The number of bin-to-bin steps over which a flow's mean step and its rise are measured: an hour of 5-minute bins."""
 
 HISTORY_BINS = WINDOW + 1
 """The bins before its own that a score reads when none is missing."""
@@ -85,6 +85,7 @@ class FlowMatch(JumpDetector):
 
     def _scores(self, loads: Floats, spike: Floats) -> _Scores:
         present = present_bins(loads)
+        # For each bin, the share of the `HISTORY_BINS` before it that are missing, or lie before the first bin.
         missing = np.concatenate([np.ones(HISTORY_BINS, dtype=bool), ~present[:-1]])
         missing_share = np.convolve(missing, np.ones(HISTORY_BINS), "valid") / HISTORY_BINS
 
@@ -96,6 +97,7 @@ class FlowMatch(JumpDetector):
             block = _flow_scores(levels[:, :-1], levels[:, -1:], missing_share)
             jump = np.maximum(jump, block.jump)
             ramp = np.maximum(ramp, block.ramp)
+        # This factor is NaN for a missing bin, 0 for one with nothing to be compared with, and otherwise 1.
         scored = np.where(present, has_recent_bin(present), np.nan)
         return _Scores(jump * scored, ramp * scored)
 
@@ -106,6 +108,7 @@ def _filled_history(present: Bools) -> Ints:
     A missing bin is replaced by the latest one within `MAX_LOOKBACK_BINS`, or else by the next one.
     """
     bins = np.arange(len(present))
+    # For each bin, the first present bin from there on.
     following = np.minimum.accumulate(np.where(present, bins, bins[-1])[::-1])[::-1]
     filled = np.where(~present & has_recent_bin(present), recent_bins(present)[0], following)
     return np.concatenate([np.full(HISTORY_BINS, following[0]), filled])
@@ -122,6 +125,7 @@ def _flow_scores(levels: Floats, spike: Floats, missing_share: Floats) -> _Score
     bins = len(missing_share)
 
     def before(lag: int) -> Floats:
+        """Flows x bins: the levels `lag` bins before each scored bin."""
         return levels[:, HISTORY_BINS - lag :][:, :bins]
 
     current = before(0) + spike
@@ -135,6 +139,7 @@ def _flow_scores(levels: Floats, spike: Floats, missing_share: Floats) -> _Score
     # Without its steepest step, a single jump is no ramp.
     steepest = np.maximum(_over_windows(np.maximum, steps[:, 1:], WINDOW - 1), current - before(1))
     rise = (current - before(WINDOW) - steepest) / np.maximum(before(WINDOW), 1)
+    # The ramp's score is capped by the present jump, kept up for a whole window. It drops once the flow levels off.
     still_climbing = WINDOW * jump
     return _Scores((jump / limit).max(axis=0), np.minimum(rise, still_climbing).max(axis=0))
 

@@ -1,7 +1,12 @@
 """Closed forms for the detectors that hold each link to a limit.
 
-Such a detector has a method `excess(loads, times)`, which gives bins x links, and a scale for each link. Its score is
-the largest excess over its scale. The largest unflagged rate is then the smallest headroom on the target's path.
+A *closed form* is a formula that replaces the general search of `batch/scorer.py`, which describes the methods here.
+It only makes simulations quicker.
+
+Such a detector has a method `excess(loads, times)`, which gives each load less its baseline as bins x links, and a
+scale for each link. Its score is the largest excess divided by its scale. So a link's limit is the threshold times its
+scale. The largest unflagged rate is then the target's *headroom*: the rate at which any link on its path first reaches
+its limit.
 """
 
 from collections.abc import Iterator, Sequence
@@ -107,6 +112,7 @@ class _SmoothingTrials(Trials):
 
     def largest_unflagged(self, trials: Ints, wanted: Floats) -> Floats:
         bins = self.bins[trials]
+        # What a trial has sent has raised the forecast, and it may send that much beyond the headroom.
         forecast = self._level[trials] + self._trend[trials] + self._season[trials, self._slots[bins]]
         rates = self._headroom[self.targets[trials], bins] + forecast
         return np.where(rates >= 0, np.minimum(rates, wanted), np.nan)
@@ -115,6 +121,7 @@ class _SmoothingTrials(Trials):
         bins = np.minimum(self.bins, len(self._present) - 1)
         present = self._present[bins]
         cells = (self._all_trials, self._slots[bins])
+        # The update of `smoothing.py`, on the trial's own traffic alone. A missing bin changes nothing.
         errors = present * (rates - self._level - self._trend - self._season[cells])
         self._level += present * self._trend + self._level_gain * errors
         self._trend += self._trend_gain * errors

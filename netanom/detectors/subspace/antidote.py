@@ -1,4 +1,8 @@
-"""ANTIDOTE, the robust subspace detector of Rubinstein et al. (IMC 2009)."""
+"""ANTIDOTE, the robust subspace detector of Rubinstein et al. (IMC 2009).
+
+It scores bins as `base.py` describes, and finds its components by PCA-GRID. That search turns a direction in one plane
+at a time, to the angle on a grid at which the bins' projections have the largest median absolute deviation (MAD).
+"""
 
 from typing import Literal
 
@@ -89,7 +93,8 @@ def pca_grid(centred: Floats, count: int) -> Floats:
     """
     from netanom.detectors.subspace.fast.antidote_kernels import MAX_DISTANCE, spread_of, widest_direction
 
-    # A MAD does not ask how far out an absurd bin lies. It is pulled in, so that the integers resolve the other bins.
+    # The kernel rounds projections to integers, so the bins are scaled to lie within MAX_DISTANCE. An absurd bin is
+    # first pulled in, or the others would round to nothing. A MAD does not depend on how far out such a bin lies.
     distances = np.sqrt(np.vecdot(centred, centred))
     farthest = min(distances.max(), _ABSURD_RATIO * np.median(distances) or np.inf) or 1.0
     rows = np.multiply(centred.T, MAX_DISTANCE / np.maximum(distances, farthest), order="C")
@@ -97,6 +102,7 @@ def pca_grid(centred: Floats, count: int) -> Floats:
     axes = np.arange(len(rows))
     mirrors = []
     for component in components:
+        # The search starts on the axis of largest MAD.
         mads = np.array([spread_of(rows[axis]).mad for axis in axes])
         axes = axes[np.argsort(-mads, kind="stable")]
         direction = widest_direction(rows, axes, ANGLES, HALVINGS)
@@ -109,6 +115,7 @@ def pca_grid(centred: Floats, count: int) -> Floats:
         mirrors.append(mirror)
         axes = axes[1:]
 
+    # Each component is an axis of the reflected coordinates. Undoing the reflections gives it in terms of the links.
     for mirror in reversed(mirrors):
         components -= np.outer(components @ mirror, 2 * mirror)
     return with_positive_peaks(components)

@@ -1,4 +1,9 @@
-"""What subspace detectors share: a bin's score is its squared distance from a few directions of normal traffic."""
+"""What subspace detectors share: a bin's score is its squared distance from a few directions of normal traffic.
+
+A bin is a point with one coordinate for each link. The links' loads rise and fall together, so normal bins lie near a
+*normal subspace*, which a few orthonormal *components* span. A bin's *residual* is its part outside that subspace.
+`pca.py` and `antidote.py` find the components in different ways.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -74,11 +79,13 @@ class Subspace(ABC):
         """
         columns = self.routing_.matrix.T
         squared_lengths = columns.power(2).sum(axis=1)
+        # For each flow, the squared length of the part of its routing column that lies outside the subspace.
         outside = squared_lengths - np.square(columns @ self.components_.T).sum(axis=1)
         outside[outside <= ROUNDING * squared_lengths] = np.inf  # A flow within the subspace explains nothing.
         flows = np.empty(len(loads), dtype=int)
         sizes = np.empty(len(loads))
         for index, residual in enumerate(self._residuals(loads)):
+            # By least squares, a flow's best size is match / outside, and that explains match^2 / outside of the score.
             matches = columns @ residual
             flow = np.argmax(matches**2 / outside)
             flows[index] = flow

@@ -35,6 +35,7 @@ class PCA(Subspace):
         mean = loads.mean(axis=0)
         centred = loads - mean
         links = len(mean)
+        # The components are the covariance's eigenvectors of largest eigenvalue. Its scale does not change them.
         _, ascending = eigh(centred.T @ centred, subset_by_index=(links - self.components, links - 1), driver="evx")
         return mean, with_positive_peaks(ascending.T[::-1])
 

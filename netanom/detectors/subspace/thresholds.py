@@ -1,4 +1,9 @@
-"""Thresholds on a subspace detector's score, the squared residual."""
+"""Thresholds on a subspace detector's score, the squared residual.
+
+Each is a quantile of a distribution that is fitted to the training bins. `q_threshold`, the default of `pca`, takes the
+residuals to be Gaussian. `laplace_threshold`, the default of `antidote`, uses the scores' median and median absolute
+deviation (MAD), which a few outliers hardly move.
+"""
 
 import numpy as np
 from scipy import special
@@ -47,6 +52,7 @@ def q_threshold(sums: Floats, confidence: float) -> Floats:
     25.3
     """
     first, second, third = np.moveaxis(sums, -1, 0)
+    # Pearson: a chi-squared distribution, shifted and scaled to have the first three moments of the score.
     scale = third / second
     degrees = second / scale**2
     pearson = first + scale * (special.chdtri(degrees, 1 - confidence) - degrees)

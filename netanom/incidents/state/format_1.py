@@ -3,6 +3,9 @@
 Its database has three tables: `watch`, with one JSON document; `bins`, with a row of little-endian doubles for each
 bin that had values; and `incidents`. An empty file `unreported-N` beside it says that the news of call N and later
 has not been passed on.
+
+In the document, `setup` describes the series and the bins, `state.finder` has the number of incidents (`ids`) and the
+next bin to judge (`now`), `tail` has the last bins, and `carried` has the series' names and their last counter polls.
 """
 
 import base64
@@ -54,6 +57,7 @@ def remove_markers(folder: Path) -> None:
 
 
 def _entries(connection: sqlite3.Connection, folder: Path) -> list[Entry]:
+    """The stored incidents. Those that opened or changed in an unreported call are made to count as news."""
     numbers = [marker.name.removeprefix(_MARKER) for marker in folder.glob(f"{_MARKER}*")]
     first_unreported = min((int(number) for number in numbers if number.isdecimal()), default=np.inf)
     cursor = connection.execute("SELECT * FROM incidents ORDER BY id")
@@ -74,6 +78,7 @@ def _entries(connection: sqlite3.Connection, folder: Path) -> list[Entry]:
 def _traffic(
     connection: sqlite3.Connection, document: dict[str, Any], timezone: str | None, flows: tuple[str, ...]
 ) -> Measurements:
+    """The stored bins, followed by those of the tail that had not been judged yet."""
     setup = document["setup"]
     kind = setup["measured"]
     names = (*setup["columns"], *document["waiting"])

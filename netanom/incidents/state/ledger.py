@@ -1,6 +1,8 @@
 """The incidents of a watch, under ids that stay, and what has been reported of each.
 
 Every call finds the recent incidents afresh. They get their ids by being matched to those on record.
+The *record* is the list of all a watch's incidents, each an `Entry`. One is *news* if the user should be told of it
+again, which is decided by comparing it with its last `Report`.
 """
 
 from dataclasses import dataclass, replace
@@ -68,6 +70,7 @@ def update(entries: list[Entry], found: list[Incident], judged: range, changed_b
     """
     recent = [entry.incident for entry in entries if entry.incident.open or entry.incident.end_bin >= judged.start]
     matches = _matches(recent, found, pause)
+    # Each recent incident is first taken as not found again. The loop overwrites those that a match continues.
     latest = {old.id: _unmatched(old, found, pause) for old in recent}
     added: list[Entry] = []
     next_id = max((entry.incident.id for entry in entries), default=0) + 1
@@ -89,9 +92,10 @@ def fallen_series(entries: list[Entry], bin: int) -> set[str]:
 
 
 def _matches(recent: list[Incident], found: list[Incident], pause: int) -> dict[int, Incident]:
-    """For the place of each incident that was found again, its earlier self.
+    """Match incidents one to one. Returns the stored incident for each index into `found` that has a match.
 
-    They are near in time and of one sort. A shared target counts most, then a shared series, then the overlap.
+    The two are near in time, of one sort, and share their target or a series. Where there is a choice, a shared target
+    counts most, then that the stored incident is open, then the overlap.
     """
     pairs = []
     for old in recent:
@@ -100,6 +104,7 @@ def _matches(recent: list[Incident], found: list[Incident], pause: int) -> dict[
             if gap >= pause or _sort(old) != _sort(new):
                 continue
             if old.target == new.target or set(old.series) & set(new.series):
+                # The best pairs sort first, since False comes before True.
                 pairs.append((old.target != new.target, not old.open, gap, old.id, place))
     by_id = {old.id: old for old in recent}
     matches: dict[int, Incident] = {}
@@ -121,14 +126,18 @@ def _unmatched(old: Incident, found: list[Incident], pause: int) -> Incident:
 
 
 def _sort(incident: Incident) -> str:
-    """An outage may turn out to be a reroute, once the detour shows."""
+    """An incident's kind, with a reroute counted as an outage: an outage turns into one once the detour shows."""
     if incident.kind == "reroute":
         return "outage"
     return incident.kind
 
 
 def _continued(old: Incident, new: Incident, edge_bin: int) -> Incident:
-    """An incident as it is now. One that began before the judged bins keeps its beginning from the record."""
+    """The incident `new` under the id of `old`.
+
+    If `new` starts by `edge_bin`, just after the first judged bin, its real start may lie before the judged bins. It
+    then keeps the earlier start of `old`.
+    """
     if old.start_bin < new.start_bin <= edge_bin:
         new = new.extended_by(replace(old, end_bin=new.start_bin - 1, open=False))
     return replace(new, id=old.id)

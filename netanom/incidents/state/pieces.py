@@ -1,4 +1,11 @@
-"""Adding a piece of traffic to a watch. Pieces may overlap, leave gaps, or be as small as one poll."""
+"""Adding a *piece*, the traffic that one call has read, to the stored traffic of a watch.
+
+Pieces may overlap, leave gaps, or be as small as one poll. One poll of a counter gives no rate, so a watch also keeps
+its latest raw samples. `take_in` joins the new samples to those, bins them on the watch's time grid, and merges the
+bins into the stored ones. It refuses a piece that does not fit the watch, and holds back bins whose date may be wrong.
+
+A *remark* is a note for the user. Traffic is *sparse* if it is a list of flow records, in which an absent flow is zero.
+"""
 
 import time
 from dataclasses import dataclass, replace
@@ -25,6 +32,7 @@ EASTMOST_SECONDS = 14 * 3600
 MAX_GAP_DAYS = 90
 """Traffic that begins later than this after the watch left off is refused, since its year may be mistyped."""
 JUMP_BINS = 12
+"""More missing bins in a row than this are a *jump* in the dates."""
 LONE_BINS = 2
 """Up to this many last bins, after more than `JUMP_BINS` missing ones, may have a wrong date. They wait for more."""
 KEPT_SECONDS = 2 * 3600
@@ -80,6 +88,7 @@ def take_in(record: Record | None, samples: Samples, options: TrafficOptions, ne
         remarks.append(f"This traffic was not watched: it ends before the watch's weeks begin, at {start}.")
         return Intake(stored, record.samples, stored.stop_bin, remarks)
 
+    # Stored values may be revised from the bin before the first new sample on.
     revised_from = int(grid.position(np.array(samples.first))) - 1
     samples = _joined(record.samples, _renamed(samples, record.log.first_names), stored)
     if stored.kind != "series":  # A few columns may be the names of links and of flows alike.
@@ -209,7 +218,10 @@ def _check_series(stored: Measurements, piece: Measurements, sparse: bool) -> No
 
 
 def _before_jump(piece: Measurements, next_bin: int) -> Measurements:
-    """A piece up to its last value, but without lone last bins far beyond the rest."""
+    """A piece up to its last value, without the last `LONE_BINS` or fewer if a jump comes before them.
+
+    `next_bin` is the bin after the stored ones, so that a jump from those counts too.
+    """
     bins = piece.bins_with_values
     stop_bin = int(bins.max(initial=piece.first_bin - 1)) + 1
     last = np.r_[next_bin - 1, bins[bins >= next_bin]][-LONE_BINS - 1 :]
@@ -254,18 +266,20 @@ def _merged(
     if len(stored.values) and len(names) > len(stored.names) and not sparse:
         remarks.append(f"New series: {listing(names[len(stored.names) :])}. Each is watched from its second day.")
 
+    # Widen the stored array to all bins and series. `old` and `new` then cover the piece's bins, in the same columns.
     values = np.full((max(stored.stop_bin, piece.stop_bin) - stored.first_bin, len(names)), np.nan, np.float32)
     values[: len(stored.values), : len(stored.names)] = stored.values
     if sparse:
         values[stored.bins_with_values - stored.first_bin, len(stored.names) :] = 0
     rows = slice(piece.first_bin - stored.first_bin, piece.stop_bin - stored.first_bin)
-    old = values[rows]
+    old = values[rows]  # A view: writing to it changes `values`.
     new = np.full(old.shape, np.nan, np.float32)
     if sparse:
         measured = piece.bins_with_values - piece.first_bin
         new[measured] = np.nan_to_num(old[measured])
     new[:, columns] = piece.values
 
+    # Compare the values that both have. A few differences are corrections, and many mean a wrong unit or clock.
     shared = ~np.isnan(old) & ~np.isnan(new)
     # A series' first bin in a piece may rest on only some of that bin's samples.
     shared[np.argmax(~np.isnan(new), axis=0), np.arange(len(names))] = False

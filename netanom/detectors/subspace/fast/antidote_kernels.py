@@ -1,5 +1,9 @@
 """The inner loops of PCA-GRID, which compares the MADs of about 50,000 directions in a fit to Abilene.
 
+`pca_grid` in `antidote.py` calls these loops to find the direction along which the bins' projections have the largest
+median absolute deviation (MAD). It is found by turning a direction in one plane at a time. An *arc* is the range of
+angles that one turn tries, to either side of the present direction.
+
 The search takes the same turns as one that sorts for every median, and saves time in three ways:
 
 1. A median is found by counting the values below a guess. The median at the last angle is so good a guess that two or
@@ -77,6 +81,7 @@ def widest_direction(rows: Floats, axes: Ints, angles: int, halvings: int) -> Fl
             cosine = direction[axis]
             if abs(cosine) > 1 - 1e-6:  # The direction is this very axis, so the two span no plane.
                 continue
+            # Gram-Schmidt: `across` is the projection on the part of the axis at a right angle to the direction.
             inverse_sine = 1 / np.sqrt(1 - cosine**2)
             for i in range(len(along)):
                 across[i] = (rows[axis, i] - cosine * along[i]) * inverse_sine
@@ -121,10 +126,12 @@ def _best_angle(plane: Plane, arc: float, steps: int, present: Spread, gap: floa
             sine = np.sin(angle)
             for i in range(len(values)):
                 values[i] = int(cosine * plane.along[i] + sine * plane.across[i])
+            # The guess is the last median plus `change`, a running average of its steps from angle to angle.
             previous = median
             median = _median(values, median + change, gap, plane.median_surplus)
             change = (median - previous + change) // 2
 
+            # This angle can beat the best MAD only if at most half of the deviations lie within that MAD.
             within_best = 0
             for i in range(len(values)):
                 values[i] = abs(values[i] - median)
@@ -157,6 +164,8 @@ def _without_clear_bins(along: Floats, across: Floats, arc: float, present: Spre
         total_reach += reach[i]
     slack = (_SLACK_REACHES * total_reach + _SLACK_MADS * present.mad) / bins + _ROUNDING
 
+    # The four counts: the bins that may get below or above the median's bounds, and inside or outside the MAD's.
+    # A bin is *clear* if it stays on its side of both the median and the MAD. It then only adds to the surpluses.
     may_be_lower = 0
     may_be_higher = 0
     may_be_nearer = 0

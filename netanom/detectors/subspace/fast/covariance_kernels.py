@@ -1,5 +1,8 @@
 """A scatter matrix and an eigensolve for each target, in compiled loops that let other threads run.
 
+`spectra.py` uses these where the targets train on different bins. A *scatter matrix* is the sum of the centred bins'
+outer products: a covariance that has not been divided by the number of bins.
+
 SciPy's wrappers of LAPACK hold the GIL, and NumPy's `eigh` works out every eigenvector where a few are wanted. So
 LAPACK's `dsyevx` is called through its address, which SciPy publishes in `scipy.linalg.cython_lapack`.
 """
@@ -37,6 +40,7 @@ def fill_scatters(centred: Floats, shared: Floats, usual: Bools, kept: Bools, sc
         for t in range(bins):
             if kept[target, t] == usual[t]:
                 continue
+            # A usual bin that this target drops is subtracted. Another bin that it keeps is added.
             sign = -1.0 if usual[t] else 1.0
             for link in range(links):
                 rows[count, link] = centred[t, link]

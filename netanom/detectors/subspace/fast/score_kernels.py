@@ -1,4 +1,10 @@
-"""The loops over targets and bins behind `scorer`, which defines z, a, P and the three coefficients."""
+"""The compiled loops over targets and bins behind `scorer.py`, which give a subspace detector's scores under a flood.
+
+Let z be a bin's loads less the mean, a the target's direction, and P the projection that removes the normal subspace.
+With x Mbit/s more on the target, the score is
+
+    |P(z + xa)|^2 = clean + 2 x cross + x^2 curvature,   where clean = |Pz|^2, cross = z'Pa and curvature = |Pa|^2.
+"""
 
 import numpy as np
 

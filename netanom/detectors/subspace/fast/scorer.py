@@ -40,6 +40,7 @@ class QuadraticScorer(Scorer):
         shifts = means - origin
         loads = np.subtract(batch.loads.T, origin[:, None], order="C")
         squared_lengths = np.einsum("lt,lt->t", loads, loads)
+        # A name that ends in `_inside` holds coordinates in each target's normal subspace.
         shifts_inside = np.vecdot(components, shifts[:, None])
         directions_inside = np.vecdot(components, directions[:, None])
 
@@ -80,6 +81,7 @@ class QuadraticScorer(Scorer):
 
         cross = self._cross
         if background is not None:
+            # Rates now count from the background, where the quadratic has another slope.
             cross = cross + background * self._curvature[:, None]
         rates = np.array(wanted, dtype=float, order="C")
         lower_to_largest_root(self.scores(background), cross, self._curvature, self.thresholds, rates)

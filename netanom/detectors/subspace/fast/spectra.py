@@ -7,6 +7,10 @@ Chaff c along a direction a turns the clean covariance C into
 where b is the covariance of the loads with c, and s is the variance of c. So no target needs a pass over its own
 poisoned loads. Where all targets keep the same bins they share C, and the update is solved in C's eigenbasis by the
 secular equation. Where rejection leaves each target other bins, each needs its own C and a general eigensolver.
+
+`PCA.fit_many` calls this file, only for speed. The *power sums* are the sums of some eigenvalues, of their squares and
+of their cubes, from which `thresholds.py` computes Q. *Rejection* keeps flagged bins out of training. `secular.py`
+explains the secular equation.
 """
 
 from collections.abc import Iterator
@@ -81,6 +85,7 @@ def poisoned_spectra(batch: TargetBatch, count: int) -> Spectra:
 
 
 def _from_shared_eigenbasis(batch: TargetBatch, count: int) -> Spectra:
+    """The spectra where all targets keep the same bins: decompose C once, and solve each target's update to it."""
     from netanom.detectors.subspace.fast.secular import solve_updates
 
     kept = batch.kept[0]
@@ -106,6 +111,7 @@ def _from_shared_eigenbasis(batch: TargetBatch, count: int) -> Spectra:
 
     # A residual variance far below the clean one is a small difference of large numbers, and has lost digits.
     solved &= sums[:, 0] > 0.01 * basis.values[count:].sum()
+    # Those targets, and any that the secular equation did not solve accurately, go to the general eigensolver.
     for target in np.flatnonzero(~solved):
         this_target = slice(target, target + 1)
         left, right = update.of(this_target).factors()
@@ -173,7 +179,10 @@ def _residual_sums(values: Floats, update: _Update, vectors: Floats) -> Floats:
 
 
 def _from_own_covariances(batch: TargetBatch, count: int) -> Spectra:
-    """This works on scatter matrices, which are covariances times one less than the number of kept bins."""
+    """The spectra where targets keep different bins: build and decompose a matrix for each.
+
+    This works on scatter matrices, which are covariances times one less than the number of kept bins.
+    """
     from netanom.detectors.subspace.fast.covariance_kernels import fill_scatters
 
     kept = np.array(batch.kept, order="C")
