@@ -25,7 +25,7 @@ _NOT_DATA = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-"""How the names of files and folders begin that lie beside data."""
+"""Matches the start of a file's or folder's name that is not data, such as ".DS_Store", "README.md" or "_SUCCESS"."""
 
 # An absolute path, or one with ".." in it.
 _LEAVES_FOLDER = re.compile(r"^([a-z]:)?[/\\]|(^|[/\\])\.\.([/\\]|$)", re.IGNORECASE)
@@ -86,7 +86,7 @@ def _is_data(parts: Iterable[str]) -> bool:
 
 def is_tar(start: bytes) -> bool:
     """Return whether these are the first bytes of a tar archive."""
-    return start[257:262] == b"ustar"
+    return start[257:262] == b"ustar"  # The "magic" field of a tar header.
 
 
 def members(path: Path | str) -> Iterator[FileContent]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 # A signed number, or signs alone, which are common class labels.
 _HARMLESS = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]+")
+# A cell that holds a quote, a separator or a line break, or that is empty.
 _NEEDS_QUOTES = r'[",;\t\r\n]|^$'
 _NUMERIC_KINDS = "iufb"  # NumPy's codes for integers, floats and truth values.
 

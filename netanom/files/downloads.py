@@ -25,6 +25,7 @@ from netanom.files.text import MAX_BYTES, read_bytes
 
 _TIMEOUT_SECONDS = 30
 _NUMBER_IN_XML = re.compile(rb">\s*\d[\d.eE+-]*\s*<")
+"""A number between two tags, as in "<demandValue>0.52</demandValue>"."""
 
 
 @dataclass(frozen=True)

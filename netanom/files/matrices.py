@@ -69,7 +69,7 @@ def _read_mat(data: bytes, name: str) -> dict[str, Any]:
         if kind in ("struct", "function", "object", "opaque") or key.startswith("__"):
             continue
         if kind != "sparse":
-            allowance.spend(8 * math.prod(shape))
+            allowance.spend(8 * math.prod(shape))  # Counted as floats of 8 bytes.
         arrays[key] = loadmat(variable)[key]
     if not arrays:
         raise InputError(f"{name} holds only MATLAB objects or structs. Save a plain matrix, as table2array gives.")

@@ -1,4 +1,7 @@
-"""Files as bytes and as text, expanded where they are compressed, within the size limits."""
+"""Reading files as bytes or as text, with any gzip, bzip2 or xz compression removed.
+
+A small compressed file can expand to more than the memory holds, so an `Allowance` counts the bytes as they come out.
+"""
 
 import bz2
 import gzip
@@ -17,13 +20,15 @@ MAX_BYTES = 4 * 2**30
 MAX_EXPANSION = 200
 """How many times its own size a compressed file may expand to, once it is past `FREE_BYTES`."""
 FREE_BYTES = 256 * 2**20
+"""Any compressed file may expand to this size, however small it is."""
 
 DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError)
 """What the standard library raises on a broken compressed stream."""
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-"""A table has too few words to show which is likelier, so no text is sampled and the first that fits wins."""
+"""The encodings that are tried. A table has too few words to show which is likelier, so the first that fits wins."""
 _COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY&SY|\xfd7zXZ")
+"""The first bytes of a gzip, a bzip2 and an xz file."""
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
@@ -102,6 +107,7 @@ def as_utf8(data: bytes, name: str) -> bytes:
     """Text that was saved as Unicode or Windows-1252, in UTF-8 without a byte-order mark."""
     from charset_normalizer import from_bytes
 
+    # These settings turn off the library's judgement of how plausible the text is: see `_ENCODINGS`.
     match = from_bytes(data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS).best()
     if match is None:
         raise InputError(f"{name} is not text, nor in a format that netanom reads. Save it as UTF-8 text.")

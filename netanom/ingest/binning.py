@@ -1,6 +1,9 @@
-"""From samples to bins x series in Mbit/s: the one way that all measured traffic takes.
+"""From samples to a matrix of bins x series in Mbit/s. All measured traffic passes through `to_bins`.
 
 samples -> the series that are traffic -> rates -> bins -> sums under the column map's names
+
+A *span* is the period that one row of samples covers (see `spans`), and the *grid* says when bins begin (see `grid`).
+Series to which the user's column map gives the same name are added up, as the ports of a bundled link are.
 """
 
 from __future__ import annotations
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
     from netanom.network.routing import Routing
 
 _OVER_SPEED = 1.1
-"""Agents update their counters only now and then, so a full link may seem this many times as fast as it is."""
+"""SNMP agents update their counters only now and then, so a full link may seem this many times as fast as it is."""
 _MIN_BIN_SECONDS = 0.001
 _ROUNDING_BINS = 1e-6
 """A bin that is covered but for this share is finished, since the rest is rounding error."""
@@ -52,7 +55,7 @@ class BinnedTraffic:
     sparse: bool
     """Whether a flow without a column is zero."""
     units: tuple[str, ...]
-    """Those that the values were read in."""
+    """The units that the values had in the source."""
     findings: tuple[Finding, ...]
     source: str
     files: tuple[Path, ...]
@@ -76,7 +79,7 @@ def to_bins(
         lenient: For a live feed. A series that the network lacks or that cannot be read is then a finding and no
             error, and a series' last bin has no value until its samples reach the end of that bin.
         grid: The bins of an earlier call, which these samples continue. By default the samples set them.
-        overwrite: Whether the result may take the memory of the samples, which are then spoilt.
+        overwrite: Whether to work in the samples' own arrays, which saves memory but leaves the samples unusable.
 
     Raises:
         TooFewSamples: If they do not fill a bin yet.
@@ -128,13 +131,17 @@ def to_bins(
 def _speeds(
     samples: Samples, sums: Ints, match: Match, routing: Routing | None, options: TrafficOptions
 ) -> tuple[Floats, Floats]:
-    """The speed of each series, and the capacity of each sum of them, in Mbit/s. `sums` numbers each series' sum."""
+    """Return the port speed of each series, and the capacity of each column of the result, in Mbit/s or NaN.
+
+    `sums` gives, for each series, the column of the result that it is added to.
+    """
     stated = pd.Series([series.speed_mbps for series in samples.series], dtype=float)
     links = np.full(len(match.names), np.nan)
     if routing is not None and match.kind == "links":
         links = np.where(match.positions == UNMATCHED, np.nan, routing.capacity[match.positions])
-    # A member of a bundle is no faster than the bundle.
+    # A speed is the source's, else its link's (a member of a bundle is no faster than the bundle), else the user's.
     speeds = stated.fillna(pd.Series(links[sums])).fillna(options.speed or np.nan).to_numpy()
+    # A capacity is the sum of its members' speeds, unless the source omits one and the topology has the link's.
     capacity = np.where(np.isnan(links) | np.isfinite(np.bincount(sums, stated)), np.bincount(sums, speeds), links)
     return speeds, np.where(np.isinf(capacity), np.nan, capacity)
 
@@ -149,6 +156,7 @@ def _spans_and_grid(
     elif not wanted and samples.requested:
         wanted = samples.requested.bin_seconds
     blocks = [part for block in samples.blocks for part in by_own_times(block)]
+    # Row numbers become seconds. If nothing says how long a row is, no block is left, which is an error below.
     if samples.time_base.scale == "rows":
         step = blocks[0].interval or wanted  # In seconds a row.
         if step:
@@ -179,7 +187,7 @@ def _spans_and_grid(
 
 
 def _new_grid(samples: Samples, times: list[Floats], step: float, length: float, options: TrafficOptions) -> TimeGrid:
-    """Bins of `length` for samples that are usually `step` apart."""
+    """A grid with bins of `length` seconds, for samples that are usually `step` seconds apart."""
     if not _MIN_BIN_SECONDS <= length <= WEEK_SECONDS:
         raise InputError(
             f"{samples.source}: bins of {format_duration(length)} are outside the limits of 1 ms and a week."
@@ -192,10 +200,10 @@ def _new_grid(samples: Samples, times: list[Floats], step: float, length: float,
     if not samples.dated:
         return TimeGrid(0, length)
     offset = options.utc_offset(samples.first or 0) if options.timezone else samples.time_base.offset
-    origin = -(offset or 0.0)
+    origin = -(offset or 0.0)  # By default, bins are counted from a local midnight.
     if samples.requested:  # A server's bins begin at multiples of their length since 1970.
         origin = 0
-    elif step == length:
+    elif step == length:  # With one sample a bin, the bins follow the times of the polls.
         origin = origin_for(times, length, offset or 0)
     return TimeGrid(origin, length, True, offset)
 
@@ -256,6 +264,7 @@ def _add_up(parts: Floats) -> Floats:
 
 
 def _slow_series(blocks: list[Block], spans: list[CoveredPeriods], grid: TimeGrid) -> list[Finding]:
+    """A finding on the series that are sampled so seldom that one sample fills several bins."""
     names = []
     for block, periods in zip(blocks, spans, strict=True):
         if (periods.seconds > LOST_POLL * grid.bin_seconds).any():
@@ -264,7 +273,7 @@ def _slow_series(blocks: list[Block], spans: list[CoveredPeriods], grid: TimeGri
 
 
 def _past_capacity(values: Floats, names: tuple[str, ...], capacity: Floats) -> list[Finding]:
-    """Rates past a stated capacity are kept, since capacities go out of date."""
+    """A finding on the links whose rates pass their capacity. The rates are kept, since capacities go out of date."""
     peaks = np.fmax.reduce(values) if np.isfinite(capacity).any() else capacity
     cases = [
         f"{names[column]} reaches {format_rate(peaks[column])} of {format_rate(capacity[column])}"

@@ -1,4 +1,4 @@
-"""What is odd in measured traffic. Nothing here changes it.
+"""Checks on binned traffic that tell the user what is odd in it, as a list of `Finding`. Nothing here changes it.
 
 The thresholds are round numbers that are meant to catch gross faults only. Finding anomalies is the job of `detect`.
 """
@@ -121,6 +121,7 @@ def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
     hashes = np.convolve(checksums.view(np.uint64), factors, "valid")
     _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
     lags = np.arange(len(hashes)) - first[inverse]  # How many bins ago each window first appeared.
+    # A bin is copied if it lies in any window that appeared before.
     copied = np.convolve(lags > 0, np.ones(window)) > 0
 
     cases = []
@@ -225,6 +226,8 @@ def _spikes(values: Floats, names: tuple[str, ...], kind: Kind | None, totals: F
 def _misfit(routing: Routing, means: Floats) -> Finding:
     """The links whose mean loads no flows along the routing's paths could give, worst first.
 
+    With the routing matrix A (links x flows), the mean loads should be A x for some flows x.
+
     Non-negative flows are fitted by expectation maximisation (Vardi, 1996), until they explain the loads or stop
     improving. Wrong paths that happen to allow the same loads go unnoticed.
     """
@@ -269,7 +272,8 @@ def blind_spots(routing: Routing) -> tuple[Ints, list[Ints]]:
     >>> routing.links, len(unseen), [routing.flows[flow] for flow in alike[0]]
     (('A>B',), 7, ['A>B', 'A>C'])
     """
-    # Columns that point the same way have the same ratios of random projections.
+    # Two flows look alike if their columns of the routing matrix are proportional. Each column is projected on a few
+    # random vectors. Proportional columns give the same ratios of those projections, so sorting puts them side by side.
     projections = routing.matrix.T @ np.random.default_rng(0).uniform(1, 2, (len(routing.links), _PROJECTIONS))
     seen = np.flatnonzero(projections[:, 0])
     ratios = projections[seen, 1:] / projections[seen, :1]
@@ -280,6 +284,7 @@ def blind_spots(routing: Routing) -> tuple[Ints, list[Ints]]:
 
 
 def _blind_spots(routing: Routing) -> list[Finding]:
+    """`blind_spots` as findings."""
     unseen, alike = blind_spots(routing)
     groups = []
     for group in alike:

@@ -1,7 +1,8 @@
-"""What becomes of bins that lack some of their values.
+"""Filling or dropping the bins that lack some of their values. `reading` does this after binning.
 
-A study needs whole bins. With 54 links, one empty cell in a hundred would spoil two bins in five, so short gaps are
-estimated, and a link with long ones is left out where that keeps more of the data.
+A study needs *whole* bins, which have a value in every column. With 54 links, one empty cell in a hundred would spoil
+two bins in five. So short gaps are estimated, and a *patchy* link, which has long ones, is left out where that keeps
+more of the data. Any other bin with a gap becomes *missing*: a whole row of NaN.
 """
 
 from collections.abc import Sequence
@@ -53,11 +54,13 @@ def settle_gaps(
     if not np.isnan(values.min()):
         return values, np.arange(len(columns)), []
     gaps = np.isnan(values)
-    seen = np.flatnonzero(~gaps.all(axis=1))
+    seen = np.flatnonzero(~gaps.all(axis=1))  # The bins that have any value. The others are missing already.
     if not len(seen):
         raise InputError(f"{source} has no values at all. Check that it is the right file.")
     gaps = gaps[seen]
     names = np.array(columns, object)
+
+    # First choose the columns to keep.
     left_out = gaps.all(axis=0)
     long = _long(gaps) & ~left_out
     findings = []
@@ -76,6 +79,7 @@ def settle_gaps(
         gaps = gaps[:, kept]
         names = names[kept]
 
+    # Then give up the bins that lie in a long gap, or that lack too many values.
     lost = long[:, kept].any(axis=1) | (gaps.mean(axis=1) > _FEW)
     lacking = _cases(names, gaps[lost])
     if lost.all():
@@ -86,6 +90,8 @@ def settle_gaps(
     if lacking:
         phrase = f"{counted(int(lost.sum()), 'bin')} missing for want of some values"
         findings.append(Finding("partial bins", phrase, tuple(lacking)))
+
+    # Last, interpolate across the short gaps that remain.
     rows = seen[~lost]
     gaps = gaps[~lost]
     for column in np.flatnonzero(gaps.any(axis=0)):
@@ -102,9 +108,10 @@ def settle_gaps(
 
 
 def with_zeros(values: Floats, kind: Kind | None) -> tuple[Floats, list[Finding]]:
-    """Rows x pairs of nodes with zero for each flow that is `LEFT_OUT`, unless its rows seem to be lost, and a finding.
+    """Fill in the flows that a list of pairs omits. Return the rows x pairs of nodes, and any finding.
 
-    Rows are lost where a flow that is nearly always there, and is busy just before and after, lacks two or more.
+    An omitted flow was usually idle, and becomes zero. But its rows are taken as lost, and become NaN, where a flow
+    that is nearly always there, and is busy just before and after, lacks two or more in a row.
 
     Args:
         values: Rows x pairs of nodes. `LEFT_OUT` marks a pair that the source does not list at that time.
@@ -112,7 +119,7 @@ def with_zeros(values: Floats, kind: Kind | None) -> tuple[Floats, list[Finding]
     """
     left_out = values == LEFT_OUT
     filled = np.where(left_out, 0 if kind == "flows" else np.nan, values)
-    filled[~(values >= 0).any(axis=1)] = np.nan
+    filled[~(values >= 0).any(axis=1)] = np.nan  # A time with no value at all is missing.
     counts = left_out.sum(axis=0) if kind == "flows" else 0
     busy = np.nansum(filled) / filled.size / _BUSY_DIVISOR
     lost = 0
@@ -150,6 +157,7 @@ def _cases(names: np.ndarray, gaps: Bools) -> list[str]:
 def _long(gaps: Bools) -> Bools:
     """The gaps that last more than `SHORT` bins."""
     count = max(len(gaps) - SHORT, 0)
+    # Find where `SHORT` + 1 absent values in a row begin, and then mark all the bins of each such window.
     starts = np.logical_and.reduce([gaps[step : step + count] for step in range(SHORT + 1)])
     long = np.zeros_like(gaps)
     for step in range(SHORT + 1):
@@ -164,6 +172,7 @@ def _patchy(gaps: Bools) -> Bools:
     others = np.delete(gaps, worst, axis=1).any(axis=1)
     # Row k holds the bins that stay broken without the k worst columns.
     broken = np.logical_or.accumulate(np.vstack([others, gaps[:, worst[::-1]].T]))[::-1]
+    # For each k, the values that are kept: whole bins x remaining columns.
     held = (~broken).sum(axis=1) * (len(shares) - np.arange(len(broken)))
     return np.isin(np.arange(len(shares)), worst[: held.argmax()])
 
@@ -189,6 +198,8 @@ def _balanced(loads: Floats, estimated: Bools) -> Floats:
         scatter = capped.T @ capped
         ridge = _RELATIVE_RIDGE * scatter.diagonal() + _ABSOLUTE_RIDGE
         precision = np.linalg.inv(scatter + np.diag(ridge))
+        # For a Gaussian with inverse covariance P, the likeliest residuals r of the estimated links E make (P r)[E]
+        # zero. So they move by -inverse(P[E, E]) (P r)[E].
         for bins in batches:
             links = estimated[bins].nonzero()[1].reshape(len(bins), -1)
             gradient = np.take_along_axis(residuals[bins] @ precision, links, axis=1)

@@ -1,4 +1,9 @@
-"""The even bins of a recording: how long they are, and where they begin."""
+"""The *grid* of even time bins into which samples are averaged: how long the bins are, and where they begin.
+
+Both are inferred from the times of the *polls*, the moments at which a device was read. A *step* is the time from one
+poll to the next, and *jitter* is the small error in a poll's timing. The *phase* is where the polls fall within a
+period: polls at 10:01, 10:06 and 10:11 have a phase of one minute in a period of five.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
@@ -15,6 +20,7 @@ LOST_POLL = 1.6
 _EPOCH = datetime(1970, 1, 1)
 _MINUTES = [1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60, 120, 180, 240, 360, 480, 720, 1440]
 _ROUND_STEPS = np.array([1, 2, 5, 10, 15, 20, 30, *(60 * minutes for minutes in _MINUTES)], float)
+"""The steps that count as round, in seconds: from one second to one day."""
 _IN_PHASE = 0.9
 """The mean resultant length above which times share a phase. Times spread over `JITTER` on each side have 0.94."""
 _PHASE_SAMPLE = 1000
@@ -136,6 +142,8 @@ def phase(series: list[Floats], period: float) -> float | None:
     (-10.0, None)
     """
     times = np.concatenate([polls[:: 1 + len(polls) // _PHASE_SAMPLE] for polls in series]) % period
+    # Each time is a point on the unit circle, with one turn a period. The mean of the points has a length near 1 if
+    # they bunch together, and its angle is their mean phase.
     resultant = np.exp(2j * np.pi * times / period).mean()
     if abs(resultant) < _IN_PHASE:
         return None
@@ -145,6 +153,7 @@ def phase(series: list[Floats], period: float) -> float | None:
 
 
 def _centred(times: Floats, period: float) -> Floats:
+    """Times moved by whole periods into the range from minus to plus half a period."""
     return (times + period / 2) % period - period / 2
 
 

@@ -1,4 +1,9 @@
-"""Samples from several files or calls as one, with each series in one block and in order of time."""
+"""Joining the samples of several files or calls, so that each series is in one block and in order of time.
+
+A *part* is the `Samples` of one file or call, and a *block* is a matrix of times x series (see `samples`). Parts may
+overlap: a repeated row is dropped, and two different values for one series and time are an error or a correction.
+When clocks go back in autumn, an hour of local time comes twice, as a *first pass* and a *second pass*.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -66,6 +71,7 @@ def _check_alike(one: Samples, other: Samples) -> None:
     ours = one.time_base
     theirs = other.time_base
     names = [[series.name for series in part.series] for part in (one, other)]
+    # {True} if neither part names its columns, {False} if both do, and both values if they differ.
     unnamed = set(map(only_numbered, names))
     if ours.scale != theirs.scale:
         cause = "one has dates and the other has none. Give files of one sort, or add a time column."
@@ -98,7 +104,7 @@ def _end_to_end(parts: list[Samples]) -> list[Block]:
 
 
 def _refuse_stray_time(blocks: list[Block]) -> None:
-    """One mistyped year would make a recording of nothing but missing bins."""
+    """Refuse times that are spread far too widely. One mistyped year would leave almost nothing but missing bins."""
     times = np.concatenate([block.times for block in blocks])
     step = usual_step([max((block.times for block in blocks), key=len)]) or np.inf
     if np.ptp(times) / step < _ALLOWED_STEPS + _ALLOWED_STEPS_PER_ROW * len(times):
@@ -118,6 +124,7 @@ def _places(blocks: list[Block], time: float) -> list[str]:
 
 
 def _order_findings(blocks: list[Block]) -> list[Finding]:
+    """A finding on the rows whose time is earlier than that of the row before."""
     cases = []
     for block in blocks:
         steps = np.diff(block.times)
@@ -127,9 +134,10 @@ def _order_findings(blocks: list[Block]) -> list[Finding]:
 
 
 def _groups(blocks: list[Block]) -> list[list[Block]]:
-    """The blocks to merge into each result, cut so that the series of a result all come from the same blocks.
+    """Sort the series into groups that occur in the same blocks. Each group is later merged into one block.
 
-    A list of pairs speaks for every flow, even for those that it leaves out, so all is then one group.
+    If one file has the series a and b, and another has b and c, the groups are a, b and c, and that of b has a block
+    from each file. A list of pairs also says something of the flows that it omits, so with one, all is one group.
     """
     if any(block.sparse for block in blocks):
         return [blocks]
@@ -137,6 +145,7 @@ def _groups(blocks: list[Block]) -> list[list[Block]]:
     for block in blocks:
         for column, series in enumerate(block.series):
             homes[series.name].append((block, column))
+    # For each tuple of blocks, the series that are in just those, each as its column in every one of them.
     groups = defaultdict(list)
     for home in homes.values():
         owners, columns = zip(*home, strict=True)
@@ -177,7 +186,7 @@ class _Merger:
 
         values = np.full((len(times), len(names)), np.nan)
         uptime = np.full(len(times), np.nan)
-        pieces = []
+        pieces = []  # For each block: its rows in the result, its columns in the result, and its values.
         for block in blocks:
             rows = np.searchsorted(times, block.times)
             columns = names.get_indexer([measured.name for measured in block.series])
@@ -186,7 +195,7 @@ class _Merger:
                 values[rows] = LEFT_OUT
             if block.uptime is not None:
                 uptime[rows] = block.uptime
-        if len(times) < len(every_time):
+        if len(times) < len(every_time):  # Some time comes more than once.
             for row in _write_repeated(values, pieces):
                 self._revise(blocks, times[row])
             if all(len(block.series) == len(names) for block in blocks):
@@ -215,7 +224,10 @@ class _Merger:
         )
 
     def _refuse_repeated_hour(self, times: Floats) -> None:
-        """Polls that jitter have no time twice in the hour that repeats in autumn, but their local times step back."""
+        """Refuse local times of no known zone that step back on a night when clocks may have changed.
+
+        Polls are not exactly on time, so the hour that repeats need not give any time twice.
+        """
         steps = np.diff(times)
         steps *= np.sign(np.sign(steps).sum()) or 1  # Newest first is an order too.
         for time in filter(self.time_base.may_change_at, times[1:][(steps < 0) & (steps > -HOUR_SECONDS)]):
@@ -225,8 +237,9 @@ class _Merger:
 def _write_repeated(values: Floats, pieces: list[tuple]) -> list[int]:
     """Write (rows, columns, values) that share rows, and return the rows in which their numbers differ.
 
-    A number wins over an unknown value, and a later number over an earlier one. `LEFT_OUT` wins over nothing.
+    A number wins over an unknown value, and a later number over an earlier one. `LEFT_OUT` overwrites no value.
     """
+    # The unknown values are written first, and then the numbers over them.
     for wanted in (np.isnan, lambda array: array >= 0):
         for rows, columns, piece in pieces:
             row, column = wanted(piece).nonzero()

@@ -1,4 +1,7 @@
-"""The scenario's [traffic] table."""
+"""The scenario's [traffic] table: the settings that say where traffic comes from, and how to read it.
+
+Nearly every reader in `ingest` takes them as `options`. The methods below the keys are pydantic's validators.
+"""
 
 import json
 import re
@@ -15,7 +18,9 @@ from netanom.core.units import Duration, Rate, mbps_per_unit
 from netanom.ingest.prometheus.queries import base_address, counts_bytes, is_selector, metric_names, parse_time
 
 _AMOUNT = re.compile(r"[kmgt]?(b|bits?|bytes?|octets?)", re.I)
+"""A unit that is an amount of data and no rate, such as "B", "kbit" or "octets"."""
 _ADDRESS = re.compile(r"[a-zA-Z][\w+.-]+:/|[^/\\:@]+:[^/\\]*@")
+"""The start of a URL, such as "https:/", or a login such as "user:password@"."""
 
 
 def _described(source: Any) -> str:

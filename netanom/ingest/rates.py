@@ -3,6 +3,9 @@
 A *poll* is one reading of a counter, and a *gain* is the rise in its total from one poll to the next. The rate is the
 gain divided by the time that really passed. A counter that falls has wrapped (overflowed to 0), restarted or been
 misread. A wrap is undone, and the others leave the rate unknown. A *turn* is the count at which a counter wraps.
+
+For example, a 32-bit counter that goes from 2^32 - 100 to 50 has gained 150 if it wrapped. If the device restarted, the
+gain cannot be known. The two are told apart by whether the rate of a wrap would fit the rates around it.
 """
 
 import numpy as np
@@ -118,6 +121,7 @@ def counter_rates(
             restarted = counter.false_gains(speed)
             if block.uptime is not None:
                 restarted |= np.diff(block.uptime[polls]) < 0
+            # A step's rate is sound if no poll was lost in it, and the counter neither restarted nor fell unexplained.
             timely = counter.passed < longest[polls[:-1]]
             falls = counter.unexplained_falls()
             sound = timely & ~restarted & ~falls
@@ -131,6 +135,7 @@ def counter_rates(
             restarts += [(column, row) for row in polls[:-1][timely & restarted]]
             doubtful += [(column, polls[at], counter.mbps[at]) for at in np.flatnonzero(timely & ~restarted & falls)]
 
+        # A doubtful fall is a wrap if another series confirms it, and otherwise a restart.
         confirmed = [fall for fall in doubtful if _surges_elsewhere(rates, *fall)]
         for column, row, as_wrap in confirmed:
             rates[column, row] = as_wrap
@@ -175,7 +180,7 @@ class _Counter:
         self.totals = totals
         self.mbps_per_count = mbps_per_unit(as_rate(str(series.unit)))
         self.turn = _TURN_64 if series.has_64_bits or totals.max() >= _TURN_32 else _TURN_32
-        self.passed = np.diff(times)
+        self.passed = np.diff(times)  # The seconds in each step.
         self.gains = np.diff(totals)
         self.fell = self.gains < 0
         self.gains[self.fell] %= self.turn
@@ -197,6 +202,7 @@ class _Counter:
         if self.turn == _TURN_64:
             unexplained[falls] = far_too_high
             return unexplained
+        # The rate if the counter began again from 0. A fall is like a restart if that is ordinary and a wrap's is not.
         as_restart = self.totals[falls + 1] / self.passed[falls] * self.mbps_per_count
         like_a_restart = ~(as_wrap <= _NEAR_USUAL * usual) & ~(as_restart > _NEAR_USUAL * usual)
 
@@ -212,7 +218,10 @@ class _Counter:
         return unexplained
 
     def false_gains(self, speed_mbps: float) -> Bools:
-        """The gains that no traffic made: a leap to another counter, and those to and from a misread total."""
+        """Mark the steps whose gain no traffic made: a leap to another counter, and those to and from a misread total.
+
+        `speed_mbps` is the port's speed, or NaN.
+        """
         genuine = np.pad(np.where(self.fell, np.nan, self.mbps), 1, constant_values=np.nan)
         too_fast = self.mbps > np.fmax(_TOO_FAST_MBPS, _SPEED_TOLERANCE * speed_mbps)
         adjacent = np.fmax(genuine[:-2], genuine[2:])
@@ -222,7 +231,8 @@ class _Counter:
         if not self.fell.any():
             return false
 
-        # The gains to and from a misread total add a whole turn. Without it, the counter goes on as on both sides.
+        # One misread total, as in 500, 20, 700, looks like a wrap, so its two steps together gain a turn too much.
+        # The sign of it is that without that turn, the rate across both steps is like the rates on either side.
         pairs = self.gains[:-1] + self.gains[1:]
         to_mbps = self.mbps_per_count / (self.passed[:-1] + self.passed[1:])
         bridged = pairs % self.turn * to_mbps
@@ -313,7 +323,7 @@ def _has_six_digits(totals: Floats, usual_gain: float) -> bool:
 
 
 def refuse_counters_as_rates(samples: Samples, short_ones_too: bool) -> None:
-    """Catch running totals that were given as rates.
+    """Raise an `InputError` if series that were given as rates look like running totals.
 
     Rates too may rise for some hours. So series of under 200 samples are refused only with `short_ones_too`, and only
     if nearly all series rise, in whole numbers or fivefold.
@@ -350,6 +360,7 @@ def _keep_rising(values: Floats) -> Bools:
     rising = mostly_rises & (rises > _FEW_RISES) & (falls <= rises // _RISES_PER_FALL)
     peaks = np.fmax.reduce(values)
     ranges = peaks - np.fmin.reduce(values)
+    # A constant rate that creeps up by a tiny amount is no running total.
     rising &= ranges > np.minimum(_MIN_MEAN_RISE * rises, peaks / _MAX_PEAK_OVER_RANGE)
     may_wrap = (peaks > _TURN_32 / 2) & (peaks < _TURN_32) & (rises + falls > _FEW_STEPS)
     for column in np.flatnonzero(~rising & may_wrap):

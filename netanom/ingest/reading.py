@@ -1,4 +1,8 @@
-"""From a user's files to a recording: samples, then bins, then whole bins in the order of a network."""
+"""Measured traffic for a study: read the samples, bin them, settle the gaps, and put the columns in a network's order.
+
+The result is a `Recording`, a matrix of bins x flows or links in Mbit/s that a simulation can replay. Each of its bins
+has either every value or none.
+"""
 
 from __future__ import annotations
 
@@ -74,12 +78,15 @@ def read_measured(options: TrafficOptions, routing: Routing | None = None) -> Me
 
 
 def _lined_up(binned: BinnedTraffic, routing: Routing | None) -> Measured:
-    """Whole bins of the network's measured links, or of all its flows. A flow without a column is zero."""
+    """Settle the gaps, and order the columns as the network's measured links or as all its flows.
+
+    A flow without a column is zero.
+    """
     values, kept, findings = settle_gaps(binned.values, binned.names, binned.kind, binned.source)
     names = tuple(binned.names[column] for column in kept)
     positions = binned.positions[kept]
     if routing is None:
-        if binned.sparse:
+        if binned.sparse:  # A list of pairs becomes the full matrix of the nodes that it mentions.
             nodes = sorted({node for name in names for node in Ends.parse(name) or ()}, key=natural)
             flows = {Ends(*pair).name: position for position, pair in enumerate(product(nodes, nodes))}
             values = _among_flows(values, np.array([flows[name] for name in names]), len(flows), binned.source)
@@ -103,8 +110,8 @@ def _lined_up(binned: BinnedTraffic, routing: Routing | None) -> Measured:
 def _among_flows(values: Floats, positions: Ints, count: int, source: str) -> Floats:
     """The columns at their positions among `count` flows. The others are zero, or NaN in a missing bin."""
     check_size(len(values), count, source)
-    columns = np.full(count, -1)
+    columns = np.full(count, -1)  # For each flow, its column in `values`, or -1 if it has none.
     columns[positions] = np.arange(len(positions))
     flows = values.take(columns, axis=1)
-    flows[:, columns < 0] = 0 * values[:, :1]
+    flows[:, columns < 0] = 0 * values[:, :1]  # 0 * NaN is NaN, so a missing bin stays missing.
     return flows

@@ -1,4 +1,13 @@
-"""What every reader returns: the values of named series at given times, as the source states them."""
+"""What every reader returns: the values of named series at given times, as the source states them.
+
+- A `Series` is one measured quantity, such as the load of a link.
+- A `Block` is a matrix of times x series, for series that were sampled at the same times.
+- `Samples` holds all the blocks of a source. Their values are not yet in Mbit/s, nor in even bins.
+- A `Finding` is a remark to the user on what was left out or looks odd.
+
+A *counter* is a running total of bytes, as SNMP gives it. A *list of pairs* is a source with a row for each time,
+origin and destination, which may omit idle flows. A *column map* is the user's table of new names for series.
+"""
 
 import json
 from collections.abc import Callable, Container, Sequence
@@ -175,6 +184,7 @@ class Samples:
     @property
     def is_bare_matrix(self) -> bool:
         """Whether these are numbers alone, with neither times nor names."""
+        # A series without a name has its column's number as its only alias: see `numbered_series`.
         return self.time_base.scale == "rows" and bool(self.blocks) and self.blocks[0].series[0].aliases == ("1",)
 
     @property

@@ -1,4 +1,7 @@
-"""From a user's files, a server or the catalogue to joined samples."""
+"""The first step of ingest: read the user's files, a Prometheus server or a public dataset into one `Samples`.
+
+A *part* is the samples of one file, before the files are joined. A *bare matrix* has neither times nor names.
+"""
 
 from __future__ import annotations
 
@@ -45,6 +48,7 @@ def read_samples(
     if not options.files:
         raise InputError("There is no traffic to read. Give traffic.files.")
     parts = read_parts(options, growing=growing)
+    # The published Abilene files hold no times, but their names tell their dates.
     starts = published_starts(parts)
     if starts:
         parts = dated_parts(parts, starts)
@@ -56,7 +60,7 @@ def read_samples(
 
 
 def _time_first(part: Samples, routing: Routing) -> Samples:
-    """A bare matrix of flows x bins the other way round, where its shape leaves no doubt."""
+    """Transpose a bare matrix that was saved as series x bins, where its shape leaves no doubt."""
     if not part.is_bare_matrix:
         return part
     block = part.blocks[0]
@@ -69,7 +73,11 @@ def _time_first(part: Samples, routing: Routing) -> Samples:
 
 
 def _one_spelling(parts: list[Samples], ours: Names | None) -> list[Samples]:
-    """Parts whose names are spelt alike where they differ only in letter case, or name the same one of `ours`."""
+    """Give a series the same name in every part, so that joining finds it.
+
+    Two names are one series if they differ only in letter case, or mean the same flow or link among the network's
+    names, `ours`. The first spelling is kept.
+    """
     spellings: dict[str, str] = {}
 
     def respelt(block: Block) -> Block:

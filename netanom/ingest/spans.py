@@ -2,6 +2,8 @@
 
 A rate covers the time from its stamp to the next one, and a counter's gain the time between its two polls. A bin's
 value is the mean of the rates that cover it, each weighted by the time that it covers. Such a time is called a *span*.
+For example, 10 Mbit/s over the first minute of a five-minute bin and 20 Mbit/s over the rest give 18 Mbit/s.
+A row's *stamp* is the time that the source gives it. `binning` calls this module.
 """
 
 from dataclasses import dataclass
@@ -50,6 +52,7 @@ class CoveredPeriods:
         Returns:
             Bins x series. A value is NaN where known rates cover less than half of its bin.
         """
+        # Where each span is exactly one bin, the rates are the bins' values already.
         bins = np.floor(self.starts).astype(int)
         if not ((self.starts == bins) & (self.ends == bins + 1)).all():
             # Each span is cut into pieces at the edges of bins.
@@ -61,6 +64,7 @@ class CoveredPeriods:
             lengths = np.minimum(self.ends[span], bins + 1) - np.maximum(self.starts[span], bins)
             pieces = rates[span]
             weights = np.where(np.isnan(pieces), 0, lengths[:, None])
+            # The pieces are in order of time, so `reduceat` adds up those of each bin.
             bins, first_pieces = np.unique(bins, return_index=True)
             covered = np.add.reduceat(weights, first_pieces)
             rates = np.add.reduceat(weights * np.nan_to_num(pieces), first_pieces)
@@ -88,7 +92,11 @@ def own_interval(block: Block) -> float | None:
 
 
 def by_own_times(block: Block) -> list[Block]:
-    """A wide table whose columns have rows of their own, as when series are joined by time, as a block for each."""
+    """Split a block into one for each series, if its series were not sampled at the same times.
+
+    A table that joins such series by time shows it: a column's values are separated by the empty cells of the rows that
+    belong to other series. Any other block comes back as it is.
+    """
     if block.interval or block.sparse or not np.isnan(block.values[:_RUN]).any():
         return [block]
     known = ~np.isnan(block.values)
@@ -96,7 +104,7 @@ def by_own_times(block: Block) -> list[Block]:
     in_a_row = (known[1:] & known[:-1]).sum(axis=0)
     if not ((counts > _RUN) & (in_a_row < counts / _VALUES_PER_ADJACENT_PAIR)).any():
         return [block]
-    known[0, counts == 0] = True
+    known[0, counts == 0] = True  # An empty column keeps one row, so that its block is not empty.
     return [block.columns([column]).rows(known[:, column]) for column in range(len(block.series))]
 
 
@@ -122,15 +130,16 @@ def rate_spans(block: Block, interval: float, grid: TimeGrid) -> CoveredPeriods:
     """
     stamps = grid.position(block.times)
     tolerance = JITTER * min(interval / grid.bin_seconds, 1)
-    late = phase([stamps], 1) if interval == grid.bin_seconds else None
+    late = phase([stamps], 1) if interval == grid.bin_seconds else None  # The stamps' usual delay, in bins.
     if late is not None:
-        # A stamp tells only roughly which time a rate stands for, so sharing it out would blur spikes for nothing.
+        # A stamp tells only roughly which time a rate stands for. So each rate goes whole into the nearest bin, since
+        # sharing it between two would blur spikes.
         stamps = stamps - late
         tolerance = _NEAREST_BIN
     stamps = _snapped(stamps, tolerance)
 
     between = _intervals(block, interval)
-    adjoining = np.flatnonzero(np.diff(block.times) < LOST_POLL * between)
+    adjoining = np.flatnonzero(np.diff(block.times) < LOST_POLL * between)  # The rows with no lost poll after them.
     outermost = between if len(between) else [interval]
     if block.end_stamped:
         seconds = np.r_[outermost[0], between]
@@ -151,6 +160,7 @@ def _intervals(block: Block, usual: float) -> Floats:
         return np.full(len(steps), usual)
     runs = sliding_window_view(steps, _RUN)
     regular = runs.max(axis=1) < (1 + _ALIKE) * runs.min(axis=1)
+    # The steps that lie in any window of `_RUN` like steps.
     in_a_run = np.convolve(regular, np.ones(_RUN)) > 0
     return np.where(other & in_a_run, steps, usual)
 

@@ -1,4 +1,9 @@
-"""A column of times, in any usual spelling, as seconds."""
+"""Parsing a column of times, in any usual spelling, into seconds.
+
+`parse_times` reads the cells, and its `TimeBase` says what the seconds count: since 1970, from an unknown start, or
+rows. `in_zone` then turns local times into UTC. An *offset* is how far a clock is ahead of UTC. When clocks go back in
+autumn, an hour of local time comes twice, as a *first pass* and a *second pass*.
+"""
 
 import re
 from collections.abc import Callable
@@ -22,10 +27,11 @@ RowPlace = Callable[[int], str]
 """Says where a row is in the user's file."""
 
 _EXCEL_DAYS = 25569
-"""From Excel's day 0 to 1970."""
+"""Excel stores a date as a count of days. This is its count for 1 January 1970."""
 _PACKED = r"^((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)[-_T ]?(\d\d)[-_.h]?(\d\d)(?:[-_.]?(\d\d(?:[.,]\d+)?))?(?![\d:])"
 """A date and a time without colons, as in 20040301-0005."""
 _OFFSET = r"(?:Z|UTC?|GMT)\b|(?:UTC?|GMT)? ?(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?(?![\d:])"
+"""UTC or an offset from it, such as "Z", "GMT", "+01:00", "-0500" or "UTC+2"."""
 _TIME = (
     r"(?P<date>.*?)(?:(?:^|[ T_-]|(?<=\d{4}):)(?P<h>\d+)(?=:| ?[AaPp]\.?[Mm]\b)(?::(?P<m>[0-5]\d))?"
     r"(?::(?P<s>[0-6]\d(?:[.,]\d+)?))? ?(?:(?P<half>[AaPp])\.?[Mm]\b\.?)?"
@@ -33,12 +39,17 @@ _TIME = (
     rf" ?(?P<offset>\(?(?:{_OFFSET})(?![-+])\)?)?"
     r" ?(?:[(\[]?(?P<zone>[A-Z]{2,5}\b|[A-Za-z]+/[A-Za-z_/]+|(?<=\()[A-Za-z ]+)[)\]]?)?(?P<rest>[\w ,./-]*))?"
 )
-"""A time of day with its offset or zone, and the date before or after it."""
+"""A time of day with its offset or zone, and the date before or after it.
+
+In "1 Mar 2004 2:05:30 PM +01:00 (CET)", `date` is "1 Mar 2004", `h`, `m` and `s` are 2, 05 and 30, `half` is "P",
+`offset` is "+01:00" and `zone` is "CET". `rest` takes what follows, such as the year in "Mar 1 14:05:30 CET 2004".
+"""
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\.?$"
 """A date such as 13/03/2004 or 3.13.04, in which the day or the month may come first."""
 _NAMED_MONTH = r"(?=.*[A-Za-z]{3})[^\d+:]*\d+[^\d+:]+\d+\D*"
 """A date with a word and two numbers, such as 13 Mar 2004."""
 _DATE_IN_NAME = re.compile(r"((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)[-:_]?(\d\d)(?!\d{3})[^/\\]*$")
+"""The year, month, day, hour and minute in a file's name, such as "flows-20240304-0005.csv"."""
 _LATEST_SECONDS = 200 * 365 * DAY_SECONDS
 """Dates are accepted from 1970 to about 2170."""
 _TYPICAL_SECONDS = 1e9
@@ -84,15 +95,16 @@ def parse_times(column: pd.Series, options: TrafficOptions, place: RowPlace, hea
         raise InputError(f"{place(int(column.isna().argmax()))} has no time. Fill it in, or remove the row.")
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
-    if column.dtype.kind == "m":
+    if column.dtype.kind == "m":  # Durations.
         return Times(column.dt.total_seconds().to_numpy(), TimeBase("seconds"))
-    if column.dtype.kind == "M":
+    if column.dtype.kind == "M":  # Datetimes.
         stamps = pd.DatetimeIndex(column)
         seconds = stamps.as_unit("ms").asi8 / 1e3
         base = _base_of(stamps[int(seconds.argmin())])
     elif column.dtype.kind in "iuf":
         seconds, base = _from_numbers(column.to_numpy(float), options, place)
     else:
+        # A long table repeats its times, so each distinct text is parsed once.
         codes, texts = pd.factorize(column.astype("str"))
         distinct, base = _from_text(texts, options, lambda code: place(int((codes == code).argmax())))
         seconds = distinct[codes]
@@ -145,6 +157,7 @@ def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None
             f"{place(row)}: clocks in {zone} skipped {local[row]}. "
             'If the times are in UTC, set traffic.timezone = "UTC".'
         )
+    # Each row's UTC time if it is of the first pass, and if it is of the second. Outside that hour they are equal.
     first, second = np.sort([each.asi8 / 1e3 for each in passes], axis=0)
     rows = pd.DataFrame({"time": times.seconds, "series": 0 if series is None else series})
     steps = rows.groupby("series")["time"].diff()
@@ -155,6 +168,7 @@ def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None
     twice = rows[ambiguous]
     if directions.sum() < 0:  # The newest row comes first.
         twice = twice.iloc[::-1]
+    # Within each series and each change of clocks, the second pass begins at the first step back or repeated time.
     nights = [twice["series"], twice["time"] // _MONTH_SECONDS]
     stepped_back = (twice["time"].groupby(nights).diff() < 0).groupby(nights).cummax()
     later = twice.index[stepped_back | twice.duplicated()]
@@ -183,6 +197,7 @@ def _from_numbers(numbers: Floats, options: TrafficOptions, place: RowPlace) -> 
 
 
 def _from_text(texts: pd.Index, options: TrafficOptions, place: RowPlace) -> Times:
+    """Parse times that are written as text. Times of day without any date give seconds since midnight."""
     texts = texts.str.replace("[\u2013\u2212]", "-", regex=True)
     # What follows the dash in "10:00-10:05" is the end of a period if it varies, and else an offset.
     if len(set(re.findall(r":\d\d-(\d+:\d\d)", " ".join(texts[:999].tolist())))) > 2:
@@ -192,8 +207,10 @@ def _from_text(texts: pd.Index, options: TrafficOptions, place: RowPlace) -> Tim
             seconds = pa.array(texts).cast(pa.timestamp("ms", zone)).cast(pa.int64()).to_numpy() / 1e3
             return Times(seconds, _base_of(pd.Timestamp(texts[int(seconds.argmin())])))
 
+    # Otherwise tidy the spaces, give packed times their colons, and take each cell apart with `_TIME`.
     cells = pd.Series(texts).str.replace("[\\s\xa0\u202f]+", " ", regex=True).str.strip().str.slice(0, 100)
     cells = cells.str.replace(_PACKED, r"\1-\2-\3 \4:\5:\6", regex=True)
+    # A packed time without seconds now ends in a stray colon, which is removed first.
     parts = cells.str.replace(r"(:\d\d):(\D|$)", r"\1\2", regex=True).str.extract(f"^{_TIME}$")
     hours, minutes, seconds = (parts[key].str.replace(",", ".").astype(float).fillna(0).to_numpy() for key in "hms")
     hours = np.where(parts["half"].isna(), hours, hours % 12 + 12 * parts["half"].isin(["P", "p"]))
@@ -203,6 +220,7 @@ def _from_text(texts: pd.Index, options: TrafficOptions, place: RowPlace) -> Tim
         return Times(seconds, TimeBase("seconds"))
 
     has_offset = parts["offset"].notna().to_numpy()
+    # A time of day past 24:00 becomes NaN, and is refused with the dates that could not be read.
     seconds += _midnights(dates, options, place) + np.where(seconds <= DAY_SECONDS, 0, np.nan)
     bad = np.flatnonzero(np.isnan(seconds) | (has_offset != has_offset[0]))
     if len(bad):
@@ -226,7 +244,8 @@ def _offsets(parts: pd.DataFrame) -> Floats:
 def _midnights(dates: pd.Series, options: TrafficOptions, place: RowPlace) -> Floats:
     """When each date begins; NaN where it is none.
 
-    Day and month are in the order that the user states, that alone gives dates, or that alone makes the days follow on.
+    In a date such as 01/03/2004, the day or the month may come first. The user may say which. Otherwise the order is
+    the one in which all the dates are valid, or in which they lie much closer together.
     """
     codes, distinct = pd.factorize(dates)
     year_last = distinct.str.replace(_YEAR_LAST, r"\1/\2/\3", regex=True)
@@ -262,6 +281,7 @@ def _clock_label(cells: pd.Series, seconds: float, zone: str | None, place: RowP
                 'place\'s winter and summer time, set traffic.timezone, such as "Europe/Oslo". Else write UTC offsets.'
             )
         return next(iter(labels), None)
+    # With a zone from the user, each label must be one of the names that its clock has in the course of a year.
     known = {str(ZoneInfo(zone).tzname(moment(seconds + month * _MONTH_SECONDS))) for month in range(12)}
     known |= {zone, *(name[0] + name[-1] for name in known)}  # ET is EST and EDT.
     for label in labels:

@@ -1,5 +1,6 @@
 """Tables as people save them: delimited text, Excel, Parquet and JSON lines.
 
-`table` is the way in. Text is split into rows by `layout`, loses its titles and header in `header`, and becomes typed
-columns in `delimited`. A workbook's sheet is first written as such text.
+Start at `read_table` in `table`. Delimited text, such as CSV, takes three steps: `layout` splits it into rows, `header`
+separates the titles and the header from the data, and `delimited` turns the data into typed columns. `numerals` reads
+numbers such as 1.234,5 for them. `workbooks` first writes each sheet as such text, and `json_lines` reads JSON.
 """

@@ -1,4 +1,8 @@
-"""The rows of delimited text as typed Arrow columns."""
+"""The last step in reading delimited text: its rows of data become columns of numbers or of text.
+
+The CSV parser of Apache Arrow does the work, but it reads only plain numbers. So a column with cells such as "1.234,5"
+is read as text first, and converted afterwards. The *decimal mark* is the point or the comma before a fraction.
+"""
 
 import re
 from collections import Counter
@@ -16,7 +20,7 @@ from netanom.files.tables.numerals import MISSING, decimal_mark, is_number, pars
 
 _TEXT = pa.large_string()
 _NOT_FOR_ARROW = re.compile(r":|.[-/x].*[-/]|^0x|^\d{16,}$")
-"""Cells that Arrow would turn into times, read as hexadecimal, or round."""
+"""Cells that Arrow would turn into times ("10:05", "2024-03-01"), read as hexadecimal ("0x1F") or round (16 digits)."""
 _NO_MARK = "\x7f"
 """As Arrow's decimal point, this leaves every number that has a point or a comma as text."""
 _MIN_BLOCK_BYTES = 2**20
@@ -42,8 +46,11 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
         text: The positions of the columns that stay text.
         pad: Whether a row may stop short of the last columns.
         trim: Whether spaces around text are removed.
+
+    Returns:
+        An Arrow array for each column, with an entry for each row; and "." or ",".
     """
-    probes = layout.probes
+    probes = layout.probes  # A few rows that stand for all.
     named = filled(layout.names or [])
     if not probes:
         return [pa.array([], _TEXT) for _ in range(named)], "."
@@ -51,13 +58,13 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
     cells = []  # Those that may be numbers, each with the position of its column.
     for row in probes:
         cells += [(at, cell) for at, cell in enumerate(row) if at not in text]
-    words = {at for at, cell in cells if _NOT_FOR_ARROW.search(cell)}
+    forced_text = {at for at, cell in cells if _NOT_FOR_ARROW.search(cell)}
     decimal = decimal_mark(cell for _, cell in cells)
     if decimal is None and layout.separator == "," and not layout.matching('"').any():
         decimal = "."  # A decimal comma between commas would need quotes.
 
     def parse(width: int) -> list[Any]:
-        return _read_csv(layout, width, [at for at in range(width) if at in words or at in text], decimal, trim)
+        return _read_csv(layout, width, [at for at in range(width) if at in forced_text or at in text], decimal, trim)
 
     try:
         columns = parse(width)
@@ -69,10 +76,10 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
     if layout.names is not None and any(extra.null_count < len(extra) for extra in columns[len(layout.names) :]):
         square(layout, name, pad)  # It names the line that is longer than the header.
 
-    # Arrow reads only plain numbers. Those with thousands separators, or with a mark that is still open, are text yet.
-    spelt = [at for at, column in enumerate(columns) if at not in text and _may_be_numbers(column)]
-    decimal = decimal or _infer_decimal([columns[at] for at in spelt], layout, name)
-    for at in spelt:
+    # Numbers are still text if they have thousands separators, or if the decimal mark was not known above.
+    unparsed = [at for at, column in enumerate(columns) if at not in text and _may_be_numbers(column)]
+    decimal = decimal or _infer_decimal([columns[at] for at in unparsed], layout, name)
+    for at in unparsed:
         numbers = parse_numbers(columns[at], decimal)
         if numbers is not None:
             columns[at] = numbers
@@ -80,9 +87,11 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
 
 
 def _read_csv(layout: Layout, width: int, text: list[int], decimal: str | None, trim: bool) -> list[Any]:
-    """Arrow's reading of the rows, straight from the buffer that holds them."""
+    """Parse the rows into `width` columns with Arrow. The columns at the positions in `text` stay text."""
     rows = layout.rows
     keys = list(map(str, range(width)))
+    # An Arrow array of text keeps each row's offset in buffer 1, and all the rows' bytes end to end in buffer 2.
+    # Those bytes are a CSV file already, so they are parsed without a copy.
     offsets = np.frombuffer(rows.buffers()[1], np.int64)[rows.offset :][: len(rows) + 1]
     data = rows.buffers()[2][offsets[0] : offsets[-1]]
     longest_row = int(np.diff(offsets).max())
@@ -106,7 +115,7 @@ def _read_csv(layout: Layout, width: int, text: list[int], decimal: str | None, 
 
 
 def _tidy(column: Any, trim: bool) -> Any:
-    """Numbers, or else text in which an empty cell is null."""
+    """Return a parsed column as numbers, or else as text in which an empty cell is null."""
     if pa.types.is_null(column.type):
         return column.cast(pa.float64())
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
@@ -134,7 +143,8 @@ def _infer_decimal(columns: list[Any], layout: Layout, name: str) -> str:
     mark = decimal_mark(telling[:_CELLS_FOR_DECIMAL].to_pylist())
     if mark:
         return mark
-    # Between commas, "1,234" has a thousands separator. Between semicolons, either mark could be one.
+    # No cell settles the mark, so a cell that could be read both ways is refused, with these exceptions.
+    # In a comma-separated file, "1,234" has a thousands separator. Except between semicolons, "1.234" has a fraction.
     for mark in {",": "", ";": ".,"}.get(layout.separator, ","):
         at = pc.index(pc.and_(either, pc.match_substring(cells, mark)), True).as_py()
         if at >= 0:

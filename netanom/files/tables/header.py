@@ -2,6 +2,13 @@
 
 A *title* is a row above the header with too few cells to name the columns. The *probes* are a sample of rows that shows
 what the data looks like. A cell is a *word* if it holds something other than a number.
+
+This is the second step in reading delimited text, after `layout`. For example:
+
+    Loads, March          a title
+    time;A>B;B>A          the header row that gives the names
+    ;Mbit/s;Mbit/s        another header row
+    00:00;1,5;2           the first row of data
 """
 
 import re
@@ -15,9 +22,9 @@ from netanom.files.tables.layout import SAMPLE, Layout, filled
 from netanom.files.tables.numerals import MISSING, is_number
 
 _COLUMNS = 40
-"""How many columns tell a header from data."""
+"""Only this many columns, from the left, are examined to tell a header from data."""
 _CLOCK = re.compile(r"\d[-:/.]\d\d")
-"""A piece of a date or of a time of day."""
+"""A piece of a date or of a time of day, such as the "0:05" in "10:05" or the "4-03" in "2024-03-01"."""
 _SHORT_SENTENCE_WORDS = 4
 """A comment splits at spaces as a header does, so where spaces separate, a header needs more words than this."""
 _MIN_COUNTING_CELLS = 5
@@ -46,7 +53,11 @@ class _Shape(NamedTuple):
 
 
 def take_header(layout: Layout, header: bool | None) -> None:
-    r"""Move titles and the header out of the rows, and drop notes below them. The caller may know of a `header`.
+    r"""Move titles and the header out of the rows, and drop notes below them.
+
+    Args:
+        layout: The rows, which are changed in place. Its `names`, `heads` and `notes` are filled in.
+        header: Whether the table has a header; None to decide from the rows.
 
     >>> from netanom.files.tables.layout import split_rows
     >>> layout = split_rows(b"Loads, March\n\ntime;A>B;B>A\n00:00;1,5;2\n00:05;2,5;3\n", "loads.csv")
@@ -63,11 +74,12 @@ def take_header(layout: Layout, header: bool | None) -> None:
         used=max(sum(map(bool, cells)) for cells in probes),
     )
     above = _above_the_data(top, probes, shape)
-    headers = [at for at, cells in enumerate(above) if shape.spanned_by(cells)]
+    headers = [at for at, cells in enumerate(above) if shape.spanned_by(cells)]  # The other rows above are titles.
     if header is False:
         above = above[: min(headers, default=len(above))]
         headers = []
     elif not headers:
+        # No row stood out from the data. The header may still be the last comment, or the first row of the table.
         first = top[len(above)]
         comment = layout.cells(layout.notes[-1].lstrip("# ")) if layout.notes else []
         too_few_cells = _SHORT_SENTENCE_WORDS if layout.separator == " " else 1
@@ -78,6 +90,7 @@ def take_header(layout: Layout, header: bool | None) -> None:
             headers = [len(above)]
             above.append(first)
 
+    # Cut off the rows above the data. One header row gives the names, and all the others become notes.
     lines = layout.rows[: len(above)].to_pylist()
     if above:
         layout.empty = [line for line in layout.empty if line > layout.lines[len(above) - 1]]
@@ -89,9 +102,9 @@ def take_header(layout: Layout, header: bool | None) -> None:
         else:  # The row with the most different cells, and of several such the last.
             chosen = max(headers, key=lambda at: (len(set(above[at])), at))
         layout.names = above[chosen]
-        # A row of groups over merged cells may stop short.
+        # A header row may name groups of columns, in merged cells, and so be shorter than the others.
         layout.heads = [cells for cells in above if 2 * len(cells) > shape.used and sum(map(bool, cells)) > 1]
-        # Files that were joined keep their headers.
+        # Where files were concatenated, the header comes again among the data.
         layout.keep(pc.not_equal(layout.rows, lines.pop(chosen)).to_numpy(zero_copy_only=False))
     layout.notes += [line[:-1] for line in lines]
     while shape.used > 2 and layout.separator != " " and any(map(_is_footnote, layout.cells_of(slice(-1, None)))):
@@ -99,7 +112,7 @@ def take_header(layout: Layout, header: bool | None) -> None:
 
 
 def _take_preamble(layout: Layout) -> None:
-    """Lines of "key,value" end at a blank line, below which come a header and rows with times or numbers."""
+    """Move a preamble to the notes: lines such as "Device,r1", with a blank line between them and the header."""
     top = layout.cells_of(slice(SAMPLE))
     below_blank_lines = np.flatnonzero(np.diff(layout.lines[: len(top) - 1]) > 1) + 1
     for at in below_blank_lines[::-1]:
@@ -118,13 +131,15 @@ def _is_value(cell: str) -> bool:
 
 
 def _above_the_data(rows: list[Row], probes: list[Row], shape: _Shape) -> list[Row]:
-    """The titles and header rows. The last row is always data."""
+    """Return the titles and header rows: those of `rows` before the first row of data. The last row is always data."""
     above: list[Row] = []
     for index, cells in enumerate(rows[:-1]):
+        # The probes are the last few of `rows`. Only those that lie below this row are compared with it.
         below = probes[max(0, index + 1 + len(probes) - len(rows)) :]
         headers = [earlier for earlier in above if shape.spanned_by(earlier)]
         if headers and not shape.spanned_by(cells):
-            index_name = len(above) > 1 and filled(cells) == 1 and not re.search(r"\d", cells[0])  # From pandas.
+            # A short row ends the header. It is part of it only where pandas wrote the name of its index there.
+            index_name = len(above) > 1 and filled(cells) == 1 and not re.search(r"\d", cells[0])
             return [*above, cells] if index_name else above
         if _is_data(cells, below, shape):
             break
@@ -135,9 +150,13 @@ def _above_the_data(rows: list[Row], probes: list[Row], shape: _Shape) -> list[R
 
 
 def _is_data(cells: Row, below: list[Row], shape: _Shape) -> bool:
-    """Whether a row is like those below it, rather than a title or a header."""
+    """Whether a row is like those below it, rather than a title or a header.
+
+    The main sign of a header is that it has words in the columns where the rows `below` have numbers or times.
+    """
     words = [cell not in MISSING and not is_number(cell) for cell in cells[:_COLUMNS]]
-    if _counts_up(cells[1:]) and (cells[0] in ("", "0", "1") or words[0]):  # Columns that are only numbered.
+    # A row such as ",0,1,2,3,4" numbers the columns, unless rows below it count up too.
+    if _counts_up(cells[1:]) and (cells[0] in ("", "0", "1") or words[0]):
         return any(_counts_up(row[1:]) for row in below)
     if any(words) and not shape.spanned_by(cells):
         return _is_short_row(cells, below, shape)
@@ -148,12 +167,15 @@ def _is_data(cells: Row, below: list[Row], shape: _Shape) -> bool:
         if _are_numbers(values):
             numeric += 1
             over_numbers += word
+            # A word without digits, such as "time", above a first column of numbers is a heading.
             if word and column == 0 and not re.search(r"\d", cell):
                 return False
         elif word and values and all(map(_CLOCK.search, values)):
+            # In a column of times, a cell without a time is a heading, and one that begins with a time is data.
             timed = _CLOCK.search(cell) is not None
             if not timed or cell[0].isdigit():
                 return timed
+    # Data may have a few mistyped cells. A header has words above at least half of the columns of numbers.
     return not over_numbers or 2 * over_numbers < numeric
 
 
@@ -168,7 +190,10 @@ def _is_short_row(cells: Row, below: list[Row], shape: _Shape) -> bool:
 
 
 def _may_be_units(cells: Row, below: list[Row]) -> bool:
-    """Below a full header, a row is data with a mistyped cell unless it has nothing in common with data."""
+    """Whether a row below a complete header may be a row of units, rather than data with a mistyped cell.
+
+    It may only if it has no number in any column that holds numbers below it.
+    """
     numeric = [cell for at, cell in enumerate(cells[:_COLUMNS]) if _are_numbers(_values(below, at))]
     if any(map(is_number, numeric)):
         return False

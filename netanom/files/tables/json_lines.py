@@ -9,7 +9,8 @@ import pandas as pd
 from netanom.core.errors import InputError
 
 _OPENING = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*\{|\{.*\}[ \t\r]*(\n\s*\{|\s*\Z))")
-"""A list that begins with an object, or an object on one line that another follows or nothing does."""
+"""How such a file begins, after any byte-order mark: with `[{`, or with a line `{...}` that is the only one or is
+followed by another."""
 _GRAPH = re.compile(rb'"nodes"\s*:\s*\[')
 
 

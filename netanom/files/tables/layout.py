@@ -1,4 +1,8 @@
-"""Text as the rows of a table: its separator, and which lines hold cells."""
+"""The first step in reading delimited text: find its separator, and split it into rows.
+
+The result is a `Layout`, from which `header` then takes the header, and whose rows `delimited` parses. A *row* is one
+line, or several where a quoted cell holds a line break.
+"""
 
 import csv
 import re
@@ -35,7 +39,9 @@ class Layout:
     rows: Any
     """An Arrow array of text. Each row keeps its line break, so that the array's buffer is a CSV file."""
     lines: Ints
+    """For each row, the number of its first line in the file, counted from 1."""
     names: list[str] | None = None
+    """The columns' names, once `take_header` has found them."""
     notes: list[str] = field(default_factory=list)
     """Titles and comments above the table."""
     heads: list[list[str]] = field(default_factory=list)
@@ -55,7 +61,7 @@ class Layout:
 
     @property
     def probes(self) -> list[list[str]]:
-        """A few rows of data, as cells."""
+        """A few rows as cells: the last of the first `SAMPLE` rows, which are the least likely to be titles."""
         return self.cells_of(slice(max(min(len(self.rows), SAMPLE) - _PROBES, 0), SAMPLE))
 
     def keep(self, rows: slice | Bools) -> None:
@@ -84,12 +90,13 @@ def split_rows(data: bytes, name: str, separator: str | None = None, records: bo
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not data.endswith(b"\n"):
         data += b"\n"
-    declared = re.match(rb'"?sep=([!-~\t])"? *(?=\n)', data)  # Excel's own hint.
+    declared = re.match(rb'"?sep=([!-~\t])"? *(?=\n)', data)  # A first line such as "sep=;", which Excel reads.
     if declared:
         separator = declared[1].decode()
         data = data[declared.end() :]
     separator = separator or _separator(data)
     layout = _lines(_without_padding(data, separator), separator, name)
+    # A row is blank if it holds only spaces, quotes, separators or a rule such as "-----" or "=====".
     blank = layout.matching(f'^[ \t"=`\x1a{re.escape(separator)}-]*\n$')
     if separator != " " and blank.any():
         layout.empty = layout.lines[blank & layout.matching(re.escape(separator))].tolist()
@@ -116,6 +123,7 @@ def square(layout: Layout, name: str, pad: bool) -> int:
     """
     separator = layout.separator
     rows = [row[:-1] for row in layout.rows.to_pylist()]
+    # For each row, its number of cells, and that number without the empty cells at its end.
     sizes, used = zip(*((len(cells), filled(cells)) for cells in map(layout.cells, rows)), strict=True)
     if layout.names is not None:
         least = filled(layout.names)
@@ -144,11 +152,13 @@ def square(layout: Layout, name: str, pad: bool) -> int:
 
 def _separator(data: bytes) -> str:
     """The separator that splits most of the first rows alike; spaces where there is no other."""
+    # The sample is the first lines that are neither blank nor comments, without their quoted text.
     lines = islice(re.finditer(rb"(?m)^[ \t]*+([^#\n].*)", data), SAMPLE)
     sample = [re.sub(rb'"[^"]*"', b"", line[1].rstrip()) for line in lines]
     best = ord(" ")
     most = 0
     for candidate in b"\t;|,":
+        # A candidate must be in half of the lines. Its score is the most lines that hold it equally often.
         counts = Counter(line.count(candidate) for line in sample if candidate in line)
         if 2 * counts.total() >= len(sample) > 0 and max(counts.values()) > most:
             best = candidate
@@ -157,16 +167,17 @@ def _separator(data: bytes) -> str:
 
 
 def _without_padding(data: bytes, separator: str) -> bytes:
-    """Spaces that would make empty columns or hide an opening quote are removed."""
+    """Remove the spaces that would make empty columns or hide an opening quote."""
     if separator != " ":
         mark = re.escape(separator.encode())
         padded = b'"' in data and f'{separator} "'.encode() in data
+        # `a, "b"` becomes `a,"b"`, since a quote opens a cell only straight after the separator.
         return re.sub(b'(?<=%b) +(?="[^"%b])' % (mark, mark), b"", data) if padded else data
     data = data.replace(b"\t", b" ")
     while b"  " in data:
         data = data.replace(b"  ", b" ")
     data = b"\n".join(map(bytes.strip, data.split(b"\n")))
-    # A date and its time of day are one cell.
+    # A date and its time of day are one cell: "2024-03-01 10:05" becomes "2024-03-01T10:05".
     return re.sub(rb"(?m)^(\d+[-/.]\d+[-/.]\d+) (?=\d+:)", rb"\1T", data) if b":" in data else data
 
 
@@ -184,6 +195,7 @@ def _lines(data: bytes, separator: str, name: str) -> Layout:
     starts = np.arange(len(offsets))
     if np.diff(offsets).max() > MAX_COLUMNS and pc.max(pc.count_substring(rows, separator)).as_py() > MAX_COLUMNS:
         raise InputError(f"{name} is over the limit of {MAX_COLUMNS:,} columns. Put one bin on each line.")
+    # A line with an odd number of quotes may leave a cell open. Python's CSV reader then finds where each row ends.
     if b'"' in data and (pc.count_substring(rows, '"').to_numpy() % 2).any():
         reader = csv.reader(rows.to_pylist(), delimiter=separator, strict=True)
         starts = np.array([0, *(reader.line_num for _ in reader)])

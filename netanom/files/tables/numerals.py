@@ -1,4 +1,7 @@
-"""Numbers as people write them: with a decimal point or comma, and with or without thousands separators."""
+"""Numbers as people write them: with a decimal point or comma, and with or without thousands separators.
+
+The *decimal mark* is the point in 1,234.5 and the comma in 1.234,5.
+"""
 
 import re
 from collections.abc import Iterable
@@ -20,8 +23,9 @@ MISSING = frozenset(
 """What stands for "no value" in a column of numbers."""
 
 _MINUS = "\u2212"
+"""The typographic minus sign."""
 _GROUPERS = {".": "[, '\u00a0\u202f\u2009\u2019]", ",": "[. '\u00a0\u202f\u2009\u2019]"}
-"""For each decimal mark, what may separate thousands."""
+"""For each decimal mark, what may separate thousands: the other mark, an apostrophe, or a space of some width."""
 _NUMBER = {
     decimal: re.compile(
         rf"^[-+{_MINUS}]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:{grouper}\d{{3}})+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
@@ -53,6 +57,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """
     marked = [cell for cell in cells if "," in cell or "." in cell]
     sample = (cell for cell in marked[:: 1 + len(marked) // _VOTES] if not _ADDRESS.fullmatch(cell))
+    # A cell votes +1 if it is a number only with a decimal point, and -1 if only with a decimal comma.
     lead = sum(is_number(cell, ".") - is_number(cell, ",") for cell in sample)
     if lead == 0:
         return None
@@ -68,6 +73,7 @@ def parse_numbers(cells: Any, decimal: str) -> Any:
     cells = pc.if_else(pc.is_in(cells, pa.array(MISSING, cells.type)), None, cells)
     if pc.all(pc.match_substring_regex(cells, _NUMBER[decimal].pattern)).as_py() is False:
         return None
+    # Rewrite the cells in the plain form that Arrow can cast: "+1.234,5" becomes "1234.5".
     cells = pc.replace_substring_regex(cells, rf"^\+|{_GROUPERS[decimal]}", "")
     cells = pc.replace_substring(pc.replace_substring(cells, _MINUS, "-"), ",", ".")
     if pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py():

@@ -8,7 +8,7 @@ A table is a DataFrame whose index is each row's place in the user's file. Its c
 - `notes`: the titles and comments above it.
 - `heads`: the rows of a header that has several, each as a cell for every column.
 - `empty`: the lines that hold separators alone.
-- `header`, for `records` only: the names as typed, or None.
+- `header`, only where `read_table` was given `records=True`: the names as typed, or None.
 """
 
 import csv
@@ -103,9 +103,9 @@ def parse_table(
                 "Open the workbook in a spreadsheet program and save it, or write the values themselves."
             )
         return _from_text(data.text.encode(), name, ",", header, text, True, records)
-    if data.startswith(b"PAR1"):
+    if data.startswith(b"PAR1"):  # How a Parquet file begins.
         return from_frame(_parquet(data, name), name, text, records)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+    if data.startswith(b"\xd0\xcf\x11\xe0"):  # How an .xls file or an encrypted workbook begins.
         raise InputError(f"{name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
     data = as_utf8(data, name)
     if not is_json_table(data):
@@ -133,9 +133,10 @@ def _from_text(
         columns, decimal = parse_rows(layout, name, _positions(names, text), pad, trim=not (records and text is True))
     except csv.Error as error:
         raise InputError(f"{name} is not a table ({error}). Look for a quote that is never closed.") from None
+    # Columns with neither a name nor a value are dropped. There may be more columns than names.
     names += [""] * len(columns)
     kept = [at for at, column in enumerate(columns) if column.null_count < len(column) or names[at]]
-    if layout.names is None:  # Position is all that identifies a column, so only the margins go.
+    if layout.names is None:  # Columns are then known by position, so only the empty ones at both ends are dropped.
         kept = list(range(min(kept, default=0), max(kept, default=-1) + 1))
         labels: Any = pd.RangeIndex(len(kept))
     else:
@@ -168,7 +169,7 @@ def _from_text(
 def from_frame(
     frame: pd.DataFrame, name: str, text: bool | Collection[str | int] = (), records: bool = False
 ) -> pd.DataFrame:
-    """A DataFrame as a table. An index that does more than number the rows, if only by Unix time, becomes columns.
+    """A DataFrame as a table. Its index becomes columns, unless it only numbers the rows.
 
     Args:
         frame: The DataFrame, which is not changed.
@@ -219,7 +220,7 @@ def place(table: pd.DataFrame, row: int | None = None, column: str | int | None 
 
 
 def column_name(table: pd.DataFrame, column: str | int) -> str:
-    """A column as its user would name it. Without a header, a file's count from 1, and a DataFrame's keep theirs."""
+    """A column as its user would name it. Unnamed columns count from 1 in a file, and from 0 in a DataFrame."""
     if isinstance(column, str):
         return f'"{column}"'
     return str(column if table.attrs.get("name") == "the DataFrame" else column + 1)
@@ -280,9 +281,14 @@ def _parquet(data: bytes, name: str) -> pd.DataFrame:
 
 
 def _names(layout: Layout) -> list[str]:
-    """The header's names. Where they repeat, or stand in two rows as nodes do, each takes its group's name too."""
+    """The name of each column. A header of several rows is joined from top to bottom in two cases.
+
+    Where two rows name the same nodes, they are sources and targets: "A" above "B" gives "A>B". Where the names
+    repeat, the row above groups them: "eth0" above "in" gives "eth0 in".
+    """
     names = layout.names or []
     given = [name for name in names if name]
+    # The header rows that tell columns apart, which a row of one unit does not.
     levels = [row for row in layout.heads if len(row) == len(names) and len(set(filter(None, row[1:]))) > 1]
     # Rows of sources and of targets have names in common, and in different columns.
     shared = False
@@ -298,7 +304,7 @@ def _names(layout: Layout) -> list[str]:
     groups: list[Iterable[str]] = []
     for row in upper:
         padded = [*row, *[""] * len(lower)]
-        groups.append(accumulate(padded, lambda group, cell: cell or group))
+        groups.append(accumulate(padded, lambda group, cell: cell or group))  # An empty cell repeats the one before.
     joined = []
     for cells in zip(*groups, lower, strict=False):
         words = [cell for cell in cells if cell]

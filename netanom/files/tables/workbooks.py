@@ -1,4 +1,7 @@
-"""Excel workbooks, as the text of their sheets."""
+"""Excel workbooks. Each sheet is turned into comma-separated text, which `table` then reads like any CSV file.
+
+An .xlsx file is a zip archive with an XML document for each sheet.
+"""
 
 import csv
 import io
@@ -23,7 +26,8 @@ _FORMULA = (
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>(?!(?:SUM|AVERAGE|MAX|MIN)\(\w+:\w+\)<)[^<]*</f>'
     rb"(?:<v ?/>|<v>%b</v>)?</c>"
 )
-"""A formula with no result. Totals are let through, since the reader leaves them out."""
+"""A cell whose formula has no saved result, such as `<c r="B2"><f>A2*8</f><v/></c>`. The `%b` is filled with a pattern
+for what counts as no result. Totals such as SUM(B2:B9) do not match, since the reader leaves them out."""
 
 
 class Sheet(NamedTuple):
@@ -103,7 +107,7 @@ def _read(page: Any, xml: bytes, recalculates: bool, name: str) -> Sheet:
     """One sheet. Its `xml` shows its merged cells and formulas, which openpyxl leaves out when it reads row by row."""
     from openpyxl.utils import range_boundaries
 
-    merged = defaultdict(list)
+    merged = defaultdict(list)  # For each row, the merged ranges that begin in it, as (column from 0, last row).
     for span in re.findall(rb'<mergeCell ref="(\w+:\w+)"', xml):
         column, first, _, last = range_boundaries(span.decode())
         merged[first].append((column - 1, last))

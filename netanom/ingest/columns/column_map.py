@@ -1,4 +1,12 @@
-"""Column maps: a table that renames, drops and adds up a source's columns."""
+"""Column maps: a table, written by the user, that renames, drops and adds up a source's columns. For example:
+
+    column,name
+    r1 Gi0/1 out,A>B
+    r1 Gi0/2 out,A>B
+    r1 mgmt,drop
+
+Here the load of the link from A to B is the sum of two ports.
+"""
 
 import re
 from pathlib import Path
@@ -12,13 +20,16 @@ from netanom.network.names import Lookup
 
 DROP = "drop"
 UNDECIDED = "?"
+"""What a drafted map has in place of a name that the user must still fill in."""
 ARROW = re.compile(r"\s*-?>\s*")
+"""What separates the two nodes in "A>B" or "A -> B"."""
 
 _TITLES = re.compile("columns?|from|old|source|theirs|interface|file|name|original|address|ip")
+"""Words by which the first row of a map is recognised as a header."""
 
 
 class ColumnMap:
-    """The first column has the source's names and the second ours. Columns with the same new name are added up.
+    """A column map. Its first column has the source's names, and its second the new ones, under which they add up.
 
     A new name that is empty or `drop` drops the column, and a column that the map leaves out keeps its name.
     A row may also rename a node, such as an address, in every column `A>B` that has no row of its own.
@@ -52,11 +63,13 @@ class ColumnMap:
 
 
 def _read(path: Path) -> dict[str, str | None]:
+    """Return the new name for each old name in a map's file; None for a column that is dropped."""
     table = read_table(path, header=False, text=True, pad=True).fillna("")
     if table.shape[1] < 2:
         raise InputError(f"{path} is not a column map. Give two columns: the file's names, then ours.")
     rows = [[from_text(cell) for cell in row] for row in table.to_numpy().tolist()]
     titles = [simplified(cell) for cell in rows[0]]
+    # The first row of entries: 1 if there is a header, else 0.
     first = int(">" not in rows[0][1] and any(map(_TITLES.fullmatch, titles)))
     order = [0, 1]
     if {"column", "name"} <= set(titles):

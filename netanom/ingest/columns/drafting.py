@@ -1,4 +1,8 @@
-"""A first draft of a column map, from what the columns' names and labels say, checked against their loads."""
+"""A first draft of a column map (see `column_map`), as `netanom inspect --draft-columns` writes it.
+
+An interface's name or labels often tell its router, the node at its *far end* and its direction: "Bern to Basel out"
+is the link Bern>Basel. Each such guess is then checked against the mean loads, since what enters a node must leave it.
+"""
 
 import math
 import re
@@ -22,12 +26,17 @@ from netanom.network.ends import OUTSIDE, Ends
 from netanom.network.names import Names, folded
 from netanom.network.routing import Routing
 
+# Words for traffic that an interface receives, and for traffic that it sends.
 _INWARD = re.compile(r"in|rx|inbound|input|received?|ingress|(if)?(hc)?in(octets|bytes|bits)")
 _OUTWARD = re.compile(r"out|tx|outbound|output|sent|transmit(ted)?|egress|(if)?(hc)?out(octets|bytes|bits)")
 _EDGE = re.compile(r"edge|access|cust(omers?)?|peer(ing)?s?|transit|upstream|ingress|egress|ext(ernal)?")
+"""Words for an interface that leads out of the network."""
 _FAR_END = re.compile(r"to|towards?|facing|peer|neighbou?r|nbr|remote")
+"""Words that come before the name of the node at the far end."""
 _LABEL = re.compile(r'(\w+)(?: ?= ?|: )(?:"((?:[^"\\]|\\.)*)"|(.*?)(?=\s+\w+=|[,}]|$))')
+"""A label such as `ifName="et0"`, `host=r1` or `host: r1`. The groups are its key, and its value quoted or bare."""
 _MEASURE_LABEL = re.compile(r"__name__|_?field|_?measurement|metric|dir(ection)?")
+"""The keys of the labels that say what is measured."""
 _SHORTEST = 4
 """The beginning of a node's name stands for it from this many letters, if it fits no other."""
 _TOLERANCE = 0.05
@@ -45,6 +54,8 @@ _LISTED_CHOICES = 12
 
 
 class _Guess(NamedTuple):
+    """The name that the draft proposes for a column, and a note on why."""
+
     name: str
     note: str | None = None
     received: bool = False
@@ -52,6 +63,8 @@ class _Guess(NamedTuple):
 
 
 class _Interface(NamedTuple):
+    """What the name or the labels of a series say about its interface."""
+
     router: str | None
     far: list[str]
     """The other nodes that are mentioned."""
@@ -92,11 +105,13 @@ def _guess_nodes(columns: list[str], known: Names) -> dict[str, _Guess]:
 def _guess_links(samples: Samples, options: TrafficOptions, known: Names) -> dict[str, _Guess]:
     """A guess for each series. One that its load contradicts is withdrawn."""
     guesses = {series.name: _guess(series, known) for series in samples.series}
+    # An export may give the same traffic twice, under "... volume" and "... speed".
     spellings = set(map(folded, guesses))
     for column in guesses:
         if "volume" in folded(column) and folded(column).replace("volume", "speed") in spellings:
             guesses[column] = _Guess(DROP, "the same traffic as the column of speed")
 
+    # Add up each link's mean load as its sender measured it and as its receiver did, and check the balance of nodes.
     links = {column: guess for column, guess in guesses.items() if guess.name in known.routing.link_index}
     are_links = all(guess.name in (DROP, UNDECIDED) for column, guess in guesses.items() if column not in links)
     loads = _mean_loads(samples.without(guesses.keys() - links), options) if are_links else {}
@@ -113,7 +128,7 @@ def _guess_links(samples: Samples, options: TrafficOptions, known: Names) -> dic
             if _differ(sent[link], received[link]):
                 note += ", with OTHER loads"
             guesses[column] = _Guess(DROP, note)
-        elif link in doubts and guess.note:
+        elif link in doubts and guess.note:  # Without a note, the column bears the link's own name and is no guess.
             guesses[column] = _Guess(UNDECIDED, f"{link} by its name, but {doubts[link]}")
         elif link in doubts:
             guesses[column] = _Guess(link, doubts[link])
@@ -156,6 +171,7 @@ def _unbalanced(loads: dict[str, float], routing: Routing) -> dict[str, str]:
         if _differ(enters, leaves) and not np.isnan(sum(smaller_side)):
             suspects.append((node, enters, leaves))
 
+    # Each link of an unbalanced node is in doubt, unless the node at its other end is known to be nearly balanced.
     doubts = {}
     for node, enters, leaves in suspects:
         for ends in inward[node] + outward[node]:
@@ -172,7 +188,7 @@ def _differ(one: float, other: float) -> bool:
 
 def _guess(series: Series, known: Names) -> _Guess:
     """The link of an interface, from its router, its far end and the direction that its counter measures."""
-    for name in filter(None, map(known.find, [series.name, *series.aliases])):
+    for name in filter(None, map(known.find, [series.name, *series.aliases])):  # The network knows the name already.
         return _Guess(name)
     description = series.selector or series.name
     labels = {key: quoted or bare for key, quoted, bare in _LABEL.findall(description)}
@@ -186,7 +202,7 @@ def _guess(series: Series, known: Names) -> _Guess:
         return _Guess(DROP, "not traffic")
 
     inward = any(map(_INWARD.fullmatch, measure))
-    directed = inward != any(map(_OUTWARD.fullmatch, measure))
+    directed = inward != any(map(_OUTWARD.fullmatch, measure))  # Exactly one of the two directions is named.
     if not far and any(map(_EDGE.fullmatch, others)):
         far = [OUTSIDE]
     if router and len(far) == 1:
@@ -196,6 +212,7 @@ def _guess(series: Series, known: Names) -> _Guess:
             if not directed:
                 return _Guess(UNDECIDED, f"{out.name} if it is sent by {router}, {out.reversed().name} if received")
             return _Guess(link.name, f"guessed: {'into' if inward else 'out of'} {router}", inward)
+    # No one link fits, so list the links of the node that is mentioned, for the user to choose from.
     node = router or next(iter(far), None)
     choices = [ends for ends in known.routing.link_ends if ends and node in ends]
     if directed:
@@ -204,7 +221,11 @@ def _guess(series: Series, known: Names) -> _Guess:
 
 
 def _read_labels(labels: dict[str, str], metric: str, known: Names) -> _Interface:
-    """Labels come in no order. The device's names the router, and a description is no word on direction."""
+    """Read an interface from its labels.
+
+    The device's label names the router, and nodes in the other labels are far ends. Only the metric's name and a
+    `_MEASURE_LABEL` can give the direction, since an "in" or "out" in a free-text description may mean anything.
+    """
     routers = set()
     far = []
     others = []
@@ -224,7 +245,7 @@ def _read_labels(labels: dict[str, str], metric: str, known: Names) -> _Interfac
 
 
 def _read_name(column: str, known: Names) -> _Interface:
-    """An interface is usually called by its router and then its far end, unless a word such as "to" marks that."""
+    """Read an interface from its name. The first node is its router, unless a word such as "to" comes before it."""
     words = _words(column)
     nodes, others = _nodes_in(words, known)
     marks = [position for position, word in enumerate(words) if _FAR_END.fullmatch(word)]
@@ -235,6 +256,7 @@ def _read_name(column: str, known: Names) -> _Interface:
 
 
 def _words(text: str) -> list[str]:
+    """The runs of letters and digits in lower case: "Bern_Gi0/1" gives "bern", "gi0" and "1"."""
     return re.findall(r"[^\W_]+", text.casefold())
 
 

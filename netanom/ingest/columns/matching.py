@@ -1,4 +1,8 @@
-"""Series matched to a network's flows or links: by name, and by position only where they have none."""
+"""Finding which of a network's flows or links each column is: by name or, where columns have none, by position.
+
+A *flow* is the traffic from an origin node to a destination node. Both flows and links have names such as "A>B", so
+this module also decides the *kind* of the columns: whether they are all flows or all links. `binning` calls it.
+"""
 
 from __future__ import annotations
 
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
 UNMATCHED = -1
 
 _NUMBERED = re.compile(r"(|column|col|field|var|unnamed:|flow|od|link|[cflvx])[ _.]?(\d+)", re.I)
+"""A heading that only numbers its column, such as "3", "Column3" or "V3". The groups are the prefix and the number."""
 _MAP_HINT = "To rename or drop columns, draft a map with `netanom inspect --draft-columns map.csv`."
 _MOSTLY_LINKS = 0.8
 """Columns are taken for links if over this share of them name one."""
@@ -74,11 +79,11 @@ def match_columns(
         raise InputError(f'{source}, "{first}": {Names(routing).unknown(first)}{more} {_MAP_HINT}')
     kind = kind or _kind_of(known, routing, pairs, source)
     index = routing.flow_index if kind == "flows" else routing.link_index
-    strangers = [name for name in known if name not in index]
-    if strangers and not (lenient and len(strangers) < len(known)):
+    other_kind = [name for name in known if name not in index]  # Links among flows, or flows among links.
+    if other_kind and not (lenient and len(other_kind) < len(known)):
         raise InputError(
-            f'{source}: the columns are {kind}, but "{strangers[0]}" is not one of the network\'s. '
-            f"{suggest(strangers[0], list(index)[:_SEARCHED_NAMES])} {_MAP_HINT}"
+            f'{source}: the columns are {kind}, but "{other_kind[0]}" is not one of the network\'s. '
+            f"{suggest(other_kind[0], list(index)[:_SEARCHED_NAMES])} {_MAP_HINT}"
         )
     return Match(kind, tuple(names), np.array([index.get(name, UNMATCHED) for name in names]))
 
@@ -106,7 +111,11 @@ def to_itself(flow: str) -> bool:
 
 
 def _by_position(count: int, routing: Routing, kind: Kind | None, source: str) -> tuple[Kind, Ints]:
-    """What unnamed columns are. With `kind`, they may leave out the flows from a node to itself or the access links."""
+    """Decide from their `count` whether unnamed columns are flows or links, and return that and their positions.
+
+    If `kind` is given, they may omit the flows from a node to itself, or the access links, which join the network to
+    the outside.
+    """
     options: dict[Kind, tuple[str, ...]] = {"flows": routing.flows, "links": routing.links}
     if kind is not None:
         options = {kind: options[kind]}
@@ -135,7 +144,10 @@ def _by_position(count: int, routing: Routing, kind: Kind | None, source: str) -
 
 
 def _kind_of(names: list[str], routing: Routing, pairs: bool, source: str) -> Kind:
-    """`A>B` names a flow, and a link too where A and B are neighbours, so the set as a whole decides."""
+    """Decide whether named columns are flows or links.
+
+    `A>B` names a flow, and a link too where A and B are neighbours, so the set as a whole decides.
+    """
     if any(name not in routing.flow_index for name in names):
         return "links"
     given = set(names)
@@ -170,6 +182,7 @@ def _apparent_kind(names: Sequence[str], numbered: bool, pairs: bool) -> Kind | 
 def _one_spelling(names: Sequence[str]) -> tuple[str, ...]:
     """Pairs of nodes with each node spelt one way throughout, in mixed case where some name has it so."""
     pairs = list(filter(None, map(Ends.parse, names)))
+    # The last spelling of a node wins in the dictionary, so "Bern" is sorted after "BERN" and "bern".
     mixed_last = sorted(dict.fromkeys(chain(*pairs)), key=lambda node: not (node.isupper() or node.islower()))
     spelling = {comparable(node): node for node in mixed_last}
     respelt = []

@@ -1,4 +1,8 @@
-"""Which series are traffic, and under which names. Other measures, flags and totals are left out, each by name."""
+"""Choosing the series that are traffic, and giving them their new names. This is the first step of `binning`.
+
+Exports often hold more than traffic: other measures such as errors, *flags* that are only ever 0 or 1, and *summaries*
+such as a column of totals. These are left out, and a finding (a remark to the user) names each of them.
+"""
 
 from __future__ import annotations
 
@@ -66,6 +70,7 @@ def select_traffic(
         raise InputError(f"{options.columns} drops every column of {samples.source}. Give some of them a name.")
 
     def leave_out(names: list[str], kind: str, remark: str) -> None:
+        """Remove these series and note it, except those that the map or the network names. Never remove all."""
         nonlocal samples
         names = [name for name in names if name not in new_names]
         if len(names) < len(samples.series):
@@ -73,6 +78,7 @@ def select_traffic(
             findings.extend(finding(kind, "column", remark, names))
 
     def tables() -> list[Block]:
+        """The blocks in which flags and summaries are looked for."""
         return [block for block in samples.blocks if not _is_a_matrix(block)]
 
     unnamed = [series for series in samples.series if series.name not in new_names]
@@ -119,7 +125,8 @@ def _is_a_matrix(block: Block) -> bool:
 def _flags(block: Block, continued: bool) -> list[str]:
     """The series that hold both 0 and 1 and nothing else, as labels and states do.
 
-    For an hour or two, a quiet port in a table of whole numbers does so too.
+    For an hour or two, a quiet port in a table of whole numbers does so too. So where the samples are only the latest
+    few of a feed (`continued`), such a table is taken to have no flags.
     """
     top = block.values[:_ROWS]
     if continued and not (top % 1 > 0).any():
@@ -136,18 +143,19 @@ def _summaries(block: Block) -> list[str]:
     "in_delta" and "out_delta", and "Total" over all. "in max" is the peak of "in", and so never below it.
     """
     words = list(map(_words, block.series))
-    plain = [column for column, its_words in enumerate(words) if its_words.isdisjoint(_SUMMARIES)]
+    plain = [column for column, its_words in enumerate(words) if its_words.isdisjoint(_SUMMARIES)]  # Possible parts.
     values = _some_rows(block)
     rounding = np.fmin.reduce(np.diff(np.unique(values)), initial=1)  # The smallest step between any two values.
     names = []
     for column, series in enumerate(block.series):
-        marks = words[column] & _SUMMARIES.keys()
+        marks = words[column] & _SUMMARIES.keys()  # Words such as "total" in this heading.
         if not marks and len(words) > _FEW_COLUMNS:
             continue
         method = _SUMMARIES[min(marks, default="sum")]
         rest = words[column] - marks
         parts = [other for other in plain if other != column and words[other] >= rest]
         means = [other for other, its_words in enumerate(words) if its_words - _MEANS == rest]
+        # A peak is compared with its mean: "in max" agrees if it is the larger of itself and "in" or "in avg".
         if rest and means and method in ("max", "min"):
             parts = [column, *means]
         if len(parts) > (0 if marks else 1) and _agree(values[:, column], values[:, parts], method, rounding):
@@ -174,6 +182,7 @@ def _doubts(block: Block) -> list[str]:
 
 
 def _words(series: Series) -> set[str]:
+    """The words of a heading in lower case, without any port's speed. "Grand total" counts as "total"."""
     return set(re.findall(r"[^\W_]+", without_speed(series.name).casefold())) - {"grand"} or {series.name}
 
 
@@ -187,7 +196,14 @@ def _some_rows(block: Block) -> Floats:
 
 
 def _agree(stated: Floats, parts: Floats, method: str, rounding: float) -> bool:
-    """Whether a column summarises `parts` in nine rows of ten. An empty column contradicts nothing."""
+    """Whether a column summarises others in nine rows of ten. An empty column contradicts nothing.
+
+    Args:
+        stated: The column's value in each row.
+        parts: Rows x the other columns.
+        method: "sum", "mean", "max" or "min".
+        rounding: The error that rounding may have put into one value.
+    """
     computed = getattr(parts, method)(axis=1)
     compared = (stated + computed) > 0
     if not compared.any():
@@ -198,7 +214,7 @@ def _agree(stated: Floats, parts: Floats, method: str, rounding: float) -> bool:
 
 def check_units(samples: Samples, options: TrafficOptions) -> list[Finding]:
     """Refuse series of unknown unit, and amounts beside rates. A finding says if the user's unit went unused."""
-    sorts = {}
+    sorts = {}  # For each series, the amount that it seems to hold, such as "B" or "volume"; else "".
     for series in samples.series:
         if series.unit == PERCENT:
             raise InputError(f'{samples.source}, column "{series.name}": Give amounts in place of percentages.')

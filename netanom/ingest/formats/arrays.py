@@ -12,12 +12,15 @@ from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Kind, Samples, TimeBase, check_size, check_values, numbered_series
 from netanom.ingest.times import Times, in_zone, parse_times
 
+# The names of the arrays that may give the rows' times, and of those that may give the columns' names and kind.
 _TIMES = ("time", "times", "timestamp", "timestamps")
 _NAMES: dict[str, Kind | None] = {"columns": None, "names": None, "flows": "flows", "links": "links"}
 
 
 def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptions) -> Samples:
-    """Bins x columns, or bins x nodes x nodes. Arrays named time, columns, unit and bin may describe it.
+    """Read an array of bins x columns, or of bins x nodes x nodes, as samples.
+
+    Other arrays in the file may describe it, under names such as "time", "columns", "unit" and "bin".
 
     Args:
         arrays: The arrays of a file, by their names.
@@ -25,6 +28,7 @@ def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptio
         options: The `[traffic]` table.
     """
     values = _as_matrix(_choose(arrays, name, options.sheet), name)
+    # The arrays that may describe the traffic: those that are dense (a sparse one has `toarray`) and short enough.
     beside = {key.casefold(): np.ravel(array) for key, array in arrays.items() if not hasattr(array, "toarray")}
     beside = {key: array for key, array in beside.items() if 0 < array.size <= max(values.shape)}
 
@@ -99,7 +103,7 @@ def _as_matrix(array: Any, name: str) -> Any:
 
 
 def _texts(array: Any) -> list[str]:
-    """MATLAB wraps each text of a cell array in an array of its own."""
+    """An array's entries as strings. MATLAB wraps each text of a cell array in an array of its own."""
     texts = []
     for wrapped in array:
         cell = np.ravel(wrapped)[0] if np.size(wrapped) else ""

@@ -1,6 +1,8 @@
-"""The exports of InfluxDB, Zabbix and pmacct, which are long tables whose columns have known meanings.
+"""The exports of three monitoring tools: the database InfluxDB, the poller Zabbix and the flow collector pmacct.
 
-Each is tidied into a plain table, with the settings that name its times, keys and values. The user's own settings win.
+They are *long* tables: each row has a time, *keys* that name a series, and values. `tidy_export` recognises an export
+by its headings, and turns it into a plain table with the settings that say which column is which. The user's own
+settings win. `tables` then reads it like any other.
 """
 
 import re
@@ -20,7 +22,9 @@ Settings = dict[str, Any]
 """Keys of the `[traffic]` table."""
 
 _INFLUX_HEADER = re.compile(rb"^(,?result,table,.*|name,(?:tags,)?time,.*)$", re.M)
+"""A header line of InfluxDB 2, ",result,table,...", or of InfluxDB 1, "name,tags,time,..."."""
 _INFLUX_2_FRAME = ["column 1", "result", "table", "_start", "_stop"]
+"""The columns that InfluxDB 2 adds to describe the query. The first has no heading in the file."""
 _FLUX_AGGREGATES = re.compile(r"\b(mean|median|last|first|max|min|sum|(nonnegative )?derivative)\b")
 _PMACCT_FIELDS = re.compile(r"stamp_inserted|(peer_)?(src|dst)_(ip|as)|(in|out)_iface|sampling_rate")
 _PMACCT_MEASURES = ["event_type", "writer_id", "stamp_updated", "packets", "flows", "sampling_rate", "bytes"]
@@ -32,8 +36,9 @@ def parse_sections(data: bytes, name: str) -> pd.DataFrame:
     """The table in a file. InfluxDB writes a header for each series, and their columns may differ."""
     if not _INFLUX_HEADER.search(data[:4096]):
         return parse_table(data, name)
-    top, *rest = _INFLUX_HEADER.split(data.replace(b"\r", b""))
-    # Each header gets a text of its own rows, among blank lines that keep the numbers of the lines.
+    top, *rest = _INFLUX_HEADER.split(data.replace(b"\r", b""))  # `rest` is header, body, header, body and so on.
+    # Sections with the same header are gathered in one text. Blank lines stand in for the other sections, so that
+    # messages give the file's own line numbers.
     texts: dict[bytes, bytearray] = defaultdict(lambda: bytearray(top))
     lines = dict.fromkeys(rest[::2], top.count(b"\n"))
     line = top.count(b"\n")
@@ -73,7 +78,10 @@ def tidy_export(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFr
 
 
 def _with_tags(table: pd.DataFrame, time: str) -> tuple[pd.DataFrame, Settings]:
-    """InfluxDB's series are named by their tags, which are text and may be absent, and then by their field."""
+    """Return an InfluxDB table with its empty tags filled, and the settings that make the tags its keys.
+
+    A *tag* is a column of text such as "host", and the *field* says what is measured. It comes last in a series' name.
+    """
     tags = sorted((label for label in text_columns(table) if label != time), key=lambda label: label == "_field")
     return table.fillna(dict.fromkeys(tags, "")), {"time_column": time, "key_columns": tuple(tags)}
 
@@ -87,6 +95,7 @@ def _influx_1(table: pd.DataFrame) -> tuple[pd.DataFrame, Settings]:
     """`influx -format csv`. With GROUP BY, one column holds all the tags, as in "host=r1,ifName=et0"."""
     table = table.iloc[:, 1 if table.iloc[:, 0].nunique() == 1 else 0 :]  # The measurement's name comes first.
     if "tags" in text_columns(table):
+        # "host=r1,ifName=et0" becomes "r1 et0".
         table["tags"] = table["tags"].str.replace(r"(^|,)[^=,]*=", " ", regex=True).str.strip()
     table, settings = _with_tags(table, next(label for label in table.columns if label.casefold() == "time"))
     if any(re.match("(non_negative_)?(derivative|difference)", label) for label in table.columns):
@@ -95,10 +104,11 @@ def _influx_1(table: pd.DataFrame) -> tuple[pd.DataFrame, Settings]:
 
 
 def _influx_2(table: pd.DataFrame, options: TrafficOptions, findings: list[Finding]) -> tuple[pd.DataFrame, Settings]:
-    """Flux's annotated CSV. `aggregateWindow` stamps each window with its end.
+    """Tidy the CSV of Flux, InfluxDB 2's query language, and find out whether its times are the ends of their bins.
 
-    A range holds its start and not its stop, so a time at the stop shows windows. So does a result that is named after
-    an aggregate, as the query builder names it.
+    They are if the query used `aggregateWindow`, and there are two signs of that. One is a time equal to `_stop`, since
+    raw points lie before the stop of the queried range. The other is a result that is named after an aggregate such as
+    "mean", as the query builder names it.
     """
     results = " ".join([*table.attrs["notes"], *map(str, table.get("result", pd.Series()).dropna().unique())])
     at_stop = (table["_time"] == table.get("_stop")).any() and not (table["_time"] == table.get("_start")).any()
@@ -145,7 +155,7 @@ def _is_pmacct(table: pd.DataFrame) -> bool:
 
 def _pmacct(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFrame, Settings]:
     """Flow records, added up for each bin and pair of peers. Sampled bytes are scaled up by their sampling rate."""
-    table = table.dropna(subset="bytes")  # Markers open and close each purge.
+    table = table.dropna(subset="bytes")  # pmacct writes a marker row before and after each batch of records.
     if "stamp_updated" in table:
         table = table.drop_duplicates()  # Files that overlap repeat their records.
     time = (options.time_column or "stamp_inserted").casefold()
@@ -163,6 +173,7 @@ def _pmacct(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFrame,
         if label not in (time, *_PMACCT_MEASURES) and not label.startswith("timestamp") and table[label].notna().any()
     }
     peers = [name for name in fields if name.startswith("peer") or "iface" in name]
+    # A series is named by a source and a destination, else by peers and interfaces, else by all the fields.
     keys = ends_among(list(fields)) or peers or list(fields)
     if options.key_columns:
         fields = {name.casefold(): name.casefold() for name in options.key_columns if name.casefold() in table}

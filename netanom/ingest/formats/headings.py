@@ -1,4 +1,8 @@
-"""What the heading of a column says: its name, its unit, a port's speed, and what it measures."""
+"""What the heading of a column says: its name, its unit, a port's speed, and what it measures.
+
+The difficulty is that a speed looks like a unit. In "A>B (kbit/s)" the values are in kbit/s, but "A>B (10 Gbit/s)" only
+says how fast the port is. To take one for the other would scale all the traffic, so a doubtful heading is refused.
+"""
 
 import math
 import re
@@ -16,7 +20,7 @@ NOT_TRAFFIC = re.compile(
     r"|temperature|speed|capacity|status|utili[sz]ation|percent|coverage)|k?pps|[rt]x(pck|cmp|mcst)|%.*|errs?|drop|util|pct"
     r"|if(type|lastchange|inunknownprotos)"
 )
-"""Words for what else a poller records."""
+"""A word for something other than traffic that a poller records, such as "ifinerrors", "sysuptime" or "pps"."""
 
 _DIRECTIONS = {"in", "out", "rx", "tx", "inbound", "outbound", "sent", "recv", "received", "traffic", "total"}
 _QUALIFIERS = _DIRECTIONS | {"per", "s", "sec", "second", "count", "rate", "irate", "load", "usage", "avg", "max", "0"}
@@ -24,16 +28,18 @@ _QUALIFIERS = _DIRECTIONS | {"per", "s", "sec", "second", "count", "rate", "irat
 _AMOUNT = re.compile(
     r"(kilo|mega|giga|(?<![a-z])[kmgt]i?)?(?:octets|bytes)|[(\[]([kmgt]i?)b[)\]]|(?:rx|tx|in|out)[_ ]([kmgt]i?)b$", re.I
 )
+"""An amount of data, as in "ifInOctets", "rx_kbytes", "In (MB)" or "tx_gb". The groups catch a prefix such as k."""
 _UNIT_LAST = re.compile(
     r"(?P<name>.*?)(?:\s*[(\[](?P<enclosed>[^()\[\],]+)[)\]]"
     r"|(?:,?[ _]|(?<=[rt]x))"
     r"(?P<bare>(?:[kmgt]i?)?(?:bps|(?:bits?|bytes?|octets?|b)(?:/|[ _]?per[ _]?)\w+))(?P<end>\)?))",
     re.I,
 )
-"""As in "A>B (kbit/s)", "load_mbps" or "Gi0/1 (in, Mbps)"."""
+"""A name and then a unit, `enclosed` in brackets or `bare`: "A>B (kbit/s)", "load_mbps" or "Gi0/1 (in, Mbps)"."""
 _A_SECOND = r"(?:bits?|bytes?|octets?|b)[ _]?(?:ps|(?:/|per)[ _]?s(?:ec(?:ond)?)?)"
+"""A rate a second, without any prefix: "bps", "bit/s" or "bytes per sec"."""
 _COUNT = r"(?<![^\W_])(?<![.>])(?<!\d[,/:-])(?:\d+ ?[x\u00d7*] ?)?\d+(?:[.,]\d+| \d00\b)*"
-"""A number that stands alone, unlike those in eth0, Gi0/1 and 1>2."""
+"""A number that stands alone, such as 10, 2.5 or 2x10, unlike those in eth0, Gi0/1 and 1>2."""
 _SPEED = re.compile(
     rf"(?:(?:speed|capacity)[:= ]+)?(?:{_COUNT}(?:[\s_]*(?:g|giga|t|tera){_A_SECOND}|m{_A_SECOND}|[mg](?:bit|b|ig)?e?)"
     rf"|(?:^|(?<=[(\[,]))\s*(?:{_COUNT}\s*(?:m|mega)|(?!10*\s*k){_COUNT}\s*k){_A_SECOND})(?![^\W_])",
@@ -41,7 +47,7 @@ _SPEED = re.compile(
 )
 """A port's speed: 10 Gbps, 100Mbps, 2x10GE, (155 Mbit/s) or (64 kbit/s). Others may be units."""
 _BEFORE_A_SPEED = re.compile(r"\d[\s_]*[kmgt]", re.I)
-"""Every speed has this, and it rules out most headings ten times as quickly."""
+"""A digit and a prefix, as in "10 G". Every speed has this, and it rules out most headings ten times as quickly."""
 _NUMBER_AND_UNIT = re.compile(
     rf"(?P<stem>.+?)(?P<number>{_COUNT})[\s_]+(?P<unit>(?:[kmgt]i?)?{_A_SECOND})\)?",
     re.I,
@@ -52,6 +58,7 @@ _SLOWEST_PORT = 0.0096
 _UNIT_IN_NOTE = re.compile(
     r"\b(?:units?|vertical label)\b\"?\s*[:=]?[\s,;\"]*([^,;\t\")]+)|\bin (\S+?)[.,;\"]*(?:\s|$)|\(([^()]+)\)", re.I
 )
+"""The three places for a unit in a title, with a group for each: "unit: kbit/s", "Loads in kbit/s" and "(kbit/s)"."""
 
 _NOMINAL_BIN_SECONDS = 300
 """Units such as bytes a bin are compared at this length of bin, since the real one is not known yet."""
@@ -101,6 +108,7 @@ def split_headings(headings: list[str]) -> list[Heading]:
     """
     split = {heading: _before_any_speed(heading) for heading in headings}
     numbered = {heading: _number_and_unit(heading) for heading in headings}
+    # A unit is certain if it follows consecutive numbers, which then count ports, or ends a heading with no number.
     ports = {(m["stem"], int(m["number"]), m["unit"]) for m in numbered.values() if m and m["number"].isdecimal()}
     certain = {unit for stem, number, unit in ports if (stem, number + 1, unit) in ports}
     certain |= {
@@ -115,7 +123,7 @@ def split_headings(headings: list[str]) -> list[Heading]:
 
 
 def _before_any_speed(heading: str) -> Heading:
-    """A heading whose unit may be followed by a port's speed, which stays in the name."""
+    """Split a heading whose unit may be followed by a port's speed, which stays in the name."""
     end = len(heading)
     for speed in reversed(list(_SPEED.finditer(heading))) if _BEFORE_A_SPEED.search(heading) else ():
         if not heading[speed.end() : end].strip(" )]"):
@@ -125,6 +133,7 @@ def _before_any_speed(heading: str) -> Heading:
 
 
 def _split_unit(heading: str) -> Heading:
+    """Split off the unit at the end of a heading, if it has one."""
     # The last letter rules out most headings, more quickly than the pattern can.
     match = heading[-1:] in ")]sSnNcCdD" and _UNIT_LAST.fullmatch(heading)
     unit = match and (match["enclosed"] or match["bare"])
@@ -134,12 +143,15 @@ def _split_unit(heading: str) -> Heading:
 
 
 def _number_and_unit(heading: str) -> re.Match[str] | None:
+    """The match of `_NUMBER_AND_UNIT` for a heading such as "vlan 100 Mbps"; None for any other."""
     match = heading[-1:] in ")sScCdD" and _NUMBER_AND_UNIT.fullmatch(heading)
     return match if match and _split_unit(heading).unit == match["unit"] else None
 
 
 def check_unit(text: str, heading: Heading, given: str | None, source: str) -> None:
-    """Refuse a rate with a number, which may be a port's speed, unless the `given` unit or its size settles that.
+    """Refuse a heading such as "vlan 100 Mbps", which may give a unit or a port's speed.
+
+    It passes if the `given` unit settles that, or if the rate is too low for any port.
 
     Args:
         text: The heading as it was typed.
@@ -153,7 +165,7 @@ def check_unit(text: str, heading: Heading, given: str | None, source: str) -> N
     if not without_speed(text):
         raise InputError(f'{source}: "{text}" is a port\'s speed. Head the values with a name, or with their unit.')
     mbps = mbps_per_unit(unit)
-    multiple = not unit[0].isalpha()
+    multiple = not unit[0].isalpha()  # The unit begins with a number, as "100 bit/s" does.
     if given is None:
         doubtful = heading.doubtful or (multiple and mbps >= _SLOWEST_PORT)
         cause = ""
@@ -188,7 +200,7 @@ def new_series(name: str, stated: str | None, implied: str | None, options: Traf
     if stated and stated != PERCENT:
         if options.counters and not stated.endswith("/bin"):  # A heading's rate cannot be what a counter counts.
             stated = None
-        elif not as_unit(stated):  # MBPS needs the user's word, and that must be one of its two readings.
+        elif not as_unit(stated):  # MBPS may be bits or bytes, so the user's unit must say which.
             if options.unit and not _is_reading_of(options.unit, stated):
                 raise InputError(
                     f'"{name}" has values in {stated}, which is not {options.unit}. Write units in headings like '
@@ -212,6 +224,7 @@ def without_speed(heading: str) -> str:
     bare, speeds = _SPEED.subn("", heading) if _BEFORE_A_SPEED.search(heading) else (heading, 0)
     if not speeds:
         return heading
+    # Remove the empty brackets and the punctuation that the speed leaves behind.
     return re.sub(r" ?[(\[][ ,]*[)\]]|[ ,]+(?=[)\]])", "", bare).strip(" _,-:@|")
 
 
@@ -250,6 +263,7 @@ def is_traffic(heading: str) -> bool:
     name = re.sub(r"\{.*\}|\[\d+[smhd]\]", " ", name)  # Prometheus's labels and ranges.
     words = re.findall(r"[^\s_.,:()/-]+", name)
     last = next((word for word in reversed(words) if word not in _QUALIFIERS), "")
+    # With a direction, as in "Rx speed", a speed is a rate of traffic and not the speed of the port.
     return not NOT_TRAFFIC.fullmatch(last) or (last == "speed" and not _DIRECTIONS.isdisjoint(words))
 
 

@@ -1,4 +1,12 @@
-"""Which columns of a long table name its series. A table without such keys is wide."""
+"""Finding the *keys* of a table: the columns that say which series a row belongs to.
+
+    A long table has keys:        A wide table has none:
+    time,source,target,value      time,A>B,B>A
+    00:00,A,B,5                   00:00,5,7
+    00:00,B,A,7
+
+A column's *label* is its heading, or its position where there is no header. A row's *code* is the number of its series.
+"""
 
 import re
 from typing import Any, NamedTuple
@@ -15,6 +23,7 @@ from netanom.ingest.grid import LOST_POLL
 from netanom.ingest.options import TrafficOptions
 from netanom.network.ends import Ends
 
+# Headings of keys, as `simplified` spells them: "srcip" is a source, "tonode" a target, and "ifname" another key.
 _SUFFIX = "(node|router|pop|id|name|ip|as|addr|address|host|net)?"
 _SOURCE = re.compile(f"(peer)?(source|src|origin|orig|from|ingress){_SUFFIX}|[os](node|id)?")
 _TARGET = re.compile(f"(peer)?(target|dst|dest|destination|to|egress|sink){_SUFFIX}|d(node|id)?")
@@ -23,6 +32,7 @@ _KEY = re.compile(
     "(node|router|pop|id|name)?|if(descr|index)|(tags?|labels?)?name"
 )
 _ID = re.compile(r"(?i:([^>]*[ _.-])?(id|index|idx|number|nr|code)|asn|vlan|account)|\w*(_no|[a-z](Id|ID))")
+"""The heading of an identifier as it is typed, such as "bill_id", "portId" or "vlan"."""
 _MAX_COLUMNS = 50
 """A table with more is wide, unless the user names its keys."""
 _MAX_PORTS = 50
@@ -85,7 +95,7 @@ def ends_among(labels: list[Any]) -> list[Any]:
 
 
 def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: Floats, options: TrafficOptions) -> Keys:
-    """The keys of a table, by the user's word, by their headings or else by the table's shape.
+    """The keys of a table: those that the user names, or else those that the headings or the table's shape show.
 
     Args:
         table: The table.
@@ -99,7 +109,7 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
         return Keys(keys, len(keys) == 2 and (ends_among(keys) == keys or _share_names(table, keys)))
     if not 2 <= len(labels) <= _MAX_COLUMNS:
         return Keys([])
-    repeats = 1 - len(pd.unique(times)) / len(times)
+    repeats = 1 - len(pd.unique(times)) / len(times)  # The share of rows that repeat a time: high in a long table.
     headed = [label for label in labels if names_a_series(label) and ">" not in str(label) and table[label].count()]
     headed = [
         label for label in headed if label in words or repeats >= _SOME_REPEATS or not _like_traffic(table, label)
@@ -107,9 +117,11 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
     if ends_among(headed):
         return Keys(ends_among(headed), paired=True)
 
+    # `keys` are headed as such. `others` are columns of text or ids that vary, and so may be keys too.
     keys = [label for label in headed if _KEY.fullmatch(simplified(label))]
     ids = [label for label in labels if is_id(table, label) and 1 < table[label].nunique() <= len(table) / 2]
     others = [label for label in words + ids if label not in keys and table[label].nunique() > 1]
+    # Three columns beside the times may be a source, a target and a value.
     if not keys and repeats > _MANY_REPEATS and len(labels) == 3 and labels[2] not in words:
         both_text = labels[0] in words and labels[1] in words
         if isinstance(labels[0], int) or (others and (both_text or _share_names(table, labels[:2]))):
@@ -132,6 +144,7 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
 
 def name_rows(table: pd.DataFrame, keys: Keys) -> tuple[Ints, list[str]]:
     """The number of each row's series, and the names of the series. Keys that differ only in case are the same."""
+    # All rows begin as one series, and each key in turn splits the series further.
     codes = np.zeros(len(table), np.int64)
     names: list[tuple[str, ...]] = [()]
     for label in keys.labels:
@@ -144,6 +157,7 @@ def name_rows(table: pd.DataFrame, keys: Keys) -> tuple[Ints, list[str]]:
         first: dict[str, int] = {}
         first_spellings = np.array([first.setdefault(comparable(text), number) for number, text in enumerate(texts)])
         cell_numbers = first_spellings[cell_numbers]
+        # Each pair (series so far, this key's cell) is packed into one integer, and unpacked again for its name.
         codes, pairs = pd.factorize(codes * len(texts) + cell_numbers)
         names = [(*names[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
     if keys.paired:
@@ -152,7 +166,10 @@ def name_rows(table: pd.DataFrame, keys: Keys) -> tuple[Ints, list[str]]:
 
 
 def short_step(times: Floats, codes: Ints) -> float:
-    """The lower quartile of the steps within each series, with repeated times as 0; infinite if there are no steps."""
+    """The lower quartile of the steps in time within each series, given each row's time and series.
+
+    A repeated time is a step of 0. The result is infinite if there are no steps.
+    """
     order = np.lexsort((times, codes))
     steps = np.diff(times[order])[np.diff(codes[order]) == 0]
     return float(np.quantile(steps, 0.25, method="lower")) if len(steps) else np.inf
@@ -171,7 +188,10 @@ def _tell_series_apart(table: pd.DataFrame, keys: list[Any], others: list[Any], 
 
 
 def _refuse_numbers_as_keys(table: pd.DataFrame, labels: list[Any], times: Floats) -> None:
-    """Ask about a column of numbers if the times are bunched, and evenly spaced for each of its values."""
+    """Refuse a table in which a column of numbers seems to be a key.
+
+    The sign is that the rows come in bunches in time, but are evenly spaced for each value of that column.
+    """
     mean_step = np.ptp(times) / len(times)
     if short_step(times, np.zeros(len(times), int)) < mean_step / LOST_POLL:
         for label in labels:

@@ -1,7 +1,8 @@
 """Round-robin databases: RRDtool's files, the output of its `fetch` and `xport`, and MRTG's logs.
 
-All hold rates a second, and stamp each row with the end of its bin. They keep older traffic in longer bins, which are
-never passed off as short ones.
+These monitoring tools keep a fixed number of rows. Recent traffic is in short bins, and older traffic is averaged into
+longer ones, which are never passed off as short ones here. The rows of one bin length are an *archive*, and a column is
+a *data source*. All hold rates a second, and stamp each row with the end of its bin.
 """
 
 import json
@@ -46,7 +47,9 @@ class _Rows:
     ends: Floats
     """The end of each row's bin, in seconds since 1970."""
     values: Floats
+    """Rows x columns."""
     step: float | None
+    """The seconds from one row to the next."""
     unit: str | None = None
     whole_record: bool = False
     """Whether the file is all that is kept of an interface, so that no other file continues it."""
@@ -79,6 +82,7 @@ def read_round_robin(files: list[tuple[str, str, bytes]], options: TrafficOption
             rows.unit = None
         tables.append(rows)
 
+    # Whether the files are of different interfaces, and not successive periods of the same one.
     apart = len(tables) > 1 and (
         any(rows.whole_record for rows in tables) or any(_disagree(*pair) for pair in combinations(tables, 2))
     )
@@ -87,6 +91,7 @@ def read_round_robin(files: list[tuple[str, str, bytes]], options: TrafficOption
 
 
 def _read_fetch(data: bytes, name: str) -> _Rows:
+    """Read the output of `rrdtool fetch`: a line of names, and then lines such as "1709510400: 1.2e+03 4.5e+02"."""
     header, _, body = decode(data, name).strip().partition("\n")
     sources = header.removeprefix("timestamp ").split()
     # RRDtool prints numbers in the user's locale, and on Windows an unknown one as "-nan(ind)".
@@ -110,6 +115,7 @@ def _read_fetch(data: bytes, name: str) -> _Rows:
 
 
 def _read_xport(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
+    """Read the output of `rrdtool xport`, in XML or JSON. It is refused if it only repeats coarser rows."""
     root = parse_xml(data, name) if b"<" in data[:20] else None
     try:
         if root is None:
@@ -145,7 +151,11 @@ def _read_xport(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
 
 
 def _read_mrtg(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
-    """After a line of counters come time, mean in and out, and peak in and out, newest first and ever coarser."""
+    """Read an MRTG log.
+
+    Its first line holds a time and two counters, and is skipped. Each other line holds a time, the mean rates in and
+    out, and the peak rates in and out, in bytes a second. The newest line comes first, and older ones span more time.
+    """
     try:
         numbers = np.array(decode(data, name).split()[3:], float).reshape(-1, 5)[::-1]
     except ValueError:
@@ -179,6 +189,7 @@ def _read_mrtg(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
 
 
 def _coarser(name: str, step: float, coarser_steps: list[float]) -> list[Finding]:
+    """A finding that says which bin length would reach further back, if any would."""
     if not coarser_steps:
         return []
     phrase = (

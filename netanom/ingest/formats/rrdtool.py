@@ -1,4 +1,8 @@
-"""The rows of .rrd files, by way of the `rrdtool` program: their layout depends on the machine that wrote them."""
+"""The rows of .rrd files, by way of the `rrdtool` program: their layout depends on the machine that wrote them.
+
+A file holds several *archives* of the same traffic, each with its own *step*, the seconds that a row covers.
+`rrdtool info` lists them, `rrdtool fetch` prints the chosen one, and `round_robin` parses that text.
+"""
 
 import os
 import re
@@ -27,7 +31,13 @@ class Archive(NamedTuple):
 
 
 def read_archives(files: list[tuple[str, bytes]], bin_seconds: float | None) -> list[Archive]:
-    """Of each named file's archives the finest, or the longest whose rows add up to `bin_seconds`."""
+    """Fetch one archive from each file.
+
+    Args:
+        files: The name and the content of each .rrd file.
+        bin_seconds: The wanted length of a bin. Of the archives whose step divides it, the one that reaches furthest
+            back is taken. Without it, the archive with the shortest step is taken.
+    """
     if not files:
         return []
     names = [name for name, _ in files]
@@ -43,6 +53,8 @@ def read_archives(files: list[tuple[str, bytes]], bin_seconds: float | None) -> 
 
 def _choose(info: str, name: str, bin_seconds: float | None) -> Archive:
     """The archive to read, from what `rrdtool info` prints."""
+    # The lines are like `rra[0].cf = "AVERAGE"`. An archive's `cf` is the function that combines `pdp_per_row` of the
+    # file's basic steps into one row.
     facts = dict(re.findall(r'(?m)^(\S+) = "?([^"\n]*)', info))
     reach: dict[int, int] = {}  # For each step, how many seconds back its archive goes.
     for archive, function in re.findall(r'(?m)^(\S+)\.cf = "(\w+)"', info):

@@ -2,6 +2,7 @@
 
 A *series* is the values of one link or flow, and a *key* is a column such as "interface" or "source". A *block* holds
 series that share their times, and a *finding* is a remark to the user on what was left out or looks odd.
+A column's *label* is its heading, or its position where there is no header. Start at `_TableReader.read`.
 """
 
 import re
@@ -78,7 +79,9 @@ def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, column_map:
 
 
 def read_workbook(data: bytes, name: str, options: TrafficOptions, column_map: ColumnMap) -> list[Samples]:
-    """The sheets of a workbook that are joined by their times, or else its one main sheet.
+    """The samples of a workbook: of each large sheet with dates, and each small one that continues those.
+
+    If no large sheet has dates, there must be just one, and that is read.
 
     Args:
         data: The bytes of an .xlsx file.
@@ -118,7 +121,7 @@ def _is_dated(table: pd.DataFrame, options: TrafficOptions) -> bool:
 
 
 def _belong_together(small: Samples, main: Samples) -> bool:
-    """A few more days of the same links, or a few more links on the same days; not a summary by day."""
+    """Whether a small sheet adds more days of the same links, or more links on the same days. A summary does not."""
     small_times = small.blocks[0].times
     main_times = main.blocks[0].times
     if len(small_times) == len(main_times):
@@ -129,14 +132,14 @@ def _belong_together(small: Samples, main: Samples) -> bool:
 
 
 def _with_partitions(table: pd.DataFrame) -> pd.DataFrame:
-    """Spark's partitionBy moves a column into the names of folders, as in "source=Bern/part-00000.parquet"."""
+    """Put back the key columns that Spark moved into the names of folders, as in "source=Bern/part-00000.parquet"."""
     folders = re.findall(r"(?<![^/\\])(\w+)=([^/\\]*)(?=.*[/\\]part[-.]\d)", table.attrs["name"])
     keys = {key: unquote(value) for key, value in folders if names_a_series(key)}
     return table.assign(**keys) if keys else table
 
 
 def _turned(table: pd.DataFrame) -> pd.DataFrame:
-    """A table with a row for each link and a column for each time, the other way round."""
+    """Transpose a table that has a row for each link and a column for each time."""
     names = table.iloc[:, 0].astype("str").tolist()
     turned = pd.DataFrame(to_numbers(table.iloc[:, 1:]).T, table.columns[1:].rename("time"), names)
     turned = from_frame(turned, table.attrs["name"])
@@ -167,6 +170,7 @@ class _TableReader:
         """The columns that have no role yet."""
 
     def read(self) -> Samples:
+        """Give each column its role, and return the values as samples."""
         self._take(list(filter(value_columns.is_unit_column, text_columns(self.table))))
         self._leave_out(bookkeeping_columns(self.table, self.times), "bookkeeping", "of times or row numbers left out")
         words = value_columns.word_columns(self.table, self.labels)
@@ -178,7 +182,7 @@ class _TableReader:
                 "with the topology."
             )
         self._take(keys.labels)
-        codes, names = name_rows(self.table, keys)
+        codes, names = name_rows(self.table, keys)  # Row i belongs to the series names[codes[i]].
         intervals = interval_columns(self.table, self.labels, self.times.seconds, codes)
         self._leave_out(intervals, "bookkeeping", "of intervals left out")
         self._keep_values(words, keys)
@@ -212,7 +216,8 @@ class _TableReader:
             return
         words = [label for label in words if label in self.labels]
         if words == self.labels or (words and not keys.labels and self.times.base.scale != "dates"):
-            to_numbers(table[words[:1]])  # They may be numbers or times that are not understood.
+            # The text may be numbers or times that were not understood. This raises an error that names the cell.
+            to_numbers(table[words[:1]])
         speeds = value_columns.speed_columns(table, self.labels, keys.labels)
         self._leave_out(words + speeds, "text", "of text left out")
         ids = [label for label in self.labels if is_id(table, label) and not self.column_map.entry(label)]
@@ -277,6 +282,7 @@ class _TableReader:
             return [matrix]
         alike = defaultdict(list)  # Each series' name and rows, by its times and its uptimes.
         marks = whole.times if whole.uptime is None else np.c_[whole.times, whole.uptime]
+        # The row numbers of each series.
         groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         for name, rows in zip(names, groups, strict=True):
             alike[marks[rows].tobytes()].append((name, rows))
@@ -295,8 +301,8 @@ class _TableReader:
             for column in whole.series:
                 full = f"{name} {column.name}" if len(whole.series) > 1 else name
                 others = (*shorter_names(full), *aliases.get(name, ()))
-                wide = column.has_64_bits or has_64_bits(name)
-                series.append(Series(full, column.unit, column.stated, speed, others, has_64_bits=wide))
+                is_64_bit = column.has_64_bits or has_64_bits(name)
+                series.append(Series(full, column.unit, column.stated, speed, others, has_64_bits=is_64_bit))
         values = whole.values[np.transpose(groups)].reshape(-1, len(series))
         where = partial(_place, self.places, groups[0], [])
         return replace(whole.rows(groups[0]), series=tuple(series), values=values, place=where)
@@ -306,7 +312,10 @@ class _TableReader:
         return None if self.speeds is None else float(np.fmax.reduce(self.speeds[rows]))
 
     def _with_empty_rows(self, block: Block) -> Block:
-        """Without times, a row of separators alone is a missing bin if it completes the last day, else a blank row."""
+        """Decide what rows such as ",,," mean in a table without times.
+
+        They are missing bins if the table is a whole number of days with them and not without. Else they are skipped.
+        """
         lines = self.table.index.to_numpy()
         empty = self.table.attrs["empty"]
         length = self.options.bin
@@ -332,13 +341,15 @@ def _all_count_bytes(names: list[Any]) -> bool:
 
 def _matrix(whole: Block, codes: Ints, names: list[str], source: str) -> Block | None:
     """A list of pairs of nodes as times x pairs; None if pairs have times of their own, or rows disagree."""
-    slots, times = pd.factorize(whole.times, sort=True)
+    slots, times = pd.factorize(whole.times, sort=True)  # `slots` is each row's position among the distinct times.
     some = codes < _FLOWS_FOR_STEP
+    # Pairs have times of their own if two times are at most half as far apart as one pair's rows usually are.
     if np.diff(times).min(initial=np.inf) <= short_step(whole.times[some], codes[some]) / 2 < np.inf:
         return None
     check_size(len(times), len(names), source)
     values = np.full((len(times), len(names)), LEFT_OUT)
     values[slots, codes] = whole.values[:, 0]
+    # If two rows gave one pair and time different values, one has overwritten the other.
     if not np.array_equal(values[slots, codes], whole.values[:, 0], equal_nan=True):
         return None
     series = tuple(Series(name, whole.series[0].unit, whole.series[0].stated) for name in names)

@@ -1,6 +1,7 @@
 """Which columns of a table hold its times, and which only number or describe its rows.
 
 A heading suggests what a column is, and its content must bear that out: "slot" is no time unless it counts.
+A column *counts* if its numbers go up in equal steps. `tables` uses this module, and `ingest.times` parses the cells.
 """
 
 import re
@@ -25,14 +26,20 @@ _TIME = re.compile(
     r"|ts|clock)|t|bin|slot|step|interval|period|duration)(?P<unit>s|secs?|seconds|min|minutes|h|hours|ms)?"
     r"(?:utc|gmt|local|index)?|(?P<alone>seconds?|minutes?|hours?)"
 )
-"""Headings of times. The `plain` ones hardly ever name anything else."""
+"""Headings of times as `simplified` spells them, such as "timestamp", "slot" or "timemin", which has a `unit`. The
+`plain` ones hardly ever name anything else."""
 _ROW_NUMBER = re.compile(r"(column\d+|unnamed\d+|index|row|no|nr|n)?")
+"""Headings of row numbers, an empty one included."""
 _CALENDAR = {"weekday": "day_of_week", **{name: name for name in ("year", "month", "day", "hour", "minute")}}
+"""Headings of the parts of a date, each with pandas' name for that part."""
 _SECONDS = {"ms": 1e-3, "m": 60, "s": 1, "h": 3600}
+"""The seconds in each unit that a heading may give. All but "ms" go by their first letter."""
 _LOOKS_LIKE_A_TIME = re.compile(
     r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d\d(?![\d.]*\.\d+$)|^\d{8}[-_T]\d{4}|\d[ -][A-Za-z]{3,9}[ -]\d"
 )
+"""Text such as "10:05", "2024-03-01", "20240301-1005" or "1 Mar 2024", but not an IP address such as 10.1.10.5."""
 _DATE_AND_TIME = re.compile(r"\d[-/.]\d+[-/.]\d+[ T]\d+:\d\d")
+"""A full date and time, such as "2024-03-01 10:05"."""
 _MONTHS_AND_DAYS = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?"
     "|dec(ember)?|(mon|tues?|wed|wednes|thu|thurs|fri|sat|satur|sun)(day)?"
@@ -40,6 +47,7 @@ _MONTHS_AND_DAYS = (
 _SUMMARY = re.compile(rf"\D*(\d\d?\D*)?|(?!({_MONTHS_AND_DAYS})\b)[^\W\d].*", re.I)
 """In place of a time: "Summe", "95th percentile" or "Averages (of 100 values)"."""
 _MAX_SUMMARIES = 10
+"""The most rows at the end of a table that may be summaries."""
 _EDGE = 4
 """In a very wide table, numbers can be times or row numbers only in this many columns at each end."""
 _ABOVE_ROW_NUMBERS = 3e8
@@ -64,9 +72,9 @@ _NARROW_COLUMNS = 50
 def time_columns(table: pd.DataFrame) -> list[Any]:
     """The column of times, or one of dates and one of times of day; none if the rows have no times."""
     words = text_columns(table)
-    written = []
-    numeric = []
-    counting = []
+    written = []  # Columns of times as text or as datetimes.
+    numeric = []  # Columns of numbers that are times by their heading, or that are Unix times.
+    counting = []  # Columns that number the rows.
     for label in dict.fromkeys([*_outer_columns(table), *words]):
         heading = _time_heading(label)
         if label in words:
@@ -82,8 +90,9 @@ def time_columns(table: pd.DataFrame) -> list[Any]:
             elif (heading or _ROW_NUMBER.fullmatch(simplified(label))) and _counts(numbers):
                 counting.append(label)
 
-    written.sort(key=lambda label: not _time_heading(label))
+    written.sort(key=lambda label: not _time_heading(label))  # Those that are headed as times come first.
     firsts = {label: str(table[label].iloc[0]) for label in written}
+    # By their first cells, `hours` hold only a time of day, such as "10:05", and `days` only a date.
     hours = [label for label, text in firsts.items() if re.fullmatch(r"\d\d?:[\d:.]+( ?[AP]M)?", text, re.I)]
     days = [label for label, text in firsts.items() if ":" not in text.removesuffix(" 00:00:00")]
     if days and hours:
@@ -127,6 +136,7 @@ def read_times(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) 
     times = parse_times(column, options, lambda row: place(table, row), str(labels[-1]))
     if times.base.scale != "rows":
         return times
+    # The numbers are no dates. With a unit in the heading they are elapsed time, and else they count the rows.
     heading = _time_heading(labels[0])
     unit = heading and (heading["unit"] or heading["alone"])
     if unit:
@@ -168,6 +178,7 @@ def interval_columns(table: pd.DataFrame, labels: list[Any], times: Floats, seri
 
 
 def _outer_columns(table: pd.DataFrame) -> list[Any]:
+    """The columns in which numbers may be times: all those of a narrow table, and those at both ends of a wide one."""
     labels = table.columns.tolist()
     return labels if len(labels) <= _NARROW_COLUMNS else labels[:_EDGE] + labels[-_EDGE:]
 
@@ -180,6 +191,7 @@ def _counts(numbers: Floats) -> bool:
     """Whether numbers go up in equal steps, with a few skipped. In a long table they may repeat or begin again."""
     steps = np.diff(numbers).round(_STEP_DECIMALS)
     moves = steps[steps != 0]
+    # A return to the lowest number is the start of the next series, and is not counted as a step.
     if numbers[0] == numbers.min() or len(moves) > _FEW_STEPS:
         moves = steps[(steps != 0) & (numbers[1:] != numbers.min())]
     if not len(moves):

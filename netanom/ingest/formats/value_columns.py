@@ -1,4 +1,8 @@
-"""The columns of a table that hold values: their names and units, and what a poller records beside them."""
+"""The columns of a table that hold values: their names and units, and what a poller records beside them.
+
+These are helpers of `tables`. A *poller* is a program that reads the counters of routers at intervals, usually by SNMP.
+A column's *label* is its heading, or its position where there is no header.
+"""
 
 import re
 from pathlib import PurePath
@@ -26,13 +30,16 @@ from netanom.ingest.formats.headings import (
 )
 from netanom.ingest.options import TrafficOptions
 
+# Headings that suggest values, headings that give only a direction, and headings of remarks or uptimes.
 _VALUE = re.compile(r"value|traffic|demand|load|rate|volume|bytes|bits|bandwidth|bw|.*octets.*")
 _DIRECTION = re.compile(r"(traffic)?(in|out|inbound|outbound|rx|tx|if(hc)?(in|out)octets)")
 _REMARKS = re.compile(r"(comment|note|remark)s?|.*uptime.*", re.I)
 _ROUGH_NUMBER = re.compile(r"(?!\d+(\.\d+){3}$)[-+\u2212]?[\d.,' ]*\d([eE][-+]?\d+)?( .*)?")
+"""A number with any separators and perhaps words after it, such as "1.234,5" or "12 (est.)", but no IPv4 address."""
 _NUMBER_WITH_UNIT = (
     r"^(.*\d)\s*((?:[kKMGT]i?)?(?:[bB]|[bB]its?|[bB]ytes?)(?:/s(?:ec)?|ps)|(?:[kKMGT]i?)?(?:B|[bB]ytes?)|%)$"
 )
+"""A cell such as "950 Mb/s", "4.5 GB" or "80%". The groups are the number and the unit."""
 
 _SAMPLED_CELLS = 40
 """About how many cells show whether a column of text holds numbers."""
@@ -74,7 +81,7 @@ def speed_columns(table: pd.DataFrame, labels: list[Any], keys: list[Any]) -> li
 
 
 def only_value(labels: list[Any], source: str) -> Any:
-    """The one column of values of a table that can have no more."""
+    """Pick the column of values by its heading, in a table that may have only one, such as a list of pairs."""
     likely = labels
     if len(labels) > 1:
         units = [heading.unit for heading in split_headings(list(map(str, labels)))]
@@ -111,7 +118,10 @@ def read_headings(table: pd.DataFrame, labels: list[Any], wide: bool) -> list[He
 
 
 def _after_the_file(name: str, table: pd.DataFrame) -> str:
-    """Pollers export a file for each interface, with headings such as "in" and "out" that do not say which."""
+    """Name a column after its file or sheet where its heading does not say which interface it is.
+
+    Pollers export a file for each interface, so "in" in the file eth0.csv becomes "eth0 in".
+    """
     title = table.attrs.get("title") or re.sub(r"(\.[a-z]{2,7})+$", "", PurePath(table.attrs["name"]).name, flags=re.I)
     bare = without_speed(name)
     if _DIRECTION.fullmatch(simplified(bare)):
@@ -176,15 +186,20 @@ def read_values(table: pd.DataFrame, labels: list[Any]) -> tuple[Floats, dict[An
 
 
 def _sort_of(unit: str) -> str:
+    """The unit to which `read_values` converts cells of this unit: that of a rate, of an amount or of a percentage."""
     if unit == PERCENT:
         return PERCENT
     return "Mbit/s" if as_unit(unit) else "Mbit/bin"
 
 
 def counter_uptime(table: pd.DataFrame) -> Floats | None:
-    """Each row's sysUpTime less ifCounterDiscontinuityTime, which falls where counters restart (RFC 2863)."""
+    """How long the counters had been running at each row; None if the table does not say.
+
+    It is SNMP's sysUpTime less ifCounterDiscontinuityTime, and so it falls where counters restart (RFC 2863).
+    """
     terms = []
     for label in table.columns.tolist():
+        # +1 for an uptime, -1 for a discontinuity time, and 0 for any other column.
         sign = ("uptime" in simplified(label)) - ("discontinuitytime" in simplified(label))
         if sign:
             ticks = pd.to_numeric(table[label], errors="coerce").astype(float)

@@ -1,4 +1,8 @@
-"""SNDlib's and TOTEM's XML series, in which each file is the traffic matrix of one bin."""
+"""Series of XML files, in which each file is the traffic matrix of one bin.
+
+SNDlib and TOTEM publish measured backbone traffic like this. A *demand* is one entry of a matrix: the traffic of the
+flow from a source node to a target node.
+"""
 
 import re
 from collections import defaultdict
@@ -25,6 +29,8 @@ _USUAL_POLL_SECONDS = 300
 
 
 class _Matrix(NamedTuple):
+    """One file's demands, each with the column that its pair of nodes has in the whole series."""
+
     time: str
     file: str
     columns: Ints
@@ -38,6 +44,7 @@ class MatrixSeries:
         self._matrices: dict[tuple[str, str], list[_Matrix]] = defaultdict(list)
         """By the unit and the length of bin that they state."""
         self._columns: dict[tuple[str, str], int] = {}
+        """The column of each (source, target) that any file has named so far."""
 
     def add(self, name: str, data: bytes) -> None:
         """Read one file."""
@@ -46,6 +53,7 @@ class MatrixSeries:
         values = []
         for source, target, value in demands:
             try:
+                # Without a source or a target, `float` gets None or "", and fails as it does for a bad value.
                 values.append(float(source and target and value))
             except (TypeError, ValueError):
                 raise InputError(
@@ -71,6 +79,7 @@ class MatrixSeries:
         ]
 
     def _part(self, matrices: list[_Matrix], unit: str, length: str, options: TrafficOptions) -> Samples:
+        """The samples of matrices that are in order of time, and state the same `unit` and `length` of bin."""
         files = [matrix.file for matrix in matrices]
         source = files[0] + (f" (and {len(files) - 1:,} more)" if files[1:] else "")
         if not self._columns:
@@ -120,12 +129,16 @@ def _read(root: Element, name: str) -> tuple[dict[str, str], list[tuple]]:
 
 
 def _bin_seconds(length: str, times: Floats, given: float | None, file: str) -> float | None:
-    """SNDlib's granularity has a unit. TOTEM's duration is in minutes, but GEANT's files give seconds."""
+    """The seconds that one matrix covers, from the `length` that its file states; None if it states none.
+
+    SNDlib's length has a unit. TOTEM's is a bare number of minutes, but GEANT's files give seconds. So a bare number is
+    compared with the step between the `times`, and with the bin that the user has `given`.
+    """
     if not length:
         return None
     if not is_number(length, "."):
         try:
-            return parse_duration(re.sub(r"^(?=[a-z])", "1", length))
+            return parse_duration(re.sub(r"^(?=[a-z])", "1", length))  # "day" becomes "1day".
         except InputError:
             raise InputError(f'{file} covers "{length}". Give a series with bins of a week or less.') from None
     count = float(length)

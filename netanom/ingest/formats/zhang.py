@@ -1,4 +1,9 @@
-"""Yin Zhang's Abilene weeks, X01.gz to X24.gz, whose unit, bin and dates are in his read-me alone."""
+"""The weeks of Abilene traffic that Yin Zhang published, as the files X01.gz to X24.gz.
+
+Each is a bare matrix of 2,016 five-minute bins x 720 columns: for each of 144 flows, its measured value and then four
+estimates of it. The files state no unit, bin or dates, which are in his read-me alone, so this module supplies them.
+A *part* is the samples of one file.
+"""
 
 import re
 from dataclasses import replace
@@ -21,7 +26,7 @@ def measured_flows(part: Samples, options: TrafficOptions) -> Samples:
     if not part.is_bare_matrix or len(series) != _FLOWS * (1 + _ESTIMATES):
         return part
     block = part.blocks[0]
-    like = series[0]
+    like = series[0]  # The series whose unit all the flows get.
     interval = block.interval
     if _published_name(part):
         like = Series("", options.unit or "100B/bin")
@@ -40,5 +45,6 @@ def published_starts(parts: list[Samples]) -> list[date]:
 
 
 def _published_name(part: Samples) -> str:
+    """The published name of the part's file, such as "X01.gz" for X01.txt; "" if it is not one of his."""
     match = re.fullmatch(r"(X\d\d)(\.txt)?(\.gz)?", Path(part.source).name)
     return f"{match[1]}.gz" if match and not part.dated else ""

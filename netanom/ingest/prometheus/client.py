@@ -74,7 +74,7 @@ class Client:
         elif token:
             headers["Authorization"] = f"Bearer {token}"
         if _header_value(_TENANT):
-            headers["X-Scope-OrgID"] = _header_value(_TENANT)
+            headers["X-Scope-OrgID"] = _header_value(_TENANT)  # A shared server, such as Mimir, asks whose data it is.
         self._secrets = [secret for secret in (login, token, password) if secret]
 
     def close(self) -> None:
@@ -119,12 +119,13 @@ class Client:
             time.sleep(max(pauses.pop(0), failure.retry_after))
 
     def _without_secrets(self, text: str) -> str:
-        """A server's message may repeat what it was sent."""
+        """Mask the credentials in a message, since a server may repeat what it was sent, and cut it to length."""
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return text[:_MESSAGE_CHARACTERS]
 
     def _attempt(self, endpoint: str, parameters: dict[str, object]) -> bytes:
+        """Send one request, and return the body of its reply. Any failure becomes an `InputError`."""
         deadline = time.monotonic() + self.timeout
         body = bytearray()
         try:
@@ -158,7 +159,7 @@ class Client:
             raise InputError(f"{self.name} cannot be asked: {error}") from None
         if response.status_code not in _SUCCESS_STATUSES:
             raise self._refusal(response, bytes(body))
-        if not re.match(rb"\s*[{\[]", body):
+        if not re.match(rb"\s*[{\[]", body):  # JSON would begin with a brace or a bracket.
             kind = "it is empty"
             if body:
                 kind = response.headers.get("Content-Type", "no stated type").partition(";")[0]

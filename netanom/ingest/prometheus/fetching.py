@@ -1,4 +1,8 @@
-"""A period of traffic from a server, in as many requests as its limits need."""
+"""Fetching a period of traffic from a Prometheus server, in as many requests as its limits need.
+
+A *scrape* is one poll of a device by the server. A *selector*, such as `ifHCOutOctets{job="snmp"}`, is a query that
+only picks stored series, so it can return the *raw* samples. A *piece* is the part of the period in one request.
+"""
 
 import math
 import time
@@ -19,6 +23,7 @@ from netanom.ingest.prometheus.series import scrape_interval
 
 DEFAULT_PERIOD = 21 * DAY_SECONDS
 DEFAULT_BIN = 300.0
+"""Both in seconds."""
 OVERLAP = 12
 """How many bins before `since` are asked for again: a counter's next value is judged by its last few."""
 MAX_POINTS = 11_000
@@ -30,6 +35,7 @@ _PIECE = 100_000
 """About how many samples one request asks for, so that the server works on one while we parse another."""
 _THREADS = 4
 _FIRST_PIECE = 6 * 3600
+"""The seconds at the end of the period that are fetched first, to learn how dense the samples are."""
 _MAX_SCRAPE_SECONDS = 120
 """A sample bears the time at which its scrape began, and may be stored this many seconds later."""
 _DEFAULT_MARGIN_SECONDS = 3600
@@ -76,6 +82,7 @@ def fetch(options: TrafficOptions, since: float | None = None) -> Reply:
         length = options.bin or max(length, scrape_interval(series) or 0)
         end = min([end, *(_complete_until(fetched, length, now) for fetched in series)])
 
+    # Keep whole bins only.
     start = math.ceil(start / length) * length
     end = end // length * length
     if end <= start or not any(fetched.times[-1] >= start and fetched.times[0] <= end for fetched in series):
@@ -91,6 +98,7 @@ def fetch(options: TrafficOptions, since: float | None = None) -> Reply:
 
 
 def _period(options: TrafficOptions, now: float, length: float, since: float | None) -> tuple[float, float]:
+    """The start and the end to fetch, in seconds since 1970, for bins of `length` seconds."""
     end = min(parse_time(options.end or "now", now, options.timezone), now)
     start = end - DEFAULT_PERIOD
     if options.start:
@@ -110,6 +118,8 @@ def _period(options: TrafficOptions, now: float, length: float, since: float | N
 
 
 def _raw_samples(client: Client, selector: str, start: float, end: float) -> list[Reply]:
+    """The stored samples of a selector. `selector[60s]`, asked at some time, gives those of the minute before it."""
+
     def ask(after: float, until: float) -> Reply:
         # Versions differ on whether a range holds its first instant, so it begins a second early.
         return client.ask("query", query=f"{selector}[{math.ceil(until - after) + 1}s]", time=f"{until:.3f}")
@@ -118,6 +128,7 @@ def _raw_samples(client: Client, selector: str, start: float, end: float) -> lis
 
 
 def _computed_points(client: Client, query: str, start: float, end: float, step: float) -> list[Reply]:
+    """A query's value at the end of each bin of `step` seconds, as the server computes it."""
     query = within_bins(query, step, lambda selector: client.metrics(selector, start, end))
 
     def ask(after: float, until: float) -> Reply:
@@ -127,7 +138,18 @@ def _computed_points(client: Client, query: str, start: float, end: float, step:
 
 
 def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, step: float, most: int) -> list[Reply]:
-    """The replies for a period, in pieces of up to `most` steps. The latest piece sets the size of the others."""
+    """Fetch a period in pieces. The latest piece is fetched first, and sets the size of the others.
+
+    Args:
+        ask: Sends one request, for the time after its first argument and up to its second.
+        start: The start of the period, in seconds since 1970.
+        end: Its end.
+        step: The seconds of which each piece is a whole multiple.
+        most: The most steps in one piece.
+
+    Returns:
+        The replies, oldest first.
+    """
 
     def piece(first: int, last: int) -> list[Reply]:
         try:
@@ -159,8 +181,7 @@ def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, s
 def _complete_until(series: TimeSeries, length: float, now: float) -> float:
     """The time up to which no later scrape can change this series's bins."""
     last = float(series.times[-1])
-    if (
-        now - last > LOST_POLL * length + _MAX_SCRAPE_SECONDS
-    ):  # After so long, the next scrape leaves a gap in any case.
+    # After so long a silence, the next scrape leaves a gap in any case.
+    if now - last > LOST_POLL * length + _MAX_SCRAPE_SECONDS:
         return math.inf
     return last + JITTER * min(np.diff(series.times[-OVERLAP:]), default=length)

@@ -1,4 +1,9 @@
-"""What a user asks of Prometheus: an address, a PromQL query and a period."""
+"""Reading what a user asks of Prometheus: an address, a query in its language PromQL, and a period.
+
+In the query `rate(ifHCOutOctets{job="snmp"}[5m])`, `ifHCOutOctets` is a *metric*, and `job` is a *label*. The metric
+with its *matchers* in braces is a *selector*, which picks stored series. `[5m]` is a *range*: the time to look back
+over. A *counter* is a metric that holds a running total, and a *gauge* one that holds a current value.
+"""
 
 import re
 from collections.abc import Callable
@@ -9,6 +14,7 @@ from zoneinfo import ZoneInfo
 from netanom.core.errors import InputError
 from netanom.core.units import parse_duration
 
+# A string in any of PromQL's three kinds of quotes. The patterns below match strings so as to skip what is in them.
 _STRING = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)"""
 _MATCHERS = rf"""\{{(?:{_STRING}|[^{{}}"'`])*\}}"""
 _SELECTOR = rf"[a-zA-Z_:][\w:]*+(?:\s*{_MATCHERS})?+|{_MATCHERS}"
@@ -20,8 +26,11 @@ _TOKEN = re.compile(
 )
 """Enough of PromQL to find selectors, ranges and offsets. Strings, numbers, keywords and functions match unnamed."""
 _RATE = re.compile(rf"{_STRING}|\b(?:i?rate|increase)\(\s*(?P<samples>(?:{_SELECTOR})\s*\[\w+\])\s*\)")
+"""A call such as `rate(x[5m])`, in which the group `samples` is `x[5m]`."""
 _BYTE_COUNTER = re.compile(r"(\w+_)?if(HC)?(In|Out|\((?:In\|Out|Out\|In)\))Octets|[\w()|]+_(bytes|octets)_total")
+"""A name such as "ifHCInOctets" or "node_network_receive_bytes_total", or a pattern such as "ifHC(In|Out)Octets"."""
 _RELATIVE = re.compile(r"(?:(?:the )?last |now ?- ?|-)?(\d.*?[a-z])(?: ago)?")
+"""A time before now, such as "21d ago", "now-2d" or "last 21 days". The group is the duration."""
 
 
 def base_address(text: str) -> str:
@@ -61,6 +70,7 @@ def metric_names(query: str) -> list[str]:
     ['ifInOctets', 'b|c']
     """
     selectors = (token["selector"] for token in _TOKEN.finditer(query) if token["selector"])
+    # A selector names its metric before the braces, or inside them under the label `__name__`.
     names = (re.match(r"([\w:]+)|.*?__name__\s*=~?\s*[\"'`]([^\"'`]+)", text, re.S) for text in selectors)
     return [name[1] or name[2] for name in names if name]
 
@@ -125,6 +135,7 @@ def within_bins(query: str, bin_seconds: float, metrics_of: Callable[[str], list
         )
         return f'label_replace(label_replace({means}, "__name__", "$1", "__metric", "(.*)"), "__metric", "", "", "")'
 
+    # A query with ranges or offsets chooses its own samples, so only its rates are guarded.
     if any(token["range"] or token["shift"] for token in _TOKEN.finditer(query)):
         return _RATE.sub(guarded, query)
     return _TOKEN.sub(averaged, query)

@@ -1,4 +1,10 @@
-"""The JSON in which Prometheus answers a query over a period."""
+"""Reading and writing the JSON in which Prometheus answers a query over a period. It looks like this:
+
+    {"status": "success", "data": {"resultType": "matrix", "result": [
+        {"metric": {"__name__": "ifHCOutOctets", "instance": "r1"}, "values": [[1709510400, "8100"], ...]}]}}
+
+Each entry of "result" is one series: its labels, and its samples as pairs of a Unix time and a value.
+"""
 
 import json
 from collections import defaultdict

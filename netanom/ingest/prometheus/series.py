@@ -31,11 +31,12 @@ _MAX_WARNINGS = 5
 _MAX_WARNING_LENGTH = 300
 _LATEST_SAMPLES = 1000
 """How many of a series' samples show the interval at which it is scraped now."""
+# The labels that name the two ends of a flow, such as "src_node" and "dst_node".
 _ORIGIN = re.compile(r"(src|source|from|origin|ingress)(_\w+)?|\w+_(src|source)", re.I)
 _DESTINATION = re.compile(r"(dst|dest|destination|target|to|egress)(_\w+)?|\w+_(dst|dest|destination)", re.I)
 _FEW_VALUES = 5
 _DISTINCT_SHARE = 0.9
-"""A repeat is no chance in a series with more new values than the first, of which over this share are distinct."""
+"""Repeats are no coincidence if a series takes a new value over `_FEW_VALUES` times, and over this share differ."""
 
 
 def reply_samples(reply: Reply, options: TrafficOptions) -> Samples:
@@ -109,6 +110,7 @@ def _name_series(joined: list[TimeSeries], query: str, options: TrafficOptions) 
     if not any(re.search(r"[|.*+]", metric) for metric in metrics):  # The query names one metric.
         naming.discard("__name__")
 
+    # Each series has two candidate names, and takes the first that no other series could have.
     choices = [(_pair(series.labels), _label_values(series.labels, naming or keys)) for series in joined]
     uses = Counter(name for names in choices for name in set(names))
     named = []
@@ -166,6 +168,7 @@ def _repeats(measured: TimeSeries) -> Bools:
 
     A value that stays for longer than the look-back is real, and so are zeros and the repeats of coarse values.
     """
+    # Split the samples into runs of one value. `new` marks the start of each, and `brief` says which runs are short.
     new = np.r_[True, (np.diff(measured.values) != 0) | (np.diff(measured.times) > LOOK_BACK)]
     firsts = np.flatnonzero(new)
     lasts = np.r_[firsts[1:], len(new)] - 1

@@ -1,1 +1,4 @@
-"""Where traffic comes from: the user's files, the catalogue of datasets, or a synthetic model."""
+"""Where traffic comes from: the user's `files`, the catalogue of public `datasets`, or a synthetic model.
+
+`opening` chooses among them for a simulation.
+"""

@@ -1,4 +1,8 @@
-"""Weeks of the catalogue's traffic, by number and with their dates."""
+"""Reading chosen weeks of a public dataset, such as Abilene, with their dates.
+
+The *catalogue* (see `files.downloads`) lists the datasets. One has either a file for each week, and then each file has
+a `start`, or one archive for all its weeks, and then the entry itself has a `start`.
+"""
 
 import re
 from dataclasses import replace
@@ -36,6 +40,7 @@ def parse_weeks(text: str | None, entry: CatalogueEntry) -> list[int]:
         return list(range(1, count + 1))
     weeks: set[int] = set()
     for part in text.split(","):
+        # One week, or a range such as "6-8", "6 to 8" or "6..8".
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|to|\.\.)\s*(\d{1,9})\s*)?", part)
         first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
         if not 1 <= first <= last <= count:
@@ -124,6 +129,7 @@ def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
 
     parts = read_parts(options)
     for week, part in zip(weeks, parts, strict=True):
+        # These files have no times, so `last` is the number of the last row.
         if (part.last or 0) + 1 < _WEEK.total_seconds() / length:
             raise InputError(
                 f"{part.source} is cut short: it holds less than a week. "
@@ -133,7 +139,10 @@ def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
 
 
 def _check_network(entry: CatalogueEntry, routing: Routing) -> None:
-    """Some of the files have no column names, so another network of the same size would take them silently."""
+    """Refuse a network whose nodes are not the dataset's, in the dataset's order.
+
+    Some of the files have no column names, so another network of the same size would take them silently.
+    """
     from netanom.network.topology import load_topology
 
     nodes = list(load_topology(entry.topology or ""))

@@ -1,6 +1,7 @@
-"""Each file to its reader, by what it holds and not by its name.
+"""Reading the user's files. A file's first bytes, and not its name, decide which reader it goes to.
 
-A new format needs a reader in `formats` that returns `Samples`, and a branch in `_FileReader.read`.
+Each file gives a *part*: its own `Samples`, which `joining` later merges with the others. A new format needs a reader
+in `formats` that returns `Samples`, and a branch in `_FileReader.read`.
 """
 
 import re
@@ -35,7 +36,9 @@ from netanom.ingest.samples import Finding, Samples, TimeBase
 from netanom.ingest.times import time_in_name
 
 _XML = re.compile(rb"<[?!A-Za-z](?![^>]*>[,;\t])")
+"""An opening tag, but not a table's first heading in angle brackets, as in "<time>,<load>"."""
 _TOPOLOGY = re.compile(rb"NODES \d|\?SNDlib|graph\s*\[|Creator |\{")
+"""How the files of networks begin, in the formats of Repetita, SNDlib, GML and JSON."""
 _ROUND_ROBIN = {
     "rrd": rb"RRD000\d",
     "fetch": rb"[\w\s-]+\n *\d{9,10}: ",
@@ -44,6 +47,7 @@ _ROUND_ROBIN = {
 }
 """How the files of round-robin databases begin."""
 _PROMETHEUS = re.compile(rb'\{(?s:.*?)"(resultType"\s*:|errorType"\s*:|result"\s*:\s*\[)')
+"""A JSON object with one of the keys of Prometheus's replies."""
 _OPENING_BYTES = 4096
 """The first bytes of a file, by which its format is told."""
 _COMPARED_LINES = 50
@@ -58,7 +62,7 @@ def read_parts(
     Args:
         options: The `[traffic]` table.
         period: A start and an end. XML matrices that are named after a time outside them are skipped.
-        growing: As for `read_samples`.
+        growing: Whether a poller may be writing the files, so that a half-written last line must wait.
     """
     reader = _FileReader(options, period, growing)
     parts = []
@@ -140,7 +144,7 @@ class _FileReader:
             return read_workbook(data, name, self.options, self.column_map)
 
         waits: list[Samples] = []
-        if self.growing and not data.startswith((b"PAR1", b"[")):
+        if self.growing and not data.startswith((b"PAR1", b"[")):  # Parquet and a JSON list do not grow line by line.
             data, waits = _whole_lines(data, name)
         if re.match(rb"DEMANDS \d", opening):
             raise InputError(
@@ -158,6 +162,7 @@ class _FileReader:
         return [measured_flows(part, self.options), *waits]
 
     def _add_matrix(self, name: str, data: bytes, opening: bytes, path: Path) -> None:
+        """Keep an XML file for `finish`, unless it is a topology or lies outside the period."""
         if b"<rrd>" in opening:
             raise InputError(f"{name} is a dump of an RRD. Give the .rrd file, which `rrdtool restore` makes of it.")
         if name != str(path) and b"<domain" in opening[:300]:  # TOTEM's archive has the topology beside the matrices.
@@ -167,7 +172,7 @@ class _FileReader:
             self.matrices.add(name, data)
 
     def finish(self) -> list[Samples]:
-        """The samples of the files that waited."""
+        """The samples of the XML matrices and round-robin databases that `read` has collected."""
         parts = self.matrices.samples(self.options)
         if self.databases:
             parts += read_round_robin(self.databases, self.options)

@@ -1,4 +1,8 @@
-"""The one way from a scenario's [traffic] table to a trace."""
+"""Making the *trace* that a scenario's [traffic] table asks for: what gives a simulation its weeks of link loads.
+
+A trace replays measured traffic, or draws synthetic weeks. Their model is fitted to measured traffic, or built around
+*static demands*, which are one traffic matrix with no times, or else around a gravity model.
+"""
 
 from pathlib import Path
 
@@ -61,6 +65,7 @@ def _steady(options: TrafficOptions, routing: Routing) -> Synthetic:
         trace.findings = (*recording.findings, *findings)
         return trace
     bin_seconds = options.bin or DEFAULT_BIN_SECONDS
+    # The topology's own file may hold demands. Those under `traffic.files` take their place.
     demands = routing.graph and routing.graph.graph.get("demands")
     if path:
         demands = _read_demands(path, routing)
