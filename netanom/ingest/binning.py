@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median_high
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,18 +25,14 @@ from netanom.ingest.columns.selection import check_units, select_traffic
 from netanom.ingest.gaps import with_zeros
 from netanom.ingest.grid import JITTER, LOST_POLL, TimeGrid, bin_for, origin_for, usual_step
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.rates import counter_rates, refuse_counters_as_rates
+from netanom.ingest.rates import OVER_SPEED, counter_rates, refuse_counters_as_rates
 from netanom.ingest.samples import Block, Finding, Kind, Samples, TooFewSamples, check_size, finding
-from netanom.ingest.spans import CoveredPeriods, by_own_times, counter_spans, own_interval, rate_spans
+from netanom.ingest.spans import ROUNDING_BINS, CoveredPeriods, by_own_times, counter_spans, own_interval, rate_spans
 
 if TYPE_CHECKING:
     from netanom.network.routing import Routing
 
-_OVER_SPEED = 1.1
-"""SNMP agents update their counters only now and then, so a full link may seem this many times as fast as it is."""
 _MIN_BIN_SECONDS = 0.001
-_ROUNDING_BINS = 1e-6
-"""A bin that is covered but for this share is finished, since the rest is rounding error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +108,7 @@ def to_bins(
 
     findings += notes + _slow_series(blocks, spans, grid) + _past_capacity(values, match.names, capacity)
     if routing is not None:
-        unmatched = [match.names[column] for column in np.flatnonzero(match.positions == UNMATCHED)]
+        unmatched = distinct[match.positions == UNMATCHED].tolist()
         findings += finding("unmapped", "column", "that the network lacks", unmatched)
     return BinnedTraffic(
         values=np.ascontiguousarray(values),
@@ -136,9 +133,8 @@ def _speeds(
     `sums` gives, for each series, the column of the result that it is added to.
     """
     stated = pd.Series([series.speed_mbps for series in samples.series], dtype=float)
-    links = np.full(len(match.names), np.nan)
-    if routing is not None and match.kind == "links":
-        links = np.where(match.positions == UNMATCHED, np.nan, routing.capacity[match.positions])
+    by_link = dict(zip(routing.links, routing.capacity, strict=True)) if routing and match.kind == "links" else {}
+    links = np.array([by_link.get(name, np.nan) for name in match.names])
     # A speed is the source's, else its link's (a member of a bundle is no faster than the bundle), else the user's.
     speeds = stated.fillna(pd.Series(links[sums])).fillna(options.speed or np.nan).to_numpy()
     # A capacity is the sum of its members' speeds, unless the source omits one and the topology has the link's.
@@ -155,29 +151,24 @@ def _spans_and_grid(
         wanted = grid.bin_seconds
     elif not wanted and samples.requested:
         wanted = samples.requested.bin_seconds
+    no_length = TooFewSamples(
+        f'{samples.source} does not say how long a bin is. Set traffic.bin (--bin), such as "5min".'
+    )
     blocks = [part for block in samples.blocks for part in by_own_times(block)]
-    # Row numbers become seconds. If nothing says how long a row is, no block is left, which is an error below.
-    if samples.time_base.scale == "rows":
-        step = blocks[0].interval or wanted  # In seconds a row.
-        if step:
-            blocks = [replace(block, times=block.times * step, interval=step) for block in blocks]
-        else:
-            blocks = []
+    if samples.time_base.scale == "rows":  # Row numbers become seconds.
+        step = blocks[0].interval or wanted
+        if not step:
+            raise no_length
+        blocks = [replace(block, times=block.times * step, interval=step) for block in blocks]
     times = [block.times for block in blocks]
     intervals = list(map(own_interval, blocks))
     # Each block's interval counts once for each of its series, so that the median is that of the series.
-    known = []
-    for block, interval in zip(blocks, intervals, strict=True):
-        if interval:
-            known += [interval] * len(block.series)
-    known.sort()
-    typical = known[len(known) // 2] if known else usual_step(times)
+    known = [interval for block, interval in zip(blocks, intervals, strict=True) if interval for _ in block.series]
+    typical = median_high(known) if known else usual_step(times)
     if wanted and not known and not (typical and typical < wanted / LOST_POLL):
         typical = wanted  # Among a few rows, a longer step may be a gap.
     if typical is None:
-        raise TooFewSamples(
-            f'{samples.source} does not say how long a bin is. Set traffic.bin (--bin), such as "5min".'
-        )
+        raise no_length
     if grid is None:
         regular = times[intervals.index(typical)] if known else times[0]
         grid = _new_grid(samples, times, typical, wanted or bin_for(regular, typical), options)
@@ -213,7 +204,7 @@ def _extent(samples: Samples, spans: list[CoveredPeriods], grid: TimeGrid, finis
     filled = [periods for periods in spans if len(periods.starts)]
     earliest = min((periods.starts[0] for periods in filled), default=0)
     latest = max((periods.ends[-1] for periods in filled), default=0)
-    may_be_uncovered = _ROUNDING_BINS if finished_only else 0.5  # This share of the last bin.
+    may_be_uncovered = ROUNDING_BINS if finished_only else 0.5  # This share of the last bin.
     first = math.floor(earliest + 0.5)
     stop = math.floor(latest + may_be_uncovered)
     if samples.requested:
@@ -240,13 +231,11 @@ def _rates_in_mbps(
             findings += lost_rows
         else:
             values = np.require(block.values, requirements=["C", "W"]) if overwrite else block.values.copy()
-        # Only a unit per "bin" gives another factor for rows of two seconds than for rows of one.
         units = [str(series.unit) for series in block.series]
-        factors = {unit: (mbps_per_unit(unit, 1), mbps_per_unit(unit, 2)) for unit in set(units)}
-        for_one_second, for_two = np.transpose([factors[unit] for unit in units])
-        values *= for_one_second
-        if (for_one_second != for_two).any():
-            np.divide(values, periods.seconds[:, None], out=values, where=for_one_second != for_two)
+        values *= [mbps_per_unit(unit, bin_seconds=1) for unit in units]
+        per_bin = [unit.strip().lower().endswith("bin") for unit in units]
+        if any(per_bin):
+            np.divide(values, periods.seconds[:, None], out=values, where=per_bin)
         rates.append(values)
     return rates, findings
 
@@ -274,9 +263,9 @@ def _slow_series(blocks: list[Block], spans: list[CoveredPeriods], grid: TimeGri
 
 def _past_capacity(values: Floats, names: tuple[str, ...], capacity: Floats) -> list[Finding]:
     """A finding on the links whose rates pass their capacity. The rates are kept, since capacities go out of date."""
-    peaks = np.fmax.reduce(values) if np.isfinite(capacity).any() else capacity
+    peaks = np.fmax.reduce(values)
     cases = [
         f"{names[column]} reaches {format_rate(peaks[column])} of {format_rate(capacity[column])}"
-        for column in np.flatnonzero(peaks > _OVER_SPEED * capacity)
+        for column in np.flatnonzero(peaks > OVER_SPEED * capacity)
     ]
     return finding("past capacity", "link", "with rates past the stated capacity, which may be too low", cases)

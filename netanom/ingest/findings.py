@@ -69,18 +69,17 @@ def examine(
         grid: The bins.
     """
     totals = values @ np.ones(values.shape[1])
-    present = ~np.isnan(totals)
-    summed_rows = True if present.all() else present[:, None]
-    means = values.sum(axis=0, where=summed_rows) / present.sum()
+    missing = np.isnan(totals)
+    means = values.mean(axis=0, where=~missing[:, None])
     findings = [
-        _gaps(~present, grid),
+        _gaps(missing, grid),
         _copies(values, totals, grid),
         *_outages(values, columns, kind, totals, grid),
         *_links(means, columns, kind, routing),
         _spikes(values, columns, kind, totals, grid),
     ]
     if kind == "links" and routing is not None:
-        findings += [_misfit(routing, means), *_blind_spots(routing)]
+        findings += _misfit(routing, means) + _blind_spots(routing)
     return [found for found in findings if found.cases]
 
 
@@ -97,11 +96,8 @@ def _stretch(start: int, length: int, grid: TimeGrid) -> str:
 def _gaps(missing: Bools, grid: TimeGrid) -> Finding:
     """The runs of missing bins. In local times without a zone, a gap of one hour may be the start of summer time."""
     stretches = runs(missing)
-    phrase = f"{counted(int(missing.sum()), 'missing bin')} in {counted(len(stretches), 'gap')}"
-    hour_gaps = []
-    for start, length in stretches:
-        if HOUR_SECONDS <= length * grid.bin_seconds <= HOUR_SECONDS + grid.bin_seconds:
-            hour_gaps.append(start)
+    phrase = f"{counted(missing.sum(), 'missing bin')} in {counted(len(stretches), 'gap')}"
+    hour_gaps = [start for start, length in stretches if 0 <= length - HOUR_SECONDS / grid.bin_seconds <= 1]
     lacks_zone = grid.dated and grid.offset is None
     if lacks_zone and any(may_change_clocks(grid.from_bin(start).origin) for start in hour_gaps):
         phrase += " (a change of clock? set traffic.timezone)"
@@ -200,30 +196,25 @@ def _spikes(values: Floats, names: tuple[str, ...], kind: Kind | None, totals: F
     if not usual:
         return Finding("spikes", "")
     # One flow is set against all flows. One link sees only part of the traffic, so it is set against ten average links.
-    large = usual if kind == "flows" else min(usual, _ABSURD * usual / values.shape[1])
-    rows = np.flatnonzero((values > large).any(axis=1))
-    columns = values[rows].argmax(axis=1)
+    large = usual if kind == "flows" else min(usual, _ABSURD * usual / len(names))
     present = np.flatnonzero(~np.isnan(totals))
-    distinct, inverse = np.unique(columns, return_inverse=True)
-    sampled_rows = present[:: 1 + len(present) // _SAMPLE]
-    medians = np.median(values[np.ix_(sampled_rows, distinct)], axis=0)
-    absurd = totals > _ABSURD * usual
-    absurd[rows] |= values[rows, columns] > _ABSURD * medians[inverse]
+    medians = np.median(values[present[:: 1 + len(present) // _SAMPLE]], axis=0)
+    largest = values.argmax(axis=1)  # Each bin's largest column.
+    peaks = values.max(axis=1)
+    absurd = (totals > _ABSURD * usual) | (peaks > np.maximum(large, _ABSURD * medians[largest]))
 
     cases = []
-    highest = 0.0
     for start, length in runs(absurd):
-        row, column = divmod(int(values[start : start + length].argmax()), values.shape[1])
-        peak = values[start + row, column]
-        highest = max(highest, peak)
+        row = start + peaks[start : start + length].argmax()
         cases.append(
-            f"{_stretch(start, length, grid)}: {names[column]} reaches {format_rate(peak)}, "
-            f"and the total {totals[start + row] / usual:,.1f} times its median"
+            f"{_stretch(start, length, grid)}: {names[largest[row]]} reaches {format_rate(peaks[row])}, "
+            f"and the total {totals[row] / usual:,.1f} times its median"
         )
-    return Finding("spikes", f"{counted(len(cases), 'absurd spike')} (up to {format_rate(highest)})", tuple(cases))
+    highest = format_rate(peaks[absurd].max(initial=0))
+    return Finding("spikes", f"{counted(len(cases), 'absurd spike')} (up to {highest})", tuple(cases))
 
 
-def _misfit(routing: Routing, means: Floats) -> Finding:
+def _misfit(routing: Routing, means: Floats) -> list[Finding]:
     """The links whose mean loads no flows along the routing's paths could give, worst first.
 
     With the routing matrix A (links x flows), the mean loads should be A x for some flows x.
@@ -233,33 +224,33 @@ def _misfit(routing: Routing, means: Floats) -> Finding:
     """
     matrix = routing.matrix
     total = means.sum()
-    crossings = np.maximum(matrix.T @ np.ones(len(means)), _TINY)
-    flows = np.ones(matrix.shape[1])
+    if not total:
+        return []
+    crossings = np.maximum(matrix.sum(axis=0), _TINY)
+    flows = np.ones(len(crossings))
     before = np.inf
-    rounds = 0
-    if total:
-        rounds = min(_MAX_FIT_ROUNDS, _MAX_FIT_WORK // max(matrix.nnz, 1))
-    for _ in range(rounds):
+    for _ in range(min(_MAX_FIT_ROUNDS, _MAX_FIT_WORK // max(matrix.nnz, 1))):
         for _ in range(_STEPS_PER_ROUND):
             measured_over_fitted = means / np.maximum(matrix @ flows, _TINY * total)
-            flows *= matrix.T @ measured_over_fitted / crossings
+            flows *= measured_over_fitted @ matrix / crossings
         fitted = matrix @ flows
         misses = np.abs(fitted - means)
         share = misses.sum() / total
         if share < _MISFIT:
             break
         if abs(before - share) < share / _CONVERGED_PARTS:
-            worst = [link for link in np.argsort(-misses) if misses[link] > _LISTED_MISS * misses.max()]
-            cases = [
-                f"{routing.links[at]} carries {format_rate(means[at])}, not {format_rate(fitted[at])}" for at in worst
-            ]
+            cases = tuple(
+                f"{routing.links[link]} carries {format_rate(means[link])}, not {format_rate(fitted[link])}"
+                for link in np.argsort(-misses)
+                if misses[link] > _LISTED_MISS * misses.max()
+            )
             phrase = (
                 f"link loads that do not fit the network's paths, by {share:.0%} "
                 "(check its weights and the columns' names, or alarms may name the wrong flow)"
             )
-            return Finding("paths", phrase, tuple(cases))
+            return [Finding("paths", phrase, cases)]
         before = share
-    return Finding("paths", "")
+    return []
 
 
 def blind_spots(routing: Routing) -> tuple[Ints, list[Ints]]:

@@ -5,11 +5,9 @@ two bins in five. So short gaps are estimated, and a *patchy* link, which has lo
 more of the data. Any other bin with a gap becomes *missing*: a whole row of NaN.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.arrays import Bools, Floats
 from netanom.core.errors import InputError, listing
 from netanom.core.words import counted
 from netanom.ingest.columns.matching import to_itself
@@ -38,8 +36,8 @@ _ABSOLUTE_RIDGE = 1e-15
 
 
 def settle_gaps(
-    values: Floats, columns: Sequence[str], kind: Kind | None, source: str
-) -> tuple[Floats, Ints, list[Finding]]:
+    values: Floats, columns: tuple[str, ...], kind: Kind | None, source: str
+) -> tuple[Floats, tuple[str, ...], list[Finding]]:
     """Make each bin whole or missing.
 
     Args:
@@ -49,10 +47,10 @@ def settle_gaps(
         source: The source's name, for messages.
 
     Returns:
-        Bins x the columns that are kept, the positions of those, and findings.
+        Bins x the columns that are kept, the names of those, and findings.
     """
     if not np.isnan(values.min()):
-        return values, np.arange(len(columns)), []
+        return values, columns, []
     gaps = np.isnan(values)
     seen = np.flatnonzero(~gaps.all(axis=1))  # The bins that have any value. The others are missing already.
     if not len(seen):
@@ -73,14 +71,13 @@ def settle_gaps(
     else:
         left_out |= _patchy(long)
         findings += finding("patchy columns", "empty or patchy column", "left out", _cases(names, gaps & left_out))
-    kept = np.flatnonzero(~left_out)
     if left_out.any():
-        values = values.take(kept, axis=1)
-        gaps = gaps[:, kept]
-        names = names[kept]
+        values = values.compress(~left_out, axis=1)
+        gaps = gaps[:, ~left_out]
+        names = names[~left_out]
 
     # Then give up the bins that lie in a long gap, or that lack too many values.
-    lost = long[:, kept].any(axis=1) | (gaps.mean(axis=1) > _FEW)
+    lost = long[:, ~left_out].any(axis=1) | (gaps.mean(axis=1) > _FEW)
     lacking = _cases(names, gaps[lost])
     if lost.all():
         raise InputError(
@@ -101,10 +98,10 @@ def settle_gaps(
     if gaps.any():
         phrase = f"{counted(int(gaps.sum()), 'absent value')} estimated"
         findings.append(Finding("estimates", phrase, tuple(_cases(names, gaps))))
-        if kind == "links" and len(rows) >= 2 * len(kept):  # Fewer bins do not show how the links move together.
+        if kind == "links" and len(rows) >= 2 * len(names):  # Fewer bins do not show how the links move together.
             values[rows] = _balanced(values[rows], gaps)
     values[seen[lost]] = np.nan
-    return values, kept, findings
+    return values, tuple(names), findings
 
 
 def with_zeros(values: Floats, kind: Kind | None) -> tuple[Floats, list[Finding]]:
@@ -156,25 +153,22 @@ def _cases(names: np.ndarray, gaps: Bools) -> list[str]:
 
 def _long(gaps: Bools) -> Bools:
     """The gaps that last more than `SHORT` bins."""
-    count = max(len(gaps) - SHORT, 0)
-    # Find where `SHORT` + 1 absent values in a row begin, and then mark all the bins of each such window.
-    starts = np.logical_and.reduce([gaps[step : step + count] for step in range(SHORT + 1)])
     long = np.zeros_like(gaps)
-    for step in range(SHORT + 1):
-        long[step : step + count] |= starts
+    for column in np.flatnonzero(gaps.any(axis=0)):
+        for start, length in runs(gaps[:, column]):
+            long[start : start + length, column] = length > SHORT
     return long
 
 
 def _patchy(gaps: Bools) -> Bools:
     """The columns to leave out, worst first, so that the whole bins of the others hold the most values."""
     shares = gaps.mean(axis=0)
-    worst = np.argsort(-shares, kind="stable")[: (shares > _PATCHY).sum()]
-    others = np.delete(gaps, worst, axis=1).any(axis=1)
-    # Row k holds the bins that stay broken without the k worst columns.
-    broken = np.logical_or.accumulate(np.vstack([others, gaps[:, worst[::-1]].T]))[::-1]
-    # For each k, the values that are kept: whole bins x remaining columns.
-    held = (~broken).sum(axis=1) * (len(shares) - np.arange(len(broken)))
-    return np.isin(np.arange(len(shares)), worst[: held.argmax()])
+    worst_first = np.argsort(-shares, kind="stable")
+    # Without the k worst columns, a bin is broken if any later column has a gap, and the whole bins hold `held[k]`.
+    broken = np.logical_or.accumulate(gaps[:, worst_first[::-1]], axis=1)[:, ::-1]
+    held = (~broken).sum(axis=0) * np.arange(len(shares), 0, -1)
+    count = held[: (shares > _PATCHY).sum() + 1].argmax()
+    return np.isin(np.arange(len(shares)), worst_first[:count])
 
 
 def _balanced(loads: Floats, estimated: Bools) -> Floats:

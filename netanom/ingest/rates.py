@@ -32,8 +32,8 @@ _TOO_FAST_MBPS = 10_000
 """Too fast is over this and over the port's speed, so that a short flood on an idle port is kept."""
 _OFTEN = 1 / 25
 """The share of its polls at which a 32-bit counter may wrap without a known speed: 4.6 Mbit/s at five minutes."""
-_SPEED_TOLERANCE = 1.1
-"""A measured rate may be this many times its port's speed before it counts as over that speed."""
+OVER_SPEED = 1.1
+"""SNMP agents update their counters only now and then, so a full link may seem this many times as fast as it is."""
 
 # What a fall is taken for. The *usual* rate is the lower median of the neighbouring rates.
 _FAR_ABOVE_USUAL = 20
@@ -111,8 +111,7 @@ def counter_rates(
     for block, periods in zip(blocks, spans, strict=True):
         rates = np.full((len(block.series), len(periods.seconds)), np.nan)
         longest = LOST_POLL * periods.seconds.clip(grid.bin_seconds)
-        restarts = []
-        doubtful = []  # Falls that may be wraps, each as (column, row, its rate if it is a wrap).
+        breaks = []  # Each as (column, row, its rate if it is a wrap). That rate is NaN for a certain restart.
         for column, (series, speed) in enumerate(zip(block.series, each_speed, strict=False)):
             polls = _good_polls(block.values[:, column])
             if len(polls) < 2:
@@ -132,17 +131,18 @@ def counter_rates(
             # A gain counts for every row of the block since the counter's last good poll.
             rates[column, polls[0] : polls[-1]] = np.repeat(np.where(sound, counter.mbps, np.nan), np.diff(polls))
             wraps += int((counter.fell & sound).sum())
-            restarts += [(column, row) for row in polls[:-1][timely & restarted]]
-            doubtful += [(column, polls[at], counter.mbps[at]) for at in np.flatnonzero(timely & ~restarted & falls)]
+            as_wraps = np.where(restarted, np.nan, counter.mbps)
+            breaks += [(column, polls[step], as_wraps[step]) for step in np.flatnonzero(timely & ~sound)]
 
-        # A doubtful fall is a wrap if another series confirms it, and otherwise a restart.
-        confirmed = [fall for fall in doubtful if _surges_elsewhere(rates, *fall)]
+        # A break is a wrap if another series confirms it, and otherwise a reset.
+        confirmed = [fall for fall in breaks if _surges_elsewhere(rates, *fall)]
         for column, row, as_wrap in confirmed:
             rates[column, row] = as_wrap
         wraps += len(confirmed)
-        restarts += [(column, row) for column, row, _ in doubtful if np.isnan(rates[column, row])]
-        bins = np.rint(grid.position(block.times)).astype(int)
-        resets += [f"{block.series[column].name} at {grid.label(int(bins[row]))}" for column, row in restarts]
+        for column, row, _ in breaks:
+            if np.isnan(rates[column, row]):
+                nearest_bin = round(float(grid.position(block.times[row])))
+                resets.append(f"{block.series[column].name} at {grid.label(nearest_bin)}")
         all_rates.append(rates.T)
 
     if unreadable and (not lenient or len(unreadable) == len(speeds)):
@@ -223,7 +223,7 @@ class _Counter:
         `speed_mbps` is the port's speed, or NaN.
         """
         genuine = np.pad(np.where(self.fell, np.nan, self.mbps), 1, constant_values=np.nan)
-        too_fast = self.mbps > np.fmax(_TOO_FAST_MBPS, _SPEED_TOLERANCE * speed_mbps)
+        too_fast = self.mbps > np.fmax(_TOO_FAST_MBPS, OVER_SPEED * speed_mbps)
         adjacent = np.fmax(genuine[:-2], genuine[2:])
         false = too_fast & ~self.fell & (self.mbps > _LEAP * adjacent)
         # Pollers write 0 for a poll that failed, and only the leap from it shows that a first total was one.

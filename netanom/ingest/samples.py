@@ -49,7 +49,7 @@ class Finding:
     cases: tuple[str, ...] = ()
 
 
-def finding(kind: str, noun: str, remark: str, cases: list[str]) -> list[Finding]:
+def finding(kind: str, noun: str, remark: str, cases: Sequence[str]) -> list[Finding]:
     """A finding that counts its cases, in a list that is empty if there are none.
 
     Args:
@@ -266,17 +266,15 @@ def numbered_series(count: int, like: Series) -> tuple[Series, ...]:
 
 def check_values(block: Block) -> None:
     """Refuse negative and infinite traffic, in a block as a reader has just made it."""
-    values = block.values
-    if not values.size or not (
-        np.fmin.reduce(values, axis=None) < 0 or np.fmax.reduce(values, axis=None) > MAX_TRAFFIC
-    ):
-        return
-    row, column = np.argwhere((values < 0) | (values > MAX_TRAFFIC))[0].tolist()
-    cause = "negative" if values[row, column] < 0 else "infinite or absurdly large"
-    raise InputError(
-        f"{block.place(row, column)}: traffic cannot be {cause} ({values[row, column]:g}). "
-        "Correct the value, or leave it empty (NaN) where it is unknown."
-    )
+    impossible = (block.values < 0) | (block.values > MAX_TRAFFIC)
+    if impossible.any():
+        row, column = np.argwhere(impossible)[0].tolist()
+        value = block.values[row, column]
+        cause = "negative" if value < 0 else "infinite or absurdly large"
+        raise InputError(
+            f"{block.place(row, column)}: traffic cannot be {cause} ({value:g}). "
+            "Correct the value, or leave it empty (NaN) where it is unknown."
+        )
 
 
 def check_size(bins: int, columns: int, source: str) -> None:

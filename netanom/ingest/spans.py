@@ -23,7 +23,7 @@ _ALIKE = 0.25
 """Steps that differ by less than this share are alike."""
 _NEAREST_BIN = 0.35
 """A rate that is sampled once a bin fills the bin that begins within this share of a bin from its stamp."""
-_ROUNDING_BINS = 1e-6
+ROUNDING_BINS = 1e-6
 """The rounding error that is allowed in a position on the grid, in bins."""
 _MIN_ROWS_FOR_INTERVAL = 5
 """Fewer rows than this do not show a block's interval."""
@@ -68,9 +68,9 @@ class CoveredPeriods:
             bins, first_pieces = np.unique(bins, return_index=True)
             covered = np.add.reduceat(weights, first_pieces)
             rates = np.add.reduceat(weights * np.nan_to_num(pieces), first_pieces)
-            rates /= np.where(covered > _ENOUGH - _ROUNDING_BINS, covered, np.nan)
+            rates /= np.where(covered > _ENOUGH - ROUNDING_BINS, covered, np.nan)
             if finished_only:
-                rates[bins + 1 > self.ends[-1] + _ROUNDING_BINS] = np.nan
+                rates[bins + 1 > self.ends[-1] + ROUNDING_BINS] = np.nan
         inside = slice(*np.searchsorted(bins, [first, stop]))
         if len(bins[inside]) == stop - first:
             return rates[inside]

@@ -9,9 +9,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -36,8 +35,7 @@ _SEARCHED_NAMES = 20_000
 """The most names that are searched for one that a misspelt column may mean."""
 
 
-@dataclass(frozen=True, eq=False)
-class Match:
+class Match(NamedTuple):
     """What a source's columns are."""
 
     kind: Kind | None
@@ -64,28 +62,28 @@ def match_columns(
     numbered = only_numbered(names) and not (routing and all(map(Names(routing).find, names)))
     if routing is None:
         if numbered:
+            kind = kind or ("flows" if math.isqrt(len(names)) ** 2 == len(names) else None)
             names = [f"column {number}" for number in range(1, len(names) + 1)]
-        kind = kind or _apparent_kind(names, numbered, pairs)
-        return Match(kind, _one_spelling(names), np.full(len(names), UNMATCHED))
+        else:
+            kind, names = _without_network(names, kind, pairs)
+        return Match(kind, tuple(names), np.full(len(names), UNMATCHED))
     if numbered:
-        kind, positions = _by_position(len(names), routing, kind, source)
-        ours = routing.flows if kind == "flows" else routing.links
-        return Match(kind, tuple(ours[position] for position in positions), positions)
+        kind, names = _by_position(len(names), routing, kind, source)
 
     known = [name for name in names if name in routing.flow_index or name in routing.link_index]
     if len(known) < (1 if lenient else len(names)):
-        first, *others = sorted(set(names) - set(known), key=list(names).index)
+        first, *others = sorted(set(names) - set(known), key=names.index)
         more = f" {len(others):,} more of the {len(names):,} match nothing." if others else ""
         raise InputError(f'{source}, "{first}": {Names(routing).unknown(first)}{more} {_MAP_HINT}')
     kind = kind or _kind_of(known, routing, pairs, source)
-    index = routing.flow_index if kind == "flows" else routing.link_index
-    other_kind = [name for name in known if name not in index]  # Links among flows, or flows among links.
-    if other_kind and not (lenient and len(other_kind) < len(known)):
+    ours = routing.flow_index if kind == "flows" else routing.link_index
+    unmatched = [name for name in names if name not in ours]
+    if len(unmatched) >= (len(names) if lenient else 1):  # There are links among flows, or flows among links.
         raise InputError(
-            f'{source}: the columns are {kind}, but "{other_kind[0]}" is not one of the network\'s. '
-            f"{suggest(other_kind[0], list(index)[:_SEARCHED_NAMES])} {_MAP_HINT}"
+            f'{source}: the columns are {kind}, but "{unmatched[0]}" is not one of the network\'s. '
+            f"{suggest(unmatched[0], list(ours)[:_SEARCHED_NAMES])} {_MAP_HINT}"
         )
-    return Match(kind, tuple(names), np.array([index.get(name, UNMATCHED) for name in names]))
+    return Match(kind, tuple(names), np.array([ours.get(name, UNMATCHED) for name in names]))
 
 
 def only_numbered(names: Sequence[str]) -> bool:
@@ -110,8 +108,8 @@ def to_itself(flow: str) -> bool:
     return ends is not None and ends.is_loop
 
 
-def _by_position(count: int, routing: Routing, kind: Kind | None, source: str) -> tuple[Kind, Ints]:
-    """Decide from their `count` whether unnamed columns are flows or links, and return that and their positions.
+def _by_position(count: int, routing: Routing, kind: Kind | None, source: str) -> tuple[Kind, Sequence[str]]:
+    """Decide from their `count` whether unnamed columns are flows or links, and return that and their names.
 
     If `kind` is given, they may omit the flows from a node to itself, or the access links, which join the network to
     the outside.
@@ -119,24 +117,20 @@ def _by_position(count: int, routing: Routing, kind: Kind | None, source: str) -
     options: dict[Kind, tuple[str, ...]] = {"flows": routing.flows, "links": routing.links}
     if kind is not None:
         options = {kind: options[kind]}
-    fitting = [option for option, names in options.items() if len(names) == count]
+    fitting = [(option, names) for option, names in options.items() if len(names) == count]
     if len(fitting) > 1:
         raise InputError(
             f"{source} has {count:,} unnamed columns, and the network has that many flows and that many links. "
             'Set traffic.kind = "flows" or "links".'
         )
     if fitting:
-        return fitting[0], np.arange(count)
+        return fitting[0]
     advice = "Check the topology, or name the columns in a header."
     for option, names in options.items():
-        inner = [
-            position
-            for position, name in enumerate(names)
-            if not (to_itself(name) or OUTSIDE in (Ends.parse(name) or ()))
-        ]
+        inner = [name for name in names if not (to_itself(name) or OUTSIDE in (Ends.parse(name) or ()))]
         if len(inner) == count:
             if kind is not None:
-                return kind, np.array(inner)
+                return kind, inner
             what = "flows between different nodes" if option == "flows" else "backbone links"
             advice = f'If they are the {what}, in order, set traffic.kind = "{option}".'
     expected = " and ".join(f"{len(names):,} {option}" for option, names in options.items())
@@ -166,30 +160,21 @@ def _kind_of(names: list[str], routing: Routing, pairs: bool, source: str) -> Ki
     return "flows"
 
 
-def _apparent_kind(names: Sequence[str], numbered: bool, pairs: bool) -> Kind | None:
-    """What columns seem to be without a network: flows if there is one for each pair of nodes."""
-    if numbered:
-        return "flows" if math.isqrt(len(names)) ** 2 == len(names) else None
+def _without_network(names: Sequence[str], kind: Kind | None, pairs: bool) -> tuple[Kind | None, Sequence[str]]:
+    """What named columns seem to be: links if one leads outside, and flows if there is one for each pair of nodes.
+
+    Return that, and the names with each node spelt one way throughout: in mixed case where some name has it so.
+    """
     ends = list(filter(None, map(Ends.parse, names)))
     if len(ends) < len(names):
-        return None
-    nodes = set(chain(*ends))
+        return kind, names
+    nodes = dict.fromkeys(chain(*ends))
     if OUTSIDE in nodes:
-        return "links"
-    return "flows" if pairs or len(names) >= len(nodes) * (len(nodes) - 1) else None
-
-
-def _one_spelling(names: Sequence[str]) -> tuple[str, ...]:
-    """Pairs of nodes with each node spelt one way throughout, in mixed case where some name has it so."""
-    pairs = list(filter(None, map(Ends.parse, names)))
+        kind = kind or "links"
+    elif pairs or len(names) >= len(nodes) * (len(nodes) - 1):
+        kind = kind or "flows"
     # The last spelling of a node wins in the dictionary, so "Bern" is sorted after "BERN" and "bern".
-    mixed_last = sorted(dict.fromkeys(chain(*pairs)), key=lambda node: not (node.isupper() or node.islower()))
+    mixed_last = sorted(nodes, key=lambda node: not (node.isupper() or node.islower()))
     spelling = {comparable(node): node for node in mixed_last}
-    respelt = []
-    for ends in pairs:
-        source = spelling[comparable(ends.source)]
-        destination = spelling[comparable(ends.destination)]
-        respelt.append(Ends(source, destination).name)
-    if len(set(respelt)) == len(names):
-        return tuple(respelt)
-    return tuple(names)
+    respelt = [Ends(*(spelling[comparable(node)] for node in pair)).name for pair in ends]
+    return kind, respelt if len(set(respelt)) == len(names) else names
