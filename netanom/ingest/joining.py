@@ -19,6 +19,7 @@ from netanom.core.words import counted
 from netanom.ingest.columns.matching import only_numbered
 from netanom.ingest.grid import usual_step
 from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, TimeBase, check_size
+from netanom.ingest.times import both_passes
 
 _SET_ZONE = 'If the clocks changed then, set traffic.timezone, such as "Europe/London".'
 _ALLOWED_STEPS = 20_000
@@ -260,7 +261,9 @@ def _to_second_pass(blocks: list[Block], zone: str) -> list[Block]:
     moved = blocks[:1]
     for block in blocks[1:]:
         before = moved[-1]
-        shifts = _until_repeated(block.times, zone)
+        whole_seconds = block.times // 1
+        local = pd.to_datetime(whole_seconds, unit="s", utc=True).tz_convert(zone).tz_localize(None)
+        shifts = both_passes(local, zone)[1] - whole_seconds  # They are 0 but for rows of the first pass.
         for row in np.flatnonzero((shifts > 0) & (block.times <= before.times.max())):
             twin = before.values[before.times == block.times[row]].ravel()
             if before.times.min() <= block.times[row] and not np.array_equal(twin, block.values[row], equal_nan=True):
@@ -269,18 +272,6 @@ def _to_second_pass(blocks: list[Block], zone: str) -> list[Block]:
                 break
         moved.append(block)
     return moved
-
-
-def _until_repeated(times: Floats, zone: str) -> Floats:
-    """The seconds from each Unix time until the clock of `zone` shows the same again; 0 if it never does.
-
-    >>> _until_repeated(1729985400 + 3600.0 * np.arange(4), "Europe/Berlin").tolist()
-    [0.0, 3600.0, 0.0, 0.0]
-    """
-    utc = pd.to_datetime(times // 1, unit="s", utc=True)
-    local = utc.tz_convert(zone).tz_localize(None)
-    passes = [local.tz_localize(zone, ambiguous=np.full(len(times), summer)) - utc for summer in (True, False)]
-    return np.max([each.total_seconds() for each in passes], axis=0)
 
 
 def _in_units(block: Block, series: dict[str, Series]) -> Floats:

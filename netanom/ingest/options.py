@@ -10,7 +10,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, PlainSerializer, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from netanom.core.errors import InputError
 from netanom.core.section import ScenarioPath, Section, scenario_folder
@@ -37,13 +45,15 @@ class TrafficOptions(Section):
     'replay'
     """
 
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # A week, a sheet or a column may be given as a number.
+
     files: tuple[Annotated[Any, PlainSerializer(_described, when_used="json")], ...] = ()
     """Measured traffic, joined in order: files, globs, folders or archives; from Python, arrays or DataFrames."""
     dataset: str | None = None
     """Traffic from the catalogue, in place of `files`; `netanom data list` shows the names."""
     weeks: str | None = None
     """Which weeks of `dataset` to use, counted from 1, such as "1-2"."""
-    prometheus: str | None = None
+    prometheus: Annotated[str, AfterValidator(base_address)] | None = None
     """A server to fetch traffic from, in place of `files`, such as "http://localhost:9090"."""
     query: str | None = None
     """The PromQL for `prometheus`, such as "ifHCOutOctets"; beside a saved reply, the query that it answers."""
@@ -116,11 +126,6 @@ class TrafficOptions(Section):
         counters = of_byte_counters and bool(_AMOUNT.fullmatch(str(given.get("unit") or "B")))
         return {"counters": counters, **given, "query": query.strip()}
 
-    @field_validator("prometheus")
-    @classmethod
-    def _address(cls, address: str | None) -> str | None:
-        return None if address is None else base_address(address)
-
     @field_validator("start", "end", mode="before")
     @classmethod
     def _time(cls, time: Any) -> str | None:
@@ -152,11 +157,6 @@ class TrafficOptions(Section):
     @classmethod
     def _as_list(cls, names: Any) -> Any:
         return (names,) if isinstance(names, str) else names
-
-    @field_validator("weeks", "sheet", "time_column", "value_column", mode="before")
-    @classmethod
-    def _number_as_text(cls, value: Any) -> Any:
-        return str(value) if type(value) is int else value
 
     @field_validator("timezone")
     @classmethod

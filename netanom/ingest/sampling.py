@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netanom.core.errors import InputError
-from netanom.ingest.formats.zhang import published_starts
+from netanom.ingest.formats.zhang import dated_weeks, published_starts
 from netanom.ingest.joining import join_samples
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus.series import reply_samples
 from netanom.ingest.samples import Block, Samples, numbered_series
 from netanom.ingest.sources.datasets import read_dataset
-from netanom.ingest.sources.files import dated_parts, read_parts
+from netanom.ingest.sources.files import read_parts
 from netanom.network.names import Names
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def read_samples(
     # The published Abilene files hold no times, but their names tell their dates.
     starts = published_starts(parts)
     if starts:
-        parts = dated_parts(parts, starts)
+        parts = dated_weeks(parts, starts)
     if routing is not None:
         parts = [_time_first(part, routing) for part in parts]
     if len({tuple(part.series) for part in parts if part.blocks}) > 1:

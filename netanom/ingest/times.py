@@ -26,6 +26,7 @@ from netanom.ingest.samples import TimeBase
 RowPlace = Callable[[int], str]
 """Says where a row is in the user's file."""
 
+_EPOCH = pd.Timestamp("1970-01-01", tz=UTC)
 _EXCEL_DAYS = 25569
 """Excel stores a date as a count of days. This is its count for 1 January 1970."""
 _PACKED = r"^((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)[-_T ]?(\d\d)[-_.h]?(\d\d)(?:[-_.]?(\d\d(?:[.,]\d+)?))?(?![\d:])"
@@ -150,15 +151,13 @@ def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None
     if zone is None or times.base.scale != "dates" or times.base.offset is not None:
         return times
     local = pd.DatetimeIndex(np.rint(times.seconds * 1e3).astype("datetime64[ms]"))
-    passes = [local.tz_localize(zone, np.full(len(local), summer), nonexistent="NaT") for summer in (True, False)]
-    if passes[0].hasnans:
-        row = int(passes[0].isna().argmax())
+    first, second = both_passes(local, zone)
+    if np.isnan(first).any():
+        row = int(np.isnan(first).argmax())
         raise InputError(
             f"{place(row)}: clocks in {zone} skipped {local[row]}. "
             'If the times are in UTC, set traffic.timezone = "UTC".'
         )
-    # Each row's UTC time if it is of the first pass, and if it is of the second. Outside that hour they are equal.
-    first, second = np.sort([each.asi8 / 1e3 for each in passes], axis=0)
     rows = pd.DataFrame({"time": times.seconds, "series": 0 if series is None else series})
     steps = rows.groupby("series")["time"].diff()
     # Within that hour, from 02:55 to 02:00 is a short step forward.
@@ -174,6 +173,19 @@ def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None
     later = twice.index[stepped_back | twice.duplicated()]
     first[later] = second[later]
     return Times(first, TimeBase(offset=0, zone=zone))
+
+
+def both_passes(local: pd.DatetimeIndex, zone: str) -> Floats:
+    """Two rows of Unix times: for each local time of `zone`, that of its first pass and that of its second.
+
+    Outside the hour that repeats they are equal, and in the hour that clocks skip they are NaN.
+
+    >>> night = pd.DatetimeIndex(["2024-10-27 01:30", "2024-10-27 02:30"])
+    >>> np.diff(both_passes(night, "Europe/Berlin"), axis=0).tolist()
+    [[0.0, 3600.0]]
+    """
+    passes = [local.tz_localize(zone, np.full(len(local), summer), nonexistent="NaT") for summer in (True, False)]
+    return np.sort([(each - _EPOCH).total_seconds() for each in passes], axis=0)
 
 
 def _base_of(time: pd.Timestamp) -> TimeBase:
@@ -256,7 +268,7 @@ def _midnights(dates: pd.Series, options: TrafficOptions, place: RowPlace) -> Fl
         both = "%d/%m" if order == "day-first" else "%m/%d"
         forms = {"ISO8601": distinct, f"{both}/%Y": year_last, f"{both}/%y": year_last, "mixed": named_month}
         days = [pd.to_datetime(cells, format=form, errors="coerce", utc=True) for form, cells in forms.items()]
-        return np.fmax.reduce([(each - pd.Timestamp(0, tz=UTC)).total_seconds() for each in days])
+        return np.fmax.reduce([(each - _EPOCH).total_seconds() for each in days])
 
     if options.dates or "." in distinct[0][:3]:  # Only those who put the day first write dates with points.
         return read(options.dates or "day-first")[codes]

@@ -276,6 +276,21 @@ def test_zhangs_whole_weeks_are_not_joined_across_his_gaps(read):
     assert recording.start == datetime(2004, 3, 8) and "5,184 missing bins in 1 gap" in recording.findings
 
 
+def test_columns_that_are_taken_for_zhangs_estimates_by_their_number_alone_are_noted(tmp_path):
+    values = np.random.default_rng(0).uniform(10, 90, (3, 720))
+    np.save(tmp_path / "week.npy", values)
+    found = netanom.inspect(tmp_path / "week.npy", unit="Mbit/s", bin="5min")
+    assert np.array_equal(found.traffic, values[:, ::5])
+    assert "only every fifth is kept" in found.findings["finding"].item()
+
+
+def test_an_assessment_that_an_overlap_leaves_short_of_weeks_names_it(tmp_path):
+    for week in (20, 21):  # The last day of his week 20 is the first of week 21.
+        np.savetxt(tmp_path / f"X{week}", np.random.default_rng(week).integers(1, 9, (2016, 720)), "%d")
+    with pytest.raises(InputError, match=r"holds 1 whole week \(.*X21 overlaps X20 by 1d.*needs 3 whole weeks"):
+        netanom.assess(traffic=tmp_path / "X2?", topology="abilene", out=tmp_path / "run")
+
+
 def test_a_unit_in_capitals_could_be_bits_or_bytes(flows, read):
     with pytest.raises(InputError, match="does not say what unit"):
         read(flows.add_suffix(" (MBPS)"), unit=None)

@@ -120,3 +120,17 @@ def test_headings_alone_are_no_traffic(tmp_path):
 def test_a_flow_that_carries_next_to_nothing_is_no_flag(names):
     table = LOADS.assign(south=np.arange(48) % 2).set_axis(names, axis=1).reset_index(drop=True)
     assert netanom.inspect(table, unit="kbit/s", bin="5min").summary["columns"] == 3
+
+
+def test_parts_of_the_time_are_left_out_of_a_table_of_any_width(tmp_path):
+    ports = pd.DataFrame(np.random.default_rng(0).uniform(10, 90, (48, 60)).round(1), TIMES).add_prefix("eth")
+    calendar = pd.DataFrame({part: getattr(TIMES, part) for part in ("year", "month", "day", "hour", "minute")}, TIMES)
+    found = read(calendar.join(ports), tmp_path)
+    np.testing.assert_allclose(found.traffic, ports)
+    assert list(found.findings["case"]) == list(calendar)
+
+
+@pytest.mark.parametrize("names", [["Column2", "Column3", "Column4"], ["north", "slot", "south"]])
+def test_an_idle_port_with_one_burst_does_not_count_the_rows(names, tmp_path):
+    table = LOADS.assign(east=500.0 * (np.arange(48) == 20)).set_axis(names, axis=1)
+    np.testing.assert_allclose(read(table, tmp_path).traffic, table)

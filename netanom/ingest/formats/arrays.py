@@ -52,9 +52,7 @@ def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptio
             kind = own_kind
 
     interval = None
-    if "bin_seconds" in beside and beside["bin_seconds"].dtype.kind in "iuf":
-        interval = float(beside["bin_seconds"][0])
-    elif "bin" in beside and beside["bin"].dtype.kind in "US":
+    if "bin" in beside and beside["bin"].dtype.kind in "US":
         interval = parse_duration(_texts(beside["bin"])[0])
     block = Block(series, times.seconds, values, interval=interval, end_stamped=options.stamps == "end", place=place)
     check_values(block)

@@ -46,8 +46,8 @@ _SPEED = re.compile(
     re.I,
 )
 """A port's speed: 10 Gbps, 100Mbps, 2x10GE, (155 Mbit/s) or (64 kbit/s). Others may be units."""
-_BEFORE_A_SPEED = re.compile(r"\d[\s_]*[kmgt]", re.I)
-"""A digit and a prefix, as in "10 G". Every speed has this, and it rules out most headings ten times as quickly."""
+_BEFORE_A_SPEED = re.compile(r"\d[\s_]*[kmgt](?![a-z]*\d)", re.I)
+"""A digit and a prefix, as in "10 G" but not "sw1 Gi0". Every speed has it, so it rules out headings quickly."""
 _NUMBER_AND_UNIT = re.compile(
     rf"(?P<stem>.+?)(?P<number>{_COUNT})[\s_]+(?P<unit>(?:[kmgt]i?)?{_A_SECOND})\)?",
     re.I,
@@ -98,12 +98,14 @@ def unit_alone(text: str) -> str | None:
     return as_unit(text) if without_speed(text.strip()) else None
 
 
-def split_headings(headings: list[str]) -> list[Heading]:
-    """The name and the unit in each of a table's headings.
+@lru_cache(maxsize=1)  # The files of a series mostly have the same headings.
+def split_headings(*headings: str) -> tuple[Heading, ...]:
+    """The name, the unit and the aliases in each of a table's headings.
 
-    The number in "port 1 Mbps" is no speed beside "port 2 Mbps" or "uplink Mbps", so they are read together.
+    The number in "port 1 Mbps" is no speed beside "port 2 Mbps" or "uplink Mbps", so they are read together. Names
+    keep their units where nothing else tells them apart.
 
-    >>> [tuple(own[:2]) for own in split_headings(["A>B (kbit/s)", "Gi0/1 (in, Mbps)", "Lumen [10Gbps]"])]
+    >>> [tuple(own[:2]) for own in split_headings("A>B (kbit/s)", "Gi0/1 (in, Mbps)", "Lumen [10Gbps]")]
     [('A>B', 'kbit/s'), ('Gi0/1 (in)', 'Mbps'), ('Lumen [10Gbps]', None)]
     """
     split = {heading: _before_any_speed(heading) for heading in headings}
@@ -119,7 +121,14 @@ def split_headings(headings: list[str]) -> list[Heading]:
             split[heading] = _split_unit(heading)
         elif match and split[heading].unit:
             split[heading] = Heading(heading, split[heading].unit, doubtful=True)
-    return [split[heading] for heading in headings]
+
+    distinct = len({read.name for read in split.values()}) == len(split)
+    finished = []
+    for text, read in split.items():
+        name = read.name if distinct else text
+        aliases = tuple(alias for alias in [text, *shorter_names(name)] if alias != name)
+        finished.append(Heading(name, read.unit or as_unit(text), read.doubtful, aliases))
+    return tuple(finished)
 
 
 def _before_any_speed(heading: str) -> Heading:

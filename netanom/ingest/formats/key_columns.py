@@ -22,6 +22,7 @@ from netanom.ingest.formats.headings import is_traffic
 from netanom.ingest.grid import LOST_POLL
 from netanom.ingest.options import TrafficOptions
 from netanom.network.ends import Ends
+from netanom.network.names import Lookup
 
 # Headings of keys, as `simplified` spells them: "srcip" is a source, "tonode" a target, and "ifname" another key.
 _SUFFIX = "(node|router|pop|id|name|ip|as|addr|address|host|net)?"
@@ -73,14 +74,11 @@ def column_named(table: pd.DataFrame, name: str, key: str) -> Any:
         name: The column's name in any letter case or, without a header, its number from 1.
         key: The key of `[traffic]` that gave the name, for the message.
     """
-    labels = {}  # By the text with which a user names each.
-    for label in table.columns.tolist():
-        text = str(label + 1) if isinstance(label, int) else label
-        labels[text] = label
-    found = [label for text, label in labels.items() if text.casefold() == name.strip().casefold()]
-    if not found:
+    labels = {str(label + 1) if isinstance(label, int) else label: label for label in table.columns.tolist()}
+    found = Lookup(labels).find(name)
+    if found is None:
         raise InputError(f'{table.attrs["name"]} has no column "{name}" (traffic.{key}). {suggest(name, labels)}')
-    return labels.get(name, found[0])
+    return labels[found]
 
 
 def ends_among(labels: list[Any]) -> list[Any]:

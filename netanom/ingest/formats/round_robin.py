@@ -51,8 +51,6 @@ class _Rows:
     step: float | None
     """The seconds from one row to the next."""
     unit: str | None = None
-    whole_record: bool = False
-    """Whether the file is all that is kept of an interface, so that no other file continues it."""
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -76,16 +74,14 @@ def read_round_robin(files: list[tuple[str, str, bytes]], options: TrafficOption
     for archive in rrdtool.read_archives([(name, data) for kind, name, data in files if kind == "rrd"], options.bin):
         rows = _read_fetch(archive.text, archive.name)
         rows.step = archive.step
-        rows.whole_record = True
         rows.findings += _coarser(archive.name, archive.step, archive.coarser)
         if not archive.counts:
             rows.unit = None
         tables.append(rows)
 
-    # Whether the files are of different interfaces, and not successive periods of the same one.
-    apart = len(tables) > 1 and (
-        any(rows.whole_record for rows in tables) or any(_disagree(*pair) for pair in combinations(tables, 2))
-    )
+    # Files are of different interfaces or are successive periods of one. A database or a log holds all its periods.
+    any_complete = any(kind in ("rrd", "mrtg") for kind, _, _ in files)
+    apart = any(any_complete or _disagree(*pair) for pair in combinations(tables, 2))
     folder = os.path.commonpath([PurePath(rows.file).parent for rows in tables])
     return [_samples(rows, os.path.relpath(rows.file, folder), apart, options) for rows in tables]
 
@@ -180,7 +176,7 @@ def _read_mrtg(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
     counts = (spans[kept] // step).astype(int)
     steps_back = np.repeat(np.cumsum(counts), counts) - 1 - np.arange(counts.sum())
     ends = np.repeat(ends[kept], counts) - step * steps_back
-    rows = _Rows(name, ["in", "out"], ends, np.repeat(rates[kept], counts, axis=0), step, "B/s", whole_record=True)
+    rows = _Rows(name, ["in", "out"], ends, np.repeat(rates[kept], counts, axis=0), step, "B/s")
     sizes, seen = np.unique(spans[finished & ~kept], return_counts=True)
     rows.findings = _coarser(name, bin_seconds or step, sizes[seen > 2].tolist())
     if lost[kept].any():

@@ -282,21 +282,16 @@ class _TableReader:
             return [matrix]
         alike = defaultdict(list)  # Each series' name and rows, by its times and its uptimes.
         marks = whole.times if whole.uptime is None else np.c_[whole.times, whole.uptime]
-        # The row numbers of each series.
-        groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        for name, rows in zip(names, groups, strict=True):
-            alike[marks[rows].tobytes()].append((name, rows))
-        blocks = []
-        for group in alike.values():
-            group_names, group_rows = zip(*group, strict=True)
-            blocks.append(self._side_by_side(whole, group_names, group_rows))
-        return blocks
+        for code, rows in self.table.groupby(codes).indices.items():
+            alike[marks[rows].tobytes()].append((names[code], rows))
+        return [self._side_by_side(whole, members) for members in alike.values()]
 
-    def _side_by_side(self, whole: Block, names: tuple[str, ...], groups: tuple[Ints, ...]) -> Block:
-        """A block of the named series, given the rows of each. A heading is added to a name if there are several."""
+    def _side_by_side(self, whole: Block, members: list[tuple[str, Ints]]) -> Block:
+        """A block of some series, given the name and the rows of each. If there are several headings, each is added."""
+        groups = [rows for _, rows in members]
         aliases = self.table.attrs.get("aliases", {})
         series = []
-        for name, rows in zip(names, groups, strict=True):
+        for name, rows in members:
             speed = self._speed(rows)
             for column in whole.series:
                 full = f"{name} {column.name}" if len(whole.series) > 1 else name

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.units import DAY_SECONDS
@@ -48,8 +49,6 @@ _SUMMARY = re.compile(rf"\D*(\d\d?\D*)?|(?!({_MONTHS_AND_DAYS})\b)[^\W\d].*", re
 """In place of a time: "Summe", "95th percentile" or "Averages (of 100 values)"."""
 _MAX_SUMMARIES = 10
 """The most rows at the end of a table that may be summaries."""
-_EDGE = 4
-"""In a very wide table, numbers can be times or row numbers only in this many columns at each end."""
 _ABOVE_ROW_NUMBERS = 3e8
 """A column of times whose numbers pass this holds Unix times, and not row numbers."""
 _EARLIEST_UNIX_SECONDS = 9e8
@@ -65,17 +64,16 @@ _FEW_STEPS = 10
 """With more steps than this, a return to the lowest number is a new start, wherever the column began."""
 _STEP_DECIMALS = 6
 """Steps are compared to this many decimals."""
-_NARROW_COLUMNS = 50
-"""In a table of up to this many columns, any of them may hold the times."""
 
 
 def time_columns(table: pd.DataFrame) -> list[Any]:
     """The column of times, or one of dates and one of times of day; none if the rows have no times."""
-    words = text_columns(table)
+    words = set(text_columns(table))
+    labels = table.columns.tolist()
     written = []  # Columns of times as text or as datetimes.
     numeric = []  # Columns of numbers that are times by their heading, or that are Unix times.
     counting = []  # Columns that number the rows.
-    for label in dict.fromkeys([*_outer_columns(table), *words]):
+    for label in labels:
         heading = _time_heading(label)
         if label in words:
             looks = _DATE_AND_TIME if names_a_series(label) else _LOOKS_LIKE_A_TIME  # A port may be 1/1/10.
@@ -83,7 +81,7 @@ def time_columns(table: pd.DataFrame) -> list[Any]:
             is_time = (heading and heading["plain"]) or table[label].dtype.kind in "Mm" or any(map(looks.search, cells))
             if is_time and is_traffic(str(label)):  # An uptime may be written like a time.
                 written.append(label)
-        elif heading or label == table.columns[0]:
+        elif heading or label == labels[0]:
             numbers = table[label].to_numpy(float, na_value=np.nan)
             if (heading and heading["plain"]) or _are_unix_times(numbers):
                 numeric.append(label)
@@ -147,9 +145,10 @@ def read_times(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) 
 def bookkeeping_columns(table: pd.DataFrame, times: Times) -> list[Any]:
     """Columns of numbers that say when a row was measured, or which row it is."""
     found = []
-    for label in set(_outer_columns(table)) - set(text_columns(table)):
+    for label in table.columns.tolist():
         name = simplified(label)
-        if not (_time_heading(label) or _ROW_NUMBER.fullmatch(name) or name in _CALENDAR):
+        suggested = _time_heading(label) or _ROW_NUMBER.fullmatch(name) or name in _CALENDAR
+        if not (suggested and is_numeric_dtype(table[label])):
             continue
         numbers = table[label].to_numpy(float, na_value=np.nan)
         explained = _counts(numbers) or _are_unix_times(numbers)
@@ -170,17 +169,12 @@ def interval_columns(table: pd.DataFrame, labels: list[Any], times: Floats, seri
         series: The number of each row's series.
     """
     found = []
-    for label in filter(_time_heading, set(labels).intersection(_outer_columns(table)) - set(text_columns(table))):
-        ratio = short_step(times, series) / (table[label].median() or np.nan)
-        if np.isclose(ratio, list(_SECONDS.values()), JITTER / 2, 0).any():
-            found.append(label)
+    for label in labels:
+        if _time_heading(label) and is_numeric_dtype(table[label]):
+            ratio = short_step(times, series) / (table[label].median() or np.nan)
+            if np.isclose(ratio, list(_SECONDS.values()), JITTER / 2, 0).any():
+                found.append(label)
     return found
-
-
-def _outer_columns(table: pd.DataFrame) -> list[Any]:
-    """The columns in which numbers may be times: all those of a narrow table, and those at both ends of a wide one."""
-    labels = table.columns.tolist()
-    return labels if len(labels) <= _NARROW_COLUMNS else labels[:_EDGE] + labels[-_EDGE:]
 
 
 def _time_heading(label: object) -> re.Match[str] | None:
@@ -196,7 +190,8 @@ def _counts(numbers: Floats) -> bool:
         moves = steps[(steps != 0) & (numbers[1:] != numbers.min())]
     if not len(moves):
         return len(numbers) == 1 and numbers[0] in (0, 1)
-    return bool(moves.min() > 0 and np.mean(moves == moves.min()) > _REGULAR_SHARE)
+    mostly_idle = np.mean(numbers == numbers.min()) > _REGULAR_SHARE  # As a quiet port with one burst is.
+    return bool(moves.min() > 0 and np.mean(moves == moves.min()) > _REGULAR_SHARE and not mostly_idle)
 
 
 def _are_unix_times(numbers: Floats) -> bool:

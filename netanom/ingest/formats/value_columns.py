@@ -5,6 +5,7 @@ A column's *label* is its heading, or its position where there is no header.
 """
 
 import re
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -22,7 +23,6 @@ from netanom.ingest.formats.headings import (
     Heading,
     as_unit,
     check_unit,
-    shorter_names,
     split_headings,
     unit_alone,
     unit_in_notes,
@@ -84,9 +84,8 @@ def only_value(labels: list[Any], source: str) -> Any:
     """Pick the column of values by its heading, in a table that may have only one, such as a list of pairs."""
     likely = labels
     if len(labels) > 1:
-        units = [heading.unit for heading in split_headings(list(map(str, labels)))]
-        marks = [_VALUE.fullmatch(simplified(label)) or as_unit(str(label)) for label in labels]
-        likely = [label for label, unit, mark in zip(labels, units, marks, strict=True) if unit or mark]
+        headings = zip(labels, split_headings(*map(str, labels)), strict=True)
+        likely = [label for label, heading in headings if heading.unit or _VALUE.fullmatch(simplified(label))]
     if len(likely) != 1:
         raise InputError(
             f"{source} has several columns of values: {listing(labels)}. Name one in traffic.value_column."
@@ -94,8 +93,8 @@ def only_value(labels: list[Any], source: str) -> Any:
     return likely[0]
 
 
-def read_headings(table: pd.DataFrame, labels: list[Any], wide: bool) -> list[Heading]:
-    """Each column's name, unit and aliases. Names keep their units where nothing else tells them apart.
+def read_headings(table: pd.DataFrame, labels: list[Any], wide: bool) -> Sequence[Heading]:
+    """Each column's name, unit and aliases.
 
     Args:
         table: A table, as `files.tables` returns one.
@@ -104,31 +103,24 @@ def read_headings(table: pd.DataFrame, labels: list[Any], wide: bool) -> list[He
     """
     if labels and isinstance(labels[0], int):
         return [Heading(f"column {number}", aliases=(str(number),)) for number in range(1, len(labels) + 1)]
-    split = split_headings(labels)
-    distinct = len({heading.name for heading in split}) == len(split)
-    headings = []
-    for label, heading in zip(labels, split, strict=True):
-        name = heading.name if distinct else label
-        aliases = dict.fromkeys([label, name, *shorter_names(name)])
-        if wide and len(labels) <= 2:
-            name = _after_the_file(name, table)
-        aliases.pop(name, None)
-        headings.append(Heading(name, heading.unit or as_unit(label), heading.doubtful, tuple(aliases)))
+    headings = split_headings(*labels)
+    if wide and len(labels) <= 2:
+        return [_after_the_file(heading, table) for heading in headings]
     return headings
 
 
-def _after_the_file(name: str, table: pd.DataFrame) -> str:
+def _after_the_file(heading: Heading, table: pd.DataFrame) -> Heading:
     """Name a column after its file or sheet where its heading does not say which interface it is.
 
     Pollers export a file for each interface, so "in" in the file eth0.csv becomes "eth0 in".
     """
     title = table.attrs.get("title") or re.sub(r"(\.[a-z]{2,7})+$", "", PurePath(table.attrs["name"]).name, flags=re.I)
-    bare = without_speed(name)
+    bare = without_speed(heading.name)
     if _DIRECTION.fullmatch(simplified(bare)):
-        return f"{title} {bare}"
-    if unit_alone(name) or simplified(bare) in ("value", "traffic", "load", "rate"):
-        return title
-    return name
+        title += f" {bare}"
+    elif not (unit_alone(heading.name) or simplified(bare) in ("value", "traffic", "load", "rate")):
+        return heading
+    return heading._replace(name=title, aliases=(heading.name, *heading.aliases))
 
 
 def units_beside(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) -> dict[Any, str | None]:

@@ -101,8 +101,9 @@ def chosen_weeks(options: TrafficOptions, routing: Routing | None, unbroken: boo
 def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
     """The samples of the weeks that `options` names."""
     # These load pandas, which the rest of this file does without.
+    from netanom.ingest.formats.zhang import WEEK_OF_BINS, dated_weeks
     from netanom.ingest.joining import join_samples
-    from netanom.ingest.sources.files import dated_parts, read_parts
+    from netanom.ingest.sources.files import read_parts
 
     weeks = chosen_weeks(options, routing)
     entry = dataset(options.dataset or "")
@@ -127,15 +128,14 @@ def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
             samples = join_samples([samples, replace(samples, blocks=tuple(unknown), findings=(), files=())])
         return replace(samples, requested=RequestedPeriod(start, end, length))
 
-    parts = read_parts(options)
+    parts = read_parts(options)  # Abilene's files, one for each week.
     for week, part in zip(weeks, parts, strict=True):
-        # These files have no times, so `last` is the number of the last row.
-        if (part.last or 0) + 1 < _WEEK.total_seconds() / length:
+        if (part.last or 0) + 1 < WEEK_OF_BINS:  # Without times, `last` is the number of the last row.
             raise InputError(
                 f"{part.source} is cut short: it holds less than a week. "
                 f"Remove it and run `netanom data fetch {entry.name} --weeks {week}`."
             )
-    return join_samples(dated_parts(parts, starts, length))
+    return join_samples(dated_weeks(parts, starts))
 
 
 def _check_network(entry: CatalogueEntry, routing: Routing) -> None:

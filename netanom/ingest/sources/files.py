@@ -5,17 +5,14 @@ in `formats` that returns `Samples`, and a branch in `_FileReader.read`.
 """
 
 import re
-from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
-from datetime import date, datetime, time
+from datetime import datetime
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from netanom.core.errors import InputError
-from netanom.core.units import format_duration
 from netanom.files.archives import ZIP, find_files, members, natural
 from netanom.files.matrices import holds_arrays, read_arrays
 from netanom.files.tables.json_lines import is_json_table
@@ -28,11 +25,10 @@ from netanom.ingest.formats.round_robin import read_round_robin
 from netanom.ingest.formats.tables import read_traffic_table, read_workbook
 from netanom.ingest.formats.xml_matrices import MatrixSeries
 from netanom.ingest.formats.zhang import measured_flows
-from netanom.ingest.grid import since_epoch
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus.reply import parse_reply
 from netanom.ingest.prometheus.series import reply_samples
-from netanom.ingest.samples import Finding, Samples, TimeBase
+from netanom.ingest.samples import Finding, Samples
 from netanom.ingest.times import time_in_name
 
 _XML = re.compile(rb"<[?!A-Za-z](?![^>]*>[,;\t])")
@@ -82,30 +78,6 @@ def read_parts(
     parts = [*parts, *reader.finish()] or [Samples(str(paths[0]))]
     parts[0] = replace(parts[0], files=tuple(paths))
     return [replace(part, counters=options.counters) for part in parts]
-
-
-def dated_parts(parts: list[Samples], starts: Sequence[date], interval: float = 300) -> list[Samples]:
-    """Undated matrices with the dates of their first rows. Where two overlap, the earlier one wins.
-
-    Args:
-        parts: The samples of each file, with numbered rows.
-        starts: The date of each part's first row.
-        interval: The seconds from one row to the next.
-    """
-    dated: list[Samples] = []
-    for start, part in sorted(zip(starts, parts, strict=True), key=lambda pair: pair[0]):
-        block = part.blocks[0]
-        times = since_epoch(datetime.combine(start, time())) + interval * np.arange(len(block.times))
-        overlap = int((times <= dated[-1].blocks[0].times[-1]).sum()) if dated else 0
-        findings = part.findings
-        if overlap:
-            later = Path(part.source).name
-            earlier = Path(dated[-1].source).name
-            phrase = f"{later} overlaps {earlier} by {format_duration(overlap * interval)}, taken from {earlier}"
-            findings += (Finding("overlap", phrase),)
-        block = replace(block, times=times, interval=interval).rows(slice(overlap, None))
-        dated.append(replace(part, blocks=(block,), time_base=TimeBase(), findings=findings))
-    return dated
 
 
 class _FileReader:
@@ -167,7 +139,7 @@ class _FileReader:
             raise InputError(f"{name} is a dump of an RRD. Give the .rrd file, which `rrdtool restore` makes of it.")
         if name != str(path) and b"<domain" in opening[:300]:  # TOTEM's archive has the topology beside the matrices.
             return
-        named = time_in_name(name)
+        named = self.period and time_in_name(name)
         if not (self.period and named) or self.period[0].isoformat() <= named < self.period[1].isoformat():
             self.matrices.add(name, data)
 
