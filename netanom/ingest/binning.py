@@ -65,7 +65,6 @@ def to_bins(
     *,
     lenient: bool = False,
     grid: TimeGrid | None = None,
-    overwrite: bool = False,
 ) -> BinnedTraffic:
     """Put samples of any spacing into even bins, from the first sample to the last.
 
@@ -76,7 +75,6 @@ def to_bins(
         lenient: For a live feed. A series that the network lacks or that cannot be read is then a finding and no
             error, and a series' last bin has no value until its samples reach the end of that bin.
         grid: The bins of an earlier call, which these samples continue. By default the samples set them.
-        overwrite: Whether to work in the samples' own arrays, which saves memory but leaves the samples unusable.
 
     Raises:
         TooFewSamples: If they do not fill a bin yet.
@@ -100,7 +98,7 @@ def to_bins(
     if samples.counters:
         rates, notes = counter_rates(blocks, spans, speeds, grid, samples.source, lenient)
     else:
-        rates, notes = _rates_in_mbps(blocks, spans, match.kind, overwrite)
+        rates, notes = _rates_in_mbps(blocks, spans, match.kind)
     parts = [periods.to_bins(own_rates, first, stop, lenient) for periods, own_rates in zip(spans, rates, strict=True)]
     values = parts[0] if len(parts) == 1 else np.hstack(parts)
     if len(distinct) < len(new_names):
@@ -220,19 +218,18 @@ def _extent(samples: Samples, spans: list[CoveredPeriods], grid: TimeGrid, finis
 
 
 def _rates_in_mbps(
-    blocks: list[Block], spans: list[CoveredPeriods], kind: Kind | None, overwrite: bool
+    blocks: list[Block], spans: list[CoveredPeriods], kind: Kind | None
 ) -> tuple[list[Floats], list[Finding]]:
     """Each block's rows x series in Mbit/s, and findings. An amount per "bin" is spread over its own row's interval."""
     rates = []
     findings = []
     for block, periods in zip(blocks, spans, strict=True):
+        values = block.values
         if block.sparse:
-            values, lost_rows = with_zeros(block.values, kind)
+            values, lost_rows = with_zeros(values, kind)
             findings += lost_rows
-        else:
-            values = np.require(block.values, requirements=["C", "W"]) if overwrite else block.values.copy()
         units = [str(series.unit) for series in block.series]
-        values *= [mbps_per_unit(unit, bin_seconds=1) for unit in units]
+        values = np.multiply(values, [mbps_per_unit(unit, bin_seconds=1) for unit in units], order="C")
         per_bin = [unit.strip().lower().endswith("bin") for unit in units]
         if any(per_bin):
             np.divide(values, periods.seconds[:, None], out=values, where=per_bin)

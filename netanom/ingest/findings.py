@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from netanom.core.arrays import Bools, Floats, Ints
+from netanom.core.arrays import Bools, Floats
 from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, format_duration, format_rate
 from netanom.core.words import counted
 from netanom.ingest.gaps import runs
@@ -253,16 +253,8 @@ def _misfit(routing: Routing, means: Floats) -> list[Finding]:
     return []
 
 
-def blind_spots(routing: Routing) -> tuple[Ints, list[Ints]]:
-    """The flows that cross none of the routing's links, and the groups of flows that look alike on them.
-
-    >>> import networkx as nx
-    >>> from netanom.network.routing import route
-    >>> routing = route(nx.path_graph("ABC").to_directed()).measured([0])
-    >>> unseen, alike = blind_spots(routing)
-    >>> routing.links, len(unseen), [routing.flows[flow] for flow in alike[0]]
-    (('A>B',), 7, ['A>B', 'A>C'])
-    """
+def _blind_spots(routing: Routing) -> list[Finding]:
+    """The flows that cross none of the routing's links, and the groups of flows that look alike on them."""
     # Two flows look alike if their columns of the routing matrix are proportional. Each column is projected on a few
     # random vectors. Proportional columns give the same ratios of those projections, so sorting puts them side by side.
     projections = routing.matrix.T @ np.random.default_rng(0).uniform(1, 2, (len(routing.links), _PROJECTIONS))
@@ -270,19 +262,9 @@ def blind_spots(routing: Routing) -> tuple[Ints, list[Ints]]:
     ratios = projections[seen, 1:] / projections[seen, :1]
     order = np.argsort(ratios[:, 0], kind="stable")
     same = (np.abs(np.diff(ratios[order], axis=0)) < _RATIO_TOLERANCE).all(axis=1)
-    groups = [np.sort(seen[order[start : start + length + 1]]) for start, length in runs(same)]
-    return np.flatnonzero(projections[:, 0] == 0), sorted(groups, key=lambda group: group[0])
+    groups = sorted(sorted(seen[order[start : start + length + 1]]) for start, length in runs(same))
 
-
-def _blind_spots(routing: Routing) -> list[Finding]:
-    """`blind_spots` as findings."""
-    unseen, alike = blind_spots(routing)
-    groups = []
-    for group in alike:
-        groups.append(", ".join(routing.flows[flow] for flow in group))
-    return [
-        *finding("unseen flows", "flow", "on no measured link", [routing.flows[flow] for flow in unseen]),
-        Finding(
-            "alike flows", f"{sum(map(len, alike)):,} flows that the measured links cannot tell apart", tuple(groups)
-        ),
-    ]
+    flows = np.array(routing.flows, object)
+    unseen = finding("unseen flows", "flow", "on no measured link", np.delete(flows, seen).tolist())
+    phrase = f"{sum(map(len, groups)):,} flows that the measured links cannot tell apart"
+    return [*unseen, Finding("alike flows", phrase, tuple(", ".join(flows[group]) for group in groups))]

@@ -70,7 +70,7 @@ def read_traffic(options: TrafficOptions, routing: Routing) -> Recording:
 
 def read_measured(options: TrafficOptions, routing: Routing | None = None) -> Measured:
     """`read_traffic` with the cases behind each finding. Without `routing`, columns stay as the source has them."""
-    binned = to_bins(read_samples(options, routing), options, routing, overwrite=True)
+    binned = to_bins(read_samples(options, routing), options, routing)
     values, names, findings = settle_gaps(binned.values, binned.names, binned.kind, binned.source)
     columns = names
     if routing is None:

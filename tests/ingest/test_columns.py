@@ -7,7 +7,8 @@ import pytest
 
 from netanom.api.inspect import draft_columns
 from netanom.core.errors import InputError
-from netanom.ingest.findings import blind_spots
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.reading import read_measured
 from netanom.network.routing import route
 
 
@@ -79,14 +80,18 @@ def test_some_links_cut_the_routing_and_list_what_they_miss(flows, line, read):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_blind_spots_agree_with_comparing_every_pair(seed):
-    routing = route(nx.grid_2d_graph(2, 3).to_directed())
+    routing = route(nx.convert_node_labels_to_integers(nx.grid_2d_graph(2, 3)).to_directed())
     routing = routing.measured(np.random.default_rng(seed).choice(len(routing.links), 6, replace=False))
     columns = routing.matrix.toarray().T
-    unseen, alike = blind_spots(routing)
+    loads = pd.DataFrame(np.ones((3, 6)), columns=list(routing.links))
+    found = read_measured(TrafficOptions(files=loads, unit="Mbit/s", bin="5min", kind="links"), routing)
+    cases = {finding.kind: finding.cases for finding in found.findings}
+    unseen = [routing.flow_index[flow] for flow in cases["unseen flows"]]
+    alike = [[routing.flow_index[flow] for flow in group.split(", ")] for group in cases["alike flows"]]
     seen = np.flatnonzero(columns.any(axis=1))
     parallel = {(a, b) for a in seen for b in seen if a < b and np.linalg.matrix_rank(columns[[a, b]]) == 1}
     assert {(a, b) for group in alike for a in group for b in group if a < b} == parallel
-    assert sorted({*range(len(columns))} - {*seen}) == unseen.tolist()
+    assert sorted({*range(len(columns))} - {*seen}) == unseen
 
 
 @pytest.mark.parametrize("header", ["", "column,name\n", "Interface,Link\n"])

@@ -5,7 +5,9 @@ import json
 import os
 import re
 import time
+from collections.abc import Callable
 from http import HTTPStatus
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -82,15 +84,9 @@ class Client:
 
     def ask(self, endpoint: str, **parameters: object) -> Reply:
         """The reply of /api/v1/`endpoint` to a query. Any failure is an `InputError` that says which it was."""
-        body = self._get(endpoint, parameters)
-        try:
-            reply = parse_reply(body, self.name)
-        except InputError as error:
-            failure = self._without_secrets(str(error))
-        else:
-            reply.warnings = list(map(self._without_secrets, reply.warnings))
-            return reply
-        raise InputError(failure)  # Outside the handler, so that no traceback shows the first message.
+        reply = self._get(endpoint, parameters, parse_reply)
+        reply.warnings = list(map(self._without_secrets, reply.warnings))
+        return reply
 
     def metrics(self, selector: str, start: float, end: float) -> list[str]:
         """The names of the metrics that a selector matches in a period.
@@ -100,21 +96,18 @@ class Client:
             start: The start of the period, in seconds since 1970.
             end: Its end.
         """
-        body = self._get("label/__name__/values", {"match[]": selector, "start": start, "end": end})
-        try:
-            return [name for name in json.loads(body)["data"] if re.fullmatch(r"[\w:]+", name)]
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{self.name} does not list its metrics. Name one metric in traffic.query.") from None
+        return self._get("label/__name__/values", {"match[]": selector, "start": start, "end": end}, _parse_metrics)
 
-    def _get(self, endpoint: str, parameters: dict[str, object]) -> bytes:
-        """The body of a reply, after up to three attempts."""
+    def _get(self, endpoint: str, parameters: dict[str, object], parse: Callable[[bytes, str], Any]) -> Any:
+        """What `parse` makes of a reply's body and the server's name, after up to three attempts."""
         pauses = list(PAUSES)
         while True:
             try:
-                return self._attempt(endpoint, {**parameters, "timeout": f"{self.timeout:g}"})
+                return parse(self._attempt(endpoint, {**parameters, "timeout": f"{self.timeout:g}"}), self.name)
             except InputError as error:
                 failure = error
             if not (pauses and isinstance(failure, _TemporaryFailure) and failure.retry_after <= self.timeout):
+                # Outside the handler, so that no traceback shows the message with its secrets.
                 raise type(failure)(self._without_secrets(str(failure)))
             time.sleep(max(pauses.pop(0), failure.retry_after))
 
@@ -124,14 +117,14 @@ class Client:
             text = text.replace(secret, "***")
         return text[:_MESSAGE_CHARACTERS]
 
-    def _attempt(self, endpoint: str, parameters: dict[str, object]) -> bytes:
+    def _attempt(self, endpoint: str, parameters: dict[str, Any]) -> bytes:
         """Send one request, and return the body of its reply. Any failure becomes an `InputError`."""
         deadline = time.monotonic() + self.timeout
         body = bytearray()
         try:
             with self._session.get(
                 f"{self.address}/api/v1/{endpoint}",
-                params={key: str(value) for key, value in parameters.items()},
+                params=parameters,
                 timeout=(min(self.timeout, _CONNECT_SECONDS), self.timeout),  # To connect, and for each read.
                 allow_redirects=False,
                 stream=True,
@@ -214,6 +207,14 @@ class Client:
         failure = _TemporaryFailure(f"{message}. It asks to be tried again in {wait:.0f} s." if wait else message)
         failure.retry_after = wait
         return failure
+
+
+def _parse_metrics(body: bytes, name: str) -> list[str]:
+    """The names of metrics in a reply of the server called `name`."""
+    try:
+        return [metric for metric in json.loads(body)["data"] if re.fullmatch(r"[\w:]+", metric)]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{name} does not list its metrics. Name one metric in traffic.query.") from None
 
 
 def _header_value(variable: str) -> str:

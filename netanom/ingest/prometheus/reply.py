@@ -42,24 +42,21 @@ def parse_reply(data: bytes, name: str) -> Reply:
     """The series in a reply. An error, or a reply that the server calls partial, is an `InputError`."""
     try:
         document = json.loads(data, object_hook=_as_series)
-        refused = document.get("status") == "error"
+        if document.get("status") == "error":
+            raise InputError(f"{name}: the server refused the query: {document.get('error')}")
         body: Any = document.get("data", document)  # A saved reply may be the "data" part alone.
-        if refused:
-            body = {"resultType": "matrix", "result": []}  # The refusal is reported below.
-        over_a_period = body["resultType"] == "matrix"  # Prometheus's word for series with many samples each.
-        entries = body["result"] or ()
-        series = [entry for entry in entries if over_a_period and len(entry.times)]
+        if body["resultType"] != "matrix":  # Prometheus's word for series with many samples each.
+            raise InputError(f"{name} holds one moment, not a period. Save a reply of /api/v1/query_range.")
+        series = [entry for entry in body["result"] or () if len(entry.times)]
         remarks = map(str, document.get("warnings") or ())
         warnings = [text for text in remarks if "PromQL info" not in text]
         request = dict(document.get("netanom", {}))
+    except InputError:
+        raise
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{name}: the reply is not JSON, or is cut short ({error}).") from None
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(f"{name}: the reply is JSON, but not the answer of a Prometheus query.") from None
-    if refused:
-        raise InputError(f"{name}: the server refused the query: {document.get('error')}")
-    if not over_a_period:
-        raise InputError(f"{name} holds one moment, not a period. Save a reply of /api/v1/query_range.")
     # Since version 2.48 some warnings are remarks on the query. The others stand for data that could not be read.
     lost = [text for text in warnings if not text.startswith("PromQL")]
     if lost or document.get("isPartial"):

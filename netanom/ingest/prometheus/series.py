@@ -15,6 +15,7 @@ import numpy as np
 from netanom.core.arrays import Bools
 from netanom.core.units import format_duration
 from netanom.core.words import counted
+from netanom.ingest.gaps import runs
 from netanom.ingest.grid import LOST_POLL, usual_step
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.prometheus.queries import counts_bytes, is_selector, metric_names, pinned_labels, windows
@@ -90,7 +91,7 @@ def reply_samples(reply: Reply, options: TrafficOptions) -> Samples:
 
 def scrape_interval(series: list[TimeSeries]) -> float | None:
     """The usual number of seconds from one sample to the next, in the latest part of each series."""
-    return usual_step([measured.times[-_LATEST_SAMPLES:] for measured in series]) if series else None
+    return usual_step([measured.times[-_LATEST_SAMPLES:] for measured in series])
 
 
 def _name_series(joined: list[TimeSeries], query: str, options: TrafficOptions) -> list[Series]:
@@ -168,13 +169,13 @@ def _repeats(measured: TimeSeries) -> Bools:
 
     A value that stays for longer than the look-back is real, and so are zeros and the repeats of coarse values.
     """
-    # Split the samples into runs of one value. `new` marks the start of each, and `brief` says which runs are short.
-    new = np.r_[True, (np.diff(measured.values) != 0) | (np.diff(measured.times) > LOOK_BACK)]
-    firsts = np.flatnonzero(new)
-    lasts = np.r_[firsts[1:], len(new)] - 1
-    brief = measured.times[lasts] - measured.times[firsts] <= LOOK_BACK
-    values_are_precise = len(firsts) > _FEW_VALUES and len(np.unique(measured.values)) > _DISTINCT_SHARE * len(firsts)
-    return ~new & (measured.values != 0) & brief[np.cumsum(new) - 1] & values_are_precise
+    _, times, values = measured
+    repeated = np.r_[False, (np.diff(values) == 0) & (np.diff(times) <= LOOK_BACK)]
+    changes = (~repeated).sum()
+    values_are_precise = changes > _FEW_VALUES and len(np.unique(values)) > _DISTINCT_SHARE * changes
+    for start, length in runs(repeated):
+        repeated[start : start + length] = times[start + length - 1] - times[start - 1] <= LOOK_BACK
+    return repeated & (values != 0) & values_are_precise
 
 
 def _zeros_beside_gaps(measured: TimeSeries) -> Bools:
@@ -182,5 +183,5 @@ def _zeros_beside_gaps(measured: TimeSeries) -> Bools:
     gap_after = np.r_[np.diff(measured.times) > LOST_POLL * (usual_step([measured.times]) or 0), False]
     zero = measured.values == 0
     beside_gap = gap_after | np.roll(gap_after, 1)
-    runs = np.cumsum(~zero)  # The zeros of one run share a number.
-    return zero & np.isin(runs, runs[zero & beside_gap]) & ~zero.all()
+    run = np.cumsum(~zero)  # The zeros of one run share a number.
+    return zero & np.isin(run, run[zero & beside_gap]) & ~zero.all()

@@ -5,7 +5,6 @@ in `formats` that returns `Samples`, and a branch in `_FileReader.read`.
 """
 
 import re
-from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -66,8 +65,8 @@ def read_parts(
     for source in options.files:
         if isinstance(source, pd.DataFrame):
             parts.append(read_traffic_table(from_frame(source, "the DataFrame"), options, reader.column_map))
-        elif not isinstance(source, Path):  # A copy, since later steps may work in place.
-            parts.append(read_traffic_arrays({"": deepcopy(source)}, "the array", options))
+        elif not isinstance(source, Path):
+            parts.append(read_traffic_arrays({"": source}, "the array", options))
         else:
             for path in find_files([source]):
                 paths.append(path)
