@@ -7,6 +7,7 @@ is read as text first, and converted afterwards. The *decimal mark* is the point
 import re
 from collections import Counter
 from collections.abc import Container
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -58,13 +59,19 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
     cells = []  # Those that may be numbers, each with the position of its column.
     for row in probes:
         cells += [(at, cell) for at, cell in enumerate(row) if at not in text]
-    forced_text = {at for at, cell in cells if _NOT_FOR_ARROW.search(cell)}
     decimal = decimal_mark(cell for _, cell in cells)
     if decimal is None and layout.separator == "," and not layout.matching('"').any():
         decimal = "."  # A decimal comma between commas would need quotes.
+    with_fraction = re.compile(rf"-?\d+[{decimal or _NO_MARK}]\d+([eE][-+]?\d+)?")
+    floats = {at for at, cell in cells if with_fraction.fullmatch(cell)}
+    forced_text = {at for at, cell in cells if at not in floats and _NOT_FOR_ARROW.search(cell)}
 
     def parse(width: int) -> list[Any]:
-        return _read_csv(layout, width, [at for at in range(width) if at in forced_text or at in text], decimal, trim)
+        types = {at: _TEXT for at in range(width) if at in forced_text or at in text}
+        # Arrow is up to three times as fast if it need not infer types. It fails if a later cell is unlike the probes.
+        with suppress(pa.ArrowInvalid):
+            return _read_csv(layout, width, types | dict.fromkeys(floats, pa.float64()), decimal, trim)
+        return _read_csv(layout, width, types, decimal, trim)
 
     try:
         columns = parse(width)
@@ -86,8 +93,8 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
     return columns, decimal
 
 
-def _read_csv(layout: Layout, width: int, text: list[int], decimal: str | None, trim: bool) -> list[Any]:
-    """Parse the rows into `width` columns with Arrow. The columns at the positions in `text` stay text."""
+def _read_csv(layout: Layout, width: int, types: dict[int, Any], decimal: str | None, trim: bool) -> list[Any]:
+    """Parse the rows into `width` columns with Arrow, which infers the type at each position that `types` lacks."""
     rows = layout.rows
     keys = list(map(str, range(width)))
     # An Arrow array of text keeps each row's offset in buffer 1, and all the rows' bytes end to end in buffer 2.
@@ -102,7 +109,7 @@ def _read_csv(layout: Layout, width: int, text: list[int], decimal: str | None, 
         csv.ParseOptions(delimiter=layout.separator, newlines_in_values=np.ptp(layout.lines) >= len(rows)),
         csv.ConvertOptions(
             check_utf8=False,
-            column_types={keys[at]: _TEXT for at in text},
+            column_types={str(at): kind for at, kind in types.items()},
             null_values=MISSING,
             true_values=[],
             false_values=[],
