@@ -1,5 +1,6 @@
 import gzip
 import json
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -95,6 +96,15 @@ def test_two_sheets_of_data_need_a_choice(tmp_path):
         read_table(path)
 
 
+def test_a_workbook_with_broken_settings_is_called_unsound(tmp_path):
+    clean(5).to_excel(tmp_path / "sound.xlsx")
+    with zipfile.ZipFile(tmp_path / "sound.xlsx") as sound, zipfile.ZipFile(tmp_path / "book.xlsx", "w") as broken:
+        for entry in sound.namelist():
+            broken.writestr(entry, sound.read(entry).replace(b"<workbookView ", b'<workbookView unknown="1" '))
+    with pytest.raises(InputError, match=r"not a sound \.xlsx"):
+        read_table(tmp_path / "book.xlsx")
+
+
 @given(
     st.integers(1, 90),
     st.integers(1, 9),
@@ -117,6 +127,11 @@ def test_rows_keep_their_lines_past_titles_blanks_and_quoted_breaks(rows):
     assert table["name"].iloc[0] == "two\nlines"
     with pytest.raises(InputError, match=rf't\.csv, line {rows + 7}, column "x": "oops" is not a number'):
         to_numbers(table[["x", "y"]])
+
+
+def test_cells_far_down_may_be_written_unlike_those_at_the_top():
+    table = parse_table(("a,b,c\n" + "0.5,0.5,1\n" * 80 + '"1,234.5", NA,2.5\n').encode(), "t")
+    assert table.fillna(-1).iloc[[0, -1]].to_numpy().tolist() == [[0.5, 0.5, 1], [1234.5, -1, 2.5]]
 
 
 def test_a_decimal_comma_far_down_settles_the_rows_above():

@@ -67,7 +67,7 @@ def read_sheets(data: bytes, name: str, only: str | None = None) -> list[Sheet]:
             sheets = [_read(pages[title], archive.read(paths[title]), recalculates, name) for title in wanted]
     except InputError:
         raise
-    except (*DAMAGED, zipfile.BadZipFile, KeyError, ValueError, ParseError) as error:
+    except (*DAMAGED, zipfile.BadZipFile, LookupError, TypeError, ValueError, ParseError) as error:
         raise InputError(f"{name} is not a sound .xlsx workbook ({error}). Save it as .xlsx or CSV.") from None
     sheets = [sheet for sheet in sheets if sheet.cells]
     if not sheets:
