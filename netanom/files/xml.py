@@ -17,12 +17,8 @@ def parse_xml(data: bytes | str, name: str) -> ElementTree.Element:
     >>> parse_xml(b'<network xmlns="http://sndlib.zib.de/network"><meta/></network>', "a.xml")[0].tag
     'meta'
     """
-    # Entities need a DOCTYPE. Without one, the standard parser is as safe and three times as fast.
-    parse = defusedxml.ElementTree.fromstring
-    if isinstance(data, bytes) and b"<!DOCTYPE" not in data.replace(b"\0", b""):
-        parse = ElementTree.fromstring
     try:
-        root = parse(data.lstrip())
+        root = defusedxml.ElementTree.fromstring(data.lstrip())
     except defusedxml.DefusedXmlException:
         message = f"{name} declares XML entities, which are refused as unsafe. Remove its <!DOCTYPE> block."
         raise InputError(message) from None
