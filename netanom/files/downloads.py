@@ -6,7 +6,6 @@ the publisher's.
 """
 
 import hashlib
-import math
 import os
 import re
 import sys
@@ -16,6 +15,8 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from urllib.parse import quote
+
+import numpy as np
 
 from netanom.core.bundled import bundled, cache_folder
 from netanom.core.errors import InputError, suggest, without_passwords
@@ -159,23 +160,21 @@ def _is_expected(path: Path, file: File) -> bool:
             # Read to the end, so that an archive that was cut short raises an error.
             fitting = [file.holds in name and bool(_NUMBER_IN_XML.search(data)) for name, data in members(path)]
             return any(fitting)
+        if file.shape:
+            return _has_shape(path, file.shape, file.text_columns)
         content = read_bytes(path)
     except InputError:
         return False
-    if file.shape:
-        rows, columns = file.shape
-        lines = content.strip().replace(b",", b" ").splitlines()
-        return len(lines) == rows and all(_is_row(line, columns, file.text_columns) for line in lines)
     if file.sha256:
         return hashlib.sha256(content).hexdigest() == file.sha256
     return hashlib.md5(content, usedforsecurity=False).hexdigest() == file.md5
 
 
-def _is_row(line: bytes, width: int, text_columns: Sequence[int]) -> bool:
-    """Return whether a line has `width` cells, with a finite number in each but the text columns."""
-    cells = line.split()
-    try:
-        numbers = [float(cell) for column, cell in enumerate(cells) if column not in text_columns]
-    except ValueError:
+def _has_shape(path: Path, shape: Sequence[int], text_columns: Sequence[int]) -> bool:
+    """Return whether a table has this many rows and columns, with a finite number in each but the text columns."""
+    from netanom.files.tables.table import read_table, to_numbers  # They need pandas, which is slow to import.
+
+    table = read_table(path, header=False)
+    if table.shape != tuple(shape):
         return False
-    return len(cells) == width and math.isfinite(sum(numbers))
+    return bool(np.isfinite(to_numbers(table.drop(columns=list(text_columns)))).all())
