@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netanom.core.errors import InputError
-from netanom.files.archives import ZIP
+from netanom.files.archives import ZIP, is_tar
 from netanom.files.matrices import holds_arrays
 from netanom.files.text import DAMAGED, check_file, expanded, read_bytes
 
@@ -46,6 +46,7 @@ _NOT_A_GRAPH = {
     **dict.fromkeys(
         MATRIX_FORMATS, "holds a matrix, not nodes and links. A routing matrix goes under network.routing."
     ),
+    "archive": "is an archive. Unpack it, and name the topology's own file.",
     "repetita demands": "holds demands. Give it under traffic.files, with its .graph file as the topology.",
     "zhang demands": "only lists the names of flows. Give the topo file or the A that lies beside it.",
 }
@@ -54,19 +55,21 @@ _NOT_A_GRAPH = {
 _TWO_TIMED_ROWS = re.compile(rb'(?m)^"?\d{4}-\d\d-\d\d[ T]\d\d:.*\n"?\d{4}-\d\d-\d\d[ T]\d\d:')
 
 
-def opening(path: Path) -> bytes:
-    """Return the first 64 KiB of a file, expanded if it is compressed."""
+def opening(path: Path, size: int = 2**16) -> bytes:
+    """Return the first `size` bytes of a file, expanded if it is compressed."""
     check_file(path)
     try:
         with path.open("rb") as file:
-            return expanded(file).read(2**16)
+            return expanded(file).read(size)
     except DAMAGED as error:
         raise InputError(f"{path} cannot be read ({error}). Copy or download it again.") from None
 
 
 def format_of(path: Path) -> str:
-    """Return the format of a file: a key of `_SIGNS`, "rocketfuel" or, failing those, "table"."""
+    """Return the format of a file: a key of `_SIGNS`, "archive", "rocketfuel" or, failing those, "table"."""
     start = opening(path)
+    if is_tar(start):
+        return "archive"
     if holds_arrays(start):
         return "matrix"
     if start.startswith((ZIP, b"PAR1")):  # A workbook, or Parquet.
@@ -94,19 +97,14 @@ def read_graph(path: Path, needs_links: bool = True) -> "nx.MultiGraph":
     file_format = format_of(path)
     if file_format in _NOT_A_GRAPH:
         raise InputError(f"{name} {_NOT_A_GRAPH[file_format]}")
-    _check_bytes(check_file(path), name)
-    data = read_bytes(path)
-    _check_bytes(len(data), name)
+    data = opening(path, MAX_TOPOLOGY_BYTES + 1)
+    if len(data) > MAX_TOPOLOGY_BYTES:
+        raise InputError(f"{name} is over the limit of {MAX_TOPOLOGY_BYTES >> 20} MiB for a topology. Check the path.")
 
     # Only now, since the readers need networkx, and telling a file of traffic from a topology should be quick.
     from netanom.network.formats.readers import parse_graph
 
     return parse_graph(data, file_format, name, needs_links)
-
-
-def _check_bytes(size: int, name: str) -> None:
-    if size > MAX_TOPOLOGY_BYTES:
-        raise InputError(f"{name} is over the limit of {MAX_TOPOLOGY_BYTES >> 20} MiB for a topology. Check the path.")
 
 
 def is_topology(path: Path) -> bool:
@@ -120,7 +118,7 @@ def is_topology(path: Path) -> bool:
     if file_format == "json":  # Prometheus and RRDtool write JSON too.
         return bool(re.search(rb'"(nodes|links|edges|demands)"\s*:\s*[\[{]', start))
     if file_format not in ("matrix", "table"):
-        return file_format != "repetita demands"
+        return file_format not in ("archive", "repetita demands")
     if check_file(path) >= MAX_INSPECTED_TABLE_BYTES or _TWO_TIMED_ROWS.search(start[:4096]):
         return False
 

@@ -7,7 +7,6 @@ merges parallel edges, and interprets weights and capacities.
 import networkx as nx
 
 from netanom.core.errors import InputError
-from netanom.files.archives import is_tar
 from netanom.files.text import decode
 from netanom.files.xml import parse_xml
 from netanom.network.formats import gml, graphml, link_lists, node_link, repetita, sndlib, totem
@@ -38,8 +37,6 @@ def parse_graph(data: bytes, file_format: str, name: str, needs_links: bool) -> 
     if file_format in _TEXT_READERS:
         return _TEXT_READERS[file_format](decode(data, name), name)
     if file_format == "table":
-        if is_tar(data):
-            raise InputError(f"{name} is an archive. Unpack it, and name the topology's own file.")
         from netanom.network.formats.edge_table import read_edge_table  # It needs pandas, which is slow to import.
 
         return read_edge_table(data, name)
