@@ -76,6 +76,12 @@ def test_a_topology_beside_the_matrix_names_its_nodes_and_gives_capacities():
         load_routing(NetworkOptions(topology=nx.cycle_graph(12), routing=ABILENE.matrix))
 
 
+def test_the_numbers_that_pandas_puts_around_a_small_matrix_are_no_shares(tmp_path):
+    backbone = route(nx.path_graph("123").to_directed()).matrix.toarray()[:4]
+    pd.DataFrame(backbone.T).to_csv(tmp_path / "a.csv")
+    assert np.array_equal(load_routing(NetworkOptions(routing=tmp_path / "a.csv")).matrix.toarray(), backbone)
+
+
 def test_backbone_links_without_self_flows():
     between = [index for index in range(144) if index % 13]
     routing = load_routing(NetworkOptions(topology="abilene", routing=ABILENE.matrix.toarray()[2:30, between].T))

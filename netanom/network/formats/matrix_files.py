@@ -8,13 +8,14 @@ in Yin Zhang's dataset of the Abilene network. `routing_matrix.py` then decides 
 import io
 import math
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from netanom.core.arrays import Floats, Ints
+from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.files.matrices import holds_arrays, read_arrays
 from netanom.files.tables.numerals import is_number
@@ -112,8 +113,7 @@ def _from_array(array: Any, name: str) -> LabelledMatrix:
     elif _are_triplets(array):
         return LabelledMatrix(_from_triplets(array, name), [], [])
     matrix = sparse.coo_array(array.astype(float))
-    for entry in _first_bad_share(matrix.data):
-        raise _not_a_share(f"{name}, row {matrix.row[entry] + 1}, column {matrix.col[entry] + 1}", matrix.data[entry])
+    _check_shares(matrix.data, lambda at: f"{name}, row {matrix.row[at] + 1}, column {matrix.col[at] + 1}")
     return LabelledMatrix(matrix.tocsr(), [], [])
 
 
@@ -132,7 +132,7 @@ def _from_table(table: pd.DataFrame) -> LabelledMatrix:
     if not row_labels and _are_triplets(values):
         return LabelledMatrix(_from_triplets(values, place(table)), [], [])
 
-    # pandas numbers the columns and the rows as it saves a matrix.
+    # pandas numbers the columns and the rows as it saves a matrix. A few such numbers do not stand out as a header.
     if _counts_up(values[0, 1:]):
         values = values[1:]
         table = table.iloc[1:]
@@ -140,9 +140,8 @@ def _from_table(table: pd.DataFrame) -> LabelledMatrix:
     if _counts_up(values[:, 0]):
         values = values[:, 1:]
         table = table.iloc[:, 1:]
-    for entry in _first_bad_share(values.ravel()):
-        row, column = divmod(int(entry), values.shape[1])
-        raise _not_a_share(place(table, row, table.columns[column]), values[row, column])
+    width = values.shape[1]
+    _check_shares(values.ravel(), lambda at: place(table, at // width, table.columns[at % width]))
 
     # Headings such as R's "V1", "V2" and so on are no names.
     column_labels = [str(label) for label in table.columns]
@@ -161,15 +160,15 @@ def _counts_up(values: Floats) -> bool:
     return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _first_bad_share(values: Floats) -> Ints:
-    """Return the index of the first value that is not from 0 to 1, as an array that is empty if all are."""
-    return np.flatnonzero(~((values >= 0) & (values <= MAX_SHARE)))[:1]
-
-
-def _not_a_share(where: str, value: float) -> InputError:
-    shown = "an empty cell" if np.isnan(value) else f"{value:g}"
-    return InputError(
-        f"{where}: {shown} is not a share of a flow. A routing matrix holds numbers from 0 to 1; "
+def _check_shares(values: Floats, place_of: Callable[[int], str]) -> None:
+    """Refuse the first value that is not from 0 to 1. `place_of` turns its index into its place in the file."""
+    is_share = (values >= 0) & (values <= MAX_SHARE)
+    if is_share.all():
+        return
+    first = int(is_share.argmin())
+    shown = "an empty cell" if np.isnan(values[first]) else f"{values[first]:g}"
+    raise InputError(
+        f"{place_of(first)}: {shown} is not a share of a flow. A routing matrix holds numbers from 0 to 1; "
         "correct the cell, or check that this is the right file."
     )
 
@@ -188,8 +187,7 @@ def _from_triplets(triplets: Floats, name: str) -> sparse.csr_array:
     _check_flows(min(triplets[:, :2].max(), 1e18), name)
     indices = triplets[:, :2].astype(np.int64)
     shares = triplets[:, 2].astype(float)
-    for entry in _first_bad_share(shares):
-        raise _not_a_share(f"{name}, entry {entry + 1}", shares[entry])
+    _check_shares(shares, lambda at: f"{name}, entry {at + 1}")
     repeats = np.flatnonzero(pd.DataFrame(indices).duplicated())
     if len(repeats):
         raise InputError(f"{name}, entry {repeats[0] + 1}, repeats a link and flow. Give each pair once.")
