@@ -151,12 +151,10 @@ def _in_service(raw: nx.Graph, name: str, notes: list[str]) -> tuple[nx.DiGraph,
         else:
             edges.append(_Edge(ends, data, data.get("place") or f"{name}, link {ends.name}"))
 
-    if down:
-        if not edges:
-            raise InputError(f"{name} has no links that are up. Give a topology with nodes and links.")
-        notes.append(f"What is down in {name} is left out: {listing(down)}.")
     if not edges:
-        raise InputError(f"{name} has no links. Give a topology with nodes and links.")
+        raise InputError(f"{name} has no links, or none that are up. Give a topology with nodes and links.")
+    if down:
+        notes.append(f"What is down in {name} is left out: {listing(down)}.")
     return graph, edges
 
 

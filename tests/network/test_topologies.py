@@ -1,6 +1,7 @@
 import gzip
 import json
 import math
+import tarfile
 
 import networkx as nx
 import numpy as np
@@ -149,6 +150,11 @@ def test_undeclared_parallel_edges_add_up_and_repeated_labels_stay_apart(save):
     assert graph.edges["X_0", "X_1"]["capacity"] == graph.edges["X_1", "X_0"]["capacity"] == 3
 
 
+def test_a_gml_number_may_have_an_exponent_and_no_point(save):
+    path = save("graph [ node [ id 1 ] node [ id 2 ] edge [ source 1 target 2 capacity 1e+04 ] ]")
+    assert load_topology(path).edges["1", "2"]["capacity"] == 10_000
+
+
 @pytest.mark.parametrize("write", [nx.write_gml, nx.write_graphml, "json", None])
 def test_what_networkx_writes_comes_back(tmp_path, write):
     graph = nx.Graph()
@@ -235,6 +241,21 @@ def test_traffic_is_not_taken_for_a_topology(save):
     assert not is_topology(save("time,source,target,value\n2024-01-01,A,B,1\n"))
     assert not is_topology(save("0 0 0 0 0 0 0 0 0 0 0 7.5\n" * 3))
     assert not is_topology(save("1,2,3\n2,3,4\n"))
+
+
+@pytest.mark.parametrize("kind", ["gml", "table"])
+def test_an_archive_is_no_topology_whatever_it_holds(save, tmp_path, kind):
+    with tarfile.open(path := tmp_path / "a.tgz", "w:gz") as archive:
+        archive.add(save(FORMATS[kind][0]), "network")
+    assert not is_topology(path)
+    with pytest.raises(InputError, match="is an archive"):
+        load_topology(path)
+
+
+def test_a_file_that_expands_past_the_limit_is_refused(save, monkeypatch):
+    monkeypatch.setattr("netanom.network.formats.by_content.MAX_TOPOLOGY_BYTES", 2**20)
+    with pytest.raises(InputError, match="limit of 1 MiB"):
+        load_topology(save(gzip.compress(b"A,B\n" * 2**19)))
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("abilene", "abilene/zhang"), ("geant", "geant/topology-anonymised.xml")])

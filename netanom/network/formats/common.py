@@ -95,7 +95,7 @@ def lines(text: str, name: str) -> Iterator[Line]:
 
 
 def sections(text: str, name: str, heading: str) -> dict[str, list[Line]]:
-    """Return the lines under each heading, by the heading's first word.
+    """Return the lines under each heading, by the heading's words with single spaces between them.
 
     Args:
         text: The whole file. Lines before the first heading are dropped.
@@ -105,8 +105,9 @@ def sections(text: str, name: str, heading: str) -> dict[str, list[Line]]:
     found: dict[str, list[Line]] = {}
     current: list[Line] = []
     for line in lines(text, name):
-        if re.fullmatch(heading, " ".join(line.words)):
-            current = found.setdefault(line.words[0], [])
+        words = " ".join(line.words)
+        if re.fullmatch(heading, words):
+            current = found.setdefault(words, [])
         else:
             current.append(line)
     return found

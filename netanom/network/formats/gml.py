@@ -1,6 +1,7 @@
 """GML, as the Internet Topology Zoo and networkx write it.
 
-networkx's own reader refuses the Topology Zoo's parallel edges, which those files do not declare.
+networkx's own reader refuses the Topology Zoo's parallel edges, which those files do not declare. It also reads
+a number such as 1e+10 as 1.
 """
 
 import html
@@ -9,8 +10,7 @@ import re
 import networkx as nx
 
 from netanom.core.errors import InputError
-from netanom.network.formats.common import MAX_PARALLEL_EDGES, Attributes, Edge, Node, raw_graph
-from netanom.network.graph import check_size
+from netanom.network.formats.common import Attributes, Edge, Node, raw_graph
 
 # GML is a list of keys with values, and a value may be such a list in brackets.
 _TOKEN = re.compile(
@@ -47,7 +47,6 @@ def read_gml(text: str, name: str) -> nx.MultiGraph:
             open_blocks.append({})
             if depth == 1 and key in blocks:
                 blocks[key].append(open_blocks[-1])
-                check_size(name, nodes=len(blocks["node"]), links=len(blocks["edge"]) // MAX_PARALLEL_EDGES)
         elif key:
             open_blocks[-1][key] = token["bare"] or html.unescape(token["quoted"])
     if len(open_blocks) > 1:

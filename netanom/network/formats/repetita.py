@@ -4,8 +4,6 @@ Repetita is a public collection of networks for traffic engineering. A *demand* 
 another. A *raw graph* has the values as the file has them, and `graph.tidy` then interprets it.
 """
 
-import re
-
 import networkx as nx
 
 from netanom.core.errors import InputError
@@ -61,9 +59,10 @@ def read_repetita_demands(text: str, name: str, nodes: list[str]) -> Demands:
 
 def _sections(text: str, name: str) -> dict[str, list[Line]]:
     """Return the entries of each section. Its heading announces how many there are, and column names follow it."""
-    found = sections(text, name, r"(NODES|EDGES|DEMANDS) \d+")
-    entries = {section: lines[1:] for section, lines in found.items()}
-    for section, announced in re.findall(r"(?m)^[ \t]*(NODES|EDGES|DEMANDS)[ \t]+(\d{1,18})[ \t]*$", text):
+    entries = {}
+    for heading, lines in sections(text, name, r"(NODES|EDGES|DEMANDS) \d{1,18}").items():
+        section, announced = heading.split()
+        entries[section] = lines[1:]
         listed = len(entries[section])
         if listed != int(announced):
             raise InputError(f"{name} announces {announced} {section} and lists {listed}. Correct it or copy it again.")

@@ -6,12 +6,10 @@ paths go by hop count. The result is a *raw graph*, which `graph.tidy` then inte
 """
 
 import re
-from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import networkx as nx
 
-from netanom.core.errors import InputError, suggest
 from netanom.core.units import mbps_per_unit
 from netanom.network.attributes import non_negative
 from netanom.network.demands import Demand, Demands
@@ -19,16 +17,6 @@ from netanom.network.formats.common import Edge, Line, Node, raw_graph, sections
 
 # The line that opens a section of the native format, such as "NODES (", or an empty section, "META ( )".
 _HEADING = r"(META|NODES|LINKS|DEMANDS|ADMISSIBLE_PATHS) \(( \))?"
-
-
-class _ListedDemand(NamedTuple):
-    """A demand as the file has it. Its traffic is `value` times `routing_unit`."""
-
-    source: str
-    target: str
-    routing_unit: str
-    value: str | None
-    place: str
 
 
 def read_sndlib_xml(root: Element, name: str) -> nx.MultiGraph:
@@ -45,9 +33,9 @@ def read_sndlib_xml(root: Element, name: str) -> nx.MultiGraph:
         edges.append(Edge(*_ends(link), {"capacity": link.findtext("preInstalledModule/capacity")}))
     demands = []
     for demand in root.iterfind("demands/demand"):
-        routing_unit = demand.findtext("routingUnit", "1")
-        value = demand.findtext("demandValue")
-        demands.append(_ListedDemand(*_ends(demand), routing_unit, value, f"{name}, {demand.get('id')}"))
+        place = f"{name}, {demand.get('id')}"
+        traffic = _traffic(demand.findtext("routingUnit", "1"), demand.findtext("demandValue"), place)
+        demands.append(Demand(*_ends(demand), traffic))
     measured = root.find("meta/time") is not None and not edges
     return _build(nodes, edges, demands, root.findtext("meta/unit", ""), name, measured)
 
@@ -56,12 +44,17 @@ def _ends(element: Element) -> tuple[str, str]:
     return element.findtext("source", "").strip(), element.findtext("target", "").strip()
 
 
+def _traffic(routing_unit: str, value: str | None, place: str) -> float:
+    """Return a demand's traffic in the file's unit. Its value counts routing units."""
+    return non_negative(routing_unit, place, "routing unit") * non_negative(value, place, "demand")
+
+
 def read_sndlib_native(text: str, name: str) -> nx.MultiGraph:
     """Return the raw graph, with its demands, in the text of a native SNDlib file that messages call `name`."""
     found = sections(text.replace("(", " ( ").replace(")", " ) "), name, _HEADING)
 
     def entries(section: str) -> list[Line]:
-        return [line for line in found.get(section, []) if line.words != [")"]]
+        return [line for line in found.get(f"{section} (", []) if line.words != [")"]]
 
     nodes = []
     for line in entries("NODES"):
@@ -77,13 +70,13 @@ def read_sndlib_native(text: str, name: str) -> nx.MultiGraph:
     demands = []
     for line in entries("DEMANDS"):
         _, _, source, target, _, routing_unit, value = line.fields("id ( source target ) routing_unit value")
-        demands.append(_ListedDemand(source, target, routing_unit, value, line.place))
+        demands.append(Demand(source, target, _traffic(routing_unit, value, line.place)))
     meta = {line.words[0]: line.words[-1] for line in entries("META")}
     return _build(nodes, edges, demands, meta.get("unit", ""), name, measured=False)
 
 
 def _build(
-    nodes: list[Node], edges: list[Edge], listed: list[_ListedDemand], unit: str, name: str, measured: bool
+    nodes: list[Node], edges: list[Edge], listed: list[Demand], unit: str, name: str, measured: bool
 ) -> nx.MultiGraph:
     """Build the graph from either format.
 
@@ -104,14 +97,8 @@ def _build(
         graph.graph["capacity_unit"] = f"{stated_unit['prefix']}bit/s"
         scale = mbps_per_unit(graph.graph["capacity_unit"])
 
-    demands = Demands(in_mbps=bool(stated_unit))
-    for demand in listed:
-        for end in (demand.source, demand.target):
-            if end not in graph:
-                raise InputError(f'{demand.place}: "{end}" is not a node. {suggest(end, graph)}')
-        routing_unit = non_negative(demand.routing_unit, demand.place, "routing unit")
-        value = non_negative(demand.value, demand.place, "demand")
-        demands.append(Demand(demand.source, demand.target, scale * routing_unit * value))
+    scaled = [(source, target, scale * traffic) for source, target, traffic in listed]
+    demands = Demands(scaled, in_mbps=bool(stated_unit))
     if not directed and not measured:
         demands = demands.both_ways_if_triangular()
     graph.graph["demands"] = demands
