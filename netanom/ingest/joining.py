@@ -83,6 +83,8 @@ def _check_alike(one: Samples, other: Samples) -> None:
             f"their times are in {ours.label} and in {theirs.label}. If those are one place's winter and summer time, "
             'set traffic.timezone, such as "Europe/Oslo". Else write UTC offsets in place of the names.'
         )
+    elif not one.dated and len({one.blocks[0].interval, other.blocks[0].interval} - {None}) > 1:
+        cause = "they have no times, and their bins differ in length. Give files of one sort, or add times."
     elif one.counters != other.counters:
         cause = "only one is read as counters. Keep traffic.counters as it was."
     elif len(unnamed) > 1 or (True in unnamed and len(names[0]) != len(names[1])):
@@ -176,6 +178,11 @@ class _Merger:
         """One block with every series and every time of these, in order of time."""
         if len(blocks) == 1 and (np.diff(blocks[0].times) > 0).all():
             return blocks[0]
+        if len({block.end_stamped for block in blocks}) > 1 and not self.revise:
+            raise InputError(
+                f'Some files stamp the rates of "{blocks[0].series[0].name}" with the start of their bins, and some '
+                'with the end. If all do alike, set traffic.stamps = "start" or "end". Else read them apart.'
+            )
         if self.time_base.zone:
             blocks = _to_second_pass(blocks, self.time_base.zone)
         every_time = np.concatenate([block.times for block in blocks])
@@ -206,7 +213,9 @@ class _Merger:
                 whole_rows = np.array_equal(columns, np.arange(len(names)))  # They are much quicker to write.
                 values[rows if whole_rows else np.ix_(rows, columns)] = piece
         like = max(blocks, key=lambda block: block.sparse)
-        return Block(tuple(series.values()), times, values, uptime, like.interval, like.end_stamped, like.sparse)
+        # Where blocks state different intervals, binning finds each row's from the times.
+        interval = like.interval if len({block.interval for block in blocks}) == 1 else None
+        return Block(tuple(series.values()), times, values, uptime, interval, like.end_stamped, like.sparse)
 
     def _revise(self, blocks: list[Block], time: float) -> None:
         """Note a time that has two values for one series, or refuse it."""

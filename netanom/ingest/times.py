@@ -6,6 +6,7 @@ autumn, an hour of local time comes twice, as a *first pass* and a *second pass*
 """
 
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
@@ -57,6 +58,10 @@ _TYPICAL_SECONDS = 1e9
 """A time in 2001. Where some are out of range, the message quotes the one farthest from it."""
 _DATE_DIGITS = ((1.97e11, 2.1e11), (1.97e13, 2.1e13))
 """The ranges of dates from 1970 to 2100 that are written like 200403010005, without and with seconds."""
+_FIRST_DAY_DIGITS = 1970_01_01
+_LAST_DAY_DIGITS = 2100_01_01
+_LAST_HOUR_DIGITS = 2100_01_01_00
+"""The same limits for dates that are written like 20040301, and like 2004030114 with the hour."""
 _UNIX_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
 """Unix time may count seconds, milliseconds, microseconds or nanoseconds."""
 _EARLIEST_UNIX_SECONDS = 3e8
@@ -188,8 +193,8 @@ def both_passes(local: pd.DatetimeIndex, zone: str) -> Floats:
     return np.sort([(each - _EPOCH).total_seconds() for each in passes], axis=0)
 
 
-def _base_of(time: pd.Timestamp) -> TimeBase:
-    offset = time.utcoffset()
+def _base_of(stamp: pd.Timestamp) -> TimeBase:
+    offset = stamp.utcoffset()
     return TimeBase(offset=None if offset is None else offset.total_seconds())
 
 
@@ -199,13 +204,23 @@ def _from_numbers(numbers: Floats, options: TrafficOptions, place: RowPlace) -> 
         raise InputError(f"{place(int(np.isfinite(numbers).argmin()))}: the time is infinite. Correct it.")
     middle = float(np.median(numbers))
     if any(low < middle < high for low, high in _DATE_DIGITS):
-        return _from_text(pd.Index(numbers.astype(np.int64).astype(str)), options, place)
+        return _from_digits(numbers, options, place)
+    # Fewer digits are dates only if all are valid as such. Ten may be a Unix time too, unless that is yet to come.
+    if _FIRST_DAY_DIGITS < middle < _LAST_DAY_DIGITS or time.time() < middle < _LAST_HOUR_DIGITS:
+        with suppress(InputError):
+            return _from_digits(numbers, options, place)
     for per_second in _UNIX_TICKS_PER_SECOND:
         if _EARLIEST_UNIX_SECONDS < middle / per_second < _LATEST_UNIX_SECONDS:
             return Times(numbers / per_second, TimeBase(offset=0))
     if _EXCEL_DAYS < numbers.min() <= numbers.max() < 3 * _EXCEL_DAYS and (numbers % 1).any():
         return Times(np.rint((numbers - _EXCEL_DAYS) * DAY_SECONDS), TimeBase())
     return Times(numbers, TimeBase("rows"))
+
+
+def _from_digits(numbers: Floats, options: TrafficOptions, place: RowPlace) -> Times:
+    """Dates such as 200403011405. A missing hour or minute is 0."""
+    digits = pd.Index(numbers.astype(np.int64).astype(str))
+    return _from_text(digits.str.ljust(len("YYYYMMDDhhmm"), "0"), options, place)
 
 
 def _from_text(texts: pd.Index, options: TrafficOptions, place: RowPlace) -> Times:

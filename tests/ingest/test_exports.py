@@ -125,6 +125,21 @@ def test_raw_points_of_flux_begin_their_bins(tmp_path):
     assert netanom.inspect(path, unit="Mbit/s").traffic.index[0] == pd.Timestamp("2024-03-04")
 
 
+def test_raw_points_and_windows_of_one_series_are_not_joined_in_silence(tmp_path):
+    (tmp_path / "raw.csv").write_text(flux("00:10:00", ["00:00:00", "00:05:00"], [("host", "r1")]))
+    (tmp_path / "windows.csv").write_text(flux("00:20:00", ["00:15:00", "00:20:00"], [("host", "r1")]))
+    with pytest.raises(InputError, match=r'"r1 load" with the start of their bins, and some.*traffic\.stamps'):
+        netanom.inspect(tmp_path, unit="Mbit/s")
+
+
+def test_fields_of_text_in_a_flux_result_are_left_out_by_name(tmp_path):
+    text = flux("00:15:00", ["00:00:00", "00:05:00", "00:10:00"], [("host", "r1")]).rstrip("\n")
+    text += "\n,,1,2024-03-04T00:00:00Z,2024-03-04T00:15:00Z,2024-03-04T00:00:00Z,uplink,ifAlias,r1\n"
+    (path := tmp_path / "t.csv").write_text(text)
+    found = netanom.inspect(path, unit="Mbit/s")
+    assert found.traffic["r1 load"].tolist() == MBPS[:3, 0].tolist() and "ifAlias" in set(found.findings["case"])
+
+
 def test_zabbixs_own_export_gives_its_items_of_traffic_and_names_the_others(tmp_path):
     def line(item, name, at, value, kind=3):
         about = {"host": {"host": "r1", "name": "Router 1"}, "groups": ["core"], "item_tags": [{"tag": "a"}]}

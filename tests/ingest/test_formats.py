@@ -181,6 +181,12 @@ def test_totems_duration_is_in_minutes_or_as_in_geants_files_in_seconds(duration
     assert (recording.bin_seconds, len(recording.values)) == (seconds, files)
 
 
+def test_the_times_of_xml_matrices_may_be_the_ends_of_their_bins(flows, read):
+    for number, time in enumerate(flows.index[1:4]):
+        Path(f"{number}.xml").write_text(sndlib(time, {"D>D": 5}))
+    assert read("*.xml", stamps="end").start == flows.index[0]
+
+
 def test_a_matlab_file_may_hold_objects_beside_the_traffic(flows, read):
     def element(kind, content):
         return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)

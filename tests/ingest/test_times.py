@@ -175,3 +175,28 @@ def test_a_change_of_clock_is_handled_or_named(night, flows, read):
 def test_dated_and_undated_files_are_not_joined(flows, read):
     with pytest.raises(InputError, match=r"has dates and .* has none"):
         read([flows, flows.reset_index(drop=True)])
+
+
+@pytest.mark.parametrize(("form", "step"), [("%Y%m%d", "1D"), ("%Y%m%d%H", "1h")])
+def test_dates_of_digits_may_stop_at_the_day_or_the_hour(form, step, flows, read, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 1.8e9)  # 2024033000 is also a Unix time, in 2034.
+    times = pd.date_range("2024-03-30", periods=72, freq=step)
+    recording = read(flows.set_axis(times.strftime(form).rename("time")).to_csv())
+    assert (recording.start, recording.bin_seconds) == (times[0], pd.Timedelta(step).total_seconds())
+    assert np.array_equal(recording.values, flows)
+
+
+def test_elapsed_time_with_as_many_digits_as_a_date_is_no_date(flows, read):
+    recording = read(flows.set_axis(pd.Index(20_240_101 + 300 * np.arange(72), name="time (s)")).to_csv())
+    assert (recording.start, recording.bin_seconds) == (None, 300) and np.array_equal(recording.values, flows)
+
+
+def test_files_that_state_different_bins_keep_each_its_own(flows, read):
+    for name, rows, seconds in [("early", flows[:36], 300), ("late", flows[36::3], 900)]:
+        about = {"unit": "Mbit/bin", "bin": f"{seconds}s"}
+        np.savez(f"dated {name}", x=rows * seconds, time=rows.index, **about)
+        np.savez(f"undated {name}", x=rows * seconds, **about)
+    expected = np.vstack([flows[:36], flows[36::3].to_numpy().repeat(3, axis=0)])
+    np.testing.assert_allclose(read("dated *.npz").values, expected)
+    with pytest.raises(InputError, match="their bins differ in length"):
+        read("undated *.npz")

@@ -31,7 +31,11 @@ _TIME = re.compile(
 `plain` ones hardly ever name anything else."""
 _ROW_NUMBER = re.compile(r"(column\d+|unnamed\d+|index|row|no|nr|n)?")
 """Headings of row numbers, an empty one included."""
-_CALENDAR = {"weekday": "day_of_week", **{name: name for name in ("year", "month", "day", "hour", "minute")}}
+_CALENDAR = {
+    **{name: name for name in ("year", "month", "day", "hour", "minute")},
+    "weekday": "day_of_week",
+    "dayofweek": "day_of_week",
+}
 """Headings of the parts of a date, each with pandas' name for that part."""
 _SECONDS = {"ms": 1e-3, "m": 60, "s": 1, "h": 3600}
 """The seconds in each unit that a heading may give. All but "ms" go by their first letter."""

@@ -100,6 +100,7 @@ class MatrixSeries:
             times.seconds,
             values,
             interval=_bin_seconds(length, times.seconds, options.bin, files[0]),
+            end_stamped=options.stamps == "end",
             sparse=True,
             place=lambda row, column: files[row] + ("" if column is None else f", the demand {names[column]}"),
         )
