@@ -17,7 +17,15 @@ from netanom.core.errors import InputError, listing
 from netanom.core.units import mbps_per_unit
 from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.columns.matching import only_numbered
-from netanom.ingest.formats.headings import PERCENT, amount_in, as_unit, is_traffic, without_speed
+from netanom.ingest.formats.headings import (
+    NOMINAL_BIN_SECONDS,
+    PERCENT,
+    amount_in,
+    as_unit,
+    is_traffic,
+    same_unit,
+    without_speed,
+)
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Finding, Samples, Series, finding
 from netanom.network.ends import Ends
@@ -44,8 +52,6 @@ _AGREEING_SHARE = 0.9
 """A column summarises others if it agrees with them in at least this share of the rows."""
 _FEW_ROWS = 10
 """In this many rows or fewer, a constant column is not worth a remark."""
-_NOMINAL_BIN_SECONDS = 300
-"""Units such as bytes a bin are compared at this length of bin, where the real one is not known yet."""
 
 
 def select_traffic(
@@ -191,7 +197,7 @@ def _some_rows(block: Block) -> Floats:
     values = block.values[:: 1 + len(block.times) // _ROWS]
     units = [series.unit or "" for series in block.series]
     if len(set(units)) > 1 and all(map(as_unit, units)):
-        return values * [mbps_per_unit(unit, block.interval or _NOMINAL_BIN_SECONDS) for unit in units]
+        return values * [mbps_per_unit(unit, block.interval or NOMINAL_BIN_SECONDS) for unit in units]
     return values
 
 
@@ -246,9 +252,7 @@ def check_units(samples: Samples, options: TrafficOptions) -> list[Finding]:
         if samples.time_base.scale == "rows" and not options.bin:
             message += ' It has no times, so set traffic.bin (--bin) too, such as "5min".'
         raise InputError(message)
-    if options.unit and not samples.counters:
-        given = mbps_per_unit(options.unit, _NOMINAL_BIN_SECONDS)
-        if not any(math.isclose(mbps_per_unit(str(unit), _NOMINAL_BIN_SECONDS), given) for unit in units):
-            stated = listing(sorted(map(str, units)))
-            return [Finding("setting", f"values in {stated} as the file says, not in {options.unit} as was set")]
+    if options.unit and not samples.counters and not any(same_unit(str(unit), options.unit) for unit in units):
+        stated = listing(sorted(map(str, units)))
+        return [Finding("setting", f"values in {stated} as the file says, not in {options.unit} as was set")]
     return []

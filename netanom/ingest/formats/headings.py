@@ -60,11 +60,9 @@ _UNIT_IN_NOTE = re.compile(
 )
 """The three places for a unit in a title, with a group for each: "unit: kbit/s", "Loads in kbit/s" and "(kbit/s)"."""
 
-_NOMINAL_BIN_SECONDS = 300
-"""Units such as bytes a bin are compared at this length of bin, since the real one is not known yet."""
+NOMINAL_BIN_SECONDS = 300
+"""Units such as bytes a bin are compared at this length of bin, where the real one is not known yet."""
 _BITS_PER_BYTE = 8
-_RATIO_DECIMALS = 6
-"""The ratio of two units is rounded to this many decimals before it is compared."""
 
 
 class Heading(NamedTuple):
@@ -91,6 +89,11 @@ def as_unit(text: str) -> str | None:
     except InputError:
         return None
     return text.strip()
+
+
+def same_unit(one: str, other: str) -> bool:
+    """Whether two units are the same rate, as "Mbps" and "1000 kbit/s" are."""
+    return math.isclose(mbps_per_unit(one, NOMINAL_BIN_SECONDS), mbps_per_unit(other, NOMINAL_BIN_SECONDS))
 
 
 def unit_alone(text: str) -> str | None:
@@ -173,15 +176,12 @@ def check_unit(text: str, heading: Heading, given: str | None, source: str) -> N
         return
     if not without_speed(text):
         raise InputError(f'{source}: "{text}" is a port\'s speed. Head the values with a name, or with their unit.')
-    mbps = mbps_per_unit(unit)
     multiple = not unit[0].isalpha()  # The unit begins with a number, as "100 bit/s" does.
     if given is None:
-        doubtful = heading.doubtful or (multiple and mbps >= _SLOWEST_PORT)
+        doubtful = heading.doubtful or (multiple and mbps_per_unit(unit) >= _SLOWEST_PORT)
         cause = ""
     else:
-        doubtful = bool(multiple or _number_and_unit(text)) and not math.isclose(
-            mbps_per_unit(given, _NOMINAL_BIN_SECONDS), mbps
-        )
+        doubtful = bool(multiple or _number_and_unit(text)) and not same_unit(given, unit)
         cause = f", but the values are said to be in {given}"
     if doubtful:
         raise InputError(
@@ -193,7 +193,7 @@ def check_unit(text: str, heading: Heading, given: str | None, source: str) -> N
 def _is_reading_of(unit: str, ambiguous: str) -> bool:
     """Whether `unit` is what a unit in capitals, such as MBPS, means if it counts either bits or bytes."""
     ratio = mbps_per_unit(unit, 1) / mbps_per_unit(ambiguous.lower(), 1)
-    return round(ratio, _RATIO_DECIMALS) in (1, _BITS_PER_BYTE)
+    return math.isclose(ratio, 1) or math.isclose(ratio, _BITS_PER_BYTE)
 
 
 def new_series(name: str, stated: str | None, implied: str | None, options: TrafficOptions, **fields: Any) -> Series:
