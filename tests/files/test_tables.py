@@ -173,6 +173,16 @@ def test_a_mistyped_first_row_is_not_taken_for_a_header(header):
     assert edges["weight"].tolist() == ["unknown", "2", "3"]
 
 
+def test_headings_may_be_numbers_beside_a_word_above_the_first_column():
+    table = parse_table(b"time,101,205,307\n1709251200,1,2,3\n1709251500,4,5,6\n", "t")
+    assert list(table.columns) == ["time", "101", "205", "307"]
+
+
+def test_a_first_row_with_a_time_and_few_values_is_no_title():
+    table = parse_table(b"00:00,,,,7\n00:05,1,2,3,4\n00:10,5,6,7,8\n", "t")
+    assert table[4].tolist() == [7, 4, 8]
+
+
 def test_short_rows_are_padded_on_request():
     table = parse_table(b"A B\nB C 3\nC D 4\n", "t", pad=True)
     assert table.fillna(0).to_numpy().tolist() == [["A", "B", 0], ["B", "C", 3], ["C", "D", 4]]

@@ -13,6 +13,8 @@ This is the second step in reading delimited text, after `layout`. For example:
 
 import re
 from collections import Counter
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -109,6 +111,43 @@ def take_header(layout: Layout, header: bool | None) -> None:
     layout.notes += [line[:-1] for line in lines]
     while shape.used > 2 and layout.separator != " " and any(map(_is_footnote, layout.cells_of(slice(-1, None)))):
         layout.keep(slice(-1))
+
+
+def column_names(layout: Layout) -> Row:
+    """The name of each column. A header of several rows is joined from top to bottom in two cases.
+
+    Where two rows name the same nodes, they are sources and targets: "A" above "B" gives "A>B". Where the names
+    repeat, the row above groups them: "eth0" above "in" gives "eth0 in".
+    """
+    names = layout.names or []
+    # The header rows that tell columns apart, which a row of one unit does not.
+    levels = [row for row in layout.heads if len(row) == len(names) and len(set(filter(None, row[1:]))) > 1]
+    if len(levels) > 1 and _are_sources_and_targets(levels[0], levels[1]):
+        return [">".join(words) for words in _words_by_column(levels)]
+
+    given = [name for name in names if name]
+    if len(layout.heads) < 2 or len(set(given)) == len(given):
+        return list(names)
+    if len(levels) < 3:  # Join the names with the row above them or, if there is none, with the row below.
+        levels = list(next((pair for pair in pairwise(layout.heads) if pair[1] == names), layout.heads[:2]))
+    return [" ".join(dict.fromkeys(words)) for words in _words_by_column(levels)]
+
+
+def _are_sources_and_targets(upper: Row, lower: Row) -> bool:
+    """Whether two header rows have a name in common, in different columns."""
+    targets = set(lower[1:]) - {""}
+    return any(source != target and source in targets for source, target in zip(upper, lower, strict=True))
+
+
+def _words_by_column(levels: list[Row]) -> list[Row]:
+    """For each column, its cells in these header rows from top to bottom, without the empty ones."""
+    *upper, lower = levels
+    # A merged cell gives its group's name only above the group's first column, so an empty cell repeats the one before.
+    groups: list[Iterable[str]] = []
+    for row in upper:
+        padded = row + [""] * len(lower)
+        groups.append(accumulate(padded, lambda group, cell: cell or group))
+    return [list(filter(None, cells)) for cells in zip(*groups, lower, strict=False)]
 
 
 def _take_preamble(layout: Layout) -> None:

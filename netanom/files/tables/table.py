@@ -15,8 +15,7 @@ import csv
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Collection, Container, Iterable
-from itertools import accumulate, pairwise
+from collections.abc import Collection, Container
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +29,9 @@ from netanom.core.errors import InputError
 from netanom.files.archives import ZIP
 from netanom.files.csv_output import from_text
 from netanom.files.tables.delimited import parse_rows
-from netanom.files.tables.header import take_header
+from netanom.files.tables.header import column_names, take_header
 from netanom.files.tables.json_lines import is_json_table, parse_json
-from netanom.files.tables.layout import Layout, split_rows
+from netanom.files.tables.layout import split_rows
 from netanom.files.tables.numerals import MISSING, is_number, parse_numbers
 from netanom.files.tables.workbooks import Sheet, only_sheet, read_sheets
 from netanom.files.text import MAX_BYTES, as_utf8, read_bytes
@@ -102,14 +101,14 @@ def parse_table(
                 f"{name}: the formula in cell {data.uncomputed} has no saved result. "
                 "Open the workbook in a spreadsheet program and save it, or write the values themselves."
             )
-        return _from_text(data.text.encode(), name, ",", header, text, True, records)
+        return _from_text(data.text.encode(), name, separator=",", header=header, text=text, pad=True, records=records)
     if data.startswith(b"PAR1"):  # How a Parquet file begins.
         return from_frame(_parquet(data, name), name, text, records)
     if data.startswith(b"\xd0\xcf\x11\xe0"):  # How an .xls file or an encrypted workbook begins.
         raise InputError(f"{name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
     data = as_utf8(data, name)
     if not is_json_table(data):
-        return _from_text(data, name, None, header, text, pad, records)
+        return _from_text(data, name, separator=None, header=header, text=text, pad=pad, records=records)
     table = from_frame(parse_json(data.decode(), name), name, text, records)
     table.index += 1
     table.attrs["row"] = "record"
@@ -119,6 +118,7 @@ def parse_table(
 def _from_text(
     data: bytes,
     name: str,
+    *,
     separator: str | None,
     header: bool | None,
     text: bool | Collection[str | int],
@@ -129,7 +129,7 @@ def _from_text(
     try:
         layout = split_rows(data, name, separator, records)
         take_header(layout, header)
-        names = _names(layout)
+        names = column_names(layout)
         columns, decimal = parse_rows(layout, name, _positions(names, text), pad, trim=not (records and text is True))
     except csv.Error as error:
         raise InputError(f"{name} is not a table ({error}). Look for a quote that is never closed.") from None
@@ -261,8 +261,6 @@ def to_numbers(table: pd.DataFrame) -> Floats:
                 advice = "Give amounts in place of percentages."
             raise InputError(f'{place(table, row, label)}: "{cell[:_QUOTED_CHARACTERS]}" is not a number. {advice}')
         table[label] = numbers.to_numpy(zero_copy_only=False)
-    if not all(isinstance(kind, np.dtype) for kind in set(table.dtypes.tolist())):
-        table = table.astype(float)  # pandas' own NA becomes NaN.
     return table.to_numpy(float)
 
 
@@ -278,41 +276,6 @@ def _parquet(data: bytes, name: str) -> pd.DataFrame:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{name} is damaged or cut short ({error}). Save or copy it again.") from None
-
-
-def _names(layout: Layout) -> list[str]:
-    """The name of each column. A header of several rows is joined from top to bottom in two cases.
-
-    Where two rows name the same nodes, they are sources and targets: "A" above "B" gives "A>B". Where the names
-    repeat, the row above groups them: "eth0" above "in" gives "eth0 in".
-    """
-    names = layout.names or []
-    given = [name for name in names if name]
-    # The header rows that tell columns apart, which a row of one unit does not.
-    levels = [row for row in layout.heads if len(row) == len(names) and len(set(filter(None, row[1:]))) > 1]
-    # Rows of sources and of targets have names in common, and in different columns.
-    shared = False
-    if len(levels) > 1:
-        targets = set(levels[1][1:]) - {""}
-        shared = any(source != target and source in targets for source, target in zip(*levels[:2], strict=True))
-    if len(layout.heads) < 2 or not (shared or len(set(given)) < len(given)):
-        return list(names)
-    if len(levels) < 3 and not shared:
-        levels = list(next((pair for pair in pairwise(layout.heads) if pair[1] == names), layout.heads[:2]))
-    *upper, lower = levels
-    # A merged cell gives its group's name only above the first column of the group.
-    groups: list[Iterable[str]] = []
-    for row in upper:
-        padded = [*row, *[""] * len(lower)]
-        groups.append(accumulate(padded, lambda group, cell: cell or group))  # An empty cell repeats the one before.
-    joined = []
-    for cells in zip(*groups, lower, strict=False):
-        words = [cell for cell in cells if cell]
-        if shared:  # Both rows name the same nodes, so the column is a flow from one to another.
-            joined.append(">".join(words))
-        else:
-            joined.append(" ".join(dict.fromkeys(words)))
-    return joined
 
 
 def _distinct(names: list[str], name: str, number_repeats: bool) -> list[str]:
