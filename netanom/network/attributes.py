@@ -70,9 +70,9 @@ def non_negative(value: Any, place: str, what: str) -> float:
 
 
 def rate_mbps(text: str, place: str) -> float:
-    """Return the Mbit/s in a capacity or its unit. Operators write "10G" for 10 Gbit/s, and "MBPS" is not bytes."""
+    """Return the Mbit/s in a capacity or its unit. "10G" and "10 Gbit" mean 10 Gbit/s, and "MBPS" is not bytes."""
     rate = text.strip().replace("BPS", "bps")
-    rate = re.sub(r"(?<![a-zA-Z])([kKmMgGtT])$", r"\1bit/s", rate)
+    rate = re.sub(r"(?<![a-z])([kmgt])(bits?)?$", r"\1bit/s", rate, flags=re.IGNORECASE)
     try:
         return mbps_per_unit(rate)
     except InputError:

@@ -27,11 +27,14 @@ _ROLES = {
     "weight": rf"(link|isis)?({'|'.join(ALIASES['weight'])})s?",
     "capacity": rf"(link)?({'|'.join(ALIASES['capacity'])})(in)?([kmgt]?(bps|bits?s?|bs))?",
     "status": "|".join(ALIASES["status"]),
+    "unit": rf"({'|'.join(ALIASES['capacity'])})?units?",
 }
 """The headings of each role, in lower case and without punctuation. Without a header, this is the columns' order."""
 
-# Such as "capacity (Gbit/s)", "capacity_gbps" and "capacityGbps".
-_UNIT_IN_HEADING = re.compile(r"[(\[](.+)[)\]]|[\s_]([kmgt]?b(?:ps|its?/s|/s))$|([kmgt]bps)$", re.IGNORECASE)
+# A unit in brackets, or at the end of a heading such as "capacity_gbps", "capacityGbit" or "capacity_gb_s".
+_UNIT_IN_HEADING = re.compile(r"[(\[](.+)[)\]]|([kmgt]?b(?:its?|(?:its?|p)?[\W_]?s))\W*$", re.IGNORECASE)
+# A cell of a column "unit", such as "Gbps". On a router, a unit may also be the number of a logical interface.
+_UNIT_ALONE = re.compile(r"[kmgt]|[kmgt]?b(ps|its?|(its?)?/s)", re.IGNORECASE)
 # Such as "10G" and "2,5 Gbit/s".
 _CELL_WITH_UNIT = r"[\d.,]+\s*([kKmMgGtT]|[a-zA-Z]{2,}.*|[bB]/s)"
 # What a spreadsheet leaves in a cell that has no value, such as "#N/A" and "#REF!".
@@ -57,7 +60,7 @@ def read_edge_table(data: bytes, name: str) -> nx.MultiGraph:
     if "weight" in columns:
         values["weight"] = to_numbers(table[[columns["weight"]]])[:, 0].tolist()
     if "capacity" in columns:
-        values["capacity"] = _capacities(table, columns["capacity"])
+        values["capacity"] = _capacities(table, columns)
     if "status" in columns:
         values["status"] = table[columns["status"]].tolist()
 
@@ -75,7 +78,7 @@ def read_edge_table(data: bytes, name: str) -> nx.MultiGraph:
         graph.graph["notes"] = [f"{name} has no weight column, only {listing(unused)}, so paths go by hop count."]
     unit = _UNIT_IN_HEADING.search(str(columns.get("capacity", "")))
     if unit:
-        graph.graph["capacity_unit"] = "".join(unit.groups(default=""))
+        graph.graph["capacity_unit"] = re.sub(r"[\W_]s$", "/s", "".join(unit.groups(default="")))
     return graph
 
 
@@ -117,15 +120,28 @@ def _parse(data: bytes, name: str) -> tuple[pd.DataFrame, Columns]:
     if "source" in columns and "target" in columns:
         return parse_table(data, name, header=True, text=[columns["source"], columns["target"]], pad=True), columns
 
-    # No header names both ends. That leaves a table without a header, whose columns have the roles in order.
+    # No header names both ends. That leaves a table without a header.
     is_parquet = data.startswith(b"PAR1")  # It always has a header.
     if columns or is_parquet or not 2 <= table.shape[1] <= 4:
         raise InputError(
             f"{name} is not a topology that netanom reads. An edge table needs the columns source and target, "
             f"and may have weight and capacity; this table has {description}."
         )
+    return _parse_without_header(data, name)
+
+
+def _parse_without_header(data: bytes, name: str) -> tuple[pd.DataFrame, Columns]:
+    """`_parse` for a table whose first row is a link. Its columns have the roles in order, unless a comment says."""
     table = parse_table(data, name, header=False, text=[0, 1], pad=True)
     _refuse_unknown_header(table)
+
+    # A comment such as "# source target capacity" is too short to stand out as a header, but it names the columns.
+    last_note = "".join(table.attrs["notes"][-1:])
+    headings = last_note.lstrip("# ").split()
+    roles = [role for heading in headings for role in _candidates([heading])]
+    if roles[:2] == ["source", "target"] and len(set(roles)) == len(headings) == table.shape[1]:
+        table.columns = pd.Index(headings)
+        return table, dict(zip(roles, headings, strict=True))
     return table, dict(zip(_ROLES, table.columns.tolist(), strict=False))
 
 
@@ -195,11 +211,15 @@ def _node_name(cell: str) -> str:
     return text
 
 
-def _capacities(table: pd.DataFrame, column: Any) -> list[Any]:
-    """Return a column's cells as numbers, or as text where a cell has its own unit."""
+def _capacities(table: pd.DataFrame, columns: Columns) -> list[Any]:
+    """Return the capacities as numbers, or as text where one has a unit in its own cell or in a column of units."""
+    column = columns["capacity"]
     has_unit = table[column].astype("str").str.fullmatch(_CELL_WITH_UNIT, na=False)
     capacities: list[Any] = to_numbers(table[[column]].mask(has_unit, axis=0))[:, 0].tolist()
-    for row, cell in enumerate(table[column]):
+    units = table[columns["unit"]] if "unit" in columns else [""] * len(table)
+    for row, (cell, unit) in enumerate(zip(table[column], units, strict=True)):
         if has_unit.iloc[row]:
             capacities[row] = cell.replace(table.attrs["decimal"], ".")
+        elif capacities[row] > 0 and _UNIT_ALONE.fullmatch(str(unit)):
+            capacities[row] = f"{capacities[row]:f} {unit}"
     return capacities
