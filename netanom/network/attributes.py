@@ -86,11 +86,14 @@ def attribute_of(data: Mapping[Any, Any], attribute: str) -> Any:
 
 def _filled_key(data: Mapping[Any, Any], attribute: str) -> Any:
     """Return the best of the keys that stand for an attribute and have a value, or None."""
-    for key in _keys_for(tuple(data), attribute):
-        value = data[key]
-        if value not in (None, "") and value == value:  # NaN, an empty cell, differs from itself.
-            return key
-    return None
+    return next((key for key in _keys_for(tuple(data), attribute) if not _is_empty(data[key])), None)
+
+
+def _is_empty(value: object) -> bool:
+    """Return whether a value stands for none. A graph that was made from a DataFrame may hold NaN or pandas' NA."""
+    if isinstance(value, str):
+        return not value
+    return str(value) in ("None", "nan", "<NA>")
 
 
 @lru_cache(maxsize=1024)  # The edges of a file nearly all have the same keys.

@@ -177,6 +177,11 @@ def test_what_networkx_writes_comes_back(tmp_path, write):
     assert dict(loaded.nodes(data=True)) == {"Zürich": {"latitude": 47.4, "longitude": 8.5}, 'B "1"': {}}
 
 
+def test_a_graph_from_a_dataframe_may_lack_some_capacities():
+    table = pd.DataFrame({"source": ["A", "B"], "target": ["B", "C"], "capacity": pd.array([10, None], "Int64")})
+    assert links(load_topology(nx.from_pandas_edgelist(table, edge_attr=True))) == both_ways(AB=(1, 10), BC=(1, None))
+
+
 def test_capacities_too_large_for_mbps_are_not_guessed(save):
     path = save("source,target,capacity\nA,B,10000000000\n")
     routing = load_routing(NetworkOptions(topology=path))
