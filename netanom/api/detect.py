@@ -186,7 +186,7 @@ class _Job(Section):
     def of(cls, keys: Mapping[str, Any], per_day: float | None) -> "_Job":
         """From dotted scenario keys, of which those that are None count as unset."""
         for key, value in keys.items():
-            table = key.partition(".")[0]
+            table = str(key).partition(".")[0]
             if isinstance(value, list) and table in ("detector", "retraining") and "options" not in key:
                 raise InputError(f"{key} is a list, and detect sweeps nothing. Give one value.")
             simulated = table in ("attack", "anomaly", "evaluation", "repeats")

@@ -121,10 +121,8 @@ def prepare_weeks(
 ) -> PreparedWeeks:
     """All of `generate` but the drawing, for weeks that go straight to a file. The arguments are as there."""
     given = {"network.topology": topology, "traffic.files": files, "traffic.unit": unit, "traffic.bin": bin}
-    values = {key: value for key, value in given.items() if value is not None}
-    values.update(overrides or {})
     scenario = {"weeks": weeks, "seed": seed, "network": {}, "traffic": {"source": "synthetic"}}
-    settings = validate(with_values(scenario, values), _Settings)
+    settings = validate(with_values(scenario, {**given, **(overrides or {})}), _Settings)
     routing = load_routing(settings.network)
     trace = open_synthetic(settings.traffic, routing).redrawn(settings.seed, repeat=0)
 

@@ -175,12 +175,13 @@ def _open(
     given = {"network.topology": topology, "traffic.files": sources or None, "traffic.unit": unit, "traffic.bin": bin}
     values = {key: value for key, value in given.items() if value is not None}
     tables = with_values({"traffic": {}}, values | overrides)
-    if tables.keys() != {"traffic"} or tables["traffic"].get("dataset"):
-        return _with_network(tables)
-    options = validate(tables, _Traffic).traffic
-    if not options.measured:
-        raise InputError("There is nothing to inspect. Name a topology or traffic files.")
-    return None, options
+    if tables.keys() == {"traffic"}:
+        options = validate(tables, _Traffic).traffic
+        if not options.measured:
+            raise InputError("There is nothing to inspect. Name a topology or traffic files.")
+        if not options.dataset:  # A dataset brings its own network.
+            return None, options
+    return _with_network(tables)
 
 
 def _with_network(tables: dict[str, Any]) -> tuple[Routing | nx.DiGraph, TrafficOptions]:
@@ -188,9 +189,10 @@ def _with_network(tables: dict[str, Any]) -> tuple[Routing | nx.DiGraph, Traffic
 
     schema = create_model("Inputs", __base__=_Traffic, network=(NetworkOptions | None, None))
     inputs: Any = validate(tables, schema)
-    if inputs.network is not None or not inputs.traffic.dataset:
-        return read_network(inputs.network or NetworkOptions()), inputs.traffic
-    return read_network(NetworkOptions(topology=dataset(inputs.traffic.dataset).topology)), inputs.traffic
+    network = inputs.network
+    if network is None and inputs.traffic.dataset:
+        network = NetworkOptions(topology=dataset(inputs.traffic.dataset).topology)
+    return read_network(network or NetworkOptions()), inputs.traffic
 
 
 def _routed(network: Routing | nx.DiGraph | None) -> Routing | None:

@@ -59,6 +59,7 @@ class Traffic:
         flows = None if self.flows is None else self.flows[bins]
         return replace(self, loads=self.loads[bins], flows=flows, times=self.times[bins], start=start)
 
+    @checked
     def week(self, index: int) -> "Traffic":
         """Week `index`, counted from 0. The last one may be short."""
         bins = round(WEEK_SECONDS / self.bin_seconds)

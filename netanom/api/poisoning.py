@@ -129,7 +129,7 @@ def save_traffic(traffic: Traffic, path: str | Path, *, links: bool = False) -> 
         path: Its ending chooses the format: .csv, .csv.gz, .parquet, .npz, .npy or .txt.
         links: Whether to write the link loads even if the flows are known.
     """
-    check_traffic(traffic)
+    _check_bins(traffic)
     start = traffic.start or START + pd.Timedelta(seconds=float(traffic.times[0]))
     times = pd.date_range(start, periods=len(traffic), freq=pd.Timedelta(seconds=traffic.bin_seconds), name="time")
     if links or traffic.flows is None:
@@ -164,8 +164,14 @@ def _week(traffic: Traffic) -> Week:
     return Week(traffic.loads, np.where(present, 0, np.nan), flow_means)
 
 
-def _target(name: str, traffic: Traffic) -> Target:
+def _check_bins(traffic: Traffic) -> None:
     check_traffic(traffic)
+    if len(traffic) == 0:
+        raise InputError("The traffic has no bins. Check the range that it was cut to.")
+
+
+def _target(name: str, traffic: Traffic) -> Target:
+    _check_bins(traffic)
     found = find_targets(name, traffic.routing)
     if len(found) > 1:
         raise InputError(f'"{name}" is several targets. Name one, such as "{found[0].name}".')

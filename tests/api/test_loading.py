@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import netanom
 from netanom.api.generate import generate
 from netanom.api.loading import load_network, load_traffic, synthetic_traffic
 from netanom.core.errors import InputError
@@ -45,3 +46,19 @@ def test_synthetic_weeks_are_those_that_generate_draws():
 def test_mistakes_are_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda traffic: traffic.week(0.5), "index"),
+        (lambda traffic: netanom.make_chaff("random", traffic[:0], "all>LOSAng"), "no bins"),
+        (lambda traffic: netanom.add_traffic(traffic[:0], "all>LOSAng", 1), "no bins"),
+        (lambda traffic: netanom.save_traffic(traffic[:0], "empty.csv"), "no bins"),
+        (lambda traffic: netanom.inspect(overrides={"traffic": 3}), "must be a table"),
+        (lambda traffic: netanom.detect(traffic.loads, overrides={3: 3}), "3 is not a key"),
+    ],
+)
+def test_a_slip_in_a_notebook_gets_a_message(call, message):
+    with pytest.raises(InputError, match=message):
+        call(netanom.synthetic_traffic(weeks=1, bin="6h"))
