@@ -183,6 +183,8 @@ class TargetBatch:
         else:
             rows = bins
             loads = self.loads.take(bins, axis=0)
+        if not added.any():
+            return loads
         if target in self.uneven:
             chaff = np.minimum(added, self.chaff[target, rows])
             loads += chaff[:, None] * self.uneven[target][rows]

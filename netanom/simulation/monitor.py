@@ -21,7 +21,7 @@ from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS
 from netanom.detectors.base import Detector, is_online, memory_of
-from netanom.detectors.batch import fit_targets, scorer_for, thresholds_of
+from netanom.detectors.batch import fit_targets, refits_running_model, scorer_for, thresholds_of
 from netanom.detectors.causality import check_causality
 from netanom.detectors.committee import CommitteeMember, admit_members, combine_members, fit_members
 from netanom.detectors.multi_test import share_alarm_rate
@@ -323,7 +323,7 @@ class Monitor:
         if not len(targets):
             return too_few
         running = []
-        if self.models and is_online(self.policy.detector):
+        if self.models and refits_running_model(self.policy.detector):
             running = [self.models[target] for target in targets.tolist()]
         fitted = iter(fit_targets(self.policy.detector, self._trimmed(window.select(targets)), running))
         models = []

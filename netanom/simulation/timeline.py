@@ -20,7 +20,7 @@ import simpy
 from netanom.attacks.floods import Flood
 from netanom.core.arrays import Bools, Floats
 from netanom.core.errors import InputError
-from netanom.detectors.base import is_online
+from netanom.detectors.batch import refits_running_model
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import directions
 from netanom.simulation.attacker import Campaign, ChaffPlan, plan_chaff
@@ -190,7 +190,7 @@ class Timeline:
         policy = self.policy
         log = self._logs[-1]
         week = self.clock.week
-        if log.index + 1 >= min(self.tested) or policy.reject_flagged or is_online(policy.detector):
+        if log.index + 1 >= min(self.tested) or policy.reject_flagged or refits_running_model(policy.detector):
             return None
         if policy.every != week or policy.window < 2 * week or log.clean.present.sum() < MIN_KEPT_SHARE * policy.window:
             return None

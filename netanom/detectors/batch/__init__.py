@@ -12,7 +12,7 @@ A *closed form* is a formula that spares a fit or a search for each target. A ta
 general one in `scorer` or `online`. Those use `search` to find the largest rate that goes unflagged.
 """
 
-from netanom.detectors.batch.fitting import fit_each, fit_kept, fit_targets, thresholds_of
+from netanom.detectors.batch.fitting import fit_each, fit_kept, fit_targets, refits_running_model, thresholds_of
 from netanom.detectors.batch.online import OnlineScorer
 from netanom.detectors.batch.scorer import Scorer, Trials, highest_within, score_present
 from netanom.detectors.batch.split import SplitScorer, scorer_for
@@ -26,6 +26,7 @@ __all__ = [
     "fit_kept",
     "fit_targets",
     "highest_within",
+    "refits_running_model",
     "score_present",
     "scorer_for",
     "thresholds_of",

@@ -14,7 +14,7 @@ import numpy as np
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.plugins import fast_method
-from netanom.detectors.base import Detector, call_with_times, memory_of
+from netanom.detectors.base import Detector, call_with_times, is_online, memory_of
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
@@ -54,13 +54,22 @@ def fit_each(detector: Detector, batch: TargetBatch) -> list[Detector]:
     return [_fit_one(detector, batch, target) for target in range(len(batch))]
 
 
+def refits_running_model(detector: Detector) -> bool:
+    """Whether a retraining calls `fit` on the current model, so that an online detector can carry its state over.
+
+    A class whose `fit` carries nothing over may say so with `fits_afresh = True`. Its `fit_many` then serves every
+    training, and the models that nobody reads are not fitted.
+    """
+    return is_online(detector) and not fast_method(detector, "fits_afresh", "fit", "score")
+
+
 def fit_targets(detector: Detector, batch: TargetBatch, running: Sequence[Detector] = ()) -> list[Detector]:
     """A fitted detector for each target, by the detector's `fit_many` where that applies.
 
     Args:
         detector: The unfitted detector.
         batch: The training bins.
-        running: For an online detector, each target's current model, which is refitted in place of a fresh one.
+        running: Each target's current model, if it is to be refitted in place of a fresh one.
 
     Returns:
         A model for each target. Targets without chaff that have the same training share one object.

@@ -47,7 +47,7 @@ def statistics_per_target(learn: Callable[[Floats, Floats], Statistics], batch: 
         # A target's statistics are the clean ones, with those of its path's links replaced.
         for position in range(len(targets)):
             columns = np.flatnonzero(target_of_column == position)
-            statistics = clean._make(array.copy() for array in clean)
+            statistics = clean._make(array.copy(order="K") for array in clean)
             for array, changed in zip(statistics, poisoned, strict=True):
                 array[..., links[columns]] = changed[..., columns]
             yield statistics

@@ -67,6 +67,20 @@ class DailyBaseline(NamedTuple):
         return weights @ self.hourly
 
 
+class Training(NamedTuple):
+    """What `daily-profile` takes from its training bins, in Mbit/s."""
+
+    hourly: Floats
+    """24 x links: the baseline."""
+    excess: Floats
+    """Bins x links: the loads less the baseline, from which the threshold is set."""
+
+    @classmethod
+    def learn(cls, loads: Floats, times: Floats | None) -> "Training":
+        baseline = DailyBaseline.learn(loads, times)
+        return cls(baseline.hourly, np.subtract(loads, baseline.at(times), order="F"))
+
+
 @dataclass(kw_only=True)
 class DailyProfile:
     """Scores a bin by the largest excess of a link over its median at that time of day, in Mbit/s.
@@ -88,7 +102,7 @@ class DailyProfile:
             routing: Not used.
             times: Each bin's start in seconds.
         """
-        return self._set_baseline(DailyBaseline.learn(loads, times), loads, times)
+        return self._set_baseline(Training.learn(loads, times))
 
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
         return self.excess(loads, times).max(axis=1)
@@ -97,20 +111,15 @@ class DailyProfile:
         """The rise of each link over its baseline, as bins x links in Mbit/s."""
         return loads - self.baseline_.at(times)
 
-    def _set_baseline(self, baseline: DailyBaseline, loads: Floats, times: Floats | None) -> Self:
-        self.baseline_ = baseline
-        self.threshold_ = float(np.quantile(self.score(loads, times), self.confidence))
+    def _set_baseline(self, training: Training) -> Self:
+        self.baseline_ = DailyBaseline(training.hourly)
+        self.threshold_ = float(np.quantile(training.excess.max(axis=1), self.confidence))
         return self
 
     # The rest only makes simulations quicker; see `netanom.detectors.batch`.
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
-        models: list[Detector] = []
-        for target, baseline in enumerate(statistics_per_target(DailyBaseline.learn, batch)):
-            kept = np.flatnonzero(batch.kept[target])
-            loads = batch.loads_with(target, batch.chaff[target, kept], kept)
-            models.append(copy.copy(self)._set_baseline(baseline, loads, batch.times[kept]))
-        return models
+        return [copy.copy(self)._set_baseline(training) for training in statistics_per_target(Training.learn, batch)]
 
     def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
         return LimitScorer(models, batch, [np.ones(batch.loads.shape[1])] * len(models))

@@ -1,17 +1,33 @@
 """`link-limit`: a fixed limit on each link."""
 
+import copy
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
+from netanom.detectors.base import Detector
 from netanom.detectors.batch import Scorer
+from netanom.detectors.batch.per_link import statistics_per_target
 from netanom.detectors.links.scorers import LimitScorer
-from netanom.detectors.scales import Confidence, above_zero
+from netanom.detectors.scales import Confidence, above_zero, largest_ratio
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
+
+
+class Training(NamedTuple):
+    """What `link-limit` takes from its training bins, in Mbit/s."""
+
+    percentiles: Floats
+    """Each link's 95th percentile."""
+    loads: Floats
+    """Bins x links, from which the threshold is set."""
+
+    @classmethod
+    def learn(cls, loads: Floats, times: Floats | None = None) -> "Training":
+        return cls(np.quantile(loads, 0.95, axis=0), loads)
 
 
 @dataclass(kw_only=True)
@@ -28,16 +44,24 @@ class LinkLimit:
 
     def fit(self, loads: Floats, routing: Routing) -> Self:
         """Learn from bins x links in Mbit/s. The routing is not used."""
-        self.scales_ = above_zero(np.quantile(loads, 0.95, axis=0))
-        self.threshold_ = float(np.quantile(self.score(loads), self.confidence))
-        return self
+        return self._set_limits(Training.learn(loads))
 
     def score(self, loads: Floats) -> Floats:
-        return (loads / self.scales_).max(axis=1)
+        return largest_ratio(loads, self.scales_)
 
     def excess(self, loads: Floats, times: Floats | None) -> Floats:
         """The loads themselves, since this detector has no baseline."""
         return loads
+
+    def _set_limits(self, training: Training) -> Self:
+        self.scales_ = above_zero(training.percentiles)
+        self.threshold_ = float(np.quantile(self.score(training.loads), self.confidence))
+        return self
+
+    # The rest only makes simulations quicker; see `netanom.detectors.batch`.
+
+    def fit_many(self, batch: TargetBatch) -> list[Detector]:
+        return [copy.copy(self)._set_limits(training) for training in statistics_per_target(Training.learn, batch)]
 
     def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
         return LimitScorer(models, batch, [model.scales_ for model in models])

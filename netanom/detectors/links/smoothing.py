@@ -13,7 +13,7 @@ The exponentially weighted moving average (EWMA) is the case with a level alone.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -22,10 +22,12 @@ from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.units import DAY_SECONDS, Duration
+from netanom.detectors.base import Detector
 from netanom.detectors.batch import Scorer
+from netanom.detectors.batch.per_link import statistics_per_target
 from netanom.detectors.links.daily_profile import DailyBaseline
 from netanom.detectors.links.scorers import SmoothingScorer
-from netanom.detectors.scales import Confidence, above_zero
+from netanom.detectors.scales import Confidence, above_zero, largest_ratio
 from netanom.detectors.target_batch import DEFAULT_BIN_SECONDS, TargetBatch
 from netanom.network.routing import Routing
 
@@ -36,6 +38,17 @@ class Gains(NamedTuple):
     level: float
     trend: float
     season: float
+
+
+class Training(NamedTuple):
+    """The forecast after the training bins, and its errors in them. The last axis of each array is the links."""
+
+    level: Floats
+    trend: Floats
+    season: Floats
+    usual_error: Floats
+    errors: Floats
+    """Bins x links, from which the threshold is set."""
 
 
 @dataclass(kw_only=True)
@@ -64,21 +77,12 @@ class Smoothing(ABC):
         """
         if times is None:
             times = DEFAULT_BIN_SECONDS * np.arange(len(loads))
-        steps = np.diff(times)
-        self.bin_seconds_ = float(steps.min(initial=DAY_SECONDS, where=steps > 0))
-        self.gains_ = self._gains(level_gain=1 - 0.5 ** (self.bin_seconds_ / self.half_life))
-        self.level_ = loads.mean(axis=0, dtype=float)
-        self.trend_ = np.zeros(loads.shape[1])
-        self.season_ = self._first_season(loads, times)
-        errors = self._advance(loads, times)
-        self.scales_ = above_zero(self._usual_error(errors))
-        self.threshold_ = float(np.quantile((errors / self.scales_).max(axis=1), self.confidence))
-        return self
+        return self._set_forecast(self._learn(loads, times), times)
 
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
         if times is None:
             times = self.next_time_ + self.bin_seconds_ * np.arange(len(loads))
-        return (self._advance(loads, times) / self.scales_).max(axis=1)
+        return largest_ratio(self._advance(loads, times), self.scales_)
 
     def excess(self, loads: Floats, times: Floats) -> Floats:
         """The forecast errors that these bins would give, as bins x links in Mbit/s. Nothing is learnt."""
@@ -86,10 +90,34 @@ class Smoothing(ABC):
 
     def slots(self, times: Floats) -> Ints:
         """For each time in seconds, its row of `season_`."""
-        return (times % DAY_SECONDS * len(self.season_) // DAY_SECONDS).astype(np.int64)
+        return np.floor(times * len(self.season_) / DAY_SECONDS).astype(np.int64) % len(self.season_)
 
-    def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
-        return SmoothingScorer(models, batch, [model.scales_ for model in models])
+    def _learn(self, loads: Floats, times: Floats) -> Training:
+        """Run a fresh forecast over the training bins. This detector is not changed."""
+        model = copy(self)
+        model._set_pace(times)
+        model.level_ = loads.mean(axis=0, dtype=float)
+        model.trend_ = np.zeros(loads.shape[1])
+        model.season_ = model._first_season(loads, times)
+        # Stored link by link, the errors are quicker to replace for a few links, and to compare across all.
+        errors = np.asfortranarray(model._advance(loads, times))
+        return Training(model.level_, model.trend_, model.season_, self._usual_error(errors), errors)
+
+    def _set_pace(self, times: Floats) -> None:
+        """Take the length of a bin from the training times, and the gains from that."""
+        steps = np.diff(times)
+        self.bin_seconds_ = float(steps.min(initial=DAY_SECONDS, where=steps > 0))
+        self.gains_ = self._gains(level_gain=1 - 0.5 ** (self.bin_seconds_ / self.half_life))
+        self.next_time_ = times[-1] + self.bin_seconds_
+
+    def _set_forecast(self, training: Training, times: Floats) -> Self:
+        self._set_pace(times)
+        self.level_ = training.level
+        self.trend_ = training.trend
+        self.season_ = training.season
+        self.scales_ = above_zero(training.usual_error)
+        self.threshold_ = float(np.quantile(largest_ratio(training.errors, self.scales_), self.confidence))
+        return self
 
     def _advance(self, loads: Floats, times: Floats) -> Floats:
         """Learn from these bins, and return their forecast errors."""
@@ -114,6 +142,20 @@ class Smoothing(ABC):
     @abstractmethod
     def _usual_error(self, errors: Floats) -> Floats:
         """Each link's usual forecast error, from those of bins x links."""
+
+    # The rest only makes simulations quicker; see `netanom.detectors.batch`.
+
+    fits_afresh: ClassVar[bool] = True
+    """`fit` keeps nothing of the running forecast."""
+
+    def fit_many(self, batch: TargetBatch) -> list[Detector]:
+        models: list[Detector] = []
+        for kept, training in zip(batch.kept, statistics_per_target(self._learn, batch), strict=True):
+            models.append(copy(self)._set_forecast(training, batch.times[kept]))
+        return models
+
+    def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
+        return SmoothingScorer(models, batch, [model.scales_ for model in models])
 
 
 @dataclass(kw_only=True)
