@@ -1,8 +1,11 @@
-"""Parsing XML from anywhere. Entities are refused, since they can expand without bound or read other files."""
+"""Parsing XML from anywhere.
+
+ElementTree never opens another file or an address. Its parser, Expat, has bounded how far entities expand since its
+version 2.4, but a large file may still grow a hundredfold. No format that netanom reads needs entities, so they are
+refused.
+"""
 
 from xml.etree import ElementTree
-
-import defusedxml.ElementTree
 
 from netanom.core.errors import InputError
 
@@ -17,11 +20,12 @@ def parse_xml(data: bytes | str, name: str) -> ElementTree.Element:
     >>> parse_xml(b'<network xmlns="http://sndlib.zib.de/network"><meta/></network>', "a.xml")[0].tag
     'meta'
     """
+    markup = data.encode() if isinstance(data, str) else data
+    # Every encoding that Expat reads writes markup as ASCII, with zero bytes between the letters in UTF-16.
+    if b"<!ENTITY" in markup.replace(b"\0", b""):
+        raise InputError(f"{name} declares XML entities, which are refused as unsafe. Remove its <!DOCTYPE> block.")
     try:
-        root = defusedxml.ElementTree.fromstring(data.lstrip())
-    except defusedxml.DefusedXmlException:
-        message = f"{name} declares XML entities, which are refused as unsafe. Remove its <!DOCTYPE> block."
-        raise InputError(message) from None
+        root = ElementTree.fromstring(data.lstrip())
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{name} is not well-formed XML ({error}). Correct it or export it again.") from None
     for element in root.iter():

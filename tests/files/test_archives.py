@@ -80,9 +80,10 @@ def test_globs_and_folders_are_in_natural_order(tmp_path):
 
 
 @pytest.mark.parametrize("entity", ['"text"', 'SYSTEM "other.txt"'])
-def test_xml_entities_are_refused(entity):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_xml_entities_are_refused(entity, encoding):
     with pytest.raises(InputError, match="XML entities"):
-        parse_xml(f"<!DOCTYPE a [<!ENTITY e {entity}>]><a>&e;</a>".encode(), "a.xml")
+        parse_xml(f"<!DOCTYPE a [<!ENTITY e {entity}>]><a>&e;</a>".encode(encoding), "a.xml")
 
 
 @pytest.mark.parametrize("save", [np.save, np.savez])
