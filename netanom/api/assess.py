@@ -8,6 +8,7 @@ from typing import Any
 
 from netanom.api.run import draw_report
 from netanom.core.arguments import checked
+from netanom.core.paths import expand_home
 from netanom.detectors import DETECTORS
 from netanom.experiment.assess.study import AssessStudy
 from netanom.experiment.execution.runner import Execution, overridden, run_study
@@ -76,7 +77,7 @@ def assess(
         scenario = replace(scenario, notes=notes)
 
     execution = Execution(jobs, scheduler, say, progress)
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None else expand_home(out)
     draw = draw_report if report else None
     return run_study(scenario, execution, folder, draw, AssessStudy)
 

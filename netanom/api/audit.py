@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from netanom.core.arguments import checked
 from netanom.core.errors import InputError, listing
+from netanom.core.paths import expand_home
 from netanom.files.csv_output import write_csv
 from netanom.files.output import is_replaceable, protect_inputs, side_file
 from netanom.files.tables.table import place
@@ -139,7 +140,7 @@ def audit(
 
 def _as_path(value: Any) -> Path | None:
     if isinstance(value, str | Path):
-        return Path(value).expanduser()
+        return expand_home(value)
     return None
 
 

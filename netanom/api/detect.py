@@ -12,6 +12,7 @@ from pydantic import Field
 
 from netanom.core.arguments import checked
 from netanom.core.errors import InputError
+from netanom.core.paths import expand_home
 from netanom.core.section import Section
 from netanom.detectors.flow_guard import FlowGuard
 from netanom.experiment.network.schema import DetectorConfig, Retraining
@@ -148,7 +149,7 @@ def detect(
         network = load_routing(job.network, max_flows=MAX_FLOWS)
         inputs += network.files
     if state is not None:
-        state = Path(state).expanduser()
+        state = expand_home(state)
 
     def settings_for(bin_seconds: float) -> Settings:
         policy = job.retraining.policy(job.detector.plugin, bin_seconds)
@@ -273,7 +274,7 @@ class _Outputs:
 def _csv_path(name: str | Path | None) -> Path | None:
     if name is None:
         return None
-    path = Path(name).expanduser()
+    path = expand_home(name)
     if not path.name or path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write, such as {path / 'found.csv'}.")
     if path.suffix.lower() == ".png":

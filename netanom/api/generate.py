@@ -12,6 +12,7 @@ from pydantic import Field
 
 from netanom.core.arguments import checked
 from netanom.core.errors import InputError
+from netanom.core.paths import expand_home
 from netanom.core.section import Section
 from netanom.experiment.scenario.sweep import validate, with_values
 from netanom.files.output import is_replaceable, protect_inputs, remember_written
@@ -47,7 +48,7 @@ class PreparedWeeks:
 
     def write(self, path: Path | str, force: bool = False) -> None:
         """Draw the weeks one at a time into a file, in the format of its suffix."""
-        path = Path(path).expanduser()
+        path = expand_home(path)
         protect_inputs(path, self.files)
         if not force and path.is_file() and not is_replaceable(path):
             raise InputError(

@@ -16,6 +16,7 @@ from pydantic import create_model
 
 from netanom.core.arguments import checked
 from netanom.core.errors import InputError
+from netanom.core.paths import expand_home
 from netanom.core.section import Section
 from netanom.core.units import WEEK_SECONDS
 from netanom.experiment.scenario.sweep import validate, with_values
@@ -152,7 +153,7 @@ def names_a_topology(source: Any) -> bool:
     """Whether `source` is a networkx graph, a bundled topology's name or a file that describes a network."""
     if not isinstance(source, str | Path):
         return hasattr(source, "adj")
-    path = Path(source).expanduser()
+    path = expand_home(source)
     if not path.exists():
         from netanom.network.topology import bundled_topologies
 

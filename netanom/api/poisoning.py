@@ -15,6 +15,7 @@ from netanom.attacks.injection import Injection, shares_of
 from netanom.core.arguments import checked
 from netanom.core.arrays import Floats, present_bins
 from netanom.core.errors import InputError
+from netanom.core.paths import expand_home
 from netanom.core.section import Section
 from netanom.core.units import mbps_per_unit
 from netanom.detectors.target_batch import TargetBatch
@@ -136,7 +137,7 @@ def save_traffic(traffic: Traffic, path: str | Path, *, links: bool = False) -> 
         series = WeeklyTraffic("links", traffic.routing.links, times, 1, [traffic.loads].__getitem__)
     else:
         series = WeeklyTraffic("flows", traffic.routing.flows, times, 1, [traffic.flows].__getitem__)
-    write_series(series, Path(path).expanduser())
+    write_series(series, expand_home(path))
 
 
 def _rates_by_flow(rates: Any, flows: int, traffic: Traffic) -> Floats:

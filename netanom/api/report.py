@@ -5,6 +5,7 @@ from pathlib import Path
 
 from netanom.core.arguments import checked
 from netanom.core.errors import InputError
+from netanom.core.paths import expand_home
 from netanom.experiment.store.folder import claim, load
 from netanom.experiment.store.result import Result
 from netanom.report.contents import summarise
@@ -65,7 +66,7 @@ def write_report(
 
     if not results or out is None:
         raise InputError("Name the runs, and with out= a new folder for their report.")
-    path = Path(out).expanduser()
+    path = expand_home(out)
     if path.is_file() or any(path.glob("*")):
         raise InputError(f"{path} is not empty. Choose a new or empty folder for the report.")
     return write_page(results, path, with_latex=latex, width=inches)

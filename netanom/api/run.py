@@ -6,6 +6,7 @@ from typing import Any
 
 from netanom.core.arguments import checked
 from netanom.core.errors import InputError
+from netanom.core.paths import expand_home
 from netanom.experiment.execution.runner import Execution, overridden, run_study
 from netanom.experiment.scenario.reading import read_scenario
 from netanom.experiment.store.result import Result
@@ -55,7 +56,7 @@ def run(
         raise InputError('The scenario is empty. Set a key, such as {"attack": {"volume": 0.18}}.')
     folder = None
     if out is not None:
-        folder = Path(out).expanduser()
+        folder = expand_home(out)
     return run_study(raw_scenario, execution, folder, draw_report if report else None)
 
 

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from netanom.core.paths import expand_home
+
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
@@ -21,5 +23,5 @@ def cache_folder() -> Path:
 
     chosen = os.environ.get("NETANOM_CACHE")
     if chosen:
-        return Path(chosen).expanduser()
+        return expand_home(chosen)
     return user_cache_path("netanom")

@@ -1,4 +1,7 @@
-"""Shortening absolute paths. Run folders and reports get sent around, and must not show the author's folders."""
+"""Expanding the paths that users type, and shortening those that netanom stores.
+
+Run folders and reports get sent around, and must not show the author's folders.
+"""
 
 import os
 import re
@@ -7,6 +10,15 @@ from pathlib import Path
 
 # The folders of an absolute path inside a sentence. The path starts the text, or follows a space, quote or bracket.
 _FOLDERS = re.compile(r"""(?<![^\s"'`(\[=,])(?:[A-Za-z]:)?[/\\]+(?:[^\s"'/\\]+[/\\]+)+""")
+
+
+def expand_home(path: str | Path) -> Path:
+    """Replace a leading `~` or `~user` with that home folder. If there is no such user, it is part of the name.
+
+    >>> expand_home("~$week 1.xlsx").name
+    '~$week 1.xlsx'
+    """
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - `Path.expanduser` raises for an unknown user.
 
 
 def portable(path: str | Path, home: Path | None = None) -> str:

@@ -22,6 +22,7 @@ import cloudpickle
 
 from netanom.core.errors import InputError, suggest
 from netanom.core.extras import EXTRAS, require
+from netanom.core.paths import expand_home
 
 _INSTALLED_FOLDERS = (
     sysconfig.get_path("stdlib"),
@@ -65,7 +66,7 @@ def _load_module(source: str, folder: Path) -> ModuleType:
     if not source.endswith(".py"):
         return import_module(source)
 
-    path = (folder / Path(source).expanduser()).resolve()
+    path = (folder / expand_home(source)).resolve()
     text = path.read_bytes()
     name = "netanom_plugin_" + hashlib.sha256(bytes(path) + text).hexdigest()[:16]
     if name in _imported_by_plugin:

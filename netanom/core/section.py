@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 
+from netanom.core.paths import expand_home
+
 
 class Section(BaseModel):
     """One table of a scenario, with one value for every key.
@@ -68,7 +70,7 @@ def scenario_folder(info: ValidationInfo) -> Path:
 
 
 def _locate(path: Path, info: ValidationInfo) -> Path:
-    return scenario_folder(info) / path.expanduser()
+    return scenario_folder(info) / expand_home(path)
 
 
 ScenarioPath = Annotated[Path, AfterValidator(_locate)]

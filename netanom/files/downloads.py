@@ -20,6 +20,7 @@ import numpy as np
 
 from netanom.core.bundled import bundled, cache_folder
 from netanom.core.errors import InputError, suggest, without_passwords
+from netanom.core.paths import expand_home
 from netanom.files.archives import members
 from netanom.files.output import atomic
 from netanom.files.text import MAX_BYTES, read_bytes
@@ -89,7 +90,7 @@ def find(entry: CatalogueEntry, file: File) -> Path | None:
     if data_folder:
         for name in (file.name, *file.also):
             # A name may lead through "..", out of a folder that does not exist.
-            path = os.path.normpath(Path(data_folder).expanduser() / entry.name / name)
+            path = os.path.normpath(expand_home(data_folder) / entry.name / name)
             candidates += [Path(path), Path(path.removesuffix(".gz"))]  # The user may have expanded it.
     candidates.append(cache_folder() / entry.name / file.name)
     return next((path for path in candidates if path.is_file()), None)

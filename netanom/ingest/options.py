@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from netanom.core.errors import InputError
+from netanom.core.paths import expand_home
 from netanom.core.section import ScenarioPath, Section, scenario_folder
 from netanom.core.units import Duration, Rate, mbps_per_unit
 from netanom.ingest.prometheus.queries import base_address, counts_bytes, is_selector, metric_names, parse_time
@@ -147,7 +148,7 @@ class TrafficOptions(Section):
                     "server, set traffic.prometheus and traffic.query."
                 )
             if isinstance(source, str | Path) and str(source).strip():
-                source = scenario_folder(info) / Path(source).expanduser()
+                source = scenario_folder(info) / expand_home(source)
             elif not getattr(source, "shape", None):
                 raise InputError(f'{source!r} is not a path, an array or a DataFrame. Write it like "week.csv".')
             sources.append(source)

@@ -16,6 +16,7 @@ from pydantic import ValidationInfo, field_validator, model_validator
 from netanom.core.arguments import checked
 from netanom.core.bundled import bundled
 from netanom.core.errors import InputError, listing, suggest
+from netanom.core.paths import expand_home
 from netanom.core.section import Section, scenario_folder
 from netanom.core.units import mbps_per_unit
 from netanom.files.text import read_bytes
@@ -70,7 +71,7 @@ class NetworkOptions(Section):
     @classmethod
     def _locate_routing(cls, source: Any, info: ValidationInfo) -> Any:
         if isinstance(source, str | Path) and str(source).strip():
-            return scenario_folder(info) / Path(source).expanduser()
+            return scenario_folder(info) / expand_home(source)
         if isinstance(source, Routing):
             raise InputError("routing takes a matrix or its file. Give what load_network returned as the topology.")
         if source is None or getattr(source, "shape", None):
@@ -87,7 +88,7 @@ class NetworkOptions(Section):
 
 def _name_or_path(source: str | Path, folder: Path) -> str | Path:
     """Return a bundled name as text, or else a path. A folder of traffic called "abilene" does not hide the name."""
-    path = folder / Path(source).expanduser()
+    path = folder / expand_home(source)
     name = str(source).strip().casefold().replace("é", "e")  # GÉANT
     known = bundled_topologies()
     if name in known and not path.is_file():

@@ -62,3 +62,12 @@ def test_mistakes_are_named(call, message):
 def test_a_slip_in_a_notebook_gets_a_message(call, message):
     with pytest.raises(InputError, match=message):
         call(netanom.synthetic_traffic(weeks=1, bin="6h"))
+
+
+def test_a_tilde_before_no_users_name_is_part_of_the_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~old").mkdir()
+    (tmp_path / "~old/links.csv").write_text("source,target\nA,B\n")
+    (tmp_path / "~old/loads.csv").write_text("A>B\n5\n2\n")
+    traffic = load_traffic("~old/loads.csv", "~old/links.csv", unit="Mbit/s", bin="5min")
+    assert traffic.to_frame()["A>B"].tolist() == [5, 2]

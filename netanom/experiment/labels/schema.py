@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, ValidationInfo, field_valid
 
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.extras import require
+from netanom.core.paths import expand_home
 from netanom.core.plugins import load_class
 from netanom.core.section import Section, scenario_folder
 from netanom.experiment.scenario.schema import PluginConfig, Scenario
@@ -171,7 +172,7 @@ class Labels(Section):
         """A file becomes a `Path`, and a built-in name takes its usual spelling."""
         if not isinstance(dataset, str | Path):
             return dataset
-        path = scenario_folder(info) / Path(dataset).expanduser()
+        path = scenario_folder(info) / expand_home(dataset)
         if isinstance(dataset, Path) or path.suffix or "/" in dataset:
             return path
         return known_name(dataset, DATASETS, "dataset")

@@ -9,6 +9,7 @@ from typing import Any
 
 from netanom.core.bundled import bundled
 from netanom.core.errors import InputError, suggest
+from netanom.core.paths import expand_home
 from netanom.files.text import read_text
 
 # The curly quotes and the hard space that a word processor or a mail program puts in, with their plain forms.
@@ -50,7 +51,7 @@ def read_scenario(scenario: str | Path | Mapping[str, Any]) -> RawScenario:
     if isinstance(scenario, Mapping):
         return RawScenario("scenario", scenario)
 
-    file = Path(scenario).expanduser()
+    file = expand_home(scenario)
     folder = file.parent
     if not file.is_file():
         if file.suffix or len(file.parts) > 1:

@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 
 from netanom.core.arguments import checked
 from netanom.core.errors import InputError, listing
+from netanom.core.paths import expand_home
 from netanom.experiment.store.migrations import migrate
 from netanom.experiment.store.record import (
     RECORD_FILE,
@@ -50,7 +51,7 @@ def load(folder: Path | str) -> Result:
     Raises:
         InputError: The folder holds no run, or one that was edited.
     """
-    folder = Path(folder).expanduser()
+    folder = expand_home(folder)
     if (folder / _READY).exists():
         with claim(folder, replacing=False):
             pass  # Claiming the folder completes the move.

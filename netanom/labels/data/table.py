@@ -14,6 +14,7 @@ import pandas as pd
 
 from netanom.core.arguments import checked
 from netanom.core.errors import InputError, listing, suggest
+from netanom.core.paths import expand_home
 from netanom.core.words import simplified
 from netanom.files.tables.table import place, read_table
 from netanom.labels.data.dataset import Dataset
@@ -68,7 +69,7 @@ def read_labelled(
         name = "table"
         files = []
     else:
-        path = Path(source).expanduser()
+        path = expand_home(source)
         # Labels and ids stay as they were typed. In a file without a header, a number gives their position.
         typed = [str(column) for column in (label, id) if column is not None]
         positions = [int(column) - 1 for column in typed if column.isdecimal()]
