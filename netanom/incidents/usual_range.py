@@ -46,20 +46,22 @@ NEARLY_SILENT = 0.1
 
 SUSTAINED_SECONDS = 1800
 """A rise that holds for this long is no burst. Those of the simulated office's ports last up to about 20 minutes."""
-DAILY_PEAK_FACTOR = 2
-"""For such a rise, a series' weekly peak counts as at most this multiple of its ordinary daily peak.
+BUSY_SHARE = 4 / 24
+"""A load or a change is ordinary if it is reached in this share of the hours, which is half of a working day."""
+PEAK_CAP_FACTOR = 3
+"""For a sustained rise, a series' weekly peak counts as at most this multiple of its ordinary change, up or down.
 
-Factors of 2, 3 and 4 gave about the same number of incidents on the tuning data, so the smallest was taken.
+Factors of 2, 3 and 4 gave about the same number of incidents on the tuning data, so the middle one was taken.
 """
+CEILING_FACTOR = 10
+"""No limit exceeds this multiple of the highest load that is ordinary on any series. It was not tuned."""
 
 LARGE_FACTOR = 2
 """A rise is large at this multiple of `flow-guard`'s ceiling on its limits: about 0.7 Gbit/s on Abilene."""
 SILENT = 0.02
 """A series is silent at this share of its usual load. A port that is down may still count a few control packets."""
-IDLE = 0.05
-"""A series cannot fall at times when it usually carries less than this share of its mean load."""
 TRICKLE = 0.01
-"""Nor can it at less than this share of its limit on a rise. Such a load may be rounded to zero."""
+"""A series cannot fall while its usual load is under this share of its limit. Such a load may be rounded to zero."""
 
 
 class Bounds(NamedTuple):
@@ -122,16 +124,17 @@ class UsualRange:
         recent = slice(-round(RECENT_WEEKS * WEEK_SECONDS / bin_seconds), None)
         loads = loads[recent]
         times = times[recent]
-        # Daily peaks and dips are taken over equal parts: one for each day, and at least seven.
+        # Busy hours and dips are taken over equal parts: one for each day, and at least seven.
         parts = max(round(len(loads) * bin_seconds / DAY_SECONDS), 7)
-        limits, sustained_limits = _capped_limits(guard, loads - usual[slot_of_week(times)], parts)
         highest = _always_reached(loads, times)
+        if guard.min_size is None:
+            _lower_ceiling(guard, loads, parts, highest)
+        limits, sustained_limits = _capped_limits(guard, loads - usual[slot_of_week(times)], parts)
         # With the signs turned, the same function gives the load that a series always sank to.
         lowest = -_always_reached(-loads, times)
         # Noise alone reaches a little past the usual load in every half hour. Only a clear step widens the range.
         top = np.where(highest > usual + sustained_limits / 2, highest, usual)
-        bottom = np.where(lowest < usual / 2, lowest, usual)
-        bottom = np.where(bottom > IDLE * guard.level_, bottom, 0).astype(np.float32)
+        bottom = np.where(lowest < usual / 2, lowest, usual).astype(np.float32)
 
         hour = max(1, round(HOUR_SECONDS / bin_seconds))
         shares = _shares(loads, bottom[slot_of_week(times)])
@@ -187,6 +190,30 @@ def _without_high_days(profile: Floats) -> Floats:
     return np.where(profile > 2 * median_days, median_days, profile)
 
 
+def _hourly_peaks(values: Floats, days: int) -> pd.DataFrame:
+    """Hours x series: the highest value in each hour, with its day as the index. The bins are cut into so many days."""
+    starts = np.unique(np.linspace(0, len(values), 24 * days, endpoint=False).astype(int))
+    return pd.DataFrame(np.fmax.reduceat(values, starts, axis=0), starts * days // len(values), copy=False)
+
+
+def _lower_ceiling(guard: FlowGuard, loads: Floats, days: int, recurring_loads: Floats) -> None:
+    """Hold a fitted detector's limits under a multiple of the highest load that is ordinary on any series.
+
+    Its own ceiling counts each load by its traffic. So where floods carry more than all other traffic, as on a small
+    site, that ceiling rises above them.
+
+    Args:
+        guard: The detector, which is changed.
+        loads: Bins x series, in Mbit/s.
+        days: The number of days in those bins.
+        recurring_loads: Slots of the week x series: the loads that are reached at that time of every week or day.
+    """
+    busy_load = _hourly_peaks(loads, days).max(axis=1).quantile(1 - BUSY_SHARE)
+    highest = float(np.nanmax(np.r_[busy_load, recurring_loads.ravel(), MIN_LIMIT]))
+    guard.largest_limit_ = min(guard.largest_limit_, CEILING_FACTOR * highest)
+    guard.limits_ = guard.limits_for(guard.statistics_.peak)
+
+
 def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, Floats]:
     """Each series' limit on any rise and on a sustained one, from the rises (bins x series) of so many days.
 
@@ -195,10 +222,10 @@ def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, 
     """
     if guard.min_size is not None:
         return guard.limits_, guard.limits_
-    # Floods move the daily peak only if they come on half of the days, and even then the series' own ceiling holds.
-    daily_peaks = -_ordinary_lowest(-rises, days)
-    own_ceilings = guard.statistics_.mean_square / np.maximum(guard.level_, MIN_LIMIT)
-    credible_peaks = np.fmin(DAILY_PEAK_FACTOR * daily_peaks, own_ceilings)
+    # Floods move the ordinary change only if they come in `BUSY_SHARE` of the hours, on half of the days.
+    by_day = _hourly_peaks(np.abs(rises), days).groupby(level=0)
+    ordinary_changes = by_day.quantile(1 - BUSY_SHARE, interpolation="higher").median().to_numpy()
+    credible_peaks = PEAK_CAP_FACTOR * ordinary_changes
     sustained = np.fmin(guard.limits_, guard.limits_for(credible_peaks))
     # Rare short bursts are ordinary on many ports, so a series may burst up to the median limit of those in use.
     in_use = guard.level_ > 0

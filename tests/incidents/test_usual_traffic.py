@@ -144,6 +144,32 @@ def test_earlier_floods_on_a_small_port_hide_no_later_one(days, bins):
     assert found[["target", "start_bin"]].to_numpy().tolist() == [["uplink", start] for start in starts]
 
 
+@pytest.mark.parametrize("columns", [["branch"], ["branch", "uplink"], ["branch", "lab"]])
+@pytest.mark.parametrize(("every", "bins"), [(7, 1), (1, 1), (1, 4)])
+@pytest.mark.parametrize("per_day", [None, 0.1])
+def test_floods_that_carry_more_than_all_other_traffic_hide_no_later_one(columns, every, bins, per_day):
+    table = (series() * [1, 0.02, 0.02, 1])[columns]
+    starts = [96 * day + 29 * day % 88 for day in range(0, 30, every)]
+    for start in starts:
+        table.loc[table.index[start : start + bins], "branch"] += 6000
+    assert incidents(table, per_day=per_day).query("peak_mbps > 1000")["start_bin"].tolist() == starts
+
+
+def test_daily_floods_on_a_small_port_stay_visible_under_the_limit_of_a_large_one():
+    table = (series() * [1, 1, 0.02, 1])[["branch", "lab"]]
+    starts = [96 * day + 29 * day % 88 for day in range(30)]
+    for start in starts:
+        table.loc[table.index[start : start + 4], "branch"] += 900
+    assert incidents(table)["start_bin"].tolist() == starts
+
+
+def test_many_idle_ports_that_each_burst_once_a_day_are_quiet():
+    table = series()
+    bursts = np.random.default_rng(0).random((len(table), 40)) < 1 / 96
+    found = incidents(pd.DataFrame(0.01 + 50 * bursts, table.index).add_prefix("port"))
+    assert len(found.query("start_bin >= 21 * 96")) < 3 * 9
+
+
 def test_a_weekly_backup_hides_no_flood_at_another_time():
     table = series(days=35)
     table["lab"] *= 30
