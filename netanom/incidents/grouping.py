@@ -11,13 +11,13 @@ link is *full* at its capacity. "Grouping" in docs/detect.md lists the steps.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.incidents.deviations import Deviations
-from netanom.incidents.incident import Episode, Incident, closing_bins, episode_around
+from netanom.incidents.incident import Episode, Incident, Span, closing_bins, episode_around
 from netanom.incidents.measurements import Calendar, SeriesLayout
 from netanom.incidents.naming import Cause, Namer, Signature
 from netanom.incidents.usual_range import NEARLY_SILENT, SILENT
@@ -30,12 +30,14 @@ Without that margin, an event that hovers at its limit would open and close agai
 FADED = 0.1
 """A flood is also over at this share of its peak, so that ordinary ups on its path do not prolong a large one."""
 MIN_EXPLAINED = 0.2
-"""A cause must account for this share of the cell that it is to explain, unless a full link has cut it down."""
+"""A cause must account for this share of the cell that it is to explain."""
 CLAIM_FACTOR = 2
 """An incident accounts for up to this multiple of the rise that it predicts. More than that is another flood."""
 MIN_FULL_SHARE = 0.95
 MAX_FULL_SHARE = 1.1
 """A link is full between these shares of its capacity. Far above it, the stated capacity is wrong."""
+MAX_AT_ONCE = 5
+"""Up to this many events may begin and end together by design, as the floods of one attack do. It was not tuned."""
 FLANK_BINS = 6
 """The bins on each side of an event that show what else was going on."""
 SAMPLED_BINS = 200
@@ -53,6 +55,8 @@ class Candidate:
     """The highest score among its cells. It is infinite if no budget may drop it."""
     named: bool
     """Whether a flow, a group of flows, a node or a cut link fits it. If not, its target is a series."""
+    bulk: Span
+    """The bins from the first to the last in which it had half of its typical size."""
 
     @property
     def is_certain(self) -> bool:
@@ -83,7 +87,7 @@ def find_candidates(
     for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
         if grouper.is_unexplained(row, column):
             candidates.append(grouper.explain(row, column))
-    return _joined(candidates, grouper.pause)
+    return _without_crowds(_joined(candidates, grouper.pause), deviations.first_bin)
 
 
 class _Grouper:
@@ -109,8 +113,7 @@ class _Grouper:
         if self.claimed[row, column]:
             return False
         change = self.deviations.loads[row, column] - self.deviations.usual[row, column]
-        left = self.remaining[row, column]
-        return bool(left / change > HOLD or left > self.deviations.limits[row, column])
+        return bool(self.remaining[row, column] / change > HOLD)
 
     def explain(self, row: int, column: int) -> Candidate:
         """Make the incident that a cell belongs to, and take what it accounts for off the changes."""
@@ -119,13 +122,13 @@ class _Grouper:
         # The cause was fitted to the event as a whole. If it explains too little of this cell, the event gets no name.
         here = slice(row, row + 1)
         share = self._sizes(cause, here)[0] * cause.shares[column] / self.remaining[row, column]
-        if not share > MIN_EXPLAINED and not (share > 0 and signature.full.any()):
+        if not share > MIN_EXPLAINED:
             cause = self.namer.unnamed(signature)
         episode = self._episode(row, partial(self._shows_cause, cause, row), self.pause)
         sizes = self._sizes(cause, slice(episode.start, episode.stop))
         members = np.flatnonzero(cause.shares)
         candidate = self._candidate(cause, episode, sizes, members)
-        self._claim(cause, signature, episode, np.fmax(sizes, 0), members)
+        self._claim(cause, episode, np.fmax(sizes, 0), members)
         return candidate
 
     def _signature(self, row: int, column: int) -> Signature:
@@ -243,19 +246,14 @@ class _Grouper:
             series=tuple(self.layout.names[column] for column in series),
             full=tuple(self.layout.names[column] for column in full),
         )
-        return Candidate(incident, float(severity.max()), cause.named)
+        return Candidate(incident, float(severity.max()), cause.named, _bulk(incident.start_bin, sizes))
 
-    def _claim(self, cause: Cause, signature: Signature, episode: Episode, sizes: Floats, members: Ints) -> None:
+    def _claim(self, cause: Cause, episode: Episode, sizes: Floats, members: Ints) -> None:
         """Mark the cells that an incident accounts for, and take its part off their changes.
 
-        `signature` is what the cause was fitted to. The other arguments are those of `_candidate`.
+        The arguments are those of `_candidate`.
         """
         shares = cause.shares[members]
-        # A series may carry more of the event than the gauges do, as the links before a full one will.
-        height = np.nanmedian(signature.changes[cause.gauges] / cause.shares[cause.gauges])
-        observed = np.fmax(np.abs(shares), signature.changes[members] / max(height, 1e-9))
-        if cause.kind == "flood" and signature.full[members].any():
-            shares = observed
 
         # Routers that are polled at other offsets may show the size of the bin before or after.
         # So a row is added at each end, and `neighbours` is rows x 3: the sizes before, in and after each row.
@@ -263,7 +261,7 @@ class _Grouper:
         neighbours = np.lib.stride_tricks.sliding_window_view(np.pad(sizes, 2), 3)
         neighbours = neighbours[rows.start - episode.start + 1 : rows.stop - episode.start + 1]
         changes = self.remaining[rows, members]
-        most = CLAIM_FACTOR * np.outer(neighbours.max(axis=1), observed) + self.deviations.limits[rows, members]
+        most = CLAIM_FACTOR * np.outer(neighbours.max(axis=1), shares) + self.deviations.limits[rows, members]
         rises = (shares > 0) & (changes > 0) & (changes <= most)
         falls = (shares < 0) & (changes < 0)
         self.claimed[rows, members] |= rises | falls
@@ -297,20 +295,61 @@ def _joint_incident(larger: Candidate, candidate: Candidate) -> Incident | None:
     """The larger incident with a nearby candidate in it, or None if they have different causes."""
     host = larger.incident
     incident = candidate.incident
-    if (host.kind, host.target) == (incident.kind, incident.target):
-        # The foot of a slow climb is part of its flood, but a quiet day is no part of a silence on that day.
-        comparable = incident.peak_mbps > FADED / 2 * host.peak_mbps
-        if comparable and (host.kind == "flood" or larger.is_certain == candidate.is_certain):
-            return host.extended_by(incident)
+    # The foot of a slow climb is part of its flood, but a quiet day is no part of a silence on that day.
+    same_name = (host.kind, host.target) == (incident.kind, incident.target)
+    if same_name and (host.kind == "flood" or larger.is_certain == candidate.is_certain):
+        return host.extended_by(incident)
     # A change that fits no name joins one in the same direction that begins and ends with it.
+    # The ordinary bursts of a port may prolong its flood at either end, so it is enough that their bulks do.
     alike = (host.kind == "flood") == (incident.kind == "flood")
-    if alike and not candidate.named and host.coincides_with(incident):
+    together = host.span.coincides_with(incident.span) or larger.bulk.coincides_with(candidate.bulk)
+    if alike and together and not candidate.named:
         return host.with_series_of(incident)
     # A full link drops some of every flow that crosses it, so the links behind it lose traffic.
     within = host.start_bin - 1 <= incident.start_bin and incident.end_bin <= host.end_bin + 1
-    if host.full and within and incident.kind == "outage" and candidate.named and not candidate.is_certain:
+    if host.full and within and incident.kind == "outage" and not candidate.is_certain:
         return host.with_series_of(incident)
     return None
+
+
+def _without_crowds(candidates: list[Candidate], first_bin: int) -> list[Candidate]:
+    """Make one candidate of each *crowd*: more than `MAX_AT_ONCE` in one direction that begin and end together.
+
+    A crowd is a change of the whole network, or a fault of its collector. The names of its parts would mislead.
+
+    Args:
+        candidates: In the order in which they were explained.
+        first_bin: The first judged bin. What is under way there may have begun at any time, so it is in no crowd.
+    """
+    starts = np.array([candidate.incident.start_bin for candidate in candidates])
+    rose = np.array([candidate.incident.kind == "flood" for candidate in candidates])
+    free = starts > first_bin
+    kept = dict(enumerate(candidates))
+    for place, host in enumerate(candidates):
+        if not free[place]:
+            continue
+        near = np.flatnonzero(free & (rose == rose[place]) & (np.abs(starts - starts[place]) <= 1)).tolist()
+        crowd = [other for other in near if host.incident.span.coincides_with(candidates[other].incident.span)]
+        if len(crowd) <= MAX_AT_ONCE:
+            continue
+        free[crowd] = False
+        members = sorted((kept.pop(other) for other in crowd), key=lambda member: -member.incident.peak_mbps)
+        incident = reduce(Incident.with_series_of, (member.incident for member in members))
+        incident = replace(incident, kind="flood" if rose[place] else "outage", target=incident.series[0])
+        kept[place] = Candidate(incident, max(member.severity for member in members), False, host.bulk)
+    return list(kept.values())
+
+
+def _bulk(start_bin: int, sizes: Floats) -> Span:
+    """The bins that hold the bulk of an event, from its Mbit/s in each. Its typical size is a median by volume.
+
+    >>> _bulk(10, np.array([30.0, 5, 80, 200, 80, 80, 20]))
+    Span(start_bin=12, end_bin=15)
+    """
+    sizes = np.fmax(sizes, 0)
+    typical = _weighted_medians(sizes[None], weights=sizes)
+    strong = np.flatnonzero(sizes >= HOLD * typical)
+    return Span(start_bin + int(strong[0]), start_bin + int(strong[-1]))
 
 
 def _is_full(loads: Floats, capacity: Floats) -> Bools:

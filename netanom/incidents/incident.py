@@ -21,6 +21,24 @@ MISSING_BIN_WEIGHT = 1 / 3
 """A missing bin counts this much toward that time, so that an incident outlasts an hour without values."""
 
 
+class Span(NamedTuple):
+    """A stretch of bins, with both ends in it."""
+
+    start_bin: int
+    end_bin: int
+
+    def coincides_with(self, other: "Span") -> bool:
+        """Whether both overlap, and begin and end together to within a tenth of this one's length.
+
+        One bin is always allowed, since routers are polled at different offsets.
+        """
+        tolerance = max(1, (self.end_bin - self.start_bin + 1) // 10)
+        starts_apart = abs(self.start_bin - other.start_bin)
+        ends_apart = abs(self.end_bin - other.end_bin)
+        overlap = self.start_bin <= other.end_bin and other.start_bin <= self.end_bin
+        return overlap and max(starts_apart, ends_apart) <= tolerance
+
+
 @dataclass(frozen=True)
 class Incident:
     """One flood, outage, reroute or lack of data. Bins count from the start of the traffic."""
@@ -48,19 +66,13 @@ class Incident:
         """How many bins it has lasted."""
         return self.end_bin - self.start_bin + 1
 
+    @property
+    def span(self) -> Span:
+        return Span(self.start_bin, self.end_bin)
+
     def gap_to(self, other: "Incident") -> int:
         """The number of bins between the two incidents. It is negative where they overlap."""
         return max(self.start_bin, other.start_bin) - min(self.end_bin, other.end_bin) - 1
-
-    def coincides_with(self, other: "Incident") -> bool:
-        """Whether both begin and end together, to within a tenth of this one's length.
-
-        One bin is always allowed, since routers are polled at different offsets.
-        """
-        tolerance = max(1, self.bins // 10)
-        starts_apart = abs(self.start_bin - other.start_bin)
-        ends_apart = abs(self.end_bin - other.end_bin)
-        return self.gap_to(other) < 0 and max(starts_apart, ends_apart) <= tolerance
 
     def with_series_of(self, other: "Incident") -> "Incident":
         """This incident, with the other's series listed after its own."""

@@ -6,6 +6,7 @@
 - The *first series* is the one whose change is being explained.
 - A *victim* stands for all flows to one node, and a *source* for all flows from one node.
 - An *access link* carries traffic into or out of the network at a node. A *backbone link* joins two nodes.
+- A flood is *throttled* if a full link drops part of it, so that less of it arrives than was sent.
 - A *dark node* is one that has stopped carrying traffic.
 - The *cost* of a cause is the weighted sum of squares of the changes that it leaves unexplained. Its *gain* is how much
   lower that is than with no cause at all.
@@ -39,6 +40,8 @@ MAX_MEMBER_SHARE = 0.7
 """A victim or a source is a name only if no one flow has a larger share of its traffic."""
 GROUP_COST = 0.4
 """It must also leave no more than this share of the cost that the best single flow leaves."""
+CUT_DOWN = 0.7
+"""A link has lost part of a flood if it shows less than this share of it."""
 MIN_DETOUR = 0.3
 """A silent link is cut, with its traffic rerouted, if other links gain this share of what it lost."""
 
@@ -117,7 +120,6 @@ class Namer:
             # Traffic that passed through the node may take a detour.
             moved = max(lost, -changes[backbone].sum())
             shares = np.where(carries & (np.abs(changes) < MAX_MOVED * moved), changes / lost, 0)
-            shares[access] = np.minimum(shares[access], 0)
             if shares[signature.first]:
                 causes.append((lost, Cause("outage", node, shares, gauges)))
         if not causes:
@@ -156,21 +158,31 @@ class Namer:
         if fit is None:
             return None
         flow, flow_mbps, gain = fit
-        path = self.layout.matrix[:, [flow]].toarray().ravel()
-
+        path = self._path(flow)
+        explained = flow_mbps * path
         cause = None
         if gain >= MIN_FIT * weights[signature.first] * size**2:
             cause = Cause(_kind(sign), self.layout.routing.flows[flow], sign * path, np.flatnonzero(path))
+
+        throttled = self._throttled_flow(signature, weights, gain)
+        if throttled is not None:
+            flow = throttled
+            path = self._path(flow)
+            # Each link keeps the change that it shows, and the first series tells how much was sent.
+            explained = changes * (path > 0)
+            cause = Cause("flood", self.layout.routing.flows[flow], explained / size, np.array([signature.first]))
+
         full = signature.full & (path > 0)
         if full.any():
             # The links behind a full one show only what it let through, which says nothing of the sources.
             weights[(path > 0) & (changes < MAX_MOVED * changes[full].max())] = 0
         # A group replaces the single flow only if it fits much better.
-        highest_cost = GROUP_COST * _cost(changes - flow_mbps * path, weights)
-        for group in self._groups_of(flow, congested=bool(full.any())):
+        highest_cost = GROUP_COST * _cost(changes - explained, weights)
+        risen_ports = self._egress & (signature.changes > signature.limits)
+        for group in self._groups_of(flow):
             paths = self.layout.matrix[:, list(group.flows)].toarray()
             carries = paths.any(axis=1)
-            cost = _group_cost(paths, changes, weights, size)
+            cost = _group_cost(paths, changes, weights, risen_ports)
             if cost < highest_cost:
                 highest_cost = cost
                 # The sources' shares are unknown, so the busiest series gives the size.
@@ -196,15 +208,57 @@ class Namer:
         size, flow = np.unravel_index(gains.argmax(), gains.shape)
         return int(crossing.indices[flow]), float(sizes[size, flow]), float(gains[size, flow])
 
-    def _groups_of(self, flow: int, congested: bool) -> list[Target]:
+    def _throttled_flow(self, signature: Signature, weights: Floats, least_gain: float) -> int | None:
+        """The flow of a throttled flood, or None if the event is none. The full link's capacity need not be known.
+
+        Args:
+            signature: The event.
+            weights: The weight of each series' squared error.
+            least_gain: The gain of the best flow that has one size on all its links. This flow must gain more.
+        """
+        changes = signature.changes
+        size = changes[signature.first]
+        if self.layout.kind != "links" or size < 0:
+            return None
+        flows = self.layout.by_series[[signature.first]].indices
+        paths = self.layout.matrix[:, flows]
+
+        # Of the flows whose links have all risen or are full, take the one whose links hold most of the changes.
+        # As in `_best_flow`, `links` lists the links of one flow after another.
+        links = paths.indices
+        calm = (changes[links] < signature.limits[links] * paths.data) & ~signature.full[links]
+        gains = np.add.reduceat(weights[links] * np.nan_to_num(changes[links]) ** 2, paths.indptr[:-1])
+        gains[np.logical_or.reduceat(calm, paths.indptr[:-1])] = 0
+        best = gains.argmax()
+        if gains[best] <= least_gain:
+            return None
+
+        path = self._path(flows[best])
+        on_path = path > 0
+        cut_down = changes < CUT_DOWN * size * path
+        entry = on_path & self._entry_links(flows[best])
+        if entry.any() and cut_down[entry].all():  # It grows on its way, so it is several floods that meet.
+            return None
+        if (cut_down | signature.full)[on_path].any():
+            return int(flows[best])
+        return None
+
+    def _entry_links(self, flow: int) -> Bools:
+        """Which links come from outside the network, or from a flow's source."""
+        routing = self.layout.routing
+        flow_ends = routing.flow_ends[flow] or Ends(OUTSIDE, OUTSIDE)
+        return np.array([ends is not None and ends.source in (OUTSIDE, flow_ends.source) for ends in routing.link_ends])
+
+    def _path(self, flow: int) -> Floats:
+        """The share of a flow that each series carries."""
+        return self.layout.matrix[:, [flow]].toarray().ravel()
+
+    def _groups_of(self, flow: int) -> list[Target]:
         """All flows to this flow's destination, and all flows from its source."""
         ends = self.layout.routing.flow_ends[flow]
         if ends is None:
             return []
-        groups = [self._victims.get(ends.destination)]
-        # More enters than leaves where a full link drops traffic. That is no sign of other destinations.
-        if not congested:
-            groups.append(self._sources.get(ends.source))
+        groups = self._victims.get(ends.destination), self._sources.get(ends.source)
         return [group for group in groups if group]
 
     @cached_property
@@ -219,6 +273,14 @@ class Namer:
     def _backbone(self) -> Bools:
         """Which links join two nodes."""
         return np.array([ends is not None and not ends.is_access_link for ends in self.layout.routing.link_ends])
+
+    @cached_property
+    def _egress(self) -> Bools:
+        """Which series are links that leave the network."""
+        egress = np.zeros(len(self.layout.names), dtype=bool)
+        for link, ends in enumerate(self.layout.routing.link_ends):
+            egress[link] = ends is not None and ends.destination == OUTSIDE
+        return egress
 
     @cached_property
     def _links_of_nodes(self) -> dict[str, tuple[Ints, Ints]]:
@@ -251,29 +313,30 @@ def _cost(unexplained: Floats, weights: Floats) -> float:
     return float(np.maximum(weights * _squares(unexplained) - 1, 0).sum())
 
 
-def _group_cost(paths: Floats, changes: Floats, weights: Floats, size: float) -> float:
+def _group_cost(paths: Floats, changes: Floats, weights: Floats, risen_ports: Bools) -> float:
     """The cost that a group of flows leaves at its best sizes. It is infinite if one flow has most of the traffic.
 
     Args:
         paths: Series x the flows of the group.
         changes: The change of each series, in Mbit/s.
         weights: The weight of each series' squared error.
-        size: The change of the first series.
+        risen_ports: Which series are egress links that have left their range.
     """
     from scipy.optimize import nnls
 
-    # A port that all the flows cross, and that shows far less than a link before it, is dropping the rest.
-    saturated = paths.all(axis=1) & (changes < size / 2)
-    weights = np.where(saturated, 0, weights)
     rows = paths.any(axis=1)
     if not rows.any():
         return np.inf
-    # Non-negative least squares gives each flow's Mbit/s. Scaling the rows by these roots makes it a weighted fit.
+    # A victim's port may be full. So the Mbit/s that it drops are one more unknown, beside those of the flows.
+    victim_port = risen_ports & paths.all(axis=1)
+    effects = np.column_stack([paths, np.where(victim_port, -1, 0)])
+    # Non-negative least squares gives them. Scaling the rows by these roots makes it a weighted fit.
     roots = np.sqrt(weights[rows])
-    sizes, _ = nnls(paths[rows] * roots[:, None], changes[rows] * roots)
+    unknowns, _ = nnls(effects[rows] * roots[:, None], changes[rows] * roots)
+    sizes = unknowns[:-1]
     if sizes.max() >= MAX_MEMBER_SHARE * sizes.sum():
         return np.inf
-    return _cost(changes - paths @ sizes, weights)
+    return _cost(changes - effects @ unknowns, weights)
 
 
 def likeliest_flows(changes: Floats, limits: Floats, layout: SeriesLayout) -> tuple[Ints, Floats]:

@@ -112,6 +112,64 @@ def test_a_flood_that_fills_a_link_or_a_port_is_one_incident(sources, link, stat
     assert rows(found, "full") == [("flood", target, 550, 559, full)]
 
 
+@pytest.mark.parametrize("stated", [True, False])
+@pytest.mark.parametrize("link", ["A>B", "C>D"])
+@pytest.mark.parametrize("mbps", [6000, 20_000, 100_000])
+def test_a_flood_of_many_times_a_capacity_is_named_by_its_victim_and_sized_by_what_was_sent(stated, link, mbps):
+    graph = nx.path_graph("ABCDE")
+    if stated:
+        graph.edges[link.split(">")]["capacity"] = 2000
+    routing = netanom.load_network(graph)
+    offered = np.random.default_rng(0).normal(50, 1, (600, 25))
+    offered[550:560, routing.flow_index["A>E"]] += mbps
+    found = netanom.detect(congested(routing, offered, link, 2000), graph, unit="Mbit/s", bin="1h").incidents
+    floods = found[found["kind"] == "flood"]
+    assert rows(floods) == [("flood", "A>E", 550, 559)]
+    assert floods["peak_mbps"].item() == pytest.approx(mbps, rel=0.02)
+
+
+def test_a_port_that_drops_only_a_third_of_a_flood_from_all_sides_names_the_victim():
+    graph = nx.star_graph("EABCD")
+    routing = netanom.load_network(graph)
+    offered = np.random.default_rng(0).normal(50, 1, (600, 25))
+    offered[550:560, [routing.flow_index[f"{source}>E"] for source in "ABCD"]] += 1000
+    loads = pd.DataFrame(offered @ routing.matrix.T, columns=routing.links)
+    loads["E>*"] = loads["E>*"].clip(upper=2700)
+    assert rows(netanom.detect(loads, graph, unit="Mbit/s", bin="1h").incidents) == [("flood", "all>E", 550, 559)]
+
+
+def test_a_storm_is_one_incident_though_the_ports_own_bursts_come_before_and_after_it():
+    values = np.random.default_rng(0).normal(100, 2, (9 * 288, 12))
+    values[2400:2406] += 200
+    for port in range(6):
+        values[[2397 - port // 2, 2408 + port // 3], port] += 35
+    found = netanom.detect(pd.DataFrame(values).add_prefix("port"), unit="Mbit/s", bin="5min").incidents
+    assert len(found["series"].item().split("; ")) == 12
+
+
+@both
+@pytest.mark.parametrize("bins", [1, 5])
+def test_a_glitch_of_the_whole_network_is_one_incident_and_hides_no_flood(small, find, measured, bins):
+    flows = small.flows(25)
+    flows.iloc[AT : AT + bins] *= np.random.default_rng(0).uniform(20, 200, 36)
+    add(flows, "A>D", AT + 10, AT + 12, 1000)
+    found = find(flows, measured)
+    assert found[["start_bin", "end_bin"]].to_numpy().tolist() == [[AT, AT + bins - 1], [AT + 10, AT + 11]]
+    glitch, flood = found.itertuples()
+    assert glitch.series.startswith(glitch.target) and len(glitch.series.split("; ")) > 20
+    assert flood.target == "A>D"
+
+
+def test_lasting_floods_that_began_apart_stay_apart_in_a_watch(small, tmp_path):
+    flows = small.flows(35)
+    targets = ["A>B", "B>C", "C>D", "D>E", "E>F", "F>A"]
+    for place, flow in enumerate(targets):
+        add(flows, flow, AT + 3 * place, None, 1000)
+    for piece in flows[:-5], flows[-5:]:
+        found = netanom.detect(piece, small.graph, unit="Mbit/s", state=tmp_path).incidents
+    assert found.query("open")["target"].tolist() == targets
+
+
 def test_routers_that_are_polled_at_their_own_offsets_make_no_more_incidents(small):
     flows = small.flows(9, "5min")
     add(flows, "A>D", 2300, 2312, 2000)
