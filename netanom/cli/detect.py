@@ -132,6 +132,9 @@ def _print_summary(found: "Detection") -> None:
     show(f"It alarmed in {len(found.alarms):,} of {scored:,} bins ({len(found.alarms) / scored:.1%}).")
     _print_largest("Open", incidents[incidents["open"]])
     _print_largest("Closed", incidents[~incidents["open"]])
+    learnt = found.changes.loc[found.changes["became_usual"], "id"]
+    if len(learnt):
+        show("", f"Not ended, but closed for having become the usual level: incident {listing(map(str, learnt))}.")
     show("", _floor_line(found.floor_mbps), "")
     if found.written:
         show(f"Wrote {listing(found.written)}.")

@@ -142,7 +142,7 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
     pause = closing_bins(calendar.bin_seconds)
     entries = ledger.update(log.entries, analysis.incidents, analysis.bins, intake.changed_bin, pause)
     # Calls overlap, so what the last one said about the input is not said again.
-    remarks = [remark for remark in intake.remarks if remark not in log.remarks]
+    remarks = notes.not_yet_said(intake.remarks, log.remarks)
     remarks += notes.on_shifts(analysis, first_new_bin)
     if record is None:
         remarks += notes.on_unjudged(analysis) + notes.on_short_history(analysis)

@@ -3,6 +3,7 @@
 Each function returns the notes on one subject, as sentences for the user. The list is empty if there is nothing to say.
 """
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -16,6 +17,7 @@ from netanom.ingest.samples import Finding
 
 _URGENT = "unmapped", "unreadable", "past capacity"
 """The kinds of finding that ask for a change in the watch. They are told in any call, with their cases."""
+_RATE = re.compile(r"[\d,.]+ \w?bit/s")
 
 
 def on_input(findings: Iterable[Finding], routine: bool) -> list[str]:
@@ -36,6 +38,12 @@ def on_input(findings: Iterable[Finding], routine: bool) -> list[str]:
     if phrases:
         notes.append(f"In the input: {'; '.join(dict.fromkeys(phrases))}.")
     return notes
+
+
+def not_yet_said(notes: list[str], said: list[str]) -> list[str]:
+    """The notes that are not among those said. One that differs only in a rate, such as a new peak, is the same."""
+    subjects = {_RATE.sub("", note) for note in said}
+    return [note for note in notes if _RATE.sub("", note) not in subjects]
 
 
 def on_short_history(analysis: Analysis) -> list[str]:

@@ -186,6 +186,21 @@ def test_a_port_that_the_network_lacks_is_named_once_and_stops_nothing(cron, sma
     assert cron.told("ge-0/0/7") == 1
 
 
+def test_a_stale_capacity_is_named_once_however_the_flood_grows(cron, small):
+    graph = small.graph.copy()
+    graph.edges["A", "B"]["capacity"] = 1000
+    links = small.links(small.flows(22, "30min"))
+    links.loc[links.index[START : START + 4], "A>B"] += [3000, 4000, 5000, 6000]
+    cron(links[:START], *(links[bin : bin + 1] for bin in range(START, START + 6)), topology=graph)
+    assert cron.told("past the stated capacity") == 1
+
+
+def test_the_summary_says_which_incident_has_only_become_usual(cli, tmp_path):
+    flooded(series(49), "east", START, bins=28 * DAY).to_csv(tmp_path / "links.csv")
+    summary = cli("detect", tmp_path / "links.csv", "--unit", "Mbit/s").stdout
+    assert "closed for having become the usual level: incident 1." in summary
+
+
 def test_values_that_come_late_or_again_are_judged(cron):
     table = flooded(series(), "east", START + 10)
     found = cron(table[:START], table[START : START + 14].assign(east=np.nan), table[START : START + 15])
