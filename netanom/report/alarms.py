@@ -5,6 +5,7 @@ A *series* is one measured link or flow, and its *usual range* is the band in wh
 is *full* if it reached its capacity.
 """
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -98,9 +99,10 @@ def _draw_timeline(ax: Axes, analysis: Analysis, incidents: pd.DataFrame, number
             face = "white"
         ax.hlines(group["y"], group["x"], group["stop_x"], color=colour, linewidth=1.5)
         ax.plot(group["x"], group["y"], marker, color=colour, markerfacecolor=face, markersize=4.5, label=label)
-    for mark in marks.loc[numbered.index].itertuples():
-        ax.annotate(str(mark.id), (mark.x, mark.y), (0, 4), textcoords="offset points", ha="center")
-    set_range(ax.yaxis, marks["y"].min() / 1.5, marks["y"].max() * 2.5, log=True)
+    # The ids go above and below their marks in turn, since the largest incidents are often close together.
+    for mark, offset in zip(marks.loc[numbered.index].sort_values("x").itertuples(), cycle([8, -9]), strict=False):
+        ax.annotate(str(mark.id), (mark.x, mark.y), (0, offset), textcoords="offset points", ha="center", va="center")
+    set_range(ax.yaxis, marks["y"].min() / 2.5, marks["y"].max() * 2.5, log=True)
     ax.set_ylabel("Peak (Mbit/s)")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
@@ -127,7 +129,9 @@ def _draw_incident(ax: Axes, analysis: Analysis, incident: Any) -> None:
         ax.plot(x, deviations.loads[rows, column], color=colour, linewidth=1, label=label)
     size = format_rate(incident.peak_mbps)
     ax.set_title(f"{incident.id}: {incident.kind} {plain(incident.target, 24)}, {size}", loc="left")
-    ax.set_ylim(0, 1.3 * ax.get_ylim()[1])  # The legend goes into that room.
+    # The room below zero keeps a silent series off the axis, and the room on top is for the legend.
+    highest = ax.get_ylim()[1]
+    ax.set_ylim(-0.04 * highest, 1.3 * highest)
     ax.margins(x=0)
     ax.legend(loc="upper left", fontsize=7)
     _label_time_axis(ax, analysis, max_ticks=5)
