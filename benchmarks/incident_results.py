@@ -12,6 +12,7 @@ The constants were chosen with --choose, which runs on the tuning part of each d
 
 import argparse
 from dataclasses import dataclass
+from functools import cache
 
 import networkx as nx
 import numpy as np
@@ -226,9 +227,14 @@ def planted_rows(traffic, history, measured, trials):
     """A row for each planted incident, and the incidents a day in the clean weeks."""
     rng = np.random.default_rng(0)
     week = round(7 * 86400 / traffic.bin_seconds)
-    clean = incidents_of_week(
-        traffic.flows if measured == "flows" else traffic.loads, measured, traffic, history * week
-    )
+    values = traffic.flows if measured == "flows" else traffic.loads
+    clean = incidents_of_week(values, measured, traffic, history * week)
+
+    # A change that lasts for weeks is named by the bins at hand, so a planted week is compared with that week alone.
+    @cache
+    def clean_week(first_bin):
+        return incidents_of_week(values[: first_bin + week], measured, traffic, first_bin)
+
     events = [event for event in EVENTS if (event, measured) != ("cut link", "flows")]
     events = rng.permutation(events * trials)
     rows = []
@@ -245,7 +251,7 @@ def planted_rows(traffic, history, measured, trials):
             if starts:
                 truths += plant(event, rng.choice(starts), flows, loads, traffic, rng)
         found = incidents_of_week(flows if measured == "flows" else loads, measured, traffic, first_bin)
-        rows += [judge(truth, truths, found, clean) for truth in truths]
+        rows += [judge(truth, truths, found, clean_week(first_bin)) for truth in truths]
     return pd.DataFrame(rows), len(clean) / (len(traffic.flows) / week - history) / 7
 
 
