@@ -103,7 +103,7 @@ def audit(
     """
     name = plugin_name(defence, DEFENCES, "defence")
     plugin = make_defence(name)
-    if not isinstance(name, str):
+    if not isinstance(name, str):  # The user gave a class or an object, which `plugin_name` returns as it is.
         name = type(plugin).__name__
     if isinstance(plugin, NoDefence):
         raise InputError(f'"{name}" flags nothing. Use cross-check, knee or knn.')
@@ -158,7 +158,10 @@ def _check_outputs(outputs: list[Path], source: Path | None) -> None:
 
 
 def _read(data: Any, label: Any, id: str | int | None, ignore: Sequence[str | int]) -> LabelledTable:
-    """Read any of the forms of `data` and `label` that `audit` takes."""
+    """Read any of the three forms of `data` and `label` that `audit` takes.
+
+    They are, in order: a table and the name of its column of labels; a DataFrame and labels; an array and labels.
+    """
     if isinstance(label, np.generic):
         label = label.item()
     if isinstance(label, str | int):
@@ -209,6 +212,7 @@ def _as_tables(verdict: Verdict, table: LabelledTable, defence: str, notes: list
     # A score of zero says that the defence has no doubt at all.
     review = _highest_first(judged[~flagged & (verdict.scores != 0)]).head(REVIEW_ROWS)
 
+    # List the rows of the undecided groups, one group after another, each row with its group's number and reason.
     groups = verdict.undecided
     sizes = [len(group.rows) for group in groups]
     undecided = rows.iloc[[row for group in groups for row in np.sort(group.rows)]].reset_index(drop=True)

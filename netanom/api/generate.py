@@ -23,7 +23,7 @@ from netanom.network.topology import NetworkOptions, load_routing
 from netanom.traffic.writing import WeeklyTraffic, suffix_of, write_series
 
 MAX_FLOW_VALUES = 25_000_000
-"""The most that bins x flows may come to in a week, about 110 nodes at five minutes. Past it come link loads."""
+"""The limit on a week's bins x flows: about 110 nodes at five minutes. A larger network is given as link loads."""
 
 START = datetime(2004, 3, 1)
 """The Monday on which the bundled model's weeks began, and the date for traffic that has none."""
@@ -135,7 +135,7 @@ def prepare_weeks(
 
     names = trace.routing.links if as_links else trace.routing.flows
     bins = settings.weeks * trace.bins_per_week
-    if 8 * bins * len(names) > MAX_BYTES:
+    if 8 * bins * len(names) > MAX_BYTES:  # A value takes 8 bytes.
         raise InputError(
             f"{settings.weeks:,} weeks of {len(names):,} columns are over the limit of {MAX_BYTES >> 30} GiB a table. "
             "Ask for fewer weeks. A scenario draws any number of them as it runs, with no file."

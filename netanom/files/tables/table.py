@@ -133,13 +133,14 @@ def _from_text(
         columns, decimal = parse_rows(layout, name, _positions(names, text), pad, trim=not (records and text is True))
     except csv.Error as error:
         raise InputError(f"{name} is not a table ({error}). Look for a quote that is never closed.") from None
-    # Columns with neither a name nor a value are dropped. There may be more columns than names.
+    # Columns with neither a name nor a value are dropped. There may be more columns than names, so pad the names.
     names += [""] * len(columns)
     kept = [at for at, column in enumerate(columns) if column.null_count < len(column) or names[at]]
     if layout.names is None:  # Columns are then known by position, so only the empty ones at both ends are dropped.
         kept = list(range(min(kept, default=0), max(kept, default=-1) + 1))
         labels: Any = pd.RangeIndex(len(kept))
     else:
+        # `from_text` removes the apostrophe that keeps a spreadsheet from taking a name for a formula.
         labels = _distinct([from_text(names[at]) or f"column {at + 1}" for at in kept], name, records)
     table = pa.table([columns[at] for at in kept], names=list(map(str, kept)))
     # The largest counters need all 64 bits, also in a column with gaps.
@@ -152,7 +153,7 @@ def _from_text(
             heads.append({label: row[at] for label, at in zip(labels, kept, strict=True) if at < len(row)})
     frame.attrs = {
         "name": name,
-        "row": "row" if separator else "line",
+        "row": "row" if separator else "line",  # A sheet has rows, and a text file has lines.
         "separator": layout.separator,
         "decimal": decimal,
         "notes": layout.notes,
@@ -296,7 +297,7 @@ def _distinct(names: list[str], name: str, number_repeats: bool) -> list[str]:
 def _positions(names: list[str], text: bool | Collection[str | int]) -> Container[int]:
     """The positions of the columns that stay text."""
     if isinstance(text, bool):
-        return range(sys.maxsize if text else 0)
+        return range(sys.maxsize if text else 0)  # Every position, or none.
     wanted = {label.strip().casefold() for label in text if isinstance(label, str)}
     named = {position for position, name in enumerate(names) if from_text(name).casefold() in wanted}
     return named | {label for label in text if isinstance(label, int)}

@@ -1,11 +1,18 @@
 """Reading a state folder of format 1. The first call that saves it writes the present format.
 
-Its database has three tables: `watch`, with one JSON document; `bins`, with a row of little-endian doubles for each
-bin that had values; and `incidents`. An empty file `unreported-N` beside it says that the news of call N and later
-has not been passed on.
+The folder holds what earlier calls of `detect` saw and reported, in a database of three tables:
 
-In the document, `setup` describes the series and the bins, `state.finder` has the number of incidents (`ids`) and the
-next bin to judge (`now`), `tail` has the last bins, and `carried` has the series' names and their last counter polls.
+- `incidents` has a row for each incident.
+- `bins` has a row for each judged bin that had values, as little-endian doubles. `mbps` has those that were scored.
+  Where the values as they were measured differ from them, `measured` has those.
+- `watch` has one row, a JSON document with these entries:
+    - `setup`: the start and the length of the bins, the kind of series (`measured`), and their names (`columns`).
+    - `waiting`: the names of further series, which had too few values to be judged yet.
+    - `state.finder`: the number of incidents (`ids`), and the first bin that was not judged (`now`).
+    - `tail`: the latest bins as they were measured, judged or not.
+    - `carried`: the series' names and their last counter polls.
+
+An empty file `unreported-N` beside the database says that the user has not been told what call N and later ones found.
 """
 
 import base64
@@ -29,7 +36,7 @@ from netanom.ingest.samples import Block, Samples, Series
 
 _MARKER = "unreported-"
 _NEAR_BINS = 12
-"""A waiting bin that is further ahead than this was waiting because its date may be wrong."""
+"""A bin of the tail that is this far past the judged ones was held back for a doubtful date, and is dropped."""
 
 
 def read(connection: sqlite3.Connection, folder: Path, options: TrafficOptions, flows: tuple[str, ...]) -> Record:
@@ -89,6 +96,7 @@ def _traffic(
     stop_bin = document["state"]["finder"]["now"]
 
     tail = document["tail"]
+    # Bins x series, from the oldest stored bin to the last one that was judged or is in the tail.
     values = np.full((max([stop_bin - 1, *tail["bins"]]) + 1 - first_bin, len(stored_names)), np.nan, np.float32)
     for bin, blob in connection.execute("SELECT bin, coalesce(measured, mbps) FROM bins"):
         row = np.frombuffer(blob, "<f8")
@@ -98,7 +106,7 @@ def _traffic(
     if np.isnan(values[stop_bin - 1 - first_bin]).all():
         raise ValueError("bins were removed")
 
-    # The tail has the last bins as they came, also those that were still waiting to be watched.
+    # Add the bins from `stop_bin` on, which were measured but not judged. Only the tail has them.
     waiting = np.frombuffer(base64.b64decode(tail["mbps"]), "<f8").reshape(len(tail["bins"]), len(tail["names"]))
     column_of = {name: column for column, name in enumerate(stored_names)}
     for bin, row in zip(tail["bins"], waiting, strict=True):
@@ -108,6 +116,7 @@ def _traffic(
 
     calendar = _calendar(datetime.fromisoformat(setup["start"]), setup["bin_seconds"], timezone)
     traffic = Measurements(values, stored_names, np.full(len(stored_names), np.nan), kind, calendar, first_bin)
+    # Drop the empty bins at the end, and then the flows that were stored but not measured.
     traffic = traffic.between(first_bin, int(traffic.bins_with_values[-1]) + 1)
     return traffic.only(np.isin(stored_names, names))
 

@@ -79,7 +79,8 @@ def read_round_robin(files: list[tuple[str, str, bytes]], options: TrafficOption
             rows.unit = None
         tables.append(rows)
 
-    # Files are of different interfaces or are successive periods of one. A database or a log holds all its periods.
+    # Several files are either successive periods of one interface, or of different interfaces and so kept `apart`.
+    # They are different if two disagree on a value, or if one is a database or a log, which holds all its periods.
     any_complete = any(kind in ("rrd", "mrtg") for kind, _, _ in files)
     apart = any(any_complete or _disagree(*pair) for pair in combinations(tables, 2))
     folder = os.path.commonpath([PurePath(rows.file).parent for rows in tables])
@@ -136,6 +137,7 @@ def _read_xport(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
     titles = [str(title).strip() or f"column {number}" for number, title in enumerate(legend, 1)]
     for title, column in zip(titles, values.T, strict=True):
         # From a coarser archive, `xport` repeats each value until the next.
+        # So the greatest common divisor of the gaps between changes is the true length of a row.
         changes = np.flatnonzero(np.abs(np.diff(column)) > 0)
         resolution = step * np.gcd.reduce(np.diff(changes))
         if len(changes) > _FEW_CHANGES and resolution > max(step, bin_seconds or 0):
@@ -151,11 +153,21 @@ def _read_mrtg(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
 
     Its first line holds a time and two counters, and is skipped. Each other line holds a time, the mean rates in and
     out, and the peak rates in and out, in bytes a second. The newest line comes first, and older ones span more time.
+
+    Args:
+        data: The log.
+        name: What messages call it.
+        bin_seconds: The wanted length of a bin. Rows that span more than this, and more than the finest step, are left
+            out.
+
+    Returns:
+        The mean rates in and out, at the log's finest step.
     """
     try:
         numbers = np.array(decode(data, name).split()[3:], float).reshape(-1, 5)[::-1]
     except ValueError:
         raise InputError(f"{name} is cut short or edited: an MRTG log has five numbers a line.") from None
+    # `numbers` is now oldest first. A row spans the seconds since the row before, so the oldest has no span.
     spans = np.diff(numbers[:, 0])
     ends = numbers[1:, 0]
     rates = numbers[1:, 1:3]
@@ -167,16 +179,19 @@ def _read_mrtg(data: bytes, name: str, bin_seconds: float | None) -> _Rows:
     lost = (np.diff(numbers[:, 1:], axis=0) == 0).all(axis=1) & (rates.max(axis=1) > _BUSY)
     lost &= lost[begun].mean() < _CONSTANT_SHARE
     rates = np.where(lost[:, None], np.nan, rates)
-    # The newest rows end when MRTG ran, and are written anew at its next run.
+    # The finest step is the median span of the newest rows.
     newest_spans = np.sort(spans[-_NEWEST_ROWS:])
     step = float(newest_spans[len(newest_spans) // 2])
+    # A row that is off the grid of that step ends when MRTG ran, and is written anew at its next run.
     finished = begun & (ends % step == 0) & (spans % step == 0)
     kept = finished & (spans <= max(bin_seconds or 0, step))
-    # A row of a coarser resolution becomes several of the finest, which the longer bin then joins again.
+    # Split each row into `counts` rows of the finest step, with the same rates. The longer bin joins them again.
+    # `steps_back` is how many steps each new row ends before its old one: counts of [3, 1] give [2, 1, 0, 0].
     counts = (spans[kept] // step).astype(int)
     steps_back = np.repeat(np.cumsum(counts), counts) - 1 - np.arange(counts.sum())
     ends = np.repeat(ends[kept], counts) - step * steps_back
     rows = _Rows(name, ["in", "out"], ends, np.repeat(rates[kept], counts, axis=0), step, "B/s")
+    # Tell the user of the coarser resolutions that were left out. A span that occurs just once or twice is not one.
     sizes, seen = np.unique(spans[finished & ~kept], return_counts=True)
     rows.findings = _coarser(name, bin_seconds or step, sizes[seen > 2].tolist())
     if lost[kept].any():
@@ -204,7 +219,14 @@ def _disagree(one: _Rows, other: _Rows) -> bool:
 
 
 def _samples(rows: _Rows, path: str, apart: bool, options: TrafficOptions) -> Samples:
-    """A file's rows from its first known value to its last. `path` leaves out the folder that all files share."""
+    """A file's rows from its first known value to its last.
+
+    Args:
+        rows: The file's rates.
+        path: The file's path, without the folder that all files share.
+        apart: Whether the files are of different interfaces. The series are then named after `path`.
+        options: For `unit`.
+    """
     known = np.flatnonzero(~np.isnan(rows.values).all(axis=1))
     if not len(known):
         if not apart:

@@ -67,6 +67,7 @@ def _choose(info: str, name: str, bin_seconds: float | None) -> Archive:
         raise InputError(f"{name} has no archive of averages, and peaks or last values are not a bin's traffic.")
     length = bin_seconds or min(reach)
     fitting_steps = [seconds for seconds in sorted(reach) if length % seconds == 0]
+    # Take the fitting step that reaches furthest back, or else the shortest of all.
     step = max(fitting_steps, key=reach.__getitem__, default=min(reach))
     coarser = [float(other) for other in reach if reach[other] > reach[step] and other > length]
     counts = set(re.findall(r'(?m)^ds\[.*\]\.type = "(\w+)"', info)) != {"GAUGE"}
@@ -86,7 +87,8 @@ def _run(commands: list[str], names: list[str], folder: str) -> list[bytes]:
     environment = {key: value for key, value in os.environ.items() if key != "RRDCACHED_ADDRESS"} | {"LC_ALL": "C"}
     script = "".join(f"{command}\n" for command in commands).encode()
     done = subprocess.run([program, "-"], input=script, cwd=folder, env=environment, capture_output=True, check=False)
-    # Each command's output ends in a line that begins with its verdict.
+    # Each command's output ends in a line that begins with its verdict, so `pieces` is output, verdict, output,
+    # verdict and so on, and last whatever follows. A command with no verdict is the one at which rrdtool stopped.
     pieces = re.split(rb"\n?^(OK.*|ERROR:.*)\n", done.stdout, flags=re.M)
     verdicts = [verdict.decode("latin-1") for verdict in pieces[1::2]] + ["it stopped"]
     for number, (name, verdict) in enumerate(zip(names, verdicts, strict=False)):
