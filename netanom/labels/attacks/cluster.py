@@ -115,6 +115,34 @@ class _Attempt(NamedTuple):
         return bool(self.dropped[self.rows.poison].mean() > 0.5)
 
 
+class _Members(NamedTuple):
+    """The ascents that run side by side. A *member* is one plan in one region.
+
+    Their arrays must have one shape, so each has as many *slots* as the largest plan has points. A plan with fewer
+    points fills its slots by repeating them.
+    """
+
+    regions: list[Region]
+    point_of_slot: Ints
+    """Which of its plan's points each slot holds (members, slots). In two slots, a plan of one point has [0, 0]."""
+    labels: Ints
+    """(members, slots)."""
+    starts: Floats
+    """Where the points begin (members, slots, features)."""
+    slot_of_row: Ints
+    """The slot that each poison row copies. The rows take the slots in turn."""
+
+    @property
+    def is_copy(self) -> Bools:
+        """Whether a poison row copies the point in a slot (members, slots, poison rows)."""
+        point_of_row = self.point_of_slot[:, self.slot_of_row]
+        return self.point_of_slot[:, :, None] == point_of_row[:, None, :]
+
+    def candidates(self, points: Floats) -> list[_Candidate]:
+        """Each member's poison, if its points lie at `points` (members, slots, features)."""
+        return list(map(_Candidate, points[:, self.slot_of_row], self.labels[:, self.slot_of_row]))
+
+
 class _PlacementSearch:
     """The candidates for one split, ordered by the harm that they do to an undefended net."""
 
@@ -182,49 +210,66 @@ class _PlacementSearch:
         return np.concatenate(harm)
 
     def _optimise(self, attack: Cluster) -> list[_Candidate]:
-        """Run one ascent for each choice of labels in each region, all as the members of one batch.
+        """Run one ascent for each plan in each region, all side by side.
 
         Each gives three candidates: its end, its start, and the place a quarter of the way along.
         """
-        net = self.net
-        # A member is one pair of a plan and a region. It has a slot for each point, and the poison rows copy the slots
-        # in turn. So `labels` is (members, slots), and `starts` and `points` are (members, slots, features).
-        choices = _label_choices(self.split, min(attack.clusters or 0, self.context.count))
-        plans, regions = zip(*itertools.product(choices, REGIONS), strict=True)
-        # Members must have equal shapes, so a plan with fewer points repeats them: `point_ids` says which are the same.
-        slots = np.arange(max(len(plan) for plan in plans))
-        point_ids = np.stack([slots % len(plan) for plan in plans])
-        labels = np.stack([plan[ids] for plan, ids in zip(plans, point_ids, strict=True)])
-        starts = np.stack([self._random_starts(plan)[ids] for plan, ids in zip(plans, point_ids, strict=True)])
-        slot_of_row = np.arange(self.context.count) % len(slots)
+        members = self._members(attack.clusters)
+        sets = [self._poisoned(candidate) for candidate in members.candidates(members.starts)]
+        ascent = Ascent([self.split] * len(sets), sets, self.net, attack.unroll)
+        project = self._projection(members, ascent)
+        is_copy = self.net.tensor(members.is_copy)
+        noise = self.net.tensor(self.noise)
 
-        def candidates(points: Floats) -> list[_Candidate]:
-            return list(map(_Candidate, points[:, slot_of_row], labels[:, slot_of_row]))
+        points = project(self.net.tensor(members.starts))
+        earlier = []
+        for step in range(attack.steps):
+            if step in (0, attack.steps // 4):
+                earlier += members.candidates(points.cpu().numpy())
+            poison = ascent.clip(points[:, members.slot_of_row] + noise)
+            # A point's gradient is the sum of the gradients of the poison rows that copy it.
+            gradient = is_copy @ ascent.gradient(poison)
+            size = 2 * attack.step_size * (1 - step / attack.steps)
+            points = project(points + ascent.step(gradient, points, size))
+        return members.candidates(points.cpu().numpy()) + earlier
 
-        sets = [self._poisoned(candidate) for candidate in candidates(starts)]
-        ascent = Ascent([self.split] * len(sets), sets, net, attack.unroll)
-        # A point's gradient is the sum over its copies. This matrix (members, slots, poison rows) adds them up.
-        sum_over_copies = net.tensor(point_ids[:, :, None] == point_ids[:, None, slot_of_row])
-        centres = net.tensor(self.centres[labels])
-        radii = net.tensor(np.stack([self._radii(region)[y] for region, y in zip(regions, labels, strict=True)]))
-        likelihoods = net.tensor(np.array([region.likelihood for region in regions]))
+    def _members(self, clusters: int | None) -> _Members:
+        """Pair every plan with every region, and draw where their points start. `clusters` is as for `Cluster`."""
+        if clusters:
+            clusters = min(clusters, self.context.count)
+        plans = _plans(self.split, clusters)
+        slot_count = max(len(plan) for plan in plans)
+
+        regions = []
+        point_of_slot = []
+        labels = []
+        starts = []
+        for plan, region in itertools.product(plans, REGIONS):
+            point_numbers = np.arange(slot_count) % len(plan)
+            regions.append(region)
+            point_of_slot.append(point_numbers)
+            labels.append(plan[point_numbers])
+            starts.append(self._random_starts(plan)[point_numbers])
+        slot_of_row = np.arange(self.context.count) % slot_count
+        return _Members(regions, np.stack(point_of_slot), np.stack(labels), np.stack(starts), slot_of_row)
+
+    def _projection(self, members: _Members, ascent: Ascent) -> Callable[[torch.Tensor], torch.Tensor]:
+        """The function that brings points (members, slots, features) back into their members' regions."""
+        tensor = self.net.tensor
+        labels = tensor(members.labels)
+        centres = tensor(self.centres[members.labels])
+        radii_by_member = [self._radii(region)[y] for region, y in zip(members.regions, members.labels, strict=True)]
+        radii = tensor(np.stack(radii_by_member))
+        likelihoods = tensor(np.array([region.likelihood for region in members.regions]))
 
         def project(points: torch.Tensor) -> torch.Tensor:
             """Bring each point into the feature range, then into its region's ball, and then to a likely label."""
             offsets = ascent.clip(points) - centres
             distances = offsets.norm(dim=2, keepdim=True).clamp(min=1e-12)
             in_ball = centres + (radii[..., None] / distances).clamp(max=1) * offsets
-            return ascent.make_likely(in_ball, net.tensor(labels), likelihoods[:, None, None])
+            return ascent.make_likely(in_ball, labels, likelihoods[:, None, None])
 
-        points = project(net.tensor(starts))
-        earlier = []
-        for step in range(attack.steps):
-            if step in (0, attack.steps // 4):
-                earlier += candidates(points.cpu().numpy())
-            gradient = ascent.gradient(ascent.clip(points[:, slot_of_row] + net.tensor(self.noise)))
-            size = 2 * attack.step_size * (1 - step / attack.steps)
-            points = project(points + ascent.step(sum_over_copies @ gradient, points, size))
-        return candidates(points.cpu().numpy()) + earlier
+        return project
 
     def _random_starts(self, labels: Ints) -> Floats:
         """For each label, the features of a random row of another class."""
@@ -242,13 +287,13 @@ class _PlacementSearch:
         return np.array([np.quantile(in_class, region.class_share) for in_class in by_class])
 
 
-def _label_choices(split: Split, points: int) -> list[Ints]:
+def _plans(split: Split, points: int | None) -> list[Ints]:
     """The labels of the points in each plan that is tried: all of one class, or the two commonest classes in turn.
 
-    `points` is 0 where the user leaves their number open. That means one point of one class, or two of two.
+    `points` is None where the user leaves their number open. That means one point of one class, or two of two.
     """
     common = split.classes_by_size[:MAX_CLASSES_TRIED]
-    choices = [np.full(points or 1, label) for label in common]
+    plans = [np.full(points or 1, label) for label in common]
     if points != 1:
-        choices.append(common[np.arange(points or 2) % 2])
-    return choices
+        plans.append(common[np.arange(points or 2) % 2])
+    return plans
