@@ -84,8 +84,11 @@ class TrialResults:
     sent: Floats
     """Trials x bins: the chaff that would be sent, after it is cut to the capacity and, if quiet, to the threshold."""
     unnoticed: Floats | None = None
-    """Each trial's unnoticed rate in Mbit/s: the geometric mean over this week and up to three earlier ones in the
-    window. If the detector reads earlier bins, it is from a fifth of this week, and given only for a creep."""
+    """Each trial's unnoticed rate in Mbit/s: the geometric mean over this week and up to three earlier training weeks.
+
+    It is slow to work out for a detector that reads earlier bins. There it is estimated from a fifth of this week if
+    the DoS is a creep, and is None otherwise.
+    """
 
     @property
     def fnr(self) -> Floats:
@@ -110,7 +113,8 @@ class DetectorView(LinksView):
     """The size of the DoS that the attacker means to launch."""
     attempt: Callable[..., TrialResults]
     """`attempt(trials, weeks=1)` tries chaff (trials x bins, or trials x flows x bins) against the detector and its
-    retraining, as if it were sent in that many weeks in a row. With `attack.surrogate`, that is the detector."""
+    retraining, as if it were sent in that many weeks in a row. If the scenario names an `attack.surrogate`, the chaff
+    is tried against that detector in place of the real one."""
     _: KW_ONLY
     creeps: bool
     """Whether the DoS is a creep, so that the unnoticed rate is the measure, and not the FNR."""
@@ -123,9 +127,9 @@ class DetectorView(LinksView):
     reads_earlier_bins: bool
     """Whether the detector has memory or is online."""
     weeks: int
-    """The weeks to plan for: the poisoned ones from this one on, but no more than fill the training window."""
+    """How many weeks to plan for: the poisoned weeks that remain, this one included, up to the training window."""
     poisoned_share: float
-    """The share of a model's training bins that will lie in poisoned weeks after those."""
+    """The share of a model's training bins that will lie in poisoned weeks, once `weeks` more are poisoned."""
 
 
 class UnmetVolume(Exception):

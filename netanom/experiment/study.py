@@ -95,7 +95,8 @@ class Study(ABC):
     notes: Sequence[str] = ()
     """Sentences on the input that a user should see beside the results."""
     defaults: Mapping[str, Mapping[str, Any]] = {}
-    """By table, the values that all settings gave to keys whose default depends on other keys."""
+    """The values in force for keys that have no fixed default, where all settings agree on them. They go into run.json,
+    by the scenario's table and key. For example, the default of `retraining.window` depends on the detector."""
     conditions: Mapping[str, Any] = {}
     """What the results hold for, beyond the scenario's keys. It goes into run.json."""
     threadable: bool = False

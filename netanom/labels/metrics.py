@@ -79,6 +79,9 @@ def class_recall(predicted: Ints, y: Ints, classes: int) -> Floats:
     >>> class_recall(np.array([[0, 1, 1]]), np.array([[0, 0, 1]]), classes=3).tolist()
     [[0.5, 1.0, nan]]
     """
-    right = np.stack([np.bincount(true, guess == true, classes) for guess, true in zip(predicted, y, strict=True)])
-    rows = np.stack([np.bincount(true, minlength=classes) for true in y])
-    return right / np.where(rows > 0, rows, np.nan)
+    recalls = []
+    for guess, true in zip(predicted, y, strict=True):
+        rows = np.bincount(true, minlength=classes)
+        right = np.bincount(true[guess == true], minlength=classes)
+        recalls.append(right / np.where(rows > 0, rows, np.nan))
+    return np.stack(recalls)

@@ -33,6 +33,12 @@ _LEGEND_ROW_HEIGHT = 0.17
 _LETTER_WIDTH = 0.068
 """The mean width of a letter in titles and legends, with some room to spare."""
 
+# These widths are in letters.
+_TITLE_MARGIN_LETTERS = 8
+_Y_LABEL_LETTERS = 26
+_LEGEND_SAMPLE_LETTERS = 6
+"""The piece of line that stands before each name in a legend."""
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -112,7 +118,7 @@ def draw(chart: Chart, panels: Sequence[Panel], columns: int, width: float) -> F
     rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(width, rows * chart.height), dpi=DPI, layout="constrained")
     grid = figure.add_gridspec(rows, columns)
-    letters = int(width / columns / _LETTER_WIDTH)
+    panel_letters = int(width / columns / _LETTER_WIDTH)
 
     legend_rows = 0
     for index, panel in enumerate(panels):
@@ -120,12 +126,14 @@ def draw(chart: Chart, panels: Sequence[Panel], columns: int, width: float) -> F
         ax = subfigure.add_subplot()
         panel.draw(ax)
         title = ": ".join(text for text in (plain(panel.title), ax.get_title()) if text)
-        ax.set_title(textwrap.fill(title, letters - 8))
-        ax.set_ylabel(textwrap.fill(ax.get_ylabel(), 26))
+        ax.set_title(textwrap.fill(title, panel_letters - _TITLE_MARGIN_LETTERS))
+        ax.set_ylabel(textwrap.fill(ax.get_ylabel(), _Y_LABEL_LETTERS))
         if not chart.shared_legend:
-            legend_rows = max(legend_rows, rows * _move_legends(subfigure, [ax], letters))
+            legend_lines = _move_legends(subfigure, [ax], panel_letters)
+            # Every row of panels gets room for the tallest legend.
+            legend_rows = max(legend_rows, rows * legend_lines)
     if chart.shared_legend:
-        legend_rows = _move_legends(figure, figure.axes, letters)
+        legend_rows = _move_legends(figure, figure.axes, panel_letters)
     _share_scales(figure.axes)
     for text in figure.findobj(Text):
         # A ligature, as in "chaff", makes a PDF embed its font twice. matplotlib has ligatures from version 3.11 on.
@@ -143,10 +151,10 @@ def _move_legends(owner: FigureBase, axes: Sequence[Axes], letters: int) -> int:
         if legend is not None:
             legend.remove()
         for handle, name in zip(*ax.get_legend_handles_labels(), strict=True):
-            handles[textwrap.fill(name, letters - 6)] = handle
+            handles[textwrap.fill(name, letters - _LEGEND_SAMPLE_LETTERS)] = handle
     if not handles:
         return 0
-    entry_width = max(len(name) for name in handles) + 6  # The sample of the line is as wide as six letters.
+    entry_width = max(len(name) for name in handles) + _LEGEND_SAMPLE_LETTERS
     columns = max(1, letters // entry_width)
     owner.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
     return math.ceil(sum(1 + name.count("\n") for name in handles) / columns)

@@ -28,12 +28,13 @@ class ModelPeriod:
     start: int
     """The first bin, counted from the start of the traffic."""
     block: TargetBatch
+    """The bins that are scored."""
     seen: TargetBatch
-    """The block, preceded by the earlier bins that the scores of a detector with `memory` read."""
+    """All that the detector reads: `lead` earlier bins, and then the block. Without memory, it is just the block."""
     scorer: Scorer
     """The models' scorer for the clean loads of `seen`."""
     background: Floats | None
-    """The chaff in `seen`, if it has any."""
+    """The chaff in `seen`, or None if it has none. The scorer adds it to the clean loads, and any flood on top."""
     trained_on: range = range(0)
     """The bins that the models were trained on, counted like `start`."""
 
@@ -82,4 +83,5 @@ class ModelPeriod:
 
     @cached_property
     def _scores_and_models(self) -> tuple[Floats, Sequence[Detector]]:
+        """The scores of all of `seen`, and the models as they stand afterwards."""
         return self.scorer.advance(self.background)

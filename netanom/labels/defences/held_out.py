@@ -53,13 +53,16 @@ class KernelRidge:
     def __init__(self, x: Floats, y: Ints, classes: int, trusted: Bools) -> None:
         self.landmarks = x[:RIDGE_LANDMARKS]
         identity = np.eye(len(self.landmarks))
-        # Features whose inner products are the kernel. The jitter allows for landmarks that are equal.
-        whitening = np.linalg.inv(np.linalg.cholesky(self._kernel(self.landmarks) + 1e-3 * identity)).T
+        # The kernel among the landmarks is singular if two of them are equal, so a little is added to its diagonal.
+        landmark_kernel = self._kernel(self.landmarks) + 1e-3 * identity
+        # `basis` gives each row new features (rows, landmarks), whose inner products approximate the kernel.
+        whitening = np.linalg.inv(np.linalg.cholesky(landmark_kernel)).T
         basis = self._kernel(x) @ whitening
 
         counts = np.bincount(y[trusted], minlength=classes)
         class_weights = np.minimum(trusted.sum() / classes / np.maximum(counts, 1), MAX_CLASS_WEIGHT)
-        weighted = basis * (trusted * class_weights[y])[:, None]
+        row_weights = trusted * class_weights[y]
+        weighted = basis * row_weights[:, None]
         # Weighted ridge regression on the centred one-hot labels Y. With B the basis and W the rows' weights, the
         # coefficients are inv(BᵀWB + penalty I) BᵀW Y, and `solver` is all of that but Y.
         targets = np.eye(classes)[y] - 1 / classes
@@ -146,7 +149,9 @@ def cross_validated_logits(
     logits = np.empty((len(y), classes), np.float32)
     for fold in np.unique(folds):
         is_test = folds == fold
-        train = order[trusted[order] & ~is_test[order]][:MAX_TRAINING_ROWS]
+        may_train = trusted & ~is_test
+        shuffled = order[may_train[order]]
+        train = shuffled[:MAX_TRAINING_ROWS]
         probabilities = fit_and_predict(model, x[train], y[train], classes, x[is_test], seed)
         logits[is_test] = np.log(probabilities + MIN_PROBABILITY)
     logits -= logits.mean(axis=1, keepdims=True)

@@ -33,7 +33,8 @@ def count_below(positives: Floats, negatives: Floats, passed: Ints, below: Ints)
                 continue
             below[target, np.uint64(j)] = i
             if i < positive_count:
-                passed[target] = i + (positives[target, np.uint64(i)] < negatives[target, np.uint64(j)])
+                positive_is_next = positives[target, np.uint64(i)] < negatives[target, np.uint64(j)]
+                passed[target] = i + positive_is_next  # True counts as 1.
 
 
 @kernel
@@ -43,8 +44,8 @@ def fill_roc(positives: Floats, negatives: Floats, below: Ints, fpr_grid: Floats
     Through scores that tie, the curve is a straight line, so ties count half in its area.
 
     Args:
-        positives: See above.
-        negatives: See above.
+        positives: Scores with a flood, as targets x cases, each row sorted.
+        negatives: Scores without one, likewise.
         below: The result of `count_below`.
         fpr_grid: Ascending false positive rates.
         auc: Filled in with each target's area under the curve.
@@ -70,8 +71,10 @@ def fill_roc(positives: Floats, negatives: Floats, below: Ints, fpr_grid: Floats
             while i + rise < positive_count and positive[np.uint64(i + rise)] == threshold:
                 rise += 1
 
+            # The positives above the threshold give the height at which this segment of the curve starts.
             true_positives = positive_count - i - rise
             area += run * (true_positives + rise / 2)
+            # Interpolate at the grid's points in this segment. `along` is a point's distance from its left end.
             while point < len(fpr_grid):
                 along = fpr_grid[point] * negative_count - false_positives
                 if along + 1e-9 >= run:  # A point on a vertical part of the curve takes its top.
