@@ -41,6 +41,8 @@ _EARLIEST_UNIX_TIME = 9e8
 _QUOTED_CHARACTERS = 60
 """How much of a cell a message repeats."""
 _BYTES_PER_CELL = 8
+_NOT_PLAIN = ("mixed", "mixed-integer", "bytes", "unknown-array")
+"""What pandas' `infer_dtype` calls a column that holds lists, dicts, bytes or cells of several types."""
 
 
 def read_table(
@@ -172,6 +174,8 @@ def from_frame(
 ) -> pd.DataFrame:
     """A DataFrame as a table. Its index becomes columns, unless it only numbers the rows.
 
+    A cell that holds a list or the like becomes text, as it would in a CSV file.
+
     Args:
         frame: The DataFrame, which is not changed.
         name: What messages call it.
@@ -195,13 +199,24 @@ def from_frame(
     names = _distinct([label.strip() for label in typed], name, records)
     frame = frame.set_axis(pd.RangeIndex(len(names)) if numbered else names, axis=1).reset_index(drop=True)
     as_text = _positions(names, text)
-    for position in range(len(names)):
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O" and pd.api.types.infer_dtype(frame.iloc[:, position]) in _NOT_PLAIN:
+            frame.isetitem(position, frame.iloc[:, position].map(_plain))
         if position in as_text:
             frame.isetitem(position, frame.iloc[:, position].astype("str"))
     frame.attrs = {"name": name, "row": "row", "separator": ",", "decimal": ".", "notes": [], "heads": [], "empty": []}
     if records:
         frame.attrs["header"] = None if numbered else typed
     return frame
+
+
+def _plain(cell: Any) -> Any:
+    """A cell that holds bytes or several values as text, and any other as it is."""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if pd.api.types.is_list_like(cell):
+        return str(cell)
+    return cell
 
 
 def place(table: pd.DataFrame, row: int | None = None, column: str | int | None = None) -> str:

@@ -17,7 +17,7 @@ import pandas as pd
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.words import comparable, simplified
-from netanom.files.tables.table import place
+from netanom.files.tables.table import place, to_numbers
 from netanom.ingest.formats.headings import is_traffic
 from netanom.ingest.grid import LOST_POLL
 from netanom.ingest.options import TrafficOptions
@@ -203,7 +203,7 @@ def _refuse_numbers_as_keys(table: pd.DataFrame, labels: list[Any], times: Float
 
 def _like_traffic(table: pd.DataFrame, label: Any) -> bool:
     """Whether numbers under a heading such as "peer" or "ingress" are a series, and not those of ports or nodes."""
-    values = table[label].dropna().unique()
+    values = np.unique(to_numbers(table[[label]].dropna()))
     if simplified(label).endswith(("id", "index")):
         return False
     return bool((values % 1 != 0).any() or len(values) > min(_MAX_PORTS, max(len(table) / 2, 2)))
