@@ -21,6 +21,7 @@ from netanom.core.section import Section, scenario_folder
 from netanom.core.units import mbps_per_unit
 from netanom.files.text import read_bytes
 from netanom.network.formats.by_content import MATRIX_FORMATS, format_of, read_graph
+from netanom.network.formats.common import refuse_adjacency
 from netanom.network.graph import tidy
 from netanom.network.routing import Routing, end_nodes, route
 
@@ -145,7 +146,9 @@ def read_network(options: NetworkOptions) -> nx.DiGraph | Routing:
         return _ready_routing(options.routing, nx.DiGraph())
     # The command line has only --topology, so a routing matrix may be given there too.
     if options.routing is None and isinstance(topology, Path) and format_of(_topology_file(topology)) in MATRIX_FORMATS:
-        return _ready_routing(topology, nx.DiGraph())
+        routing = _ready_routing(topology, nx.DiGraph())
+        refuse_adjacency(routing.matrix, str(topology))
+        return routing
     graph = load_topology(topology, capacity_unit=options.capacity_unit, largest_part=options.largest_part)
     if options.routing is None:
         return graph

@@ -215,3 +215,25 @@ def test_coarse_values_that_recur_by_chance_are_no_copies():
 def test_an_address_given_as_a_file_is_refused_and_not_repeated(address, cli):
     done = cli("inspect", address)
     assert done.returncode == 2 and "traffic.prometheus" in done.stderr and "s3cret" not in done.stderr
+
+
+@pytest.mark.parametrize("text", ["hour,a,b,c\n0,1,2,3\n1,2,3,7\n", "a,b,c\n1,2,3\n2,3,7\n", "x,y,z\n1,2,3\n2,3,7\n"])
+def test_undated_series_with_names_of_one_letter_are_traffic(tmp_path, text):
+    (tmp_path / "loads.csv").write_text(text)
+    found = netanom.inspect(tmp_path / "loads.csv", unit="Mbit/s", bin="1h")
+    assert found.traffic.to_numpy().tolist() == [[1, 2, 3], [2, 3, 7]]
+
+
+@pytest.mark.parametrize("cells", [[[1, 2], [3]], [{"a": 1}, {"a": 2}], [b"\xff", b"b"]])
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_column_of_lists_or_bytes_is_left_out_as_text_is(tmp_path, cells, saved):
+    table = pd.DataFrame({"time": ["2024-05-01 00:00", "2024-05-01 00:05"], "eth0": [5, 2], "tags": cells})
+    table.to_parquet(tmp_path / "loads.parquet")
+    found = netanom.inspect(tmp_path / "loads.parquet" if saved else table, unit="Mbit/s")
+    assert found.traffic.to_dict("list") == {"eth0": [5, 2]}
+
+
+def test_port_numbers_may_be_categories():
+    table = pd.DataFrame({"time": ["2024-05-01 00:00", "2024-05-01 00:05"], "port": [7, 7], "value": [5, 2]})
+    found = netanom.inspect(table.astype({"port": "category"}), unit="Mbit/s")
+    assert found.traffic.to_dict("list") == {"7": [5, 2]}

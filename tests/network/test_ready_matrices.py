@@ -82,6 +82,14 @@ def test_the_numbers_that_pandas_puts_around_a_small_matrix_are_no_shares(tmp_pa
     assert np.array_equal(load_routing(NetworkOptions(routing=tmp_path / "a.csv")).matrix.toarray(), backbone)
 
 
+@pytest.mark.parametrize("matrix", [[[0, 1, 0, 0], [0, 0, 1, 0]], [[0, 1, 0, 0]]])
+@pytest.mark.parametrize("turned", [False, True])
+def test_pandas_numbers_of_one_or_two_links_are_no_shares(tmp_path, matrix, turned):
+    pd.DataFrame(np.transpose(matrix) if turned else matrix).to_csv(tmp_path / "a.csv")
+    routing = load_routing(NetworkOptions(routing=tmp_path / "a.csv"))
+    assert np.array_equal(routing.matrix.toarray(), matrix) and routing.links[0] == "1>2"
+
+
 def test_backbone_links_without_self_flows():
     between = [index for index in range(144) if index % 13]
     routing = load_routing(NetworkOptions(topology="abilene", routing=ABILENE.matrix.toarray()[2:30, between].T))
@@ -99,6 +107,8 @@ def test_backbone_links_without_self_flows():
         ("1 2 1\n2 3 1\n1 2 1\n", "entry 3, repeats"),
         ("1 2 1\n2 99999999999 1\n", "over the limit"),
         ("link,A>B,B>A\nx,1,0\nx,0,1\n", 'more than one link named "x"'),
+        ("0,0,1,0,0\n1,0,0,1,0\n", "first column may be shares, or only number the rows"),
+        ("0,1\n0,0\n1,0\n0,1\n0,0\n", "first row may be shares, or only number the columns"),
         ("a,b\nc,d\n", "no numbers"),
     ],
 )

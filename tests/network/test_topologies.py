@@ -118,6 +118,7 @@ def test_each_format_is_known_by_its_content(save, kind, saved):
         "source,target,unit,weight,capacity\nA,B,0,2,1 Gbit\nB,C,100,5,2500\n",
         "# source target capacity weight\nA B 1000 2\nB C 2500 5\n",
         "# links from the backbone\nA B 2 1000\nB C 5 2500\n",
+        ",0,1,2,3\n0,A,B,2,1000\n1,B,C,5,2500\n",
         "source,target,weight,capacity\nA,B,2,400\nA,B,2,600\nB,C,5,2500\n",
         "source,target,weight,capacity\nA,B,2,1000\nB,A,2,1000\nB,C,5,2500\n",
     ],
@@ -135,6 +136,27 @@ def test_an_edge_table_may_be_a_workbook(tmp_path):
 def test_spellings_of_one_name_are_one_node_and_numbers_sort_as_numbers(save):
     assert list(load_topology(save("source,target\nZürich,Bern\nZu\u0308rich,Sion\nZürich,Chur\n")))[-1] == "Zürich"
     assert list(load_topology(save("10,2.0\n2,1\n1,10\n"))) == ["1", "2", "10"]
+
+
+def test_the_numbers_that_pandas_puts_around_a_list_of_links_are_no_nodes(tmp_path):
+    pd.DataFrame([(1, 2), (2, 3)]).to_csv(tmp_path / "links.csv")
+    assert set(links(load_topology(tmp_path / "links.csv"))) == {"1>2", "2>1", "2>3", "3>2"}
+
+
+@pytest.mark.parametrize(
+    "text", ["0,1\n1,2\n2,0\n", "0 1 2\n1 2 5\n2 0 7\n", "0,1,10\n1,2,10\n2,0,10\n", "0,1,1\n1,2,1\n2,0,3\n"]
+)
+def test_nodes_that_count_up_are_still_nodes(save, text):
+    assert nx.utils.edges_equal(load_topology(save(text)).to_undirected().edges, ["01", "12", "20"])
+
+
+@pytest.mark.parametrize("nodes", [3, 4, 9, 12])
+@pytest.mark.parametrize("numbered", [False, True])
+def test_an_adjacency_matrix_is_neither_links_nor_routing(tmp_path, nodes, numbered):
+    matrix = nx.to_numpy_array(nx.complete_graph(nodes), dtype=int)
+    pd.DataFrame(matrix).to_csv(tmp_path / "a.csv", header=numbered, index=numbered)
+    with pytest.raises(InputError, match="adjacency matrix"):
+        load_routing(NetworkOptions(topology=tmp_path / "a.csv"))
 
 
 def test_opposite_rows_keep_their_own_weights(save):
@@ -223,6 +245,12 @@ def test_a_disconnected_graph_names_its_parts_or_keeps_the_largest(save):
         ("source,target\nA,B\nB,#N/A\n", "line 3 lacks"),
         ("source,target,capacity (lanes)\nA,B,2\n", '"lanes" is not a rate'),
         ("source,weight\nA,1\n", "needs the columns source and target"),
+        ("0,1,2\n1,2,3\n2,3,4\n3,4,1\n", "first column may hold nodes, or only number the rows"),
+        ("0,1,2,5\n1,1,3,5\n4,3,4,7\n", "first column may hold nodes, or only number the rows"),
+        ("0,A,B\n1,B,C\n", "first column may hold nodes, or only number the rows"),
+        ("0,1,2\n1,2,5\n1,3,5\n", "line 1 may be a link, or only number the columns"),
+        ("0,1\n1,2\n2,3\n", "line 1 may be a link, or only number the columns"),
+        ("1 1 0 1\n1 1 1 0\n0 1 1 1\n1 0 1 1\n", "only zeros and ones"),
         ("von,nach\nA,B\nB,C\n", "Name the columns"),
     ],
 )
@@ -254,6 +282,8 @@ def test_traffic_is_not_taken_for_a_topology(save):
     assert not is_topology(save("time,source,target,value\n2024-01-01,A,B,1\n"))
     assert not is_topology(save("0 0 0 0 0 0 0 0 0 0 0 7.5\n" * 3))
     assert not is_topology(save("1,2,3\n2,3,4\n"))
+    assert not is_topology(save("step,src,dst,bytes\n0,A,B,5\n1,A,B,7\n"))
+    assert is_topology(save("a,b\nBern,Chur\n")) and is_topology(save("a,b,weight\n1,2,5\n"))
 
 
 @pytest.mark.parametrize("kind", ["gml", "table"])

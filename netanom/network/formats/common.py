@@ -65,6 +65,16 @@ def raw_graph(nodes: Iterable[Node], edges: Iterable[Edge], name: str, *, direct
     return graph
 
 
+def refuse_adjacency(cells: Any, name: str) -> None:
+    """Refuse a dense or sparse matrix that is square with an empty diagonal, as one of nodes x nodes is."""
+    rows, columns = cells.shape
+    if rows == columns > 2 and not cells.diagonal().any():
+        raise InputError(
+            f"{name} looks like an adjacency matrix, which netanom does not read. List its links under the header "
+            "source,target,weight. If it is a routing matrix, give it as network.routing."
+        )
+
+
 def sorted_nodes(edges: Iterable[Edge]) -> list[Node]:
     """Return the nodes at the ends of some edges, for a format that declares none. "2" comes before "10"."""
     ids = {end for edge in edges for end in (edge.source, edge.target)}

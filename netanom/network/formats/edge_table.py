@@ -17,7 +17,7 @@ from netanom.core.errors import InputError, listing
 from netanom.core.words import comparable, simplified
 from netanom.files.tables.table import parse_table, place, to_numbers
 from netanom.network.attributes import ALIASES
-from netanom.network.formats.common import MAX_PARALLEL_EDGES, Edge, raw_graph, sorted_nodes
+from netanom.network.formats.common import MAX_PARALLEL_EDGES, Edge, raw_graph, refuse_adjacency, sorted_nodes
 from netanom.network.graph import check_size
 
 _NODE = "(node|router|device|end|site)"
@@ -40,7 +40,7 @@ _CELL_WITH_UNIT = r"[\d.,]+\s*([kKmMgGtT]|[a-zA-Z]{2,}.*|[bB]/s)"
 # What a spreadsheet leaves in a cell that has no value, such as "#N/A" and "#REF!".
 _NO_VALUE = re.compile(r"nan|#?n/a|#.+!|[\s.]*", re.IGNORECASE)
 _DATE_OR_TIME = re.compile(r"^\d{4}-\d\d-\d\d|(^|[ T])\d\d?:\d\d(:\d\d)?($|[ .Z+])")
-_HEADING_OF_TRAFFIC = re.compile("time|date|value|demand|^bin")
+_HEADING_OF_TRAFFIC = re.compile("time|date|value|demand|^bin|^(t|hour|minute|second|day|step|slot|interval)s?$")
 
 Columns = dict[str, Any]
 """The label of each role's column."""
@@ -90,10 +90,14 @@ def is_edge_table(data: bytes, name: str) -> bool:
         return False
     if any(_DATE_OR_TIME.search(cell) for cell in _first_two_columns(table.head())):
         return False
+    nodes = _first_two_columns(table[[columns["source"], columns["target"]]])
+    has_names = all(re.fullmatch(r"[^\W\d].*", node) for node in nodes)
     if isinstance(columns["source"], int):  # Without a header, only names that are no numbers tell it from traffic.
         if any(re.fullmatch(r"_?(date)?time(stamp)?|date", simplified(cell)) for cell in table.iloc[0]):
             return False  # Headings of traffic that stand alone, or come again for each series.
-        return all(re.fullmatch(r"[^\W\d].*", cell) for cell in _first_two_columns(table))
+        return has_names
+    if _heading(columns["source"]) in ("a", "x") and len(columns) == 2 and not has_names:
+        return False  # Series of traffic are called a and b too.
     other_labels = [label for label in table.columns if label not in columns.values()]
     return not any(_HEADING_OF_TRAFFIC.search(simplified(label)) for label in other_labels)
 
@@ -107,6 +111,10 @@ def _parse(data: bytes, name: str) -> tuple[pd.DataFrame, Columns]:
     """Return the table, with the names of nodes as text so that "007" stays whole, and the column of each role."""
     # A header does not stand out above rows of names, so look for known headings near the top.
     table = parse_table(data, name, header=False, text=True, pad=True)
+    if table.iloc[0].fillna("").tolist() == ["", *_numbers(table.shape[1] - 1)] and 3 <= table.shape[1] <= 5:
+        # pandas has numbered the rows and the columns.
+        table = parse_table(data, name, header=False, text=[1, 2], pad=True)
+        return _by_position(table.iloc[1:, 1:])
     has_known_heading = any(_candidates(row) for row in table.head(3).to_numpy().tolist())
     with suppress(InputError):
         table = parse_table(data, name, header=has_known_heading or None, text=True, pad=True)
@@ -133,7 +141,6 @@ def _parse(data: bytes, name: str) -> tuple[pd.DataFrame, Columns]:
 def _parse_without_header(data: bytes, name: str) -> tuple[pd.DataFrame, Columns]:
     """`_parse` for a table whose first row is a link. Its columns have the roles in order, unless a comment says."""
     table = parse_table(data, name, header=False, text=[0, 1], pad=True)
-    _refuse_unknown_header(table)
 
     # A comment such as "# source target capacity" is too short to stand out as a header, but it names the columns.
     last_note = "".join(table.attrs["notes"][-1:])
@@ -142,7 +149,27 @@ def _parse_without_header(data: bytes, name: str) -> tuple[pd.DataFrame, Columns
     if roles[:2] == ["source", "target"] and len(set(roles)) == len(headings) == table.shape[1]:
         table.columns = pd.Index(headings)
         return table, dict(zip(roles, headings, strict=True))
+    _refuse_row_numbers(table)
+    _refuse_unknown_header(table)
+    _refuse_column_numbers(table)
+    return _by_position(table)
+
+
+def _by_position(table: pd.DataFrame) -> tuple[pd.DataFrame, Columns]:
+    """Return a table of links without a header, and the roles that its columns have by their order."""
+    numbers = table.apply(pd.to_numeric, errors="coerce").astype(float)
+    refuse_adjacency(numbers.to_numpy(), place(table))
+    if min(table.shape) > 2 and numbers.isin([0, 1]).all(axis=None):
+        raise InputError(
+            f"{place(table)} holds only zeros and ones, as a matrix does. Give a routing matrix as network.routing, "
+            "and links under the header source,target."
+        )
     return table, dict(zip(_ROLES, table.columns.tolist(), strict=False))
+
+
+def _numbers(count: int) -> list[str]:
+    """Return the headings that pandas gives to columns without names."""
+    return [str(number) for number in range(count)]
 
 
 def _heading(label: object) -> str:
@@ -171,8 +198,9 @@ def _find_columns(table: pd.DataFrame) -> Columns:
         columns[role] = max(labels, key=lambda label: len(_heading(label)))
 
     # If a heading such as "a" occurs in the rows below too, it is a node, and the first row is no header.
-    cells = {cell.casefold() for cell in _first_two_columns(table)}
-    if any(str(label).casefold() in cells for label in table.columns[:2]):
+    labels = [*table.columns[:2], *(columns[role] for role in ("source", "target") if role in columns)]
+    cells = {str(cell).casefold() for cell in table[labels].to_numpy().ravel()}
+    if any(str(label).casefold() in cells for label in labels):
         return {role: label for role, label in columns.items() if _heading(label) == role}
     return columns
 
@@ -186,6 +214,33 @@ def _refuse_unknown_header(table: pd.DataFrame) -> None:
         raise InputError(
             f"{place(table, 0)}: {listing(table.iloc[0].dropna())} are neither known column names nor nodes "
             "of the other rows. Name the columns source, target, weight and capacity."
+        )
+
+
+def _refuse_column_numbers(table: pd.DataFrame) -> None:
+    """Refuse a first row such as "0,1,2" in a CSV file, which may be a link or the numbers that pandas writes."""
+    width = table.shape[1]
+    if table.attrs["separator"] == " " or [_node_name(str(cell)) for cell in table.iloc[0]] != _numbers(width):
+        return
+    # Lists of pairs often begin with "0,1". It is a link if the network has a node 0.
+    if width > 2 or "0" not in _first_two_columns(table.iloc[1:]):
+        raise InputError(
+            f"{place(table, 0)} may be a link, or only number the columns. "
+            f"Put the header {','.join(list(_ROLES)[:width])} above it, or in its place."
+        )
+
+
+def _refuse_row_numbers(table: pd.DataFrame) -> None:
+    """Refuse a first column that has a new number in each row, if the next two columns make a network too."""
+    if table.shape[1] < 3 or not table[0].is_unique or not table[0].str.isdigit().all():
+        return
+    targets = [_node_name(str(cell)) for cell in table[2]]
+    network = nx.Graph(zip(table[1], targets, strict=True))
+    # Equal numbers in the third column are more likely to be weights than the hub of a star.
+    if len(set(targets)) > 1 and nx.is_connected(network) and not nx.number_of_selfloops(network):
+        raise InputError(
+            f"{place(table)}: the first column may hold nodes, or only number the rows. "
+            "Add a header that says which, such as source,target,weight or row,source,target."
         )
 
 

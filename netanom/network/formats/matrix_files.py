@@ -29,6 +29,9 @@ from netanom.network.graph import check_size
 MAX_SHARE = 1 + 1e-6
 """A share may pass 1 by a rounding error."""
 
+_NO_HEADING = ("column 1", "Unnamed: 0")
+"""What `parse_table` and pandas call a first column whose heading is empty."""
+
 # A line of Zhang's `A`, such as "A,B C,D 3 17 1.0".
 _ZHANG_LINE = re.compile(rb"(?m)^[ \t]*[^\s,]+,[^\s,]+[ \t]+[^\s,]+,[^\s,]+[ \t]+\d+[ \t]+\d+[ \t]+\S+\s*$")
 
@@ -47,14 +50,14 @@ class LabelledMatrix(NamedTuple):
 def load_matrix(source: Any, name: str) -> LabelledMatrix:
     """Return the matrix of shares in a file's bytes, an array or a DataFrame that messages call `name`."""
     if isinstance(source, pd.DataFrame):
-        return _from_table(from_frame(source, name))
+        return _from_table(from_frame(source, name), in_file=False)
     if not isinstance(source, bytes):
         return _from_array(source, name)
     if holds_arrays(source):
         return _from_array(_only_array(source, name), name)
     if _ZHANG_LINE.search(source[:4096]):
         return _from_zhang(decode(source, name), name)
-    return _from_table(parse_table(source, name))
+    return _from_table(parse_table(source, name), in_file=True)
 
 
 def is_routing(data: bytes, name: str) -> bool:
@@ -117,7 +120,7 @@ def _from_array(array: Any, name: str) -> LabelledMatrix:
     return LabelledMatrix(matrix.tocsr(), [], [])
 
 
-def _from_table(table: pd.DataFrame) -> LabelledMatrix:
+def _from_table(table: pd.DataFrame, in_file: bool) -> LabelledMatrix:
     """Read a table of shares or of triplets, and separate the shares from any names or numbers along its edges."""
     # Of the columns of text, the full one with the most different cells names the rows. The others are remarks.
     text_columns = [label for label, column in table.items() if _holds_only_text(column)]
@@ -133,13 +136,18 @@ def _from_table(table: pd.DataFrame) -> LabelledMatrix:
         return LabelledMatrix(_from_triplets(values, place(table)), [], [])
 
     # pandas numbers the columns and the rows as it saves a matrix. A few such numbers do not stand out as a header.
-    if _counts_up(values[0, 1:]):
+    # The numbers 0 and 1 could be shares too, unless the corner between the two edges is empty.
+    empty_corner = np.isnan(values[0, 0])
+    no_first_heading = table.columns[0] in _NO_HEADING
+    if _counts_up(values[0, 1:]) and (values.shape[1] > 3 or empty_corner):
         values = values[1:]
         table = table.iloc[1:]
         row_labels = row_labels[1:]
-    if _counts_up(values[:, 0]):
+    if _counts_up(values[:, 0]) and (len(values) > 2 or empty_corner or no_first_heading):
         values = values[:, 1:]
         table = table.iloc[:, 1:]
+    elif in_file and not row_labels and not parse_pairs([str(table.columns[0])]):
+        _refuse_two_numbers(values, place(table))
     width = values.shape[1]
     _check_shares(values.ravel(), lambda at: place(table, at // width, table.columns[at % width]))
 
@@ -157,7 +165,17 @@ def _holds_only_text(column: pd.Series) -> bool:
 
 def _counts_up(values: Floats) -> bool:
     """Return whether the values are 0, 1, 2, ... or 1, 2, 3, ..., and so number the rows or columns."""
-    return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    return len(values) > 0 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _refuse_two_numbers(values: Floats, name: str) -> None:
+    """Refuse a matrix of two rows or two columns, if its first column or row holds what pandas would number them."""
+    for edge, line, numbered in ((values[:, 0], "column", "rows"), (values[0], "row", "columns")):
+        if edge.tolist() == [0, 1]:
+            raise InputError(
+                f"{name}: the 0 and 1 of the first {line} may be shares, or only number the {numbered}. "
+                "Name the links and the flows, as in A>B, or save the matrix as .npy."
+            )
 
 
 def _check_shares(values: Floats, place_of: Callable[[int], str]) -> None:
