@@ -172,12 +172,13 @@ class Sensitivity:
         start = max(stop - day, 0)
 
         # Set that day up as a simulation would, with each flow as a target, so that the simulation's creep can run.
-        past = period.seen.between(period.lead + start - memory_of(model), period.lead + stop)
-        seen = TargetBatch.of(past.loads, routing, routing.directions(flows), times=past.times)
-        scorer = scorer_for([model] * len(flows), seen)
+        offset = period.earlier_bins
+        past = period.with_earlier_bins.between(offset + start - memory_of(model), offset + stop)
+        block = TargetBatch.of(past.loads, routing, routing.directions(flows), times=past.times)
+        scorer = scorer_for([model] * len(flows), block)
         last_row = max(period.start + stop - 1 - analysis.bins.start, 0)
         scorer.thresholds = np.full(len(flows), analysis.thresholds[last_row])
-        tried = ModelPeriod(period.start + start, seen.last(stop - start), seen, scorer, None)
+        tried = ModelPeriod(period.start + start, block.last(stop - start), block, scorer, None)
         counted = ~tried.flagged & tried.block.present
         wanted = np.full(counted.shape, CREEP_LOADS * self._mean_load)
         stretch = max(1, round(CREEP_SECONDS / analysis.calendar.bin_seconds))
@@ -199,13 +200,13 @@ class _Spikes:
     def flagged(self, sizes: Floats) -> Bools:
         """Which spikes alarm at these sizes, in Mbit/s."""
         model = self.period.models[0]
-        seen = self.period.seen
+        block = self.period.with_earlier_bins
         # `loads` is spikes x (memory + 1) x links: the earlier bins that a score reads, and then the spike's own.
         memory = memory_of(model)
-        rows = self.period.lead + self.rows[:, None] + np.arange(-memory, 1)
-        loads = np.where(rows[:, :, None] < 0, np.nan, seen.loads[np.maximum(rows, 0)])
+        rows = self.period.earlier_bins + self.rows[:, None] + np.arange(-memory, 1)
+        loads = np.where(rows[:, :, None] < 0, np.nan, block.loads[np.maximum(rows, 0)])
         loads[:, -1] += sizes[:, None] * self.paths
-        times = seen.times[np.maximum(rows, 0)]
+        times = block.times[np.maximum(rows, 0)]
         if is_online(model):
             trials = zip(self._online_models, loads, times, strict=True)
             scores = np.concatenate([score_present(deepcopy(own), *arrays) for own, *arrays in trials])
@@ -217,12 +218,12 @@ class _Spikes:
     def _online_models(self) -> list[Detector]:
         """For each spike, the model as the bins before it leave it."""
         model = deepcopy(self.period.models[0])
-        seen = self.period.seen
+        block = self.period.with_earlier_bins
         models = []
         done = 0
         for row in self.rows:
             if row > done:
-                score_present(model, seen.loads[done:row], seen.times[done:row])
+                score_present(model, block.loads[done:row], block.times[done:row])
             models.append(deepcopy(model))
             done = row
         return models

@@ -95,16 +95,16 @@ def identified_flows(period: ModelPeriod, bins: Ints, flow_count: int) -> tuple[
         For each bin, a flow's index and its change in Mbit/s.
     """
     model = period.models[0]
-    seen = period.seen
-    rows = period.lead + bins - period.start
+    block = period.with_earlier_bins
+    rows = period.earlier_bins + bins - period.start
     # The detector also gets the earlier bins that it reads: all of them if it is online, or those of its memory.
     given = rows
     if is_online(model):
         model = deepcopy(model)
-        given = np.flatnonzero(seen.present)
+        given = np.flatnonzero(block.present)
     elif memory_of(model):
         given = np.arange(max(0, rows[0] - memory_of(model)), rows[-1] + 1)
-    answer = call_with_times(model.identify, seen.loads[given], times=seen.times[given])  # type: ignore[attr-defined]
+    answer = call_with_times(model.identify, block.loads[given], times=block.times[given])  # type: ignore[attr-defined]
     # The detector may be a user's, so its answer is checked before the wanted rows are taken from it.
     if [np.shape(part) for part in answer] == [given.shape] * 2:
         flows, sizes = (np.asarray(part)[np.searchsorted(given, rows)] for part in answer)

@@ -56,7 +56,7 @@ class _CleanWeek(NamedTuple):
 
     start: int
     block: TargetBatch
-    seen: TargetBatch
+    with_earlier_bins: TargetBatch
     """The block, preceded by the earlier bins that its scores read."""
 
 
@@ -168,8 +168,8 @@ class Monitor:
         if self._thresholds is not None:
             chosen._thresholds = self._thresholds[targets]
         if self._clean_week:
-            start, block, seen = self._clean_week
-            chosen._clean_week = _CleanWeek(start, block.select(targets), seen.select(targets))
+            start, block, with_earlier_bins = self._clean_week
+            chosen._clean_week = _CleanWeek(start, block.select(targets), with_earlier_bins.select(targets))
         return chosen
 
     # Scoring
@@ -233,11 +233,11 @@ class Monitor:
             if period.block is block:
                 return period
             same_loads = period.block.loads is block.loads and period.block.paths is block.paths
-            if same_loads and not block.uneven and not period.seen.uneven:
+            if same_loads and not block.uneven and not period.with_earlier_bins.uneven:
                 scorer = period.scorer
-        seen = self._with_earlier_bins(block)
-        scorer = scorer or scorer_for(self.models, seen)
-        period = ModelPeriod(self.now, block, seen, scorer, chaff_in(seen), self._trained_on)
+        with_earlier_bins = self._with_earlier_bins(block)
+        scorer = scorer or scorer_for(self.models, with_earlier_bins)
+        period = ModelPeriod(self.now, block, with_earlier_bins, scorer, chaff_in(with_earlier_bins), self._trained_on)
         self._recent_periods[:] = [*self._recent_periods[-1:], period]
         return period
 
@@ -262,7 +262,7 @@ class Monitor:
         alarm_rate = self.policy.alarm_rate
         if alarm_rate is None or self._clean_week is None:
             return thresholds_of(self.models)
-        start, week, seen = self._clean_week
+        start, week, with_earlier_bins = self._clean_week
 
         self.models = share_alarm_rate(self.models, week, alarm_rate)
 
@@ -273,8 +273,8 @@ class Monitor:
             past = week.between(0, self.now - start)
             rest = week.between(self.now - start, week.bins)
             week = TargetBatch.join([rest, replace(past, times=past.times + WEEK_SECONDS)])
-            seen = week
-        scores = scorer_for(self.models, seen).scores(chaff_in(seen))[:, -week.bins :]
+            with_earlier_bins = week
+        scores = scorer_for(self.models, with_earlier_bins).scores(chaff_in(with_earlier_bins))[:, -week.bins :]
         return threshold_for(scores[:, week.present], alarm_rate)
 
     # Training

@@ -29,12 +29,12 @@ class ModelPeriod:
     """The first bin, counted from the start of the traffic."""
     block: TargetBatch
     """The bins that are scored."""
-    seen: TargetBatch
-    """All that the detector reads: `lead` earlier bins, and then the block. Without memory, it is just the block."""
+    with_earlier_bins: TargetBatch
+    """The block, preceded by the earlier bins that its scores read. Without memory, it is just the block."""
     scorer: Scorer
-    """The models' scorer for the clean loads of `seen`."""
+    """The models' scorer for the clean loads of `with_earlier_bins`."""
     background: Floats | None
-    """The chaff in `seen`, or None if it has none. The scorer adds it to the clean loads, and any flood on top."""
+    """The chaff in `with_earlier_bins`, or None if it has none. The scorer adds it to the clean loads."""
     trained_on: range = range(0)
     """The bins that the models were trained on, counted like `start`."""
 
@@ -49,15 +49,15 @@ class ModelPeriod:
         return self.scorer.thresholds
 
     @property
-    def lead(self) -> int:
-        """How many bins of `seen` come before the block."""
-        return self.seen.bins - self.block.bins
+    def earlier_bins(self) -> int:
+        """How many bins of `with_earlier_bins` come before the block."""
+        return self.with_earlier_bins.bins - self.block.bins
 
     @property
     def scores(self) -> Floats:
         """The block's scores, with NaN in missing bins."""
         scores, _ = self._scores_and_models
-        return scores[:, self.lead :]
+        return scores[:, self.earlier_bins :]
 
     @cached_property
     def flagged(self) -> Bools:
@@ -71,17 +71,17 @@ class ModelPeriod:
 
     def before_chaff(self) -> "ModelPeriod":
         """The same period if the block's own chaff were not sent. Chaff in earlier bins stays."""
-        if not self.seen.chaff[:, : self.lead].any():
+        if not self.with_earlier_bins.chaff[:, : self.earlier_bins].any():
             return replace(self, background=None)
-        background = self.seen.chaff.copy()
-        background[:, self.lead :] = 0
+        background = self.with_earlier_bins.chaff.copy()
+        background[:, self.earlier_bins :] = 0
         return replace(self, background=background)
 
     def trials(self, targets: Ints, starts: Ints) -> Trials:
         """Begin attacks that choose their rate bin by bin: the i-th on `targets[i]`, from the block's `starts[i]`."""
-        return self.scorer.trials(targets, starts + self.lead, self.background)
+        return self.scorer.trials(targets, starts + self.earlier_bins, self.background)
 
     @cached_property
     def _scores_and_models(self) -> tuple[Floats, Sequence[Detector]]:
-        """The scores of all of `seen`, and the models as they stand afterwards."""
+        """The scores of all of `with_earlier_bins`, and the models as they stand afterwards."""
         return self.scorer.advance(self.background)

@@ -166,15 +166,15 @@ def flood_peaks(periods: list[ModelPeriod], profile: Floats) -> FloodPeaks:
     first = periods[0]
     if len(periods) == 1:
         peaks = first.scorer.peaks(profile, first.background)
-        return FloodPeaks(peaks[:, first.lead :], first.scores, first.thresholds)
+        return FloodPeaks(peaks[:, first.earlier_bins :], first.scores, first.thresholds)
 
     # A flood may run across a retraining, so the periods are joined, and each bin is scored by its own period's models.
-    whole = TargetBatch.join([first.seen, *(period.block for period in periods[1:])])
-    whole_start = first.start - first.lead
+    whole = TargetBatch.join([first.with_earlier_bins, *(period.block for period in periods[1:])])
+    whole_start = first.start - first.earlier_bins
     pieces = [(period.scorer, period.start + period.block.bins - whole_start) for period in periods]
     peaks = SplitScorer(whole, pieces, as_margins=True).peaks(profile, chaff_in(whole))
     margins = np.concatenate([period.scores - period.thresholds[:, None] for period in periods], axis=1)
-    return FloodPeaks(peaks[:, first.lead :], margins, np.zeros(len(whole)))
+    return FloodPeaks(peaks[:, first.earlier_bins :], margins, np.zeros(len(whole)))
 
 
 def _roc(positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:
