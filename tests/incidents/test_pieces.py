@@ -201,6 +201,28 @@ def test_the_summary_says_which_incident_has_only_become_usual(cli, tmp_path):
     assert "closed for having become the usual level: incident 1." in summary
 
 
+def test_a_piece_whose_few_columns_could_be_links_or_flows_is_what_the_watch_holds(cron, small):
+    flows = flooded(small.flows(22, "30min"), "A>B", START + 31)
+    few = flows[["A>B", "B>C"]]
+    found = cron(flows[:START], few[START : START + 30], few[START + 30 :], topology=small.graph)
+    assert listed(found) == [["flood", "A>B", START + 31, START + 32]]
+
+
+def test_a_piece_with_none_of_the_series_is_no_data_and_names_its_own(cron):
+    table = series()
+    found = cron(table[:START], table[START : START + 6].add_prefix("other "))
+    assert [(gap[2], gap[4]) for gap in gaps(found)] == [(START, True)]
+    assert cron.told("New series: other north") == 1
+
+
+def test_a_piece_that_begins_within_a_stored_bin_corrects_nothing(cron):
+    polls = series(noise=0.2).resample("10min").interpolate()
+    cron(polls[: 3 * START], bin="30min")
+    said = len(cron.said)
+    cron(polls[3 * (START - DAY) + 1 : 3 * START + 6], bin="30min")
+    assert cron.said[said:] == []
+
+
 def test_values_that_come_late_or_again_are_judged(cron):
     table = flooded(series(), "east", START + 10)
     found = cron(table[:START], table[START : START + 14].assign(east=np.nan), table[START : START + 15])

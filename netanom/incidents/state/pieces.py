@@ -98,7 +98,8 @@ def take_in(record: Record | None, samples: Samples, options: TrafficOptions, ne
     except TooFewSamples:
         return Intake(stored, _latest(samples, stored), stored.stop_bin, remarks)
     piece = _finished(binned, samples, options, network)
-    _check_series(stored, piece, binned.sparse)
+    if piece.kind != stored.kind:
+        raise InputError(f"The watch holds {stored.kind}, and this traffic has {piece.kind}. {_AS_BEFORE}")
     first_bin = round(float(grid.position(np.array(binned.grid.origin))))
     piece = replace(piece, calendar=stored.calendar, first_bin=first_bin)
     remarks += on_input(binned.findings, routine=False)
@@ -208,13 +209,6 @@ def _joined(kept: Samples, samples: Samples, stored: Measurements) -> Samples:
         kept = replace(kept, time_base=samples.time_base)
     joined = join_samples([replace(kept, source="the watch"), samples], revise=True)
     return replace(joined, source=samples.source, requested=samples.requested)
-
-
-def _check_series(stored: Measurements, piece: Measurements, sparse: bool) -> None:
-    if piece.kind != stored.kind:
-        raise InputError(f"The watch holds {stored.kind}, and this traffic has {piece.kind}. {_AS_BEFORE}")
-    if not sparse and set(stored.names).isdisjoint(piece.names):
-        raise InputError(f"This traffic has none of the series of the watch. {_AS_BEFORE}")
 
 
 def _before_jump(piece: Measurements, next_bin: int) -> Measurements:
