@@ -16,7 +16,7 @@ from netanom.ingest.sources.opening import open_trace
 from netanom.network.routing import end_nodes, route
 from netanom.network.topology import NetworkOptions, load_routing, load_topology
 from netanom.traffic.deviation import SMOOTHING
-from netanom.traffic.synthetic.model import persistence, waves
+from netanom.traffic.synthetic.model import bin_correlations, waves
 
 
 def networkx_topology(path):
@@ -51,17 +51,17 @@ def networkx_routing(graph):
 def numpy_flows(trace, rng):
     """Draw a week of the synthetic model, without its spikes, as flows x bins."""
     model = trace.model
-    like = trace.like
+    rows = trace.model_rows
 
     def noise(scales):
         total = 0
-        for scale, memory in zip(scales.T, persistence(trace.bin_seconds), strict=True):
+        for scale, memory in zip(scales.T, bin_correlations(trace.bin_seconds), strict=True):
             white = rng.standard_normal((len(scale), trace.bins_per_week))
             total = total + scale[:, None] * signal.lfilter([(1 - memory**2) ** 0.5], [1, -memory], white)
         return total
 
-    shared = model.cycles[like] @ waves(trace.bin_seconds) + model.loadings[like] @ noise(model.common)
-    return trace.mean[:, None] * np.exp(model.level[like, None] + shared + noise(model.noise[like]))
+    shared = model.cycles[rows] @ waves(trace.bin_seconds) + model.loadings[rows] @ noise(model.common)
+    return trace.mean[:, None] * np.exp(model.level[rows, None] + shared + noise(model.noise[rows]))
 
 
 def numpy_week(trace):

@@ -24,10 +24,12 @@ def largest_deviation(values: Floats) -> Floats:
     >>> largest_deviation(np.array([[1.0], [1.0], [9.0], [1.0], [1.0]])).tolist()
     [0.0, 0.0, 8.0, 0.0, 0.0]
     """
-    from netanom.traffic.deviation_kernels import raise_deviation
+    from netanom.traffic.deviation_kernels import update_largest_deviation
 
     deviation = np.zeros(len(values))
     if len(values):
         series = np.ascontiguousarray(values.T, dtype=float)
-        raise_deviation(series, SMOOTHING, np.empty(len(values)), np.empty(len(values)), deviation)
+        forward_forecast = np.empty(len(values))
+        backward_forecast = np.empty(len(values))
+        update_largest_deviation(series, SMOOTHING, forward_forecast, backward_forecast, deviation)
     return deviation

@@ -9,7 +9,9 @@ from netanom.core.kernels import kernel
 
 
 @kernel
-def raise_deviation(series: Floats, smoothing: float, forward: Floats, backward: Floats, deviation: Floats) -> None:
+def update_largest_deviation(
+    series: Floats, smoothing: float, forward: Floats, backward: Floats, deviation: Floats
+) -> None:
     """Raise each bin's `deviation` to the largest of any series: the smaller error of its two forecasts.
 
     Args:

@@ -12,13 +12,15 @@ from typing import Literal
 import numpy as np
 
 from netanom.core.arrays import Floats, present_bins
-from netanom.core.errors import InputError
 from netanom.network.routing import Routing
 from netanom.traffic.deviation import largest_deviation
-from netanom.traffic.trace import Trace, Week
+from netanom.traffic.trace import Trace, Week, cannot_reroute_link_loads
 
-_WHOLE_WEEK = 0.9
-"""A last week counts for a run when the recording reaches this far into it."""
+_MIN_LAST_WEEK_SHARE = 0.9
+"""A last week counts for a run when the recording covers this share of it."""
+
+_VALUES_PER_BLOCK = 2**20
+"""Flows are routed this many values at a time, since scipy copies what it multiplies and flows can fill the memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +45,9 @@ def link_loads(flows: Floats, routing: Routing) -> Floats:
 
     A missing bin stays missing, also on a link that no flow crosses.
     """
-    step = max(1, 2**20 // flows.shape[1])  # scipy copies what it multiplies, and flows can fill the memory.
-    loads = np.concatenate([flows[start : start + step] @ routing.matrix.T for start in range(0, len(flows), step)])
+    bins_per_block = max(1, _VALUES_PER_BLOCK // flows.shape[1])
+    starts = range(0, len(flows), bins_per_block)
+    loads = np.concatenate([flows[start : start + bins_per_block] @ routing.matrix.T for start in starts])
     loads[~present_bins(flows)] = np.nan
     return np.ascontiguousarray(loads)
 
@@ -59,7 +62,7 @@ class Replay(Trace):
         self.start = recording.start
         self.files = recording.files
         self.findings = recording.findings
-        self.weeks = int(len(recording.values) / self.bins_per_week + 1 - _WHOLE_WEEK)
+        self.weeks = int(len(recording.values) / self.bins_per_week + 1 - _MIN_LAST_WEEK_SHARE)
 
     def week(self, index: int, routing: Routing | None = None) -> Week:
         bins = self.bins_per_week
@@ -71,10 +74,8 @@ class Replay(Trace):
         deviation[present] = largest_deviation(values[present])
         if self.recording.kind == "links":
             if routing is not None:
-                raise InputError(
-                    "Link loads do not tell where traffic goes when a link fails. "
-                    "Give the traffic as flows, or remove network.events."
-                )
+                raise cannot_reroute_link_loads()
             return Week(values, deviation)
         loads = link_loads(values, routing or self.routing)
-        return Week(loads, deviation, values[present].sum(axis=0) / max(present.sum(), 1))
+        flow_means = values[present].sum(axis=0) / max(present.sum(), 1)
+        return Week(loads, deviation, flow_means)

@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from netanom.core.arrays import Bools, Floats, present_bins
+from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS
 from netanom.network.routing import Routing
 
@@ -69,3 +70,11 @@ class Trace(ABC):
     def redrawn(self, seed: int, repeat: int) -> "Trace":
         """The trace of one repeat. Measured traffic is the same every time."""
         return self
+
+
+def cannot_reroute_link_loads() -> InputError:
+    """The error of a trace that knows only link loads, when it is asked for a week under another routing."""
+    return InputError(
+        "Link loads do not tell where traffic goes when a link fails. "
+        "Give the traffic as flows, or remove network.events."
+    )

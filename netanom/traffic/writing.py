@@ -55,28 +55,29 @@ def suffix_of(path: Path) -> str:
     raise InputError(f"{path}: netanom cannot write that kind of file. End its name in one of {', '.join(SUFFIXES)}.")
 
 
-def write_series(series: WeeklyTraffic, path: Path) -> None:
+def write_series(traffic: WeeklyTraffic, path: Path) -> None:
     """Write the file whole or not at all, in the format of its suffix. Only one week is held at a time."""
     write = _WRITERS[suffix_of(path).removesuffix(".gz")]
     with writing(path) as file:
-        write(series, file)
+        write(traffic, file)
 
 
-def _weekly_tables(series: WeeklyTraffic, times: pd.Index) -> Iterator[pa.Table]:
-    for index, values in enumerate(series):
+def _weekly_tables(traffic: WeeklyTraffic, times: pd.Index) -> Iterator[pa.Table]:
+    for index, values in enumerate(traffic):
         bins = len(values)
-        columns = [times[index * bins : (index + 1) * bins], *np.ascontiguousarray(values.T)]
-        yield pa.table([pa.array(column) for column in columns], names=series.headings)
+        week_times = times[index * bins : (index + 1) * bins]
+        columns = [week_times, *np.ascontiguousarray(values.T)]
+        yield pa.table([pa.array(column) for column in columns], names=traffic.headings)
 
 
-def _write_csv(series: WeeklyTraffic, file: IO[bytes]) -> None:
-    file.write(header_line(series.headings))
-    for table in _weekly_tables(series, series.times.astype(str)):
+def _write_csv(traffic: WeeklyTraffic, file: IO[bytes]) -> None:
+    file.write(header_line(traffic.headings))
+    for table in _weekly_tables(traffic, traffic.times.astype(str)):
         _write_rows(table, file, ",")
 
 
-def _write_text(series: WeeklyTraffic, file: IO[bytes]) -> None:
-    for table in _weekly_tables(series, series.times):
+def _write_text(traffic: WeeklyTraffic, file: IO[bytes]) -> None:
+    for table in _weekly_tables(traffic, traffic.times):
         _write_rows(table.drop_columns("time"), file, " ")
 
 
@@ -86,10 +87,10 @@ def _write_rows(table: pa.Table, file: IO[bytes], separator: str) -> None:
     write_csv(table, file, WriteOptions(include_header=False, delimiter=separator, quoting_style="none"))
 
 
-def _write_parquet(series: WeeklyTraffic, file: IO[bytes]) -> None:
+def _write_parquet(traffic: WeeklyTraffic, file: IO[bytes]) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    tables = _weekly_tables(series, series.times)
+    tables = _weekly_tables(traffic, traffic.times)
     first = next(tables)
     with ParquetWriter(file, first.schema, use_dictionary=False, write_statistics=False) as writer:
         writer.write_table(first)
@@ -97,24 +98,24 @@ def _write_parquet(series: WeeklyTraffic, file: IO[bytes]) -> None:
             writer.write_table(table)
 
 
-def _write_npy(series: WeeklyTraffic, file: IO[bytes]) -> None:
+def _write_npy(traffic: WeeklyTraffic, file: IO[bytes]) -> None:
     """Write the header of the whole array and then each week's bytes, since `np.save` would need all weeks at once."""
-    for index, values in enumerate(series):
+    for index, values in enumerate(traffic):
         if index == 0:
-            shape = (len(series.times), len(series.names))
+            shape = (len(traffic.times), len(traffic.names))
             header = {"descr": values.dtype.str, "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(file, header)
         file.write(values.tobytes())
 
 
-def _write_npz(series: WeeklyTraffic, file: IO[bytes]) -> None:
-    times = series.times
+def _write_npz(traffic: WeeklyTraffic, file: IO[bytes]) -> None:
+    times = traffic.times
     if times.tz is not None:
         times = times.tz_convert(None)  # NumPy's dates have no zone, so these are in UTC.
-    labels = {"time": times.to_numpy(), series.kind: np.array(series.names), "unit": np.array(UNIT)}
+    labels = {"time": times.to_numpy(), traffic.kind: np.array(traffic.names), "unit": np.array(UNIT)}
     with zipfile.ZipFile(file, "w") as archive:
         with archive.open("values.npy", "w", force_zip64=True) as member:
-            _write_npy(series, member)
+            _write_npy(traffic, member)
         for key, array in labels.items():
             with archive.open(f"{key}.npy", "w") as member:
                 np.save(member, array, allow_pickle=False)

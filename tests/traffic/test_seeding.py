@@ -6,7 +6,7 @@ from netanom.core.errors import InputError
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.sources.opening import open_trace
 from netanom.network.topology import NetworkOptions, load_routing, load_topology
-from netanom.traffic.synthetic.seeding import MEAN_LINK_LOAD, UTILISATION, bundled_model
+from netanom.traffic.synthetic.seeding import MAX_UTILISATION, MEAN_LINK_LOAD, bundled_model
 
 NETWORK = "NODES (\n A\n B\n C\n)\nLINKS (\n L ( A B ) 0 0 0 0 ( )\n M ( B C ) 0 0 0 0 ( )\n)\n"
 DEMANDS = "DEMANDS (\n D ( A C ) 1 30 UNLIMITED\n E ( B A ) 1 10 UNLIMITED\n F ( C A ) 1 0 UNLIMITED\n)\n"
@@ -62,7 +62,7 @@ def test_gravity_follows_degree_and_respects_capacity():
     assert found["H>H"] == pytest.approx(3 * found["H>A"]) == pytest.approx(9 * found["A>B"])
     assert (trace.routing.matrix @ trace.mean).mean() == pytest.approx(MEAN_LINK_LOAD)
     _, trace = means(nx.Graph([("A", "B", {"capacity": 10}), ("B", "C", {"capacity": 100})]))
-    assert np.nanmax(trace.routing.matrix @ trace.mean / trace.routing.capacity) == pytest.approx(UTILISATION)
+    assert np.nanmax(trace.routing.matrix @ trace.mean / trace.routing.capacity) == pytest.approx(MAX_UTILISATION)
 
 
 def test_abilene_in_another_order_and_spelling_keeps_its_own_flows():

@@ -21,8 +21,8 @@ from netanom.core.seeds import generator
 from netanom.core.units import DAY_SECONDS, WEEK_SECONDS
 from netanom.network.routing import Routing
 from netanom.traffic.deviation import largest_deviation
-from netanom.traffic.synthetic.model import MEMORY_SECONDS, Model, persistence, waves
-from netanom.traffic.trace import Trace, Week
+from netanom.traffic.synthetic.model import MEMORY_SECONDS, Model, bin_correlations, waves
+from netanom.traffic.trace import Trace, Week, cannot_reroute_link_loads
 
 MAX_LOADS = 250_000_000
 """The most that bins x links may come to in one week. Kdl, with 754 nodes, has 7 million at five minutes."""
@@ -30,16 +30,19 @@ MAX_LOADS = 250_000_000
 _BLOCK_SERIES = 256
 """Series are drawn this many at a time, so that a large network never has all its flows in memory."""
 
+_MIN_CORRELATION = 1e-12
+"""A smaller correlation counts as 0, because arithmetic on subnormal numbers is slow."""
+
 
 class WeekParameters(NamedTuple):
     """What some series are drawn from in one week, with a row for each."""
 
     weights: Floats
-    """Those of the curves that all series share: a constant, the waves, the common noises, and any extra curves."""
+    """The weight of each curve that all series share: a constant, the waves, the common noises, and any others."""
     noise: Floats
-    """As in `Model`."""
+    """The standard deviation of the series' own noise, for each of `MEMORY_SECONDS`."""
     spikes: Floats
-    """As in `Model`."""
+    """The fields of a `SpikeLaw`."""
 
 
 class DrawnWeek(NamedTuple):
@@ -60,7 +63,7 @@ class Synthetic(Trace):
         bin_seconds: The length of a bin.
         kind: Whether the model describes flows or link loads.
         mean: Each series' mean in Mbit/s. By default the series are the model's own.
-        like: For each series, the row of the model that it behaves like.
+        model_rows: For each series, the row of the model that it behaves like.
     """
 
     def __init__(
@@ -70,9 +73,10 @@ class Synthetic(Trace):
         bin_seconds: float,
         kind: Literal["flows", "links"] = "flows",
         mean: Floats | None = None,
-        like: Ints | None = None,
+        model_rows: Ints | None = None,
     ) -> None:
-        if bin_seconds > DAY_SECONDS or WEEK_SECONDS / bin_seconds * len(routing.links) > MAX_LOADS:
+        loads_per_week = WEEK_SECONDS / bin_seconds * len(routing.links)
+        if bin_seconds > DAY_SECONDS or loads_per_week > MAX_LOADS:
             raise InputError(
                 f"Synthetic weeks cannot have bins of {bin_seconds:g} s: the limits are a day for a bin and "
                 f'{MAX_LOADS:,} link loads for a week. Set traffic.bin to another length, such as "5min".'
@@ -82,7 +86,7 @@ class Synthetic(Trace):
         self.bin_seconds = bin_seconds
         self.kind = kind
         self.mean = model.mean if mean is None else mean
-        self.like = np.arange(len(model.mean)) if like is None else like
+        self.model_rows = np.arange(len(model.mean)) if model_rows is None else model_rows
         self.seed = 0
         self.repeat = 0
 
@@ -96,10 +100,7 @@ class Synthetic(Trace):
         if self.kind == "flows":
             return self._week_of_flows(index, routing or self.routing)
         if routing is not None:
-            raise InputError(
-                "Link loads do not tell where traffic goes when a link fails. "
-                "Give the traffic as flows, or remove network.events."
-            )
+            raise cannot_reroute_link_loads()
         loads = self.values(index)
         return Week(loads, largest_deviation(loads))
 
@@ -111,9 +112,10 @@ class Synthetic(Trace):
         if self.kind == "flows":
             return values.T
         # The series after the links are the spikes of flows, which add to every link of their paths.
-        links = len(self.routing.links)
-        flows = [self.routing.flow_index[name] for name in self.model.names[links:]]
-        loads = values[:links] + self.routing.matrix[:, flows] @ values[links:]
+        link_count = len(self.routing.links)
+        spiking_flows = [self.routing.flow_index[name] for name in self.model.names[link_count:]]
+        spike_loads = self.routing.matrix[:, spiking_flows] @ values[link_count:]
+        loads = values[:link_count] + spike_loads
         return np.ascontiguousarray(loads.T, dtype=float)
 
     def blocks(self, index: int) -> Iterator[DrawnWeek]:
@@ -122,7 +124,7 @@ class Synthetic(Trace):
 
     def _steady_parameters(self, series: Ints) -> WeekParameters:
         model = self.model
-        rows = self.like[series]
+        rows = self.model_rows[series]
         weights = np.column_stack([model.level[rows], model.cycles[rows], model.loadings[rows]])
         return WeekParameters(weights, model.noise[rows], model.spikes[rows])
 
@@ -140,19 +142,18 @@ class Synthetic(Trace):
 
         bins = self.bins_per_week
         keys, first_states = self._keys_and_states(index)
+        # A week's noise ends in the states with which the next week's begins.
         _, last_states = self._keys_and_states(index + 1)
-        # A week's noise ends in the states with which the next week's begins. For that, `add_noise` needs each AR(1)
-        # process's correlation between every bin and the last.
-        correlations = persistence(self.bin_seconds)[1:, None] ** np.arange(bins)[::-1]
-        correlations = np.where(correlations < 1e-12, 0, correlations).astype(np.float32)  # Subnormal numbers are slow.
+        correlations = self._correlations_with_last_bin()
         bits = np.empty(bins, np.uint64)
 
-        def add_noise_of(rows: Ints, deviations: Floats, block: Floats) -> None:
+        def add_noise_of(rows: Ints, sigmas: Floats, block: Floats) -> None:
             states = (first_states[rows], last_states[rows])
-            add_noise(block, keys[rows], deviations.astype(np.float32), *states, correlations, _normal_table(), bits)
+            add_noise(block, keys[rows], sigmas.astype(np.float32), *states, correlations, _normal_table(), bits)
 
         common = np.zeros((len(self.model.common), bins), np.float32)
-        add_noise_of(np.arange(len(self.mean), len(keys)), self.model.common, common)
+        common_rows = np.arange(len(self.mean), len(keys))
+        add_noise_of(common_rows, self.model.common, common)
         curves = np.vstack([np.ones(bins), waves(self.bin_seconds), common, extra_curves], dtype=np.float32)
         for series in self._series_in_blocks():
             parameters = parameters_of(series)
@@ -163,17 +164,27 @@ class Synthetic(Trace):
             values *= self.mean[series, None].astype(np.float32)
             yield DrawnWeek(series, values)
 
+    def _correlations_with_last_bin(self) -> Floats:
+        """AR(1) processes x bins: each process's correlation between that bin and the last of the week."""
+        per_bin = bin_correlations(self.bin_seconds)[1:]  # The first is that of the white noise.
+        bins_to_end = np.arange(self.bins_per_week)[::-1]
+        correlations = per_bin[:, None] ** bins_to_end
+        return np.where(correlations < _MIN_CORRELATION, 0, correlations).astype(np.float32)
+
     def _keys_and_states(self, index: int) -> tuple[Ints, Floats]:
         """For each series and then each common noise: its stream's key, and its AR(1) states as the week begins."""
         rng = generator(self.seed, "traffic", self.repeat, index)
         count = len(self.mean) + len(self.model.common)
         keys = rng.integers(2**64, size=count, dtype=np.uint64)
-        return keys, rng.standard_normal((count, len(MEMORY_SECONDS) - 1), dtype=np.float32)
+        processes = len(MEMORY_SECONDS) - 1  # White noise has no state.
+        states = rng.standard_normal((count, processes), dtype=np.float32)
+        return keys, states
 
     def _series_in_blocks(self) -> list[Ints]:
         """A block for each destination, where flows are forwarded hop by hop; otherwise any few series at a time."""
         series = np.arange(len(self.mean))
         if self.kind == "flows" and self.routing.forwarding is not None:
+            # Flows are numbered source * nodes + destination.
             nodes = math.isqrt(len(series))
             return [series[destination::nodes].copy() for destination in range(nodes)]
         return np.split(series, range(_BLOCK_SERIES, len(series), _BLOCK_SERIES))
@@ -194,6 +205,7 @@ class Synthetic(Trace):
             # Each flow hands its traffic on to shorter flows of the same block, and then loads its first hop alone.
             longest_first = np.argsort(-forwarding.distance[flows], kind="stable")
             _add_shares(traffic, flows, longest_first, forwarding.entering, loads)
+            # A flow's row in this block is its source, which is its number divided by the number of nodes.
             _add_shares(traffic, flows, longest_first, forwarding.handover, traffic, stride=len(flows))
             _add_shares(traffic, flows, longest_first, forwarding.crossing, loads)
         return Week(np.ascontiguousarray(loads.T), deviation, flow_means)

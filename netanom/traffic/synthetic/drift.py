@@ -24,7 +24,7 @@ from netanom.core.bundled import bundled
 from netanom.core.seeds import generator
 from netanom.core.units import HOUR_SECONDS, WEEK_SECONDS
 from netanom.traffic.synthetic.draw import DrawnWeek, Synthetic, WeekParameters
-from netanom.traffic.synthetic.model import IS_DAILY_WAVE, Model, SpikeLaw, rounded_json, waves
+from netanom.traffic.synthetic.model import IS_DAILY_WAVE, TINY, Model, SpikeLaw, rounded_json, waves
 from netanom.traffic.synthetic.seeding import gravity
 
 WANDER_DAYS = (0.5, 3.0, 18.0)
@@ -124,11 +124,12 @@ class Drifting(Synthetic):
 
         flows, rates = self.heavy_flows(index)
         shares = self._shares_in_series(flows)
-        carries_heavy_flow = np.diff(shares.indptr) > 0
+        carries_heavy_flow = np.diff(shares.indptr) > 0  # The rows of the sparse matrix that are not empty.
         for block in self._draw(index, parameters_of, curves):
-            rows = carries_heavy_flow[block.series]
-            if rows.any():
-                block.values[rows] += shares[block.series[rows]] @ rates
+            is_carrier = carries_heavy_flow[block.series]
+            if is_carrier.any():
+                carriers = block.series[is_carrier]
+                block.values[is_carrier] += shares[carriers] @ rates
             yield block
 
     def heavy_flows(self, index: int) -> tuple[Ints, Floats]:
@@ -141,21 +142,23 @@ class Drifting(Synthetic):
         measured = [HeavyFlow(*row) for row in self.drift.heavy]
         longest_hours = max((heavy.hours for heavy in measured), default=0)
         weeks_back = math.ceil(longest_hours * HOUR_SECONDS / WEEK_SECONDS)
-        total = self._flow_means.sum()
+        total_rate = self._flow_means.sum()
         noise_rng = generator(self.seed, "heavy noise", self.repeat, index)
+        bin_edges = np.arange(bins + 1)
         flows = []
         rates = []
         # The heavy flows that begin in a week come from that week's own generator, so later weeks can draw them again.
         for first_week in range(index - weeks_back, index + 1):
-            rng = generator(self.seed, "heavy flows", self.repeat, first_week + weeks_back)
-            count = rng.poisson(self.drift.heavy_per_week * total / self._mean_link_load)
-            chosen = rng.choice(len(self._flow_means), count, p=self._flow_means / total)
+            stream = first_week + weeks_back  # Never negative, although `first_week` may be before week 0.
+            rng = generator(self.seed, "heavy flows", self.repeat, stream)
+            count = rng.poisson(self.drift.heavy_per_week * total_rate / self._mean_link_load)
+            chosen = rng.choice(len(self._flow_means), count, p=self._flow_means / total_rate)
             starts = (first_week - index + rng.random(count)) * bins
             originals = rng.choice(len(measured), count)
             for flow, start, original in zip(chosen, starts, originals, strict=True):
                 heavy = measured[original]
                 end = start + heavy.hours * HOUR_SECONDS / self.bin_seconds
-                covered = np.diff(np.clip(np.arange(bins + 1), start, end))  # The share of each bin that it lasts for.
+                covered = np.diff(np.clip(bin_edges, start, end))  # The share of each bin that it lasts for.
                 if covered.any():
                     # This gamma distribution has the mean 1 and the standard deviation `roughness`.
                     variation = noise_rng.gamma(heavy.roughness**-2, heavy.roughness**2, bins)
@@ -168,20 +171,21 @@ class Drifting(Synthetic):
         """In Mbit/s. It is infinite where no capacity is known."""
         shares = self.routing.directions([flow])[0]
         on_path = shares > 0
-        return _MAX_CAPACITY_SHARE * np.nanmin(self.routing.capacity[on_path] / shares[on_path], initial=np.inf)
+        rates_that_fill_links = self.routing.capacity[on_path] / shares[on_path]
+        return _MAX_CAPACITY_SHARE * np.nanmin(rates_that_fill_links, initial=np.inf)
 
     def _shares_in_series(self, flows: Ints) -> sparse.csr_array:
         """Series x these flows: the share of each flow that each series carries."""
         if self.kind == "flows":
             return sparse.eye_array(len(self.mean), format="csc")[:, flows].tocsr()
         shares = self.routing.matrix[:, flows].tocsr()
-        shares.resize((len(self.mean), len(flows)))
+        shares.resize((len(self.mean), len(flows)))  # The series after the links hold only spikes, and carry none.
         return shares
 
     def _drifted_parameters(self, week: _WeekDrift, series: Ints) -> WeekParameters:
         """The steady parameters of some series, with this week's wandering and its strength of noise and spikes."""
         model = self.model
-        rows = self.like[series]
+        rows = self.model_rows[series]
         noise_factors = week.noise_factors[series, None]
         swings = self.swing[rows, None]
         # More variance in the logarithm would raise the mean, so the level falls by half of it.
@@ -195,7 +199,12 @@ class Drifting(Synthetic):
         return WeekParameters(weights, noise_factors * model.noise[rows], spikes)
 
     def _wander(self, index: int) -> tuple[Floats, Floats]:
-        """The series' log levels in week `index` for a swing of 1, as curves (knots x bins) and series x knots."""
+        """How the series' log levels wander in week `index`, for a swing of 1.
+
+        Returns:
+            A curve for each knot, as knots x bins, and each series' value at each knot, as series x knots. Their
+            product is the wandering.
+        """
         days = 7 * (index + np.arange(self.bins_per_week) / self.bins_per_week)
         offsets = generator(self.seed, "wander", self.repeat).random(len(WANDER_DAYS))
         count = len(self.mean)
@@ -211,9 +220,10 @@ class Drifting(Synthetic):
         knots = np.transpose(values)
         if self.kind == "links":
             # Links wander together as far as they share flows, so their knots are mixed from those of the flows.
+            flow_knots = knots[len(self.mean) :]
             mix = self.routing.matrix @ sparse.diags_array(self._flow_means)
-            norms = np.sqrt(mix.power(2).sum(axis=1) + 1e-300)
-            knots[: len(self.routing.links)] = mix @ knots[len(self.mean) :] / norms[:, None]
+            norms = np.sqrt(mix.power(2).sum(axis=1) + TINY)  # Dividing by these keeps the variance at 1.
+            knots[: len(self.routing.links)] = mix @ flow_knots / norms[:, None]
         return np.array(curves), knots
 
 
@@ -223,7 +233,11 @@ def knot_curves(positions: Floats) -> dict[int, Floats]:
     At any position the squares of the weights add up to 1, so a curve has the same variance between knots as on them.
     """
     knots = range(int(positions[0]), int(positions[-1]) + 2)
-    return {knot: np.sin(np.pi / 2 * np.maximum(1 - np.abs(positions - knot), 0)) for knot in knots}
+    weights = {}
+    for knot in knots:
+        nearness = np.maximum(1 - np.abs(positions - knot), 0)  # 1 on the knot, and 0 from the next knots on.
+        weights[knot] = np.sin(np.pi / 2 * nearness)
+    return weights
 
 
 def split_cycles(model: Model, bin_seconds: float) -> tuple[Model, Floats]:
@@ -236,7 +250,8 @@ def split_cycles(model: Model, bin_seconds: float) -> tuple[Model, Floats]:
         The model with only the cycles that come back, and each series' *swing*: the standard deviation of the rest.
     """
     weekly = model.cycles[:, ~IS_DAILY_WAVE]
-    larger_half = model.mean >= np.median(model.mean[model.mean > 0])
+    median_size = np.median(model.mean[model.mean > 0])
+    larger_half = model.mean >= median_size
     shared_shape = np.median(weekly[larger_half], axis=0, keepdims=True)
     cycles = model.cycles.copy()
     # Each series keeps the multiple of the shared shape that fits its own weekly waves best.
@@ -247,4 +262,5 @@ def split_cycles(model: Model, bin_seconds: float) -> tuple[Model, Floats]:
     # The level is corrected so that each series keeps its mean.
     mean_before = np.exp(model.cycles @ waves(bin_seconds)).mean(axis=1)
     mean_after = np.exp(cycles @ waves(bin_seconds)).mean(axis=1)
-    return replace(model, cycles=cycles, level=model.level + np.log(mean_before / mean_after)), swing
+    level = model.level + np.log(mean_before / mean_after)
+    return replace(model, cycles=cycles, level=level), swing

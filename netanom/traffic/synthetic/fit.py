@@ -18,14 +18,21 @@ from netanom.core.errors import InputError
 from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
 from netanom.core.words import counted
 from netanom.traffic.recording import Recording
-from netanom.traffic.synthetic.model import IS_DAILY_WAVE, MEMORY_SECONDS, Model, persistence, waves
-from netanom.traffic.synthetic.spikes import split_off_paths, take_out_spikes
+from netanom.traffic.synthetic.model import IS_DAILY_WAVE, MEMORY_SECONDS, TINY, Model, bin_correlations, waves
+from netanom.traffic.synthetic.spikes import split_off_flow_spikes, take_out_spikes
 
 COMMON_NOISES = {"flows": 12, "links": 48}
 """How many noises the series share. Links need more, because the flows that they share tie them together."""
 
 _ABSURD_RATIO = 10
 """A bin whose total is this many times above or below the median is a fault of measurement, or an outage."""
+
+_MIN_BINS = 24
+_MIN_SECONDS = 0.9 * DAY_SECONDS
+"""A fit needs this many usable bins, which together last this long: a day, less a few gaps."""
+
+_MIN_FULLNESS = 0.9
+"""A week may stand as the typical one if it has this share of the bins of the fullest week."""
 
 _MIN_TROUGH = 0.2
 """A cycle is not followed below this share of its mean, where its logarithm would run away."""
@@ -67,7 +74,7 @@ def fit_model(recording: Recording) -> tuple[Model, list[str]]:
     values = np.ascontiguousarray(recording.values[bins].T, dtype=float)
     names = routing.flows
     if recording.kind == "links":
-        values, flows = split_off_paths(values, routing.matrix, bin_seconds)
+        values, flows = split_off_flow_spikes(values, routing.matrix, bin_seconds)
         names = (*routing.links, *(routing.flows[flow] for flow in flows))
 
     mean = values.mean(axis=1)
@@ -96,17 +103,18 @@ def _usable_bins(recording: Recording) -> tuple[Ints, list[str]]:
     positive = totals[totals > 0]
     typical = np.median(positive) if len(positive) else np.inf
     bins = np.flatnonzero((totals < typical * _ABSURD_RATIO) & (totals > typical / _ABSURD_RATIO))
-    if len(bins) * bin_seconds < 0.9 * DAY_SECONDS or len(bins) < 24 or bin_seconds > DAY_SECONDS:
+    if len(bins) * bin_seconds < _MIN_SECONDS or len(bins) < _MIN_BINS or bin_seconds > DAY_SECONDS:
         raise InputError(
             f"The traffic has {len(bins)} usable bins of {bin_seconds:g} s. A synthetic model needs a day of "
-            "traffic and 24 bins at least, none longer than a day: give more or finer traffic."
+            f"traffic and {_MIN_BINS} bins at least, none longer than a day: give more or finer traffic."
         )
 
     findings = []
     absurd = int(np.isfinite(totals).sum()) - len(bins)
     if absurd:
         findings.append(f"{counted(absurd, 'bin')} with an absurd total left out of the fit")
-    bins_in_fullest_week = np.bincount(bins // round(WEEK_SECONDS / bin_seconds)).max()
+    week_of_bin = bins // round(WEEK_SECONDS / bin_seconds)
+    bins_in_fullest_week = np.bincount(week_of_bin).max()
     if bins_in_fullest_week * bin_seconds < 6 * DAY_SECONDS:
         findings.append("no whole week to fit, so the days that are absent follow the average day")
     return bins, findings
@@ -119,38 +127,43 @@ def _take_out_cycles(values: Floats, mean: Floats, bins: Ints, bin_seconds: floa
     flatten each flow's slow swings, and with them the spectrum of the link loads.
 
     Args:
-        values: Series x bins, each series over its mean. The residuals replace them.
+        values: Series x bins, each series divided by its mean. The residuals replace them.
         mean: Each series' mean in Mbit/s.
         bins: The index of each bin in the recording.
         bin_seconds: The length of a bin.
     """
     basis = waves(bin_seconds)
-    week_of_bin, slot_of_bin = np.divmod(bins, basis.shape[1])
+    bins_per_week = basis.shape[1]
+    week_of_bin, slot_of_bin = np.divmod(bins, bins_per_week)  # A slot is a bin's place in its week.
     daily = basis[IS_DAILY_WAVE]
-    daily_weights = _regress(_over_mean(values), daily[:, slot_of_bin])
+    daily_weights = _regress(_divided_by_mean(values), daily[:, slot_of_bin])
     average_day = np.maximum(1 + daily_weights @ daily, _MIN_TROUGH)
 
     most_bins = np.bincount(week_of_bin).max()
     candidates = []
     for week in np.unique(week_of_bin):
-        in_week = slice(*np.searchsorted(week_of_bin, [week, week + 1]))
+        start, stop = np.searchsorted(week_of_bin, [week, week + 1])
+        in_week = slice(start, stop)
         slots = slot_of_bin[in_week]
         measured = values[:, in_week]
         # The week's gaps are filled with the average day.
         filled = average_day.copy()
-        filled[:, slots] = _over_mean(measured) * average_day[:, slots].mean(axis=1, keepdims=True)
+        filled[:, slots] = _divided_by_mean(measured) * average_day[:, slots].mean(axis=1, keepdims=True)
         # The week is smoothed before its logarithm is fitted, so the cycles follow its mean and not its single bins.
-        smooth = 1 + _regress(_over_mean(filled), basis) @ basis
+        smooth = 1 + _regress(_divided_by_mean(filled), basis) @ basis
         cycles = _regress(np.log(np.maximum(smooth, _MIN_TROUGH)), basis)
-        expected = measured.mean(axis=1, keepdims=True) * _over_mean(np.exp(cycles @ basis)[:, slots])
+        shape = _divided_by_mean(np.exp(cycles @ basis)[:, slots])
+        expected = measured.mean(axis=1, keepdims=True) * shape
         values[:, in_week] -= expected
-        if len(slots) >= 0.9 * most_bins:
-            candidates.append(_WeekOfCycles(mean**2 @ expected.var(axis=1), cycles))
+        if len(slots) >= _MIN_FULLNESS * most_bins:
+            total_variance = mean**2 @ expected.var(axis=1)
+            candidates.append(_WeekOfCycles(total_variance, cycles))
     candidates.sort(key=lambda candidate: candidate.variance)
-    return candidates[(len(candidates) - 1) // 2].cycles
+    median_week = candidates[(len(candidates) - 1) // 2]
+    return median_week.cycles
 
 
-def _over_mean(values: Floats) -> Floats:
+def _divided_by_mean(values: Floats) -> Floats:
     """Each row divided by its mean. A row of zeros becomes ones."""
     means = values.mean(axis=1, keepdims=True)
     return np.divide(values, means, out=np.ones_like(values), where=means > 0)
@@ -181,20 +194,29 @@ def _fit_noise(residuals: Floats, mbps: Floats, bins: Ints, bin_seconds: float, 
     # regression on them, rescaled from the series to its logarithm.
     common_series = _principal_series(residuals * mbps[:, None], common_count)
     loadings = residuals @ common_series.T / len(bins)
-    loadings *= np.sqrt(np.log1p(variances) / np.maximum(variances, 1e-300))
+    loadings *= np.sqrt(np.log1p(variances) / np.maximum(variances, TINY))
 
-    longest = min(_MAX_LAG_SECONDS / bin_seconds, len(bins) / 3)
-    spaced = np.unique(np.geomspace(1, max(longest, 2), _LAGS).round().astype(int))
-    lags = np.array([lag for lag in spaced if np.isin(bins + lag, bins).any()], dtype=int)
-    unit_variograms = np.vstack([1 - persistence(bin_seconds) ** lags[:, None], np.ones(len(MEMORY_SECONDS))])
-    common = _fit_deviations(_variogram(common_series, bins, lags), unit_variograms)
+    lags = _choose_lags(bins, bin_seconds)
+    # The variogram of each process at a variance of 1. It is 1 less the correlation, and so 1 at an infinite lag.
+    correlations = bin_correlations(bin_seconds) ** lags[:, None]
+    unit_variograms = np.vstack([1 - correlations, np.ones(len(MEMORY_SECONDS))])
+    common = _fit_sigmas(_variogram(common_series, bins, lags), unit_variograms)
 
     # A series' own noise makes up what the common noises leave of the variogram of its logarithm.
-    covariances = np.maximum(variances - _variogram(residuals, bins, lags), -0.5)
+    covariances = variances - _variogram(residuals, bins, lags)
+    covariances = np.maximum(covariances, -0.5)  # So that log(1 + c) exists.
     log_variograms = np.log1p(variances) - np.log1p(covariances)
     from_common = loadings**2 @ common**2 @ unit_variograms.T
-    own_deviations = _fit_deviations(log_variograms, unit_variograms, from_common)
-    return _Noise(loadings, own_deviations, common)
+    own_sigmas = _fit_sigmas(log_variograms, unit_variograms, from_common)
+    return _Noise(loadings, own_sigmas, common)
+
+
+def _choose_lags(bins: Ints, bin_seconds: float) -> Ints:
+    """The lags, in bins, at which the noise is matched. Only those that separate two of the `bins` are kept."""
+    longest = min(_MAX_LAG_SECONDS / bin_seconds, len(bins) / 3)
+    spaced = np.geomspace(1, max(longest, 2), _LAGS)
+    lags = np.unique(spaced.round().astype(int))
+    return np.array([lag for lag in lags if np.isin(bins + lag, bins).any()], dtype=int)
 
 
 def _principal_series(residuals: Floats, count: int) -> Floats:
@@ -202,28 +224,33 @@ def _principal_series(residuals: Floats, count: int) -> Floats:
     # The eigenproblem is solved on the shorter side of the matrix.
     more_series_than_bins = residuals.shape[0] > residuals.shape[1]
     gram = residuals.T @ residuals if more_series_than_bins else residuals @ residuals.T
-    values, vectors = linalg.eigh(gram, subset_by_index=[max(len(gram) - count, 0), len(gram) - 1])
-    above_rounding = values > 1e-12 * max(values[-1], 1e-12)
-    series = vectors.T[above_rounding][::-1]
+    largest = [max(len(gram) - count, 0), len(gram) - 1]  # `eigh` orders the eigenvalues from small to large.
+    eigenvalues, vectors = linalg.eigh(gram, subset_by_index=largest)
+    above_rounding = eigenvalues > 1e-12 * max(eigenvalues[-1], 1e-12)
+    series = np.flipud(vectors.T[above_rounding])
     if not more_series_than_bins:
         series = series @ residuals
     # An eigenvector's sign is arbitrary, so each row is turned to make its largest value positive.
-    peaks = np.take_along_axis(series, np.abs(series).argmax(axis=1, keepdims=True), axis=1)
-    return series * np.sign(peaks) / np.sqrt((series**2).mean(axis=1, keepdims=True))
+    peak_bins = np.abs(series).argmax(axis=1, keepdims=True)
+    peaks = np.take_along_axis(series, peak_bins, axis=1)
+    root_mean_squares = np.sqrt((series**2).mean(axis=1, keepdims=True))
+    return series * np.sign(peaks) / root_mean_squares
 
 
 def _variogram(values: Floats, bins: Ints, lags: Ints) -> Floats:
     """Series x (lags + 1): half the mean squared change over each lag, and last the variance, for an infinite lag."""
     columns = []
     for lag in lags:
+        # The columns of each pair of usable bins that are `lag` apart in the recording.
         earlier = np.flatnonzero(np.isin(bins + lag, bins))
         later = np.searchsorted(bins, bins[earlier] + lag)
         changes = values[:, later] - values[:, earlier]
-        columns.append(np.einsum("ij,ij->i", changes, changes) / (2 * len(earlier)))
+        sums_of_squares = np.einsum("ij,ij->i", changes, changes)
+        columns.append(sums_of_squares / (2 * len(earlier)))
     return np.column_stack([*columns, (values**2).mean(axis=1)])
 
 
-def _fit_deviations(variograms: Floats, unit_variograms: Floats, explained: Floats | float = 0.0) -> Floats:
+def _fit_sigmas(variograms: Floats, unit_variograms: Floats, explained: Floats | float = 0.0) -> Floats:
     """The standard deviations of the AR(1) processes that best make up each variogram, by relative error.
 
     Args:
@@ -237,11 +264,11 @@ def _fit_deviations(variograms: Floats, unit_variograms: Floats, explained: Floa
     lag_weights = np.ones(len(unit_variograms))
     lag_weights[[0, -1]] = _END_WEIGHT
     unexplained = variograms - explained
-    deviations = np.zeros((len(variograms), len(MEMORY_SECONDS)))
+    sigmas = np.zeros((len(variograms), len(MEMORY_SECONDS)))
     for series, variogram in enumerate(variograms):
         variance = variogram[-1]
         if variance > 1e-18:
             weights = lag_weights / np.maximum(variogram, 1e-6 * variance)
             process_variances, _ = optimize.nnls(unit_variograms * weights[:, None], unexplained[series] * weights)
-            deviations[series] = np.sqrt(process_variances)
-    return deviations
+            sigmas[series] = np.sqrt(process_variances)
+    return sigmas

@@ -60,7 +60,8 @@ def fit_drift(recording: Recording) -> Drift:
     model, _ = fit_model(recording)
     no_drift = Drift(wander=[0.0] * len(WANDER_DAYS), noise=0.0, spikes=0.0, heavy_per_week=0.0, heavy=[])
     trace = Drifting(Synthetic(model, recording.routing, bin_seconds), no_drift)
-    drawn_flows = np.vstack([trace.values(week) for week in range(round(weeks))]).T.astype(float)
+    drawn_weeks = [trace.values(week) for week in range(round(weeks))]
+    drawn_flows = np.vstack(drawn_weeks).T.astype(float)
 
     weights = flows.mean(axis=1) / flows.mean(axis=1).sum()
     measured = _changes(flows, weights, bin_seconds)
@@ -68,8 +69,9 @@ def fit_drift(recording: Recording) -> Drift:
     # Lags x spacings. Non-negative least squares finds the variance of each wandering curve that fills the difference.
     unit_variograms = np.array([[_curve_variogram(lag / spacing) for spacing in WANDER_DAYS] for lag in _LAG_DAYS])
     wander_variances, _ = optimize.nnls(unit_variograms, measured.levels - drawn.levels)
+    mean_squared_swing = weights @ trace.swing**2
     return Drift(
-        wander=np.sqrt(wander_variances / (weights @ trace.swing**2)).tolist(),
+        wander=np.sqrt(wander_variances / mean_squared_swing).tolist(),
         noise=max(measured.noise - drawn.noise, 0) ** 0.5,
         spikes=max(measured.spikes - drawn.spikes, 0) ** 0.5,
         heavy_per_week=len(heavy) / weeks * link_load / total,
@@ -89,14 +91,17 @@ def take_out_heavy_flows(flows: Floats, link_load: float, bin_seconds: float) ->
         What was taken out, the shortest first.
     """
     bins_per_day = round(DAY_SECONDS / bin_seconds)
-    odd_bins_per_hour = bins_per_day // 48 * 2 + 1
+    bins_per_half_hour = bins_per_day // 48
     heavy = []
     for flow in flows:
-        usual = np.resize(np.median(flow.reshape(-1, bins_per_day), axis=0), len(flow))
+        usual_day = np.median(flow.reshape(-1, bins_per_day), axis=0)
+        usual = np.resize(usual_day, len(flow))  # That day, repeated.
         # The running median leaves out what counts as spikes.
-        is_heavy = running_median(flow, bin_seconds) - usual > np.maximum(usual, _HEAVY_SHARE * link_load)
+        rise = running_median(flow, bin_seconds) - usual
+        is_heavy = rise > np.maximum(usual, _HEAVY_SHARE * link_load)
         # Heavy bins are widened by about half an hour on each side, so that a short dip does not end a spell.
-        spells, _ = ndimage.label(ndimage.maximum_filter1d(is_heavy, odd_bins_per_hour))
+        widened = ndimage.maximum_filter1d(is_heavy, 2 * bins_per_half_hour + 1)
+        spells, _ = ndimage.label(widened)
         for (spell,) in ndimage.find_objects(spells):
             excess = np.maximum(flow[spell] - usual[spell], 0)
             hours = len(excess) * bin_seconds / HOUR_SECONDS
@@ -111,17 +116,21 @@ def _changes(flows: Floats, weights: Floats, bin_seconds: float) -> _Changes:
     """The changes in flows x bins over whole weeks, averaged with a weight for each flow."""
     # The logarithm of a flow that is nearly idle would swamp the others.
     floored = flows + 0.05 * flows.mean(axis=1, keepdims=True) + 1e-9
-    by_level = (len(flows), -1, round(DAY_SECONDS / _LEVELS_PER_DAY / bin_seconds))
-    by_week = (len(flows), -1, round(WEEK_SECONDS / bin_seconds))
+    bins_per_level = round(DAY_SECONDS / _LEVELS_PER_DAY / bin_seconds)
+    by_level = (len(flows), -1, bins_per_level)  # The shape flows x levels x bins.
+    by_week = (len(flows), -1, round(WEEK_SECONDS / bin_seconds))  # The shape flows x weeks x bins.
 
     log_levels = np.log(np.median(floored.reshape(by_level), axis=2))
-    steps = np.median(np.abs(np.diff(np.log(floored.reshape(by_week)))), axis=2)
-    spiking = np.array([[find_spikes(week, bin_seconds) > 0 for week in flow] for flow in flows.reshape(by_week)])
-    return _Changes(
-        levels=np.array([weights @ _variogram(log_levels, _LEVELS_PER_DAY * lag) for lag in _LAG_DAYS]),
-        noise=float(weights @ _variogram(np.log(steps + 1e-3), 1)),
-        spikes=float(weights @ _variogram(np.log1p(count_rises(spiking)), 1)),
-    )
+    level_changes = [weights @ _variogram(log_levels, _LEVELS_PER_DAY * lag) for lag in _LAG_DAYS]
+
+    relative_steps = np.abs(np.diff(np.log(floored.reshape(by_week))))
+    median_steps = np.median(relative_steps, axis=2)
+    noise_change = weights @ _variogram(np.log(median_steps + 1e-3), 1)
+
+    is_spike = np.array([[find_spikes(week, bin_seconds) > 0 for week in flow] for flow in flows.reshape(by_week)])
+    spike_counts = count_rises(is_spike)
+    spike_change = weights @ _variogram(np.log1p(spike_counts), 1)
+    return _Changes(np.array(level_changes), float(noise_change), float(spike_change))
 
 
 def _variogram(series: Floats, lag: int) -> Floats:

@@ -40,7 +40,7 @@ def _uniform(key: np.uint64, position: int) -> float:
 def add_noise(
     block: Floats,
     keys: Ints,
-    deviations: Floats,
+    sigmas: Floats,
     first_states: Floats,
     last_states: Floats,
     correlations: Floats,
@@ -49,14 +49,14 @@ def add_noise(
 ) -> None:
     """Add white noise and four AR(1) processes to each series. They are spelt out so that they stay in registers.
 
-    Each process runs freely from its first state, and misses its last state. Adding to each bin the miss times that
-    bin's correlation with the last one makes the run an exact draw given both ends. So the noise joins up from week to
-    week, although each week is drawn alone.
+    Each process first runs freely from its first state, so it ends some way off its given last state. That gap is then
+    added to each bin, times the bin's correlation with the last one. The result is an exact draw given both ends (a
+    Gaussian bridge). So the noise joins up from week to week, although each week is drawn alone.
 
     Args:
         block: Series x bins.
         keys: Each series' key.
-        deviations: Series x 5: the standard deviations of the white noise and of the processes.
+        sigmas: Series x 5: the standard deviations of the white noise and of the processes.
         first_states: Series x 4: the processes just before the first bin, in standard deviations.
         last_states: The same in the last bin.
         correlations: 4 x bins: each process's correlation between that bin and the last.
@@ -65,43 +65,43 @@ def add_noise(
     """
     bins = block.shape[1]
     one = np.float32(1)
-    # Each process steps as state = kept * state + shock * (a normal draw). `kept` is its correlation from one bin to
+    # Each process steps as state = phi * state + shock * (a normal draw). `phi` is its correlation from one bin to
     # the next, and `shock` is sized to hold its variance steady.
-    kept_1, kept_2, kept_3, kept_4 = correlations[:, -2]
+    phi_1, phi_2, phi_3, phi_4 = correlations[:, -2]
     for row in range(len(block)):
         values = block[row]
         key = keys[row]
         for t in range(bins):
             bits[t] = _random_bits(key, t)
 
-        deviation = deviations[row]
-        white = deviation[0]
-        shock_1 = deviation[1] * np.sqrt(one - kept_1 * kept_1)
-        shock_2 = deviation[2] * np.sqrt(one - kept_2 * kept_2)
-        shock_3 = deviation[3] * np.sqrt(one - kept_3 * kept_3)
-        shock_4 = deviation[4] * np.sqrt(one - kept_4 * kept_4)
-        state_1 = deviation[1] * first_states[row, 0]
-        state_2 = deviation[2] * first_states[row, 1]
-        state_3 = deviation[3] * first_states[row, 2]
-        state_4 = deviation[4] * first_states[row, 3]
+        sigma = sigmas[row]
+        white = sigma[0]
+        shock_1 = sigma[1] * np.sqrt(one - phi_1 * phi_1)
+        shock_2 = sigma[2] * np.sqrt(one - phi_2 * phi_2)
+        shock_3 = sigma[3] * np.sqrt(one - phi_3 * phi_3)
+        shock_4 = sigma[4] * np.sqrt(one - phi_4 * phi_4)
+        state_1 = sigma[1] * first_states[row, 0]
+        state_2 = sigma[2] * first_states[row, 1]
+        state_3 = sigma[3] * first_states[row, 2]
+        state_4 = sigma[4] * first_states[row, 3]
         for t in range(bins):
-            draw = bits[t]
-            state_1 = kept_1 * state_1 + shock_1 * normals[draw & _INDEX_MASK]
-            state_2 = kept_2 * state_2 + shock_2 * normals[(draw >> 12) & _INDEX_MASK]
-            state_3 = kept_3 * state_3 + shock_3 * normals[(draw >> 24) & _INDEX_MASK]
-            state_4 = kept_4 * state_4 + shock_4 * normals[(draw >> 36) & _INDEX_MASK]
+            draw = bits[t]  # Five fields of 12 bits each pick a normal value.
+            state_1 = phi_1 * state_1 + shock_1 * normals[draw & _INDEX_MASK]
+            state_2 = phi_2 * state_2 + shock_2 * normals[(draw >> 12) & _INDEX_MASK]
+            state_3 = phi_3 * state_3 + shock_3 * normals[(draw >> 24) & _INDEX_MASK]
+            state_4 = phi_4 * state_4 + shock_4 * normals[(draw >> 36) & _INDEX_MASK]
             values[t] += white * normals[draw >> 52] + state_1 + state_2 + state_3 + state_4
 
-        miss_1 = deviation[1] * last_states[row, 0] - state_1
-        miss_2 = deviation[2] * last_states[row, 1] - state_2
-        miss_3 = deviation[3] * last_states[row, 2] - state_3
-        miss_4 = deviation[4] * last_states[row, 3] - state_4
+        gap_1 = sigma[1] * last_states[row, 0] - state_1
+        gap_2 = sigma[2] * last_states[row, 1] - state_2
+        gap_3 = sigma[3] * last_states[row, 2] - state_3
+        gap_4 = sigma[4] * last_states[row, 3] - state_4
         for t in range(bins):
             values[t] += (
-                miss_1 * correlations[0, t]
-                + miss_2 * correlations[1, t]
-                + miss_3 * correlations[2, t]
-                + miss_4 * correlations[3, t]
+                gap_1 * correlations[0, t]
+                + gap_2 * correlations[1, t]
+                + gap_3 * correlations[2, t]
+                + gap_4 * correlations[3, t]
             )
 
 
@@ -156,8 +156,8 @@ def add_shares(
         flows: The index of each row's flow.
         order: The rows of `source` in the order in which to add them.
         indptr: With `indices` and `shares`, a compressed sparse matrix that lists where each flow goes.
-        indices: See `indptr`.
-        shares: See `indptr`.
+        indices: For each entry of that matrix, the link or flow that receives traffic.
+        shares: For each entry, the share of the traffic that it receives.
         stride: What to divide `indices` by to get rows of `out`.
         out: Rows x bins.
     """

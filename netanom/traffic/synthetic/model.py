@@ -25,7 +25,7 @@ from netanom.core.arrays import Floats
 from netanom.core.units import HOUR_SECONDS, WEEK_SECONDS
 
 HARMONICS = (*range(1, 15), 21, 28)
-"""Cycles a week: every period from the week down to half a day, then 8 and 6 hours."""
+"""How often each wave repeats in a week. That gives every period from the week to half a day, then 8 and 6 hours."""
 
 IS_DAILY_WAVE = np.repeat(np.array(HARMONICS) % 7 == 0, 2)
 """For each row of `waves`, whether it repeats every day."""
@@ -35,6 +35,9 @@ MEMORY_SECONDS = (0, 600, 1800, 5400, 4 * HOUR_SECONDS)
 
 They are about a factor of three apart. Noise that lasted for days would give every week new principal components.
 """
+
+TINY = 1e-300
+"""Keeps a divisor above zero, and is too small to change any other."""
 
 
 class SpikeLaw(NamedTuple):
@@ -73,7 +76,9 @@ class Model:
     @property
     def noise_variance(self) -> Floats:
         """The variance of each series' own and common noise together."""
-        return (self.noise**2).sum(axis=1) + self.loadings**2 @ (self.common**2).sum(axis=1)
+        own_variances = (self.noise**2).sum(axis=1)
+        common_variances = (self.common**2).sum(axis=1)
+        return own_variances + self.loadings**2 @ common_variances
 
     def to_json(self, about: str) -> str:
         """The model as text, to five digits, with a note `about` where it came from."""
@@ -90,9 +95,18 @@ class Model:
 
 def rounded_json(entries: dict[str, object], digits: int) -> str:
     """JSON with numbers rounded to some significant digits, and a line for each key and each row of a matrix."""
-    rounded = json.loads(json.dumps(entries), parse_float=lambda text: float(f"{float(text):.{digits}g}"))
-    lines = [f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in rounded.items()]
-    return "{\n" + ",\n".join(lines).replace("],[", "],\n[") + "\n}\n"
+
+    def round_number(text: str) -> float:
+        return float(f"{float(text):.{digits}g}")
+
+    # Reading the JSON back reaches every number, however deeply it is nested.
+    rounded = json.loads(json.dumps(entries), parse_float=round_number)
+    lines = []
+    for key, value in rounded.items():
+        text = json.dumps(value, separators=(",", ":"))
+        row_by_row = text.replace("],[", "],\n[")
+        lines.append(f'"{key}": {row_by_row}')
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 @lru_cache(maxsize=1)
@@ -109,6 +123,8 @@ def waves(bin_seconds: float) -> Floats:
     return pairs.reshape(-1, bins)
 
 
-def persistence(bin_seconds: float) -> Floats:
+def bin_correlations(bin_seconds: float) -> Floats:
     """For each of `MEMORY_SECONDS`, the correlation of that noise from one bin to the next."""
-    return np.concatenate([[0.0], np.exp(-bin_seconds / np.array(MEMORY_SECONDS[1:]))])
+    of_white_noise = [0.0]
+    of_processes = np.exp(-bin_seconds / np.array(MEMORY_SECONDS[1:]))
+    return np.concatenate([of_white_noise, of_processes])

@@ -24,7 +24,7 @@ from netanom.traffic.synthetic.model import Model
 MEAN_LINK_LOAD = 250.0
 """In Mbit/s, about Abilene's in 2004. Traffic that has no unit of its own is scaled to this."""
 
-UTILISATION = 0.5
+MAX_UTILISATION = 0.5
 """Such traffic is scaled down further where it would fill more than this share of a link. It is a round number."""
 
 
@@ -48,7 +48,7 @@ def seeded_trace(routing: Routing, bin_seconds: float, demands: Demands | None =
             other network follow a gravity model.
     """
     model = bundled_model()
-    own_rows = _rows_by_name(model, routing)
+    abilene_rows = _rows_by_name(model, routing)
     findings: tuple[str, ...] = ()
     if demands and demands.in_mbps:
         mean = _demand_means(demands, routing)
@@ -56,14 +56,14 @@ def seeded_trace(routing: Routing, bin_seconds: float, demands: Demands | None =
     elif demands:
         mean = _scaled_to_fit(_demand_means(demands, routing), routing)
         findings = ("flow means from a static demand matrix that has no unit, scaled to fit",)
-    elif own_rows is not None:
-        mean = model.mean[own_rows]
+    elif abilene_rows is not None:
+        mean = model.mean[abilene_rows]
     else:
         mean = _scaled_to_fit(gravity(routing), routing)
         findings = ("flow means from a gravity model",)
 
-    like = _rows_by_size(model, mean) if own_rows is None else own_rows
-    trace = Synthetic(model, routing, bin_seconds, mean=mean, like=like)
+    model_rows = _rows_by_size(model, mean) if abilene_rows is None else abilene_rows
+    trace = Synthetic(model, routing, bin_seconds, mean=mean, model_rows=model_rows)
     trace.files = (bundled_model_file(),)
     trace.findings = findings
     return trace
@@ -85,10 +85,11 @@ def gravity(routing: Routing) -> Floats:
 
 
 def _scaled_to_fit(sizes: Floats, routing: Routing) -> Floats:
-    """Flow means in Mbit/s, in the proportions of `sizes`, that meet `MEAN_LINK_LOAD` and `UTILISATION`."""
+    """Flow means in Mbit/s, in the proportions of `sizes`, that meet `MEAN_LINK_LOAD` and `MAX_UTILISATION`."""
     loads = routing.matrix @ sizes
-    fullest = np.nan_to_num(loads / routing.capacity).max()
-    return sizes / max(loads.mean() / MEAN_LINK_LOAD, fullest / UTILISATION)
+    highest_utilisation = np.nan_to_num(loads / routing.capacity).max()
+    divisor = max(loads.mean() / MEAN_LINK_LOAD, highest_utilisation / MAX_UTILISATION)
+    return sizes / divisor
 
 
 def _demand_means(demands: Demands, routing: Routing) -> Floats:
@@ -138,5 +139,6 @@ def _rows_by_size(model: Model, mean: Floats) -> Ints:
     quantiles = (np.arange(len(busy)) + 0.5) / len(busy)
     model_ranks = (quantiles * len(model.mean)).astype(int)
     rows = np.zeros(len(mean), dtype=int)
-    rows[ascending] = np.argsort(model.mean)[model_ranks]
+    model_rows_ascending = np.argsort(model.mean)
+    rows[ascending] = model_rows_ascending[model_ranks]
     return rows

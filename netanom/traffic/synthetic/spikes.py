@@ -12,15 +12,15 @@ from scipy import ndimage, sparse
 
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.units import HOUR_SECONDS, WEEK_SECONDS
-from netanom.traffic.synthetic.model import SpikeLaw
+from netanom.traffic.synthetic.model import TINY, SpikeLaw
 
 _MEDIAN_SECONDS = 4 * HOUR_SECONDS
 """The width of the running median."""
 
-_SPIKE_DEVIATIONS = 4
+_SPIKE_SIGMAS = 4
 """A spike stands this many robust standard deviations above the running median."""
 
-_FLOW_DEVIATIONS = 8
+_FLOW_SIGMAS = 8
 """A flow that explains a spike in link loads must stand out further, since the best of many scores high by chance."""
 
 _TAIL_INDICES = np.arange(-3.025, 8, 0.05)
@@ -37,7 +37,7 @@ class _Excess(NamedTuple):
     """A series less its running median."""
 
     values: Floats
-    deviation: float
+    sigma: float
     """The robust standard deviation of the values."""
 
 
@@ -62,12 +62,12 @@ def take_out_spikes(values: Floats, bin_seconds: float) -> Floats:
 def find_spikes(series: Floats, bin_seconds: float) -> Floats:
     """How far each bin stands above the running median if it is a spike, and 0 if it is not."""
     excess = _excess(series, bin_seconds)
-    least = max(_SPIKE_DEVIATIONS * excess.deviation, 1e-6)
-    return np.where(excess.values > least, excess.values, 0)
+    threshold = max(_SPIKE_SIGMAS * excess.sigma, 1e-6)
+    return np.where(excess.values > threshold, excess.values, 0)
 
 
 def running_median(series: Floats, bin_seconds: float) -> Floats:
-    """The median of the four hours around each bin, or of five bins if those are longer."""
+    """The median of the four hours around each bin, but of five bins at least."""
     odd_width = round(_MEDIAN_SECONDS / bin_seconds) // 2 * 2 + 1
     return ndimage.median_filter(series, max(5, odd_width), mode="mirror")
 
@@ -77,7 +77,7 @@ def count_rises(flags: Bools) -> Ints:
     return (flags[..., 1:] & ~flags[..., :-1]).sum(axis=-1)
 
 
-def split_off_paths(loads: Floats, matrix: sparse.csc_array, bin_seconds: float) -> tuple[Floats, Ints]:
+def split_off_flow_spikes(loads: Floats, matrix: sparse.csc_array, bin_seconds: float) -> tuple[Floats, Ints]:
     """Move the spikes in link loads to the flows that explain them, so that synthetic spikes cross whole paths.
 
     Args:
@@ -91,7 +91,8 @@ def split_off_paths(loads: Floats, matrix: sparse.csc_array, bin_seconds: float)
     flow_spikes = _spikes_of_flows(loads, matrix, bin_seconds)
     energy = flow_spikes.power(2).sum(axis=1)
     count = min(_MAX_FLOWS_PER_LINK * len(loads), np.count_nonzero(energy))
-    flows = np.sort(np.argsort(-energy, kind="stable")[:count])
+    strongest_first = np.argsort(-energy, kind="stable")
+    flows = np.sort(strongest_first[:count])
     spikes = flow_spikes[flows].toarray()
     remaining = np.maximum(loads - matrix[:, flows] @ spikes, 0)
     return np.vstack([remaining, spikes]), flows
@@ -101,26 +102,28 @@ def _spikes_of_flows(loads: Floats, matrix: sparse.csc_array, bin_seconds: float
     """Flows x bins, by matching pursuit: in each bin with a spike, the flow that fits best is taken out, and so on."""
     excesses = [_excess(link, bin_seconds) for link in loads]
     unexplained = np.array([excess.values for excess in excesses])
-    deviations = np.array([excess.deviation for excess in excesses])
+    sigmas = np.array([excess.sigma for excess in excesses])
     # Links are weighted by their inverse variances, so none may count as perfectly quiet.
-    deviations = np.maximum(deviations, 0.05 * deviations.mean()) + 1e-9 * loads.mean()
-    weighted_paths = (matrix.T @ sparse.diags_array(deviations**-2.0)).tocsr()
-    norms = np.sqrt(matrix.T.power(2) @ deviations**-2.0) + 1e-300
+    sigmas = np.maximum(sigmas, 0.05 * sigmas.mean()) + 1e-9 * loads.mean()
+    weighted_paths = (matrix.T @ sparse.diags_array(sigmas**-2.0)).tocsr()
+    norms = np.sqrt(matrix.T.power(2) @ sigmas**-2.0) + TINY
 
     remaining = loads.copy()
     spikes = sparse.dok_array((matrix.shape[1], loads.shape[1]))
-    has_spike = (unexplained > _SPIKE_DEVIATIONS * deviations[:, None]).any(axis=0)
+    has_spike = (unexplained > _SPIKE_SIGMAS * sigmas[:, None]).any(axis=0)
     for t in np.flatnonzero(has_spike):
         for _ in range(_MAX_FLOWS_PER_BIN):
             # Each flow's least-squares size in this bin, in standard errors. Dividing by `norms` again gives Mbit/s.
             scores = weighted_paths @ unexplained[:, t] / norms
             flow = scores.argmax()
-            if scores[flow] < _FLOW_DEVIATIONS:
+            if scores[flow] < _FLOW_SIGMAS:
                 break
             path = slice(matrix.indptr[flow], matrix.indptr[flow + 1])
             links = matrix.indices[path]
             shares = matrix.data[path]
-            size = min(scores[flow] / norms[flow], (remaining[links, t] / shares).min())
+            fitted_size = scores[flow] / norms[flow]
+            largest_possible = (remaining[links, t] / shares).min()  # No link's load may fall below zero.
+            size = min(fitted_size, largest_possible)
             unexplained[links, t] -= size * shares
             remaining[links, t] -= size * shares
             spikes[flow, t] += size
@@ -144,10 +147,12 @@ def _fit_spike_law(spikes: Floats, bin_seconds: float) -> SpikeLaw:
     means = _pareto_moment(1, smallest, largest)
     mean_squares = _pareto_moment(2, smallest, largest)
     # Choose the tail index whose ratio of mean square to mean is nearest to that of the measured sizes.
-    best = np.abs(np.log(mean_squares / means * sizes.sum() / (sizes @ sizes))).argmin()
+    law_over_measured = mean_squares / means * sizes.sum() / (sizes @ sizes)
+    best = np.abs(np.log(law_over_measured)).argmin()
 
     # Spiking bins in a row are one spike. The rate is then set so that the law gives the measured sum.
-    mean_bins = len(sizes) / float(spiking[0] + count_rises(spiking))
+    spike_count = spiking[0] + count_rises(spiking)  # A spike in the first bin has no rise before it.
+    mean_bins = len(sizes) / float(spike_count)
     weeks = len(spikes) * bin_seconds / WEEK_SECONDS
     per_week = sizes.sum() / means[best] / mean_bins / weeks
     return SpikeLaw(per_week, mean_bins * bin_seconds, smallest, largest, _TAIL_INDICES[best])
