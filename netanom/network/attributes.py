@@ -34,8 +34,11 @@ ANGLE = "\u203a"
 """Stands for `>` in a node's name, since `>` separates the two ends in the names of links and flows."""
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# Such as "down", "admin-down", "lowerLayerDown(7)" and "shutdown".
-_DOWN = re.compile(r"\s*((admin\w*|lowerlayer)[ _-]?)?(down|shut(down)?|disabled)(\(\d\))?\s*", re.IGNORECASE)
+# Such as "down", "admin-down", "up/down", "lowerLayerDown(7)", "err-disabled" and "notconnect".
+_DOWN = re.compile(
+    r"\s*(\w+ ?/ ?)?((admin\w*|lowerlayer|err)[ _-]?)?(down|shut(down)?|disabled|not ?connect(ed)?)(\(\d\)| ?/.*)?\s*",
+    re.IGNORECASE,
+)
 # Ids that a program made up: "7", "n7", or yEd's "n2::n7" for a node inside a group.
 _GENERATED_ID = re.compile(r"n?\d+(::?n\d+)*")
 # Such as "10G" or "2.5 Gbit/s", and not "1e9".

@@ -118,6 +118,10 @@ def test_each_format_is_known_by_its_content(save, kind, saved):
         "source,target,unit,weight,capacity\nA,B,0,2,1 Gbit\nB,C,100,5,2500\n",
         "# source target capacity weight\nA B 1000 2\nB C 2500 5\n",
         "# links from the backbone\nA B 2 1000\nB C 5 2500\n",
+        "Local Device,Local Port,Remote Device,Cost,Speed\nA,Gi0/1,B,2,1G\nB,Gi0/2,C,5,2.5G\n",
+        "weight,capacity,source,target\n2,1000,A,B # leased\n5,2500,B,C\n",
+        "source,target,weight,capacity,status\nA,B,2,1000,up/up\nB,C,5,2500,connected\nA,C,1,1,up/down\n",
+        "source,target,weight,capacity,status\nA,B,2,1000,no shutdown\nB,C,5,2500,up\nA,C,1,1,notconnect\n",
         ",0,1,2,3\n0,A,B,2,1000\n1,B,C,5,2500\n",
         "source,target,weight,capacity\nA,B,2,400\nA,B,2,600\nB,C,5,2500\n",
         "source,target,weight,capacity\nA,B,2,1000\nB,A,2,1000\nB,C,5,2500\n",
@@ -251,6 +255,8 @@ def test_a_disconnected_graph_names_its_parts_or_keeps_the_largest(save):
         ("0,1,2\n1,2,5\n1,3,5\n", "line 1 may be a link, or only number the columns"),
         ("0,1\n1,2\n2,3\n", "line 1 may be a link, or only number the columns"),
         ("1 1 0 1\n1 1 1 0\n0 1 1 1\n1 0 1 1\n", "only zeros and ones"),
+        ("4 3\n1 2\n2 3\n2 4\n", "line 1 may be a link, or only count the nodes and links"),
+        ("A: B C\nB: C\n", "line 1"),
         ("von,nach\nA,B\nB,C\n", "Name the columns"),
     ],
 )
@@ -283,6 +289,7 @@ def test_traffic_is_not_taken_for_a_topology(save):
     assert not is_topology(save("0 0 0 0 0 0 0 0 0 0 0 7.5\n" * 3))
     assert not is_topology(save("1,2,3\n2,3,4\n"))
     assert not is_topology(save("step,src,dst,bytes\n0,A,B,5\n1,A,B,7\n"))
+    assert is_topology(save("source,target,last_update\nA,B,2024-01-01\n"))
     assert is_topology(save("a,b\nBern,Chur\n")) and is_topology(save("a,b,weight\n1,2,5\n"))
 
 

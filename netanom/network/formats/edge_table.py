@@ -22,8 +22,8 @@ from netanom.network.graph import check_size
 
 _NODE = "(node|router|device|end|site)"
 _ROLES = {
-    "source": rf"(source|src|from|origin|start)({_NODE}|id|name)?|{_NODE}[a1]|a{_NODE}?|u|x",
-    "target": rf"(target|dst|dest|destination|to|sink)({_NODE}|id|name)?|{_NODE}[bz2]|[bz]{_NODE}?|v|y",
+    "source": rf"(source|src|from|origin|start)({_NODE}|id|name)?|{_NODE}[a1]|a{_NODE}?|local{_NODE}|u|x",
+    "target": rf"(target|dst|dest|destination|to|sink)({_NODE}|id|name)?|{_NODE}[bz2]|[bz]{_NODE}?|remote{_NODE}|v|y",
     "weight": rf"(link|isis)?({'|'.join(ALIASES['weight'])})s?",
     "capacity": rf"(link)?({'|'.join(ALIASES['capacity'])})(in)?([kmgt]?(bps|bits?s?|bs))?",
     "status": "|".join(ALIASES["status"]),
@@ -40,7 +40,9 @@ _CELL_WITH_UNIT = r"[\d.,]+\s*([kKmMgGtT]|[a-zA-Z]{2,}.*|[bB]/s)"
 # What a spreadsheet leaves in a cell that has no value, such as "#N/A" and "#REF!".
 _NO_VALUE = re.compile(r"nan|#?n/a|#.+!|[\s.]*", re.IGNORECASE)
 _DATE_OR_TIME = re.compile(r"^\d{4}-\d\d-\d\d|(^|[ T])\d\d?:\d\d(:\d\d)?($|[ .Z+])")
-_HEADING_OF_TRAFFIC = re.compile("time|date|value|demand|^bin|^(t|hour|minute|second|day|step|slot|interval)s?$")
+_HEADING_OF_TRAFFIC = re.compile(
+    "(?<!up)(time|date)|value|demand|^bin|^(t|hour|minute|second|day|step|slot|interval)s?$"
+)
 
 Columns = dict[str, Any]
 """The label of each role's column."""
@@ -150,6 +152,7 @@ def _parse_without_header(data: bytes, name: str) -> tuple[pd.DataFrame, Columns
         table.columns = pd.Index(headings)
         return table, dict(zip(roles, headings, strict=True))
     _refuse_row_numbers(table)
+    _refuse_counts(table)
     _refuse_unknown_header(table)
     _refuse_column_numbers(table)
     return _by_position(table)
@@ -199,8 +202,8 @@ def _find_columns(table: pd.DataFrame) -> Columns:
 
     # If a heading such as "a" occurs in the rows below too, it is a node, and the first row is no header.
     labels = [*table.columns[:2], *(columns[role] for role in ("source", "target") if role in columns)]
-    cells = {str(cell).casefold() for cell in table[labels].to_numpy().ravel()}
-    if any(str(label).casefold() in cells for label in labels):
+    cells = {simplified(cell) for cell in table[labels].to_numpy().ravel()}
+    if any(simplified(label) in cells for label in labels):
         return {role: label for role, label in columns.items() if _heading(label) == role}
     return columns
 
@@ -227,6 +230,18 @@ def _refuse_column_numbers(table: pd.DataFrame) -> None:
         raise InputError(
             f"{place(table, 0)} may be a link, or only number the columns. "
             f"Put the header {','.join(list(_ROLES)[:width])} above it, or in its place."
+        )
+
+
+def _refuse_counts(table: pd.DataFrame) -> None:
+    """Refuse a first row that gives the numbers of nodes and of links, as textbooks write a graph."""
+    cells = _first_two_columns(table)
+    nodes = len(set(cells[2:]))
+    links = len(table) - 1
+    if cells[:2] == [str(nodes), str(links)] and nodes != links:  # Equal numbers are a loop, which is dropped.
+        raise InputError(
+            f"{place(table, 0)} may be a link, or only count the nodes and links. "
+            "Put the header source,target above it, or in its place."
         )
 
 
@@ -259,8 +274,9 @@ def _node_pairs(table: pd.DataFrame, columns: Columns) -> list[tuple[str, str]]:
 
 
 def _node_name(cell: str) -> str:
-    """Return a cell without invisible characters, and a whole number that a spreadsheet saved as "1.0" as "1"."""
+    """Return a cell without invisible characters or a comment, and a whole number saved as "1.0" as "1"."""
     text = re.sub(r"[\x00-\x08\u200b\ufeff]", "", cell)
+    text = re.sub(r"\s+# \D.*", "", text)  # "Router #2" is a name.
     if re.fullmatch(r"\d{1,9}\.0+|\d(\.\d+)?[eE]\+0\d", text):
         return f"{float(text):.0f}"
     return text
