@@ -237,3 +237,25 @@ def test_port_numbers_may_be_categories():
     table = pd.DataFrame({"time": ["2024-05-01 00:00", "2024-05-01 00:05"], "port": [7, 7], "value": [5, 2]})
     found = netanom.inspect(table.astype({"port": "category"}), unit="Mbit/s")
     assert found.traffic.to_dict("list") == {"7": [5, 2]}
+
+
+@pytest.mark.parametrize("columns", [[0], ["eth0"], [0, 1], [0, 1, 2, 3]])
+@pytest.mark.parametrize("dated", [False, True])
+def test_the_numbers_that_pandas_puts_around_few_series_are_no_traffic(tmp_path, columns, dated):
+    values = np.outer([5, 9, 7], [10, 13, 12, 17][: len(columns)])
+    times = pd.date_range("2024-05-01", periods=3, freq="h") if dated else None
+    pd.DataFrame(values, times, columns).to_csv(tmp_path / "loads.csv")
+    found = netanom.inspect(tmp_path / "loads.csv", unit="Mbit/s", bin="1h")
+    assert found.traffic.to_numpy().tolist() == values.tolist()
+
+
+@pytest.mark.parametrize(
+    "parts", [["year", "month", "day", "hour"], ["date", "hour"], ["month", "day", "hour"], ["hour"], ["sample"]]
+)
+def test_the_parts_of_a_time_are_no_traffic_and_hours_pass_midnight(parts):
+    times = pd.date_range("2024-05-31 12:00", periods=40, freq="h")
+    loads = np.random.default_rng(0).uniform(10, 30, 40)
+    table = pd.DataFrame({part: range(40) if part == "sample" else getattr(times, part) for part in parts})
+    found = netanom.inspect(table.assign(eth0=loads), unit="Mbit/s", bin="1h")
+    assert found.traffic.to_dict("list") == {"eth0": pytest.approx(loads)}
+    assert found.summary["start"] == ("2024-05-31T12:00:00" if parts[0] in ("year", "date") else None)

@@ -46,7 +46,8 @@ class _Shape(NamedTuple):
     def spanned_by(self, cells: Row) -> bool:
         """Whether a row has too many cells to be a title."""
         count = sum(map(bool, cells))
-        nearly_all = len(cells) == self.width and count == self.used - 1 > 1
+        # A lone cell is a title, unless the corner before it is empty.
+        nearly_all = len(cells) == self.width and count == self.used - 1 > 0 and (count > 1 or not cells[0])
         return count >= self.used or count > max(2, self.used / 2) or nearly_all
 
     def named_by(self, cells: Row) -> bool:
@@ -195,6 +196,9 @@ def _is_data(cells: Row, below: list[Row], shape: _Shape) -> bool:
     """
     words = [cell not in MISSING and not is_number(cell) for cell in cells[:_COLUMNS]]
     # A row such as ",0,1,2,3,4" numbers the columns, unless rows below it count up too.
+    from_pandas = cells == ["", *map(str, range(len(cells) - 1))]
+    if from_pandas and all(row[0] for row in below):
+        return False
     if _counts_up(cells[1:]) and (cells[0] in ("", "0", "1") or words[0]):
         return any(_counts_up(row[1:]) for row in below)
     if any(words) and not shape.spanned_by(cells):

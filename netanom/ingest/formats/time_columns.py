@@ -29,10 +29,11 @@ _TIME = re.compile(
 )
 """Headings of times as `simplified` spells them, such as "timestamp", "slot" or "timemin", which has a `unit`. The
 `plain` ones hardly ever name anything else."""
-_ROW_NUMBER = re.compile(r"(column\d+|unnamed\d+|index|row|no|nr|n)?")
+_ROW_NUMBER = re.compile(r"(column\d+|unnamed\d+|index|row|sample|poll|week|no|nr|n)?")
 """Headings of row numbers, an empty one included."""
+_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _CALENDAR = {
-    **{name: name for name in ("year", "month", "day", "hour", "minute")},
+    **{name: name for name in _DATE_PARTS},
     "weekday": "day_of_week",
     "dayofweek": "day_of_week",
 }
@@ -53,6 +54,7 @@ _SUMMARY = re.compile(rf"\D*(\d\d?\D*)?|(?!({_MONTHS_AND_DAYS})\b)[^\W\d].*", re
 """In place of a time: "Summe", "95th percentile" or "Averages (of 100 values)"."""
 _MAX_SUMMARIES = 10
 """The most rows at the end of a table that may be summaries."""
+_DAY_HOURS = 24
 _ABOVE_ROW_NUMBERS = 3e8
 """A column of times whose numbers pass this holds Unix times, and not row numbers."""
 _EARLIEST_UNIX_SECONDS = 9e8
@@ -71,7 +73,7 @@ _STEP_DECIMALS = 6
 
 
 def time_columns(table: pd.DataFrame) -> list[Any]:
-    """The column of times, or one of dates and one of times of day; none if the rows have no times."""
+    """The column of times, one of dates and one of times of day, or the parts of a date; none if there are no times."""
     words = set(text_columns(table))
     labels = table.columns.tolist()
     written = []  # Columns of times as text or as datetimes.
@@ -97,11 +99,15 @@ def time_columns(table: pd.DataFrame) -> list[Any]:
     # By their first cells, `hours` hold only a time of day, such as "10:05", and `days` only a date.
     hours = [label for label, text in firsts.items() if re.fullmatch(r"\d\d?:[\d:.]+( ?[AP]M)?", text, re.I)]
     days = [label for label, text in firsts.items() if ":" not in text.removesuffix(" 00:00:00")]
+    hours += [label for label in counting if simplified(label) == "hour" and table[label].max() <= _DAY_HOURS]
     if days and hours:
         return [days[0], hours[0]]
     # Unix times say more than dates or hours alone.
     whole = [label for label in written if label not in days + hours]
     unix = [label for label in numeric if table[label].max() > _ABOVE_ROW_NUMBERS]
+    parts = {simplified(label): label for label in labels if label not in words}
+    if not (written or numeric) and {"year", "month", "day"} <= parts.keys():
+        return [parts[name] for name in _DATE_PARTS if name in parts]
     return (whole or unix or written or numeric or counting[::-1])[:1]
 
 
@@ -126,7 +132,7 @@ def read_times(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) 
 
     Args:
         table: A table, as `files.tables` returns one.
-        labels: The column of times, or one of dates and one of times of day. Without any, the rows are numbered.
+        labels: What `time_columns` returns. Without any, the rows are numbered.
         options: The `[traffic]` table.
     """
     if not labels:
@@ -134,13 +140,23 @@ def read_times(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) 
     column = table[labels[0]]
     if len(labels) == 2:
         days = column.ffill().astype("str").str.removesuffix(" 00:00:00")
-        column = days + " " + table[labels[1]].astype("str")
+        clock = table[labels[1]].astype("str")
+        if is_numeric_dtype(table[labels[1]]):  # Whole hours.
+            clock = clock.str.removesuffix(".0") + ":00"
+        column = days + " " + clock
+    elif len(labels) > 2:
+        column = pd.to_datetime(table[labels].rename(columns=simplified), errors="coerce")
     times = parse_times(column, options, lambda row: place(table, row), str(labels[-1]))
     if times.base.scale != "rows":
         return times
     # The numbers are no dates. With a unit in the heading they are elapsed time, and else they count the rows.
     heading = _time_heading(labels[0])
     unit = heading and (heading["unit"] or heading["alone"])
+    is_wide = not text_columns(table) and not any(map(names_a_series, table.columns))
+    if unit == "hour" and is_wide and column.max() <= _DAY_HOURS:
+        # A step back of many hours is midnight. In a long table it may be the start of the next series.
+        midnights = np.diff(times.seconds, prepend=times.seconds[0]) < -_DAY_HOURS / 2
+        times = Times(times.seconds + _DAY_HOURS * np.cumsum(midnights), times.base)
     if unit:
         return Times(times.seconds * _SECONDS.get(unit, _SECONDS[unit[0]]), TimeBase("seconds"))
     return Times(times.seconds / (usual_step([times.seconds]) or 1), times.base)
@@ -156,8 +172,10 @@ def bookkeeping_columns(table: pd.DataFrame, times: Times) -> list[Any]:
             continue
         numbers = table[label].to_numpy(float, na_value=np.nan)
         explained = _counts(numbers) or _are_unix_times(numbers)
-        if name in _CALENDAR:
+        if name in _CALENDAR and times.base.scale == "dates":
             explained |= np.array_equal(numbers, getattr(pd.to_datetime(times.seconds, unit="s"), _CALENDAR[name]))
+        elif name in _CALENDAR:  # There are no dates to compare with, but days, hours and minutes are small.
+            explained |= bool(np.isin(numbers, range(60)).all())
         if explained:
             found.append(label)
     return found
