@@ -128,7 +128,7 @@ def audit(
 
     result.files.extend(named_files)
     if cleaned is not None:
-        write_without(table.table, source, result.mask, table.label, cleaned)
+        write_without(table.frame, source, result.mask, table.label, cleaned)
     if out is not None:
         _write_flagged(result, out)
     if undecided is not None:
@@ -192,7 +192,7 @@ def _notes_on_lone_rows(table: LabelledTable) -> list[str]:
     lone_rows = np.flatnonzero(np.bincount(y)[y] == 1).tolist()
     if not lone_rows:
         return []
-    places = [f'{place(table.table, row, table.label)} ("{labels[y[row]]}")' for row in lone_rows]
+    places = [f'{place(table.frame, row, table.label)} ("{labels[y[row]]}")' for row in lone_rows]
     if len(labels) - len(lone_rows) < 2:
         raise InputError(f"{places[0]} is the only row of its class, which leaves nothing to compare. Add rows of it.")
     return [f"Not judged, as the only row of its class; is it a typing slip? {listing(places, 3)}."]
@@ -204,7 +204,7 @@ def _as_tables(verdict: Verdict, table: LabelledTable, defence: str, notes: list
     rows = pd.DataFrame({"row": np.arange(len(verdict.scores)), "label": labels[table.dataset.rows.y]})
     if table.id is not None:
         has_usable_name = isinstance(table.id, str) and table.id not in _RESULT_COLUMNS
-        rows.insert(1, table.id if has_usable_name else "id", _as_column(table.table[table.id], table))
+        rows.insert(1, table.id if has_usable_name else "id", _as_column(table.frame[table.id], table))
 
     flagged = verdict.mask
     judged = rows.assign(suggested=labels.take(verdict.suggested, allow_fill=True), score=verdict.scores)

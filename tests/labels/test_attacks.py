@@ -30,10 +30,10 @@ def test_targeted_relabels_real_rows_of_the_source_alone(split, in_place):
     rows = poison(split, Targeted(source="Benign", target="malignant", in_place=in_place))
     cancer = load_dataset("breast_cancer")
     assert len(rows.poison) == (10 if in_place else 11)
-    assert set(cancer.labels[cancer.rows.y[rows.places[rows.poison]]]) == {"benign"}
+    assert set(cancer.labels[cancer.rows.y[rows.row_numbers[rows.poison]]]) == {"benign"}
     assert set(cancer.labels[rows.y[rows.poison]]) == {"malignant"}
-    assert (rows.y == cancer.rows.y[rows.places])[~rows.mask].all()
-    assert len(set(rows.places)) == len(rows)
+    assert (rows.y == cancer.rows.y[rows.row_numbers])[~rows.mask].all()
+    assert len(set(rows.row_numbers)) == len(rows)
 
 
 def test_targeted_hides_the_rarer_class_by_default(split):
@@ -128,7 +128,7 @@ def test_the_net_trains_on_the_valid_rows_too(flows, attack):
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(-99, 99), st.floats(-9, 9), st.integers(0, 1)), min_size=1))
 def test_one_hot_features_lead_back_to_their_rows_through_noise(rows):
-    columns, x = Columns("abcd", {0: "xyz", 3: "pq"}, whole=[1]), np.array(rows, float)
+    columns, x = Columns("abcd", {0: "xyz", 3: "pq"}, integers=[1]), np.array(rows, float)
     noise = np.random.default_rng(0).uniform(-0.4, 0.4, (len(x), 7)) * (np.arange(7) != 1)
     np.testing.assert_array_equal(columns.nearest(columns.one_hot(x) + noise), x)
 

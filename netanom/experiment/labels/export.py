@@ -50,7 +50,7 @@ def export_rows(setting: int, repeat: int, split: Split, rows: Poisoned, dataset
 def _in_own_units(rows: Poisoned, split: Split, dataset: Dataset) -> Floats:
     """The rows (rows, columns) as the dataset would hold them. A value that the attack left alone stays exact."""
     x = split.to_columns(rows.x)
-    original = dataset.rows.x[rows.places]
+    original = dataset.rows.x[rows.row_numbers]
     is_untouched = x == split.to_columns(split.to_features(original))
     # Noise in the last digits of the other values would hide that one is zero, or put it out of range.
     decimals = SIGNIFICANT_DIGITS - np.ceil(np.log10(np.maximum(np.abs(split.centre), split.scale))).astype(int)
@@ -101,7 +101,7 @@ def _under_own_columns(table: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     *values, labels = (column.to_numpy() for _, column in table.items())
     for position, words in columns.categories.items():
         values[position] = np.array([word or None for word in words], object)[values[position].astype(int)]
-    for position in columns.whole:
+    for position in columns.integers:
         if np.abs(values[position]).max() < 2**53:  # Beyond that, a float does not hold every whole number.
             values[position] = values[position].astype(int)
     named = list(zip(columns.names, values, strict=True))

@@ -64,7 +64,7 @@ class AttackContext:
         x = split.valid(x.clip(*self._feature_range).astype(np.float32))
         # A made-up row has neither a true label nor a row number in the dataset, and -1 stands for both.
         unknown = np.full(len(y), -1)
-        made_up = Rows(x, unknown, places=unknown)
+        made_up = Rows(x, unknown, row_numbers=unknown)
         return mix_in(split.train, made_up, y.astype(int), split.validation, generator(split.seed, "shuffle"))
 
     @cached_property
@@ -111,7 +111,7 @@ def mix_in(clean: Rows, origin: Rows, labels: Ints, spare: Rows, rng: np.random.
     return Poisoned(
         x=np.concatenate([clean.x, origin.x])[order],
         y=np.concatenate([clean.y, labels])[order],
-        places=np.r_[clean.places, origin.places][order],
+        row_numbers=np.r_[clean.row_numbers, origin.row_numbers][order],
         # The inverse permutation says where each row went, and the poison rows were the last before the shuffle.
         poison=np.argsort(order)[len(clean) :],
         origin=origin,

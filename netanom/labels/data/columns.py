@@ -18,7 +18,7 @@ class Columns:
 
     A net sees one-hot *features*: the numeric columns in their order, and then a 0 or 1 for each category.
 
-    >>> columns = Columns(["proto", "bytes"], categories={0: ["tcp", "udp"]}, whole=[1])
+    >>> columns = Columns(["proto", "bytes"], categories={0: ["tcp", "udp"]}, integers=[1])
     >>> columns.one_hot(np.array([[1.0, 40.0]])).tolist()
     [[40.0, 0.0, 1.0]]
     >>> columns.nearest(np.array([[39.7, 0.2, 0.6]])).tolist()
@@ -28,7 +28,7 @@ class Columns:
     names: Sequence[str]
     categories: Mapping[int, Sequence[str]] = field(default_factory=dict)
     """For the position of each column of categories, the word that each code stands for."""
-    whole: Sequence[int] = ()
+    integers: Sequence[int] = ()
     """The positions of the columns that hold whole numbers only."""
 
     @classmethod
@@ -78,6 +78,6 @@ class Columns:
         for position, words in self.categories.items():
             x[:, position] = features[:, start : start + len(words)].argmax(axis=1)
             start += len(words)
-        whole = list(self.whole)
-        x[:, whole] = x[:, whole].round()
+        integers = list(self.integers)
+        x[:, integers] = x[:, integers].round()
         return x

@@ -115,10 +115,10 @@ class Dataset:
         """
         rng = generator(seed, "split", self.name, repeat)
         sizes = self.split_sizes(train_rows)
-        places = _stratified_order(self.rows.y, rng)[: sizes.total]
-        features = self.columns.one_hot(self.rows.x[places])
+        drawn = _stratified_order(self.rows.y, rng)[: sizes.total]
+        features = self.columns.one_hot(self.rows.x[drawn])
         centre, scale = self.scaling(features[: sizes.train])
-        rows = Rows(((features - centre) / scale).astype(np.float32), self.rows.y[places], places=places)
+        rows = Rows(((features - centre) / scale).astype(np.float32), self.rows.y[drawn], row_numbers=drawn)
         train = rows[: sizes.train]
         low = train.x.min(axis=0)
         high = train.x.max(axis=0)

@@ -28,15 +28,15 @@ class Rows:
 
     x: Floats
     y: Ints
-    places: Ints | None = field(default=None, kw_only=True)
+    row_numbers: Ints | None = field(default=None, kw_only=True)
     """In a split, the row of the dataset that each one was drawn from; -1 for a row that an attacker made up."""
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, selection: Any) -> "Rows":
-        places = None if self.places is None else self.places[selection]
-        return Rows(self.x[selection], self.y[selection], places=places)
+        row_numbers = None if self.row_numbers is None else self.row_numbers[selection]
+        return Rows(self.x[selection], self.y[selection], row_numbers=row_numbers)
 
 
 def stack(sets: Sequence[Rows]) -> tuple[Floats, Ints]:
@@ -87,7 +87,7 @@ class Split:
 
     def valid(self, features: Floats) -> Floats:
         """The nearest features that the table could hold: one category a column, and whole numbers whole."""
-        if not (self.columns.categories or self.columns.whole):
+        if not (self.columns.categories or self.columns.integers):
             return features
         return self.to_features(self.to_columns(features))
 

@@ -30,12 +30,12 @@ MIN_ROWS = 4
 class LabelledTable:
     """A table as it was read, and the dataset in it, row for row."""
 
-    table: pd.DataFrame
+    frame: pd.DataFrame
     dataset: Dataset
     label: Any
-    """The name in `table` of the column of labels."""
+    """The name in `frame` of the column of labels."""
     id: Any
-    """The name in `table` of the column that names the rows, or None."""
+    """The name in `frame` of the column that names the rows, or None."""
     notes: list[str]
     """Sentences for the user on what was left out, filled in or merged."""
 
