@@ -31,6 +31,7 @@ class Detector(Protocol):
     - `combine(members, rank)`: takes a committee's vote itself; see `committee`.
     - `check_training(loads)`: raises `InputError` for loads that no chaff would make fit to learn from.
     - `fit_many(batch)` and `scorer(models, batch)`: closed forms for many targets at once; see `batch`.
+    - `fits_afresh = True`, for an online detector whose `fit` keeps nothing of its earlier state. That saves trainings.
     """
 
     threshold_: float

@@ -3,11 +3,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import netanom
 from netanom.detectors import autoencoder
 from netanom.detectors.links.daily_profile import DailyProfile
 from netanom.detectors.links.link_limit import LinkLimit
 from netanom.detectors.links.smoothing import EWMA, HoltWinters
 from netanom.network.routing import route
+from netanom.simulation.monitor import Monitor
 
 ROUTING = route(nx.DiGraph(["AB", "BA"]))
 TIMES = np.arange(240) * 3600.0
@@ -23,6 +25,15 @@ def test_daily_profile_sees_a_rise_at_night_that_stays_under_the_peak():
     detector, test = DailyProfile().fit(LOADS[:168], ROUTING, TIMES[:168]), LOADS[168:].copy()
     test[18, 2] += 50
     assert test[18, 2] < LOADS.max() and detector.score(test, TIMES[168:])[18] == pytest.approx(50, abs=10)
+
+
+@pytest.mark.parametrize("kind", [LinkLimit, DailyProfile])
+def test_a_subclass_with_its_own_score_gets_a_threshold_on_that_score(kind):
+    class Doubled(kind):
+        def score(self, loads, times=None):
+            return 2 * super().score(loads)
+
+    assert Doubled().fit(LOADS, ROUTING).threshold_ == pytest.approx(2 * kind().fit(LOADS, ROUTING).threshold_)
 
 
 def test_ewma_agrees_with_pandas():
@@ -42,6 +53,35 @@ def test_holt_winters_agrees_with_the_textbook_recursion():
         trend = 0.2 * (level - before) + 0.8 * trend
         season[hour % 24] = 0.3 * (load - level) + 0.7 * season[hour % 24]
     assert detector.score(LOADS[168:], TIMES[168:]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", [EWMA, HoltWinters])
+def test_skipping_unread_trainings_changes_no_assessment(kind, monkeypatch):
+    class RefittedWeekly(kind):
+        def fit(self, loads, routing, times=None):
+            return super().fit(loads, routing, times)
+
+    graph = nx.cycle_graph("ABCDE").to_directed()
+    cycle = 1 + 0.2 * np.sin(2 * np.pi * np.arange(8 * 84) / 12)
+    flows = 40 * cycle[:, None] * np.random.default_rng(0).lognormal(0, 0.1, (len(cycle), 25))
+    overrides = {"attack.flows": ["A>C", "all>B"]}
+    skips = []
+    retrain = Monitor.retrain
+
+    def counting_retrain(monitor, skipped=None):
+        skips.append(skipped is not None and skipped.any())
+        return retrain(monitor, skipped)
+
+    def assess(detector):
+        result = netanom.assess([detector], flows, graph, unit="Mbit/s", bin="2h", overrides=overrides, jobs=1)
+        return result.targets.drop(columns="detector")
+
+    monkeypatch.setattr(Monitor, "retrain", counting_retrain)
+    refitted = assess(RefittedWeekly())
+    assert not any(skips)
+    skipping = assess(kind())
+    assert any(skips)
+    pd.testing.assert_frame_equal(skipping, refitted, rtol=1e-9)
 
 
 @pytest.mark.parametrize("kind", [LinkLimit, DailyProfile, EWMA, HoltWinters])

@@ -68,7 +68,7 @@ class DailyBaseline(NamedTuple):
 
 
 class Training(NamedTuple):
-    """What `daily-profile` takes from its training bins, in Mbit/s."""
+    """What `fit_many` takes from the training bins, in Mbit/s."""
 
     hourly: Floats
     """24 x links: the baseline."""
@@ -102,7 +102,9 @@ class DailyProfile:
             routing: Not used.
             times: Each bin's start in seconds.
         """
-        return self._set_baseline(Training.learn(loads, times))
+        self.baseline_ = DailyBaseline.learn(loads, times)
+        self.threshold_ = float(np.quantile(self.score(loads, times), self.confidence))
+        return self
 
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
         return self.excess(loads, times).max(axis=1)
@@ -111,15 +113,16 @@ class DailyProfile:
         """The rise of each link over its baseline, as bins x links in Mbit/s."""
         return loads - self.baseline_.at(times)
 
-    def _set_baseline(self, training: Training) -> Self:
-        self.baseline_ = DailyBaseline(training.hourly)
-        self.threshold_ = float(np.quantile(training.excess.max(axis=1), self.confidence))
-        return self
-
     # The rest only makes simulations quicker; see `netanom.detectors.batch`.
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
-        return [copy.copy(self)._set_baseline(training) for training in statistics_per_target(Training.learn, batch)]
+        models: list[Detector] = []
+        for training in statistics_per_target(Training.learn, batch):
+            model = copy.copy(self)
+            model.baseline_ = DailyBaseline(training.hourly)
+            model.threshold_ = float(np.quantile(training.excess.max(axis=1), self.confidence))
+            models.append(model)
+        return models
 
     def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
         return LimitScorer(models, batch, [np.ones(batch.loads.shape[1])] * len(models))
