@@ -54,7 +54,7 @@ class Adapted:
     `novelty` is switched on.
 
     Some estimators (PyOD's ECOD and COPOD) rank a bin among the others that are scored with it. That is a
-    look ahead, and lets a DoS that is tried in every bin hide itself. They are recognised by a probe and given a bin
+    look ahead, and lets a flood that is tried in every bin hide itself. They are recognised by a probe and given a bin
     at a time. Those that cannot score a bin alone (COF, SOD, SOS, CD, LMDD) are refused.
     """
 
@@ -97,13 +97,15 @@ class Adapted:
 
     def _needs_single_bins(self, loads: Floats) -> bool:
         """Whether a bin's score depends on the others in its call. An error, if a bin alone gets no real score."""
-        normal = loads[np.linspace(0, len(loads) - 1, PROBE_BINS).astype(int)]
+        evenly_spaced = np.linspace(0, len(loads) - 1, PROBE_BINS).astype(int)
+        normal = loads[evenly_spaced]
         # Score some normal and some doubled bins in one call, and a few of them alone. Equal scores need no more care.
         probe = np.concatenate([normal, 2 * normal])
-        sample = slice(None, None, PROBE_BINS // 2)
+        few = np.arange(0, len(probe), PROBE_BINS // 2)
         together = self._score_together(probe)
-        alone = self._score_singly(probe[sample])
-        if np.allclose(alone, together[sample], rtol=1e-6, atol=1e-4 * np.ptp(together[:PROBE_BINS])):
+        alone = self._score_singly(probe[few])
+        normal_range = np.ptp(together[:PROBE_BINS])
+        if np.allclose(alone, together[few], rtol=1e-6, atol=1e-4 * normal_range):
             return False
         if not np.isfinite(alone).all() or np.ptp(alone) == 0:
             raise ValueError("it gives one score, or none, whatever the bin")
@@ -113,7 +115,8 @@ class Adapted:
         return np.concatenate([self._score_together(row[None]) for row in loads])
 
     def _score_together(self, loads: Floats) -> Floats:
-        return self.sign_ * np.asarray(self.estimator_.decision_function(loads.copy()), dtype=float).ravel()
+        scores = self.estimator_.decision_function(loads.copy())
+        return self.sign_ * np.asarray(scores, dtype=float).ravel()
 
 
 def _prepared_copy(estimator: Any) -> Any:

@@ -25,6 +25,12 @@ class Layer(NamedTuple):
     def __call__(self, inputs: Any) -> Any:
         return inputs @ self.weights + self.bias
 
+    def as_arrays(self) -> "Layer":
+        """The layer with NumPy arrays in place of its tensors."""
+        weights = self.weights.detach().numpy()
+        bias = self.bias.detach().numpy()
+        return Layer(weights.astype(float), bias.astype(float))
+
 
 @dataclass(kw_only=True)
 class Autoencoder:
@@ -56,39 +62,48 @@ class Autoencoder:
 
     def fit(self, loads: Floats, routing: Routing) -> Self:
         """Train on bins x links in Mbit/s. The routing is not used."""
-        import torch
-
         self.mean_ = loads.mean(axis=0)
         self.scales_ = above_zero(loads.std(axis=0))
-        inputs = torch.from_numpy(((loads - self.mean_) / self.scales_).astype(np.float32))
+        self.layers_ = self._train(self._standardised(loads))
+        self.threshold_ = float(np.quantile(self.score(loads), self.confidence))
+        return self
+
+    def score(self, loads: Floats) -> Floats:
+        inputs = self._standardised(loads)
+        errors = inputs - _reproduce(inputs, self.layers_, np.tanh)
+        return np.square(errors).sum(axis=1)
+
+    def _standardised(self, loads: Floats) -> Floats:
+        return (loads - self.mean_) / self.scales_
+
+    def _train(self, standardised: Floats) -> list[Layer]:
+        """The layers, as NumPy arrays, that have learnt to reproduce these bins x links."""
+        import torch
+
+        inputs = torch.from_numpy(standardised.astype(np.float32))
 
         # NumPy draws the random numbers, since torch's generator is shared by all threads.
         rng = np.random.default_rng(self.seed)
-        links = loads.shape[1]
+        links = inputs.shape[1]
         layers = []
-        for before, after in pairwise([links, self.hidden, self.code, self.hidden, links]):
-            weights = rng.normal(0, before**-0.5, (before, after))
-            layer = Layer(torch.tensor(weights, dtype=torch.float32), torch.zeros(after, dtype=torch.float32))
-            layers.append(layer)
-        bins_by_step = torch.from_numpy(rng.integers(len(loads), size=(self.steps, BINS_PER_STEP)))
+        for fan_in, fan_out in pairwise([links, self.hidden, self.code, self.hidden, links]):
+            weights = torch.tensor(rng.normal(0, fan_in**-0.5, (fan_in, fan_out)), dtype=torch.float32)
+            bias = torch.zeros(fan_out, dtype=torch.float32)
+            layers.append(Layer(weights.requires_grad_(), bias.requires_grad_()))
+        bins_by_step = torch.from_numpy(rng.integers(len(inputs), size=(self.steps, BINS_PER_STEP)))
 
-        optimiser = torch.optim.Adam([tensor.requires_grad_() for layer in layers for tensor in layer], fused=True)
+        parameters = [tensor for layer in layers for tensor in layer]
+        optimiser = torch.optim.Adam(parameters, fused=True)
         with torch.enable_grad():
             for step, bins in enumerate(bins_by_step):
                 optimiser.param_groups[0]["lr"] = self.learning_rate * (1 - step / self.steps)
                 optimiser.zero_grad()
                 batch = inputs[bins]
-                torch.nn.functional.mse_loss(_reproduce(batch, layers, torch.tanh), batch).backward()
+                outputs = _reproduce(batch, layers, torch.tanh)
+                loss = torch.nn.functional.mse_loss(outputs, batch)
+                loss.backward()
                 optimiser.step()
-
-        self.layers_ = [Layer(*(tensor.detach().numpy().astype(float) for tensor in layer)) for layer in layers]
-        self.threshold_ = float(np.quantile(self.score(loads), self.confidence))
-        return self
-
-    def score(self, loads: Floats) -> Floats:
-        inputs = (loads - self.mean_) / self.scales_
-        errors = inputs - _reproduce(inputs, self.layers_, np.tanh)
-        return np.square(errors).sum(axis=1)
+        return [layer.as_arrays() for layer in layers]
 
 
 def _reproduce(inputs: Any, layers: list[Layer], tanh: Callable[[Any], Any]) -> Any:

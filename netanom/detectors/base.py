@@ -69,8 +69,9 @@ def call_with_times(method: Callable[..., Any], *arguments: Any, times: Floats |
         arguments: Its positional arguments.
         times: Each bin's start in seconds. They are passed only if the method has that parameter.
     """
+    function = getattr(method, "__func__", method)  # All models of a class share it, so the cache holds no model.
     try:
-        if times is not None and _takes_times(getattr(method, "__func__", method)):
+        if times is not None and _takes_times(function):
             return method(*arguments, times=times)
         return method(*arguments)
     except SystemExit:

@@ -48,9 +48,11 @@ def check_causality(model: Detector, loads: Floats, times: Floats | None = None)
         return
     if times is None:
         times = DEFAULT_BIN_SECONDS * np.arange(len(loads))
-    faults = causality_faults(model, loads[present], times[present], slice(count // 4, 3 * count // 8))
-    if any(faults):
-        raise InputError(f"In {type(model).__name__}, {' And '.join(filter(None, faults))}")
+    middle_bins = slice(count // 4, 3 * count // 8)
+    faults = causality_faults(model, loads[present], times[present], middle_bins)
+    sentences = [fault for fault in faults if fault]
+    if sentences:
+        raise InputError(f"In {type(model).__name__}, {' And '.join(sentences)}")
 
 
 def causality_faults(model: Detector, loads: Floats, times: Floats, bins: slice, factor: float = 4.0) -> Faults:
@@ -75,7 +77,9 @@ def causality_faults(model: Detector, loads: Floats, times: Floats, bins: slice,
     finite = np.isfinite(before) & np.isfinite(repeated)
     if finite.any():
         noise = 3 * np.abs(before[finite] - repeated[finite]).max()
-        tolerance = NEGLIGIBLE_SHARE * before[finite].std() + ROUNDING_SHARE * np.abs(before[finite]).max() + noise
+        negligible = NEGLIGIBLE_SHARE * before[finite].std()
+        rounding = ROUNDING_SHARE * np.abs(before[finite]).max()
+        tolerance = negligible + rounding + noise
     moved = ~np.isclose(before, after, rtol=0, atol=tolerance)
 
     look_ahead = ""
@@ -93,7 +97,8 @@ def causality_faults(model: Detector, loads: Floats, times: Floats, bins: slice,
     elif moved[bins.stop + memory_of(model) :].any():
         # A finer tolerance here gives a memory that passes this check on other loads too.
         moved_at_all = ~np.isclose(before, after, rtol=0, atol=max(tolerance / 100, noise))
-        memory = _too_little_memory(memory_of(model), np.flatnonzero(moved_at_all)[-1], bins, len(loads))
+        last_moved = np.flatnonzero(moved_at_all)[-1]
+        memory = _too_little_memory(memory_of(model), last_moved, bins, len(loads))
     return Faults(look_ahead, memory)
 
 
@@ -104,10 +109,10 @@ def _score_in_two_calls(model: Detector, loads: Floats, times: Floats, cut: int)
     return np.concatenate([first, second])
 
 
-def _too_little_memory(declared: int, last_moved: int, changed: slice, bins: int) -> str:
-    """The message for a score that moved as late as the bin `last_moved`, of `bins` in all."""
+def _too_little_memory(declared: int, last_moved: int, changed: slice, bin_count: int) -> str:
+    """The message for a score that moved as late as the bin `last_moved`, of `bin_count` in all."""
     fix = f"Set memory = {last_moved - changed.stop + 1} in the class"
-    if last_moved == bins - 1:
+    if last_moved == bin_count - 1:
         fix = "Set online = True in the class, or cut its window off at a fixed length and set `memory` to that"
     return (
         f"a score reads further back than the {declared} bins that `memory` declares, so a DoS that is tried in "

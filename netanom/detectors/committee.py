@@ -49,16 +49,17 @@ def fit_members(detector: Detector, part: TargetBatch) -> list[CommitteeMember]:
 
 
 def admit_members(
-    sitting: Sequence[Sequence[CommitteeMember]], fresh: Sequence[CommitteeMember], size: int
+    committees: Sequence[Sequence[CommitteeMember]], newcomers: Sequence[CommitteeMember], size: int
 ) -> list[tuple[CommitteeMember, ...]]:
     """Let a new member join each target's committee. If that is full, the oldest leaves.
 
     Args:
-        sitting: Each target's members, oldest first.
-        fresh: Each target's new member.
+        committees: Each target's members, oldest first.
+        newcomers: Each target's new member.
         size: The members of a full committee.
     """
-    return [(*members, new)[-size:] for members, new in zip(sitting, fresh, strict=True)]
+    enlarged = [(*members, newcomer) for members, newcomer in zip(committees, newcomers, strict=True)]
+    return [members[-size:] for members in enlarged]
 
 
 def combine_members(
@@ -149,7 +150,8 @@ class _VoteScorer(Scorer):
 
     def __init__(self, models: Sequence[Committee], batch: TargetBatch) -> None:
         super().__init__(models, batch)
-        by_age = list(zip(*(model.members for model in models), strict=True))
+        by_target = [model.members for model in models]
+        by_age = list(zip(*by_target, strict=True))
         self._rank = models[0].rank
         self._scorers = [scorer_for([member.model for member in members], batch) for members in by_age]
         # Both are members x targets.
@@ -167,7 +169,8 @@ class _VoteScorer(Scorer):
     def largest_unflagged(self, wanted: Floats, background: Floats | None = None) -> Floats:
         """The committee's largest unflagged rate is that of one of its members, so each of those is tried."""
         thresholds = self.thresholds[:, None]
-        best = np.where(self.scores(background) <= thresholds, 0, np.nan)
+        passes_without_flood = self.scores(background) <= thresholds
+        best = np.where(passes_without_flood, 0, np.nan)
         for scorer in self._scorers_at_threshold():
             rates = np.nan_to_num(scorer.largest_unflagged(wanted, background))
             just_under = rates * (1 - 1e-7)  # At the rate itself, rounding would decide.

@@ -82,12 +82,8 @@ class MultiTestDetector:
     def _checked_scores(self, loads: Floats, times: Floats | None) -> Floats:
         name = type(self).__name__
         shares = np.asarray(self.alarm_shares)
-        if (
-            shares.ndim != 1
-            or shares.dtype.kind not in "if"
-            or (shares <= 0).any()
-            or not np.isclose(shares.sum(), 1, atol=0.02)
-        ):
+        is_list_of_numbers = shares.ndim == 1 and shares.dtype.kind in "if"
+        if not is_list_of_numbers or (shares <= 0).any() or not np.isclose(shares.sum(), 1, atol=0.02):
             raise InputError(f"{name}.alarm_shares must hold a positive share for each test, and add up to 1.")
         scores = np.asarray(call_with_times(self.score_tests, loads, times=times), dtype=float)
         if scores.shape != (len(loads), len(shares)):
@@ -115,11 +111,13 @@ def thresholds_in_turn(scores: Floats, shares: Sequence[float], alarm_rate: floa
     scores = scores[~np.isnan(scores).any(axis=1)]
     bins = len(scores)
     thresholds = np.empty(len(shares))
-    for test, share_so_far in enumerate(np.cumsum(shares) / np.sum(shares)):
+    cumulative_shares = np.cumsum(shares) / np.sum(shares)
+    for test, share_so_far in enumerate(cumulative_shares):
         # So many bins are to be unflagged after this test and those before it. Only they go on to the next test.
         to_remain = bins * (1 - share_so_far * alarm_rate)
         thresholds[test] = np.quantile(scores[:, test], min(to_remain / len(scores), 1))
-        scores = scores[scores[:, test] <= thresholds[test]]
+        unflagged = scores[:, test] <= thresholds[test]
+        scores = scores[unflagged]
     return thresholds
 
 

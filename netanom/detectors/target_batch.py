@@ -86,7 +86,10 @@ class TargetBatch:
         for block in blocks:
             indices = np.array([_index_or_append(paths, path) for path in block.paths])
             path_of_bin.append(indices[block.path_of_bin])
-        uneven = {target for block in blocks for target in block.uneven}
+        uneven_targets = {target for block in blocks for target in block.uneven}
+        uneven = {}
+        for target in uneven_targets:
+            uneven[target] = np.concatenate([block.chaff_directions(target) for block in blocks])
         return cls(
             loads=np.concatenate([block.loads for block in blocks]),
             routing=blocks[0].routing,
@@ -95,7 +98,7 @@ class TargetBatch:
             chaff=np.concatenate([block.chaff for block in blocks], axis=1),
             kept=np.concatenate([block.kept for block in blocks], axis=1),
             times=np.concatenate([block.times for block in blocks]),
-            uneven={target: np.concatenate([block.chaff_directions(target) for block in blocks]) for target in uneven},
+            uneven=uneven,
         )
 
     def __len__(self) -> int:
@@ -110,6 +113,11 @@ class TargetBatch:
     def rerouted(self) -> bool:
         """Whether the paths change within these bins."""
         return len(self.paths) > 1
+
+    @property
+    def directions(self) -> Floats:
+        """Targets x links: the directions in a batch that is not `rerouted`."""
+        return self.paths[0]
 
     @cached_property
     def present(self) -> Bools:
@@ -196,7 +204,8 @@ class TargetBatch:
         shares = directions[:, links]
         if self.rerouted:
             shares = shares[self.path_of_bin[rows]]
-        loads.T[links] += shares.T * added
+        loads_by_link = loads.T  # A view, so the next line changes `loads`.
+        loads_by_link[links] += shares.T * added
         return loads
 
 

@@ -8,8 +8,11 @@ methods, which are used wherever each target keeps one direction:
   a closed form. Methods that need a threshold read `self.thresholds`, which an alarm rate may have changed.
 
 A *closed form* is a formula that spares a fit or a search for each target. A target's *direction* is the load that
-1 Mbit/s on it puts on each link. `fitting` fits the models, and `split` picks the scorer: the detector's own, or the
-general one in `scorer` or `online`. Those use `search` to find the largest rate that goes unflagged.
+1 Mbit/s on it puts on each link.
+
+`fitting.py` fits the models, and `per_link.py` helps a `fit_many` that learns each link by itself. `split.py` picks
+the scorer: the detector's own, or the general one in `scorer.py` or `online.py`. Those use `search.py` to find the
+largest rate that goes unflagged.
 """
 
 from netanom.detectors.batch.fitting import fit_each, fit_kept, fit_targets, refits_running_model, thresholds_of

@@ -104,7 +104,8 @@ def _fit_in_closed_form(detector: Detector, batch: TargetBatch, targets: Ints) -
     if fit_many is None:
         return {}
     # A target qualifies if its path is the same under every routing, or if it has no chaff to send along it.
-    one_direction = (batch.paths == batch.paths[0]).all(axis=(0, 2)) | ~batch.poisoned
+    never_rerouted = (batch.paths == batch.paths[0]).all(axis=(0, 2))
+    one_direction = never_rerouted | ~batch.poisoned
     one_direction[list(batch.uneven)] = False
     targets = targets[one_direction[targets]]
     if not len(targets):

@@ -37,7 +37,8 @@ class OnlineScorer(Scorer):
         return scores, models
 
     def peaks(self, profile: Floats, background: Floats | None = None) -> Floats:
-        return self.overlapping_peaks(profile, background, range(self.batch.bins - len(profile) + 1))
+        starts = range(self.batch.bins - len(profile) + 1)
+        return self.overlapping_peaks(profile, background, starts)
 
     def overlapping_peaks(self, profile: Floats, background: Floats | None, starts: range) -> Floats:
         """`peaks` for floods that may begin before the batch or end after it, over their bins inside it.
@@ -57,7 +58,8 @@ class OnlineScorer(Scorer):
                 bins = slice(max(start, 0), min(start + len(profile), batch.bins))
                 flood = profile[bins.start - start : bins.stop - start]
                 flooded = loads[bins] + flood[:, None] * directions[bins]
-                peaks[target, column] = np.fmax.reduce(score_present(deepcopy(model), flooded, batch.times[bins]))
+                scores = score_present(deepcopy(model), flooded, batch.times[bins])
+                peaks[target, column] = np.fmax.reduce(scores)
                 # The model itself moves on by one bin, without the flood.
                 if start >= 0 and batch.present[start]:
                     call_with_times(model.score, loads[start : start + 1], times=batch.times[start : start + 1])
@@ -79,7 +81,8 @@ class _OnlineTrials(Trials):
             model = deepcopy(scorer.models[target])
             # Run one model through the target's bins, and copy it at the start of each trial.
             now = 0
-            for trial in sorted(np.flatnonzero(targets == target).tolist(), key=starts.item):
+            own_trials = np.flatnonzero(targets == target).tolist()
+            for trial in sorted(own_trials, key=lambda trial: starts[trial]):
                 score_present(model, loads[now : starts[trial]], batch.times[now : starts[trial]])
                 now = starts[trial]
                 self._models[trial] = deepcopy(model)
@@ -90,9 +93,11 @@ class _OnlineTrials(Trials):
 
     def send(self, rates: Floats) -> None:
         batch = self.scorer.batch
-        trials = np.flatnonzero(self.bins < batch.bins)
-        trials = trials[batch.present[self.bins[trials]]]
-        self._score_next_bins([self._models[trial] for trial in trials.tolist()], trials, rates[trials])
+        unfinished = np.flatnonzero(self.bins < batch.bins)
+        next_bin_is_present = batch.present[self.bins[unfinished]]
+        trials = unfinished[next_bin_is_present]
+        models = [self._models[trial] for trial in trials.tolist()]
+        self._score_next_bins(models, trials, rates[trials])
         super().send(rates)
 
     def _score_next_bins(self, models: list[Detector], trials: Ints, rates: Floats) -> Floats:
@@ -101,7 +106,8 @@ class _OnlineTrials(Trials):
         bins = self.bins[trials]
         targets = self.targets[trials]
         added = self.background[targets, bins] + rates
-        loads = batch.loads[bins] + added[:, None] * batch.paths[batch.path_of_bin[bins], targets]
+        directions = batch.paths[batch.path_of_bin[bins], targets]
+        loads = batch.loads[bins] + added[:, None] * directions
         for target in batch.uneven:
             on_target = targets == target
             loads[on_target] = batch.loads_with(target, added[on_target], bins[on_target])

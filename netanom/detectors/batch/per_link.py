@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, Ints
 from netanom.detectors.target_batch import TargetBatch
 
 Statistics = TypeVar("Statistics", bound=Any)
 
-CELLS_PER_CALL = 500_000
+VALUES_PER_CALL = 500_000
 """The poisoned links of several targets are learnt in one call, up to about this many values. That spreads the
 cost of a call and still fits the processor's cache."""
 
@@ -26,7 +26,8 @@ def statistics_per_target(learn: Callable[[Floats, Floats], Statistics], batch: 
     # Targets that train on different bins have no clean statistics in common.
     if (batch.kept != batch.kept[0]).any():
         for target, kept in enumerate(batch.kept):
-            yield learn(batch.loads_with(target, batch.chaff[target])[kept], batch.times[kept])
+            loads = batch.loads_with(target, batch.chaff[target])
+            yield learn(loads[kept], batch.times[kept])
         return
 
     kept = batch.kept[0]
@@ -34,20 +35,28 @@ def statistics_per_target(learn: Callable[[Floats, Floats], Statistics], batch: 
     loads_by_link = np.ascontiguousarray(batch.loads[kept].T)
     clean = learn(loads_by_link.T, times)
 
-    directions = batch.paths[0]
-    calls = 1 + int(np.count_nonzero(directions)) * len(times) // CELLS_PER_CALL
-    for targets in np.array_split(np.arange(len(batch)), min(calls, len(batch))):
+    poisoned_values = int(np.count_nonzero(batch.directions)) * len(times)
+    calls = min(1 + poisoned_values // VALUES_PER_CALL, len(batch))
+    for targets in np.array_split(np.arange(len(batch)), calls):
+        directions = batch.directions[targets]
         # One column for each link of each target's path.
-        target_of_column, links = np.nonzero(directions[targets])
-        shares = directions[targets[target_of_column], links]
+        target_of_column, links = np.nonzero(directions)
+        shares = directions[target_of_column, links]
         chaff = batch.chaff[targets][:, kept]
         poisoned = clean
         if len(links):
-            poisoned = learn((loads_by_link[links] + shares[:, None] * chaff[target_of_column]).T, times)
-        # A target's statistics are the clean ones, with those of its path's links replaced.
+            loads_by_column = loads_by_link[links] + shares[:, None] * chaff[target_of_column]
+            poisoned = learn(loads_by_column.T, times)
         for position in range(len(targets)):
             columns = np.flatnonzero(target_of_column == position)
-            statistics = clean._make(array.copy(order="K") for array in clean)
-            for array, changed in zip(statistics, poisoned, strict=True):
-                array[..., links[columns]] = changed[..., columns]
-            yield statistics
+            yield _with_links_replaced(clean, links[columns], poisoned, columns)
+
+
+def _with_links_replaced(clean: Statistics, links: Ints, poisoned: Statistics, columns: Ints) -> Statistics:
+    """A copy of the clean statistics, in which these links have the values of these columns of the poisoned ones."""
+    arrays = []
+    for clean_array, poisoned_array in zip(clean, poisoned, strict=True):
+        array = clean_array.copy(order="K")  # "K" keeps the layout in memory that `learn` chose.
+        array[..., links] = poisoned_array[..., columns]
+        arrays.append(array)
+    return type(clean)(*arrays)

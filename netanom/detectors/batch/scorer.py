@@ -15,7 +15,7 @@ from netanom.core.arrays import Floats, Ints, present_bins
 from netanom.core.errors import InputError
 from netanom.detectors.base import Detector, call_with_times, memory_of
 from netanom.detectors.batch.fitting import thresholds_of
-from netanom.detectors.batch.search import search_alike, search_rates
+from netanom.detectors.batch.search import Margin, search_alike, search_rates
 from netanom.detectors.target_batch import TargetBatch
 
 
@@ -59,7 +59,8 @@ def highest_within(scores: Floats, duration: int, step: int = 1) -> Floats:
     [[5.0, 5.0, 3.0]]
     """
     if step > 1:
-        return np.fmax.reduce(sliding_window_view(scores, duration, axis=1)[:, ::step], axis=2)
+        windows = sliding_window_view(scores, duration, axis=1)[:, ::step]
+        return np.fmax.reduce(windows, axis=2)
     # Where the windows overlap, each pass doubles the bins that an entry covers.
     covered = 1
     while covered < duration:
@@ -121,7 +122,8 @@ class Scorer:
         duration = len(profile)
         memory = memory_of(self.models[0])
         base = 0.0 if background is None else background
-        if memory == 0 and (profile == profile[0]).all():
+        is_constant = (profile == profile[0]).all()
+        if memory == 0 and is_constant:
             return highest_within(self.scores(base + profile[:1]), duration)
 
         # Copies of the flood that lie `memory` bins apart cannot see each other, so one pass tries many starts.
@@ -130,7 +132,8 @@ class Scorer:
         starts = self.batch.bins - duration + 1
         peaks = np.empty((len(self.batch), starts))
         for first in range(min(period, starts)):
-            floods = np.concatenate([np.zeros(first), np.resize(pattern, self.batch.bins - first)])
+            repeated = np.resize(pattern, self.batch.bins - first)
+            floods = np.concatenate([np.zeros(first), repeated])
             scores = self.scores(base + floods)
             peaks[:, first::period] = highest_within(scores[:, first:], duration, period)
         return peaks
@@ -153,15 +156,20 @@ class Scorer:
         rates = np.zeros(wanted.shape)
         for target in np.flatnonzero(wanted.any(axis=1)).tolist():
             bins = np.flatnonzero((wanted[target] > 0) & self.batch.present)
-
-            def margin(cases: Ints, tried: Floats, target: int = target, bins: Ints = bins) -> Floats:
-                rows = bins[cases]
-                loads = self.batch.loads_with(target, base[target, rows] + tried, rows)
-                return score_present(self.models[target], loads, self.batch.times[rows]) - self.thresholds[target]
-
+            margin = self._margin_of(target, bins, base[target])
             margin_at_zero = scores[target, bins] - self.thresholds[target]
             rates[target, bins] = search_alike(margin, wanted[target, bins], margin_at_zero)
         return rates
+
+    def _margin_of(self, target: int, bins: Ints, background: Floats) -> Margin:
+        """The function that gives one target's scores less its threshold. Each of `bins` is a case of the search."""
+
+        def margin(cases: Ints, tried: Floats) -> Floats:
+            rows = bins[cases]
+            loads = self.batch.loads_with(target, background[rows] + tried, rows)
+            return score_present(self.models[target], loads, self.batch.times[rows]) - self.thresholds[target]
+
+        return margin
 
     def trials(self, targets: Ints, starts: Ints, background: Floats | None = None) -> "Trials":
         """Attacks that choose their rate bin by bin. `Trials` describes the arguments."""
@@ -175,7 +183,8 @@ class Scorer:
         """For each target, the first one with the same scores: it has the same model, and neither is sent anything."""
         representatives = list(range(len(rates)))
         first_with: dict[int, int] = {}
-        for target in np.flatnonzero(~rates.any(axis=1)).tolist():
+        sent_nothing = ~rates.any(axis=1)
+        for target in np.flatnonzero(sent_nothing).tolist():
             representatives[target] = first_with.setdefault(id(self.models[target]), target)
         return representatives
 
@@ -227,7 +236,8 @@ class Trials:
         windows = self.bins[trials, None] + np.arange(-memory, 1)
         before_batch = windows < 0
         windows = np.maximum(windows, 0)
-        added = self.background[targets[:, None], windows] + np.column_stack([self.sent[trials], rates])
+        own_rates = np.column_stack([self.sent[trials], rates])
+        added = self.background[targets[:, None], windows] + own_rates
 
         # The windows of one target are scored end to end, in one call.
         scores = np.empty(len(trials))

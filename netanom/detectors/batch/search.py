@@ -79,7 +79,8 @@ def search_rates(margin: Margin, wanted: Floats, guess: Floats, at_zero: Floats 
     cases = np.arange(len(wanted))
     zeros = np.zeros(len(wanted))
     known = np.full(len(wanted), np.nan) if at_zero is None else at_zero
-    first = np.where((guess > 0) & (NEAR_WANTED * guess < wanted), guess, wanted)
+    guess_is_useful = (guess > 0) & (NEAR_WANTED * guess < wanted)
+    first = np.where(guess_is_useful, guess, wanted)
     rates = _search_upwards(margin, cases, _Tries(zeros, known), first, wanted)
 
     # Where no rate above zero passed, the result is 0 if sending nothing passes, and otherwise NaN.
@@ -90,7 +91,8 @@ def search_rates(margin: Margin, wanted: Floats, guess: Floats, at_zero: Floats 
         rates[flagged] = np.nan
         # A two-sided detector may flag a fall as well as a rise, so a rate may pass where sending nothing is flagged.
         start = np.where(guess > 0, guess, RETRY_SHARE * wanted)
-        _retry_from(margin, flagged, (factor * start for factor in RETRY_FACTORS), wanted, rates)
+        starts = (factor * start for factor in RETRY_FACTORS)
+        _retry_from(margin, flagged, starts, wanted, rates)
     return rates
 
 
@@ -113,15 +115,18 @@ def search_alike(margin: Margin, wanted: Floats, at_zero: Floats) -> Floats:
     grid = wanted.max() * PILOT_SHARES
     margins = margin(np.repeat(pilots, len(grid)), np.tile(grid, len(pilots)))
     passes = margins.reshape(len(pilots), len(grid)) <= 0
-    # Pilots x grid: whether this rate or a smaller one is flagged.
-    flagged_below = np.logical_or.accumulate(~passes[:, ::-1], axis=1)[:, ::-1]
-    lowest_flagged = grid[np.maximum(flagged_below.sum(axis=1) - 1, 0)]
+    # The grid descends, so a pilot's last flagged position holds its lowest flagged rate. It is -1 if all rates pass.
+    positions = np.arange(len(grid))
+    last_flagged = np.where(passes, -1, positions).max(axis=1)
+    lowest_flagged = grid[np.maximum(last_flagged, 0)]
     guess = np.full(count, STEP_UP * np.median(lowest_flagged))
     rates = search_rates(margin, wanted, guess, at_zero)
 
     # Search again from each rate that passed for some pilot although a smaller one was flagged.
-    passes_above_a_flag = (passes & flagged_below)[at_zero[pilots] <= 0].any(axis=0)
-    starts = (np.full(count, rate) for rate in grid[passes_above_a_flag])
+    passes_above_a_flag = passes & (positions < last_flagged[:, None])
+    unflagged_at_zero = at_zero[pilots] <= 0
+    worth_a_retry = passes_above_a_flag[unflagged_at_zero].any(axis=0)
+    starts = (np.full(count, rate) for rate in grid[worth_a_retry])
     _retry_from(margin, np.arange(count), starts, wanted, rates)
     return rates
 
@@ -130,12 +135,13 @@ def _retry_from(margin: Margin, cases: Ints, starts: Iterable[Floats], wanted: F
     """Try each case at its entry of each of `starts`. From the first that passes, search upwards and update `rates`."""
     for start in starts:
         start = np.minimum(start, wanted)
-        hopeful = cases[np.isnan(rates[cases]) | (rates[cases] < start[cases])]
-        if not len(hopeful):
+        could_improve = np.isnan(rates[cases]) | (rates[cases] < start[cases])
+        retried = cases[could_improve]
+        if not len(retried):
             continue
-        tries = _Tries(start[hopeful], margin(hopeful, start[hopeful]))
+        tries = _Tries(start[retried], margin(retried, start[retried]))
         passed = tries.margins <= 0
-        found = hopeful[passed]
+        found = retried[passed]
         first = np.minimum(STEP_UP * start[found], wanted[found])
         rates[found] = _search_upwards(margin, found, tries.select(passed), first, wanted[found])
         cases = np.setdiff1d(cases, found, assume_unique=True)

@@ -38,8 +38,8 @@ def scorer_for(models: Sequence[Detector], batch: TargetBatch) -> Scorer:
     pieces = []
     for start, stop in pairwise(cuts):
         piece = batch.between(start - memory, stop)
-        kind = plain if piece.rerouted else closed_form
-        pieces.append((kind(models, piece), stop))
+        make_scorer = plain if piece.rerouted else closed_form
+        pieces.append((make_scorer(models, piece), stop))
     return SplitScorer(batch, pieces)
 
 
@@ -74,7 +74,8 @@ class SplitScorer(Scorer):
         # A flood may span several pieces. Its peak is the highest of those that it reaches in each.
         peaks = np.full((len(self.batch), self.batch.bins - len(profile) + 1), np.nan)
         for scorer, bins in self._pieces:
-            starts = slice(max(0, bins.start - len(profile) + 1), min(bins.stop, peaks.shape[1]))
+            earliest_start = max(0, bins.start - len(profile) + 1)
+            starts = slice(earliest_start, min(bins.stop, peaks.shape[1]))
             starts_in_piece = range(starts.start - bins.start, starts.stop - bins.start)
             plain = OnlineScorer(scorer.models, scorer.batch)
             found = plain.overlapping_peaks(profile, self.per_bin(background)[:, bins], starts_in_piece)
@@ -96,7 +97,8 @@ class SplitScorer(Scorer):
         start = 0
         for scorer, bins in self._pieces:
             rates = None if added is None else self.per_bin(added)[:, bins]
-            scores[:, start : bins.stop] = ask(scorer, rates)[:, start - bins.start :]
+            overlap = start - bins.start  # The piece before has scored these bins.
+            scores[:, start : bins.stop] = ask(scorer, rates)[:, overlap:]
             if self._as_margins:
                 scores[:, start : bins.stop] -= scorer.thresholds[:, None]
             start = bins.stop

@@ -78,7 +78,7 @@ class _SpikeScorer(Scorer):
         peaks = np.empty(added.shape)
         for target, model in enumerate(self._jump_models):
             loads = self.batch.loads_with(target, added[target])
-            direction = self.batch.paths[0, target]
+            direction = self.batch.directions[target]
             peaks[target] = model.score_with_spike(loads, profile[0] * direction)
         return peaks
 
@@ -118,8 +118,8 @@ def recent_bins(present: Bools) -> Ints:
     [3, 1, 0]
     """
     bins = np.arange(len(present))
-    # List the present bins behind three placeholders. If n present bins come before a bin, its latest three are then
-    # the entries n + 2, n + 1 and n.
+    # The candidates are three placeholders and then the present bins. If n present bins come before a bin, the latest
+    # three of them are the candidates n + 2, n + 1 and n.
     out_of_reach = np.full(3, -MAX_LOOKBACK_BINS - 1)
     candidates = np.concatenate([out_of_reach, bins[present]])
     present_before: Ints = np.cumsum(present) - present

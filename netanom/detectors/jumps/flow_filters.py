@@ -87,19 +87,19 @@ class FlowFilters:
 
         A flow of which the measured links carry only a part counts for that part, or their noise would be magnified.
         """
-        seen_shares = np.minimum(self.columns.sum(axis=1), 1)
-        weighted = _scale_rows(self.columns, seen_shares * self.inverse_gains)
+        measured_shares = np.minimum(self.columns.sum(axis=1), 1)
+        weighted = _scale_rows(self.columns, measured_shares * self.inverse_gains)
         whitened = self.precision @ loads.T
         for block in _row_blocks(weighted, len(loads)):
             yield block @ whitened
 
-    def explain(self, changes: Floats, least: Floats) -> tuple[Ints, Floats]:
+    def explain(self, changes: Floats, min_changes: Floats) -> tuple[Ints, Floats]:
         """For each bin, the flow that explains most of the change in the link loads.
 
         Args:
             changes: Bins x links, in Mbit/s.
-            least: For each bin, the change in Mbit/s under which a flow is named only if no flow changes more. Without
-                it, a tiny change in a very steady flow could be named for a jump in a noisy one.
+            min_changes: For each bin, in Mbit/s. If any flows change by this much, one of them is named. Without
+                that, a tiny change in a very steady flow could be named for a jump in a noisy one.
 
         Returns:
             Each bin's flow, as an index into the routing's flows, and that flow's change in Mbit/s.
@@ -110,11 +110,12 @@ class FlowFilters:
         for index, whitened in enumerate(changes @ self.precision):
             flow_changes = inverse_gains * (self.columns @ whitened)
             explained = self.gains * flow_changes**2
-            large = np.abs(flow_changes) >= least[index]
+            large = np.abs(flow_changes) >= min_changes[index]
             if large.any():
                 explained *= large
             # Of flows that look alike, name the first, whatever the rounding.
-            flows[index] = np.argmax(explained >= (1 - 1e-9) * explained.max())
+            tied_for_best = explained >= (1 - 1e-9) * explained.max()
+            flows[index] = np.argmax(tied_for_best)
             sizes[index] = flow_changes[flows[index]]
         return flows, sizes
 
@@ -122,33 +123,35 @@ class FlowFilters:
 def _clipped_covariance(steps: Floats) -> Floats:
     """The second moments of the steps (bins x links), with the longest ones cut to `UNCLIPPED_SHARE`'s quantile."""
     squared_lengths = np.vecdot(steps, steps)
-    moving = np.sort(squared_lengths[squared_lengths > 0])
-    if len(moving):
-        limit = moving[int(UNCLIPPED_SHARE * len(moving))]
-        steps = steps * np.sqrt(limit / np.maximum(squared_lengths, limit))[:, None]
+    ascending = np.sort(squared_lengths[squared_lengths > 0])
+    if len(ascending):
+        limit = ascending[int(UNCLIPPED_SHARE * len(ascending))]
+        factors = np.sqrt(limit / np.maximum(squared_lengths, limit))
+        steps = steps * factors[:, None]
     return steps.T @ steps / len(steps)
 
 
 def _initial_variances(columns: sparse.csr_array, link_variances: Floats) -> Floats:
     """A first guess at each flow's variance: its even share of a link's variance, on the link where that is least."""
     # The flow and the link of each nonzero entry of the sparse matrix.
-    flows = np.repeat(np.arange(columns.shape[0]), np.diff(columns.indptr))
-    links = columns.indices
-    crossing = np.bincount(links, columns.data**2)
+    entries = columns.tocoo()
+    flows, links = entries.coords
+    flows_per_link = np.bincount(links, entries.data**2)  # A flow counts by the square of its share on the link.
     variances = np.full(columns.shape[0], link_variances.max())
-    np.minimum.at(variances, flows, link_variances[links] / crossing[links])
+    np.minimum.at(variances, flows, link_variances[links] / flows_per_link[links])
     return variances
 
 
 def _squared_lengths(columns: sparse.csr_array, matrix: Floats) -> Floats:
-    """The squared length of a' matrix, for each flow's routing column a."""
+    """For each flow, the squared length of the product of its routing column, as a row, and `matrix`."""
     matrix = np.ascontiguousarray(matrix)
     return np.concatenate([np.square(block @ matrix).sum(axis=1) for block in _row_blocks(columns, len(matrix))])
 
 
 def _scale_rows(matrix: sparse.csr_array, factors: Floats) -> sparse.csr_array:
     scaled = matrix.copy()
-    scaled.data = scaled.data * np.repeat(factors, np.diff(matrix.indptr))
+    entries_per_row = np.diff(matrix.indptr)
+    scaled.data = scaled.data * np.repeat(factors, entries_per_row)
     return scaled
 
 

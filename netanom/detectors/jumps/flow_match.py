@@ -43,11 +43,15 @@ class FlowMatch(JumpDetector):
     PCA falls to chaff because a flow's direction can be pulled into a subspace that is never examined. Here every
     direction is examined, through filters that chaff hardly changes (see `flow_filters`).
 
-    A flow's *jump* is its level over the highest of the three bins before. It is held against a limit between a third
-    of `min_size` and `min_size`, set by how restless the flow was in the twelve bins before, so no training week can
-    raise it. A *ramp* is a rise over those twelve bins, less its steepest step, that passes both `min_size` and the
-    level that it began from, and is still climbing. The score is the highest of these ratios over all flows, times
-    `min_size`, which is thus the threshold.
+    Each flow has two tests:
+
+    - Its *jump* is its level less the highest of the three bins before. The limit for that lies between a third of
+      `min_size` and `min_size`. It grows with the flow's mean absolute step in the twelve bins before, so no training
+      week can raise it.
+    - Its *ramp* is its rise over those twelve bins, less the steepest step. The limit for that is the larger of
+      `min_size` and the level that it began from. A ramp counts only while the flow is still climbing.
+
+    The score is the highest ratio of a jump or a ramp to its limit, times `min_size`, which is thus the threshold.
 
     >>> import networkx as nx
     >>> from netanom.network.routing import route
@@ -76,9 +80,11 @@ class FlowMatch(JumpDetector):
     def identify(self, loads: Floats) -> tuple[Ints, Floats]:
         """The flow that best explains each bin's jump, or its rise where the ramp scores higher, and its Mbit/s."""
         scores = self._scores(loads, np.zeros(loads.shape[1]))
-        window_starts = _filled_history(present_bins(loads))[1 : 1 + len(loads)]
+        history_bins = _filled_history(present_bins(loads))
+        window_starts = history_bins[HISTORY_BINS - WINDOW : -WINDOW]
         rises = loads - loads[window_starts]
-        changes = np.where((scores.ramp > scores.jump)[:, None], rises, link_jumps(loads))
+        is_ramp = scores.ramp > scores.jump
+        changes = np.where(is_ramp[:, None], rises, link_jumps(loads))
         # A flow that changed by less than this cannot have caused the score.
         min_share = np.fmin(MIN_LIMIT * np.maximum(scores.jump, scores.ramp), 1)
         return self.filters_.explain(np.nan_to_num(changes), min_share * self.threshold_)
@@ -94,7 +100,7 @@ class FlowMatch(JumpDetector):
         jump = np.zeros(len(loads))
         ramp = np.zeros(len(loads))
         for levels in self.filters_.levels(history / self.threshold_):
-            block = _flow_scores(levels[:, :-1], levels[:, -1:], missing_share)
+            block = _flow_scores(levels=levels[:, :-1], spike=levels[:, -1:], missing_share=missing_share)
             jump = np.maximum(jump, block.jump)
             ramp = np.maximum(ramp, block.ramp)
         # This factor is NaN for a missing bin, 0 for one with nothing to be compared with, and otherwise 1.
@@ -108,10 +114,13 @@ def _filled_history(present: Bools) -> Ints:
     A missing bin is replaced by the latest one within `MAX_LOOKBACK_BINS`, or else by the next one.
     """
     bins = np.arange(len(present))
-    # For each bin, the first present bin from there on.
-    following = np.minimum.accumulate(np.where(present, bins, bins[-1])[::-1])[::-1]
-    filled = np.where(~present & has_recent_bin(present), recent_bins(present)[0], following)
-    return np.concatenate([np.full(HISTORY_BINS, following[0]), filled])
+    # A running minimum from the end gives, for each bin, the first present bin from there on.
+    own_or_last = np.where(present, bins, bins[-1])
+    next_present = np.flip(np.minimum.accumulate(np.flip(own_or_last)))
+    latest_present = recent_bins(present)[0]
+    filled = np.where(~present & has_recent_bin(present), latest_present, next_present)
+    padding = np.full(HISTORY_BINS, next_present[0])
+    return np.concatenate([padding, filled])
 
 
 def _flow_scores(levels: Floats, spike: Floats, missing_share: Floats) -> _Scores:
@@ -126,22 +135,26 @@ def _flow_scores(levels: Floats, spike: Floats, missing_share: Floats) -> _Score
 
     def before(lag: int) -> Floats:
         """Flows x bins: the levels `lag` bins before each scored bin."""
-        return levels[:, HISTORY_BINS - lag :][:, :bins]
+        first = HISTORY_BINS - lag
+        return levels[:, first : first + bins]
 
     current = before(0) + spike
     recent_peak = np.maximum(before(1), np.maximum(before(2), before(3)))
-    jump = current - np.minimum(recent_peak, before(1) + MAX_BASELINE_LIFT)
+    baseline = np.minimum(recent_peak, before(1) + MAX_BASELINE_LIFT)
+    jump = current - baseline
 
     steps = np.diff(levels[:, :-1])
     mean_step = _over_windows(np.add, np.abs(steps), WINDOW) / WINDOW
     limit = np.minimum(MIN_LIMIT + STEPS_IN_LIMIT * mean_step + missing_share, 1)
 
     # Without its steepest step, a single jump is no ramp.
-    steepest = np.maximum(_over_windows(np.maximum, steps[:, 1:], WINDOW - 1), current - before(1))
-    rise = (current - before(WINDOW) - steepest) / np.maximum(before(WINDOW), 1)
+    steepest_earlier = _over_windows(np.maximum, steps[:, 1:], WINDOW - 1)
+    steepest = np.maximum(steepest_earlier, current - before(1))
+    ramp_limit = np.maximum(before(WINDOW), 1)
+    ramp = (current - before(WINDOW) - steepest) / ramp_limit
     # The ramp's score is capped by the present jump, kept up for a whole window. It drops once the flow levels off.
     still_climbing = WINDOW * jump
-    return _Scores((jump / limit).max(axis=0), np.minimum(rise, still_climbing).max(axis=0))
+    return _Scores(jump=(jump / limit).max(axis=0), ramp=np.minimum(ramp, still_climbing).max(axis=0))
 
 
 def _over_windows(combine: np.ufunc, values: Floats, width: int) -> Floats:
@@ -153,6 +166,8 @@ def _over_windows(combine: np.ufunc, values: Floats, width: int) -> Floats:
     if width == 1:
         return values
     if width % 2:
-        return combine(_over_windows(combine, values[:, :-1], width - 1), values[:, width - 1 :])
-    halves = _over_windows(combine, values, width // 2)
-    return combine(halves[:, : -width // 2], halves[:, width // 2 :])
+        all_but_last = _over_windows(combine, values[:, :-1], width - 1)
+        return combine(all_but_last, values[:, width - 1 :])
+    half = width // 2
+    halves = _over_windows(combine, values, half)
+    return combine(halves[:, :-half], halves[:, half:])

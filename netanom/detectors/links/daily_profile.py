@@ -39,18 +39,18 @@ class DailyBaseline(NamedTuple):
         if times is None:
             return cls(np.tile(np.median(loads, axis=0), (HOURS, 1)))
         nearest_hour = np.floor(np.asarray(times) / HOUR_SECONDS + 0.5).astype(int)
+        hours = np.arange(HOURS)
         # Hours x bins: whether the bin lies at that hour or the one before or after it.
-        near = (nearest_hour - np.arange(HOURS)[:, None] + 1) % HOURS <= 2
-        covered = np.flatnonzero(near.any(axis=1))
+        hours_after = (nearest_hour - hours[:, None]) % HOURS
+        near = (hours_after <= 1) | (hours_after == HOURS - 1)
+        hours_with_bins = np.flatnonzero(near.any(axis=1))
         by_link = np.ascontiguousarray(loads.T, dtype=np.float32)
-        medians = np.empty((len(covered), len(by_link)))
-        for row, hour in enumerate(covered):
-            # Sorting rows in single precision is three times as quick as np.median, and `assess` spends its time here.
-            ordered = np.sort(by_link.compress(near[hour], axis=1))
-            middle = (ordered.shape[1] - 1) / 2
-            medians[row] = (ordered[:, math.floor(middle)] + ordered[:, math.ceil(middle)]) / 2
-        if len(covered) < HOURS:
-            medians = np.column_stack([np.interp(np.arange(HOURS), covered, link, period=HOURS) for link in medians.T])
+        medians = np.empty((len(hours_with_bins), len(by_link)))
+        for row, hour in enumerate(hours_with_bins):
+            medians[row] = _row_medians(by_link.compress(near[hour], axis=1))
+        if len(hours_with_bins) < HOURS:
+            interpolated = [np.interp(hours, hours_with_bins, link, period=HOURS) for link in medians.T]
+            medians = np.column_stack(interpolated)
         return cls(medians)
 
     def at(self, times: Floats | None) -> Floats:
@@ -65,6 +65,13 @@ class DailyBaseline(NamedTuple):
         weights[bins, hours % HOURS] = 1 - fractions
         weights[bins, (hours + 1) % HOURS] = fractions
         return weights @ self.hourly
+
+
+def _row_medians(values: np.ndarray) -> np.ndarray:
+    """Sorting rows in single precision is three times as quick as np.median, and `assess` spends its time here."""
+    ordered = np.sort(values)
+    middle = (ordered.shape[1] - 1) / 2
+    return (ordered[:, math.floor(middle)] + ordered[:, math.ceil(middle)]) / 2
 
 
 class Training(NamedTuple):
@@ -125,4 +132,5 @@ class DailyProfile:
         return models
 
     def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
-        return LimitScorer(models, batch, [np.ones(batch.loads.shape[1])] * len(models))
+        unit_scales = np.ones(batch.loads.shape[1])
+        return LimitScorer(models, batch, [unit_scales] * len(models))

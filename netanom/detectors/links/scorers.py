@@ -47,12 +47,14 @@ class LimitScorer(Scorer):
         headroom = np.full(self.batch.chaff.shape, np.nan)
         for target, excess in self.excesses(targets, background):
             limits = self.thresholds[target] * self.scales[target]
-            direction = self.batch.paths[0, target]
+            direction = self.batch.directions[target]
             path = np.flatnonzero(direction)
-            rates = ((limits[path, None] - excess.T[path]) / direction[path, None]).min(axis=0, initial=np.inf)
+            room_by_link = limits[path, None] - excess.T[path]
+            rates = (room_by_link / direction[path, None]).min(axis=0, initial=np.inf)
             # A threshold is often the score of one bin, which rounding must not flag here.
             limits_elsewhere = np.where(direction > 0, np.inf, limits + 1e-12 * np.abs(limits))
-            rates[(excess > limits_elsewhere).any(axis=1)] = np.nan
+            flagged_elsewhere = (excess > limits_elsewhere).any(axis=1)
+            rates[flagged_elsewhere] = np.nan
             headroom[target, self.batch.present] = rates
         return headroom
 
@@ -66,7 +68,8 @@ class LimitScorer(Scorer):
         for target in targets.tolist():
             if representatives[target] != computed_for:
                 model: Any = self.models[target]
-                excess = model.excess(self.batch.loads_with(target, rates[target, present], present), times)
+                loads = self.batch.loads_with(target, rates[target, present], present)
+                excess = model.excess(loads, times)
                 computed_for = representatives[target]
             yield target, excess
 
@@ -85,7 +88,7 @@ class SmoothingScorer(LimitScorer, OnlineScorer):
         # A spike is over before the forecast can follow it.
         peaks = np.full(self.batch.chaff.shape, np.nan)
         for target, excess in self.excesses(np.arange(len(peaks)), background):
-            spiked = excess + profile * self.batch.paths[0, target]
+            spiked = excess + profile * self.batch.directions[target]
             peaks[target, self.batch.present] = (spiked / self.scales[target]).max(axis=1)
         return peaks
 

@@ -90,12 +90,14 @@ class Smoothing(ABC):
 
     def slots(self, times: Floats) -> Ints:
         """For each time in seconds, its row of `season_`."""
-        return np.floor(times * len(self.season_) / DAY_SECONDS).astype(np.int64) % len(self.season_)
+        slots_per_day = len(self.season_)
+        slots_elapsed = np.floor(times * slots_per_day / DAY_SECONDS).astype(np.int64)
+        return slots_elapsed % slots_per_day
 
     def _learn(self, loads: Floats, times: Floats) -> Training:
         """Run a fresh forecast over the training bins. This detector is not changed."""
         model = copy(self)
-        model._set_pace(times)
+        model._set_timing(times)
         model.level_ = loads.mean(axis=0, dtype=float)
         model.trend_ = np.zeros(loads.shape[1])
         model.season_ = model._first_season(loads, times)
@@ -103,20 +105,21 @@ class Smoothing(ABC):
         errors = np.asfortranarray(model._advance(loads, times))
         return Training(model.level_, model.trend_, model.season_, self._usual_error(errors), errors)
 
-    def _set_pace(self, times: Floats) -> None:
-        """Take the length of a bin from the training times, and the gains from that."""
+    def _set_timing(self, times: Floats) -> None:
+        """From the training times, set the length of a bin, the gains for that length, and the next bin's time."""
         steps = np.diff(times)
         self.bin_seconds_ = float(steps.min(initial=DAY_SECONDS, where=steps > 0))
         self.gains_ = self._gains(level_gain=1 - 0.5 ** (self.bin_seconds_ / self.half_life))
         self.next_time_ = times[-1] + self.bin_seconds_
 
     def _set_forecast(self, training: Training, times: Floats) -> Self:
-        self._set_pace(times)
+        self._set_timing(times)
         self.level_ = training.level
         self.trend_ = training.trend
         self.season_ = training.season
         self.scales_ = above_zero(training.usual_error)
-        self.threshold_ = float(np.quantile(largest_ratio(training.errors, self.scales_), self.confidence))
+        training_scores = largest_ratio(training.errors, self.scales_)
+        self.threshold_ = float(np.quantile(training_scores, self.confidence))
         return self
 
     def _advance(self, loads: Floats, times: Floats) -> Floats:
@@ -128,7 +131,8 @@ class Smoothing(ABC):
         # numba compiles again for each other layout of an array, and for a read-only one.
         loads = np.require(loads, dtype=float, requirements=["C_CONTIGUOUS", "WRITEABLE"])
         errors = np.empty(loads.shape)
-        smooth(loads, self.slots(times), (*self.gains_,), self.level_, self.trend_, self.season_, errors)
+        gains = (self.gains_.level, self.gains_.trend, self.gains_.season)
+        smooth(loads, self.slots(times), gains, self.level_, self.trend_, self.season_, errors)
         return errors
 
     @abstractmethod
@@ -196,7 +200,8 @@ class HoltWinters(Smoothing):
 
     def _first_season(self, loads: Floats, times: Floats) -> Floats:
         slots = round(DAY_SECONDS / self.bin_seconds_)
-        cycle = DailyBaseline.learn(loads, times).at(np.arange(slots) * (DAY_SECONDS / slots))
+        slot_starts = np.arange(slots) * (DAY_SECONDS / slots)
+        cycle = DailyBaseline.learn(loads, times).at(slot_starts)
         return cycle - cycle.mean(axis=0)
 
     def _usual_error(self, errors: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic.dataclasses import dataclass
 
 from netanom.core.arrays import Floats
-from netanom.detectors.subspace.base import Subspace, with_positive_peaks
+from netanom.detectors.subspace.base import Subspace, with_standard_signs
 
 ANGLES = 25
 """How many angles PCA-GRID tries in each plane: the default of `PCAgrid` in R's pcaPP."""
@@ -68,11 +68,11 @@ def spatial_median(points: Floats) -> Floats:
         weights = 1 / np.where(distances > 0, distances, np.inf)
         # Each point pulls with a force of 1, and each point at the centre holds it with a force of 1.
         pull = weights @ offsets
-        strength = np.linalg.norm(pull)
-        hold = np.count_nonzero(distances == 0)
-        if strength <= hold + 1e-9 * len(points):
+        pull_strength = np.linalg.norm(pull)
+        points_at_centre = np.count_nonzero(distances == 0)
+        if pull_strength <= points_at_centre + 1e-9 * len(points):
             break
-        step = pull * (1 - hold / strength) / weights.sum()
+        step = pull * (1 - points_at_centre / pull_strength) / weights.sum()
         centre += step
         if np.linalg.norm(step) < 1e-14 * np.linalg.norm(centre):
             break
@@ -93,11 +93,8 @@ def pca_grid(centred: Floats, count: int) -> Floats:
     """
     from netanom.detectors.subspace.fast.antidote_kernels import MAX_DISTANCE, spread_of, widest_direction
 
-    # The kernel rounds projections to integers, so the bins are scaled to lie within MAX_DISTANCE. An absurd bin is
-    # first pulled in, or the others would round to nothing. A MAD does not depend on how far out such a bin lies.
-    distances = np.sqrt(np.vecdot(centred, centred))
-    farthest = min(distances.max(), _ABSURD_RATIO * np.median(distances) or np.inf) or 1.0
-    rows = np.multiply(centred.T, MAX_DISTANCE / np.maximum(distances, farthest), order="C")
+    # The kernel rounds projections to integers, so it needs the bins on a fixed scale. `rows` is axes x bins.
+    rows = np.multiply(centred.T, _factors_to_fit(centred, radius=MAX_DISTANCE), order="C")
     components = np.zeros((count, len(rows)))
     axes = np.arange(len(rows))
     mirrors = []
@@ -110,7 +107,7 @@ def pca_grid(centred: Floats, count: int) -> Floats:
         # A Householder reflection lays the direction on the first axis, which then drops out of the search.
         component[axes[0]] = 1.0
         mirror = component - direction / np.linalg.norm(direction)
-        mirror /= np.linalg.norm(mirror) or 1.0
+        mirror /= np.linalg.norm(mirror) or 1.0  # It is zero if the direction lies on that axis already.
         rows -= np.outer(2 * mirror, mirror @ rows)
         mirrors.append(mirror)
         axes = axes[1:]
@@ -118,4 +115,20 @@ def pca_grid(centred: Floats, count: int) -> Floats:
     # Each component is an axis of the reflected coordinates. Undoing the reflections gives it in terms of the links.
     for mirror in reversed(mirrors):
         components -= np.outer(components @ mirror, 2 * mirror)
-    return with_positive_peaks(components)
+    return with_standard_signs(components)
+
+
+def _factors_to_fit(centred: Floats, radius: float) -> Floats:
+    """For each bin, the factor that brings it within `radius` of the centre.
+
+    All bins share one factor, except that an absurd bin is pulled in further, or the others would shrink to nothing.
+    A MAD does not depend on how far out such a bin lies.
+    """
+    distances = np.sqrt(np.vecdot(centred, centred))
+    farthest = distances.max()
+    median = np.median(distances)
+    if median > 0:
+        farthest = min(farthest, _ABSURD_RATIO * median)
+    if farthest == 0:
+        farthest = 1.0
+    return radius / np.maximum(distances, farthest)

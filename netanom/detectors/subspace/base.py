@@ -56,13 +56,14 @@ class Subspace(ABC):
         self.mean_, self.components_ = self._fit_subspace(loads)
         residuals = self._residuals(loads)
         scores = np.vecdot(residuals, residuals)
+        # Even constant loads have some variance, from the rounding of their mean.
         total_variance = loads.var(axis=0).sum() + ROUNDING * self.mean_ @ self.mean_
         if not scores.mean() > ROUNDING * total_variance:
             self.check_training(loads)
 
         if self.threshold == "q":
-            sums = power_sums(residuals.T @ residuals / (bins - 1))
-            self.threshold_ = float(q_threshold(sums, self.confidence))
+            residual_covariance = residuals.T @ residuals / (bins - 1)
+            self.threshold_ = float(q_threshold(power_sums(residual_covariance), self.confidence))
         else:
             self.threshold_ = laplace_threshold(scores, self.confidence)
         return self
@@ -118,11 +119,12 @@ class Subspace(ABC):
         return centred - centred @ self.components_.T @ self.components_
 
 
-def with_positive_peaks(components: Floats) -> Floats:
+def with_standard_signs(components: Floats) -> Floats:
     """The components (along the last axis), each with the sign that makes its largest entry positive.
 
-    >>> with_positive_peaks(np.array([[0.6, -0.8]])).tolist()
+    >>> with_standard_signs(np.array([[0.6, -0.8]])).tolist()
     [[-0.6, 0.8]]
     """
-    flipped = -components.min(axis=-1, keepdims=True) > components.max(axis=-1, keepdims=True)
-    return components * np.where(flipped, -1.0, 1.0)
+    lowest = components.min(axis=-1, keepdims=True)
+    highest = components.max(axis=-1, keepdims=True)
+    return components * np.where(-lowest > highest, -1.0, 1.0)

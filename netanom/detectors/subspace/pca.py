@@ -6,7 +6,7 @@ from scipy.linalg import eigh
 from netanom.core.arrays import Floats
 from netanom.detectors.base import Detector
 from netanom.detectors.batch import fit_each
-from netanom.detectors.subspace.base import ROUNDING, Subspace, with_positive_peaks
+from netanom.detectors.subspace.base import ROUNDING, Subspace, with_standard_signs
 from netanom.detectors.subspace.fast.spectra import poisoned_spectra
 from netanom.detectors.subspace.thresholds import laplace_threshold, q_threshold
 from netanom.detectors.target_batch import TargetBatch
@@ -36,13 +36,19 @@ class PCA(Subspace):
         centred = loads - mean
         links = len(mean)
         # The components are the covariance's eigenvectors of largest eigenvalue. Its scale does not change them.
-        _, ascending = eigh(centred.T @ centred, subset_by_index=(links - self.components, links - 1), driver="evx")
-        return mean, with_positive_peaks(ascending.T[::-1])
+        # `eigh` numbers them in ascending order, and returns them as columns.
+        largest = (links - self.components, links - 1)
+        _, eigenvectors = eigh(centred.T @ centred, subset_by_index=largest, driver="evx")
+        components = eigenvectors.T[::-1]
+        return mean, with_standard_signs(components)
+
+    # The rest only makes simulations quicker; see `netanom.detectors.batch`.
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
         """The models that `fit` would give for each target, from one pass over the clean loads."""
         links = batch.loads.shape[1]
-        largest_rank = min(batch.kept.sum(axis=1).min() - 1, links)
+        fewest_bins = batch.kept.sum(axis=1).min()
+        largest_rank = min(fewest_bins - 1, links)
         if len(batch) * links < _MIN_BATCH_SIZE or self.components >= largest_rank:
             return fit_each(self, batch)
         spectra = poisoned_spectra(batch, self.components)
@@ -51,10 +57,9 @@ class PCA(Subspace):
             return fit_each(self, batch)  # It says what is wrong with the loads.
 
         thresholds = q_threshold(spectra.residual_sums, self.confidence).tolist()
+        subspaces = with_standard_signs(spectra.components)
         models = []
-        for mean, components, threshold in zip(
-            spectra.means, with_positive_peaks(spectra.components), thresholds, strict=True
-        ):
+        for mean, components, threshold in zip(spectra.means, subspaces, thresholds, strict=True):
             # This is `copy.copy`, which would take a twentieth of a sweep's time.
             model = object.__new__(type(self))
             vars(model).update(vars(self))

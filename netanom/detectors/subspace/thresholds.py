@@ -36,10 +36,12 @@ def power_sums(covariance: Floats) -> Floats:
 def q_threshold(sums: Floats, confidence: float) -> Floats:
     """The Q statistic of Jackson and Mudholkar (Technometrics, 1979): a quantile of the score of Gaussian traffic.
 
-    It departs from the textbook in two ways. The exponent h0 keeps its sign: it is negative on real traffic, where
-    |h0| would put Q below the mean score. And with one large eigenvalue among many small ones, the formula runs to a
-    pole. So past `MAX_EXCESS`, the threshold falls steadily back to Pearson's three-moment chi-squared quantile, which
-    has no pole.
+    It departs from the textbook in two ways:
+
+    - The exponent h0 keeps its sign. It is negative on real traffic, where |h0| would put Q below the mean score.
+    - With one large eigenvalue among many small ones, the formula has a pole, near which Q grows without bound.
+      Pearson's three-moment chi-squared quantile has none. So where Q exceeds Pearson's by more than the share
+      `MAX_EXCESS`, the threshold falls steadily back to Pearson's.
 
     Args:
         sums: The `power_sums` of the residual covariance, along the last axis.
@@ -61,10 +63,12 @@ def q_threshold(sums: Floats, confidence: float) -> Floats:
     h0 = 1 - 2 * first * third / (3 * second**2)
     slope = special.ndtri(confidence) * np.sqrt(2 * second) / first + second * (h0 - 1) / first**2
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        q = first * np.exp(np.where(h0 == 0, slope, np.log1p(h0 * slope) / h0))
+        exponent = np.where(h0 == 0, slope, np.log1p(h0 * slope) / h0)
+        q = first * np.exp(exponent)
         before_pole = h0 * slope > -1
         excess = np.where(before_pole, q / pearson - 1, np.inf)
-        return np.where(excess <= MAX_EXCESS, q, pearson * (1 + MAX_EXCESS**2 / excess))
+        near_pearson = pearson * (1 + MAX_EXCESS**2 / excess)
+        return np.where(excess <= MAX_EXCESS, q, near_pearson)
 
 
 def laplace_threshold(scores: Floats, confidence: float) -> float:

@@ -85,17 +85,17 @@ def widest_direction(rows: Floats, axes: Ints, angles: int, halvings: int) -> Fl
             inverse_sine = 1 / np.sqrt(1 - cosine**2)
             for i in range(len(along)):
                 across[i] = (rows[axis, i] - cosine * along[i]) * inverse_sine
-            # About this far apart lie neighbouring projections near their median.
+            # The usual distance between neighbouring projections near their median.
             gap = 1 + 3.5 * spread.mad / len(along)
             plane = _without_clear_bins(along, across, arc, spread)
             angle, spread = _best_angle(plane, arc, angles // 2, spread, gap)
             if angle != 0:
-                keep = np.cos(angle)
-                add = np.sin(angle)
+                turn_cosine = np.cos(angle)
+                turn_sine = np.sin(angle)
                 for i in range(len(along)):
-                    along[i] = keep * along[i] + add * across[i]
-                direction *= keep - add * cosine * inverse_sine
-                direction[axis] += add * inverse_sine
+                    along[i] = turn_cosine * along[i] + turn_sine * across[i]
+                direction *= turn_cosine - turn_sine * cosine * inverse_sine
+                direction[axis] += turn_sine * inverse_sine
     return direction
 
 
@@ -103,10 +103,11 @@ def widest_direction(rows: Floats, axes: Ints, angles: int, halvings: int) -> Fl
 def spread_of(projections: Floats) -> Spread:
     """The median and the MAD of some projections, rounded to integers."""
     values = projections.astype(np.int64)
-    size = np.abs(projections).mean()
-    gap = 1 + 3 * size / len(values)
+    mean_size = np.abs(projections).mean()
+    gap = 1 + 3 * mean_size / len(values)
     median = _median(values, int(projections.mean()), gap, 0)
-    return Spread(median, _median(np.abs(values - median), int(size), gap / 2, 0))
+    mad = _median(np.abs(values - median), int(mean_size), gap / 2, 0)
+    return Spread(median, mad)
 
 
 @kernel

@@ -17,6 +17,8 @@ from netanom.detectors.target_batch import TargetBatch
 
 _BLOCK_VALUES = 2**18
 """Targets are projected in blocks of about this many numbers, which stay in the processor's cache."""
+_MIN_BLOCK_ROWS = 64
+"""A matrix product with fewer rows would spend its time reading the loads."""
 
 
 class QuadraticScorer(Scorer):
@@ -34,7 +36,7 @@ class QuadraticScorer(Scorer):
 
         super().__init__(models, batch)
         targets, count, links = components.shape
-        directions = batch.paths[0]
+        directions = batch.directions
         # Chaff only adds, so this is the clean mean, from which a target's mean differs on its own few links.
         origin = means.min(axis=0)
         shifts = means - origin
@@ -45,14 +47,17 @@ class QuadraticScorer(Scorer):
         directions_inside = np.vecdot(components, directions[:, None])
 
         self._clean, self._cross = np.empty((2, targets, batch.bins))
-        self._curvature = np.maximum(np.square(directions).sum(axis=1) - np.square(directions_inside).sum(axis=1), 0)
-        # A matrix product with few rows would spend its time reading the loads.
-        step = max(links, _BLOCK_VALUES // batch.bins, 64) // count + 1
-        room = np.empty((step * count, batch.bins))
-        for start in range(0, targets, step):
-            block = slice(start, start + step)
+        squared_outside = np.square(directions).sum(axis=1) - np.square(directions_inside).sum(axis=1)
+        self._curvature = np.maximum(squared_outside, 0)
+        rows_per_block = max(links, _BLOCK_VALUES // batch.bins, _MIN_BLOCK_ROWS)
+        targets_per_block = rows_per_block // count + 1
+        buffer = np.empty((targets_per_block * count, batch.bins))
+        for start in range(0, targets, targets_per_block):
+            block = slice(start, start + targets_per_block)
+            # One matrix product serves the whole block, with a row for each component of each target.
             rows = components[block].reshape(-1, links)
-            loads_inside = np.matmul(rows, loads, out=room[: len(rows)]).reshape(-1, count, batch.bins)
+            product = np.matmul(rows, loads, out=buffer[: len(rows)])
+            loads_inside = product.reshape(-1, count, batch.bins)
             fill_coefficients(
                 loads,
                 squared_lengths,

@@ -66,13 +66,15 @@ def _eigenvalue(values: Floats, a: Floats, b: Floats, s: float, k: int) -> float
         if not low < x < high:
             break
         aa, ab, bb = _secular_matrix(values, a, b, s, x, len(values))
+        # The determinant and the trace of F(x) tell how many of its two eigenvalues are negative.
         if aa * bb < ab * ab:
             negative = 1
         elif aa + bb < 0:
             negative = 2
         else:
             negative = 0
-        eigenvalues_above = k + (values[k] > x) + negative - 1
+        values_above = k + (values[k] > x)
+        eigenvalues_above = values_above + negative - 1
         if eigenvalues_above > k or x == values[k]:
             low = x
         else:

@@ -5,12 +5,11 @@ Chaff c along a direction a turns the clean covariance C into
     C + ab' + ba' + s aa',
 
 where b is the covariance of the loads with c, and s is the variance of c. So no target needs a pass over its own
-poisoned loads. Where all targets keep the same bins they share C, and the update is solved in C's eigenbasis by the
-secular equation. Where rejection leaves each target other bins, each needs its own C and a general eigensolver.
+poisoned loads. Where all targets keep the same bins they share C, and the update is solved in C's eigenbasis by
+`secular.py`. Where targets train on different bins, each needs its own C and a general eigensolver.
 
 `PCA.fit_many` calls this file, only for speed. The *power sums* are the sums of some eigenvalues, of their squares and
-of their cubes, from which `thresholds.py` computes Q. *Rejection* keeps flagged bins out of training. `secular.py`
-explains the secular equation.
+of their cubes, from which `thresholds.py` computes Q.
 """
 
 from collections.abc import Iterator
@@ -89,7 +88,7 @@ def _from_shared_eigenbasis(batch: TargetBatch, count: int) -> Spectra:
     from netanom.detectors.subspace.fast.secular import solve_updates
 
     kept = batch.kept[0]
-    directions = batch.paths[0]
+    directions = batch.directions
     bins = kept.sum()
     links = directions.shape[1]
     basis = _clean_eigenbasis(batch.loads, kept)
@@ -115,11 +114,14 @@ def _from_shared_eigenbasis(batch: TargetBatch, count: int) -> Spectra:
     for target in np.flatnonzero(~solved):
         this_target = slice(target, target + 1)
         left, right = update.of(this_target).factors()
-        vectors[this_target], sums[this_target] = _decompose(np.diag(basis.values) + left.mT @ right, count)
+        covariance = np.diag(basis.values) + left.mT @ right
+        vectors[this_target], sums[this_target] = _decompose(covariance, count)
 
+    # One matrix product takes the vectors of all targets from the eigenbasis back to the links.
+    components = vectors.reshape(-1, links) @ basis.vectors
     return Spectra(
         means=basis.mean + chaff_means[:, None] * directions,
-        components=(vectors.reshape(-1, links) @ basis.vectors).reshape(vectors.shape),
+        components=components.reshape(vectors.shape),
         residual_sums=sums,
         total_variances=basis.values.sum() + update.traces(),
     )
@@ -132,7 +134,8 @@ def _clean_eigenbasis(loads: Floats, kept: Bools) -> _Eigenbasis:
             return basis
     mean = kept_loads.mean(axis=0)
     centred = np.where(kept[:, None], loads - mean, 0)
-    ascending, columns = np.linalg.eigh(centred.T @ centred / (len(kept_loads) - 1))
+    covariance = centred.T @ centred / (len(kept_loads) - 1)
+    ascending, columns = np.linalg.eigh(covariance)
     values = np.maximum(ascending[::-1], 0)
     vectors = np.ascontiguousarray(columns.T[::-1])
     basis = _Eigenbasis(kept.copy(), kept_loads, mean, values, vectors, centred @ vectors.T)
@@ -167,7 +170,8 @@ def _residual_sums(values: Floats, update: _Update, vectors: Floats) -> Floats:
 
     m0 = right @ left.mT
     m1 = (right * small) @ left.mT
-    diagonal = np.einsum("trl,trl->tl", left, right)  # That of left' right, so the trace of M_j is diagonal . D^j.
+    # The diagonal of left' right. Its inner product with that of D^j is the trace of M_j.
+    diagonal = np.einsum("trl,trl->tl", left, right)
 
     def trace_of_product(first: Floats, second: Floats) -> Floats:
         return np.einsum("tij,tji->t", first, second)
@@ -186,14 +190,15 @@ def _from_own_covariances(batch: TargetBatch, count: int) -> Spectra:
     from netanom.detectors.subspace.fast.covariance_kernels import fill_scatters
 
     kept = np.array(batch.kept, order="C")
-    directions = batch.paths[0]
+    directions = batch.directions
     bins = kept.sum(axis=1)
     links = directions.shape[1]
 
     # Targets reject much the same bins, so the scatter of the bins that most of them keep is summed only once.
     origin = batch.loads[kept[0]].mean(axis=0)
     centred = np.where(batch.present[:, None], batch.loads - origin, 0)
-    usual = 2 * kept.sum(axis=0) >= len(batch)
+    keeping_targets = kept.sum(axis=0)
+    usual = keeping_targets >= len(batch) / 2
     usual_rows = centred[usual]
     shared = usual_rows.T @ usual_rows
 
@@ -204,7 +209,8 @@ def _from_own_covariances(batch: TargetBatch, count: int) -> Spectra:
     update = _Update(a=directions, b=centred_chaff @ centred, s=np.vecdot(centred_chaff, centred_chaff))
     # One more row in the factors moves each scatter from the origin to the target's own mean.
     update_left, update_right = update.factors()
-    left = np.concatenate([update_left, (-bins[:, None] * shifts)[:, None]], axis=1)
+    scaled_shifts = -bins[:, None] * shifts
+    left = np.concatenate([update_left, scaled_shifts[:, None]], axis=1)
     right = np.concatenate([update_right, shifts[:, None]], axis=1)
 
     components = np.empty((len(batch), count, links))
@@ -217,12 +223,13 @@ def _from_own_covariances(batch: TargetBatch, count: int) -> Spectra:
         traces[block] = np.linalg.trace(scatters)
         components[block], sums[block] = _decompose(scatters, count)
 
-    degrees = bins - 1.0
+    # A scatter matrix over this is a covariance. The three power sums scale with its first three powers.
+    degrees_of_freedom = bins - 1.0
     return Spectra(
         means=origin + shifts + chaff_means[:, None] * directions,
         components=components,
-        residual_sums=sums / degrees[:, None] ** [1, 2, 3],
-        total_variances=traces / degrees,
+        residual_sums=sums / degrees_of_freedom[:, None] ** [1, 2, 3],
+        total_variances=traces / degrees_of_freedom,
     )
 
 
