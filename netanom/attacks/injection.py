@@ -28,8 +28,13 @@ class Injection:
         """Make an injection from Mbit/s as targets x bins, or as targets x flows x bins."""
         if rates.ndim == 2:
             return cls(targets, rates)
-        shares = {index: shares_of(by_flow) for index, by_flow in enumerate(rates) if (by_flow != by_flow[0]).any()}
+        shares = {index: shares_of(by_flow) for index, by_flow in enumerate(rates) if is_uneven(by_flow)}
         return cls(targets, rates.sum(axis=1), shares)
+
+
+def is_uneven(rates: Floats) -> bool:
+    """Whether a group's rates (flows x bins) differ between its flows in any bin."""
+    return bool((rates != rates[0]).any())
 
 
 def shares_of(rates: Floats) -> Floats:

@@ -41,7 +41,8 @@ class Global:
             raise UnmetVolume("its links have no room for that much chaff")
         # Let y be a bin's link loads and a the target's direction. Chaff c raises the squared length from |y|^2 to
         # |y + c a|^2, which is 2 y.a + c |a|^2 for each Mbit/s. Here c is the bin's whole headroom.
-        gain = 2 * view.loads @ view.direction + view.direction @ view.direction * view.headroom
+        squared_length = view.direction @ view.direction
+        gain = 2 * view.loads @ view.direction + squared_length * view.headroom
         # Gains are often equal, and rounding errors, which change with the unit, must not order them.
         relative_gain = np.round(gain / (gain.max() or 1.0), 9)
         order = np.argsort(-relative_gain, kind="stable")

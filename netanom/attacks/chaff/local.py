@@ -17,6 +17,10 @@ from netanom.core.errors import InputError
 _PUBLISHED_MAGNITUDE = 1e8
 """The mean link load of the published data, in its own unit. A power is not free of units, so loads are
 scaled to this before they are raised to one."""
+_LEVEL_MARGIN = 1e-12
+"""A load must pass its level by this share, so that a constant load does not pass its own mean by rounding."""
+_LOG_TOLERANCE = 1e-10
+"""The search for the power ends when the log of the chaff's total is this close to that of the budget's."""
 _MAX_STEPS = 100
 """A search for the power that has not ended after this many steps has no solution."""
 
@@ -56,12 +60,12 @@ class _LocalScheme(ABC):
             level = view.flow_mean
         else:
             raise InputError('attack.alpha = "flow" needs measured flows. With link loads, use "link".')
-        # The margin keeps a constant load from passing its own mean by rounding.
-        bigger = np.flatnonzero(view.ingress > level * (1 + 1e-12))
+        bigger = np.flatnonzero(view.ingress > level * (1 + _LEVEL_MARGIN))
         if not len(bigger):
             raise UnmetVolume("its ingress link is dead or constant")
         chaff = np.zeros((len(budgets), view.bins))
-        chaff[:, bigger] = self._shape(view.ingress[bigger] - level, view, budgets * view.bins)
+        excess = view.ingress[bigger] - level
+        chaff[:, bigger] = self._shape(excess, view, totals=budgets * view.bins)
         return chaff
 
 
@@ -96,18 +100,20 @@ class AddMoreIfBigger(_LocalScheme):
         # Solve log sum (excess / unit)^power = log (total / unit) for each budget. The left side is convex and almost
         # linear in the power, so Halley's method needs about two steps. Dividing by the peak prevents overflow.
         logs = np.log(excess / excess.max())
-        log_moments = np.stack([np.ones_like(logs), logs, logs**2], axis=1)
+        powers_of_logs = np.stack([np.ones_like(logs), logs, logs**2], axis=1)
         wanted = np.log(totals / unit)
         power = np.ones(1)
         for _ in range(_MAX_STEPS):
             shape = np.exp(power[:, None] * logs)
             # Weighted by `shape`, the mean and the variance of `logs` give the left side's slope and curvature.
-            total, first_moment, second_moment = (shape @ log_moments).T
+            total, first_moment, second_moment = (shape @ powers_of_logs).T
             error = np.log(total) + power * log_peak - wanted
-            if np.abs(error).max() < 1e-10:
+            if np.abs(error).max() < _LOG_TOLERANCE:
                 return shape * (totals / total)[:, None]
-            slope = log_peak + first_moment / total
-            curvature = second_moment / total - (first_moment / total) ** 2
+            mean_log = first_moment / total
+            slope = log_peak + mean_log
+            curvature = second_moment / total - mean_log**2
             # Far from the root, Halley's correction could turn the step round, so it may at most double Newton's.
-            power = power - error / np.maximum(slope - error * curvature / (2 * slope), slope / 2)
+            corrected_slope = slope - error * curvature / (2 * slope)
+            power = power - error / np.maximum(corrected_slope, slope / 2)
         raise UnmetVolume("its ingress link is nearly constant")

@@ -53,13 +53,15 @@ class Pattern:
             return fill_in_order(order, cap, budget)
 
         if self.top_up is None:
-            cut_off = self.priority[order[min(count, bins - 1)]]
+            first_left_out = order[min(count, bins - 1)]
+            cut_off = self.priority[first_left_out]
             weights = (self.priority[chosen] - cut_off + _MIN_MARGIN) ** self.power
         else:
             weights = _lift_to_one_height(self.top_up[chosen], total)
         chaff = np.zeros(bins)
         # No weight may be 0, because such a bin could not take what the cap keeps out of the others.
-        chaff[chosen] = _share_out(weights + _MIN_WEIGHT_SHARE * weights.mean(), cap[chosen], total)
+        weights = weights + _MIN_WEIGHT_SHARE * weights.mean()
+        chaff[chosen] = _share_out(weights, cap[chosen], total)
         return chaff
 
 
@@ -69,11 +71,15 @@ def _share_out(weights: Floats, cap: Floats, total: float) -> Floats:
     >>> _share_out(np.array([1.0, 1.0, 8.0]), np.full(3, 4.0), 6.0).tolist()
     [1.0, 1.0, 4.0]
     """
-    # Bins reach their cap in this order. If the first k are full, the others share what is left by weight.
+    # Bins reach their cap in this order.
     order = np.argsort(cap / weights)
-    left = total - (np.cumsum(cap[order]) - cap[order])
-    weight_left = np.cumsum(weights[order][::-1])[::-1]
-    return np.minimum(cap, weights * (left / weight_left).max())
+    ordered_cap = cap[order]
+    # Entry k of these arrays supposes that the first k bins are full, and that the others share the rest by weight.
+    in_full_bins = np.cumsum(ordered_cap) - ordered_cap
+    weight_of_others = np.cumsum(weights[order][::-1])[::-1]
+    amount_per_weight = (total - in_full_bins) / weight_of_others
+    # The amount rises with k as long as the next bin would pass its cap, and falls after that.
+    return np.minimum(cap, weights * amount_per_weight.max())
 
 
 def _lift_to_one_height(load: Floats, total: float) -> Floats:
@@ -84,5 +90,7 @@ def _lift_to_one_height(load: Floats, total: float) -> Floats:
     """
     # Entry k is the common height if the k + 1 lowest loads share the total. The least of these is the right one: the
     # others leave out a load that lies below it, or count one that lies above it.
-    heights = (total + np.cumsum(np.sort(load))) / np.arange(1, len(load) + 1)
+    sums_of_lowest = np.cumsum(np.sort(load))
+    counts = np.arange(1, len(load) + 1)
+    heights = (total + sums_of_lowest) / counts
     return np.maximum(heights.min() - load, 0)

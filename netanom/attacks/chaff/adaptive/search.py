@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from netanom.attacks.base import DetectorView, Knowledge, UnmetVolume
+from netanom.attacks.base import DetectorView, Knowledge, TrialResults, UnmetVolume
 from netanom.attacks.chaff.adaptive.pattern import Pattern
 from netanom.attacks.chaff.adaptive.weaknesses import Weaknesses
 from netanom.attacks.chaff.blind import Burst, Constant, Random
@@ -30,7 +30,7 @@ _FIXED_SCHEMES = (Random(duty=0.55), Burst(), Random(duty=0.02), AddMoreIfBigger
 _ROUND_SIZE = 4
 """How many variations are tried together, before the best trials are chosen anew."""
 _MIN_GAIN = 0.01
-"""The search ends once enough trials in a row have raised the best `promise` by less than this."""
+"""The search ends once enough trials in a row have raised the best fitness by less than this."""
 _PATIENCE = 0.25
 """How many such trials are enough, as a share of all the trials that are allowed."""
 _QUIET_FILL = 0.6
@@ -86,49 +86,60 @@ class Adaptive:
         """
         if budget == 0:
             return np.zeros(view.bins)
-        fixed = []
-        for scheme in _FIXED_SCHEMES[: self.trials]:
-            with suppress(UnmetVolume):
-                # With a copy of the generator, it draws just what it would draw as the scenario's own scheme.
-                fixed.append(scheme.chaff(view, budget, copy.deepcopy(rng)))
+        fixed_chaff = self._chaff_of_fixed_schemes(view, budget, rng)
 
         # A bin takes no more than the links carry, the whole budget, or (where it matters) what stays unflagged.
         cap = np.minimum(view.limit, budget * view.bins)
         if view.unflagged is not None:
             cap = np.minimum(cap, view.unflagged)
             budget = min(budget, _QUIET_FILL * cap.mean())
-        weaknesses = Weaknesses(view, rng)
-        patterns = weaknesses.patterns(cap)[: self.trials - len(fixed)]
-        search = _Search(view, self.goal)
-        search.try_out(
-            [_pattern_like(chaff, weaknesses) for chaff in fixed] + patterns,
-            fixed + [pattern.chaff(budget, cap) for pattern in patterns],
-        )
 
-        fruitless = 0
-        # Each round varies some of the best trials. `fruitless` counts the trials since the last round that gained.
-        while fruitless < _PATIENCE * self.trials and len(search.trials) < self.trials:
+        weaknesses = Weaknesses(view, rng)
+        fixed_patterns = [_pattern_like(chaff, weaknesses) for chaff in fixed_chaff]
+        trials_left = self.trials - len(fixed_chaff)
+        patterns = weaknesses.patterns(cap)[:trials_left]
+        pattern_chaff = [pattern.chaff(budget, cap) for pattern in patterns]
+        search = _Search(view, self.goal)
+        search.try_out(fixed_patterns + patterns, fixed_chaff + pattern_chaff)
+
+        # Each round varies some of the best trials.
+        trials_without_gain = 0
+        while trials_without_gain < _PATIENCE * self.trials and len(search.trials) < self.trials:
             count = min(_ROUND_SIZE, self.trials - len(search.trials))
-            ranked = sorted(search.trials, key=lambda trial: -trial.promise)
-            ranks = np.minimum(rng.geometric(_BEST_PARENT_CHANCE, count), len(ranked)) - 1
-            patterns = [_variation(ranked[rank], weaknesses, rng) for rank in ranks]
+            ranked = sorted(search.trials, key=lambda trial: -trial.fitness)
+            parent_ranks = np.minimum(rng.geometric(_BEST_PARENT_CHANCE, count), len(ranked)) - 1
+            patterns = [_variation(ranked[rank], weaknesses, rng) for rank in parent_ranks]
             search.try_out(patterns, [pattern.chaff(budget, cap) for pattern in patterns])
-            gain = max(trial.promise for trial in search.trials) - ranked[0].promise
-            fruitless = 0 if gain > _MIN_GAIN else fruitless + count
-        best = max(search.trials, key=lambda trial: trial.worth)
+            gain = max(trial.fitness for trial in search.trials) - ranked[0].fitness
+            if gain > _MIN_GAIN:
+                trials_without_gain = 0
+            else:
+                trials_without_gain += count
+
+        best = max(search.trials, key=lambda trial: trial.objective)
         if best.pattern.shares is None:
             return best.chaff
         return best.pattern.shares * best.chaff
+
+    def _chaff_of_fixed_schemes(self, view: DetectorView, budget: float, rng: np.random.Generator) -> list[Floats]:
+        """The chaff of each fixed scheme that can spend the budget."""
+        chaff = []
+        for scheme in _FIXED_SCHEMES[: self.trials]:
+            with suppress(UnmetVolume):
+                # With a copy of the generator, it draws just what it would draw as the scenario's own scheme.
+                chaff.append(scheme.chaff(view, budget, copy.deepcopy(rng)))
+        return chaff
 
 
 class _Trial(NamedTuple):
     """A week of chaff that was tried."""
 
-    worth: float
-    """How well it meets the goal. The chaff of the highest worth is sent."""
-    promise: float
-    """By this the trials to vary are chosen. For evasion it is the log of the unnoticed rate, where that is known: it
-    has a slope even where every DoS is caught or missed, and lets searches for several sizes share their trials."""
+    objective: float
+    """How well it meets the goal. The chaff with the highest objective is sent."""
+    fitness: float
+    """The fittest trials are the ones that are varied. For evasion it is the log of the unnoticed rate, where that is
+    known. That has a slope even where every DoS is caught or missed, and lets searches for several sizes share their
+    trials."""
     pattern: Pattern
     chaff: Floats
 
@@ -149,27 +160,33 @@ class _Search:
             patterns: The pattern of each new trial.
             chaff: Each one's total Mbit/s in each bin.
         """
-        tried = np.array(chaff)
-        if any(pattern.shares is not None for pattern in patterns):
-            even = np.full((self.view.flows, self.view.bins), 1 / self.view.flows)
-            shares = []
-            for pattern in patterns:
-                shares.append(even if pattern.shares is None else pattern.shares)
-            tried = np.array(shares) * tried[:, None]
-        results = self.view.attempt(tried, self.view.weeks)
+        results = self.view.attempt(self._as_sent(patterns, chaff), self.view.weeks)
+        objectives, fitnesses = self._judge(results)
+        objectives = objectives.round(_COMPARED_DECIMALS)
+        fitnesses = fitnesses.round(_COMPARED_DECIMALS)
+        self.trials.extend(map(_Trial, objectives, fitnesses, patterns, chaff))
+
+    def _as_sent(self, patterns: list[Pattern], chaff: list[Floats]) -> Floats:
+        """The chaff as trials x bins, or as trials x flows x bins if any pattern shares it unevenly."""
+        totals = np.array(chaff)
+        if all(pattern.shares is None for pattern in patterns):
+            return totals
+        even = np.full((self.view.flows, self.view.bins), 1 / self.view.flows)
+        shares = [even if pattern.shares is None else pattern.shares for pattern in patterns]
+        return np.array(shares) * totals[:, None]
+
+    def _judge(self, results: TrialResults) -> tuple[Floats, Floats]:
+        """Each trial's objective and fitness."""
         if self.goal == "false-alarms":
-            worths = -self._smooth_share_unflagged(results.scores, results.thresholds)
-            promises = worths
-        else:
-            worths = self._smooth_share_unflagged(results.peaks, results.thresholds)
-            promises = worths
-            if results.unnoticed is not None:
-                promises = np.log(results.unnoticed / self.view.mean_link_load)
-            if self.view.creeps:
-                worths = promises
-        worths = worths.round(_COMPARED_DECIMALS)
-        promises = promises.round(_COMPARED_DECIMALS)
-        self.trials += map(_Trial, worths, promises, patterns, chaff)
+            alarms = -self._smooth_share_unflagged(results.scores, results.thresholds)
+            return alarms, alarms
+        misses = self._smooth_share_unflagged(results.peaks, results.thresholds)
+        if results.unnoticed is None:
+            return misses, misses
+        log_unnoticed = np.log(results.unnoticed / self.view.mean_link_load)
+        if self.view.creeps:
+            return log_unnoticed, log_unnoticed
+        return misses, log_unnoticed
 
     def _smooth_share_unflagged(self, scores: Floats, thresholds: Floats) -> Floats:
         """For each trial, a smooth stand-in for the share of its scores (trials x bins) under its threshold.
@@ -181,15 +198,19 @@ class _Search:
         # The first trial fixes the scale of the margins, so that all later trials are measured alike.
         if not self._score_spread:
             low, high = np.quantile(scores[0], _ONE_SIGMA_QUANTILES)
-            self._score_spread = (high - low) / 2 or abs(thresholds[0]) or 1.0
+            deviation = (high - low) / 2
+            # Scores that do not vary give no scale, and then the threshold's size does.
+            self._score_spread = deviation or abs(thresholds[0]) or 1.0
         margins = (thresholds[:, None] - scores) / self._score_spread
         return (np.tanh(margins) + _TAIL_WEIGHT * np.arctan(margins)).mean(axis=1)
 
 
 def _pattern_like(chaff: Floats, weaknesses: Weaknesses) -> Pattern:
     """A pattern that gives about this chaff, so that a fixed scheme can be varied too."""
-    has_one_height = np.ptp(chaff[chaff > 0]) == 0
-    return Pattern(weaknesses.priority_of_load(chaff), float(np.mean(chaff > 0)), power=0 if has_one_height else 1)
+    has_chaff = chaff > 0
+    has_one_height = np.ptp(chaff[has_chaff]) == 0
+    power = 0 if has_one_height else 1
+    return Pattern(weaknesses.priority_of_load(chaff), duty=float(has_chaff.mean()), power=power)
 
 
 def _variation(parent: _Trial, weaknesses: Weaknesses, rng: np.random.Generator) -> Pattern:
@@ -197,12 +218,15 @@ def _variation(parent: _Trial, weaknesses: Weaknesses, rng: np.random.Generator)
     pattern = parent.pattern
     change = rng.choice(list(_CHANGE_CHANCES), p=list(_CHANGE_CHANCES.values()))
     if change == "duty":
+        # A pattern with a duty of 0 fills as many bins as its budget needs, so their share stands in for it.
+        duty = pattern.duty or np.mean(parent.chaff > 0)
+        duty = np.clip(duty, *_DUTY_LIMITS)
         # The step is taken on the odds, so that a duty near 0 or 1 moves by little.
-        duty = np.clip(pattern.duty or np.mean(parent.chaff > 0), *_DUTY_LIMITS)
         step = rng.choice([-1, 1]) * rng.uniform(*_LOG_ODDS_STEPS)
         odds = duty / (1 - duty) * np.exp(step)
         return replace(pattern, duty=odds / (1 + odds))
     if change == "priority":
         blend = pattern.priority + rng.uniform(*_BLEND_WEIGHTS) * weaknesses.random_priority(rng)
         return replace(pattern, priority=weaknesses.priority(blend))
-    return replace(pattern, power=abs(pattern.power + rng.normal(0, _POWER_STEP)), top_up=None)
+    power = abs(pattern.power + rng.normal(0, _POWER_STEP))
+    return replace(pattern, power=power, top_up=None)

@@ -19,7 +19,7 @@ from netanom.core.units import DAY_SECONDS, HOUR_SECONDS
 _COMPONENTS = 4
 """The size of the normal subspace that the attacker assumes, which is the paper's."""
 _CLIPPED_SHARE = 0.03
-"""The share of the bins that are shortened before that subspace is found, so that no spike becomes a component."""
+"""The share of the bins that are scaled down before that subspace is found, so that no spike becomes a component."""
 _PERCENTILE_DUTY = 0.052
 """Chaff in just over 5% of the training bins moves a 95th percentile."""
 _PEAK_HOUR_DUTY = 0.07
@@ -34,7 +34,7 @@ _UNEXPLAINED_DUTY = 1 / 4
 """The duty of the sparser pattern that follows what the components miss."""
 _ORDINARY_WEIGHT = 0.1
 """How much an ordinary bin is preferred for the tallest bursts, where the room in a bin has the weight 1."""
-_PULSE_PERIODS = (2, 4)
+_PULSE_INTERVALS = (2, 4)
 """The bins from one pulse to the next, for each pattern of pulses."""
 _ROUNDING_SHARE = 1e-9
 """Variation under this share of a series' scale is rounding error."""
@@ -71,9 +71,11 @@ class Weaknesses:
 
         self.load = view.loads @ along_target
         hour = self._hours.astype(int)
-        hourly_means = np.bincount(hour, self.load) / np.maximum(np.bincount(hour), 1)
+        hourly_totals = np.bincount(hour, weights=self.load)
+        bins_in_hour = np.bincount(hour)
+        hourly_means = hourly_totals / np.maximum(bins_in_hour, 1)
         self.excess = self.load - hourly_means[hour]
-        self._peak_hour = np.argmax(hourly_means) + 0.5
+        self._peak_hour = np.argmax(hourly_means) + 0.5  # The middle of that hour.
 
         # The attacker's own PCA of the week. `eigh` sorts upwards, so the leading components are its last columns.
         centred = _without_spikes(view.loads - view.loads.mean(axis=0))
@@ -83,7 +85,8 @@ class Weaknesses:
         residuals = centred - projections @ components.T
         self.components = [self.priority_of_load(series) for series in projections.T]
         self.unexplained = self.priority_of_load(residuals @ along_target)
-        squared_residuals = np.maximum(np.square(residuals).sum(axis=1), _ROUNDING_SHARE * view.mean_link_load**2)
+        rounding_error = _ROUNDING_SHARE * view.mean_link_load**2
+        squared_residuals = np.maximum(np.square(residuals).sum(axis=1), rounding_error)
         self.ordinary = self.priority(-np.log(squared_residuals))
 
     def patterns(self, cap: Floats) -> list[Pattern]:
@@ -112,9 +115,9 @@ class Weaknesses:
         if self.view.reads_earlier_bins:
             # Pulses throw a running baseline, and make a running median jump.
             bins = np.arange(self.view.bins)
-            for period in _PULSE_PERIODS:
-                first_of_period = self.priority(-(bins % period))
-                patterns.append(Pattern(first_of_period, duty=1 / period))
+            for interval in _PULSE_INTERVALS:
+                bins_since_pulse = bins % interval
+                patterns.append(Pattern(self.priority(-bins_since_pulse), duty=1 / interval))
             return patterns
         return [
             *patterns,
@@ -132,14 +135,19 @@ class Weaknesses:
         assert view.flow_directions is not None
         distances = np.linalg.norm(view.flow_directions - view.direction, axis=1).round(_COMPARED_DECIMALS)
         least_like_group = np.argsort(-distances, kind="stable")[: _COMPONENTS - 1]
-        turns = np.vstack([np.full(view.flows, 1 / view.flows), np.eye(view.flows)[least_like_group]])
-        rank_of_bin = np.argsort(np.argsort(-priority))
+        whole_group = np.full(view.flows, 1 / view.flows)
+        single_flows = np.eye(view.flows)[least_like_group]
+        turns = np.vstack([whole_group, single_flows])
+        highest_first = np.argsort(-priority)
+        rank_of_bin = np.argsort(highest_first)
         return turns[rank_of_bin % len(turns)].T
 
     def random_priority(self, rng: np.random.Generator) -> Floats:
         """One of the priorities, or its opposite."""
         priorities = [self.priority_of_load(self.load), self.unexplained, self.ordinary, *self.components]
-        return priorities[rng.integers(len(priorities))] * rng.choice([-1, 1])
+        chosen = priorities[rng.integers(len(priorities))]
+        sign = rng.choice([-1, 1])
+        return sign * chosen
 
     def priority(self, series: np.ndarray) -> Floats:
         """Make any series a priority: standardise it, so that priorities can be added, and break its ties."""
@@ -156,7 +164,7 @@ class Weaknesses:
 
 
 def _without_spikes(centred: Floats) -> Floats:
-    """Bins x links, with the longest few rows shortened to the length of the longest other."""
+    """The centred loads (bins x links), with the few longest rows scaled down to the length of the next longest."""
     lengths = np.linalg.norm(centred, axis=1)
     limit = np.quantile(lengths, 1 - _CLIPPED_SHARE)
     factors = np.divide(limit, lengths, out=np.ones(len(lengths)), where=lengths > limit)
