@@ -2,7 +2,7 @@
 
 `attacker.py` asks `AttackerContext.view` for the views that `attacks/base.py` defines. The *nominal* routing is the one
 with no link down, so the attacker plans without knowing of failures. A scheme that knows the detector can also make
-*trials*, which are weeks of chaff tried on a copy of the monitor (see `attempts.py`).
+*trials*, which are weeks of chaff tried on a copy of the monitor (see `chaff_trials.py`).
 """
 
 from collections.abc import Hashable
@@ -20,7 +20,7 @@ from netanom.core.errors import InputError
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.ends import OUTSIDE, Ends
 from netanom.network.targets import Target
-from netanom.simulation.attempts import Attempts
+from netanom.simulation.chaff_trials import ChaffTrials
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network, free_capacity
 from netanom.simulation.stealth import reads_earlier_bins
@@ -41,7 +41,7 @@ class AttackerContext:
     """Whether his chaff goes on during the DoS."""
     weeks_left: int = 1
     """The number of poisoned weeks from this one on."""
-    _attempts: dict[Hashable, Attempts] = field(default_factory=dict, init=False, repr=False)
+    _trials: dict[Hashable, ChaffTrials] = field(default_factory=dict, init=False, repr=False)
     _ingress_links: dict[Target, tuple[int, ...]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -64,19 +64,19 @@ class AttackerContext:
     def ingress_links(self, target: Target) -> tuple[int, ...]:
         """The distinct links on which the target's flows are first measured."""
         if target not in self._ingress_links:
-            links = dict.fromkeys(self._first_link(flow) for flow in target.flows)
-            self._ingress_links[target] = tuple(link for link in links if link is not None)
+            distinct = dict.fromkeys(self._first_link(flow) for flow in target.flows)
+            self._ingress_links[target] = tuple(link for link in distinct if link is not None)
         return self._ingress_links[target]
 
     def view(
-        self, knows: Knowledge, target: Target, place: int = 0, quiet: bool = False, flood: Flood | None = None
+        self, knows: Knowledge, target: Target, campaign: int = 0, quiet: bool = False, flood: Flood | None = None
     ) -> View:
         """Make what a scheme may see. Each level of knowledge adds to the one before.
 
         Args:
             knows: The level that the scheme declares.
             target: The flows that it attacks.
-            place: The index of that target among the monitor's.
+            campaign: The number of its campaign, which is the target's index among the monitor's.
             quiet: Whether its chaff will be cut to what the detector leaves unflagged.
             flood: The DoS that it prepares, if not the context's.
         """
@@ -108,27 +108,28 @@ class AttackerContext:
             return LinksView(**known)
 
         flood = flood or self.flood
-        attempts = self._attempts_on(target, place, quiet)
-        weeks = max(1, min(self.weeks_left, attempts.window_weeks))
+        trials = self._trials_on(target, campaign, quiet)
+        weeks = max(1, min(self.weeks_left, trials.window_weeks))
         limit = np.full(len(self.loads), np.inf)
         if self.network.enforces_capacity:
             limit = self._room(direction, capacity)
+        times = self.monitor.clock.times(self.monitor.now, len(self.week.loads))
         return DetectorView(
             **known,
             dos_size=flood.size,
-            attempt=partial(attempts.outcome, flood),
+            attempt=partial(trials.outcome, flood),
             creeps=flood.creeps,
             limit=limit,
-            unflagged=attempts.unflagged(),
-            times=self.monitor.clock.times(self.monitor.now, len(self.week.loads))[self.week.present],
+            unflagged=trials.unflagged(),
+            times=times[self.week.present],
             reads_earlier_bins=reads_earlier_bins(self.monitor.policy.detector),
             weeks=weeks,
-            poisoned_share=attempts.poisoned_share(weeks),
+            poisoned_share=trials.poisoned_share(weeks),
         )
 
     def forget_trials(self) -> None:
         """Free the memory of the trials that searches have made."""
-        self._attempts.clear()
+        self._trials.clear()
 
     def _first_link(self, flow: int) -> int | None:
         """The flow's ingress link, or else the measured link of its path that is nearest to its origin."""
@@ -147,22 +148,28 @@ class AttackerContext:
             link_ends = routing.link_ends[link]
             return distances.get(link_ends.source, np.inf) if link_ends else np.inf
 
-        path = np.flatnonzero(routing.directions([flow])[0]).tolist()
+        direction = routing.directions([flow])[0]
+        path = np.flatnonzero(direction).tolist()
         return min(path, key=distance, default=None)
 
     def _room(self, direction: Floats, capacity: Floats) -> Floats:
         """For each bin, the highest rate along a direction that these capacities have room for."""
         block = TargetBatch.of(self.loads, self.network.routing, direction[None])
-        room = free_capacity(block, np.where(direction > 0, capacity, np.nan), np.array([np.inf]))
-        return room.mbps[0] if len(room.targets) else np.full(block.bins, np.inf)
+        capacity_on_path = np.where(direction > 0, capacity, np.nan)
+        room = free_capacity(block, capacity_on_path, highest=np.array([np.inf]))
+        if not len(room.targets):  # No link on the path has a known capacity.
+            return np.full(block.bins, np.inf)
+        return room.mbps[0]
 
-    def _attempts_on(self, target: Target, place: int, quiet: bool) -> Attempts:
+    def _trials_on(self, target: Target, campaign: int, quiet: bool) -> ChaffTrials:
         """Campaigns on one target that have sent no chaff yet meet the same monitor, and so share their trials."""
-        monitor = self.monitor.select(np.array([place]))
+        monitor = self.monitor.select(np.array([campaign]))
         has_sent_chaff = any(block.poisoned[0] for block in monitor.history)
-        key = (target, quiet, place if has_sent_chaff else None, *map(id, monitor.models))
-        if key not in self._attempts:
+        owner = campaign if has_sent_chaff else None
+        model_ids = tuple(id(model) for model in monitor.models)
+        key = (target, quiet, owner, model_ids)
+        if key not in self._trials:
             self.forget_trials()
             network = replace(self.network, reroutes={})
-            self._attempts[key] = Attempts(self.week, network, monitor, target, quiet, self.during_test)
-        return self._attempts[key]
+            self._trials[key] = ChaffTrials(self.week, network, monitor, target, quiet, self.during_test)
+        return self._trials[key]

@@ -22,10 +22,10 @@ from netanom.detectors.target_batch import TargetBatch
 from netanom.network.targets import Target
 from netanom.simulation.evaluators.evaluation import WeekUnderTest
 from netanom.simulation.evaluators.rates import flood_peaks, whole_stretches
-from netanom.simulation.evaluators.unnoticed import CreepAttack, best_creep
+from netanom.simulation.evaluators.unnoticed import best_creep, sampled_creep
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network
-from netanom.simulation.stealth import creep_rates, deliver, reads_earlier_bins
+from netanom.simulation.stealth import as_delivered, creep_rates, deliver, reads_earlier_bins
 from netanom.traffic.trace import Week
 
 # These three trade the quality of a trial against its time. They are round numbers, and were not tuned.
@@ -57,7 +57,7 @@ class _Trained:
 
 
 @dataclass(eq=False)
-class Attempts:
+class ChaffTrials:
     """The trials on one target in one week, under the nominal routing."""
 
     week: Week
@@ -100,15 +100,20 @@ class Attempts:
         )
 
     def unflagged(self) -> Floats | None:
-        """For each present bin, the most that the current model lets pass there alone; None if that does not matter."""
+        """For each present bin, the most chaff that the current model leaves unflagged if no other bin has any.
+
+        It is None if there is no model yet, or if flagged chaff is neither cut nor rejected.
+        """
         monitor = self.monitor.copy()
         if not monitor.models or not (self.quiet or monitor.policy.reject_flagged):
             return None
-        period = monitor.preview(self._begin_week(monitor, 1, self.week.loads))
+        clean = self._begin_week(monitor, count=1, loads=self.week.loads)
+        period = monitor.preview(clean)
         counted = ~period.flagged & self.week.present
         wanted = np.full(counted.shape, self._largest_rate)
-        rates = creep_rates(period, wanted, counted, 1, np.zeros(1))
-        return np.where(counted, np.fmax(rates, 0), 0)[0, self.week.present]
+        rates = creep_rates(period, wanted, counted, stretch=1, last=np.zeros(1))
+        passing = np.where(counted, np.fmax(rates, 0), 0)
+        return passing[0, self.week.present]
 
     def poisoned_share(self, weeks: int) -> float:
         """The share of a model's training bins that lie in poisoned weeks, after this many more of them."""
@@ -127,11 +132,16 @@ class Attempts:
         """The most that is tried in a bin where no flood sets a size."""
         return DEFAULT_CREEP_SIZE * float(self.week.loads[self.week.present].mean())
 
+    @property
+    def _smallest_rate(self) -> float:
+        """The least that an unnoticed rate counts as."""
+        return _MIN_RATE_SHARE * self._largest_rate
+
     def _train(self, chaff: Floats, weeks: int) -> _Trained:
         """Give a copy of the monitor each trial's poisoned week `weeks` times, retrain if due, and set up the test."""
         count = len(chaff)
         injection = Injection.of([self.target] * count, over_all_bins(chaff, self.week))
-        monitor = self.monitor.select(np.zeros(count, dtype=int))
+        monitor = self.monitor.select(np.zeros(count, dtype=int))  # Its one target, once for each trial.
         quiet = np.full(count, self.quiet)
 
         clean = self._begin_week(monitor, count, self.week.loads)
@@ -141,15 +151,15 @@ class Attempts:
         for _ in deliver(monitor, offered, quiet):
             blocks.append(monitor.history[-1])
         taken = TargetBatch.join(blocks)
-        for later in range(1, weeks):
-            monitor.remember(replace(taken, times=taken.times + later * WEEK_SECONDS))
+        for weeks_later in range(1, weeks):
+            monitor.remember(replace(taken, times=taken.times + weeks_later * WEEK_SECONDS))
         if monitor.now >= monitor.next_training or not monitor.models:
             monitor.retrain()
 
         test = self._begin_week(monitor, count, self.week.loads)
         if self.during_test:
             offered, _ = self.network.inject(test, monitor.now, injection)
-            test = TargetBatch.join([block for block, _ in deliver(monitor.copy(), offered, quiet)])
+            test = as_delivered(monitor.copy(), offered, quiet)
         return _Trained(WeekUnderTest(monitor, test, self.network, self.week.deviation), taken.kept, taken.chaff)
 
     def _begin_week(self, monitor: Monitor, count: int, loads: Floats) -> TargetBatch:
@@ -166,20 +176,26 @@ class Attempts:
         if reads_earlier_bins(self.monitor.policy.detector):
             if not flood.creeps:
                 return None
-            return np.maximum(_sampled_creep(trained.test, flood).unnoticed, _MIN_RATE_SHARE * self._largest_rate)
+            creep = sampled_creep(trained.test, flood, _SAMPLE_EVERY)
+            return np.maximum(creep.unnoticed, self._smallest_rate)
 
         if not flood.creeps:
             # The search is guided by the unnoticed rate even for a fixed shape, so a week-long creep stands in for it.
             flood = Flood("creep", self._largest_rate, self.monitor.clock.week)
         if flood not in trained.unnoticed:
-            rates = [best_creep(trained.test, flood).unnoticed]
-            for loads in self._earlier_weeks:
-                monitor = trained.test.monitor.copy()
-                block = self._begin_week(monitor, len(trained.sent), loads)
-                rates.append(best_creep(replace(trained.test, monitor=monitor, block=block), flood).unnoticed)
-            logs = np.log(np.maximum(rates, _MIN_RATE_SHARE * self._largest_rate))
-            trained.unnoticed[flood] = np.exp(logs.mean(axis=0))
+            trained.unnoticed[flood] = self._mean_over_weeks(trained.test, flood)
         return trained.unnoticed[flood]
+
+    def _mean_over_weeks(self, test: WeekUnderTest, flood: Flood) -> Floats:
+        """Each trial's unnoticed rate, as the geometric mean over the test week and the earlier weeks."""
+        rates = [best_creep(test, flood).unnoticed]
+        for loads in self._earlier_weeks:
+            monitor = test.monitor.copy()
+            block = self._begin_week(monitor, len(test.block), loads)
+            earlier_test = replace(test, monitor=monitor, block=block)
+            rates.append(best_creep(earlier_test, flood).unnoticed)
+        logs = np.log(np.maximum(rates, self._smallest_rate))
+        return np.exp(logs.mean(axis=0))
 
     @cached_property
     def _earlier_weeks(self) -> list[Floats]:
@@ -192,29 +208,12 @@ class Attempts:
         history = TargetBatch.join(self.monitor.history)
         week = self.monitor.clock.week
         count = min(_EARLIER_WEEKS, self.window_weeks, history.bins // week)
-        blocks = [history.last(back * week).between(0, week) for back in range(1, count + 1)]
-        return [block.loads for block in blocks if block.present.mean() > _MIN_PRESENT_SHARE and not block.rerouted]
-
-
-def _sampled_creep(week: WeekUnderTest, flood: Flood) -> CreepAttack:
-    """A creep that sends all that passes in each bin, tried in a sample of the week's stretches.
-
-    Its arrays are trials x bins, and only the bins of the sampled stretches are counted.
-    """
-    limits = np.full(week.block.chaff.shape, flood.size)
-    crowded, room = week.network.room_for_flood(week.block, flood.size)
-    limits[crowded] = np.minimum(room, flood.size)
-
-    stretch_of_bin = np.arange(week.block.bins) // flood.bins
-    first_sampled = min(_SAMPLE_EVERY, stretch_of_bin[-1]) // 2
-    sampled = (stretch_of_bin % _SAMPLE_EVERY == first_sampled) & week.block.present
-    counted = np.hstack([~period.flagged for period in week.periods]) & sampled
-    rates = np.empty(limits.shape)
-    for period in week.periods:
-        first = period.start - week.monitor.now
-        bins = np.s_[:, first : first + period.block.bins]
-        rates[bins] = creep_rates(period, limits[bins], counted[bins], flood.bins, np.zeros(len(limits)))
-    return CreepAttack(rates, counted, limits)
+        loads = []
+        for weeks_back in range(1, count + 1):
+            block = history.last(weeks_back * week).between(0, week)
+            if block.present.mean() > _MIN_PRESENT_SHARE and not block.rerouted:
+                loads.append(block.loads)
+        return loads
 
 
 def over_all_bins(chaff: Floats, week: Week) -> Floats:

@@ -1,12 +1,13 @@
 """The defender: it scores and flags bins as they arrive, keeps the training window, and retrains.
 
-A *block* is a run of consecutive bins, as a `TargetBatch`, and a *period* is a block with the models that score it.
-A *committee* cuts the training window into equal parts, and trains one model, a *member*, on each. A detector is
-*online* if it learns from each bin that it scores, and its *memory* is the number of earlier bins that a score reads.
+Bins arrive in *blocks*, which are runs of consecutive bins as a `TargetBatch`. A block goes through three steps:
 
-A block goes through three steps. `split` cuts it wherever a training is due, and trains there. `preview` scores a piece
-with the current models. `take` does that too, and then adds the piece to the *training window*, the latest bins, from
-which the next models learn. A bin is *kept* for training unless it is missing or was rejected for being flagged.
+1. `split` cuts it into pieces wherever a training is due, and trains there.
+2. `preview` scores a piece with the current models.
+3. `take` does that too, and then adds the piece to the *training window*: the latest bins, from which the next models
+   learn. A bin is *kept* for training unless it is missing or was rejected for being flagged.
+
+With a *committee*, the window is cut into equal *parts*, and one model, a *member*, is trained on each.
 """
 
 import copy
@@ -111,9 +112,10 @@ class Monitor:
         scores = np.full(block.bins, np.nan)
         thresholds = np.full(block.bins, np.nan)
         periods = []
-        for part in self.split(block):
-            bins = slice(self.now - first, self.now - first + part.bins)
-            period = self.take(part)
+        for piece in self.split(block):
+            start = self.now - first
+            bins = slice(start, start + piece.bins)
+            period = self.take(piece)
             if period:
                 scores[bins] = period.scores[0]
                 thresholds[bins] = period.thresholds[0]
@@ -143,14 +145,16 @@ class Monitor:
         links = len(self.routing.links)
         if loads.shape[1:] != (links,):
             raise InputError(f"Loads must be bins x links, with {links} links; these have the shape {loads.shape}.")
-        loads[~np.isfinite(loads).all(axis=1)] = np.nan
+        is_complete = np.isfinite(loads).all(axis=1)
+        loads[~is_complete] = np.nan
 
         if times is None:
             times = self.clock.times(self.now, len(loads))
         times = np.array(times, dtype=float, ndmin=1)
         if times.shape != (len(loads),):
             raise InputError(f"times must hold one start for each of the {len(loads)} bins, not {times.shape}.")
-        return TargetBatch.of(loads, self.routing, np.zeros((1, links)), times=times)
+        no_direction = np.zeros((1, links))
+        return TargetBatch.of(loads, self.routing, no_direction, times=times)
 
     def copy(self) -> "Monitor":
         """A monitor that goes on from here by itself."""
@@ -175,7 +179,7 @@ class Monitor:
     # Scoring
 
     def split(self, block: TargetBatch) -> Iterator[TargetBatch]:
-        """Cut the next bins at each training, and train there. `take` each part before asking for the next."""
+        """Cut the next bins at each training, and train there. `take` each piece before asking for the next."""
         first = self.now
         while self.now < first + block.bins:
             self.retrain_if_due()
@@ -208,11 +212,12 @@ class Monitor:
         """The periods that the next bins would make, retraining included. The monitor does not move on."""
         monitor = self.copy()
         periods = []
-        for part in monitor.split(block):
-            periods.append(monitor.preview(part))
-            if monitor.now + part.bins == self.now + block.bins:
-                break  # Taking the last part could cost a pass of scoring that nobody needs.
-            monitor.take(part)
+        end = self.now + block.bins
+        for piece in monitor.split(block):
+            periods.append(monitor.preview(piece))
+            if monitor.now + piece.bins == end:
+                break  # Taking the last piece could cost a pass of scoring that nobody needs.
+            monitor.take(piece)
         return periods
 
     def remember(self, block: TargetBatch) -> None:
@@ -246,7 +251,8 @@ class Monitor:
         memory = memory_of(self.policy.detector)
         if not memory or not self.history:
             return block
-        earlier = TargetBatch.join([past.last(memory) for past in _latest_blocks(self.history, memory)])
+        latest = _latest_blocks(self.history, memory)
+        earlier = TargetBatch.join([past.last(memory) for past in latest])
         return TargetBatch.join([earlier.last(memory), block])
 
     # Thresholds
@@ -267,14 +273,17 @@ class Monitor:
         self.models = share_alarm_rate(self.models, week, alarm_rate)
 
         if start == self.now:
-            return threshold_for(self._period(week).scores[:, week.present], alarm_rate)
+            scores = self._period(week).scores
+            return threshold_for(scores[:, week.present], alarm_rate)
         if is_online(self.policy.detector):
-            # Its state is that of mid-week. It gets the rest of the week, and then the first part as if a week later.
+            # The model has already learnt from the days that are past. So it scores the rest of the week first, and
+            # then those days as if they came a week later.
             past = week.between(0, self.now - start)
             rest = week.between(self.now - start, week.bins)
             week = TargetBatch.join([rest, replace(past, times=past.times + WEEK_SECONDS)])
             with_earlier_bins = week
-        scores = scorer_for(self.models, with_earlier_bins).scores(chaff_in(with_earlier_bins))[:, -week.bins :]
+        scorer = scorer_for(self.models, with_earlier_bins)
+        scores = scorer.scores(chaff_in(with_earlier_bins))[:, -week.bins :]
         return threshold_for(scores[:, week.present], alarm_rate)
 
     # Training
@@ -325,7 +334,8 @@ class Monitor:
         running = []
         if self.models and refits_running_model(self.policy.detector):
             running = [self.models[target] for target in targets.tolist()]
-        fitted = iter(fit_targets(self.policy.detector, self._trimmed(window.select(targets)), running))
+        training = self._trimmed(window.select(targets))
+        fitted = iter(fit_targets(self.policy.detector, training, running))
         models = []
         for target, keeps_old_model in enumerate(keeps_old.tolist()):
             models.append(self.models[target] if keeps_old_model else next(fitted))
@@ -336,19 +346,13 @@ class Monitor:
     def _train_committee(self, history: TargetBatch) -> Bools:
         """Each part that has become complete adds a member, and the oldest member leaves a full committee."""
         size = self.policy.committee
-        # Parts are numbered from the start of the traffic, so part p covers the bins from p * length on.
-        length = self.policy.part
-        first = self.now - history.bins
-        complete = self.now // length
-        # The complete parts that have no member yet, would not leave the committee at once, and are still held.
-        new_parts = range(max(self._complete_parts, complete - size, first // length), complete)
-        parts = [history.between(part * length - first, (part + 1) * length - first) for part in new_parts]
-
+        new_parts = self._new_parts(history)
+        parts = new_parts
         members = list(self.members)
         if not self._complete_parts:
             # Until a part is complete, all bins so far make one member, which the next training replaces.
             members = [()] * len(history)
-            parts = parts or [history]
+            parts = new_parts or [history]
         too_few = np.zeros(len(history), dtype=bool)
         for part in parts:
             too_few = _too_few_bins(part)
@@ -366,10 +370,27 @@ class Monitor:
         median_ranks = [len(committee) // 2 for committee in self.members]
         self.models = combine_members(self.policy.detector, self.members, median_ranks)
         if new_parts:
-            self._complete_parts = complete
-        end = self._complete_parts * length or self.now
-        self._trained_on = range(max(0, end - size * length), end)
+            self._complete_parts = self.now // self.policy.part
+        end = self.now
+        if self._complete_parts:
+            end = self._complete_parts * self.policy.part
+        self._trained_on = range(max(0, end - size * self.policy.part), end)
         return too_few
+
+    def _new_parts(self, history: TargetBatch) -> list[TargetBatch]:
+        """The complete parts of the history that have no member yet, oldest first."""
+        # Parts are numbered from the start of the traffic, so part p covers the bins from p * length on.
+        length = self.policy.part
+        history_start = self.now - history.bins
+        complete = self.now // length
+        oldest_held = history_start // length
+        oldest_in_committee = complete - self.policy.committee
+        first_new = max(self._complete_parts, oldest_held, oldest_in_committee)
+        parts = []
+        for number in range(first_new, complete):
+            start = number * length - history_start
+            parts.append(history.between(start, start + length))
+        return parts
 
     def _trimmed(self, window: TargetBatch) -> TargetBatch:
         """The window without the policy's share of its bins: those that score highest under a first fit to it."""
@@ -377,7 +398,8 @@ class Monitor:
             return window
         models = fit_targets(self.policy.detector, window)
         scores = scorer_for(models, window).scores(chaff_in(window))
-        highest_first = np.argsort(np.where(window.kept, -scores, np.inf), axis=1, kind="stable")
+        kept_scores = np.where(window.kept, scores, -np.inf)
+        highest_first = np.argsort(-kept_scores, axis=1, kind="stable")
         counts = np.round(self.policy.trim * window.kept.sum(axis=1)).astype(int)
         kept = window.kept.copy()
         for target, count in enumerate(counts):
@@ -403,7 +425,8 @@ def threshold_for(scores: Floats, alarm_rate: float) -> Floats:
     if not bins:
         return np.full(len(scores), np.inf)
     finite = np.clip(scores, -_MAX_SCORE, _MAX_SCORE)
-    if bins > 1 and (np.ptp(finite, axis=1) == 0).any():
+    is_constant = np.ptp(finite, axis=1) == 0
+    if bins > 1 and is_constant.any():
         raise InputError(
             "The detector gives every bin of a clean week the same score, so no threshold yields "
             "evaluation.alarm_rate. Let score return how anomalous a bin is, and not a constant or a yes or no."

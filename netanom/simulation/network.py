@@ -68,7 +68,9 @@ class Network:
     def link_down(self, start: int, stop: int) -> Bools:
         """For each of the bins from `start` up to `stop`, whether any link has failed."""
         pieces = self.routings(start, stop)
-        return np.concatenate([np.full(end - first, routing is not self.routing) for first, end, routing in pieces])
+        is_down = [piece.routing is not self.routing for piece in pieces]
+        lengths = [piece.stop - piece.start for piece in pieces]
+        return np.repeat(is_down, lengths)
 
     def carry_week(self, trace: Trace, index: int, paths: Callable[[Routing], Floats], clock: Clock) -> TargetBatch:
         """Route one week of clean traffic.
@@ -87,7 +89,8 @@ class Network:
         for first, end, routing in self.routings(start, start + clock.week):
             week = trace.week(index, None if routing is self.routing else routing)
             loads = week.loads[first - start : end - start]
-            blocks.append(TargetBatch.of(loads, self.routing, paths(routing), times=clock.times(first, end - first)))
+            times = clock.times(first, end - first)
+            blocks.append(TargetBatch.of(loads, self.routing, paths(routing), times=times))
         return TargetBatch.join(blocks)
 
     def inject(self, clean: TargetBatch, start: int, injection: Injection) -> tuple[TargetBatch, Floats]:
@@ -105,17 +108,18 @@ class Network:
         uneven = {}  # For each group whose flows share the chaff unevenly, its direction as bins x links.
         for target, shares in injection.shares.items():
             flows = injection.targets[target].flows
-            pieces = [
-                shares.T[first - start : end - start] @ routing.directions(flows)
-                for first, end, routing in self.routings(start, start + clean.bins)
-            ]
+            pieces = []
+            for first, end, routing in self.routings(start, start + clean.bins):
+                shares_by_bin = shares.T[first - start : end - start]
+                pieces.append(shares_by_bin @ routing.directions(flows))
             uneven[target] = np.concatenate(pieces)
         rates = injection.rates
         block = replace(clean, chaff=rates, uneven=uneven)
 
         crowded, room = free_capacity(block, self.capacity, rates.max(axis=1))
         over_capacity = np.zeros(len(clean))
-        over_capacity[crowded] = (rates[crowded] > room).sum(axis=1) / max(1, clean.present.sum())
+        bins_over = (rates[crowded] > room).sum(axis=1)
+        over_capacity[crowded] = bins_over / max(1, clean.present.sum())
         if len(crowded) and self.enforces_capacity:
             rates = rates.copy()
             rates[crowded] = np.minimum(rates[crowded], room)
@@ -128,7 +132,7 @@ class Network:
         highest = np.full(len(block), size)
         if block.poisoned.any():
             highest = highest + block.chaff.max(axis=1)
-        highest[list(block.uneven)] = np.inf
+        highest[list(block.uneven)] = np.inf  # So that the loop below works out their room.
         crowded, room = free_capacity(replace(block, uneven={}), self.capacity, highest)
         room = np.maximum(room - block.chaff[crowded], 0)
 
@@ -162,12 +166,16 @@ def free_capacity(block: TargetBatch, capacity: Floats, highest: Floats) -> Room
         highest: For each target, the highest rate that matters. Those that surely have room for it are left out.
     """
     known = np.flatnonzero(~np.isnan(capacity))
+    # Links of known capacity x bins, in Mbit/s.
     free = np.maximum(capacity[known, None] - block.loads.T[known], 0)
     free[:, ~block.present] = np.inf
     # Routings x targets x links of known capacity: the share of a target's rate that crosses each link.
     shares = block.paths[:, :, known]
     with np.errstate(invalid="ignore"):  # An infinite rate times a share of 0 is NaN, which fills no link.
-        may_fill = (highest[:, None] * shares.max(axis=0) > free.min(axis=1)).any(axis=1)
+        most_added = highest[:, None] * shares.max(axis=0)
+    least_free = free.min(axis=1)
+    may_fill = (most_added > least_free).any(axis=1)
+    # `paths` does not bound the direction of an uneven group, so it may fill any link of known capacity.
     may_fill[list(block.uneven)] = len(known) > 0
 
     crowded = np.flatnonzero(may_fill)
@@ -183,6 +191,7 @@ def free_capacity(block: TargetBatch, capacity: Floats, highest: Floats) -> Room
             # A link allows its free capacity divided by the share that crosses it, and the tightest link decides.
             used = share.any(axis=1)
             with np.errstate(divide="ignore", invalid="ignore"):
-                room_by_path[key] = np.fmin.reduce(free[used] / share[used], axis=0, initial=np.inf)
+                allowed = free[used] / share[used]
+            room_by_path[key] = np.fmin.reduce(allowed, axis=0, initial=np.inf)
         room[row] = room_by_path[key]
     return Room(crowded, room)

@@ -71,7 +71,8 @@ class ModelPeriod:
 
     def before_chaff(self) -> "ModelPeriod":
         """The same period if the block's own chaff were not sent. Chaff in earlier bins stays."""
-        if not self.with_earlier_bins.chaff[:, : self.earlier_bins].any():
+        earlier_chaff = self.with_earlier_bins.chaff[:, : self.earlier_bins]
+        if not earlier_chaff.any():
             return replace(self, background=None)
         background = self.with_earlier_bins.chaff.copy()
         background[:, self.earlier_bins :] = 0

@@ -64,7 +64,8 @@ class Clock:
             return times
         utc = times - self.offset
         zone = ZoneInfo(self.zone)
-        quarters, quarter_of_bin = np.unique(utc - utc % _QUARTER_HOUR, return_inverse=True)
+        rounded_down = utc - utc % _QUARTER_HOUR
+        quarters, quarter_of_bin = np.unique(rounded_down, return_inverse=True)
         offsets = [_utc_offset(datetime.fromtimestamp(quarter, zone)) for quarter in quarters]
         return utc + np.array(offsets)[quarter_of_bin]
 
@@ -113,9 +114,11 @@ class Policy:
         >>> [policy.next_training(now, week=7) for now in (0, 3, 6, 7)]
         [3, 5, 7, 9]
         """
-        earliest = max(now + 1, min(self.part, week))
+        bins_needed = min(self.part, week)
+        earliest = max(now + 1, bins_needed)
         if self.committee > 1 and now >= self.part:
             # A committee changes only when another part is complete.
             earliest = (now // self.part + 1) * self.part
         # The first bin from `earliest` on that lies a multiple of `every` from the end of week 1.
-        return earliest + (week - earliest) % self.every
+        wait = (week - earliest) % self.every
+        return earliest + wait

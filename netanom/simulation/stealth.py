@@ -48,6 +48,11 @@ def deliver(monitor: Monitor, offered: TargetBatch, quiet: Bools) -> Iterator[tu
         yield block, monitor.take(block)
 
 
+def as_delivered(monitor: Monitor, offered: TargetBatch, quiet: Bools) -> TargetBatch:
+    """`deliver` all these bins, and return them as one block with the chaff that was sent."""
+    return TargetBatch.join([block for block, _ in deliver(monitor, offered, quiet)])
+
+
 def _quiet_rates(period: ModelPeriod, wanted: Floats) -> Floats:
     """Targets x bins: the largest unflagged rate up to `wanted`, or 0 where there is none."""
     if not reads_earlier_bins(period.models[0]):
@@ -59,10 +64,10 @@ def _quiet_rates(period: ModelPeriod, wanted: Floats) -> Floats:
         trials = period.trials(targets, np.zeros(len(targets), dtype=int))
         for step in range(wanted.shape[1]):
             sent = wanted[targets, step]
-            asking = np.flatnonzero(sent)
-            if len(asking):
-                unflagged = trials.largest_unflagged(asking, sent[asking])
-                sent[asking] = np.fmax(_lowered(unflagged, sent[asking]), 0)
+            sending = np.flatnonzero(sent)
+            if len(sending):
+                unflagged = trials.largest_unflagged(sending, sent[sending])
+                sent[sending] = np.fmax(_lowered(unflagged, sent[sending]), 0)
             trials.send(sent)
             rates[targets, step] = sent
     return rates
@@ -86,51 +91,68 @@ def creep_rates(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: in
     if not reads_earlier_bins(period.models[0]):
         rates = _independent_rates(period, np.where(counted, wanted, 0))
         return _repeat_in_uncounted_bins(rates, wanted, counted, stretch, last)
+    return _creep_step_by_step(period, wanted, counted, stretch, last)
 
-    # Each stretch of each target is a trial. All trials take their first step together, then their second, and so on.
-    starts = np.arange(0, wanted.shape[1], stretch)
+
+def _creep_step_by_step(period: ModelPeriod, wanted: Floats, counted: Bools, stretch: int, last: Floats) -> Floats:
+    """`creep_rates` for a detector that reads earlier bins.
+
+    Each stretch of each target is a trial. All trials take their first step together, then their second, and so on.
+    """
+    targets, bins = wanted.shape
+    starts = np.arange(0, bins, stretch)
     limits = _by_step(wanted, stretch)
     is_counted = _by_step(counted, stretch)
     rate = np.repeat(last, len(starts))
     sent = np.zeros(limits.shape)
-    # Trials with nothing to send or count are skipped. Trial i is stretch i % len(starts) of target i // len(starts).
+    # Trials with nothing to send or count are skipped.
     active = np.flatnonzero(limits.any(axis=0) | is_counted.any(axis=0) | np.isnan(rate))
     if len(active):
-        trials = period.trials(active // len(starts), starts[active % len(starts)])
+        target_of_trial, stretch_of_trial = np.divmod(active, len(starts))
+        trials = period.trials(target_of_trial, starts[stretch_of_trial])
         rate = rate[active]
         for step in range(len(sent)):
             limit = limits[step, active]
             rate = np.minimum(rate, limit)
-            asking = np.flatnonzero(is_counted[step, active] & ~np.isnan(rate))
-            if len(asking):
-                unflagged = trials.largest_unflagged(asking, limit[asking])
-                rate[asking] = _lowered(unflagged, limit[asking])
+            sending = np.flatnonzero(is_counted[step, active] & ~np.isnan(rate))
+            if len(sending):
+                unflagged = trials.largest_unflagged(sending, limit[sending])
+                rate[sending] = _lowered(unflagged, limit[sending])
             trials.send(np.fmax(rate, 0))
             sent[step, active] = rate
-    return sent.T.reshape(len(wanted), -1)[:, : wanted.shape[1]]
+    padded = sent.T.reshape(targets, -1)
+    return padded[:, :bins]
 
 
 def _independent_rates(period: ModelPeriod, wanted: Floats) -> Floats:
     """The largest unflagged rate up to `wanted`, or 0, for a detector that scores each bin by itself."""
-    rates = _lowered(period.scorer.largest_unflagged(wanted, period.background), wanted)
+    unflagged = period.scorer.largest_unflagged(wanted, period.background)
+    rates = _lowered(unflagged, wanted)
     return np.where(wanted > 0, np.fmax(rates, 0), 0)
 
 
 def _repeat_in_uncounted_bins(rates: Floats, wanted: Floats, counted: Bools, stretch: int, last: Floats) -> Floats:
     """Fill each run of bins that are not counted with the rate before it in the same stretch."""
     targets, bins = np.nonzero(~counted)
-    # A run begins at the start of a stretch or after a counted bin. The running maximum passes its start along.
-    begins_run = (bins % stretch == 0) | counted[targets, bins - 1]
-    run_start = bins[np.maximum.accumulate(np.where(begins_run, np.arange(len(bins)), 0))]
-    rate_before = np.where(run_start % stretch > 0, rates[targets, run_start - 1], last[targets])
+    begins_stretch = bins % stretch == 0
+    follows_counted = counted[targets, bins - 1]
+    begins_run = begins_stretch | follows_counted
+
+    # An entry that begins a run holds its own position, which the running maximum passes on to the rest of the run.
+    own_position = np.where(begins_run, np.arange(len(bins)), 0)
+    first_of_run = np.maximum.accumulate(own_position)
+    run_start = bins[first_of_run]
+    rate_before = np.where(begins_stretch[first_of_run], last[targets], rates[targets, run_start - 1])
     rates[targets, bins] = np.minimum(rate_before, wanted[targets, bins])
     return rates
 
 
 def _by_step(values: np.ndarray, stretch: int) -> np.ndarray:
     """Reshape targets x bins into steps x trials, with a trial for each target and stretch. The last is padded."""
-    stretch = min(stretch, values.shape[1])
-    padded = np.pad(values, [(0, 0), (0, -values.shape[1] % stretch)])
+    bins = values.shape[1]
+    stretch = min(stretch, bins)
+    missing_from_last = -bins % stretch
+    padded = np.pad(values, [(0, 0), (0, missing_from_last)])
     return np.ascontiguousarray(padded.reshape(-1, stretch).T)
 
 

@@ -31,7 +31,7 @@ from netanom.simulation.evaluators.unnoticed import evaluate_creep
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network
 from netanom.simulation.policy import MIN_KEPT_SHARE, Clock, Policy
-from netanom.simulation.stealth import deliver
+from netanom.simulation.stealth import as_delivered, deliver
 from netanom.traffic.trace import Trace
 
 Process = Generator[simpy.Event, None, None]
@@ -84,15 +84,19 @@ class WeekLog:
     def poisoning(self) -> dict[str, np.ndarray]:
         """What became of each campaign's chaff, by the name of its column in the results."""
         assert self.plan is not None
-        total = np.zeros(len(self.clean))
+        total_sent = np.zeros(len(self.clean))
         if self.plan.budgets.any():
-            total = self.sent.sum(axis=1)
+            total_sent = self.sent.sum(axis=1)
+        present_bins = len(self.context.loads)
+
         crowded = np.flatnonzero(self.over_capacity)
-        cut = np.zeros(len(total))
-        cut[crowded] = 1 - self.offered.chaff[crowded].sum(axis=1) / self.plan.injection.rates[crowded].sum(axis=1)
+        planned = self.plan.injection.rates[crowded].sum(axis=1)
+        carried = self.offered.chaff[crowded].sum(axis=1)
+        cut = np.zeros(len(self.clean))
+        cut[crowded] = 1 - carried / planned
         return {
-            "chaff_rejected": self.flagged_chaff / np.where(total > 0, total, 1),
-            "chaff_mbps": total / max(1, len(self.context.loads)),
+            "chaff_rejected": self.flagged_chaff / np.where(total_sent > 0, total_sent, 1),
+            "chaff_mbps": total_sent / max(1, present_bins),
             "budget_mbps": self.plan.budgets,
             "over_capacity": self.over_capacity,
             "chaff_cut": cut,
@@ -130,8 +134,9 @@ class Timeline:
             self._attackers_monitor = Monitor(self.surrogate, self.network.routing, self.clock)
         self._final_week = max(self.tested) + 1
         self._logs: list[WeekLog] = []  # Only the previous week's and the current one's.
+        targets = [campaign.target for campaign in self.campaigns]
         # Gives the campaigns' directions (campaigns x links) under a routing.
-        self._paths = lru_cache(2)(partial(directions, [campaign.target for campaign in self.campaigns]))
+        self._paths = lru_cache(maxsize=2)(partial(directions, targets))
 
         self._env.process(self._route())
         self._env.process(self._attack())
@@ -155,7 +160,8 @@ class Timeline:
                 self.during_test,
                 weeks_left=self._final_week - index,
             )
-            self._logs = [*self._logs[-1:], WeekLog(index, clean, self._monitor.copy(), context)]
+            log = WeekLog(index, clean, self._monitor.copy(), context)
+            self._logs = [*self._logs[-1:], log]
 
     def _attack(self) -> Process:
         """As a week begins, plan its chaff, and cut that to the links' capacity."""
@@ -165,7 +171,8 @@ class Timeline:
             yield from self._wait(index * self.clock.week, Turn.ATTACK)
             log = self._logs[-1]
             log.plan = plan_chaff(self.campaigns, log.context, nominal_paths, index, self.seed, self.repeat)
-            log.unmet = log.plan.unmet | self._logs[0].unmet
+            unmet_before = self._logs[0].unmet
+            log.unmet = log.plan.unmet | unmet_before
             if log.plan.budgets.any():
                 log.offered, log.over_capacity = self.network.inject(log.clean, self._monitor.now, log.plan.injection)
 
@@ -174,28 +181,34 @@ class Timeline:
         while self._monitor.next_training <= self._final_week * self.clock.week:
             yield from self._wait(self._monitor.next_training, Turn.RETRAIN)
             self._deliver_bins()
-            self._logs[-1].model_kept |= self._monitor.retrain(self._unread_models())
+            kept_old_model = self._monitor.retrain(skipped=self._unneeded_models())
+            self._logs[-1].model_kept |= kept_old_model
             if not self._monitor.models:
                 raise InputError(
                     f"Under {MIN_KEPT_SHARE:.0%} of the bins in the first training window are present. "
                     "Start the traffic later, or lengthen retraining.window."
                 )
 
-    def _unread_models(self) -> Bools | None:
-        """For each campaign, whether next week's model would affect nothing. A long window makes those costly.
+    def _unneeded_models(self) -> Bools | None:
+        """For each campaign, whether next week's model would affect no result; None if every model is to be fitted.
 
-        Before the first tested week, a model matters only if quiet chaff is cut to it, if the next model depends on
-        it, or if it may have to stay for want of bins.
+        A long window makes a fit costly, so these models are skipped.
         """
         policy = self.policy
         log = self._logs[-1]
         week = self.clock.week
-        if log.index + 1 >= min(self.tested) or policy.reject_flagged or refits_running_model(policy.detector):
+        next_week = log.index + 1
+        if next_week >= min(self.tested):
             return None
-        if policy.every != week or policy.window < 2 * week or log.clean.present.sum() < MIN_KEPT_SHARE * policy.window:
-            return None
-        is_read = [campaign.quiet and campaign.schedule.volume(log.index + 1) > 0 for campaign in self.campaigns]
-        return ~np.array(is_read)
+        if policy.reject_flagged or refits_running_model(policy.detector):
+            return None  # Each model shapes the one after it.
+        if policy.every != week or policy.window < 2 * week:
+            return None  # Only weekly fits to a long window are skipped.
+        if log.clean.present.sum() < MIN_KEPT_SHARE * policy.window:
+            return None  # The next training may find too few bins, and then this model stays.
+        # What remains is quiet chaff, which is cut to the model's threshold.
+        is_needed = [campaign.quiet and campaign.schedule.volume(next_week) > 0 for campaign in self.campaigns]
+        return ~np.array(is_needed)
 
     def _evaluate(self) -> Process:
         """As a week ends, try the floods in it, on a copy of the monitor from when the week began."""
@@ -222,12 +235,13 @@ class Timeline:
         offered = log.offered.between(self._monitor.now - start, int(self._env.now) - start)
         quiet = np.array([campaign.quiet for campaign in self.campaigns])
         if self.surrogate:
-            # He can keep quiet only under the thresholds that he believes in.
-            offered = TargetBatch.join([block for block, _ in deliver(self._attackers_monitor, offered, quiet)])
+            # The attacker cuts quiet chaff to the thresholds of the detector that he believes in, not the real one.
+            offered = as_delivered(self._attackers_monitor, offered, quiet)
             quiet = np.zeros_like(quiet)
         for block, period in deliver(self._monitor, offered, quiet):
             log.delivered.append(block)
             if period and log.index in self.tested and block.poisoned.any():
+                # For each campaign, the sum of its chaff over its flagged bins.
                 log.flagged_chaff += np.einsum("ij,ij->i", block.chaff, period.flagged)
 
     def _wait(self, moment: int, turn: Turn) -> Process:

@@ -25,7 +25,8 @@ def subspace_angles(week: WeekUnderTest) -> Floats:
     monitor = week.monitor
     if not isinstance(monitor.policy.detector, Subspace):
         return np.full(len(week.block), np.nan)
-    directions = week.block.paths[week.block.path_of_bin[0]]
+    first_routing = week.block.path_of_bin[0]
+    directions = week.block.paths[first_routing]
     if not monitor.members:
         return _angles(list(monitor.models), directions)
     medians = []
@@ -39,7 +40,7 @@ def _angles(models: list[Detector], directions: Floats) -> Floats:
     """The angle in degrees between each model's components and its row of `directions` (models x links)."""
     components = np.array([model.components_ for model in models])  # type: ignore[attr-defined]
     # The components are orthonormal, so this is the length of each direction's projection onto the subspace.
-    inside = np.linalg.norm(components @ directions[:, :, None], axis=(1, 2))
+    projected_lengths = np.linalg.norm(components @ directions[:, :, None], axis=(1, 2))
     with np.errstate(invalid="ignore"):  # A target that no measured link carries has no direction.
-        cosines = inside / np.linalg.norm(directions, axis=1)
+        cosines = projected_lengths / np.linalg.norm(directions, axis=1)
     return np.degrees(np.arccos(np.minimum(cosines, 1)))

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Bools, Floats
 from netanom.detectors.target_batch import TargetBatch
 from netanom.simulation.monitor import Monitor
 from netanom.simulation.network import Network
@@ -38,6 +38,21 @@ class WeekUnderTest:
     def periods(self) -> list[ModelPeriod]:
         """What the monitor makes of the week with no flood in it: a period for each set of models."""
         return self.monitor.rehearse(self.block)
+
+    @property
+    def unflagged(self) -> Bools:
+        """Targets x bins: the present bins that raise no alarm with no flood."""
+        flagged = np.concatenate([period.flagged for period in self.periods], axis=1)
+        return ~flagged & self.block.present
+
+    def bins_of(self, start: int, count: int) -> slice:
+        """Where `count` bins lie within the week, if `start` is counted from the start of the traffic."""
+        first = start - self.monitor.now
+        return slice(first, first + count)
+
+    def trains_within_a_stretch(self, stretch: int) -> bool:
+        """Whether, with the week cut into stretches of this many bins, a training falls inside one of them."""
+        return any((period.start - self.monitor.now) % stretch for period in self.periods)
 
     def series(self, target: int) -> dict[str, Floats]:
         """One target's score and threshold in each bin, with no flood, by column name."""

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netanom.core.arrays import Bools, Floats
+from netanom.core.arrays import Bools, Floats, Ints
 from netanom.detectors.base import Detector
 from netanom.detectors.batch import scorer_for
 from netanom.detectors.batch.search import TOLERANCE
@@ -58,36 +58,42 @@ def guaranteed_rates(week: WeekUnderTest, limits: Floats, stretch: int) -> Float
     proven = ~block.poisoned  # Chaff in the test week changes which bins count.
     surely_counted = np.zeros(len(block), dtype=int)
     bounds = np.zeros(limits.shape)
-    for part in monitor.split(block):
-        start = monitor.now - week.monitor.now
-        bins = np.s_[:, start : start + part.bins]
-        votes = _clean_votes(monitor, part)
+    for piece in monitor.split(block):
+        bins = week.bins_of(monitor.now, piece.bins)
+        votes = _clean_votes(monitor, piece)
         proven &= votes.valid
 
-        # From the highest scores that the committee could give: its highest threshold, and the fewest counted bins.
-        upper = scorer_for(votes.upper, part)
-        highest_scores = upper.scores()[:, part.present]
+        # The highest scores that the committee could give set its highest threshold, and the fewest counted bins.
+        upper = scorer_for(votes.upper, piece)
+        highest_scores = upper.scores()[:, piece.present]
         thresholds = upper.thresholds
         if alarm_rate is None:
             surely_counted += (highest_scores <= thresholds[:, None]).sum(axis=1)
         else:
             thresholds = threshold_for(highest_scores, alarm_rate)
-            surely_counted += int((1 - alarm_rate) * (highest_scores.shape[1] - 1)) + 1
+            # The threshold is a quantile of the scores, so the bins up to this rank lie at or under it.
+            threshold_rank = int((1 - alarm_rate) * (highest_scores.shape[1] - 1))
+            surely_counted += threshold_rank + 1
 
-        # From the lowest scores that it could give: the most that could pass under that threshold in each bin.
-        lower = scorer_for(votes.lower, part)
+        # The lowest scores that it could give set the most that could pass under that threshold in each bin.
+        lower = scorer_for(votes.lower, piece)
         lower.thresholds = thresholds
-        wanted = np.where(lower.scores() <= thresholds[:, None], limits[bins], 0)
+        wanted = np.where(lower.scores() <= thresholds[:, None], limits[:, bins], 0)
         # A search may stop short of the true limit by its tolerance.
         passing = np.fmax(lower.largest_unflagged(wanted), 0) * (1 + TOLERANCE)
-        bounds[bins] = np.minimum(passing, wanted)
-        monitor.take(part)
+        bounds[:, bins] = np.minimum(passing, wanted)
+        monitor.take(piece)
 
     # The poisoned members also sway which bins count, so those with the highest bounds are taken.
-    counts = np.maximum(surely_counted, 1)
-    totals = np.cumsum(np.sort(bounds, axis=1)[:, ::-1], axis=1)
-    means = totals[np.arange(len(block)), counts - 1] / counts
+    means = _mean_of_highest(bounds, np.maximum(surely_counted, 1))
     return np.where(proven, means, np.nan)
+
+
+def _mean_of_highest(values: Floats, counts: Ints) -> Floats:
+    """For each row i, the mean of its `counts[i]` highest values."""
+    highest_first = np.sort(values, axis=1)[:, ::-1]
+    running_totals = np.cumsum(highest_first, axis=1)
+    return running_totals[np.arange(len(values)), counts - 1] / counts
 
 
 def _proof_applies(week: WeekUnderTest, stretch: int) -> bool:
@@ -97,31 +103,33 @@ def _proof_applies(week: WeekUnderTest, stretch: int) -> bool:
         return False
     if policy.reject_flagged:
         return False  # Every member learns from the bins that the poisoned ones helped to choose.
-    if any((period.start - week.monitor.now) % stretch for period in week.periods):
+    if week.trains_within_a_stretch(stretch):
         return False  # A training within a stretch learns from the flood.
     # An alarm rate is set on the whole week, and the bound on its threshold assumes one committee throughout.
     return policy.alarm_rate is None or len(week.periods) == 1
 
 
-def _clean_votes(monitor: Monitor, part: TargetBatch) -> _CleanVotes:
+def _clean_votes(monitor: Monitor, piece: TargetBatch) -> _CleanVotes:
     """The bounding committees for the next bins, with their tests set as the monitor sets those of its own."""
     voters = []
     lower_ranks = []
     upper_ranks = []
-    valid = np.ones(len(part), dtype=bool)
+    valid = np.ones(len(piece), dtype=bool)
     for target, members in enumerate(monitor.members):
         clean = [member for member in members if not member.poisoned]
         if 2 * len(clean) <= len(members):
             valid[target] = False
             clean = list(members)
         voters.append(clean)
-        upper_ranks.append(len(members) // 2)
-        lower_ranks.append(len(members) // 2 - (len(members) - len(clean)))
+        middle_rank = len(members) // 2
+        poisoned = len(members) - len(clean)
+        upper_ranks.append(middle_rank)
+        lower_ranks.append(middle_rank - poisoned)
 
     policy = monitor.policy
     lower: Sequence[Detector] = combine_members(policy.detector, voters, lower_ranks)
     upper: Sequence[Detector] = combine_members(policy.detector, voters, upper_ranks)
     if policy.alarm_rate is not None:
-        lower = share_alarm_rate(lower, part, policy.alarm_rate)
-        upper = share_alarm_rate(upper, part, policy.alarm_rate)
+        lower = share_alarm_rate(lower, piece, policy.alarm_rate)
+        upper = share_alarm_rate(upper, piece, policy.alarm_rate)
     return _CleanVotes(lower, upper, valid)

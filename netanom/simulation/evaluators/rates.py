@@ -28,7 +28,7 @@ MIN_NORMAL = 50
 FPR_GRID = np.concatenate([np.arange(0, 10), np.arange(10, 100, 5), np.arange(100, 1001, 20)]) / 1000
 """The false positive rates at which ROC curves are averaged: finer near zero, where operators work."""
 
-_BLOCK_TARGETS = 16
+_CHUNK_TARGETS = 16
 """Scores are sorted for this many targets at a time, so that they stay in the processor's cache."""
 
 
@@ -63,30 +63,35 @@ def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
     stretch_scores = highest_within(scores, flood.bins)
     targets = len(thresholds)
 
-    # Each entry of `blocks` is some targets, with a mask of the starts at which their flood is tried. A flood that does
-    # not fit on the links must not count as missed. So a target with such starts gets a later entry of its own without
-    # them, whose results replace the first.
-    blocks = [(slice(at, at + _BLOCK_TARGETS), usable.whole_stretches) for at in range(0, targets, _BLOCK_TARGETS)]
+    # Each chunk is some targets, with a mask of the starts at which their flood is tried.
+    chunks = []
+    for first in range(0, targets, _CHUNK_TARGETS):
+        chunks.append((slice(first, first + _CHUNK_TARGETS), usable.whole_stretches))
+
+    # A flood that does not fit on the links must not count as missed. So a target with such starts gets a later chunk
+    # of its own without them, whose results replace the first.
     flood_cut = np.zeros(targets)
     unmet = {}
     room = week.network.room_for_flood(week.block, flood.size)
     for target, free in zip(room.targets.tolist(), room.mbps, strict=True):
-        fits = usable.whole_stretches & (sliding_window_view(free, flood.bins) >= flood.profile).all(axis=1)
+        free_by_stretch = sliding_window_view(free, flood.bins)
+        fits = usable.whole_stretches & (free_by_stretch >= flood.profile).all(axis=1)
         flood_cut[target] = 1 - fits.sum() / usable.whole_stretches.sum()
         if not fits.any():
             unmet[target] = "its links have no room for the DoS"
         elif flood_cut[target] > 0:
-            blocks.append((slice(target, target + 1), fits))
+            chunks.append((slice(target, target + 1), fits))
 
     fnr = np.empty(targets)
     auc = np.empty(targets)
     tpr = np.empty((targets, len(FPR_GRID)))
-    for block, tried in blocks:
+    for rows, tried in chunks:
         # Positives are the highest scores of stretches with the flood, and negatives those of normal ones without it.
-        positives = peaks[block].compress(tried, axis=1)
-        negatives = stretch_scores[block].compress(usable.normal_stretches, axis=1)
-        fnr[block] = _count_in_rows(positives <= thresholds[block, None]) / positives.shape[1]
-        auc[block], tpr[block] = _roc(positives, negatives)
+        positives = peaks[rows].compress(tried, axis=1)
+        negatives = stretch_scores[rows].compress(usable.normal_stretches, axis=1)
+        missed = positives <= thresholds[rows, None]
+        fnr[rows] = _count_in_rows(missed) / positives.shape[1]
+        auc[rows], tpr[rows] = _roc(positives, negatives)
 
     flagged = scores > thresholds[:, None]
     flagged_stretches = flagged if flood.bins == 1 else stretch_scores > thresholds[:, None]
@@ -110,14 +115,14 @@ def evaluate_rates(week: WeekUnderTest, flood: Flood) -> Evaluation:
     return Evaluation(metrics, series, tpr, unmet)
 
 
-def usable_bins(flood: Flood, deviation: Floats, week: int, way_out: str = "") -> UsableBins:
+def usable_bins(flood: Flood, deviation: Floats, week: int, advice: str = "") -> UsableBins:
     """The bins in which a flood is tried, and those in which false alarms are counted.
 
     Args:
         flood: The flood to try.
         deviation: Each bin's largest jump of a flow, in Mbit/s; NaN in missing bins.
         week: The week's index, for messages.
-        way_out: The caller's own advice for a week that is mostly missing.
+        advice: What the caller adds to the message about a week that is mostly missing.
 
     Raises:
         InputError: If there are too few such bins.
@@ -126,20 +131,20 @@ def usable_bins(flood: Flood, deviation: Floats, week: int, way_out: str = "") -
     normal = deviation < flood.normal_below
     duration = 1 if flood.creeps else flood.bins
     usable = UsableBins(normal, whole_stretches(present, duration), whole_stretches(normal, duration))
-    place = f"Week {week + 1} of the traffic"
+    subject = f"Week {week + 1} of the traffic"
     if present.sum() < MIN_NORMAL or not usable.whole_stretches.any():
         raise InputError(
-            f"{place} has too few bins to test on: {present.sum()} of {len(present)} are present. "
-            f"Give traffic that ends before that week, or starts after it. {way_out}".strip()
+            f"{subject} has too few bins to test on: {present.sum()} of {len(present)} are present. "
+            f"Give traffic that ends before that week, or starts after it. {advice}".strip()
         )
     if normal.sum() < MIN_NORMAL:
         raise InputError(
-            f"{place} has {normal.sum()} normal bins, and {MIN_NORMAL} are needed: in the others, traffic jumps by "
+            f"{subject} has {normal.sum()} normal bins, and {MIN_NORMAL} are needed: in the others, traffic jumps by "
             f"{flood.normal_below:.4g} Mbit/s or more. Check traffic.unit, or raise anomaly.size or "
             f"anomaly.normal_below (half of the bins jump by under {np.nanmedian(deviation):.4g} Mbit/s)."
         )
     if not usable.normal_stretches.any():
-        raise InputError(f"{place} has no normal stretch as long as the DoS. Shorten anomaly.duration.")
+        raise InputError(f"{subject} has no normal stretch as long as the DoS. Shorten anomaly.duration.")
     return usable
 
 
@@ -171,8 +176,9 @@ def flood_peaks(periods: list[ModelPeriod], profile: Floats) -> FloodPeaks:
     # A flood may run across a retraining, so the periods are joined, and each bin is scored by its own period's models.
     whole = TargetBatch.join([first.with_earlier_bins, *(period.block for period in periods[1:])])
     whole_start = first.start - first.earlier_bins
-    pieces = [(period.scorer, period.start + period.block.bins - whole_start) for period in periods]
-    peaks = SplitScorer(whole, pieces, as_margins=True).peaks(profile, chaff_in(whole))
+    scorers_and_ends = [(period.scorer, period.start + period.block.bins - whole_start) for period in periods]
+    scorer = SplitScorer(whole, scorers_and_ends, as_margins=True)
+    peaks = scorer.peaks(profile, chaff_in(whole))
     margins = np.concatenate([period.scores - period.thresholds[:, None] for period in periods], axis=1)
     return FloodPeaks(peaks[:, first.earlier_bins :], margins, np.zeros(len(whole)))
 
@@ -185,7 +191,8 @@ def _roc(positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:
     positives.sort()
     negatives.sort()
     below = np.empty(negatives.shape, dtype=np.int32)
-    count_below(positives, negatives, np.zeros(targets, dtype=int), below)
+    passed = np.zeros(targets, dtype=int)
+    count_below(positives, negatives, passed, below)
     auc = np.empty(targets)
     tpr = np.ones((targets, len(FPR_GRID)))
     fill_roc(positives, negatives, below, FPR_GRID, auc, tpr)

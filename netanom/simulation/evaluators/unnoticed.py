@@ -25,9 +25,9 @@ from netanom.simulation.stealth import creep_rates, reads_earlier_bins
 # These four are round numbers. More climbs and pulses, or a larger pilot, can only find more, and take longer.
 CLIMB_HEIGHTS = (2.0, 4.0, 8.0)
 """Each steady climb ends at this multiple of the mean rate of the greedy attack."""
-PULSE_PERIODS = (2, 4)
+PULSE_INTERVALS = (2, 4)
 """Each pulsed attack leaves out one bin in this many."""
-PILOT_PERIOD = 7
+PILOT_INTERVAL = 7
 """A climb or pulse is first tried in one stretch of this many."""
 PILOT_GAIN = 1.01
 """It is then tried in the other stretches if it sent this multiple of the best so far in any of those."""
@@ -74,30 +74,35 @@ def evaluate_creep(week: WeekUnderTest, flood: Flood) -> Evaluation:
 
 def best_creep(week: WeekUnderTest, flood: Flood) -> CreepAttack:
     """For each target and stretch, the attack that sends the most."""
-    block = week.block
-    flagged = np.concatenate([period.flagged for period in week.periods], axis=1)
-    counted = ~flagged & block.present
-    limits = np.full(counted.shape, flood.size)
-    crowded, room = week.network.room_for_flood(block, flood.size)
-    limits[crowded] = np.minimum(room, flood.size)
-    best = CreepAttack(_creep(week, limits, counted, flood.bins), counted, limits)
+    counted = week.unflagged
+    limits = _limits(week, flood)
+    greedy_rates = _creep(week, limits, counted, flood.bins)
+    best = CreepAttack(greedy_rates, counted, limits)
     if not reads_earlier_bins(week.monitor.policy.detector):
         return best
 
-    # `best` is the greedy attack so far. A climb or a pulse is the same attack under a cap on each bin's rate.
-    step_in_stretch = np.arange(block.bins) % flood.bins + 1
-    caps = [height * best.unnoticed[:, None] * step_in_stretch / flood.bins for height in CLIMB_HEIGHTS]
-    caps += [np.where(step_in_stretch % period == 0, 0, np.inf) for period in PULSE_PERIODS]
-    starts = np.arange(0, block.bins, flood.bins)
-    pilot = np.arange(len(starts)) % PILOT_PERIOD == min(PILOT_PERIOD // 2, len(starts) // 2)
-    for cap in caps:
+    starts = np.arange(0, week.block.bins, flood.bins)
+    first_pilot = min(PILOT_INTERVAL, len(starts)) // 2
+    is_pilot = np.arange(len(starts)) % PILOT_INTERVAL == first_pilot
+    for cap in _climbs_and_pulses(best.unnoticed, week.block.bins, flood.bins):
         wanted = np.minimum(limits, cap)
-        # Where the best attack so far was noticed, a gentler one is always worth a try.
+        # Targets x stretches. Where the best attack so far was noticed, a gentler one is always worth a try.
         noticed = np.logical_or.reduceat(np.isnan(best.rates), starts, axis=1)
-        gained = _improve(week, best, wanted, pilot | noticed, flood.bins)
-        promising = (gained & pilot).any(axis=1, keepdims=True)
-        _improve(week, best, wanted, promising & ~pilot & ~noticed, flood.bins)
+        tried_first = is_pilot | noticed
+        gained = _improve(week, best, wanted, tried_first, flood.bins)
+        promising = (gained & is_pilot).any(axis=1, keepdims=True)
+        _improve(week, best, wanted, promising & ~tried_first, flood.bins)
     return best
+
+
+def sampled_creep(week: WeekUnderTest, flood: Flood, every: int) -> CreepAttack:
+    """A quick estimate: the greedy attack, tried and counted in one stretch of `every`."""
+    stretch_of_bin = np.arange(week.block.bins) // flood.bins
+    first_sampled = min(every, stretch_of_bin[-1]) // 2
+    counted = week.unflagged & (stretch_of_bin % every == first_sampled)
+    limits = _limits(week, flood)
+    rates = _creep_by_period(week, limits, counted, flood.bins)
+    return CreepAttack(rates, counted, limits)
 
 
 def replay(monitor: Monitor, block: TargetBatch, rates: Floats, stretch: int) -> Floats:
@@ -119,6 +124,27 @@ def replay(monitor: Monitor, block: TargetBatch, rates: Floats, stretch: int) ->
     return np.concatenate(scores, axis=1)
 
 
+def _limits(week: WeekUnderTest, flood: Flood) -> Floats:
+    """Targets x bins: the flood's size, or the free capacity where that is less."""
+    limits = np.full(week.block.chaff.shape, flood.size)
+    crowded, room = week.network.room_for_flood(week.block, flood.size)
+    limits[crowded] = np.minimum(room, flood.size)
+    return limits
+
+
+def _climbs_and_pulses(greedy_means: Floats, bins: int, stretch: int) -> list[Floats]:
+    """The caps on each bin's rate that turn the greedy attack into each climb and each pulsed attack."""
+    step_in_stretch = np.arange(bins) % stretch + 1
+    caps: list[Floats] = []
+    for height in CLIMB_HEIGHTS:
+        final_rates = height * greedy_means[:, None]
+        caps.append(final_rates * step_in_stretch / stretch)
+    for interval in PULSE_INTERVALS:
+        is_pause = step_in_stretch % interval == 0
+        caps.append(np.where(is_pause, 0, np.inf))
+    return caps
+
+
 def _improve(week: WeekUnderTest, best: CreepAttack, wanted: Floats, chosen: Bools, stretch: int) -> Bools:
     """Try a creep of up to `wanted` in the chosen targets x stretches, and write it into `best` where it sends more.
 
@@ -130,7 +156,9 @@ def _improve(week: WeekUnderTest, best: CreepAttack, wanted: Floats, chosen: Boo
     stretch_of_bin = np.arange(bins) // stretch
 
     def totals(rates: Floats) -> Floats:
-        return np.add.reduceat(np.where(best.counted, np.fmax(rates, 0), 0), starts, axis=1)
+        """Targets x stretches: the sum of the rates over the counted bins."""
+        counted_rates = np.where(best.counted, np.fmax(rates, 0), 0)
+        return np.add.reduceat(counted_rates, starts, axis=1)
 
     before = totals(best.rates)
     could_gain = chosen & (totals(wanted) > before)
@@ -139,30 +167,39 @@ def _improve(week: WeekUnderTest, best: CreepAttack, wanted: Floats, chosen: Boo
     tried = could_gain[:, stretch_of_bin]
     rates = _creep(week, wanted * tried, best.counted & tried, stretch)
     after = totals(rates)
-    np.copyto(best.rates, rates, where=(after > before)[:, stretch_of_bin])
+    is_better = after > before
+    np.copyto(best.rates, rates, where=is_better[:, stretch_of_bin])
     return after > PILOT_GAIN * before
 
 
 def _creep(week: WeekUnderTest, wanted: Floats, counted: Bools, stretch: int) -> Floats:
     """The largest unflagged rates up to `wanted`, as targets x bins."""
-    first = week.monitor.now
+    if week.trains_within_a_stretch(stretch):
+        return _creep_by_stretch(week, wanted, counted, stretch)
+    return _creep_by_period(week, wanted, counted, stretch)
+
+
+def _creep_by_period(week: WeekUnderTest, wanted: Floats, counted: Bools, stretch: int) -> Floats:
+    """A creep that no training learns from, so that all the stretches of a period can go side by side."""
     no_rates = np.zeros(len(wanted))
     rates = np.empty(wanted.shape)
-    if not any((period.start - first) % stretch for period in week.periods):
-        # No training falls inside a stretch, so all the stretches of a period can go side by side.
-        for period in week.periods:
-            bins = np.s_[:, period.start - first : period.start - first + period.block.bins]
-            rates[bins] = creep_rates(period, wanted[bins], counted[bins], stretch, no_rates)
-        return rates
+    for period in week.periods:
+        bins = week.bins_of(period.start, period.block.bins)
+        rates[:, bins] = creep_rates(period, wanted[:, bins], counted[:, bins], stretch, no_rates)
+    return rates
 
-    # A training inside a stretch learns from the flood so far, so each stretch needs its own monitor.
+
+def _creep_by_stretch(week: WeekUnderTest, wanted: Floats, counted: Bools, stretch: int) -> Floats:
+    """A creep in which each stretch has its own monitor, because a training inside it learns from the flood so far."""
+    rates = np.empty(wanted.shape)
     for start, monitor in _monitors_by_stretch(week.monitor, week.block, stretch):
-        last_rates = no_rates
-        for part in monitor.split(week.block.between(start, start + stretch)):
-            bins = np.s_[:, monitor.now - first : monitor.now - first + part.bins]
-            rates[bins] = creep_rates(monitor.preview(part), wanted[bins], counted[bins], stretch, last_rates)
-            last_rates = rates[bins][:, -1]
-            monitor.take(_with_flood(part, np.fmax(rates[bins], 0)))
+        last_rates: Floats = np.zeros(len(wanted))
+        for piece in monitor.split(week.block.between(start, start + stretch)):
+            bins = week.bins_of(monitor.now, piece.bins)
+            sent = creep_rates(monitor.preview(piece), wanted[:, bins], counted[:, bins], stretch, last_rates)
+            rates[:, bins] = sent
+            last_rates = sent[:, -1]
+            monitor.take(_with_flood(piece, np.fmax(sent, 0)))
     return rates
 
 
@@ -172,8 +209,8 @@ def _monitors_by_stretch(monitor: Monitor, block: TargetBatch, stretch: int) -> 
     for start in range(0, block.bins, stretch):
         monitor.retrain_if_due()
         yield start, monitor.copy()
-        for part in monitor.split(block.between(start, start + stretch)):
-            monitor.take(part)
+        for piece in monitor.split(block.between(start, start + stretch)):
+            monitor.take(piece)
 
 
 def _with_flood(block: TargetBatch, rates: Floats) -> TargetBatch:
