@@ -1,10 +1,7 @@
 """The checks behind `check_detector`. Each works on a copy, and raises `CheckFailed` with the fix.
 
-Detectors are fitted to day 0 of the sample traffic, and score day 1.
-
-The sample is the small network of `sample.py`. A detector's *memory* is the number of earlier bins that a score reads,
-and it is *online* if it learns from each bin that it scores. A *fast path* is an optional method that does the work of
-many calls of `fit` or `score` at once. Each message continues a line that names the check.
+Detectors are fitted to day 0 of the traffic in `sample.py`, and score day 1. Each message starts in lower case, because
+it is printed after the name of its check.
 """
 
 from dataclasses import replace
@@ -19,12 +16,24 @@ from netanom.detectors.batch import OnlineScorer, Scorer, fit_each, fit_targets,
 from netanom.detectors.causality import causality_faults
 from netanom.detectors.multi_test import share_alarm_rate
 from netanom.detectors.target_batch import TargetBatch
+from netanom.simulation.stealth import reads_earlier_bins
 from netanom.testing.sample import BINS, DOS, FLOW, copied, loads, pickled, require, routing, same, times
 
 _ALARM_RATE = 0.1
 
 _JUST_UNDER = 0.9999
 """A largest unflagged rate lies on the threshold, so it is tried at this share, where rounding cannot flag it."""
+
+_MIN_AUC = 0.6
+"""A detector is better than chance if its AUC on large spikes is above this. Chance gives 0.5."""
+_INVERTED_AUC = 0.4
+"""An AUC under this suggests that the scores have the wrong sign."""
+
+_LONG_GAP = range(100, 130)
+"""Bins that are missing from the traffic with gaps."""
+_TRIAL_STARTS = (10, 95, 200)
+"""The bins at which attacks that go forward bin by bin begin. The second runs into the long gap."""
+_TRIAL_BINS = 45
 
 
 def interface(detector: Detector) -> None:
@@ -45,7 +54,9 @@ def interface(detector: Detector) -> None:
         answer = call_with_times(model.identify, loads(1), times=times(1))
         require([np.shape(part) for part in answer] == [(BINS,), (BINS,)], fix)
         flows = np.asarray(answer[0])
-        require(flows.dtype.kind in "iu" and np.isin(flows, np.arange(len(routing().flows))).all(), fix)
+        are_integers = flows.dtype.kind in "iu"
+        flow_indices = np.arange(len(routing().flows))
+        require(are_integers and np.isin(flows, flow_indices).all(), fix)
 
 
 def repeatable(detector: Detector) -> None:
@@ -71,7 +82,8 @@ def inputs_untouched(detector: Detector) -> None:
             given = loads(0)
             call_with_times(getattr(model, method), given, *arguments, times=times(0))
             require(np.array_equal(given, loads(0)), f"{method} changed the loads. Work on a copy.")
-            require((network.matrix != routing().matrix).nnz == 0, f"{method} changed the routing. Copy it.")
+            changed_entries = (network.matrix != routing().matrix).nnz
+            require(changed_entries == 0, f"{method} changed the routing. Copy it.")
 
 
 def pickling(detector: Detector) -> None:
@@ -86,8 +98,10 @@ def no_look_ahead(detector: Detector) -> None:
     for cut in (BINS // 3, BINS // 2 + 1):
         fault = causality_faults(model, loads(1), times(1), slice(cut, BINS)).look_ahead
         require(not fault, fault)
+        with_later_bins = _score_copy(model, loads(1))[:cut]
+        without_later_bins = _score_copy(model, loads(1)[:cut])
         require(
-            same(_score_copy(model, loads(1))[:cut], _score_copy(model, loads(1)[:cut])),
+            same(with_later_bins, without_later_bins),
             "a bin's score changes with the number of bins after it. Score each from the bins up to it alone.",
         )
 
@@ -95,6 +109,7 @@ def no_look_ahead(detector: Detector) -> None:
 def declared_memory(detector: Detector) -> None:
     """A bin's score reads no further back than `memory` says."""
     model = _fitted(detector)
+    # The traffic must go on for longer than the memory after the changed bins.
     days = 1 + memory_of(model) // (BINS // 2)
     traffic = np.concatenate([loads(1 + day) for day in range(days)])
     # A median passes over one changed bin, so a long run of bins is changed too, both up and down.
@@ -143,26 +158,30 @@ def fast_paths(detector: Any) -> None:
     rng = np.random.default_rng(0)
     # Three targets: one without chaff, one with light chaff and one with heavy chaff, in about 30% of the bins.
     directions = routing().directions([FLOW, 8, 17])
-    chaff = (rng.random((3, BINS)) < 0.3) * np.array([[0], [0.3 * DOS], [3 * DOS]])
+    chaff_mbps = np.array([0, 0.3 * DOS, 3 * DOS])
+    has_chaff = rng.random((len(directions), BINS)) < 0.3
+    chaff = has_chaff * chaff_mbps[:, None]
     whole = TargetBatch.of(loads(0), routing(), directions, chaff)
     with_gaps = TargetBatch.of(_loads_with_gaps(0), routing(), directions, chaff)
-    with_rejection = replace(with_gaps, kept=with_gaps.kept & (rng.random(chaff.shape) < 0.8))
+    accepted = rng.random(chaff.shape) < 0.8
+    with_rejection = replace(with_gaps, kept=with_gaps.kept & accepted)
 
-    plain_scorer = OnlineScorer if is_online(detector) else Scorer
+    plain_class = OnlineScorer if is_online(detector) else Scorer
     for batch in (whole, with_gaps, with_rejection):
         models = fit_each(detector, batch)
+        fast_models = fit_targets(copied(detector), batch)
         require(
-            all(map(_alike, models, fit_targets(copied(detector), batch))),
+            all(map(_alike, models, fast_models)),
             "fit_many gave other models than a fit for each target. Mind each target's chaff and kept bins.",
         )
         calibrated = share_alarm_rate(models, batch, _ALARM_RATE)
-        plain = plain_scorer(calibrated, batch)
-        fast_scorer = scorer_for(calibrated, batch)
+        plain = plain_class(calibrated, batch)
+        fast = scorer_for(calibrated, batch)
         require(
-            all(map(same, _answers(plain, chaff), _answers(fast_scorer, chaff))),
+            all(map(same, _answers(plain, chaff), _answers(fast, chaff))),
             "its scorer gave other scores than a loop over score.",
         )
-    _compare_unflagged_rates(plain, fast_scorer, chaff)
+    _compare_unflagged_rates(plain, fast, chaff)
 
 
 def better_than_chance(detector: Detector) -> None:
@@ -173,10 +192,12 @@ def better_than_chance(detector: Detector) -> None:
     spiked = loads(1)
     spiked[bins] += DOS * routing().directions(flows)
     # The AUC is how often a spiked bin scores higher than an ordinary one, over all pairs. Ties count half.
-    differences = _score_copy(model, spiked)[bins, None] - _score_copy(model, loads(1))
+    spike_scores = _score_copy(model, spiked)[bins]
+    ordinary_scores = _score_copy(model, loads(1))
+    differences = spike_scores[:, None] - ordinary_scores
     auc = (np.sign(differences).mean() + 1) / 2
-    fix = "Higher must mean more anomalous: change the sign." if auc < 0.4 else "Check what fit learns."
-    require(auc > 0.6, f"its AUC on spikes of twice the mean link load is {auc:.2f}. {fix}")
+    fix = "Higher must mean more anomalous: change the sign." if auc < _INVERTED_AUC else "Check what fit learns."
+    require(auc > _MIN_AUC, f"its AUC on spikes of twice the mean link load is {auc:.2f}. {fix}")
 
 
 DETECTOR_CHECKS = {
@@ -211,6 +232,7 @@ def _score_copy(model: Detector, traffic: Floats) -> Floats:
 
 
 def _alike(first: Detector, second: Detector) -> bool:
+    """Whether two fitted models have the same threshold, and give the same scores."""
     same_scores = same(_score_copy(first, loads(1)), _score_copy(second, loads(1)))
     return same_scores and same(first.threshold_, second.threshold_)
 
@@ -218,7 +240,7 @@ def _alike(first: Detector, second: Detector) -> bool:
 def _loads_with_gaps(day: int) -> Floats:
     """That day's loads with bins missing at the start, singly, for hours, and at the end."""
     traffic = loads(day)
-    traffic[[0, 1, 40, 42, *range(100, 130), -1]] = np.nan
+    traffic[[0, 1, 40, 42, *_LONG_GAP, -1]] = np.nan
     return traffic
 
 
@@ -236,38 +258,48 @@ def _answers(scorer: Scorer, chaff: Floats) -> list[Floats]:
     ]
 
 
-def _compare_unflagged_rates(plain: Scorer, own: Scorer, chaff: Floats) -> None:
+def _compare_unflagged_rates(plain: Scorer, fast: Scorer, chaff: Floats) -> None:
     """Ask both scorers for the largest unflagged rate, in the bins that the chaff alone leaves unflagged."""
     scores = plain.scores(chaff)
     thresholds = np.nanquantile(scores, 1 - _ALARM_RATE, axis=1)
     plain.thresholds = thresholds
-    own.thresholds = thresholds
+    fast.thresholds = thresholds
     wanted = np.where(scores <= thresholds[:, None], 5 * DOS, 0)
+    if reads_earlier_bins(plain.models[0]):
+        _compare_bin_by_bin(plain, fast, chaff, wanted)
+    else:
+        _compare_all_bins_at_once(plain, fast, chaff, wanted)
 
-    model = plain.models[0]
-    if not is_online(model) and not memory_of(model):
-        asked = wanted > 0
-        rates = _JUST_UNDER * own.largest_unflagged(wanted, chaff)
-        margins = plain.scores(chaff + np.nan_to_num(rates)) - thresholds[:, None]
-        _require_good_rates(rates[asked], margins[asked], plain.largest_unflagged(wanted, chaff)[asked])
-        return
 
-    # Where scores read earlier bins, attacks go forward bin by bin. One of them runs into the long gap.
-    targets = np.repeat(np.arange(len(chaff)), 3)
-    starts = np.tile([10, 95, 200], len(chaff))
+def _compare_all_bins_at_once(plain: Scorer, fast: Scorer, chaff: Floats, wanted: Floats) -> None:
+    """Compare the unflagged rates up to `wanted` (targets x bins), where each bin is scored by itself."""
+    rates = _JUST_UNDER * fast.largest_unflagged(wanted, chaff)
+    margins = plain.scores(chaff + np.nan_to_num(rates)) - plain.thresholds[:, None]
+    searched = plain.largest_unflagged(wanted, chaff)
+    asked = wanted > 0
+    _require_good_rates(rates[asked], margins[asked], searched[asked])
+
+
+def _compare_bin_by_bin(plain: Scorer, fast: Scorer, chaff: Floats, wanted: Floats) -> None:
+    """Compare the unflagged rates up to `wanted` (targets x bins), where what is sent affects later scores."""
+    # There is a trial for each target and start.
+    targets = np.repeat(np.arange(len(chaff)), len(_TRIAL_STARTS))
+    starts = np.tile(_TRIAL_STARTS, len(chaff))
+    thresholds = plain.thresholds[targets]
     plain_trials = plain.trials(targets, starts, chaff)
-    own_trials = own.trials(targets, starts, chaff)
-    for _ in range(45):
+    fast_trials = fast.trials(targets, starts, chaff)
+    for _ in range(_TRIAL_BINS):
         sent = np.zeros(len(targets))
-        most = wanted[targets, plain_trials.bins]
-        trials = np.flatnonzero(most)
-        if len(trials):
-            rates = _JUST_UNDER * own_trials.largest_unflagged(trials, most[trials])
-            sent[trials] = np.nan_to_num(rates)
-            margins = plain_trials.scores(trials, sent[trials]) - thresholds[targets[trials]]
-            _require_good_rates(rates, margins, plain_trials.largest_unflagged(trials, most[trials]))
+        limits = wanted[targets, plain_trials.bins]
+        sending = np.flatnonzero(limits)
+        if len(sending):
+            rates = _JUST_UNDER * fast_trials.largest_unflagged(sending, limits[sending])
+            sent[sending] = np.nan_to_num(rates)
+            margins = plain_trials.scores(sending, sent[sending]) - thresholds[sending]
+            searched = plain_trials.largest_unflagged(sending, limits[sending])
+            _require_good_rates(rates, margins, searched)
         plain_trials.send(sent)
-        own_trials.send(sent)
+        fast_trials.send(sent)
 
 
 def _require_good_rates(rates: Floats, margins: Floats, searched: Floats) -> None:
@@ -279,5 +311,6 @@ def _require_good_rates(rates: Floats, margins: Floats, searched: Floats) -> Non
         searched: The answers of a search with `score`.
     """
     require((margins[~np.isnan(rates)] <= 0).all(), "its scorer calls a rate unflagged that score flags.")
-    too_low = np.nan_to_num(rates) < 0.999 * searched - 1e-3
+    lowest_allowed = 0.999 * searched - 1e-3  # A search is exact only to its tolerance.
+    too_low = np.nan_to_num(rates) < lowest_allowed
     require(not too_low.any(), "its scorer gives a lower unflagged rate than a search with score finds.")

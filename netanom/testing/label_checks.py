@@ -24,7 +24,7 @@ from netanom.testing.sample import CheckFailed, copied, pickled, require, same
 
 POISON_RATE = 0.1
 MIN_ADVANTAGE = 0.25
-"""A defence must flag this much larger a share of plainly wrong labels than of right ones."""
+"""The share of the wrong labels that a defence flags must pass the share of the right ones by this much."""
 
 
 @checked
@@ -80,9 +80,11 @@ def check_label_defence(defence: Any) -> list[str]:
 
 @cache
 def _three_classes() -> Dataset:
-    y = np.arange(360) % 3
-    x = np.random.default_rng(0).normal(size=(360, 4)) + 6 * np.eye(4)[y]
-    return Dataset.from_arrays(x, y)
+    """Rows of four features. Each class is a cloud of unit variance, far out along an axis of its own."""
+    labels = np.arange(360) % 3
+    centres = 6 * np.eye(4)[labels]
+    noise = np.random.default_rng(0).normal(size=centres.shape)
+    return Dataset.from_arrays(centres + noise, labels)
 
 
 def _context(dataset: Dataset, repeat: int) -> AttackContext:
@@ -154,10 +156,10 @@ def _finds_flips(defence: Any) -> None:
     split = _three_classes().split()
     flagged = _verdict(copied(defence), split).mask
     is_wrong = flip(split, POISON_RATE).mask
-    found = flagged[is_wrong].mean()
-    lost = flagged[~is_wrong].mean()
+    wrong_flagged = flagged[is_wrong].mean()
+    right_flagged = flagged[~is_wrong].mean()
     require(
-        found > lost + MIN_ADVANTAGE,
-        f"it flags {found:.0%} of plainly wrong labels and {lost:.0%} of right ones. True, or a score above the cut, "
-        "must mean that a row is to be dropped.",
+        wrong_flagged > right_flagged + MIN_ADVANTAGE,
+        f"it flags {wrong_flagged:.0%} of plainly wrong labels and {right_flagged:.0%} of right ones. True, or a score "
+        "above the cut, must mean that a row is to be dropped.",
     )

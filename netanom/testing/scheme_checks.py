@@ -1,6 +1,7 @@
 """The checks behind `check_attack`. Each works on a copy, and raises `CheckFailed` with the fix.
 
-The scheme poisons one day of the small network in `sample.py`. Its messages continue a line that names the check.
+The scheme poisons one day of the small network in `sample.py`. Each message starts in lower case, because it is printed
+after the name of its check.
 """
 
 from typing import Any, get_args
@@ -63,7 +64,8 @@ def inputs_untouched(scheme: Scheme) -> None:
     """The scheme does not change the arrays of its view, which other targets share."""
     view = _view(scheme)
     _chaff(copied(scheme), view=view)
-    for name, before in vars(_view(scheme)).items():
+    untouched = _view(scheme)
+    for name, before in vars(untouched).items():
         if isinstance(before, np.ndarray):
             require(np.array_equal(before, getattr(view, name)), f"chaff changed view.{name}. Work on a copy.")
 
