@@ -25,7 +25,7 @@ def sweep(job, scenario, sample, repeats=3):
     """Time a scenario from Python and from the command line, against the loop on `sample` of its flows."""
     scenario = {**scenario, "anomaly": {"size": plain.SIZE, **scenario.get("anomaly", {})}}
     study = open_study(read_scenario(scenario))
-    plans = study.plans[: study.asked]
+    plans = study.plans[: study.sweep_size]
     inputs = plans[0].inputs
     weeks = [inputs.trace(0).week(index) for index in range(plans[0].tested.stop + 1)]
     every_flow = [target.flows[0] for target in inputs.targets]
@@ -35,7 +35,7 @@ def sweep(job, scenario, sample, repeats=3):
     def loop(solver=plain.QUICKEST):
         rows.clear()
         for plan, flow in itertools.product(plans, flows):
-            volumes = map(plan.schedule.volume, plan.tested)
+            volumes = map(plan.schedule.volume, plan.tested_weeks)
             rows.append(plain.attack(weeks, inputs.routing, flow, volumes, plan.policy.reject_flagged, solver))
 
     whole = len(inputs.targets) / sample

@@ -144,7 +144,7 @@ def detect(
     job = _Job.of(keys, per_day)
     outputs = _Outputs.of(out, incidents, in_watch=state is not None)
     network = None
-    inputs = [*job.detector.packed(), *filter(None, [job.traffic.columns])]
+    inputs = [*job.detector.pack_code(), *filter(None, [job.traffic.columns])]
     if job.network:
         network = load_routing(job.network, max_flows=MAX_FLOWS)
         inputs += network.files

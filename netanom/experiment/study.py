@@ -4,6 +4,7 @@ A *setting* is one value of every swept key. A *cell* is a setting with one targ
 of cells that a worker runs at once.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,10 +38,22 @@ def rows_of(table: str, **columns: Any) -> TaskTables:
 def join_parts(parts: Sequence[TaskTables]) -> TaskTables:
     """Join the rows of several parts, table by table and in order."""
     joined: TaskTables = {}
-    for name in dict.fromkeys(name for part in parts for name in part):
+    table_names = dict.fromkeys(name for part in parts for name in part)
+    for name in table_names:
         tables = [part[name] for part in parts if name in part]
         joined[name] = {column: np.concatenate([table[column] for table in tables]) for column in tables[0]}
     return joined
+
+
+def even_blocks(count: int, max_length: int) -> list[range]:
+    """Cut `range(count)` into the fewest blocks of at most `max_length`, of about equal length.
+
+    >>> even_blocks(10, 8)
+    [range(0, 5), range(5, 10)]
+    """
+    block_count = math.ceil(count / max_length)
+    length = math.ceil(count / block_count)
+    return [range(start, min(start + length, count)) for start in range(0, count, length)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +67,23 @@ class Setting:
     keys: Mapping[str, Any] = field(default_factory=dict)
     """The same values by dotted key, such as {"attack.volume": 0.1, "detector.name": "pca"}."""
 
-    def signature(self, *, only: Sequence[str] = ("",), without: Sequence[str] = ()) -> tuple[Any, ...]:
+    def values_of(self, names: Sequence[str]) -> tuple[Any, ...]:
         """Return the values of some of the swept keys, by which to group the settings that agree in them.
 
         Args:
-            only: Take the keys that start with one of these. By default, all keys.
-            without: Leave out the keys that start with one of these.
+            names: Dotted keys, such as "attack.volume", or whole tables, such as "traffic".
         """
-        values = []
-        for key, value in self.keys.items():
-            if key.startswith(tuple(only)) and not key.startswith(tuple(without)):
-                values.append(value)
-        return tuple(values)
+        return tuple(value for key, value in self.keys.items() if _is_among(key, names))
+
+    def values_except(self, names: Sequence[str]) -> tuple[Any, ...]:
+        """Return the values of all the swept keys that `values_of` leaves out."""
+        return tuple(value for key, value in self.keys.items() if not _is_among(key, names))
+
+
+def _is_among(key: str, names: Sequence[str]) -> bool:
+    """Return whether a dotted key, or its table, is one of the `names`."""
+    table, _, _ = key.partition(".")
+    return key in names or table in names
 
 
 @dataclass(frozen=True)
@@ -75,8 +93,9 @@ class Task:
     settings: tuple[int, ...]
     """Indices into the study's settings."""
     members: range
-    """What each setting covers here: indices into the list of targets, or in a label study the repeats."""
+    """The targets that each of those settings is run on, as indices. In a label study, the numbers of the repeats."""
     repeat: int = 0
+    """The number of the repeat, or in an assessment that of the span of weeks."""
 
     @property
     def cells(self) -> int:

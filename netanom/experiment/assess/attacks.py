@@ -30,7 +30,7 @@ class Attack(NamedTuple):
     quiet: bool
 
     @property
-    def searches(self) -> bool:
+    def is_adaptive(self) -> bool:
         """Whether the scheme searches against the detector, which takes far longer than a fixed rule."""
         return self.scheme.knows == "detector"
 

@@ -2,7 +2,7 @@
 
 The *protocol* is the fixed procedure of `netanom assess`, which docs/assess.md describes. Its flood is always a
 *creep*, which sends in each bin as much as stays unflagged. A *span* is some training weeks and the test week after
-them (the type `Span`, though, is a positive duration).
+them.
 """
 
 from typing import Annotated, Any, Literal, Self
@@ -11,15 +11,15 @@ from pydantic import ConfigDict, Field, ModelWrapValidatorHandler, PrivateAttr, 
 
 from netanom.core.errors import InputError
 from netanom.core.section import Section
-from netanom.core.units import Rate
+from netanom.core.units import HOUR_SECONDS, Rate
 from netanom.experiment.network.schema import (
     MAX_VOLUME,
     MAX_WEEKS,
     PAPER_VOLUME,
     CapacityOptions,
     DetectorConfig,
+    PositiveDuration,
     Retraining,
-    Span,
     named_flows,
 )
 from netanom.experiment.scenario.schema import Scenario
@@ -86,7 +86,7 @@ class Creep(Section):
     size: Rate | None = None
     """The most that the attacker can send; by default 20 mean link loads."""
     shape: Literal["creep"] = "creep"
-    duration: Span = 6 * 3600
+    duration: PositiveDuration = 6 * HOUR_SECONDS
     """How long the attacker has to build up a flood."""
 
 
@@ -95,10 +95,12 @@ class AlarmRate(Section):
     """The share of each week's clean bins that every detector flags."""
 
 
+_RESULT_COLUMNS = ("weeks", "low", "high", "target", "span", "attack", "rank")
+"""Names that the result tables use, and that a swept key therefore cannot take for its column."""
+
+
 class Assessment(Scenario):
-    columns = dict.fromkeys(["weeks", "low", "high", "target", "span", "attack", "rank"], "") | {
-        "detector": "detector.name"
-    }
+    reserved_columns = dict.fromkeys(_RESULT_COLUMNS, "") | {"detector": "detector.name"}
 
     repeats: Annotated[int, Field(ge=1, le=10_000)] = 4
     """The most spans of weeks on which the protocol is run."""

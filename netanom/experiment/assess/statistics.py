@@ -57,7 +57,8 @@ def geometric_mean(table: Floats, seed: int = 0) -> Estimate:
     span_weights = _resampling_weights(spans, rng)
     target_weights = _resampling_weights(targets, rng)
     # The variance of the mean logarithm when both are resampled, and then when only the spans or the targets are.
-    variance = np.var(((span_weights @ errors) * target_weights).sum(axis=1))
+    errors_by_target = span_weights @ errors  # Resamples x targets.
+    variance = np.var((errors_by_target * target_weights).sum(axis=1))
     span_variance = np.var(span_weights @ errors.sum(axis=1))
     target_variance = np.var(target_weights @ errors.sum(axis=0))
 
@@ -66,7 +67,8 @@ def geometric_mean(table: Floats, seed: int = 0) -> Estimate:
     denominator = span_variance**2 / (spans - 1) + target_variance**2 / max(targets - 1, 1)
     if denominator > 0:
         degrees_of_freedom = (span_variance + target_variance) ** 2 / denominator
-    factor = float(np.exp(special.stdtrit(degrees_of_freedom, _UPPER_QUANTILE) * np.sqrt(variance)))
+    t_quantile = special.stdtrit(degrees_of_freedom, _UPPER_QUANTILE)
+    factor = float(np.exp(t_quantile * np.sqrt(variance)))
     return Estimate(value, value / factor, value * factor)
 
 

@@ -7,7 +7,6 @@ attacker gets through in the test week without raising a new alarm.
 task runs one trial in `simulation/timeline.py`, and `tables.py` ranks the detectors from the rows of all tasks.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -27,7 +26,7 @@ from netanom.experiment.assess.weeks import SpanOfWeeks, describe_source, open_t
 from netanom.experiment.network.inputs import NetworkInputs
 from netanom.experiment.network.plan import MIN_UNNOTICED_SHARE, flood_of
 from netanom.experiment.network.study import MAX_ROWS
-from netanom.experiment.study import Setting, Study, Tables, Task, TaskTables, join_parts, rows_of
+from netanom.experiment.study import Setting, Study, Tables, Task, TaskTables, even_blocks, join_parts, rows_of
 from netanom.network.topology import load_routing
 from netanom.simulation.attacker import Campaign
 from netanom.simulation.evaluators.evaluation import Evaluation, WeekUnderTest
@@ -96,11 +95,11 @@ class AssessStudy(Study):
         self._check_traffic()
 
         self.notes = [*self.inputs.notes, *traffic_notes, *self.spans.notes, *target_notes]
-        if not any(attack.searches for attack in self.attacks):
+        if not any(attack.is_adaptive for attack in self.attacks):
             self.notes.append("The attacks are the fixed schemes; --full adds adaptive.")
         self.files = [*self.inputs.routing.files, *trace.files]
         for plugin in [*(setting.config.detector for setting in detectors.values()), *schemes.values()]:
-            self.files += plugin.packed()
+            self.files += plugin.pack_code()
         bin_seconds = self.inputs.clock.bin_seconds
         self.conditions = {
             "traffic": describe_source(config, trace),
@@ -109,7 +108,7 @@ class AssessStudy(Study):
             "alarm_rate": config.evaluation.alarm_rate,
             "volume": config.attack.volume,
             "training_weeks": self.spans.training_weeks,
-            "clean_weeks": self.spans.training_weeks - self.spans.campaigns[-1],
+            "clean_weeks": self.spans.training_weeks - self.spans.campaign_lengths[-1],
             "windows_days": {trial.detector: trial.policy.window * bin_seconds / DAY_SECONDS for trial in self.trials},
             "detector_keys": {name: _detector_keys(setting) for name, setting in detectors.items()},
             "attacks": [attack.name for attack in self.attacks],
@@ -119,7 +118,7 @@ class AssessStudy(Study):
         }
 
     def tasks(self) -> list[Task]:
-        """Span by span, so that a worker keeps using the weeks that it has made."""
+        """Return the tasks span by span, so that a worker keeps using the weeks that it has made."""
         tasks = []
         for span in range(len(self.spans.first_weeks)):
             for index, trial in enumerate(self.trials):
@@ -168,7 +167,7 @@ class AssessStudy(Study):
         return assessment_tables(tables, self.config.evaluation.alarm_rate, min_rate, self.flood.size, self.inputs.seed)
 
     def cells_in(self, task: Task) -> int:
-        """A cell is one week of chaff that is tried on one target, so that the time left comes out about right."""
+        """Count each week of chaff that is tried on a target, so that the estimate of the time left is about right."""
         trial = self.trials[task.settings[0]]
         tries = sum(getattr(attack.scheme, "trials", 1) for attack in trial.attacks)
         return task.cells * tries * max(trial.poisoned_weeks, 1)
@@ -200,13 +199,13 @@ class AssessStudy(Study):
         alarm_rate = self.config.evaluation.alarm_rate
         policy = retraining.policy(detector, self.inputs.clock.bin_seconds, alarm_rate=alarm_rate)
 
-        fixed = [attack for attack in self.attacks if not attack.searches]
-        searching = [attack for attack in self.attacks if attack.searches]
+        fixed = [attack for attack in self.attacks if not attack.is_adaptive]
+        adaptive = [attack for attack in self.attacks if attack.is_adaptive]
         trials = []
-        for weeks in self.spans.campaigns:
+        for weeks in self.spans.campaign_lengths:
             trials.append(Trial(name, policy, fixed, weeks))
-            if searching:
-                trials.append(Trial(name, policy, searching, weeks))
+            if adaptive:
+                trials.append(Trial(name, policy, adaptive, weeks))
 
         # Any attack serves as "no chaff", because `run` gives a trial with no poisoned week the volume 0.
         no_chaff = [fixed[0]._replace(name=NO_CHAFF)]
@@ -218,12 +217,12 @@ class AssessStudy(Study):
         """Refuse an assessment that is too large, before any week of traffic is made."""
         spans = len(self.spans.first_weeks)
         flows = self.config.attack.flows
-        targets = len(trace.routing.flows)  # With victims in place of the nodes' flows to themselves.
+        targets = len(trace.routing.flows)  # A node's flow to itself is no target, but the node is a victim.
         if isinstance(flows, int):
             targets = min(targets, flows)
         elif isinstance(flows, tuple):
             targets = len(flows)
-        results = detectors * len(self.spans.campaigns) * len(self.attacks) * targets * spans
+        results = detectors * len(self.spans.campaign_lengths) * len(self.attacks) * targets * spans
         if results > MAX_ROWS:
             raise InputError(
                 f"The assessment has {results:,} results (detectors x campaigns x attacks x targets x spans); the "
@@ -240,10 +239,11 @@ class AssessStudy(Study):
             )
 
     def _check_traffic(self) -> None:
-        """What would fail every cell of a detector or of a span is bad input, and is said before any work."""
+        """Raise an `InputError` now, before any work, for traffic that would fail every cell of a detector or span."""
         trace = self.inputs.trace(0)
         first_week = trace.week(0).loads
-        for policy in {trial.detector: trial.policy for trial in self.trials}.values():
+        policy_by_detector = {trial.detector: trial.policy for trial in self.trials}
+        for policy in policy_by_detector.values():
             if hasattr(policy.detector, "check_training"):
                 policy.detector.check_training(first_week[present_bins(first_week)])
         if self.inputs.source.weeks is not None:
@@ -255,16 +255,14 @@ class AssessStudy(Study):
         """The targets in blocks of about equal size, one for each task."""
         bins = max(trial.policy.window, self.inputs.clock.week)
         max_size = max(1, MAX_CHAFF_VALUES // (len(trial.attacks) * bins))
-        if trial.attacks[0].searches:
+        if trial.attacks[0].is_adaptive:
             max_size = 1
-        count = len(self.inputs.targets)
-        size = math.ceil(count / math.ceil(count / max_size))
-        return [range(start, min(start + size, count)) for start in range(0, count, size)]
+        return even_blocks(len(self.inputs.targets), max_size)
 
     def _rows(self, task: Task, campaigns: list[Campaign], log: WeekLog, evaluation: Evaluation) -> list[TaskTables]:
         """The rows that a task adds to the `cells` table and, for the shortest campaign, to the `example` table."""
         trial = self.trials[task.settings[0]]
-        place = {"setting": task.settings[0], "span": task.repeat, "weeks": trial.poisoned_weeks}
+        keys = {"setting": task.settings[0], "span": task.repeat, "weeks": trial.poisoned_weeks}
         poisoning = log.poisoning()
         columns = {
             "attack": np.repeat([attack.name for attack in trial.attacks], len(task.members)),
@@ -275,13 +273,14 @@ class AssessStudy(Study):
             "chaff_cut": poisoning["chaff_cut"],
         }
         # A campaign is left out if its scheme could not send the volume.
-        sent = np.setdiff1d(np.arange(len(campaigns)), list(log.unmet))
-        parts = [rows_of("cells", **place, **{name: values[sent] for name, values in columns.items()})]
+        kept = np.setdiff1d(np.arange(len(campaigns)), list(log.unmet))
+        parts = [rows_of("cells", **keys, **{name: values[kept] for name, values in columns.items()})]
 
-        if len(sent) and trial.poisoned_weeks == self.spans.campaigns[0]:
-            worst = int(sent[columns["unnoticed_mbps"][sent].argmax()])
+        if len(kept) and trial.poisoned_weeks == self.spans.campaign_lengths[0]:
+            unnoticed_rates = columns["unnoticed_mbps"][kept]
+            worst = int(kept[unnoticed_rates.argmax()])
             case = {name: columns[name][worst] for name in ("attack", "target", "unnoticed_mbps")}
-            parts.append(rows_of("example", **place, **case, **self._typical_flood(evaluation.series(worst))))
+            parts.append(rows_of("example", **keys, **case, **self._typical_flood(evaluation.series(worst))))
         return parts
 
     def _typical_flood(self, series: dict[str, Any]) -> dict[str, Any]:
@@ -289,7 +288,8 @@ class AssessStudy(Study):
         length = self.flood.bins
         floods = len(series["flood_mbps"]) // length
         mean_rates = series["flood_mbps"][: floods * length].reshape(floods, length).mean(axis=1)
-        start = length * int(np.argsort(mean_rates, kind="stable")[floods // 2])
+        median_flood = int(np.argsort(mean_rates, kind="stable")[floods // 2])
+        start = length * median_flood
         hours = np.arange(length) * self.inputs.clock.bin_seconds / HOUR_SECONDS
         return {"hour": hours, **{name: values[start : start + length] for name, values in series.items()}}
 

@@ -103,14 +103,16 @@ def _ranking(worst: pd.DataFrame, seed: int) -> pd.DataFrame:
     for (detector, weeks), cells in worst.groupby(["detector", "weeks"]):
         by_target = cells.groupby("target")[RATE].agg(_mean_rate)
         # The worst attack is the one that raised the rate most above its baseline, over the cells in which it won.
-        gains = np.log(cells[RATE] / cells["baseline"]).groupby(cells["attack"]).sum()
+        log_gains = np.log(cells[RATE] / cells["baseline"])
+        gains = log_gains.groupby(cells["attack"]).sum()
         worst_attack = NO_CHAFF
         if gains.max() > 0:
             worst_attack = gains.idxmax()
+        estimate = _estimate(_spans_by_targets(cells), seed)
         row = {
             "detector": detector,
             "weeks": weeks,
-            **_columns(_estimate(_spans_by_targets(cells), seed), RATE),
+            **_estimate_columns(estimate, RATE),
             "baseline_unnoticed_mbps": _mean_rate(cells["baseline"].dropna()),
             "worst_attack": worst_attack,
             "worst_target": by_target.idxmax(),
@@ -136,7 +138,7 @@ def _overall(worst: pd.DataFrame, seed: int) -> pd.DataFrame:
         ratio = _estimate(rates[detector] / rates[order[0]], seed)
         row = {
             "detector": detector,
-            **_columns(estimates[detector], RATE),
+            **_estimate_columns(estimates[detector], RATE),
             "ratio": ratio.value,
             "ratio_low": ratio.low,
             "ratio_high": ratio.high,
@@ -159,7 +161,7 @@ def _by_alarm_rate(clean: pd.DataFrame, seed: int) -> pd.DataFrame:
     rows = []
     for (detector, alarm_rate), cells in clean.groupby(["detector", "set_alarm_rate"]):
         estimate = _estimate(_spans_by_targets(cells), seed)
-        rows.append({"detector": detector, "alarm_rate": alarm_rate, **_columns(estimate, RATE)})
+        rows.append({"detector": detector, "alarm_rate": alarm_rate, **_estimate_columns(estimate, RATE)})
     return pd.DataFrame(rows)
 
 
@@ -170,7 +172,7 @@ def _differences(worst: pd.DataFrame, seed: int) -> pd.DataFrame:
         rates = {detector: _spans_by_targets(cells) for detector, cells in campaign.groupby("detector")}
         for detector, other in permutations(rates, 2):
             ratio = _estimate(rates[detector] / rates[other], seed)
-            rows.append({"detector": detector, "other": other, "weeks": weeks, **_columns(ratio, "ratio")})
+            rows.append({"detector": detector, "other": other, "weeks": weeks, **_estimate_columns(ratio, "ratio")})
     return pd.DataFrame(rows).sort_values(["weeks", "ratio"], kind="stable")
 
 
@@ -197,7 +199,7 @@ def _estimate(table: pd.DataFrame, seed: int) -> Estimate:
     return geometric_mean(known.to_numpy(), seed)
 
 
-def _columns(estimate: Estimate, name: str) -> dict[str, Any]:
+def _estimate_columns(estimate: Estimate, name: str) -> dict[str, Any]:
     return {name: estimate.value, "low": estimate.low, "high": estimate.high}
 
 

@@ -58,7 +58,8 @@ def _ordered_by_load(targets: list[Target], routing: Routing, link_means: Floats
     path_lengths = directions.sum(axis=0)
     loaded = np.flatnonzero(total_loads > 0)
     mean_loads = total_loads[loaded] / path_lengths[loaded]
-    return [targets[index] for index in loaded[np.argsort(mean_loads, kind="stable")].tolist()]
+    lightest_first = loaded[np.argsort(mean_loads, kind="stable")]
+    return [targets[index] for index in lightest_first.tolist()]
 
 
 def _in_network_order(targets: list[Target]) -> list[Target]:

@@ -29,7 +29,7 @@ class Spans(NamedTuple):
     """The index of each span's first week in the traffic."""
     training_weeks: int
     """The number of weeks before each span's test week."""
-    campaigns: list[int]
+    campaign_lengths: list[int]
     """The numbers of poisoned weeks that fit into a span, in rising order and without 0."""
     notes: list[str]
     """Sentences on what was left out."""
@@ -100,7 +100,7 @@ def plan_spans(available_weeks: int | None, campaigns: tuple[int, ...], max_span
         max_spans: The most spans to run.
 
     >>> plan_spans(None, (0, 1, 3, 6), 2)
-    Spans(first_weeks=[0, 8], training_weeks=7, campaigns=[1, 3, 6], notes=[])
+    Spans(first_weeks=[0, 8], training_weeks=7, campaign_lengths=[1, 3, 6], notes=[])
     >>> plan_spans(5, (0, 1, 3, 6), 2)[:3]
     ([0], 4, [1, 3])
     """

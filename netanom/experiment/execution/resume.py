@@ -19,7 +19,11 @@ _CLASS_REFERENCE = re.compile(r".+:[A-Za-z_]\w*")  # "my_file.py:MyClass" or "pa
 
 
 def tasks_to_check(study: Study, finished: Mapping[int, Task]) -> dict[int, Task]:
-    """Choose the smallest finished task for each combination of swept names under which a plug-in runs."""
+    """Choose a few of the finished tasks that run a plug-in.
+
+    Swept text, such as a detector's name, may decide which code runs. So the smallest task is chosen for each
+    combination of such values.
+    """
     chosen: dict[tuple[str, ...], int] = {}
     for number in sorted(finished, key=lambda number: (finished[number].cells, number)):
         for index in finished[number].settings:

@@ -49,7 +49,8 @@ class RunFailed(RuntimeError):
         if result is None:
             heading += ", and none finished"
         self.lines = [f"{heading}:"]
-        for error, cells in list(failures.groupby("error", sort=False))[:MAX_ERRORS_SHOWN]:
+        by_error = list(failures.groupby("error", sort=False))
+        for error, cells in by_error[:MAX_ERRORS_SHOWN]:
             first_cell = cells.iloc[0].drop("error").dropna()
             place = ", ".join(f"{key} = {value}" for key, value in first_cell.items())
             if len(cells) > 1:
@@ -95,7 +96,7 @@ def overridden(scenario: RawScenario, overrides: Mapping[str, Any], kind: type[S
     keys = with_values({}, scenario.keys)  # A dictionary from Python may have dotted keys too.
     keys = respelled(keys, (kind or _kind_of(keys)).schema)  # So that "attack.volume" replaces a "Volume".
     keys = with_values(keys, overrides)
-    keys = respelled(keys, (kind or _kind_of(keys)).schema)
+    keys = respelled(keys, (kind or _kind_of(keys)).schema)  # The overrides may be spelt freely too.
     return without_retired_keys(replace(scenario, keys=keys))
 
 

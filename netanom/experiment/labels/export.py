@@ -20,6 +20,8 @@ from netanom.labels.data.rows import Poisoned, Split
 
 SIGNIFICANT_DIGITS = 6
 """What is left of a value after it has been scaled in single precision."""
+MAX_NAME_LENGTH = 150
+"""The most characters of a file's name that a setting's values take. File systems allow 255 in all."""
 
 
 def export_rows(setting: int, repeat: int, split: Split, rows: Poisoned, dataset: Dataset) -> list[TaskTables]:
@@ -33,7 +35,8 @@ def export_rows(setting: int, repeat: int, split: Split, rows: Poisoned, dataset
         dataset: The dataset that the split was drawn from.
     """
     names = np.append(dataset.labels.astype(str), "")  # A made-up row has the true class -1, and so the empty name.
-    features = {f"x{position}": column for position, column in enumerate(_in_own_units(rows, split, dataset).T)}
+    values = _in_own_units(rows, split, dataset)
+    features = {f"x{position}": column for position, column in enumerate(values.T)}
     return [
         rows_of(f"poisoned-{setting}-{repeat}", **features, label=names[rows.y]),
         rows_of(
@@ -48,12 +51,15 @@ def export_rows(setting: int, repeat: int, split: Split, rows: Poisoned, dataset
 
 
 def _in_own_units(rows: Poisoned, split: Split, dataset: Dataset) -> Floats:
-    """The rows (rows, columns) as the dataset would hold them. A value that the attack left alone stays exact."""
+    """Rows x columns, as the dataset would hold them. A value that the attack left alone stays exact."""
     x = split.to_columns(rows.x)
     original = dataset.rows.x[rows.row_numbers]
-    is_untouched = x == split.to_columns(split.to_features(original))
+    round_trip = split.to_columns(split.to_features(original))
+    is_untouched = x == round_trip
     # Noise in the last digits of the other values would hide that one is zero, or put it out of range.
-    decimals = SIGNIFICANT_DIGITS - np.ceil(np.log10(np.maximum(np.abs(split.centre), split.scale))).astype(int)
+    magnitudes = np.maximum(np.abs(split.centre), split.scale)
+    digits_before_point = np.ceil(np.log10(magnitudes)).astype(int)
+    decimals = SIGNIFICANT_DIGITS - digits_before_point
     for feature, position in enumerate(np.flatnonzero(~split.columns.categorical)):
         extremes = np.array([0, dataset.max_pixel]) if dataset.max_pixel else dataset.rows.x[:, position]
         rounded = x[:, position].round(decimals[feature]) + 0.0  # The sum turns -0.0 into 0.0.
@@ -88,7 +94,9 @@ def _file_stems(names: Sequence[pd.Series]) -> list[str]:
     keys = [tuple(str(value) for value in values.dropna()) for values in names]
     stems: dict[tuple[str, ...], str] = {}
     for key in dict.fromkeys(keys):
-        stem = "poisoned-" + re.sub(r"[^a-z0-9_.-]+", "_", "-".join(key).lower())[:150]
+        text = "-".join(key).lower()
+        safe_text = re.sub(r"[^a-z0-9_.-]+", "_", text)
+        stem = "poisoned-" + safe_text[:MAX_NAME_LENGTH]
         if stem in stems.values():
             stem += f"_{len(stems)}"
         stems[key] = stem
@@ -100,7 +108,9 @@ def _under_own_columns(table: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     columns = dataset.columns
     *values, labels = (column.to_numpy() for _, column in table.items())
     for position, words in columns.categories.items():
-        values[position] = np.array([word or None for word in words], object)[values[position].astype(int)]
+        word_of_code = np.array([word or None for word in words], object)
+        codes = values[position].astype(int)
+        values[position] = word_of_code[codes]
     for position in columns.integers:
         if np.abs(values[position]).max() < 2**53:  # Beyond that, a float does not hold every whole number.
             values[position] = values[position].astype(int)

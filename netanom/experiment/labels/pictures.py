@@ -45,17 +45,18 @@ def picture_rows(setting: int, labels: Labels, net: Net, split: Split, rows: Poi
     if split.columns.width != 2 or split.columns.categories or len(rows) > MAX_DRAWN_ROWS:
         return []
 
-    def located(table: str, features: Floats, **columns: Any) -> TaskTables:
+    def rows_at(table: str, features: Floats, **columns: Any) -> TaskTables:
         """Rows of a table, each at a point (x1, x2) that is turned from scaled features into the data's units."""
         x1, x2 = (features * split.scale + split.centre).T
         return rows_of(table, setting=setting, x1=x1, x2=x2, **columns)
 
     names = split.labels.astype(str)
     grid = _grid(split, SURFACE_GRID_SIDE, margin=0.05)
-    (predicted,) = net.fit(*stack([rows]), split.classes, [split.seed]).predict(grid[None])
+    fitted = net.fit(*stack([rows]), split.classes, [split.seed])
+    (predicted,) = fitted.predict(grid[None])  # Nets work on batches of sets, and this is a batch of one.
     parts = [
-        located("points", rows.x, label=names[rows.y], poison=rows.mask),
-        located("surface", grid, label=names[predicted]),
+        rows_at("points", rows.x, label=names[rows.y], poison=rows.mask),
+        rows_at("surface", grid, label=names[predicted]),
     ]
     if labels.attack == "back-gradient" and isinstance(net, MLP) and len(rows.poison):
         # This rate makes exactly one poison row, whose path is then followed.
@@ -63,10 +64,10 @@ def picture_rows(setting: int, labels: Labels, net: Net, split: Split, rows: Poi
         (label,) = one_flip.y[one_flip.poison]
         stages = climb(Ascent([split], [one_flip], net, labels.unroll), labels.steps, labels.step_size)
         path = np.array([poison.flatten().cpu().numpy() for poison in stages])
-        parts.append(located("trajectory", path, step=np.arange(len(path)), label=names[label]))
+        parts.append(rows_at("trajectory", path, step=np.arange(len(path)), label=names[label]))
         grid = _grid(split, LANDSCAPE_GRID_SIDE)
         result = _with_one_poison_row(replace(net, epochs=labels.unroll), split, grid, label)
-        parts.append(located("landscape", grid, validation_loss=result.loss, validation_accuracy=result.accuracy))
+        parts.append(rows_at("landscape", grid, validation_loss=result.loss, validation_accuracy=result.accuracy))
     return parts
 
 

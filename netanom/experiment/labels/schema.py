@@ -196,11 +196,14 @@ class Labels(Section):
         return load_class(classifier, {}, scenario_folder(info))
 
 
+_RESULT_COLUMNS = ("label", "class", "file", "row", "repeat", "n", "score", "cut", "step", "recall")
+"""Names that the result tables use, and that a swept key therefore cannot take for its column."""
+
+
 class LabelScenario(Scenario):
     """A scenario with a [labels] table."""
 
-    columns = dict.fromkeys(["label", "class", "file", "row", "repeat", "n", "score", "cut", "step", "recall"], "")
-    """Names that the result tables use, and that a swept key therefore cannot take for its column."""
+    reserved_columns = dict.fromkeys(_RESULT_COLUMNS, "")
 
     labels: Labels
 

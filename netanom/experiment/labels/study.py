@@ -44,21 +44,22 @@ class LabelStudy(Study):
         self.datasets: list[Dataset] = []
         for setting in settings:
             labels = setting.config.labels
-            source = setting.signature(only=["labels.dataset", "labels.label"])
+            source = setting.values_of(["labels.dataset", "labels.label"])
             if source not in loaded:
                 loaded[source] = _load(labels, notes)
             self.datasets.append(loaded[source])
             make_classifier(labels)
             own_code += pack_own_code((labels.model, labels.classifier))
-            own_code += labels.attacker.packed() + labels.defender.packed()
-        for first, *_ in self._groups():
+            own_code += labels.attacker.pack_code() + labels.defender.pack_code()
+        for group in self._groups_by_attack():
+            first = group[0]
             check_attack(settings[first].config, self.datasets[first])
         self.files = [file for dataset in loaded.values() for file in dataset.files] + own_code
         self.notes = list(dict.fromkeys(notes))
 
     def tasks(self) -> list[Task]:
         tasks = []
-        for group in self._groups():
+        for group in self._groups_by_attack():
             config = self.settings[group[0]].config
             size = MLP_REPEATS_PER_TASK if config.labels.model == "mlp" else 1
             for start in range(0, config.repeats, size):
@@ -89,11 +90,12 @@ class LabelStudy(Study):
     def describe(self, setting: int, member: int) -> dict[str, Any]:
         return {**self._names(setting), "repeat": member}
 
-    def _groups(self) -> list[list[int]]:
+    def _groups_by_attack(self) -> list[list[int]]:
         """The indices of the settings, in groups that differ in their defence alone."""
         groups: dict[Any, list[int]] = {}
         for index in range(len(self.settings)):
-            groups.setdefault(tuple(self._attack_names(index).values()), []).append(index)
+            attack = tuple(self._attack_names(index).values())
+            groups.setdefault(attack, []).append(index)
         return list(groups.values())
 
     def _names(self, index: int) -> dict[str, Any]:

@@ -58,7 +58,8 @@ def with_names(table: pd.DataFrame, names: pd.DataFrame) -> pd.DataFrame:
 def _over_repeats(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """The mean of each column, its standard deviation as `_sd`, and the number of repeats as `n`."""
     groups = table.drop(columns="repeat").groupby(keys, sort=False)
-    return groups.mean().join(groups.std().add_suffix("_sd")).assign(n=groups.size()).reset_index()
+    summary = groups.mean().join(groups.std().add_suffix("_sd"))
+    return summary.assign(n=groups.size()).reset_index()
 
 
 def _attacks_table(summary: pd.DataFrame, attack_names: pd.DataFrame) -> pd.DataFrame:
@@ -69,8 +70,10 @@ def _attacks_table(summary: pd.DataFrame, attack_names: pd.DataFrame) -> pd.Data
     # Without a rate of its own, the clean net stands beside the attacks of every rate.
     table["rate"] = table["rate"].mask(table["attack"] == "none")
     # An adaptive attack makes other poison for each defence. Prefer its row for no defence, if that was run.
-    undefended_first = table.loc[np.argsort(summary["defence"] != "none", kind="stable")]
-    return _side_by_side(undefended_first.drop_duplicates(keys).sort_index(), keys, "attack", titles)
+    is_defended = summary["defence"] != "none"
+    undefended_first = table.loc[np.argsort(is_defended, kind="stable")]
+    one_for_each_attack = undefended_first.drop_duplicates(keys).sort_index()
+    return _side_by_side(one_for_each_attack, keys, "attack", titles)
 
 
 def _defended_table(defended: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -97,10 +100,11 @@ def _side_by_side(table: pd.DataFrame, keys: list[str], pivot: str, titles: dict
 
     # First the rows, without their numbers. Start with the group that has most keys. A later group adds a row only if
     # no row so far agrees with it in all the keys that apply to that group.
-    wide = table[others].iloc[:0]
+    wide = table[others].head(0)
     for value in sorted(groups, key=lambda value: -len(own_keys[value])):
         rows = groups[value]
-        matches = rows[own_keys[value]].merge(wide[own_keys[value]].drop_duplicates(), how="left", indicator=True)
+        rows_so_far = wide[own_keys[value]].drop_duplicates()
+        matches = rows[own_keys[value]].merge(rows_so_far, how="left", indicator=True)
         is_new = (matches["_merge"] == "left_only").to_numpy()
         wide = pd.concat([wide, rows.loc[is_new, others]])
     wide = wide.sort_index()

@@ -42,6 +42,17 @@ class _TestResult(NamedTuple):
     """For each class; NaN for one that has no test row."""
 
 
+class _Outcome(NamedTuple):
+    """What came of one repeat of one setting."""
+
+    poisoned: Poisoned
+    verdict: Verdict
+    before: _TestResult
+    """The net that was trained on all of the poisoned set."""
+    after: _TestResult
+    """The net that was trained without the rows that the defence flagged."""
+
+
 def run_trial(configs: Mapping[int, LabelScenario], dataset: Dataset, repeats: range) -> TaskTables:
     """Run some settings that differ only in their defence. Their repeats are trained side by side.
 
@@ -66,28 +77,19 @@ def run_trial(configs: Mapping[int, LabelScenario], dataset: Dataset, repeats: r
                 before = _train_and_test(net, sets, splits)
             defence = config.labels.defender.plugin
             classifier = make_classifier(config.labels)
-            verdicts = [defend_split(defence, *pair, classifier, net) for pair in zip(sets, splits, strict=True)]
+            verdicts = [
+                defend_split(defence, rows, split, classifier, net) for rows, split in zip(sets, splits, strict=True)
+            ]
             flagged = np.stack([verdict.mask for verdict in verdicts])
             after = before
             if flagged.any():
                 after = _train_and_test(net, sets, splits, keep=~flagged)
 
-            for member, repeat in enumerate(repeats):
-                rows = sets[member]
-                verdict = verdicts[member]
-                overall, by_class = _test_columns(before[member], after[member])
-                parts.append(
-                    rows_of("repeats", setting=index, repeat=repeat, **overall, **detection(verdict, rows.mask))
-                )
-                class_names = {"class": dataset.labels.astype(str)}
-                parts.append(rows_of("classes", setting=index, repeat=repeat, **class_names, **by_class))
-                if config.labels.defence != "none" and len(rows.poison):
-                    tpr = roc(verdict.scores, rows.mask, FPR_GRID)
-                    parts.append(rows_of("roc", setting=index, fpr=FPR_GRID, tpr=tpr))
-                if takes(defence, "model") and repeat == 0:
-                    parts += _knee_rows(index, verdict, rows)
+            for position, repeat in enumerate(repeats):
+                outcome = _Outcome(sets[position], verdicts[position], before[position], after[position])
+                parts += _outcome_rows(index, repeat, config.labels, dataset, outcome)
                 if labels.export and index in attacked:
-                    parts += export_rows(index, repeat, splits[member], rows, dataset)
+                    parts += export_rows(index, repeat, splits[position], sets[position], dataset)
         if repeats[0] == 0:
             parts += picture_rows(first, labels, net, splits[0], attacked[first][0])
     return join_parts(parts)
@@ -127,7 +129,8 @@ def _make_net(labels: Labels) -> Net:
     """The net under attack."""
     training: dict[str, Any] = {key: getattr(labels, key) for key in ("learning_rate", "epochs", "device")}
     if isinstance(labels.model, Net):  # It keeps its own settings, but for those that the scenario gives.
-        return replace(labels.model, **{key: training[key] for key in training.keys() & labels.model_fields_set})
+        given = {key: value for key, value in training.items() if key in labels.model_fields_set}
+        return replace(labels.model, **given)
     if labels.model == "mlp":
         return MLP(hidden=labels.hidden, **training)
     if labels.model == "cnn":
@@ -158,7 +161,26 @@ def _train_and_test(
     fitted = net.fit(*stack(sets), classes, [split.seed for split in splits], keep)
     x, y = stack([split.test for split in splits])
     losses, accuracies = fitted.evaluate(x, y)
-    return list(map(_TestResult, losses, accuracies, class_recall(fitted.predict(x), y, classes)))
+    recalls = class_recall(fitted.predict(x), y, classes)
+    return [_TestResult(*results) for results in zip(losses, accuracies, recalls, strict=True)]
+
+
+def _outcome_rows(setting: int, repeat: int, labels: Labels, dataset: Dataset, outcome: _Outcome) -> list[TaskTables]:
+    """One repeat's rows of the tables `repeats` and `classes`, and of `roc` and `knees` where those apply."""
+    poisoned = outcome.poisoned
+    verdict = outcome.verdict
+    overall, by_class = _test_columns(outcome.before, outcome.after)
+    class_names = {"class": dataset.labels.astype(str)}
+    parts = [
+        rows_of("repeats", setting=setting, repeat=repeat, **overall, **detection(verdict, poisoned.mask)),
+        rows_of("classes", setting=setting, repeat=repeat, **class_names, **by_class),
+    ]
+    if labels.defence != "none" and len(poisoned.poison):
+        tpr = roc(verdict.scores, poisoned.mask, FPR_GRID)
+        parts.append(rows_of("roc", setting=setting, fpr=FPR_GRID, tpr=tpr))
+    if takes(labels.defender.plugin, "model") and repeat == 0:
+        parts += _knee_rows(setting, verdict, poisoned)
+    return parts
 
 
 def _test_columns(before: _TestResult, after: _TestResult) -> tuple[dict[str, Any], dict[str, Any]]:

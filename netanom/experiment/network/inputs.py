@@ -79,11 +79,13 @@ class NetworkInputs:
         count = len(self.routing.flows)
         if isinstance(flows, tuple):
             named = dict.fromkeys(target for name in flows for target in find_targets(name, self.routing))
+            # A group has no index as a flow, so it gets `count`, which sorts after all flows.
             self.targets = sorted(named, key=lambda target: self.routing.flow_index.get(target.name, count))
             return
         chosen = np.arange(count)
         if isinstance(flows, int):
-            chosen = np.sort(generator(self.seed, "flows").permutation(count)[:flows])
+            shuffled = generator(self.seed, "flows").permutation(count)
+            chosen = np.sort(shuffled[:flows])
         self.targets = [flow_target(self.routing, flow) for flow in chosen.tolist()]
 
     def example_target(self, name: str | None) -> Target:
@@ -102,7 +104,8 @@ class NetworkInputs:
         measured = np.flatnonzero(links_crossed)
         if not len(measured):
             return self.targets[0]
-        path_means = (self.link_means @ directions)[measured] / links_crossed[measured]
+        path_loads = self.link_means @ directions
+        path_means = path_loads[measured] / links_crossed[measured]
         by_load = measured[np.argsort(path_means, kind="stable")]
         return self.targets[by_load[len(by_load) // 2]]
 
@@ -121,10 +124,11 @@ class NetworkInputs:
         return whole_bins(seconds, self.source.bin_seconds, key)
 
     def _believed_capacity(self) -> Floats:
-        """The stated capacities, but for those that all measured weeks, or two synthetic ones, show to be wrong."""
+        """The stated capacities, with NaN for each one that the clean traffic shows to be wrong."""
         stated = self.routing.capacity
+        week_count = self.source.weeks or 2  # All measured weeks, or two synthetic ones.
         # Backwards, so that the first weeks are still in the cache when the run begins.
-        weeks = (self.trace(0).week(index).loads for index in reversed(range(self.source.weeks or 2)))
+        weeks = (self.trace(0).week(index).loads for index in reversed(range(week_count)))
         capacity = believed_capacity(stated, weeks)
         wrong = np.flatnonzero(np.isnan(capacity) & ~np.isnan(stated))
         if len(wrong):
@@ -163,7 +167,8 @@ class NetworkInputs:
             failed = [failure.nodes for failure in self.link_failures if failure.start <= moment < failure.stop]
             down = frozenset(failed + [(b, a) for a, b in failed])
             if down not in routings:
-                whole = route(self.routing.graph, down)
-                routings[down] = whole.measured([whole.link_index[link] for link in self.routing.links])
+                rerouted = route(self.routing.graph, down)
+                measured_links = [rerouted.link_index[link] for link in self.routing.links]
+                routings[down] = rerouted.measured(measured_links)
             reroutes[int(moment)] = routings[down]
         return reroutes

@@ -37,7 +37,7 @@ class SettingPlan:
     surrogate: Policy | None
     """The defender that the attacker believes in, if that is not the real one."""
     flood: Flood
-    tested: range
+    tested_weeks: range
     """The weeks of traffic, from 0, whose models are tested, each on the week after it."""
     repeats: int
 
@@ -45,8 +45,8 @@ class SettingPlan:
     def of(cls, config: NetworkScenario, inputs: NetworkInputs) -> "SettingPlan":
         """Plan a setting, or raise an `InputError` if its keys do not fit each other or the traffic."""
         attack = config.attack
-        tested = _tested_weeks(attack, inputs.source.weeks)
-        _check_setting(config, inputs, weeks=tested.stop + 1)
+        tested_weeks = _tested_weeks(attack, inputs.source.weeks)
+        _check_setting(config, inputs, weeks=tested_weeks.stop + 1)
 
         def policy_of(detector: Detector) -> Policy:
             is_boiling_frog = attack.growth is not None
@@ -58,23 +58,23 @@ class SettingPlan:
             surrogate = policy_of(attack.surrogate_detector.plugin)
         policy = policy_of(config.detector.plugin)
         flood = flood_of(config.anomaly, inputs)
-        return cls(inputs, attack, attack.schedule, policy, surrogate, flood, tested, config.repeats)
+        return cls(inputs, attack, attack.schedule, policy, surrogate, flood, tested_weeks, config.repeats)
 
     @property
-    def clean(self) -> bool:
-        """Whether it sends no chaff."""
-        return self.schedule.volume(self.schedule.clean_weeks) == 0
+    def sends_chaff(self) -> bool:
+        first_poisoned_week = self.schedule.clean_weeks
+        return self.schedule.volume(first_poisoned_week) != 0
 
     @property
-    def searches(self) -> bool:
+    def is_adaptive(self) -> bool:
         """Whether the chaff comes from a search against a detector, and so depends on the DoS too."""
-        return self.attack.plugin.knows == "detector" and not self.clean
+        return self.attack.plugin.knows == "detector" and self.sends_chaff
 
     def notes(self) -> list[str]:
         """A sentence on each key that does less in this setting than a user may expect."""
         notes = []
         no_clean_week = self.schedule.clean_weeks == 0
-        if self.attack.quiet and not self.clean and no_clean_week:
+        if self.attack.quiet and self.sends_chaff and no_clean_week:
             notes.append(
                 "Quiet chaff is not cut until there is a model to flag it, so the first week's is sent in full. "
                 "Set attack.clean_weeks to train one first."
@@ -84,7 +84,7 @@ class SettingPlan:
                 "retraining.reject_flagged does nothing until there is a model to flag bins, so the first model learns "
                 "from all of its chaff. Set attack.clean_weeks = 1 to train one on a clean week first."
             )
-        if self.policy.once and not self.clean and no_clean_week:
+        if self.policy.once and self.sends_chaff and no_clean_week:
             notes.append(
                 'With retraining.every = "never" the only training is on the first week, which carries chaff. '
                 "Set attack.clean_weeks = 1 for a model that was trained before the attack."
@@ -132,12 +132,14 @@ def _tested_weeks(attack: AttackConfig, available: int | None) -> range:
             f"attack.weeks = {poisoned} needs {needed} weeks of traffic ({first}a test week "
             f'after the last), and there are {available}. Add weeks, or set traffic.source = "synthetic".'
         )
+    # The last week's volume is growth^weeks - 1. Logarithms are compared, since that power may overflow.
     if attack.growth is not None and poisoned * math.log(attack.growth) > math.log1p(MAX_VOLUME):
         raise InputError(
             f"attack.growth = {attack.growth:g} for {poisoned} weeks passes the limit of {MAX_VOLUME} times the "
             "links' own load. Lower it or attack.weeks; 1.05 means 5% more each week."
         )
-    return range(clean - 1 + attack.schedule.first_reported, clean + poisoned)
+    last_clean_week = clean - 1
+    return range(last_clean_week + attack.schedule.first_reported, clean + poisoned)
 
 
 def _check_setting(config: NetworkScenario, inputs: NetworkInputs, weeks: int) -> None:

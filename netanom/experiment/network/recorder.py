@@ -35,8 +35,8 @@ class RecordedSetting:
     """The indices of its campaigns, one for each of the task's targets."""
     flood: int
     """The index of its flood."""
-    example: int | None = None
-    """The index among the task's targets of the one that the figures of one attack show, if they show this setting."""
+    example_target: int | None = None
+    """If this setting is the example or its baseline, the index of the example target among the task's targets."""
     left_out: set[int] = field(default_factory=set)
     """The campaigns that have been listed as left out."""
 
@@ -50,7 +50,7 @@ class Recorder:
 
     settings: Sequence[RecordedSetting]
     targets: Sequence[Target]
-    numbers: Ints
+    target_numbers: Ints
     """The index of each target in the study's list."""
     repeat: int
     example_week: int
@@ -77,7 +77,8 @@ class Recorder:
             if not len(campaigns):
                 continue
 
-            rows = {**keys, "repeat": self.repeat, "flow": self.numbers[campaigns - recorded.campaigns.start]}
+            targets = campaigns - recorded.campaigns.start
+            rows = {**keys, "repeat": self.repeat, "flow": self.target_numbers[targets]}
             rows |= {name: values[campaigns] for name, values in metrics.items()}
             if evaluation.tpr is None:  # A creep has no ROC curve.
                 rows.setdefault("guaranteed_mbps", np.nan)
@@ -88,8 +89,8 @@ class Recorder:
                 tpr = evaluation.tpr[campaigns]
                 self._add("roc", **keys, fpr=FPR_GRID, total=tpr.sum(0), squares=np.square(tpr).sum(0), n=len(tpr))
 
-            if recorded.example is not None and recorded.campaigns[recorded.example] in campaigns:
-                self._add_example(recorded, recorded.example, log, week, evaluation, metrics)
+            if recorded.example_target is not None and recorded.example_target in targets:
+                self._add_example(recorded, recorded.example_target, log, week, evaluation, metrics)
 
     def _leave_out(self, recorded: RecordedSetting, unmet: dict[int, str], keys: dict[str, int]) -> Ints:
         """List the setting's campaigns that newly failed to meet their volume or flood, and return all others."""
@@ -97,7 +98,7 @@ class Recorder:
         for campaign in failed:
             if campaign not in recorded.left_out:
                 recorded.left_out.add(campaign)
-                flow = self.numbers[campaign - recorded.campaigns.start]
+                flow = self.target_numbers[campaign - recorded.campaigns.start]
                 self._add("left_out", **keys, repeat=self.repeat, flow=flow, reason=unmet[campaign])
         campaigns = np.arange(recorded.campaigns.start, recorded.campaigns.stop)
         return campaigns[~np.isin(campaigns, failed)]
@@ -113,7 +114,7 @@ class Recorder:
     ) -> None:
         """Add the example target's row for this week, and in the `example_week` a row for each bin too."""
         campaign = recorded.campaigns[target]
-        keys = {"setting": recorded.setting, "week": log.index, "flow": self.numbers[target]}
+        keys = {"setting": recorded.setting, "week": log.index, "flow": self.target_numbers[target]}
         series: dict[str, np.ndarray] = evaluation.series(campaign)
         measure = "fnr" if "fnr" in metrics else "unnoticed_mbps"
         weekly = {name: metrics[name][campaign] for name in ("chaff_mbps", "angle_deg", measure, "alarm_rate")}

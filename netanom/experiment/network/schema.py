@@ -32,7 +32,7 @@ MAX_WEEKS = 5000
 PAPER_VOLUME = 0.18
 """The volume at which Rubinstein et al. report that PCA misses half of the attacks."""
 
-Span = Annotated[Duration, Field(gt=0)]
+PositiveDuration = Annotated[Duration, Field(gt=0)]
 
 
 class Event(Section):
@@ -44,7 +44,7 @@ class Event(Section):
     """When the link fails, from the start of the traffic, such as "3d"."""
     down: tuple[str, str]
     """The two ends of the link. It fails in both directions."""
-    duration: Span | None = None
+    duration: PositiveDuration | None = None
     """How long it stays down; by default, to the end."""
 
 
@@ -162,10 +162,10 @@ class AttackConfig(PluginConfig):
 
 
 class Retraining(Section):
-    every: Span | Literal["never"] | None = None
+    every: PositiveDuration | Literal["never"] | None = None
     """The time between two trainings, or "never" to keep the first week's model; "7d" unless the detector prefers
     another."""
-    window: Span | None = None
+    window: PositiveDuration | None = None
     """How much of the latest traffic each training sees; "7d" unless the detector prefers another."""
     committee: Annotated[int, Field(ge=1, le=99)] | None = None
     """An odd number of equal parts of the window, whose models vote; 1 unless the detector prefers another."""
@@ -235,7 +235,7 @@ class Anomaly(Section):
     """The size of the DoS, such as "213.33 Mbit/s"; by default 0.8 of the mean link load, or 20 of it for a creep."""
     shape: Shape = "spike"
     """One bin; the full size for `duration` (the default if that is set); a climb to it; or all that goes unflagged."""
-    duration: Span | None = None
+    duration: PositiveDuration | None = None
     """How long the DoS lasts, unless it is a spike; by default "1h", or "6h" for a creep."""
     normal_below: Rate | None = None
     """A bin is normal when no flow jumps by this much; by default half the size. Fix it when comparing sizes."""
@@ -248,7 +248,11 @@ class Anomaly(Section):
         return given
 
     def applies(self, key: str) -> bool:
-        return (key, self.shape) not in {("duration", "spike"), ("normal_below", "creep")}
+        if key == "duration":
+            return self.shape != "spike"
+        if key == "normal_below":
+            return self.shape != "creep"
+        return True
 
 
 _RESULT_COLUMNS = (
@@ -258,7 +262,7 @@ _RESULT_COLUMNS = (
 
 
 class NetworkScenario(Scenario):
-    columns = dict.fromkeys(_RESULT_COLUMNS.split(), "") | {
+    reserved_columns = dict.fromkeys(_RESULT_COLUMNS.split(), "") | {
         "detector": "detector.name",
         "scheme": "attack.scheme",
         "volume": "attack.volume",

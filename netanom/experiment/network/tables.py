@@ -1,8 +1,8 @@
 """The result tables of a network scenario, from the rows that its tasks recorded. docs/run-folder.md lists them.
 
 A *setting* is one combination of the swept values, and its *baseline* is the same without chaff. Recorded rows give
-settings and targets as numbers, in the columns `setting` and `flow`, and *labels* are the columns that spell a setting
-out. A *creep* is a flood that sends as much as stays unflagged, so it is measured in Mbit/s and not by a miss rate.
+settings and targets as numbers, in the columns `setting` and `flow`. A *creep* is a flood that sends as much as stays
+unflagged, so it is measured in Mbit/s and not by a miss rate.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from netanom.experiment.study import Setting, Tables
 from netanom.network.targets import Target
 
 DETECTION = ["fnr", "fpr", "alarm_rate", "auc", "stretch_alarm_rate", "stretch_fpr", "unnoticed_mbps", "angle_deg"]
-"""The metrics that have a `baseline_` twin: the same target and week with no chaff."""
+"""The metrics that also get a `baseline_` column, for the same target and week with no chaff."""
 
 _SETTING_AND_WEEK = ["setting", "week"]
 _CREEP_RATES = ("unnoticed_mbps", "guaranteed_mbps")
@@ -34,7 +34,7 @@ class ResultTables:
     """Joins recorded rows to their baselines, takes means, and spells out the settings, weeks and targets.
 
     Args:
-        settings: Those that were asked for.
+        settings: Those of the sweep.
         plans: Their plans, followed by those of the baselines that were added.
         baselines: For each setting, the index of its baseline.
         example: The index of the setting that the figures of one attack show.
@@ -54,20 +54,22 @@ class ResultTables:
         self.baselines = np.array(baselines)
         self.example = example
         self.example_target = example_target
-        self.labels = _labels(settings, plans)
-        # A setting's labels are consecutive rows, one for each tested week. Its last is just before the running count
-        # of rows, so that count less the week after its last gives the row that its week 0 would have.
-        tested = [plan.tested for plan in plans[: len(settings)]]
-        self._row_of_week_0 = np.cumsum([len(weeks) for weeks in tested]) - [weeks.stop for weeks in tested]
+        self.names = _leading_columns(settings, plans)
+        # `names` has a row for each setting and tested week, in that order.
+        tested = [plan.tested_weeks for plan in plans[: len(settings)]]
+        row_counts = np.array([len(weeks) for weeks in tested])
+        self._first_rows = np.cumsum(row_counts) - row_counts
+        self._first_weeks = np.array([weeks.start for weeks in tested])
 
     def build(self, recorded: Tables) -> Tables:
         """Make the tables of the run folder from those of `Recorder`."""
         flows = self._with_baseline(self._flows(recorded), ["week", "flow", "repeat"], DETECTION)
-        tables = {"summary": self._labelled(self._summary(flows)), "flows": self._labelled(flows)}
+        tables = {"summary": self._with_names(self._summary(flows)), "flows": self._with_names(flows)}
         if "roc" in recorded:
-            tables["roc"] = self._labelled(self._with_baseline(_mean_roc(recorded["roc"]), ["week", "fpr"], ["tpr"]))
+            roc = self._with_baseline(_mean_roc(recorded["roc"]), ["week", "fpr"], ["tpr"])
+            tables["roc"] = self._with_names(roc)
         if "left_out" in recorded:
-            tables["left_out"] = self._labelled(recorded["left_out"].sort_values(["setting", "flow", "repeat"]))
+            tables["left_out"] = self._with_names(recorded["left_out"].sort_values(["setting", "flow", "repeat"]))
         tables |= self._examples(recorded)
         if "fnr" in flows:
             tables |= self._crossings(tables["flows"].dropna(subset="fnr"), tables["summary"].dropna(subset="fnr"))
@@ -79,7 +81,7 @@ class ResultTables:
         if "flows" in recorded:
             parts.append(recorded["flows"])
         if "creep" in recorded:
-            parts.append(self._floored(recorded["creep"]))
+            parts.append(self._with_least_rate(recorded["creep"]))
         if not any((part["setting"] < len(self.settings)).any() for part in parts):
             reason = recorded["left_out"]["reason"].iloc[0] if "left_out" in recorded else "its cells failed"
             raise InputError(f"No target flow could be attacked; for the first, {reason}. Choose other attack.flows.")
@@ -90,29 +92,31 @@ class ResultTables:
             flows = flows.drop(columns="guaranteed_mbps", errors="ignore")
         return flows
 
-    def _floored(self, creeps: pd.DataFrame) -> pd.DataFrame:
+    def _with_least_rate(self, creeps: pd.DataFrame) -> pd.DataFrame:
         """Rows of creeps, with each rate at least a small share of the mean link load, so that it has a logarithm."""
         mean_link_loads = np.array([plan.inputs.mean_link_load for plan in self.plans])
         least = MIN_UNNOTICED_SHARE * mean_link_loads[creeps["setting"]]
         return creeps.assign(**{name: np.maximum(creeps[name], least) for name in _CREEP_RATES})
 
     def _with_baseline(self, table: pd.DataFrame, keys: list[str], metrics: list[str]) -> pd.DataFrame:
-        """The rows of the settings that were asked for, each with the `metrics` of its baseline at equal `keys`."""
+        """The rows of the sweep's own settings, each with the `metrics` of its baseline at equal `keys`."""
         metrics = [metric for metric in metrics if metric in table]
         clean = table.loc[table["setting"].isin(self.baselines), ["setting", *keys, *metrics]]
         clean.columns = ["baseline", *keys, *(f"baseline_{metric}" for metric in metrics)]
-        asked = table[table["setting"] < len(self.settings)].sort_values(["setting", *keys], ignore_index=True)
-        asked["baseline"] = self.baselines[asked["setting"]]
-        return asked.merge(clean, how="left", on=["baseline", *keys]).drop(columns="baseline")
+        swept = table[table["setting"] < len(self.settings)].sort_values(["setting", *keys], ignore_index=True)
+        swept["baseline"] = self.baselines[swept["setting"]]
+        return swept.merge(clean, how="left", on=["baseline", *keys]).drop(columns="baseline")
 
-    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The rows of the settings that were asked for, with their setting, week and target spelled out."""
+    def _with_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the sweep's own settings, with their setting, week and target spelled out."""
         table = table[table["setting"] < len(self.settings)].reset_index(drop=True)
         if "flow" in table:
             table["flow"] = self._target_names(table["setting"], table["flow"])
-        rows = self._row_of_week_0[table["setting"]] + table["week"].to_numpy()
-        labels = self.labels.take(rows).reset_index(drop=True)
-        return pd.concat([labels, table.drop(columns=["setting", *labels], errors="ignore")], axis=1)
+        settings = table["setting"].to_numpy()
+        rows = self._first_rows[settings] + table["week"].to_numpy() - self._first_weeks[settings]
+        names = self.names.take(rows).reset_index(drop=True)
+        values = table.drop(columns=["setting", *names.columns], errors="ignore")
+        return pd.concat([names, values], axis=1)
 
     def _target_names(self, settings: pd.Series, numbers: pd.Series) -> pd.api.extensions.ExtensionArray:
         names = np.empty(len(numbers), dtype=object)
@@ -128,11 +132,12 @@ class ResultTables:
         if not rates:
             return means.reset_index()
 
-        logs = np.log(flows.dropna(subset="unnoticed_mbps").set_index([*_SETTING_AND_WEEK, "flow"])[rates])
+        creep_rows = flows.dropna(subset="unnoticed_mbps").set_index([*_SETTING_AND_WEEK, "flow"])
+        logs = np.log(creep_rows[rates])
         by_target = logs.groupby([*_SETTING_AND_WEEK, "flow"]).mean(skipna=False)
         creeps = np.exp(by_target.groupby(_SETTING_AND_WEEK).mean(skipna=False))
         unnoticed = by_target["unnoticed_mbps"].groupby(_SETTING_AND_WEEK)
-        worst = unnoticed.idxmax()
+        worst = unnoticed.idxmax()  # Each is a tuple (setting, week, flow).
         creeps["worst_target"] = [self.plans[setting].inputs.targets[flow].name for setting, _, flow in worst]
         creeps["worst_target_mbps"] = np.exp(unnoticed.max())
         return creeps.join(means, how="right").reset_index()
@@ -140,13 +145,13 @@ class ResultTables:
     def _examples(self, recorded: Tables) -> Tables:
         """The example target bin by bin, and week by week."""
         tables = {}
-        for name, key in ("example", "bin"), ("example_weeks", "week"):
+        for name, key in {"example": "bin", "example_weeks": "week"}.items():
             if name in recorded:
                 table = recorded[name].dropna(axis="columns", how="all")
                 attacked = table[table["setting"] == self.example]
                 clean = table[table["setting"] == self.baselines[self.example]].set_index(key)
-                twins = clean.filter(DETECTION + SCORES).add_prefix("baseline_")
-                tables[name] = self._labelled(attacked.join(twins, on=key))
+                baseline_columns = clean.filter(DETECTION + SCORES).add_prefix("baseline_")
+                tables[name] = self._with_names(attacked.join(baseline_columns, on=key))
         if "example" in tables:
             tables["example"]["day"] = 7 * tables["example"]["bin"] / self.plans[self.example].inputs.clock.week
         return tables
@@ -156,18 +161,18 @@ class ResultTables:
         tables = {}
         columns = setting_columns(self.settings[0])
         is_week_long = isinstance(self.plans[0].schedule, WeekLong)
-        if is_week_long and self.labels["volume"].nunique() > 1:
+        if is_week_long and self.names["volume"].nunique() > 1:
             keys = [column for column in columns if column not in ("scheme", "volume", "growth")]
             tables["evasion"] = evasion_costs(flows, keys)
-            tables |= self._map()
-        if "size" in columns and self.labels["size_mbps"].nunique() > 1:
+            tables |= self._topology_tables()
+        if "size" in columns and self.names["size_mbps"].nunique() > 1:
             columns.remove("size")
             if not is_week_long:
                 columns.remove("volume")  # It changes from week to week.
             tables["floor"] = size_floors(summary, columns)
         return tables
 
-    def _map(self) -> Tables:
+    def _topology_tables(self) -> Tables:
         """The nodes and links that it takes to draw the topology, where all settings have the same one."""
         routing = self.plans[0].inputs.routing
         all_inputs = {plan.inputs for plan in self.plans}
@@ -181,13 +186,13 @@ class ResultTables:
         }
 
 
-def _labels(settings: Sequence[Setting], plans: Sequence[SettingPlan]) -> pd.DataFrame:
+def _leading_columns(settings: Sequence[Setting], plans: Sequence[SettingPlan]) -> pd.DataFrame:
     """The leading columns of every table, with a row for each setting and tested week."""
     rows = []
     for index, setting in enumerate(settings):
         plan = plans[index]
         names = {"detector": setting.config.detector.label, "scheme": setting.config.attack.label, **setting.swept}
-        for week in plan.tested:
+        for week in plan.tested_weeks:
             values = {
                 "volume": float(plan.schedule.volume(week)),
                 "growth": float(plan.schedule.growth),

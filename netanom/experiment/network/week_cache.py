@@ -4,6 +4,7 @@ A *trace* gives weeks of link loads on demand. Drawing or routing a week takes t
 same weeks, so `NetworkInputs` wraps its trace in this cache.
 """
 
+import os
 import pickle
 import tempfile
 import threading
@@ -68,7 +69,7 @@ class WeekCache(Trace):
             if self._file is None:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, _discard, self._file)
-            offset = self._file.seek(0, 2)
+            offset = self._file.seek(0, os.SEEK_END)
             pickle.dump(week, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
         self._offsets[key] = offset

@@ -22,7 +22,7 @@ from netanom.core.section import Section, scenario_folder
 class Scenario(Section):
     """The top level of a scenario. Each kind of study adds its tables in a subclass."""
 
-    columns: ClassVar[Mapping[str, str]] = {}
+    reserved_columns: ClassVar[Mapping[str, str]] = {}
     """The column names that the results use, each with the key that fills it, or "" if no key does."""
 
     seed: Annotated[int, Field(ge=0)] = 0
@@ -84,7 +84,7 @@ class PluginConfig(Section):
     def applies(self, key: str) -> bool:
         return key in self.accepted_keys
 
-    def packed(self) -> list[Path]:
+    def pack_code(self) -> list[Path]:
         """Make the user's code behind this table ready to be sent to workers, and return its files."""
         return pack_own_code((self._factory, self._plugin))
 

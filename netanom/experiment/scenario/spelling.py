@@ -87,7 +87,8 @@ def _respell_value(value: Any, known: Vocabulary, key: str) -> Any:
     if value.lower() in known[key]:
         return value.lower()
     for plain_type in (int, float, bool):
-        if known[key] in ([plain_type], [plain_type, types.NoneType]):
+        takes_only_that_type = known[key] in ([plain_type], [plain_type, types.NoneType])
+        if takes_only_that_type:
             with suppress(ValidationError):  # Such as a duration, which is text with its unit.
                 return TypeAdapter(plain_type).validate_strings(value)
     return value

@@ -53,7 +53,7 @@ def _parse_value(text: str) -> Any:
         pass
     if text.startswith("[") and text.endswith("]"):
         return [_parse_value(item.strip()) for item in text[1:-1].split(",") if item.strip()]
-    if re.fullmatch(r"\.\d+", text):
+    if re.fullmatch(r"\.\d+", text):  # Such as .5, which TOML refuses.
         return float(text)
     return {"True": True, "False": False}.get(text, text)
 
@@ -113,12 +113,13 @@ def expand(scenario: Mapping[str, Any], schema: type[Scenario], folder: Path = P
         raise InputError(f"The sweep has {count:,} settings ({sizes}); the limit is {MAX_SETTINGS:,}. Split it.")
 
     keys = [axis.key for axis in axes]
-    columns = _column_names(keys, schema.columns)
+    columns = _column_names(keys, schema.reserved_columns)
     all_values = itertools.product(*(axis.values for axis in axes))
     all_labels = itertools.product(*(_labels(axis, schema) for axis in axes))
     settings: dict[tuple[Any, ...], Setting] = {}
     for values, labels in zip(all_values, all_labels, strict=True):
-        config = validated(with_values(scenario, dict(zip(keys, values, strict=True))), schema, folder)
+        combination = dict(zip(keys, values, strict=True))
+        config = validated(with_values(scenario, combination), schema, folder)
         by_key = {key: label if _applies(config, key) else None for key, label in zip(keys, labels, strict=True)}
         by_column = dict(zip(columns, by_key.values(), strict=True))
         # Combinations that differ only in keys without effect have the same labels here, and the first one is kept.
@@ -140,10 +141,12 @@ def _find_axes(table: Mapping[str, Any], schema: type[Section], prefix: str = ""
             continue
 
         is_list = isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim == 1)
-        if is_list and not {list, tuple, dict} & set(allowed):
+        takes_a_list = any(kind in allowed for kind in (list, tuple, dict))
+        if is_list and not takes_a_list:
             if len(value) == 0:
                 raise InputError(f"{prefix}{key} is an empty list. Give it a value, or leave it out.")
-            yield _Axis(f"{prefix}{key}", [item.item() if isinstance(item, np.generic) else item for item in value])
+            plain_values = [item.item() if isinstance(item, np.generic) else item for item in value]
+            yield _Axis(f"{prefix}{key}", plain_values)
 
 
 def _column_names(keys: list[str], reserved: Mapping[str, str]) -> list[str]:
@@ -155,7 +158,9 @@ def _column_names(keys: list[str], reserved: Mapping[str, str]) -> list[str]:
     words = [key.removesuffix(".name").rpartition(".")[2] for key in keys]
     columns = []
     for key, word in zip(keys, words, strict=True):
-        if reserved.get(word) == key or (word not in reserved and words.count(word) == 1):
+        is_reserved_for_key = reserved.get(word) == key
+        is_free = word not in reserved and words.count(word) == 1
+        if is_reserved_for_key or is_free:
             columns.append(word)
         else:
             columns.append(key.replace(".", "_"))
@@ -168,12 +173,13 @@ def _labels(axis: _Axis, schema: type[Section]) -> list[Any]:
         return axis.values
     labels = [label_of(value) for value in axis.values]
     totals = Counter(labels)
-    seen: Counter[Any] = Counter()
+    count_so_far: Counter[Any] = Counter()
     numbered = []
     for label, value in zip(labels, axis.values, strict=True):
-        seen[label] += 1
-        if label is not value and totals[label] > 1:
-            label = f"{label} {seen[label]}"
+        count_so_far[label] += 1
+        is_shortened = label is not value
+        if is_shortened and totals[label] > 1:
+            label = f"{label} {count_so_far[label]}"
         numbered.append(label)
     return numbered
 

@@ -43,12 +43,15 @@ def _explain(failure: ValidationError, schema: type[Section]) -> str:
     """Turn pydantic's list of errors into one message."""
     errors = failure.errors()
     # A misspelt key comes first, as it often causes the other errors.
-    error = min(errors, key=lambda error: error["type"] != "extra_forbidden")
+    unknown_keys = [error for error in errors if error["type"] == "extra_forbidden"]
+    error = (unknown_keys or errors)[0]
     words = [word for word in error["loc"] if isinstance(word, str) and word.isidentifier()]
     key = ".".join(word for word in words if word not in _TYPE_NAMES)
 
     if error["type"] == "extra_forbidden":
-        return unknown_key(".".join([*words[:-1], str(error["loc"][-1])]), vocabulary(schema))
+        tables = words[:-1]
+        as_typed = str(error["loc"][-1])
+        return unknown_key(".".join([*tables, as_typed]), vocabulary(schema))
     if error["type"] == "missing":
         return f"{key} is missing. Give it a value."
     if error["type"] == "model_type":

@@ -25,7 +25,7 @@ from netanom.core.paths import expand_home
 from netanom.experiment.store.migrations import migrate
 from netanom.experiment.store.record import (
     RECORD_FILE,
-    edited,
+    edited_error,
     read_record,
     record_checksum,
     recorded_files,
@@ -37,9 +37,9 @@ from netanom.experiment.study import TaskTables
 from netanom.files.csv_output import column_types, read_csv, write_csv
 from netanom.files.output import atomic, replace_file
 
-_WORK = ".netanom"
-_READY = f"{_WORK}/ready"
-_INCOMPLETE = "incomplete"
+_WORK_FOLDER = ".netanom"
+_READY_FOLDER = f"{_WORK_FOLDER}/ready"
+_INCOMPLETE_FOLDER = "incomplete"
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 """File managers leave these behind. They do not make a folder the user's."""
 
@@ -52,7 +52,7 @@ def load(folder: Path | str) -> Result:
         InputError: The folder holds no run, or one that was edited.
     """
     folder = expand_home(folder)
-    if (folder / _READY).exists():
+    if (folder / _READY_FOLDER).exists():
         with claim(folder, replacing=False):
             pass  # Claiming the folder completes the move.
     record = read_record(folder)
@@ -60,9 +60,9 @@ def load(folder: Path | str) -> Result:
     for name, types in record["tables"].items():
         file = folder / f"{name}.csv"
         if not file.is_file():
-            raise edited(file, "it is missing")
+            raise edited_error(file, "it is missing")
         if "checksums" in record and table_checksum(file) != record["checksums"].get(name):
-            raise edited(file, "its contents have changed")
+            raise edited_error(file, "its contents have changed")
         tables[name] = read_csv(file, types)
     migrate(record, tables, folder)
     return Result(tables, record, folder)
@@ -78,10 +78,10 @@ def claim(path: Path, *, replacing: bool = True) -> Iterator["RunFolder"]:
     """
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Name a folder for the results.")
-    if replacing and not (path / _READY).exists():
+    if replacing and not (path / _READY_FOLDER).exists():
         _refuse_users_files(path)  # Before the lock too, so as to leave nothing in a folder that is the user's.
-    (path / _WORK).mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / _WORK / "lock", timeout=0)
+    (path / _WORK_FOLDER).mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path / _WORK_FOLDER / "lock", timeout=0)
     try:
         lock.acquire()
     except Timeout:
@@ -105,9 +105,9 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.fetched = path / _WORK / "fetched"
-        self._staging = path / _WORK / "staging"
-        self._all_tasks = path / _WORK / "tasks"
+        self.fetched = path / _WORK_FOLDER / "fetched"
+        self._staging = path / _WORK_FOLDER / "staging"
+        self._all_tasks = path / _WORK_FOLDER / "tasks"
         self._tasks = self._all_tasks
 
     def saved_parts(self, fingerprint: str) -> dict[int, TaskTables]:
@@ -149,13 +149,13 @@ class RunFolder:
         record = self._stage(result, draw)
         earlier_files = recorded_files(self.path)
         earlier_is_complete = bool(earlier_files) and "failures.csv" not in earlier_files
-        incomplete = self.path / _INCOMPLETE
-        _remove(incomplete, _own_files(incomplete))
+        incomplete = self.path / _INCOMPLETE_FOLDER
+        _remove(incomplete, _recorded_and_present(incomplete))
         if "failures" in result and earlier_is_complete:
             self._staging.rename(incomplete)
             return Result(result.tables, record, incomplete)
 
-        self._staging.rename(self.path / _READY)
+        self._staging.rename(self.path / _READY_FOLDER)
         _move_ready_results(self.path)
         if "failures" not in result:  # Otherwise the next run computes only the tasks that failed.
             shutil.rmtree(self._all_tasks, ignore_errors=True)
@@ -167,7 +167,7 @@ class RunFolder:
         shutil.rmtree(self._staging, ignore_errors=True)
         for name, table in result.items():
             write_csv(table, self._staging / f"{name}.csv")
-        for file in self.fetched.glob("[!.]*"):
+        for file in self.fetched.glob("[!.]*"):  # All but hidden files.
             if file.name in result.record["inputs"]:
                 with atomic(self._staging / file.name) as temporary:
                     shutil.copyfile(file, temporary)
@@ -187,14 +187,14 @@ class RunFolder:
         shutil.rmtree(self._staging, ignore_errors=True)
         draw(result, self._staging)
         drawn = _files_in(self._staging)
-        own_files = _own_files(self.path)
-        users_files = _files_in(self.path) - own_files
+        recorded = _recorded_and_present(self.path)
+        users_files = _files_in(self.path) - recorded
         if drawn & users_files:
             raise InputError(
                 f"The report would replace {listing(sorted(drawn & users_files), 3)} in {self.path}, which netanom "
                 "did not write. Move it, or give --out."
             )
-        stale_figures = {name for name in own_files - drawn if name.startswith("figures/")}
+        stale_figures = {name for name in recorded - drawn if name.startswith("figures/")}
         record = read_record(self.path)  # As it is stored: the result's own record may have been migrated.
         record["files"] = sorted({*record["files"], *drawn} - stale_figures)
         write_record(record, self.path)
@@ -213,10 +213,10 @@ def _read_part(file: Path) -> TaskTables:
 
 def _move_ready_results(path: Path) -> None:
     """Put the results that are ready, if there are any, in place of the earlier ones."""
-    ready = path / _READY
+    ready = path / _READY_FOLDER
     new_files = recorded_files(ready)
     if new_files:
-        _remove(path, _own_files(path) - new_files)
+        _remove(path, _recorded_and_present(path) - new_files)
         # run.json moves last, so that it still marks the results as ready if this is cut short.
         _move(ready, path, [*sorted(_files_in(ready) - {RECORD_FILE}), RECORD_FILE])
     shutil.rmtree(ready, ignore_errors=True)
@@ -225,11 +225,15 @@ def _move_ready_results(path: Path) -> None:
 def _refuse_users_files(path: Path) -> None:
     """Raise an error if a folder holds anything that no run wrote."""
     if recorded_files(path):
-        incomplete = {f"{_INCOMPLETE}/{name}" for name in _own_files(path / _INCOMPLETE)}
-        others = _files_in(path) - _own_files(path) - incomplete
+        incomplete = {f"{_INCOMPLETE_FOLDER}/{name}" for name in _recorded_and_present(path / _INCOMPLETE_FOLDER)}
+        others = _files_in(path) - _recorded_and_present(path) - incomplete
     else:
         others = {entry.name for entry in path.glob("*")}  # The top level is enough, and it may be a huge folder.
-    users_files = [name for name in others if _WORK not in Path(name).parts and Path(name).name not in _SYSTEM_FILES]
+    users_files = []
+    for name in others:
+        file = Path(name)
+        if _WORK_FOLDER not in file.parts and file.name not in _SYSTEM_FILES:
+            users_files.append(name)
     if users_files:
         raise InputError(
             f"{path} holds files that no run wrote ({listing(sorted(users_files), 3)}). Choose a new or empty folder."
@@ -240,7 +244,7 @@ def _files_in(folder: Path) -> set[str]:
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
 
 
-def _own_files(folder: Path) -> set[str]:
+def _recorded_and_present(folder: Path) -> set[str]:
     """Return the files that a run recorded and that are really in its folder. Only these may be deleted."""
     return recorded_files(folder) & _files_in(folder)
 
@@ -256,6 +260,7 @@ def _remove(folder: Path, names: set[str]) -> None:
     """Delete some files, and the folders that this leaves empty."""
     for name in names:
         (folder / name).unlink()
-    for parent in sorted({(folder / name).parent for name in names}, reverse=True):
+    parents = {(folder / name).parent for name in names}
+    for parent in sorted(parents, reverse=True):  # Inner folders come before those that hold them.
         if not any(parent.iterdir()):
             parent.rmdir()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from netanom.core.paths import portable, without_folders
-from netanom.experiment.store.record import RECORD_FILE, edited
+from netanom.experiment.store.record import RECORD_FILE, edited_error
 from netanom.experiment.study import Tables
 
 
@@ -76,15 +76,15 @@ def _check_format_1(record: dict[str, Any], tables: Tables, folder: Path) -> Non
         for key in entry.split("."):
             value = value.get(key, _Absent()) if isinstance(value, dict) else _Absent()
         if not isinstance(value, allowed):
-            raise edited(file, f'"{entry}" is missing or wrong')
+            raise edited_error(file, f'"{entry}" is missing or wrong')
     if record["kind"] != "labels" and not {"topology", "routing"} & set(record["scenario"]["network"]):
-        raise edited(file, '"scenario.network" names no network')
+        raise edited_error(file, '"scenario.network" names no network')
     if record["kind"] == "network" and not set(record["swept"]) <= set(tables["summary"]):
-        raise edited(file, '"swept" names a column that the summary lacks')
+        raise edited_error(file, '"swept" names a column that the summary lacks')
     if "checksums" not in record:
         for name, table in tables.items():
             if table.empty or table.isna().all(axis="columns").any():
-                raise edited(folder / f"{name}.csv", "it has lost its rows or has blank ones")
+                raise edited_error(folder / f"{name}.csv", "it has lost its rows or has blank ones")
 
 
 def _add_network_conditions(record: dict[str, Any]) -> None:

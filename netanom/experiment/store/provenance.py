@@ -74,7 +74,7 @@ def _with_defaults(written: Mapping[str, Any], config: BaseModel) -> dict[str, A
         given = written.get(key, {})
         if isinstance(value, BaseModel) and isinstance(given, Mapping):
             keys[key] = _with_defaults(given, value)
-        elif written.get(key) is None and value not in (None, {}):
+        elif written.get(key) is None and value not in (None, {}):  # It was left to a default that is not empty.
             keys |= config.model_dump(mode="json", include={key})
     return keys
 
@@ -110,22 +110,22 @@ def _as_json(value: Any) -> Any:
     return f"<{label_of(value)} {digest[:16]}>"
 
 
-def _shorten_paths(value: Any, home: Path, schema: type[Section], key: tuple[str, ...] = ()) -> Any:
+def _shorten_paths(value: Any, folder: Path, schema: type[Section], key: tuple[str, ...] = ()) -> Any:
     """Shorten the absolute paths in the JSON under `key`, in those keys that the schema allows to name a file."""
     if isinstance(value, dict):
-        return {word: _shorten_paths(item, home, schema, (*key, word)) for word, item in value.items()}
+        return {word: _shorten_paths(item, folder, schema, (*key, word)) for word, item in value.items()}
     if isinstance(value, list):
-        return [_shorten_paths(item, home, schema, key) for item in value]
+        return [_shorten_paths(item, folder, schema, key) for item in value]
     if isinstance(value, str) and schema.may_name_file(key):
-        return portable(value, home)
+        return portable(value, folder)
     return value
 
 
-def _input_hashes(files: Sequence[Path], home: Path) -> dict[str, str]:
+def _input_hashes(files: Sequence[Path], folder: Path) -> dict[str, str]:
     """Return the SHA-256 of each file, by its path from the scenario's folder, or else by its name."""
     hashes: dict[str, str] = {}
     for file in dict.fromkeys(Path(os.path.abspath(file)) for file in files):  # noqa: PTH100 - Links keep their names.
-        name = portable(file, home)
+        name = portable(file, folder)
         if name in hashes:
             name = f"{name} ({len(hashes) + 1})"
         with file.open("rb") as opened:

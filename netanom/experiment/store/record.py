@@ -41,7 +41,7 @@ class _Entries(BaseModel):
     checksums: dict[str, str] = {}
 
 
-def edited(file: Path, sign: str) -> InputError:
+def edited_error(file: Path, sign: str) -> InputError:
     """Return the error for a file of a run folder that was changed by hand, with the `sign` that shows it."""
     return InputError(f"{file} is not as netanom wrote it: {sign}. Put the original back, or run the scenario again.")
 
@@ -63,9 +63,9 @@ def read_record(folder: Path) -> dict[str, Any]:
     try:
         record = json.loads(file.read_bytes())
     except (ValueError, RecursionError):
-        raise edited(file, "it is not valid JSON") from None
+        raise edited_error(file, "it is not valid JSON") from None
     if not isinstance(record, dict):
-        raise edited(file, "it has no entries")
+        raise edited_error(file, "it has no entries")
     if isinstance(record.get("format"), int) and record["format"] > FORMAT:
         raise InputError(f"{folder} was written by a later netanom, in a newer format. Upgrade netanom.")
 
@@ -73,14 +73,14 @@ def read_record(folder: Path) -> dict[str, Any]:
         _Entries.model_validate(record)
     except ValidationError as failure:
         entry = ".".join(map(str, failure.errors()[0]["loc"]))
-        raise edited(file, f'"{entry}" is missing or wrong') from None
+        raise edited_error(file, f'"{entry}" is missing or wrong') from None
     if "summary" not in record["tables"]:
-        raise edited(file, '"tables.summary" is missing')
+        raise edited_error(file, '"tables.summary" is missing')
     table_files = {name for name in record["files"] if name.endswith(".csv") and "/" not in name}
     if table_files != {f"{name}.csv" for name in record["tables"]}:
-        raise edited(file, '"tables" and "files" disagree')
+        raise edited_error(file, '"tables" and "files" disagree')
     if record["format"] != 1 and record.get("record_checksum") != record_checksum(record):
-        raise edited(file, "its scenario, its conditions or its list of tables has changed")
+        raise edited_error(file, "its scenario, its conditions or its list of tables has changed")
     return record
 
 
