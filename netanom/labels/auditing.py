@@ -34,16 +34,17 @@ def audit_dataset(dataset: Dataset, defence: Any, model: Any = None, seed: int =
     y = dataset.rows.y
     verdict = _verdict_on_all_rows(dataset, defence, model, seed)
     flagged = verdict.mask
-    # The classes in which over half of the rows are flagged.
-    mostly_flagged = np.flatnonzero(2 * np.bincount(y, flagged) > np.bincount(y))
+    flagged_in_class = np.bincount(y, weights=flagged)
+    mostly_flagged_classes = np.flatnonzero(flagged_in_class > np.bincount(y) / 2)
     confirmed = flagged
     default = make_defence(DEFAULT_DEFENCE)
-    if len(mostly_flagged) and (type(defence) is not type(default) or model is not None):
-        # Ask the default defence for a second opinion, which adds nothing if it gave the first one.
+    is_default = type(defence) is type(default) and model is None
+    if len(mostly_flagged_classes) and not is_default:
+        # Ask the default defence for a second opinion.
         confirmed = flagged & _verdict_on_all_rows(dataset, default, None, seed).mask
 
     groups = list(verdict.undecided)
-    for label in mostly_flagged:
+    for label in mostly_flagged_classes:
         in_class = y == label
         if confirmed[in_class].all():
             spared = in_class
@@ -63,7 +64,8 @@ def audit_dataset(dataset: Dataset, defence: Any, model: Any = None, seed: int =
 def _verdict_on_all_rows(dataset: Dataset, defence: Any, model: Any, seed: int) -> Verdict:
     """Run the defence without the rows that are alone in their class, which no other row can confirm or contradict."""
     y = dataset.rows.y
-    judged = np.flatnonzero(np.bincount(y)[y] > 1)
+    class_sizes = np.bincount(y)
+    judged = np.flatnonzero(class_sizes[y] > 1)
     x = dataset.rows.x
     if len(judged) < len(y):  # Indexing copies the table, so it is done only where needed.
         x = x[judged]

@@ -80,8 +80,8 @@ def class_recall(predicted: Ints, y: Ints, classes: int) -> Floats:
     [[0.5, 1.0, nan]]
     """
     recalls = []
-    for guess, true in zip(predicted, y, strict=True):
-        rows = np.bincount(true, minlength=classes)
-        right = np.bincount(true[guess == true], minlength=classes)
-        recalls.append(right / np.where(rows > 0, rows, np.nan))
+    for guesses, labels in zip(predicted, y, strict=True):
+        class_sizes = np.bincount(labels, minlength=classes)
+        right_in_class = np.bincount(labels[guesses == labels], minlength=classes)
+        recalls.append(right_in_class / np.where(class_sizes > 0, class_sizes, np.nan))
     return np.stack(recalls)

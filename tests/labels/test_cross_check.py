@@ -30,12 +30,12 @@ def blobs(rows=150, seed=0):
 def test_the_ridges_held_out_scores_equal_refitting_without_the_row():
     x, y = blobs(30)
     new, _ = blobs(5, seed=1)
-    trusted = np.arange(30) >= 6
-    ridge = held_out.KernelRidge(x, y, 3, trusted)
+    trainable = np.arange(30) >= 6
+    ridge = held_out.KernelRidge(x, y, 3, trainable)
     scores = np.vstack([ridge.held_out, ridge.predict(new)])
     kernel = np.exp(-held_out.RIDGE_GAMMA * cdist(np.vstack([x, new]), x, "sqeuclidean")) + held_out.RIDGE_INTERCEPT
     for row in range(35):
-        rest = np.flatnonzero(trusted & (np.arange(30) != row))
+        rest = np.flatnonzero(trainable & (np.arange(30) != row))
         penalised = kernel[np.ix_(rest, rest)] + held_out.RIDGE_PENALTY * np.eye(len(rest))
         dual = np.linalg.solve(penalised, np.eye(3)[y[rest]] - 1 / 3)
         np.testing.assert_allclose(scores[row], kernel[row, rest] @ dual, atol=0.01)

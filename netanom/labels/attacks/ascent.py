@@ -38,7 +38,7 @@ class Ascent:
     def __init__(self, splits: Sequence[Split], sets: Sequence[Poisoned], net: Net, unroll: int) -> None:
         self.splits = splits
         self.unroll = unroll
-        self.count = len(sets[0].poison)
+        self.poison_rows = len(sets[0].poison)
         self.seeds = [split.seed for split in splits]
         self.clean = [rows[~rows.mask] for rows in sets]
         clean_x, clean_y = stack(self.clean)
@@ -58,9 +58,9 @@ class Ascent:
 
     def gradient(self, poison: Tensor) -> Tensor:
         """The gradient of the validation loss with respect to the poison, taken at the nearest valid rows."""
-        self.x[:, -self.count :] = self.valid(poison)
+        self.x[:, -self.poison_rows :] = self.valid(poison)
         descent = self.net.descent(self.initial_weights, self.x, self.y, self.row_rates)
-        gradient = reverse_gradient(self.net, descent, self.unroll, self.count, *self.validation)
+        gradient = reverse_gradient(self.net, descent, self.unroll, self.poison_rows, *self.validation)
         self.net.check_finite(gradient)
         return gradient
 
@@ -73,7 +73,8 @@ class Ascent:
             size: The length of a step, as a share of the diagonal of the feature range.
         """
         can_move = torch.where(gradient > 0, x < self.high, x > self.low)
-        return size * self.diagonal * torch.nn.functional.normalize(gradient * can_move, dim=2, eps=1e-30)
+        direction = torch.nn.functional.normalize(gradient * can_move, dim=2, eps=1e-30)
+        return size * self.diagonal * direction
 
     def clip(self, x: Tensor) -> Tensor:
         """The nearest rows within the feature range."""
@@ -101,13 +102,13 @@ class Ascent:
             y: Their labels (members, rows).
             likelihood: The least probability of each label: one number, or (members, 1, 1).
         """
-        least = torch.as_tensor(likelihood).log()
+        min_log_likelihood = torch.as_tensor(likelihood).log()
         for _ in range(MAX_LIKELIHOOD_STEPS):
             rows = self.valid(x).requires_grad_()
             logits = self.net.logits(self.clean_net.weights, rows)
             # The log-probability of each row's own label, as (members, rows, 1).
             log_likelihoods = logits.log_softmax(1).gather(1, y[:, None]).mT
-            is_unlikely = log_likelihoods < least
+            is_unlikely = log_likelihoods < min_log_likelihood
             if not is_unlikely.any():
                 break
             (gradient,) = torch.autograd.grad(log_likelihoods.sum(), rows)

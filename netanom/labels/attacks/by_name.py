@@ -77,7 +77,10 @@ def run_attack(attack: Any, contexts: Sequence[AttackContext]) -> list[Poisoned]
         given = [replace(context, split=copy.deepcopy(context.split)) for context in contexts]
     # An attack may have a method that poisons all splits in one batch. Without one, this is None.
     poison_many = fast_method(attack, "poison_many", "poison")
-    results = poison_many(given) if poison_many else [attack.poison(context) for context in given]
+    if poison_many is None:
+        results = [attack.poison(context) for context in given]
+    else:
+        results = poison_many(given)
     return [as_poisoned(result, attack, context) for context, result in zip(contexts, results, strict=True)]
 
 

@@ -151,11 +151,13 @@ class _PlacementSearch:
         self.split = context.split
         self.net = as_net(context.model)
         train = self.split.train
-        self.noise = attack.jitter * train.x.std(axis=0) * context.rng.normal(size=(context.count, train.x.shape[1]))
+        standard_noise = context.rng.normal(size=(context.count, train.x.shape[1]))
+        self.noise = attack.jitter * train.x.std(axis=0) * standard_noise
         self.centres = np.stack([train.x[train.y == label].mean(axis=0) for label in range(self.split.classes)])
         candidates = self._optimise(attack)
         sets = [self._poisoned(candidate) for candidate in candidates]
-        harm = self._harm([_Attempt(rows, np.zeros(len(rows), bool)) for rows in sets])
+        undefended = [_Attempt(rows, dropped=np.zeros(len(rows), bool)) for rows in sets]
+        harm = self._harm(undefended)
         self.candidates = [candidates[index] for index in np.argsort(-harm, kind="stable")]
 
     def best_against(self, defence: Callable[[Poisoned], Bools] | None) -> Poisoned:
@@ -266,7 +268,8 @@ class _PlacementSearch:
             """Bring each point into the feature range, then into its region's ball, and then to a likely label."""
             offsets = ascent.clip(points) - centres
             distances = offsets.norm(dim=2, keepdim=True).clamp(min=1e-12)
-            in_ball = centres + (radii[..., None] / distances).clamp(max=1) * offsets
+            shrinkage = (radii[..., None] / distances).clamp(max=1)
+            in_ball = centres + shrinkage * offsets
             return ascent.make_likely(in_ball, labels, likelihoods[:, None, None])
 
         return project
@@ -275,7 +278,8 @@ class _PlacementSearch:
         """For each label, the features of a random row of another class."""
         x = np.concatenate([self.split.train.x, self.split.validation.x])
         y = np.concatenate([self.split.train.y, self.split.validation.y])
-        return x[[self.context.rng.choice(np.flatnonzero(y != label)) for label in labels]]
+        rows = [self.context.rng.choice(np.flatnonzero(y != label)) for label in labels]
+        return x[rows]
 
     def _radii(self, region: Region) -> Floats:
         """For each class, the radius of the region's ball around its centre."""
@@ -295,5 +299,6 @@ def _plans(split: Split, points: int | None) -> list[Ints]:
     common = split.classes_by_size[:MAX_CLASSES_TRIED]
     plans = [np.full(points or 1, label) for label in common]
     if points != 1:
-        plans.append(common[np.arange(points or 2) % 2])
+        alternating = np.arange(points or 2) % 2
+        plans.append(common[alternating])
     return plans

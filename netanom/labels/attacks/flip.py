@@ -97,11 +97,12 @@ def flip(split: Split, rate: float = 0.1, *, in_place: bool = False, pair: tuple
     if in_place:
         pool = split.train
         description = "training rows"
-    order = rng.permutation(len(pool))
-    eligible = order
+    shuffled = rng.permutation(len(pool))
+    eligible = shuffled
     if pair is not None:
         source, target = pair
-        eligible = order[pool.y[order] == source]
+        is_of_source = pool.y[shuffled] == source
+        eligible = shuffled[is_of_source]
         description += f' of "{split.labels[source]}"'
     if count > len(eligible):
         raise InputError(
@@ -110,7 +111,8 @@ def flip(split: Split, rate: float = 0.1, *, in_place: bool = False, pair: tuple
         )
     chosen = eligible[:count]
     origin = pool[chosen]
-    rest = pool[order[~np.isin(order, chosen)]]
+    not_chosen = shuffled[~np.isin(shuffled, chosen)]
+    rest = pool[not_chosen]
     if pair is None:
         # A shift by 1 to classes - 1 gives each other class the same chance, and never the true one.
         labels = (origin.y + rng.integers(1, split.classes, count)) % split.classes
@@ -126,8 +128,9 @@ def _class_number(split: Split, label: str | int | None) -> int | None:
     if label is None:
         return None
     names = [str(name) for name in split.labels.tolist()]
-    for spelling in (str, spelling_key):
-        spellings = [spelling(name) for name in names]
-        if spelling(label) in spellings:
-            return spellings.index(spelling(label))
+    if str(label) in names:
+        return names.index(str(label))
+    keys = [spelling_key(name) for name in names]
+    if spelling_key(label) in keys:
+        return keys.index(spelling_key(label))
     raise InputError(f'The dataset has no class "{label}". {suggest(str(label), names)}')

@@ -58,9 +58,11 @@ def arff_as_csv(data: bytes, name: str) -> bytes:
         rows = _ARFF_SYNTAX.sub(_as_csv, rows)
     # Blank lines replace the declarations and the header replaces "@data", so that no row changes its line number.
     table = "\n" * declarations.count("\n") + _ARFF_SYNTAX.sub(_as_csv, header) + rows
-    braces = "{" in rows and _SPARSE_OR_WEIGHTED.search(table)
-    if braces:
-        line = 1 + table.count("\n", 0, braces.start())
+    if "{" not in rows:  # This spares most files the search below.
+        return table.encode()
+    unreadable_row = _SPARSE_OR_WEIGHTED.search(table)
+    if unreadable_row:
+        line = 1 + table.count("\n", 0, unreadable_row.start())
         raise InputError(f"{name}, line {line} is a sparse or weighted row. Save the table as plain ARFF or CSV.")
     return table.encode()
 

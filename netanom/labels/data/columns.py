@@ -44,7 +44,8 @@ class Columns:
     @property
     def width(self) -> int:
         """The number of one-hot features."""
-        return len(self.names) + sum(len(words) - 1 for words in self.categories.values())
+        numeric_columns = len(self.names) - len(self.categories)
+        return numeric_columns + sum(len(words) for words in self.categories.values())
 
     def check_size(self, rows: int) -> None:
         """Refuse more rows than fit in memory as one-hot features."""
@@ -73,8 +74,9 @@ class Columns:
             (rows, columns), with one category in each categorical column, and whole numbers rounded.
         """
         x = np.empty((len(features), len(self.names)))
-        start = len(self.names) - len(self.categories)
-        x[:, ~self.categorical] = features[:, :start]
+        numeric_columns = len(self.names) - len(self.categories)
+        x[:, ~self.categorical] = features[:, :numeric_columns]
+        start = numeric_columns
         for position, words in self.categories.items():
             x[:, position] = features[:, start : start + len(words)].argmax(axis=1)
             start += len(words)

@@ -75,9 +75,12 @@ class Dataset:
     def split_sizes(self, train_rows: int | None = None) -> SplitSizes:
         """The sizes of a split with `train_rows` training rows, or the default number. Too few rows are an error."""
         count = len(self.rows)
-        default = self.sizes or SplitSizes(train=count // 3, validation=count)
-        train = train_rows or default.train
-        sizes = SplitSizes(train, validation=min(default.validation, (count - train) // 2))
+        train = train_rows or (self.sizes.train if self.sizes else count // 3)
+        # The validation and the test rows share what is left, up to the dataset's own size for them.
+        validation = (count - train) // 2
+        if self.sizes:
+            validation = min(validation, self.sizes.validation)
+        sizes = SplitSizes(train, validation)
         if min(sizes) < max(4, len(self.labels)):
             raise InputError(
                 f"{self.name} has {count:,} rows of {len(self.labels)} classes: too few for {train:,} "
@@ -97,7 +100,8 @@ class Dataset:
         span = np.ptp(features, axis=0)
         varies = span > 0
         # Dividing by the span first keeps the squares of huge values from overflowing.
-        deviation = span * (features / np.where(varies, span, np.inf)).std(axis=0, dtype=float)
+        in_spans = features / np.where(varies, span, np.inf)
+        deviation = span * in_spans.std(axis=0, dtype=float)
         return features.mean(axis=0, dtype=float), np.where(varies, deviation, 1)
 
     def split(self, seed: int = 0, repeat: int = 0, train_rows: int | None = None) -> Split:
@@ -118,7 +122,8 @@ class Dataset:
         drawn = _stratified_order(self.rows.y, rng)[: sizes.total]
         features = self.columns.one_hot(self.rows.x[drawn])
         centre, scale = self.scaling(features[: sizes.train])
-        rows = Rows(((features - centre) / scale).astype(np.float32), self.rows.y[drawn], row_numbers=drawn)
+        scaled = ((features - centre) / scale).astype(np.float32)
+        rows = Rows(scaled, self.rows.y[drawn], row_numbers=drawn)
         train = rows[: sizes.train]
         low = train.x.min(axis=0)
         high = train.x.max(axis=0)
@@ -147,6 +152,7 @@ def _stratified_order(y: Ints, rng: np.random.Generator) -> Ints:
         count = np.count_nonzero(y == label)
         # Spread the class evenly from 0 to 1: its k-th row gets a random position between k / count and
         # (k + 1) / count. Its first row gets 0, so that even a rare class is among the training rows.
-        turns = rng.permutation(count)
-        positions[y == label] = np.where(turns > 0, (turns + rng.random(count)) / count, 0)
+        k = rng.permutation(count)
+        spread = (k + rng.random(count)) / count
+        positions[y == label] = np.where(k == 0, 0, spread)
     return np.argsort(positions, kind="stable")

@@ -53,33 +53,37 @@ class Features:
     x: Floats
     """Finite values (rows, columns)."""
     columns: Columns
-    sources: list[Any]
+    table_columns: list[Any]
     """Each column's name in the table."""
 
 
 def read_categories(column: pd.Series) -> Categories:
     """Number the different words of a column."""
-    raw_codes, distinct = pd.factorize(column)
+    spelling_of_row, distinct = pd.factorize(column)
     spellings = np.asarray(distinct)
     # Spellings that have the same key are one category, and share a code.
-    keys, code_of_spelling = np.unique(
-        np.array([spelling_key(word) for word in spellings], object), return_inverse=True
-    )
+    spelling_keys = np.array([spelling_key(spelling) for spelling in spellings], object)
+    _, code_of_spelling = np.unique(spelling_keys, return_inverse=True)
+
     # With the spellings in order of frequency, the first one of each code is its commonest, and names the category.
-    commonest_first = np.argsort(-np.bincount(raw_codes[raw_codes >= 0]), kind="stable")
+    frequencies = np.bincount(spelling_of_row[spelling_of_row >= 0])
+    commonest_first = np.argsort(-frequencies, kind="stable")
     _, first_of_code = np.unique(code_of_spelling[commonest_first], return_index=True)
-    words = spellings[commonest_first[first_of_code]]
+    words = spellings[commonest_first][first_of_code]
     read_as = zip(spellings, words[code_of_spelling], strict=True)
     respelled = {spelling: word for spelling, word in read_as if spelling != word}
-    code_of_spelling[keys[code_of_spelling] == ""] = -1
-    # pandas gives an empty cell the code -1, which picks the entry that is appended here.
-    codes = np.append(code_of_spelling, -1)[raw_codes]
+
+    code_of_spelling[spelling_keys == ""] = -1  # A cell of white space is empty.
+    # pandas gives an empty cell the spelling -1, which picks the entry that is appended here.
+    codes = np.append(code_of_spelling, -1)[spelling_of_row]
     return Categories(codes, words, respelled)
 
 
 def spelling_key(word: Any) -> str:
     """A word without the differences in case, spacing, Unicode form, a last point and a number's trailing zeros."""
-    key = " ".join(unicodedata.normalize("NFKC", str(word)).casefold().split()).removesuffix(".")
+    folded = unicodedata.normalize("NFKC", str(word)).casefold()
+    single_spaced = " ".join(folded.split())
+    key = single_spaced.removesuffix(".")
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", key)
 
 
@@ -119,7 +123,8 @@ def without_second_labels(table: pd.DataFrame, candidates: list[Any], y: Ints, n
             continue
         # Count the different pairs of a value and a class. One pair for each value means that the value decides the
         # class, and one for each class that the class decides the value.
-        pairs = len(pd.unique(codes * (y.max() + 1) + y))
+        pair_of_row = codes * (y.max() + 1) + y
+        pairs = len(pd.unique(pair_of_row))
         decides_class = pairs == len(values)
         follows_from_class = pairs == classes
         if is_named_as_label and (decides_class or follows_from_class):
@@ -142,7 +147,7 @@ def read_features(table: pd.DataFrame, candidates: list[Any], notes: list[str]) 
         notes: Gets a sentence on each thing that was not taken as it is.
     """
     values = np.empty((len(candidates), len(table)))
-    sources: list[Any] = []
+    table_columns: list[Any] = []
     left_out = []
     categories: dict[int, list[str]] = {}
     texts = set(text_columns(table))
@@ -150,41 +155,40 @@ def read_features(table: pd.DataFrame, candidates: list[Any], notes: list[str]) 
         cells = table[column]
         # A column that repeats an earlier one, in name and content, adds nothing.
         original = original_of(table, column)
-        if original in sources and cells.equals(table[original]):
+        if original in table_columns and cells.equals(table[original]):
             continue
-        position = len(sources)
-        if column in texts and (_ID_NAME.search(str(column)) or not _is_mostly_numbers(cells)):
+        position = len(table_columns)
+        is_text = column in texts
+        if is_text and (_ID_NAME.search(str(column)) or not _is_mostly_numbers(cells)):
             found = _few_categories(cells)
             if found is None:
                 left_out.append(column)
                 continue
-            categories[position] = [str(word) for word in found.words]
-            if found.codes.min() < 0:  # "Empty" is one more category.
-                categories[position].append("")
-            values[position] = np.where(found.codes < 0, len(found.words), found.codes)
+            values[position], categories[position] = _with_empty_category(found)
         else:
-            if column in texts:
+            if is_text:
                 values[position] = to_numbers(table[[column]])[:, 0]
             else:
                 values[position] = cells.to_numpy(float, na_value=np.nan)
             if _is_identifier_or_empty(column, values[position]):
                 left_out.append(column)
                 continue
-        sources.append(column)
-    values = values[: len(sources)]
+        table_columns.append(column)
+    values = values[: len(table_columns)]
 
     if left_out:
         shown = listing(column_name(table, column) for column in left_out)
         notes.append(f"{place(table)}: left out as identifiers, free text or empty: column {shown}.")
-    whole = [position for position, column in enumerate(values) if position not in categories and _is_whole(column)]
-    _fill_gaps(table, sources, values, whole, notes)
+    numeric = [position for position in range(len(table_columns)) if position not in categories]
+    integers = [position for position in numeric if _is_whole(values[position])]
+    _fill_gaps(table, table_columns, values, integers, notes)
     if categories:
-        shown = listing(column_name(table, sources[position]) for position in categories)
+        shown = listing(column_name(table, table_columns[position]) for position in categories)
         notes.append(f"{place(table)}: read as categories: column {shown}.")
     if not np.ptp(values, axis=1).any():
         raise InputError(f"{place(table)} has no feature that varies. Beside the label it needs numbers or categories.")
-    names = [name if isinstance(name, str) else f"x{name + 1}" for name in sources]
-    return Features(values.T, Columns(names, categories, whole), sources)
+    names = [name if isinstance(name, str) else f"x{name + 1}" for name in table_columns]
+    return Features(values.T, Columns(names, categories, integers), table_columns)
 
 
 def _few_categories(cells: pd.Series) -> Categories | None:
@@ -197,13 +201,24 @@ def _few_categories(cells: pd.Series) -> Categories | None:
     return None
 
 
+def _with_empty_category(found: Categories) -> tuple[Ints, list[str]]:
+    """Each row's code and each code's word, where empty cells are one more category."""
+    words = [str(word) for word in found.words]
+    is_empty = found.codes < 0
+    codes = np.where(is_empty, len(words), found.codes)
+    if is_empty.any():
+        words.append("")
+    return codes, words
+
+
 def _is_mostly_numbers(cells: pd.Series) -> bool:
     """Whether a text column is numbers with a typing slip among them, which `to_numbers` then reports."""
     words = cells.dropna().astype("str").str.strip()
     words = words[~words.isin(MISSING)]
     # At most 200 evenly spaced cells are enough to tell.
-    sample = words.iloc[:: 1 + len(words) // 200].tolist()
-    return 2 * sum(map(is_number, sample)) > len(sample)
+    step = 1 + len(words) // 200
+    sample = words.iloc[::step].tolist()
+    return sum(is_number(word) for word in sample) > len(sample) / 2
 
 
 def _is_whole(values: Floats) -> bool:
@@ -220,27 +235,30 @@ def _is_identifier_or_empty(name: Any, values: Floats) -> bool:
         return False
     distinct = len(pd.unique(present))
     if _ID_NAME.search(str(name)):
-        return 2 * distinct > len(values)
+        return distinct > len(values) / 2
     # Under any other name, it numbers the rows if it always rises, or holds consecutive numbers in any order.
     rises = (np.diff(present) > 0).all()
     is_shuffled_count = distinct == len(values) == np.ptp(present) + 1
     return len(present) >= MIN_NUMBERED_ROWS and bool(rises or is_shuffled_count)
 
 
-def _fill_gaps(table: pd.DataFrame, sources: list[Any], values: Floats, whole: list[int], notes: list[str]) -> None:
-    """Make every cell of `values` (columns, rows) finite, in place. The columns in `whole` stay whole numbers."""
+def _fill_gaps(
+    table: pd.DataFrame, table_columns: list[Any], values: Floats, integers: list[int], notes: list[str]
+) -> None:
+    """Make every cell of `values` (columns, rows) finite, in place. The columns in `integers` stay whole numbers."""
     if np.isfinite(values).all():
         return
-    for test, kind, filling in ((np.isnan, "empty", "median"), (np.isinf, "infinite", "largest or smallest value")):
-        rows, positions = np.nonzero(test(values).T)
+    kinds_of_gap = [(np.isnan, "empty", "median"), (np.isinf, "infinite", "largest or smallest value")]
+    for is_gap, kind, filling in kinds_of_gap:
+        rows, positions = np.nonzero(is_gap(values).T)
         if len(rows):
-            note = f"{place(table, rows[0], sources[positions[0]])} is {kind}. It got its column's {filling}"
+            note = f"{place(table, rows[0], table_columns[positions[0]])} is {kind}. It got its column's {filling}"
             if len(rows) > 1:
                 note += f", and so did {len(rows) - 1:,} more {kind} cells"
             notes.append(f"{note}.")
     for position, column in enumerate(values):
         finite = column[np.isfinite(column)]
         median = np.median(finite)
-        if position in whole:
+        if position in integers:
             median = median.round()
         np.nan_to_num(column, copy=False, nan=median, posinf=finite.max(), neginf=finite.min())

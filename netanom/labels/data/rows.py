@@ -156,7 +156,8 @@ def check_classes(rows: int, names: np.ndarray, place: str) -> None:
     classes = len(names)
     if classes < 2:
         raise InputError(f'{place} holds one class, "{names[0]}". A label can only be checked against a second.')
-    if classes > MAX_CLASSES or (classes > 20 and rows < 3 * classes):
+    many_tiny_classes = classes > 20 and rows < 3 * classes
+    if classes > MAX_CLASSES or many_tiny_classes:
         raise InputError(
             f"{place} holds {classes:,} different values in {rows:,} rows, so it does not look like class labels "
             f"(the limit is {MAX_CLASSES:,} classes, with three rows each). Is it the right column?"

@@ -71,9 +71,9 @@ def read_labelled(
     else:
         path = expand_home(source)
         # Labels and ids stay as they were typed. In a file without a header, a number gives their position.
-        typed = [str(column) for column in (label, id) if column is not None]
-        positions = [int(column) - 1 for column in typed if column.isdecimal()]
-        table = read_file(path, text=[*typed, *positions])
+        text_names = [str(column) for column in (label, id) if column is not None]
+        positions = [int(column) - 1 for column in text_names if column.isdecimal()]
+        table = read_file(path, text=[*text_names, *positions])
         name = path.name.partition(".")[0]
         files = [path]
     if len(table) < MIN_ROWS:
@@ -94,7 +94,8 @@ def read_labelled(
     notes: list[str] = []
     classes = _read_classes(table, label, notes)
     candidates = [column for column in table.columns if column not in excluded]
-    features = read_features(table, without_second_labels(table, candidates, classes.codes, notes), notes)
+    candidates = without_second_labels(table, candidates, classes.codes, notes)
+    features = read_features(table, candidates, notes)
     before_label = table.columns[: table.columns.get_loc(label)]
     dataset = Dataset(
         name,
@@ -103,7 +104,7 @@ def read_labelled(
         features.columns,
         files=files,
         label_name=label if isinstance(label, str) else "label",
-        label_position=int(before_label.isin(features.sources).sum()),
+        label_position=int(before_label.isin(features.table_columns).sum()),
     )
     return LabelledTable(table, dataset, label, id, notes)
 
@@ -124,7 +125,8 @@ def _columns_named(table: pd.DataFrame, name: str | int) -> list[Any]:
         if len({original_of(table, column) for column in similar}) != 1:
             raise InputError(f'{place(table)} has no column "{name}". {suggest(str(name), columns)}')
         found = similar
-    return sorted(found, key=lambda column: column != str(name))
+    exact = [column for column in found if column == str(name)]
+    return exact + [column for column in found if column not in exact]
 
 
 def _numbered_column(table: pd.DataFrame, number: str | int) -> int:

@@ -159,9 +159,10 @@ def run_defence(
         "trusted": trusted,
         "categorical": categorical,
     }
-    result = defence.flag(rows.x, rows.y, **{key: value for key, value in offered.items() if takes(defence, key)})
+    arguments = {name: value for name, value in offered.items() if takes(defence, name)}
+    result = defence.flag(rows.x, rows.y, **arguments)
     if not isinstance(result, Verdict) and np.asarray(result).dtype == bool:
-        result = Verdict(np.asarray(result, float), 0.5)
+        result = Verdict(np.asarray(result, float), cut=0.5)
     if not _is_valid(result, len(rows)):
         raise InputError(
             f"{type(defence).__name__}.flag must return True or False for each of the {len(rows):,} rows, or a "
@@ -182,7 +183,8 @@ def _trusted_rows(encoded: tuple[Rows, np.ndarray], rows: Rows, labels: np.ndarr
     trusted, trusted_labels = encoded
     if trusted.x.shape[1] != rows.x.shape[1]:
         raise InputError(f"The trusted rows have {trusted.x.shape[1]} features, but x has {rows.x.shape[1]}.")
-    return Rows(trusted.x, pd.Index(labels).get_indexer(pd.Index(trusted_labels))[trusted.y])
+    class_numbers = pd.Index(labels).get_indexer(pd.Index(trusted_labels))
+    return Rows(trusted.x, class_numbers[trusted.y])
 
 
 def _categorical_columns(categorical: ArrayLike, rows: Rows) -> Bools:

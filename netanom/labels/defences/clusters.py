@@ -39,25 +39,25 @@ MAX_POISON_SHARE = 0.3
 """The search ends once it has set aside this share of the rows."""
 
 POISON_SUSPICION = 1.4
-"""An isolated cluster with more suspicion is poison. At 1.3 some real families were, and at 1.6 more poison passed."""
+"""An isolated cluster with more suspicion is poison. At 1.3 real families were flagged; at 1.6 more poison passed."""
 DOUBT_SUSPICION = 1.15
 """With more suspicion, an isolated cluster is poison if it lies next to poison, and is otherwise listed."""
 MIN_POISON_MARGIN = 0.4
 MAX_REAL_REMOTENESS = 2.0
-"""A cluster is poison only if it passes one of these. Real families often lie far off with a low margin. The attack
+"""A cluster is poison only if it exceeds one of these. Real families often lie far off with a low margin. The attack
 `cluster` learns to keep the margin low too, but on images it then needs rows that are more remote than this."""
 MIN_ISOLATION = 1.4
 """A cluster is isolated if its gap is this many times its spread. Rows in the tail of a class are not."""
 FAMILY_ROWS = 12
 """A cluster with this many rows in the whole table may be a real family. A smaller one cannot vouch for itself."""
 CONTRADICTED_MARGIN = 0.6
-"""A small cluster with a larger mean margin is not trained on. At 0.5 clean rows went, at 0.85 poison stayed."""
+"""A small cluster with a larger mean margin is not trained on. 0.5 lost clean rows, and 0.85 kept poison."""
 WRONG_MARGIN = 1.0
 """The rows of such a cluster are poison above this margin, which is that of an ordinary row under a wrong label."""
 FAMILY_MARGIN = 0.9
-"""A family with a larger mean margin is not taken apart as so many small clusters. At 1.2, rare attacks were."""
+"""Small clusters in a family with a larger mean margin are not judged alone. 1.2 broke up rare attacks."""
 LISTED_MARGIN = 1.2
-"""A family with a larger mean margin is listed. At 0.9, common kinds of traffic were."""
+"""A family with a larger mean margin is listed. At 0.9, common kinds of traffic were listed too."""
 
 UNDECIDED_REASON = (
     "The rest of the table predicts another label for these rows, as it would for poison; "
@@ -71,7 +71,7 @@ class ClusterFindings:
 
     poison: Bools
     """True at the rows to flag."""
-    trusted: Bools
+    trainable: Bools
     """True at the rows that models may train on: those in no cluster that is poison, or small and contradicted."""
     undecided: tuple[UndecidedGroup, ...] = ()
 
@@ -118,8 +118,8 @@ def find_poisoned_clusters(ranked: RankedRows, y: Ints, order: Ints) -> ClusterF
         order: All rows, shuffled. The first of them are the sample.
     """
     sample = order[:SAMPLE_ROWS]
-    if len(sample) < MIN_SAMPLE_ROWS or np.ptp(y[sample]) == 0:
-        return ClusterFindings(poison=np.zeros(len(y), bool), trusted=np.ones(len(y), bool))
+    if len(sample) < MIN_SAMPLE_ROWS or len(np.unique(y[sample])) < 2:
+        return ClusterFindings(poison=np.zeros(len(y), bool), trainable=np.ones(len(y), bool))
     search = _ClusterSearch(ranked[sample], y[sample])
     # The least size of a family, scaled from the whole table to the sample.
     family_rows = FAMILY_ROWS * len(sample) / len(y)
@@ -144,10 +144,11 @@ def find_poisoned_clusters(ranked: RankedRows, y: Ints, order: Ints) -> ClusterF
     for rows in families:
         is_marked[rows] = True
     nearest = _nearest_in_sample(ranked, y, order, labels=y[sample[is_marked]])
+    family_masks = [np.isin(nearest, rows) for rows in families]
     return ClusterFindings(
         poison=np.isin(nearest, np.flatnonzero(poison)),
-        trusted=~np.isin(nearest, np.flatnonzero(~search.kept)),
-        undecided=tuple(UndecidedGroup(np.flatnonzero(np.isin(nearest, rows)), UNDECIDED_REASON) for rows in families),
+        trainable=~np.isin(nearest, np.flatnonzero(~search.kept)),
+        undecided=tuple(UndecidedGroup(np.flatnonzero(mask), UNDECIDED_REASON) for mask in family_masks),
     )
 
 
@@ -158,7 +159,8 @@ def _small_and_contradicted(clusters: list[HeldOutCluster], family_rows: float) 
         if len(cluster.rows) >= family_rows and cluster.margin > FAMILY_MARGIN:
             in_families.update(cluster.rows)
     small = [cluster for cluster in clusters if len(cluster.rows) < family_rows]
-    return [each for each in small if each.margin > CONTRADICTED_MARGIN and not in_families.issuperset(each.rows)]
+    contradicted = [cluster for cluster in small if cluster.margin > CONTRADICTED_MARGIN]
+    return [cluster for cluster in contradicted if not in_families.issuperset(cluster.rows)]
 
 
 def _undecided_families(clusters: list[HeldOutCluster], family_rows: float, available: Bools) -> list[Ints]:
@@ -182,9 +184,11 @@ def _nearest_in_sample(ranked: RankedRows, y: Ints, order: Ints, labels: Ints) -
     nearest = np.full(len(y), -1)
     nearest[sample] = np.arange(len(sample))
     sample_ranks = ranked[sample]
-    for rows, ranks in ranked.blocks(others[np.isin(y[others], labels)]):
+    wanted = others[np.isin(y[others], labels)]
+    for rows, ranks in ranked.blocks(wanted):
         has_same_label = y[rows, None] == y[sample]
-        nearest[rows] = np.where(has_same_label, squared_distances(ranks, sample_ranks), np.inf).argmin(axis=1)
+        distances = np.where(has_same_label, squared_distances(ranks, sample_ranks), np.inf)
+        nearest[rows] = distances.argmin(axis=1)
     return nearest
 
 
@@ -192,7 +196,7 @@ class _ClusterSearch:
     """The clusters of a sample, measured against the rows that are still `kept`.
 
     Distances add up absolute differences in rank. An optimiser moves nearly every feature a little, and a real family
-    differs in a few, so this finds the first remote and the second near.
+    differs in a few. So by this distance poison is remote, and a family is near.
     """
 
     def __init__(self, ranks: Floats, y: Ints) -> None:
@@ -202,7 +206,7 @@ class _ClusterSearch:
         self.candidates = list(_ward_clusters(ranks, y))
         self.distances = squareform(pdist(ranks, "cityblock"))
         self.mean_distance = self.distances.mean() or 1
-        self.usual_spread = _median_distance(self.distances, neighbour=2)
+        self.usual_spread = _median_distance(self.distances, nth=3)
 
     def clusters(self) -> list[HeldOutCluster]:
         """The clusters of every size but those that the other rows predict well, the most suspect first."""
@@ -214,7 +218,8 @@ class _ClusterSearch:
         for rows in self.candidates:
             rows = rows[self.kept[rows]]
             if len(rows) >= MIN_ROWS:
-                margins = model.margins(rows) - class_margins[self.y[rows[0]]]
+                label = self.y[rows[0]]
+                margins = model.margins(rows) - class_margins[label]
                 if margins.mean() > MIN_EXAMINED_MARGIN:
                     found.append(self._measure(rows, margins))
         return sorted(found, key=lambda cluster: -cluster.suspicion)
@@ -224,18 +229,21 @@ class _ClusterSearch:
         distances = self.distances[rows]
         outside = self.kept.copy()
         outside[rows] = False
-        # Both look at the second nearest row, so that one stray row decides nothing. A row is its own first.
-        gap = _median_distance(distances[:, outside], neighbour=1)
-        spread = _median_distance(distances[:, rows], neighbour=2)
+        # Both look at the second nearest other row, so that one stray row decides nothing. Within the cluster that is
+        # the third smallest distance, since a row's distance to itself comes first.
+        gap = _median_distance(distances[:, outside], nth=2)
+        spread = _median_distance(distances[:, rows], nth=3)
         # Near copies are as unnatural as a wide gap, but only to the extent that other rows lie apart.
         tightness = 2 * max(0, self.usual_spread - 2 * spread)
-        is_next_to_removed = not self.kept.all() and _median_distance(distances[:, ~self.kept], neighbour=0) < 1.1 * gap
+        gap_to_removed = np.inf
+        if not self.kept.all():
+            gap_to_removed = _median_distance(distances[:, ~self.kept], nth=1)
         return HeldOutCluster(
             rows,
             margins,
             remoteness=(gap + tightness) / self.mean_distance,
             is_isolated=gap > MIN_ISOLATION * spread,
-            is_next_to_removed=is_next_to_removed,
+            is_next_to_removed=gap_to_removed < 1.1 * gap,
         )
 
 
@@ -276,9 +284,10 @@ def _margins(targets: Floats, residuals: Floats) -> Floats:
     return best_other - np.vecdot(predictions, targets)
 
 
-def _median_distance(distances: Floats, neighbour: int) -> float:
-    """The median over the rows of `distances` of their smallest entry, for `neighbour` 0, their second smallest, ..."""
-    return float(np.median(np.partition(distances, neighbour)[:, neighbour]))
+def _median_distance(distances: Floats, nth: int) -> float:
+    """The median, over the rows of `distances`, of each row's `nth` smallest entry, counted from 1."""
+    nth_smallest = np.partition(distances, nth - 1)[:, nth - 1]
+    return float(np.median(nth_smallest))
 
 
 def _ward_clusters(ranks: Floats, y: Ints) -> Iterator[Ints]:
@@ -291,7 +300,9 @@ def _ward_clusters(ranks: Floats, y: Ints) -> Iterator[Ints]:
         # Ward's method starts with each row as a cluster, and merges the two that add least variance, again and again.
         # SciPy lists the merges in order, and numbers each new cluster after those that exist already.
         nodes = [[row] for row in rows]
-        for left, right in ward(pdist(ranks[rows]))[:, :2].astype(int):
-            nodes.append(nodes[left] + nodes[right])
-            if MIN_SHARE * len(y) <= len(nodes[-1]) <= max_rows:
-                yield np.array(nodes[-1])
+        linkage = ward(pdist(ranks[rows]))
+        for left, right in linkage[:, :2].astype(int):
+            merged = nodes[left] + nodes[right]
+            nodes.append(merged)
+            if MIN_SHARE * len(y) <= len(merged) <= max_rows:
+                yield np.array(merged)

@@ -75,13 +75,14 @@ def _judge(x: Floats, y: Ints, classes: int, model: Any, seed: int, categorical:
     """Steps 2 to 4 of `CrossCheck.flag`."""
     order = generator(seed, "cross-check").permutation(len(y))
     sample = order[:RANK_SAMPLE_ROWS]
-    found = clusters.find_poisoned_clusters(RankedRows(x, categorical, sample), y, order)
+    findings = clusters.find_poisoned_clusters(RankedRows(x, categorical, sample), y, order)
 
-    ridge = ridge_scores(RankedRows(x, categorical, sample, RIDGE_RANGE_WEIGHT), y, classes, found.trusted, order)
+    ridge_ranks = RankedRows(x, categorical, sample, RIDGE_RANGE_WEIGHT)
+    ridge = ridge_scores(ridge_ranks, y, classes, findings.trainable, order)
 
     def scores_of(classifier: Any) -> Floats:
         """Its held-out scores, on the scale of the ridge's, which is the one that the mixture's prior assumes."""
-        logits = cross_validated_logits(classifier, x, y, classes, found.trusted, order, seed)
+        logits = cross_validated_logits(classifier, x, y, classes, findings.trainable, order, seed)
         return logits * (ridge.std() / max(logits.std(), 1e-6))
 
     if model is not None:
@@ -91,19 +92,25 @@ def _judge(x: Floats, y: Ints, classes: int, model: Any, seed: int, categorical:
     else:
         held_out = [ridge]
     # The mixture is fitted without the clusters of poison, and then scores every row.
-    log_odds, probabilities = log_odds_of_wrong_labels(np.stack(held_out), y, order[~found.poison[order]])
+    is_poison_in_order = findings.poison[order]
+    fit_rows = order[~is_poison_in_order]
+    log_odds, probabilities = log_odds_of_wrong_labels(np.stack(held_out), y, fit_rows)
 
-    # To lose a row of a rare class costs more than to lose any other, so its odds are scaled down by the rarity.
+    # To lose a row of a rare class costs more than to lose any other, so its odds are scaled down.
     size_over_mean = np.bincount(y) * classes / len(y)
-    scores = expit(log_odds + np.log(np.minimum(size_over_mean[y], 1)))
-    scores[found.poison] = np.maximum(scores[found.poison], POISON_SCORE)
+    odds_factors = np.minimum(size_over_mean[y], 1)
+    scores = expit(log_odds + np.log(odds_factors))
+    scores[findings.poison] = np.maximum(scores[findings.poison], POISON_SCORE)
 
     kept = scores <= 0.5
-    # Rows that the models flag one by one do not vouch for each other, so they are no family.
-    families = [group for group in found.undecided if kept[group.rows].mean() > 0.5]
-    undecided = tuple(replace(group, rows=group.rows[kept[group.rows]]) for group in families)
+    undecided = []
+    for group in findings.undecided:
+        is_kept = kept[group.rows]
+        # Rows that the models flag one by one do not vouch for each other, so they are no family.
+        if is_kept.mean() > 0.5:
+            undecided.append(replace(group, rows=group.rows[is_kept]))
     notes = _warnings(probabilities.argmax(axis=1)[kept], y[kept])
-    return Verdict(scores, 0.5, best_other_class(probabilities, y), notes=notes, undecided=undecided)
+    return Verdict(scores, 0.5, best_other_class(probabilities, y), notes=notes, undecided=tuple(undecided))
 
 
 def _representatives(x: Floats, y: Ints) -> Ints:
@@ -112,21 +119,24 @@ def _representatives(x: Floats, y: Ints) -> Ints:
     Copies whose labels differ all stay, since there the majority is evidence. So do copies that are enough to be held
     out as a cluster.
 
-    >>> x = np.r_[0:20, 3, 4, 4.0][:, None]
-    >>> y = np.r_[[0] * 10, [1] * 10, 0, 0, 1]
+    Below, row 20 copies row 3. Rows 21 and 22 copy row 4, but one of them has another label.
+
+    >>> x = np.array([*range(20), 3, 4, 4], float)[:, None]
+    >>> y = np.array([0] * 10 + [1] * 10 + [0, 0, 1])
     >>> _representatives(x, y)[-3:].tolist()
     [3, 21, 22]
     """
     rows = np.arange(len(y))
     # To sort the rows themselves would take several copies of the table. 64-bit hashes all but never collide.
     hashes = pd.util.hash_pandas_object(pd.DataFrame(x, copy=False), index=False).to_numpy()
-    _, first_rows, groups, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     # A group is a set of rows with equal features.
-    first_copy = first_rows[groups]
-    labels_agree = np.bincount(groups, y != y[first_copy]) == 0
-    are_few = sizes < max(clusters.MIN_ROWS + 1, clusters.MIN_SHARE * len(y))
-    representatives = np.where((labels_agree & are_few)[groups], first_copy, rows)
-    distinct_in_class = np.bincount(y, representatives == rows)
+    _, first_rows, group_of_row, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+    first_copy = first_rows[group_of_row]
+    other_labels_in_group = np.bincount(group_of_row, weights=y != y[first_copy])
+    is_small_group = sizes < max(clusters.MIN_ROWS + 1, clusters.MIN_SHARE * len(y))
+    is_merged_group = is_small_group & (other_labels_in_group == 0)
+    representatives = np.where(is_merged_group[group_of_row], first_copy, rows)
+    distinct_in_class = np.bincount(y, weights=representatives == rows)
     return np.where(distinct_in_class[y] >= MIN_DISTINCT_ROWS, representatives, rows)
 
 

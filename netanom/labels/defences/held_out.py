@@ -4,7 +4,7 @@ Two models serve by default. A kernel ridge classifier is smooth, so single bad 
 find the thresholds and rare values that it blurs.
 
 This is step 3 of `cross_check.py`. A model can memorise a bad label, so only a *held-out* score shows whether the
-other rows support that label. The *trusted* rows are those that `clusters.py` did not set aside.
+other rows support that label. The models do not train on rows that `clusters.py` has set aside.
 """
 
 from typing import Any
@@ -44,13 +44,13 @@ class KernelRidge:
         x: Features (rows, features), in a random order.
         y: Each row's class number.
         classes: The number of classes.
-        trusted: True at the rows to train on.
+        trainable: True at the rows to train on.
 
     Attributes:
-        held_out: Each row's scores (rows, classes), from the trusted rows other than itself.
+        held_out: Each row's scores (rows, classes), from the trainable rows other than itself.
     """
 
-    def __init__(self, x: Floats, y: Ints, classes: int, trusted: Bools) -> None:
+    def __init__(self, x: Floats, y: Ints, classes: int, trainable: Bools) -> None:
         self.landmarks = x[:RIDGE_LANDMARKS]
         identity = np.eye(len(self.landmarks))
         # The kernel among the landmarks is singular if two of them are equal, so a little is added to its diagonal.
@@ -59,9 +59,10 @@ class KernelRidge:
         whitening = np.linalg.inv(np.linalg.cholesky(landmark_kernel)).T
         basis = self._kernel(x) @ whitening
 
-        counts = np.bincount(y[trusted], minlength=classes)
-        class_weights = np.minimum(trusted.sum() / classes / np.maximum(counts, 1), MAX_CLASS_WEIGHT)
-        row_weights = trusted * class_weights[y]
+        counts = np.bincount(y[trainable], minlength=classes)
+        mean_count = trainable.sum() / classes
+        class_weights = np.minimum(mean_count / np.maximum(counts, 1), MAX_CLASS_WEIGHT)
+        row_weights = trainable * class_weights[y]
         weighted = basis * row_weights[:, None]
         # Weighted ridge regression on the centred one-hot labels Y. With B the basis and W the rows' weights, the
         # coefficients are inv(BᵀWB + penalty I) BᵀW Y, and `solver` is all of that but Y.
@@ -83,24 +84,25 @@ class KernelRidge:
         return np.exp(-RIDGE_GAMMA * squared_distances(x, self.landmarks)) + RIDGE_INTERCEPT
 
 
-def ridge_scores(ranked: RankedRows, y: Ints, classes: int, trusted: Bools, order: Ints) -> Floats:
+def ridge_scores(ranked: RankedRows, y: Ints, classes: int, trainable: Bools, order: Ints) -> Floats:
     """Held-out scores from a kernel ridge classifier.
 
     Args:
         ranked: The table's features.
         y: Each row's class number.
         classes: The number of classes.
-        trusted: True at the rows that it may train on.
+        trainable: True at the rows that it may train on.
         order: All rows, shuffled. It trains on the first of them.
 
     Returns:
-        (rows, classes). A sure class leads the others by about one.
+        (rows, classes). Where the class is certain, its score is about 1 above the others.
     """
     train = order[:RIDGE_TRAINING_ROWS]
-    ridge = KernelRidge(ranked[train], y[train], classes, trusted[train])
+    ridge = KernelRidge(ranked[train], y[train], classes, trainable[train])
     scores = np.empty((len(y), classes), np.float32)
     scores[train] = ridge.held_out
-    for rows, ranks in ranked.blocks(np.sort(order[RIDGE_TRAINING_ROWS:])):
+    others = np.sort(order[RIDGE_TRAINING_ROWS:])
+    for rows, ranks in ranked.blocks(others):
         scores[rows] = ridge.predict(ranks)
     return scores
 
@@ -126,7 +128,7 @@ def boosted_trees(categorical: Bools) -> Any:
 
 
 def cross_validated_logits(
-    model: Any, x: Floats, y: Ints, classes: int, trusted: Bools, order: Ints, seed: int
+    model: Any, x: Floats, y: Ints, classes: int, trainable: Bools, order: Ints, seed: int
 ) -> Floats:
     """Held-out scores from any classifier, by stratified cross-validation.
 
@@ -135,7 +137,7 @@ def cross_validated_logits(
         x: Features (rows, features).
         y: Each row's class number.
         classes: The number of classes.
-        trusted: True at the rows that it may train on.
+        trainable: True at the rows that it may train on.
         order: All rows, shuffled.
         seed: Seeds the classifier.
 
@@ -149,7 +151,7 @@ def cross_validated_logits(
     logits = np.empty((len(y), classes), np.float32)
     for fold in np.unique(folds):
         is_test = folds == fold
-        may_train = trusted & ~is_test
+        may_train = trainable & ~is_test
         shuffled = order[may_train[order]]
         train = shuffled[:MAX_TRAINING_ROWS]
         probabilities = fit_and_predict(model, x[train], y[train], classes, x[is_test], seed)

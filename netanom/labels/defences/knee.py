@@ -95,7 +95,9 @@ def knee_point(scores: Floats) -> float:
     0.5
     """
     width = max(1, round(WINDOW_SHARE * len(scores)))
-    worse_half = np.sort(scores)[::-1][: len(scores) // 2 + 1]
+    falling = np.sort(scores)[::-1]
+    worse_half = falling[: len(scores) // 2 + 1]
     # Slide a window along the falling scores, and find where they drop most from its first row to its last.
-    start = np.argmax(worse_half[:-width] - worse_half[width:])
+    drops = worse_half[:-width] - worse_half[width:]
+    start = np.argmax(drops)
     return float(worse_half[start] + worse_half[start + width]) / 2

@@ -26,16 +26,16 @@ from scipy.special import softmax
 from netanom.core.arrays import Floats, Ints
 
 TOTAL_WEIGHT = 7.0
-"""The prior's sum of the models' weights: a lead of 1 in the scores is a lead of 7 in log-odds. 6 to 8 did as well."""
+"""The prior's sum of the models' weights: scores that differ by 1 give log-odds of 7. 6 to 8 did as well."""
 BIAS_SD = 0.3
 """How far a class's bias may be from the logarithm of its share of the rows."""
 LABEL_ODDS_SD = 0.5
 """How far one label's log-odds may be from the common level. Flips from one class to another need this freedom."""
 GAIN_PER_OVERLAP = 8.0
 GAIN_ALLOWANCE = 1.5
-"""The noisy fit wins if its log-likelihood gains over GAIN_PER_OVERLAP x overlap² x sqrt(rows) - GAIN_ALLOWANCE. Some
-such rules did equally well on the development tables. This is the most cautious of them where classes overlap much.
-The overlap is the mean probability that a row's true class is not its likeliest one."""
+"""The noisy fit wins if its log-likelihood is higher by over GAIN_PER_OVERLAP x overlap² x sqrt(rows) - GAIN_ALLOWANCE.
+The overlap is the mean probability that a row's true class is not its likeliest one. Several such rules did equally
+well on the development tables, and this is the most cautious of them where classes overlap much."""
 
 MAX_FITTED_ROWS = 20_000
 MAX_CELLS = 1_000_000
@@ -135,8 +135,10 @@ def _better_fit(scores: Floats, y: Ints, counts: Ints) -> MixtureParameters:
     by_features = noisy.class_probabilities(scores)
     overlap = 1 - by_features.max(axis=1).mean()
     # The noisy fit is believed only if it takes over half of the labels to be the true class.
-    most_labels_are_right = np.mean(noisy.joint(by_features, y).argmax(axis=1) == y) > 0.5
-    if most_labels_are_right and gain > GAIN_PER_OVERLAP * overlap**2 * np.sqrt(len(y)) - GAIN_ALLOWANCE:
+    likeliest_classes = noisy.joint(by_features, y).argmax(axis=1)
+    most_labels_are_right = np.mean(likeliest_classes == y) > 0.5
+    required_gain = GAIN_PER_OVERLAP * overlap**2 * np.sqrt(len(y)) - GAIN_ALLOWANCE
+    if most_labels_are_right and gain > required_gain:
         return noisy
     return clean
 
@@ -152,7 +154,14 @@ def _fit(scores: Floats, y: Ints, counts: Ints, prior: Prior) -> MixtureParamete
         label_log_odds=log_shares + np.log(classes / (classes - 1)),
         common_log_odds=np.array([prior.log_odds]),
     )
-    sds = np.repeat([prior.log_weight_sd, BIAS_SD, LABEL_ODDS_SD, prior.log_odds_sd], [models, classes, classes, 1])
+    sds = np.concatenate(
+        MixtureParameters(
+            log_weights=np.full(models, prior.log_weight_sd),
+            biases=np.full(classes, BIAS_SD),
+            label_log_odds=np.full(classes, LABEL_ODDS_SD),
+            common_log_odds=np.array([prior.log_odds_sd]),
+        )
+    )
 
     def parameters_at(z: Floats) -> MixtureParameters:
         """`z` is each parameter's distance from the prior's mean, in standard deviations."""
@@ -179,8 +188,10 @@ def log_likelihood(parameters: MixtureParameters, scores: Floats, y: Ints) -> tu
     d_logits = posterior - by_features
     d_log_weights = np.exp(parameters.log_weights) * np.tensordot(scores, d_logits, axes=2)
     # For each label: the rows that got it wrongly according to the posterior, less those that the odds would expect.
-    wrongly_given = np.bincount(y, 1 - posterior[np.arange(len(y)), y], minlength=joint.shape[1])
+    probability_wrong = 1 - posterior[np.arange(len(y)), y]
+    wrongly_given = np.bincount(y, weights=probability_wrong, minlength=joint.shape[1])
     keeping = posterior.sum(axis=0) * parameters.keep_probabilities
-    d_log_odds = wrongly_given - parameters.odds * (keeping.sum() - keeping)
+    expected_wrong = parameters.odds * (keeping.sum() - keeping)
+    d_log_odds = wrongly_given - expected_wrong
     gradient = MixtureParameters(d_log_weights, d_logits.sum(axis=0), d_log_odds, d_log_odds.sum(keepdims=True))
     return float(np.log(likelihoods).sum()), gradient

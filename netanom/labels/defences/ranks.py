@@ -32,7 +32,8 @@ class RankedRows:
 
     def __init__(self, x: Floats, categorical: Bools, sample: Ints, range_weight: float = 0.0) -> None:
         self.x = x
-        self.numeric = np.flatnonzero(~categorical & (np.ptp(x[sample], axis=0) > 0))
+        varies = np.ptp(x[sample], axis=0) > 0
+        self.numeric = np.flatnonzero(varies & ~categorical)
         self.categories = {int(column): _commonest(x[sample, column]) for column in np.flatnonzero(categorical)}
         # For each feature, the sample's different values and their ranks. `_ranks` interpolates between them.
         self.rank_tables = []
@@ -73,4 +74,5 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
 def _commonest(codes: Floats) -> Floats:
     """The codes of the categories that get a one-hot feature, the commonest first."""
     distinct, counts = np.unique(codes, return_counts=True)
-    return distinct[np.argsort(-counts, kind="stable")[:MAX_ONE_HOT_CATEGORIES]]
+    commonest_first = distinct[np.argsort(-counts, kind="stable")]
+    return commonest_first[:MAX_ONE_HOT_CATEGORIES]

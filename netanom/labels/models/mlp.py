@@ -57,7 +57,8 @@ class MLP(Net):
 
     def logits(self, weights: Weights, x: Tensor) -> Tensor:
         first, second, bias = weights
-        hidden = torch.baddbmm(first[..., -1:], first[..., :-1], x.mT).tanh()
+        first_bias = first[..., -1:]
+        hidden = torch.baddbmm(first_bias, first[..., :-1], x.mT).tanh()
         return torch.baddbmm(bias, second, hidden)
 
     def descent(self, weights: Weights, x: Tensor, y: Tensor, row_rates: Tensor) -> Descent:
@@ -104,7 +105,7 @@ class _PlainLayer:
         return torch.baddbmm(adjoint, d_outputs, self.x, alpha=-1)
 
     def poison_gradient(self) -> Tensor:
-        return self.d_poison[..., :-1]
+        return self.d_poison[..., :-1]  # Without the column of ones.
 
 
 class _GramLayer:
@@ -149,7 +150,8 @@ class _GramLayer:
         return torch.baddbmm(adjoint, d_outputs, self.gram, alpha=-1)
 
     def poison_gradient(self) -> Tensor:
-        return (self.d_poison_in_weights + self.d_gram @ self.x + self.d_offset.mT @ self.initial)[..., :-1]
+        d_poison = self.d_poison_in_weights + self.d_gram @ self.x + self.d_offset.mT @ self.initial
+        return d_poison[..., :-1]
 
 
 class _Step(NamedTuple):

@@ -118,7 +118,8 @@ class Net(ABC):
         """
         if keep is None:
             keep = np.ones(y.shape, bool)
-        row_rates = self.learning_rate * keep / np.maximum(keep.sum(axis=1, keepdims=True), 1)
+        kept_rows = np.maximum(keep.sum(axis=1, keepdims=True), 1)
+        row_rates = self.learning_rate * keep / kept_rows
         net, initial = self.prepared(x.shape[2], classes, seeds)
         descent = net.descent(initial, self.tensor(x), self.tensor(y), self.tensor(row_rates))
         state = descent.start

@@ -155,7 +155,8 @@ class _AutogradDescent(Descent):
         x = self.x.detach().requires_grad_()
         weights = [part.detach().requires_grad_() for part in state]
         move = self._differentiate(weights, x, create_graph=True)
-        product = torch.stack([(part * direction).sum() for part, direction in zip(move, adjoint, strict=True)]).sum()
+        terms = [(part * direction).sum() for part, direction in zip(move, adjoint, strict=True)]
+        product = torch.stack(terms).sum()
         d_x, *d_weights = torch.autograd.grad(product, [x, *weights], materialize_grads=True)
         self.d_poison -= d_x[:, self.poison]
         return [part.detach() for part in move], subtract(adjoint, d_weights)
