@@ -129,9 +129,9 @@ def draw(chart: Chart, panels: Sequence[Panel], columns: int, width: float) -> F
         ax.set_title(textwrap.fill(title, panel_letters - _TITLE_MARGIN_LETTERS))
         ax.set_ylabel(textwrap.fill(ax.get_ylabel(), _Y_LABEL_LETTERS))
         if not chart.shared_legend:
-            legend_lines = _move_legends(subfigure, [ax], panel_letters)
+            panel_legend_rows = _move_legends(subfigure, [ax], panel_letters)
             # Every row of panels gets room for the tallest legend.
-            legend_rows = max(legend_rows, rows * legend_lines)
+            legend_rows = max(legend_rows, rows * panel_legend_rows)
     if chart.shared_legend:
         legend_rows = _move_legends(figure, figure.axes, panel_letters)
     _share_scales(figure.axes)
@@ -157,7 +157,8 @@ def _move_legends(owner: FigureBase, axes: Sequence[Axes], letters: int) -> int:
     entry_width = max(len(name) for name in handles) + _LEGEND_SAMPLE_LETTERS
     columns = max(1, letters // entry_width)
     owner.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
-    return math.ceil(sum(1 + name.count("\n") for name in handles) / columns)
+    lines = sum(1 + name.count("\n") for name in handles)
+    return math.ceil(lines / columns)
 
 
 def _share_scales(axes: Sequence[Axes]) -> None:

@@ -64,11 +64,12 @@ def compare(results: Mapping[str, Result]) -> Comparison:
     rows = pd.DataFrame([summary.deciding_row for summary in summaries.values()]).infer_objects()
     rows = rows.reset_index(drop=True).assign(run=list(summaries))
     tables = [summary.table for summary in summaries.values()]
-    keys = list(dict.fromkeys(["run", *(key for table in tables for key in table.keys)]))
+    keys_of_runs = [key for table in tables for key in table.keys]
+    keys = list(dict.fromkeys(["run", *keys_of_runs]))
     headings = {column: heading for table in tables for column, heading in table.headings.items()}
     note = f"Each run is shown by {_DECIDING_ROWS[kind]}. Its own section has its conditions."
     table = Table(f"compared-{kind}", "Side by side", rows, keys, headings, note)
-    headline = [_verdict(rows, summaries), *_unfairness(summaries)]
+    headline = [_best_run_sentence(rows, summaries), *_unfairness_sentences(summaries)]
 
     # Boiling Frog shares no axes with Week-Long, nor an FNR with an unnoticed rate.
     schedules = {result.record.get("conditions", {}).get("schedule") for result in results.values()}
@@ -95,14 +96,14 @@ def _at_one_size(results: Mapping[str, Result]) -> dict[str, Result]:
     return cut
 
 
-def _verdict(rows: pd.DataFrame, summaries: Mapping[str, Summary]) -> str:
+def _best_run_sentence(rows: pd.DataFrame, summaries: Mapping[str, Summary]) -> str:
     """The sentence that names the best run. `rows` holds each run's deciding row."""
     metrics = {summary.metric for summary in summaries.values()}
     if len(metrics) > 1:
         return "No run can be called better, since some measure an FNR and others an unnoticed rate."
     (metric,) = metrics
-    # The best comes first: the highest accuracy, or the lowest FNR or unnoticed rate.
-    ranked = rows.sort_values(metric, ascending=metric != "test_accuracy", kind="stable")
+    lower_is_better = metric != "test_accuracy"
+    ranked = rows.sort_values(metric, ascending=lower_is_better, kind="stable")
     best = ranked.iloc[0]
     second = ranked.iloc[1]
     values = [measured_text(metric, value) for value in ranked[metric]]
@@ -116,12 +117,13 @@ def _verdict(rows: pd.DataFrame, summaries: Mapping[str, Summary]) -> str:
     return sentence
 
 
-def _unfairness(summaries: Mapping[str, Summary]) -> Iterator[str]:
+def _unfairness_sentences(summaries: Mapping[str, Summary]) -> Iterator[str]:
     """A sentence for each respect in which the runs were not tested alike."""
     bases = pd.DataFrame({run: summary.basis for run, summary in summaries.items()})
     for respect, phrases in bases.iterrows():
         if phrases.nunique() > 1:
-            yield f"The {respect} differ: {'; '.join(f'{phrase} in {run}' for run, phrase in phrases.items())}."
+            by_run = "; ".join(f"{phrase} in {run}" for run, phrase in phrases.items())
+            yield f"The {respect} differ: {by_run}."
 
 
 def _charts(results: Mapping[str, Result]) -> Iterator[Chart]:

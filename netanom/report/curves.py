@@ -14,15 +14,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+from pandas.api.types import is_any_real_numeric_dtype
 
 from netanom.core.arguments import checked
+from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.experiment.store.result import Result
 from netanom.report.style import GREY, axes_or_new, line_style, plain, set_range
 from netanom.report.sweeps import Sweep, as_list, groups, is_geometric, select
-from netanom.report.words import SHARE_KEYS, describe, exact_percent, is_share, key_text, label, with_class_names
+from netanom.report.words import SHARE_KEYS, axis_label, describe, exact_percent, is_share, key_text, with_class_names
 
-NO_CHAFF = "no chaff"
+_BASELINE_ID = "baseline"
+"""Marks the dotted lines among those that the axes hold."""
 
 MAX_LINES = 8
 """A report draws no more lines in a panel than there are colours."""
@@ -78,14 +81,16 @@ def draw_sweep(sweep: Sweep, x: str, metric: str, ax: Axes, by: Sequence[str] = 
     """Draw a line for each setting of a sweep. The arguments are those of `plot`, and already checked."""
     baseline = f"baseline_{metric}"
     has_baseline = baseline in sweep.rows and sweep.has_chaff
+    metrics = [metric]
     if has_baseline:
         sweep = sweep.attacked()
-    means = sweep.means([x, *by], [metric, baseline] if has_baseline else [metric]).dropna(subset=x)
+        metrics.append(baseline)
+    means = sweep.means([x, *by], metrics).dropna(subset=x)
     # Every key but the one on the horizontal axis tells lines apart.
     line_keys = [key for key in means if key != x and key in (*by, *sweep.keys)]
     lines = groups(means, line_keys)
 
-    is_number = means[x].dtype.kind in "iuf"
+    is_number = is_any_real_numeric_dtype(means[x])
     categories = list(means[x].unique())
     for index, (setting, points) in enumerate(lines):
         name = line_name(sweep, setting)
@@ -101,13 +106,7 @@ def draw_sweep(sweep: Sweep, x: str, metric: str, ax: Axes, by: Sequence[str] = 
             places = points[x].map(categories.index).to_numpy(float) + shift
             style["linestyle"] = "none"
 
-        step = math.ceil(len(points) / _MAX_MARKERS)
-        ax.plot(places, points[metric].to_numpy(), label=name, markevery=step, **style)
-        bars = points[::step]
-        low = bars[f"{metric}_low"]
-        high = bars[f"{metric}_high"]
-        ax.vlines(places[::step], low, high, color=style["color"], alpha=0.6, linewidth=0.9)
-
+        _draw_line(ax, places, points, metric, name, style)
         if has_baseline and x != "volume":
             draw_baseline(ax, places, points[baseline], style["color"])
 
@@ -116,6 +115,16 @@ def draw_sweep(sweep: Sweep, x: str, metric: str, ax: Axes, by: Sequence[str] = 
     _format_y_axis(ax, metric)
     ax.legend()
     return ax
+
+
+def _draw_line(ax: Axes, places: Floats, points: pd.DataFrame, metric: str, name: str, style: dict[str, Any]) -> None:
+    """Draw the `metric` of one setting's `points` at the horizontal `places`, with a bar for each marker's interval."""
+    step = math.ceil(len(points) / _MAX_MARKERS)
+    ax.plot(places, points[metric].to_numpy(), label=name, markevery=step, **style)
+    marked = points[::step]
+    low = marked[f"{metric}_low"]
+    high = marked[f"{metric}_high"]
+    ax.vlines(places[::step], low, high, color=style["color"], alpha=0.6, linewidth=0.9)
 
 
 def draw_baseline(ax: Axes, x: ArrayLike, y: pd.Series, colour: str) -> None:
@@ -129,19 +138,19 @@ def draw_baseline(ax: Axes, x: ArrayLike, y: pd.Series, colour: str) -> None:
     """
     for line in ax.get_lines():
         drawn = np.asarray(line.get_ydata(), float)
-        if line.get_gid() == NO_CHAFF and np.array_equal(drawn.round(9), y.round(9), equal_nan=True):
+        if line.get_gid() == _BASELINE_ID and np.array_equal(drawn.round(9), y.round(9), equal_nan=True):
             return
     marker = "_" if len(y) == 1 else ""
-    ax.plot(x, y.to_numpy(), color=colour, linestyle=":", marker=marker, markersize=12, gid=NO_CHAFF)
+    ax.plot(x, y.to_numpy(), color=colour, linestyle=":", marker=marker, markersize=12, gid=_BASELINE_ID)
 
 
 def name_baselines(ax: Axes) -> None:
     """Give the dotted lines one grey entry in the legend. Several keep the colours of their lines; one turns grey."""
-    dotted = [line for line in ax.get_lines() if line.get_gid() == NO_CHAFF]
+    dotted = [line for line in ax.get_lines() if line.get_gid() == _BASELINE_ID]
     if len(dotted) == 1:
         dotted[0].set_color(GREY)
     if dotted:
-        ax.plot([], [], color=GREY, linestyle=":", label=NO_CHAFF)
+        ax.plot([], [], color=GREY, linestyle=":", label="no chaff")
 
 
 def line_name(sweep: Sweep, setting: dict[str, Any]) -> str:
@@ -154,13 +163,14 @@ def line_name(sweep: Sweep, setting: dict[str, Any]) -> str:
 def _from_no_chaff(points: pd.DataFrame, metric: str) -> pd.DataFrame:
     """A curve against the volume, with its baseline as the point at volume 0."""
     first = points.iloc[0]
-    origin = {column: first[f"baseline_{column}"] for column in (metric, f"{metric}_low", f"{metric}_high")}
-    return pd.concat([pd.DataFrame([origin | {"volume": 0.0}]), points[points["volume"] > 0]])
+    at_zero = {column: first[f"baseline_{column}"] for column in (metric, f"{metric}_low", f"{metric}_high")}
+    at_zero["volume"] = 0.0
+    return pd.concat([pd.DataFrame([at_zero]), points[points["volume"] > 0]])
 
 
 def _format_x_axis(ax: Axes, key: str, values: pd.Series, is_number: bool) -> None:
     """Label the axis of a key, and choose its scale: categories, linear, or logarithmic with room for zero."""
-    ax.set_xlabel(label(key))
+    ax.set_xlabel(axis_label(key))
     if not is_number:
         name_categories(ax, [key_text(key, value) for value in values.unique()])
         return
@@ -186,7 +196,7 @@ def name_categories(ax: Axes, names: Sequence[str]) -> None:
 
 def _format_y_axis(ax: Axes, metric: str) -> None:
     """Label the axis of a metric, and choose its scale and its range."""
-    ax.set_ylabel(label(metric))
+    ax.set_ylabel(axis_label(metric))
     if is_geometric(metric):
         points = pd.Series(np.concatenate([line.get_ydata() for line in ax.get_lines()]), dtype=float)
         low = max(ax.dataLim.ymin, points.min() / _INTERVAL_REACH)

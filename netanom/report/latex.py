@@ -22,7 +22,7 @@ _LETTERS_PER_LINE = 50
 class _Layout(NamedTuple):
     """How many metrics stand side by side, and the width of each as a share of the line."""
 
-    metrics: int
+    metric_count: int
     width: float
 
 
@@ -61,7 +61,8 @@ def escaped(text: str) -> str:
     """
     one_line = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
     pieces = re.split("(?<=-)(?=-)", one_line)  # Two hyphens in a row would become a dash.
-    return "{}".join("".join(_escaped_letter(letter) for letter in piece) for piece in pieces)
+    escaped_pieces = ["".join(map(_escaped_letter, piece)) for piece in pieces]
+    return "{}".join(escaped_pieces)
 
 
 def _escaped_letter(letter: str) -> str:
@@ -85,8 +86,8 @@ def latex(table: Table) -> str:
 
     floats: list[list[str]] = []
     layout = _layout(table)
-    for start in range(0, len(table.metrics), layout.metrics):
-        floats += _tabulars(table, table.metrics[start : start + layout.metrics], layout)
+    for start in range(0, len(table.metrics), layout.metric_count):
+        floats += _tabulars(table, table.metrics[start : start + layout.metric_count], layout)
 
     lines = [r"% Needs \usepackage{booktabs}."]
     for number, tabular in enumerate(floats, 1):
@@ -107,7 +108,7 @@ def latex(table: Table) -> str:
 
 def _layout(table: Table) -> _Layout:
     """Narrow columns where they keep the table in one piece and no word has to be broken for them."""
-    if not _WIDE.metrics < len(table.metrics) <= _NARROW.metrics:
+    if not _WIDE.metric_count < len(table.metrics) <= _NARROW.metric_count:
         return _WIDE
     texts = [text for metric in table.metrics for text in (table.heading(metric), *table.cells(metric, MAX_ROWS))]
     longest_word = max(len(word) for text in texts for word in text.split())
@@ -121,16 +122,10 @@ def _tabulars(table: Table, metrics: list[str], layout: _Layout) -> Iterator[lis
 
     The columns share the width of the line, so that long text wraps and the table cannot overflow.
     """
-    names = table.row_names(MAX_ROWS)
-    columns = [[_breakable(name) for name in names], *(_metric_cells(table, metric) for metric in metrics)]
-    rows = [_row(cells) + r"\addlinespace[2pt]" for cells in zip(*columns, strict=True)]
-
-    # The tallest cell, in lines of text, decides how many rows fit in a float.
-    heights = [_line_count(name, 1 - layout.metrics * layout.width) for name in names]
-    heights += [_line_count(cell, layout.width) for metric in metrics for cell in table.cells(metric, MAX_ROWS)]
-    if layout == _NARROW:
-        heights.append(3)
-    rows_per_float = max(1, _LINES_PER_FLOAT // max(2, *heights))  # A value and its interval take two lines.
+    name_cells = [_breakable(name) for name in table.row_names(MAX_ROWS)]
+    metric_columns = [_metric_cells(table, metric) for metric in metrics]
+    rows = [_row(cells) + r"\addlinespace[2pt]" for cells in zip(name_cells, *metric_columns, strict=True)]
+    rows_per_float = _rows_per_float(table, metrics, layout)
 
     # The names of the rows get the width that the metrics leave.
     shares = [1 - len(metrics) * layout.width, *(layout.width for _ in metrics)]
@@ -139,6 +134,17 @@ def _tabulars(table: Table, metrics: list[str], layout: _Layout) -> Iterator[lis
     top = [rf"\begin{{tabular}}{{@{{}}{widths}@{{}}}}", r"\toprule", headings, r"\midrule"]
     for first in range(0, len(rows), rows_per_float):
         yield [*top, *rows[first : first + rows_per_float], r"\bottomrule", r"\end{tabular}"]
+
+
+def _rows_per_float(table: Table, metrics: list[str], layout: _Layout) -> int:
+    """How many rows fit in a float, if each has as many lines of text as the tallest cell."""
+    name_width = 1 - layout.metric_count * layout.width
+    heights = [_line_count(name, name_width) for name in table.row_names(MAX_ROWS)]
+    for metric in metrics:
+        heights += [_line_count(cell, layout.width) for cell in table.cells(metric, MAX_ROWS)]
+    # A value and its interval take two lines, or three in a narrow column.
+    heights.append(3 if layout == _NARROW else 2)
+    return max(1, _LINES_PER_FLOAT // max(heights))
 
 
 def _line_count(text: str, width: float) -> int:

@@ -17,6 +17,7 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from pandas.api.types import is_any_real_numeric_dtype
 
 from netanom.experiment.store.result import Result
 from netanom.files.csv_output import as_text
@@ -25,7 +26,7 @@ from netanom.report import contents
 from netanom.report.charts import Chart, write_chart
 from netanom.report.comparison import compare
 from netanom.report.latex import latex
-from netanom.report.scenario import differences, repetition
+from netanom.report.scenario import differences, how_to_repeat
 from netanom.report.tables import Table
 from netanom.report.words import joined
 
@@ -87,7 +88,7 @@ class _Writer:
             "figures": self._figures(contents.figures(result), prefix),
             "tables": [self._table(table, prefix) for table in contents.full_tables(result)],
             "terms": _terms(result),
-            "repetition": repetition(result),
+            "how_to_repeat": how_to_repeat(result),
         }
 
     def comparison(self, results: dict[str, Result]) -> dict[str, Any]:
@@ -119,25 +120,27 @@ class _Writer:
             with writing(self.folder / "tables" / f"{table.name}.tex") as file:
                 file.write(latex(table).encode())
         columns = [*table.shown_keys, *table.metrics]
-        cells = [
+        cells_by_column = [
             zip(table.cells(column, MAX_ROWS), table.intervals(column, MAX_ROWS), strict=True) for column in columns
         ]
+        cells_by_row = zip(*cells_by_column, strict=True)
         csv_heading, *csv_rows = _csv_lines(table.values.head(MAX_ROWS))
         return {
             "table": table,
             "columns": columns,
-            "is_text": [table.values[column].dtype.kind not in "iuf" for column in columns],
+            "is_text": [not is_any_real_numeric_dtype(table.values[column]) for column in columns],
             "key_count": len(table.shown_keys),
             "csv_heading": csv_heading,
-            "rows": list(zip(table.row_names(MAX_ROWS), csv_rows, zip(*cells, strict=True), strict=True)),
+            "rows": list(zip(table.row_names(MAX_ROWS), csv_rows, cells_by_row, strict=True)),
         }
 
 
 def _csv_lines(values: pd.DataFrame) -> list[str]:
     """A table's heading and rows as lines of CSV, with every digit, and with formulas left as text."""
-    rows = values.astype(object).where(values.notna(), None).to_numpy().tolist()
+    with_none_for_nan = values.astype(object).where(values.notna(), None)
+    rows = with_none_for_nan.to_numpy().tolist()
     lines = []
-    for row in [list(values), *rows]:
+    for row in [list(values.columns), *rows]:
         line = io.StringIO()
         csv.writer(line).writerow(as_text(cell) if isinstance(cell, str) else cell for cell in row)
         lines.append(line.getvalue().removesuffix("\r\n"))
@@ -154,12 +157,14 @@ def _terms(result: Result) -> dict[str, str]:
     glossary = _glossary()
     terms = {}
     for column, values in result.summary.items():
-        kind = "scheme" if (result.kind, column) == ("assess", "attack") else column
-        for name, meaning in glossary["names"].get(kind, {}).items():
-            # An assessment names its schemes in phrases, such as "quiet random (duty 0.1)".
+        section = column
+        if result.kind == "assess" and column == "attack":
+            section = "scheme"  # An assessment's attacks are phrases with a scheme, such as "quiet random (duty 0.1)".
+        for name, meaning in glossary["names"].get(section, {}).items():
             if any(name in str(value).split() for value in values.unique()):
                 terms[name] = meaning
-    return terms | glossary["terms"]["labels" if result.kind == "labels" else "network"]
+    subject = "labels" if result.kind == "labels" else "network"
+    return terms | glossary["terms"][subject]
 
 
 def _run_names(results: Sequence[Result]) -> list[str]:

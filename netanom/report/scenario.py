@@ -15,7 +15,7 @@ import tomli_w
 from netanom.experiment.store.result import Result
 
 
-def repetition(result: Result) -> str:
+def how_to_repeat(result: Result) -> str:
     """The command that repeats an assessment, or the scenario file that repeats any other run."""
     scenario = _without_none(result.record["scenario"])
     if result.kind != "assess":
@@ -72,7 +72,8 @@ def differences(results: Mapping[str, Result]) -> list[str]:
     for key in dict.fromkeys(key for run_facts in facts.values() for key in run_facts):
         values = {run: run_facts.get(key, "not set") for run, run_facts in facts.items()}
         if len(set(values.values())) > 1:
-            sentences.append(f"{key} is {'; '.join(f'{value} in {run}' for run, value in values.items())}.")
+            by_run = "; ".join(f"{value} in {run}" for run, value in values.items())
+            sentences.append(f"{key} is {by_run}.")
     return sentences or ["Their scenarios and input files are the same."]
 
 
@@ -91,6 +92,6 @@ def _facts(result: Result) -> dict[str, str]:
 
 
 def _without_none(table: Mapping[str, Any]) -> dict[str, Any]:
-    """TOML cannot say that a key has no value."""
+    """A table without the keys that are None, at any depth, since TOML cannot write that value."""
     kept = {key: value for key, value in table.items() if value is not None}
     return {key: _without_none(value) if isinstance(value, dict) else value for key, value in kept.items()}

@@ -128,19 +128,20 @@ def line_style(ax: Axes, name: object, *, markers: bool = True) -> dict[str, Any
     return {"color": colour, "linestyle": _DASHES[index % len(_DASHES)]}
 
 
-def plain(text: object, most: int | None = None) -> str:
+def plain(text: object, max_length: int | None = None) -> str:
     r"""Text that matplotlib shows as it is. A character that the fonts lack is written as its code point.
 
     Args:
         text: A name from a user's file.
-        most: The middle of a longer text is left out.
+        max_length: The middle of a longer text is left out.
 
     >>> print(plain("$x^$\x1b"))
     \$x^\$[U+001B]
     """
     shown = str(text)
-    if most and len(shown) > most:
-        shown = f"{shown[: most // 2]}…{shown[-(most // 2) :]}"
+    if max_length and len(shown) > max_length:
+        half = max_length // 2
+        shown = f"{shown[:half]}…{shown[-half:]}"
     shown = "".join(letter if _has_glyph(letter) else f"[U+{ord(letter):04X}]" for letter in shown)
     if shown.startswith("_"):  # Legends skip such a label.
         shown = f" {shown}"

@@ -11,12 +11,14 @@ chaff in each week, and in a *Boiling Frog* attack the volume grows.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from netanom.core.arguments import checked
+from netanom.core.arrays import Ints
 from netanom.core.errors import InputError, suggest
 from netanom.experiment.store.result import Result
 from netanom.report.words import is_share
@@ -44,6 +46,9 @@ _SAMPLE_COLUMNS = ("flow", "repeat")
 _AVERAGED_COLUMNS = ("week", "size_mbps", "span", "target", *_SAMPLE_COLUMNS)
 """Columns that are averaged over, unless a plot or a table names them."""
 
+_COLUMNS_AFTER_KEYS = ("week", "repeat", "test_loss", "test_recall", "guaranteed_mbps", UNNOTICED)
+"""In each table of a result, one of these is the first column after the keys."""
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -70,7 +75,7 @@ class Sweep:
                 return name
         return "test_accuracy"
 
-    def varying(self) -> list[str]:
+    def varying_keys(self) -> list[str]:
         """The keys that tell the settings apart. In a comparison, `run` always does."""
         keys = [key for key in self.keys if key == "run" or varying(self.rows, [key])]
         if self.grows:  # The volume only follows from the growth and the week.
@@ -86,23 +91,27 @@ class Sweep:
 
         Unless `week` is named, a Week-Long attack is averaged over its weeks, and a Boiling Frog is taken at its last.
         """
-        others = [key for key in self.varying() if key not in named]
+        others = [key for key in self.varying_keys() if key not in named]
         if "size_mbps" in named and "size" in others:
-            others.remove("size")
+            others.remove("size")  # It holds the same sizes, as they were typed.
         rows = self.rows
-        if self.grows and not {"week", "test_week", "volume"} & set(named):
+        shows_each_week = any(name in ("week", "test_week", "volume") for name in named)
+        if self.grows and not shows_each_week:
             rows = self.last_weeks().rows
         return averages(rows, [*named, *others], metrics)
 
     def worst_settings(self, keys: Sequence[str]) -> list[dict[Any, Any]]:
         """For each value of the keys, the setting in which chaff does most `harm`."""
-        metrics = [self.metric, f"baseline_{self.metric}"] if self.has_chaff else [self.metric]
+        metrics = [self.metric]
+        if self.has_chaff:
+            metrics.append(f"baseline_{self.metric}")
         means = self.means(keys, [name for name in metrics if name in self.rows])
-        return highest(means, harm(means, self.metric), keys).filter(self.keys).to_dict("records")
+        worst = highest(means, harm(means, self.metric), keys)
+        return worst.filter(self.keys).to_dict("records")
 
     def last_weeks(self) -> "Sweep":
         """The rows of each setting's last week."""
-        settings = self.rows.groupby(["growth", *self.varying()], dropna=False)
+        settings = self.rows.groupby(["growth", *self.varying_keys()], dropna=False)
         return self.where(self.rows["week"] == settings["week"].transform("max"))
 
     def attacked(self) -> "Sweep":
@@ -142,20 +151,25 @@ def table(
     column_keys = as_list(columns)
     sweep, named, metric = select(result, [*column_keys, *as_list(rows)], values)
     column_keys = named[: len(column_keys)]
-    if len(named) == len(column_keys):
+    if len(named) == len(column_keys):  # No rows were named, so the first free key gives them.
         named.append(next(key for key in sweep.keys if key not in named))
     means = sweep.means(named, [metric]).dropna(subset=metric)
     row_keys = [key for key in means if key not in column_keys and key in (*named, *sweep.keys)]
-    # Sort by the row keys, the first key foremost, with each key's values in their order of appearance.
-    order = np.lexsort([pd.factorize(means[key], use_na_sentinel=False)[0] for key in reversed(row_keys)])
-    numbers = means.iloc[order].set_index(row_keys)[metric]
+    means = _sorted_by_appearance(means, row_keys)
+    numbers = means.set_index(row_keys)[metric]
     if not column_keys:
         return numbers.to_frame()
-    headings = means[column_keys[0]].to_numpy()[order]
     # Each value of the column key becomes a column.
+    headings = means[column_keys[0]].to_numpy()
     by_heading = dict(list(numbers.groupby(headings, sort=False, dropna=False)))
     pivot = pd.concat(by_heading, axis="columns", names=column_keys, sort=False)
     return pivot.reindex(numbers.index.unique())
+
+
+def _sorted_by_appearance(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """Rows sorted by the keys, the first key foremost. Each key's values keep the order in which they first appear."""
+    codes = [pd.factorize(rows[key], use_na_sentinel=False)[0] for key in keys]
+    return rows.iloc[np.lexsort(codes[::-1])]  # NumPy sorts by the last array foremost.
 
 
 def select(result: Result | pd.DataFrame, names: Sequence[str], metric: str | None) -> tuple[Sweep, list[str], str]:
@@ -174,7 +188,9 @@ def select(result: Result | pd.DataFrame, names: Sequence[str], metric: str | No
         keys = _nameable(sweep)
         columns = [_column_of(name, keys) for name in names]
         chosen = metric or sweep.metric
-        if set(columns) <= set(keys) and chosen not in columns and chosen in _metrics(sweep):
+        has_keys = all(column in keys for column in columns)
+        has_metric = chosen in _metrics(sweep) and chosen not in columns
+        if has_keys and has_metric:
             if len(set(columns)) < len(columns):
                 raise InputError(f"{' and '.join(names)} name one key in both roles. Give each key once.")
             return sweep, columns, chosen
@@ -193,18 +209,15 @@ def sweeps_of(result: Result | pd.DataFrame) -> list[Sweep]:
     """The tables of a result that can be plotted, or the one table that was passed in its place."""
     if isinstance(result, Result):
         return [sweep_of(result, name) for name in _TABLE_KEYS[result.kind] if name in result]
-    # A bare DataFrame does not say which columns are keys. But every table starts with them, so they are the columns
-    # before the first of these.
-    setting_ends = ("week", "repeat", "test_loss", "test_recall", "guaranteed_mbps", UNNOTICED)
-    ends = [place for place, column in enumerate(result) if column in setting_ends]
     if result.empty:
         raise InputError(
             "There is nothing to show, as no row is left. In a result's tables a plug-in has its full name, such as "
             '"mine.py:MyDetector", and a share is a fraction, such as 0.18.'
         )
-    if not ends or ends[0] == 0:
+    # A bare DataFrame does not say which columns are keys, but every table starts with them.
+    keys = list(takewhile(lambda column: column not in _COLUMNS_AFTER_KEYS, result.columns))
+    if not 0 < len(keys) < len(result.columns):
         raise InputError("There is nothing to show. Pass a result, or whole rows of one of its tables.")
-    keys = list(result.columns[: ends[0]])
     if _is_assessment(result):
         keys = [key for key in keys if key not in _AVERAGED_COLUMNS]
     return [Sweep(result, keys)]
@@ -214,7 +227,8 @@ def sweep_of(result: Result, name: str) -> Sweep:
     """One table of a result, with its keys."""
     rows = result[name]
     tables = _TABLE_KEYS[result.kind]
-    own_keys = tables.get(name, next(iter(tables.values())))
+    main_keys = next(iter(tables.values()))
+    own_keys = tables.get(name, main_keys)
     keys = dict.fromkeys(["run", *own_keys, *result.swept])
     return Sweep(rows, [key for key in keys if key in rows])
 
@@ -264,33 +278,46 @@ def averages(rows: pd.DataFrame, keys: Sequence[str], metrics: Sequence[str]) ->
         A row for each value of `keys`, in order of appearance. Each metric has the columns `NAME`, `NAME_low` and
         `NAME_high`. The last two are NaN where there is a single sample.
     """
-    from scipy.special import stdtrit
-
     # Number the settings, and start the result with one row of keys for each.
     settings = rows.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
-    means = rows[list(keys)].set_axis(settings).groupby(level=0, sort=False).head(1)
+    keys_by_setting = rows[list(keys)].set_axis(settings)
+    means = keys_by_setting[~keys_by_setting.index.duplicated()]
     sample = sample_column(rows)
     samples = pd.factorize(rows[sample])[0] if sample else settings
-
     for metric in metrics:
-        values = rows[metric].astype(float)
-        if is_geometric(metric):
-            values = np.log(values)
-        skip_missing = metric != "guaranteed_mbps"  # A guarantee that lapses in one week is none for the mean.
-        # First average within each sample (a target or a repeat) of a setting, and then over its samples.
-        by_setting = values.groupby([settings, samples]).mean(skipna=skip_missing).groupby(level=0)
-        mean = by_setting.mean(skipna=skip_missing)
-        # Half of the interval: the 97.5% quantile of Student's t, times the standard error of the mean.
-        margin = stdtrit(by_setting.count() - 1, 0.975) * by_setting.sem()
-        estimate = pd.DataFrame({metric: mean, f"{metric}_low": mean - margin, f"{metric}_high": mean + margin})
-        if is_geometric(metric):
-            estimate = np.exp(estimate)
+        estimate = _mean_with_interval(rows, metric, settings, samples)
         means = means.join(estimate.clip(0, _largest_possible(rows, metric)))
 
     if _is_assessment(rows) and "low" in rows and len(means) == len(rows):
         # An assessment stores intervals of its own, which resample whole spans of weeks.
         means[[f"{UNNOTICED}_low", f"{UNNOTICED}_high"]] = rows[["low", "high"]].to_numpy()
     return means.reset_index(drop=True)
+
+
+def _mean_with_interval(rows: pd.DataFrame, metric: str, settings: Ints, samples: Ints) -> pd.DataFrame:
+    """The three columns of `averages` for one metric, indexed by the number of the setting.
+
+    Args:
+        rows: Rows of a result table.
+        metric: The column to average.
+        settings: The number of each row's setting.
+        samples: The number of each row's target or repeat.
+    """
+    from scipy.special import stdtrit
+
+    values = rows[metric].astype(float)
+    if is_geometric(metric):
+        values = np.log(values)
+    skip_missing = metric != "guaranteed_mbps"  # If one week has no guarantee, the mean has none either.
+    sample_means = values.groupby([settings, samples]).mean(skipna=skip_missing)
+    by_setting = sample_means.groupby(level=0)
+    mean = by_setting.mean(skipna=skip_missing)
+    # Half of the interval: the 97.5% quantile of Student's t, times the standard error of the mean.
+    margin = stdtrit(by_setting.count() - 1, 0.975) * by_setting.sem()
+    estimate = pd.DataFrame({metric: mean, f"{metric}_low": mean - margin, f"{metric}_high": mean + margin})
+    if is_geometric(metric):
+        estimate = np.exp(estimate)
+    return estimate
 
 
 def sample_column(rows: pd.DataFrame) -> str | None:
@@ -301,7 +328,7 @@ def sample_column(rows: pd.DataFrame) -> str | None:
 
 
 def _is_assessment(rows: pd.DataFrame) -> bool:
-    """Whether rows are an assessment's. Only there are `low`, `span` and `target` sure to be no keys of a plug-in."""
+    """Whether rows are an assessment's. `low`, `span` or `target` would not tell, as a plug-in may have such a key."""
     return UNNOTICED in rows and "week" not in rows
 
 
@@ -352,5 +379,6 @@ def harm(rows: pd.DataFrame, metric: str) -> pd.Series:
 
 def highest(rows: pd.DataFrame, values: pd.Series, keys: Sequence[str]) -> pd.DataFrame:
     """For each value of the keys, the row at which `values` is highest; the first, where several tie."""
-    ranked = rows.loc[values.round(12).sort_values(ascending=False, kind="stable").index]
-    return ranked.drop_duplicates(list(keys)).sort_index()
+    # Rounding makes values tie that differ by floating-point error alone.
+    highest_first = values.round(12).sort_values(ascending=False, kind="stable").index
+    return rows.loc[highest_first].drop_duplicates(list(keys)).sort_index()

@@ -43,8 +43,10 @@ class Table:
     def metrics(self) -> list[str]:
         """The columns that are shown after the keys. One that is empty throughout is left out."""
         filled = self.values.dropna(axis="columns", how="all")
-        hidden = {*self.keys, *(f"{name}_{end}" for name in filled for end in ("low", "high"))}
-        return [name for name in self.headings or filled if name in filled and name not in hidden]
+        interval_ends = [f"{name}_{end}" for name in filled for end in ("low", "high")]
+        hidden = {*self.keys, *interval_ends}
+        wanted = list(self.headings) or list(filled.columns)
+        return [name for name in wanted if name in filled and name not in hidden]
 
     @property
     def caption(self) -> str:
@@ -53,7 +55,8 @@ class Table:
         shared = describe({key: self.values[key].iloc[0] for key in self.keys if key not in self.shown_keys})
         if shared:
             sentences.append(f"In every row: {shared}.")
-        if self.values.filter([f"{name}_low" for name in self.metrics]).notna().any(axis=None):
+        lower_ends = self.values.filter([f"{name}_low" for name in self.metrics])
+        if lower_ends.notna().any(axis=None):
             sentences.append("Ranges are 95% intervals.")
         return " ".join(sentences).strip()
 
@@ -74,7 +77,8 @@ class Table:
         texts = []
         for low, high in ends.to_numpy(float).tolist():
             if low < high:
-                texts.append(f"{measured_text(column, low).removesuffix('%')}\N{EN DASH}{measured_text(column, high)}")
+                low_text = measured_text(column, low).removesuffix("%")
+                texts.append(f"{low_text}\N{EN DASH}{measured_text(column, high)}")
             else:
                 texts.append("")
         return texts
@@ -117,6 +121,6 @@ def clearly_apart(first: pd.Series, second: pd.Series, metric: str) -> bool:
 def weakest_first(evasion: pd.DataFrame) -> pd.DataFrame:
     """Rows of the `evasion` table in the order that the map and the page's table share.
 
-    The flows that need least chaff to hide a DoS come first. Among equals, that with more misses without chaff leads.
+    The flows that need least chaff to hide a DoS come first. Ties go to the flow with the higher FNR without chaff.
     """
     return evasion.sort_values(["volume", "baseline_fnr"], ascending=[True, False], kind="stable")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_LABELS = {
+_AXIS_LABELS = {
     "alarm_rate": "Alarm rate",
     "angle_deg": "Angle to the normal subspace (degrees)",
     "auc": "Area under the ROC curve",
@@ -52,13 +52,13 @@ An assessment puts "loud" or "quiet" before the name of a scheme, and settings a
 """
 
 
-def label(column: str) -> str:
+def axis_label(column: str) -> str:
     """The axis label of a column. A column that is not listed here is labelled with its own name.
 
-    >>> label("fnr"), label("clean_weeks")
+    >>> axis_label("fnr"), axis_label("clean_weeks")
     ('False negative rate', 'Clean weeks')
     """
-    return _LABELS.get(column, column.replace("_", " ").capitalize())
+    return _AXIS_LABELS.get(column, column.replace("_", " ").capitalize())
 
 
 def is_share(column: str) -> bool:
@@ -166,10 +166,10 @@ def joined(words: Iterable[str]) -> str:
     >>> joined("abc")
     'a, b and c'
     """
-    *first, last = words
-    if not first:
+    *others, last = words
+    if not others:
         return last
-    return f"{', '.join(first)} and {last}"
+    return f"{', '.join(others)} and {last}"
 
 
 def class_names(names: Iterable[Any]) -> dict[str, str]:

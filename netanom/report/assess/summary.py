@@ -32,13 +32,13 @@ _DETECT_OPTIONS = {
 }
 """The keys for which `netanom detect` has an option. It takes the others with `--set`."""
 
-_STUDY_KEYS = ("network.capacity", "traffic.source", "traffic.drift", "traffic.timeout")
+_KEYS_NOT_FOR_DETECT = ("network.capacity", "traffic.source", "traffic.drift", "traffic.timeout")
 """Keys that every assessment records, and that say nothing about how its input is read."""
 
 
 def summarise(result: Result) -> Summary:
     """What the report of an assessment says."""
-    setup = result.record["conditions"]
+    conditions = result.record["conditions"]
     ranking = result["ranking"]
     rows = _overall(result).set_index("detector")
     headings = {}
@@ -53,20 +53,21 @@ def summarise(result: Result) -> Summary:
     rows = rows.reset_index()
 
     caveats = []
-    if ranking[UNNOTICED].max() > _NEAR_LIMIT * setup["size_mbps"]:
+    if ranking[UNNOTICED].max() > _NEAR_LIMIT * conditions["size_mbps"]:
         caveats.append("Some rates are close to the most that the attacker may send, so larger floods may pass too.")
     if "overall" not in result:
         caveats.append("This assessment tested its longer campaigns on a later week, so compare within a column only.")
+    longest = counted(ranking["weeks"].max(), "week")
     return Summary(
-        headline=[_headline(rows, setup["traffic"], setup["size_mbps"])],
-        table=Table("short", _TITLE, rows, ["detector"], headings, _conditions(result)),
+        headline=[_headline(rows, conditions["traffic"], conditions["size_mbps"])],
+        table=Table("short", _TITLE, rows, ["detector"], headings, _table_note(result)),
         metric=UNNOTICED,
         deciding_row=rows.iloc[0],
         basis={
-            "targets": counted(setup["targets"], "target"),
-            "traffic": f"{setup['traffic']} on {network_name(result)}",
-            "alarm rates": exact_percent(setup["alarm_rate"]),
-            "campaigns": f"{exact_percent(setup['volume'])} chaff for up to {counted(ranking['weeks'].max(), 'week')}",
+            "targets": counted(conditions["targets"], "target"),
+            "traffic": f"{conditions['traffic']} on {network_name(result)}",
+            "alarm rates": exact_percent(conditions["alarm_rate"]),
+            "campaigns": f"{exact_percent(conditions['volume'])} chaff for up to {longest}",
         },
         caveats=caveats,
         command=_detect_command(result, rows["detector"][0]),
@@ -79,7 +80,8 @@ def _overall(result: Result) -> pd.DataFrame:
         return result["overall"].rename(columns={"low": f"{UNNOTICED}_low", "high": f"{UNNOTICED}_high"})
     # Earlier run folders lack that table. Its means follow from the ranking, but its intervals do not.
     poisoned = result["ranking"].query("weeks > 0").set_index("detector")[UNNOTICED]
-    rates = np.exp(np.log(poisoned).groupby("detector", sort=False).mean())
+    mean_logs = np.log(poisoned).groupby("detector", sort=False).mean()
+    rates = np.exp(mean_logs)
     return pd.DataFrame({UNNOTICED: rates, "ratio": rates / rates.iloc[0]}).reset_index()
 
 
@@ -100,48 +102,54 @@ def _headline(rows: pd.DataFrame, traffic: str, max_rate: float) -> str:
             f"{mbps(best[UNNOTICED])} pass unnoticed, which is nearly all that the attacker may send."
         )
     second = rows.iloc[1]
-    lead = f"{second['detector']} lets {rounded(second['ratio'])} times as much pass"
+    runner_up = f"{second['detector']} lets {rounded(second['ratio'])} times as much pass"
     least_ratio = second.get("ratio_low", np.nan)
     if pd.isna(least_ratio):
-        lead += ", with no interval to confirm that lead"
+        runner_up += ", with no interval to confirm that lead"
     elif least_ratio <= 1:
-        lead += ", a lead that could be chance"
+        runner_up += ", a lead that could be chance"
     return (
         f"Use {best['detector']}: when poisoned, it lets the smallest flood pass unnoticed on {traffic}, "
-        f"a mean of {mbps(best[UNNOTICED])}, while {lead}."
+        f"a mean of {mbps(best[UNNOTICED])}, while {runner_up}."
     )
 
 
-def _conditions(result: Result) -> str:
+def _table_note(result: Result) -> str:
     """The note under the table, which says what was held equal for all detectors."""
-    setup = result.record["conditions"]
+    conditions = result.record["conditions"]
+    attacks = counted(len(conditions["attacks"]), "attack")
+    targets = counted(conditions["targets"], "target")
+    spans = counted(conditions["spans"], "span")
     return (
-        f"Rates are in Mbit/s, and lower is better. Floods creep for {setup['duration_hours']:g} hours, and poisoned "
-        f"weeks carry {exact_percent(setup['volume'])} chaff. Every detector is set to an alarm rate "
-        f"of {exact_percent(setup['alarm_rate'])}, and each target counts with the worst of "
-        f"{counted(len(setup['attacks']), 'attack')}. The rates are geometric means over "
-        f"{counted(setup['targets'], 'target')} and {counted(setup['spans'], 'span')} of {setup['traffic']} on "
-        f"{network_name(result)}, whose links carry a mean of {mbps(setup['mean_link_load_mbps'])}. "
-        f"The attacker may send at most {mbps(setup['size_mbps'])}."
+        f"Rates are in Mbit/s, and lower is better. Floods creep for {conditions['duration_hours']:g} hours, "
+        f"and poisoned weeks carry {exact_percent(conditions['volume'])} chaff. "
+        f"Every detector is set to an alarm rate of {exact_percent(conditions['alarm_rate'])}, "
+        f"and each target counts with the worst of {attacks}. "
+        f"The rates are geometric means over {targets} and {spans} of {conditions['traffic']} on "
+        f"{network_name(result)}, whose links carry a mean of {mbps(conditions['mean_link_load_mbps'])}. "
+        f"The attacker may send at most {mbps(conditions['size_mbps'])}."
     )
 
 
 def _detect_command(result: Result, shown_name: str) -> str:
     """The command that runs a detector as it was assessed; empty for one that was a Python object."""
     scenario = result.record["scenario"]
-    setup = result.record["conditions"]
-    detector_keys = setup.get("detector_keys", {})
-    # The table shows a plug-in by its class alone, so find the full label under which its keys were recorded.
+    conditions = result.record["conditions"]
+    detector_keys = conditions.get("detector_keys", {})
+    # The table shows a plug-in by its class alone, so find the full name under which its keys were recorded.
     shown_names = class_names(detector_keys)
-    label = next((label for label in detector_keys if shown_names.get(label, label) == shown_name), None)
-    if label is None:
+    full_name = next((name for name in detector_keys if shown_names.get(name, name) == shown_name), None)
+    if full_name is None:
         return ""
 
-    detector = {key: value for key, value in scenario["detector"].items() if key in detector_keys[label]}
-    detector |= {key: value for key, value in detector_keys[label].items() if value is not None}
+    # Start from the scenario's values of the keys that this detector has, and put its own values over them.
+    own_keys = detector_keys[full_name]
+    detector = {key: value for key, value in scenario["detector"].items() if key in own_keys}
+    detector |= {key: value for key, value in own_keys.items() if value is not None}
     if detector["name"] not in np.ravel(scenario["detector"]["name"]):
         return ""
-    retraining = {"window": f"{setup['windows_days'][label]:g}d", **scenario["retraining"]}
+    window_days = conditions["windows_days"][full_name]
+    retraining = {"window": f"{window_days:g}d", **scenario["retraining"]}
     keys = _input_keys(scenario) | flattened({"detector": detector, "retraining": retraining})
 
     words = ["netanom", "detect", *np.ravel(keys.pop("traffic.files", []))]
@@ -158,7 +166,8 @@ def _input_keys(scenario: dict[str, Any]) -> dict[str, Any]:
     if not sources or any(_is_object(source) for source in sources):
         traffic = {"files": "TRAFFIC.csv"}
     keys = flattened({"network": scenario["network"], "traffic": traffic})
-    return {key: value for key, value in keys.items() if value and key not in _STUDY_KEYS and not _is_object(value)}
+    given = {key: value for key, value in keys.items() if value and not _is_object(value)}
+    return {key: value for key, value in given.items() if key not in _KEYS_NOT_FOR_DETECT}
 
 
 def _is_object(value: Any) -> bool:

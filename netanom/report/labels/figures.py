@@ -26,7 +26,8 @@ _MAX_CLASSES = 12
 def figures(result: Result) -> Iterator[Chart]:
     """The charts of a run. Those that have room for one attack only show the one that the headline names."""
     keys = [key for key in sweep_of(result, "summary").keys if key not in (*DEFENCE_KEYS, "run")]
-    worst = worst_poison(summarise(result).table.values)[["attack", "rate"]].to_dict()
+    summary_rows = summarise(result).table.values
+    worst = worst_poison(summary_rows)[["attack", "rate"]].to_dict()
 
     def under_worst(name: str) -> pd.DataFrame:
         """The rows of the table `name` that have the most harmful attack, at its rate."""
@@ -34,8 +35,8 @@ def figures(result: Result) -> Iterator[Chart]:
             return result[name]
         return result[name][matching(result[name], worst)]
 
-    yield from _errors(result, keys)
-    yield from _rates(result, keys)
+    yield from _error_charts(result, keys)
+    yield from _rate_charts(result, keys)
     if "classes" in result:
         caption = f"The share of each class's test rows that the net gets right, with {describe_poison(worst)}."
         yield Chart("recall", caption, _panels(under_worst("classes"), keys, _draw_recall))
@@ -43,11 +44,11 @@ def figures(result: Result) -> Iterator[Chart]:
         caption = f"ROC curves of each defence as its cut moves, with {describe_poison(worst)}, as means over repeats."
         yield Chart("roc", caption, _panels(_by_run(under_worst("roc")), keys, plots.draw_roc))
     if "knees" in result:
-        yield from _knees(under_worst("knees"), keys, describe_poison(worst))
+        yield from _knee_charts(under_worst("knees"), keys, describe_poison(worst))
     if "trajectory" in result:
-        yield _trajectory(result, keys)
+        yield _trajectory_chart(result, keys)
     if "surface" in result:
-        yield _surfaces(result, keys)
+        yield _surface_chart(result, keys)
 
 
 def _panels(rows: pd.DataFrame, keys: Sequence[str], draw: Callable[[pd.DataFrame, Axes], object]) -> list[Panel]:
@@ -63,12 +64,13 @@ def _by_run(rows: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _like(rows: pd.DataFrame, example: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def _with_setting_of(rows: pd.DataFrame, example: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """The rows that have the setting of the first row of `example`."""
-    return rows[matching(rows, example.iloc[0].filter(keys).to_dict())]
+    setting = example.iloc[0].filter(keys).to_dict()
+    return rows[matching(rows, setting)]
 
 
-def _errors(result: Result, keys: list[str]) -> Iterator[Chart]:
+def _error_charts(result: Result, keys: list[str]) -> Iterator[Chart]:
     """Bars of each defence's errors, if there are several defences to compare."""
     defended = _by_run(as_applied(result.summary).query("defence != 'none'"))
     if defended["defence"].nunique() > 1:
@@ -77,9 +79,9 @@ def _errors(result: Result, keys: list[str]) -> Iterator[Chart]:
         yield Chart("errors", caption, _panels(defended, panel_keys, plots.draw_errors))
 
 
-def _rates(result: Result, keys: list[str]) -> Iterator[Chart]:
+def _rate_charts(result: Result, keys: list[str]) -> Iterator[Chart]:
     """Test loss and accuracy against the share of poison, if the run tries several shares."""
-    # An attack may make other poison for each defence, so what it does unhindered is read where there is none.
+    # An adaptive attack makes different poison for each defence. Sort the defence "none" first, to keep its rows.
     repeats = result["repeats"].sort_values("defence", key=lambda names: names != "none", kind="stable")
     repeats = repeats[repeats["attack"] != "none"].drop_duplicates([*keys, "repeat"])
     if repeats["rate"].nunique() < 2:
@@ -96,16 +98,16 @@ def _rates(result: Result, keys: list[str]) -> Iterator[Chart]:
 
 def _draw_recall(classes: pd.DataFrame, ax: Axes) -> None:
     """Each class's recall with no defence and after each; of many classes, those that the poison hurts most."""
-    before = classes.assign(defence="none", test_recall=classes["test_recall_before"])
-    if (classes["defence"] == "none").any():
-        before = before.iloc[:0]
+    rows = classes
+    if not (classes["defence"] == "none").any():
+        undefended = classes.assign(defence="none", test_recall=classes["test_recall_before"])
+        rows = pd.concat([undefended, classes])
     lowest = classes.groupby("class")["test_recall_before"].mean().nsmallest(_MAX_CLASSES)
-    rows = pd.concat([before, classes])
     rows = rows[rows["class"].isin(lowest.index)].astype({"class": str})
     draw_sweep(Sweep(rows, ["class", "defence"]), "class", "test_recall", ax, by=["defence"])
 
 
-def _knees(knees: pd.DataFrame, keys: list[str], attack: str) -> Iterator[Chart]:
+def _knee_charts(knees: pd.DataFrame, keys: list[str], attack: str) -> Iterator[Chart]:
     """Each defence's sorted scores with its cut, and every pass of `knee`. `attack` is in words, for the captions."""
     for defence, rows in knees.groupby("defence", sort=False):
         last_pass = rows["iteration"] == rows.groupby(keys, dropna=False)["iteration"].transform("max")
@@ -113,17 +115,17 @@ def _knees(knees: pd.DataFrame, keys: list[str], attack: str) -> Iterator[Chart]
         name = re.sub(r"[^a-zA-Z0-9]+", "-", str(defence))  # A plug-in's name may be no file name.
         yield Chart(f"knees-{name}", caption, _panels(rows[last_pass], keys, plots.draw_knee), height=1.8)
         if defence == "knee":
-            first = _like(rows, rows, keys)
+            first = _with_setting_of(rows, rows, keys)
             caption = f"Each pass of the knee defence on the first repeat of {first['dataset'].iloc[0]}, with {attack}."
             yield Chart("knee-passes", caption, _panels(first, ["iteration"], plots.draw_knee), height=1.8)
 
 
-def _trajectory(result: Result, keys: list[str]) -> Chart:
+def _trajectory_chart(result: Result, keys: list[str]) -> Chart:
     """The path of one poison row under the back-gradient attack, in the first setting that has one."""
-    path = _like(result["trajectory"], result["trajectory"], keys)
-    draw = partial(
-        plots.draw_trajectory, path, _like(result["landscape"], path, keys), _like(result["points"], path, keys)
-    )
+    path = _with_setting_of(result["trajectory"], result["trajectory"], keys)
+    landscape = _with_setting_of(result["landscape"], path, keys)
+    points = _with_setting_of(result["points"], path, keys)
+    draw = partial(plots.draw_trajectory, path, landscape, points)
     panels = [Panel(f"Validation {name}", partial(draw, f"validation_{name}")) for name in ("loss", "accuracy")]
     caption = (
         f"The back-gradient attack moves a single poison row of {path['dataset'].iloc[0]}. The shading is what a "
@@ -132,11 +134,11 @@ def _trajectory(result: Result, keys: list[str]) -> Chart:
     return Chart("trajectory", caption, panels, height=2.6)
 
 
-def _surfaces(result: Result, keys: list[str]) -> Chart:
+def _surface_chart(result: Result, keys: list[str]) -> Chart:
     """The class that the net gives each place in the plane of two features, after each attack."""
 
     def draw(surface: pd.DataFrame, ax: Axes) -> None:
-        plots.draw_surface(surface, _like(result["points"], surface, keys), ax)
+        plots.draw_surface(surface, _with_setting_of(result["points"], surface, keys), ax)
 
     caption = "The net's decision surface after each attack, in the first repeat. Large crosses are poison."
     return Chart("surfaces", caption, _panels(result["surface"], ["attack", *keys], draw), height=2.6)

@@ -78,8 +78,8 @@ def draw_errors(summary: pd.DataFrame, ax: Axes) -> None:
     """A bar for each defence, of the clean rows that it removes and the poison that it keeps."""
     means = summary.groupby("defence", sort=False)[["fp", "fn"]].mean()
     places = np.arange(len(means))
-    ax.bar(places, means["fp"], 0.6, color=SKY_BLUE, label="clean rows removed (fp)")
-    ax.bar(places, means["fn"], 0.6, bottom=means["fp"], color=ORANGE, label="poison kept (fn)")
+    ax.bar(places, means["fp"], width=0.6, color=SKY_BLUE, label="clean rows removed (fp)")
+    ax.bar(places, means["fn"], width=0.6, bottom=means["fp"], color=ORANGE, label="poison kept (fn)")
     name_categories(ax, list(means.index))
     ax.set_ylabel("Rows misjudged")
     ax.yaxis.set_major_formatter(lambda share, _: exact_percent(share))
@@ -95,7 +95,8 @@ def draw_surface(surface: pd.DataFrame, points: pd.DataFrame, ax: Axes) -> None:
     """
     classes = sorted({*points["label"], *surface["label"]})
     colours = ListedColormap([line_style(ax, f"class {name}")["color"] for name in classes])
-    grid = surface.assign(code=surface["label"].map(classes.index)).pivot_table("code", "x2", "x1")
+    numbered = surface.assign(code=surface["label"].map(classes.index))
+    grid = numbered.pivot_table("code", index="x2", columns="x1")
     ax.pcolormesh(grid.columns, grid.index, grid, cmap=colours, vmin=0, vmax=len(classes), alpha=0.2, rasterized=True)
     _draw_points(points, classes, ax)
 
@@ -112,7 +113,7 @@ def draw_trajectory(
         metric: `validation_loss` or `validation_accuracy`.
         ax: The axes to draw on.
     """
-    grid = landscape.pivot_table(metric, "x2", "x1")
+    grid = landscape.pivot_table(metric, index="x2", columns="x1")
     darker_is_worse = "Greys" if metric == "validation_loss" else "Greys_r"
     shades = ax.contourf(grid.columns, grid.index, grid, levels=12, cmap=darker_is_worse, alpha=0.6)
     ax.figure.colorbar(shades, cax=ax.inset_axes((1.03, 0, 0.05, 1)), ticks=MaxNLocator(5))
@@ -131,7 +132,7 @@ def _draw_points(points: pd.DataFrame, classes: Sequence[str], ax: Axes) -> None
         clean = rows[~rows["poison"]]
         poison = rows[rows["poison"]]
         style = line_style(ax, f"class {name}")
-        ax.scatter(clean["x1"], clean["x2"], 10, linewidths=0, label=plain(f"class {name}"), **style)
-        ax.scatter(poison["x1"], poison["x2"], 60, style["color"], marker="X", edgecolors="black", linewidths=0.6)
+        ax.scatter(clean["x1"], clean["x2"], s=10, linewidths=0, label=plain(f"class {name}"), **style)
+        ax.scatter(poison["x1"], poison["x2"], s=60, c=style["color"], marker="X", edgecolors="black", linewidths=0.6)
     ax.set(xlabel="First feature", ylabel="Second feature")
     ax.grid(visible=False)

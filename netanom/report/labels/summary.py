@@ -92,20 +92,23 @@ def _headline(rows: pd.DataFrame, keys: list[str]) -> list[str]:
     sentences = [f"{sentence}."]
 
     defences = rows[matching(rows, attack) & (rows["defence"] != "none")].sort_values("misjudged", kind="stable")
-    if defences.empty:
-        return sentences
+    if len(defences):
+        sentences.append(_best_defence_sentence(defences))
+    return sentences
+
+
+def _best_defence_sentence(defences: pd.DataFrame) -> str:
+    """The sentence on the rows of the `defences` against one attack, of which the first errs least."""
     names = [describe(row) for row in defences.filter(DEFENCE_KEYS).to_dict("records")]
     errors = [percent(share) for share in defences["misjudged"]]
     outcome = (
         f"misjudges {errors[0]} of the rows, and accuracy after it is {percent(defences['test_accuracy'].iloc[0])}"
     )
     if len(defences) == 1:
-        sentences.append(f"The defence {names[0]} {outcome}.")
-    elif clearly_apart(defences.iloc[0], defences.iloc[1], "misjudged"):
-        sentences.append(f"Of the defences, {names[0]} errs least: it {outcome}.")
-    else:
-        sentences.append(
-            f"These repeats cannot tell the best defence: {names[0]} misjudges {errors[0]} of the rows, "
-            f"and {names[1]} {errors[1]}."
-        )
-    return sentences
+        return f"The defence {names[0]} {outcome}."
+    if clearly_apart(defences.iloc[0], defences.iloc[1], "misjudged"):
+        return f"Of the defences, {names[0]} errs least: it {outcome}."
+    return (
+        f"These repeats cannot tell the best defence: {names[0]} misjudges {errors[0]} of the rows, "
+        f"and {names[1]} {errors[1]}."
+    )

@@ -33,7 +33,7 @@ _CAVEATS = {
 """What it means if a column of the summary is not zero throughout."""
 
 _SPENT_SHARE = 0.95
-"""A scheme that delivers less than this share of its budget is lighter than its volume says."""
+"""A scheme that delivers less than this share of its budget gets a caveat."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ReportedFailure:
     last_week: int
 
 
-def by_measure(result: Result, table: str = "flows") -> list[Sweep]:
+def sweeps_by_flood(result: Result, table: str = "flows") -> list[Sweep]:
     """A table's rows of sudden floods, which have an FNR, and those of creeping ones, where there are any."""
     sweep = sweep_of(result, table)
     parts = [sweep.where(sweep.rows[metric].notna()) for metric in ("fnr", UNNOTICED) if metric in sweep.rows]
@@ -56,32 +56,35 @@ def largest_size(sweep: Sweep) -> Sweep:
     """Where DoS sizes are swept, the rows of the largest."""
     if "size" not in sweep.keys:
         return sweep
-    sizes = sweep.rows["size"]
-    return sweep.where(sizes == sizes[sweep.rows["size_mbps"].idxmax()])
+    row_of_largest = sweep.rows["size_mbps"].idxmax()
+    as_typed = sweep.rows["size"]
+    return sweep.where(as_typed == as_typed[row_of_largest])
 
 
-def swept_in(result: Result, table: str) -> list[str]:
-    """The columns of the keys that one table of the scenario sweeps, in the order of the sweep."""
+def swept_in(result: Result, section: str) -> list[str]:
+    """The columns of the keys that a section of the scenario, such as [attack], sweeps, in the order of the sweep."""
     columns = []
-    for word, value in result.record["scenario"].get(table, {}).items():
-        if f"{table}_{word}" in result.swept:  # The word alone was taken.
-            columns.append(f"{table}_{word}")
+    for key, value in result.record["scenario"].get(section, {}).items():
+        if f"{section}_{key}" in result.swept:  # The column has this longer name if another has the key's own.
+            columns.append(f"{section}_{key}")
         elif isinstance(value, list):
-            columns.append(word)
+            columns.append(key)
     return [column for column in result.swept if column in columns]
 
 
 def attack_options(result: Result) -> list[str]:
     """The swept keys that the attacker chooses along with the scheme, such as `duty`."""
-    # The other keys of [attack] set the terms of the test, so the worst of their values is no stronger attack.
+    # The other keys of [attack] set the conditions of the test, so the worst of their values is no stronger attack.
     others = (*NETWORK_KEYS, "flows", "clean_weeks", "volume_of")
     return [key for key in swept_in(result, "attack") if key not in others]
 
 
-def floods(result: Result, sweep: Sweep) -> str:
+def describe_floods(result: Result, sweep: Sweep) -> str:
     """What some rows were tested with, such as "DoS attacks of 213 Mbit/s"."""
     sizes = sweep.rows["size_mbps"]
-    size = " to ".join(dict.fromkeys([mbps(sizes.min()), mbps(sizes.max())]))
+    size = mbps(sizes.min())
+    if mbps(sizes.max()) != size:
+        size += f" to {mbps(sizes.max())}"
     if sweep.metric == UNNOTICED:
         return f"creeping floods of at most {size}"
     anomaly = result.record["scenario"]["anomaly"] | sweep.rows.iloc[0].to_dict()
@@ -114,7 +117,7 @@ def network_name(result: Result) -> str:
     return listing(PurePath(name).name for name in names)
 
 
-def conditions(result: Result) -> str:
+def table_note(result: Result) -> str:
     """What the rates of a run are means of, and what they assume of the attacker and the defender."""
     scenario = result.record["scenario"]
     samples = counted(result.summary["n"].max(), "target")
@@ -152,9 +155,9 @@ def caveats(result: Result) -> list[str]:
         if column in summary and summary[column].any()
     ]
     sent = summary.groupby("scheme", sort=False)[["chaff_mbps", "budget_mbps"]].sum()
-    sparing = sent.index[sent["chaff_mbps"] < _SPENT_SHARE * sent["budget_mbps"]]
-    if len(sparing):
-        sentences.append(f"Less chaff arrives from {listing(sparing)} than its volume allows: see summary.csv.")
+    under_budget = sent.index[sent["chaff_mbps"] < _SPENT_SHARE * sent["budget_mbps"]]
+    if len(under_budget):
+        sentences.append(f"Less chaff arrives from {listing(under_budget)} than its volume allows: see summary.csv.")
     if UNNOTICED in summary and (summary[UNNOTICED] > 0.9 * summary["size_mbps"]).any():
         sentences.append("Nearly all that the attacker may send passes, so a larger anomaly.size may pass too.")
     if "left_out" in result:
@@ -180,7 +183,8 @@ def link_failures(result: Result) -> list[ReportedFailure]:
         last_week = weeks.max() + 1
         ending = "stays down"
         if event.get("duration"):
-            last_week = min(last_week, math.ceil(start + parse_duration(event["duration"]) / WEEK_SECONDS))
+            end = start + parse_duration(event["duration"]) / WEEK_SECONDS
+            last_week = min(last_week, math.ceil(end))
             ending = f"is back after {event['duration']}"
         link = " and ".join(str(node) for node in event["down"])
         failures.append(ReportedFailure(f"The link between {link} fails {when}, and {ending}.", first_week, last_week))

@@ -16,12 +16,7 @@ from netanom.report.charts import Chart, Panel
 from netanom.report.curves import draw_sweep
 from netanom.report.network import conditions, plots
 from netanom.report.network.panels import shared_values
-from netanom.report.sweeps import (
-    NETWORK_KEYS,
-    Sweep,
-    matching,
-    sweep_of,
-)
+from netanom.report.sweeps import NETWORK_KEYS, Sweep, matching, sweep_of
 from netanom.report.words import mbps
 
 
@@ -51,7 +46,7 @@ def angle_chart(weeks: pd.DataFrame) -> Iterator[Chart]:
 
 
 def _has_angle(sweep: Sweep) -> bool:
-    """Only a detector with a normal subspace has one, and earlier run folders lack the column."""
+    """Whether the rows have an angle. Detectors without a normal subspace have none, nor do earlier run folders."""
     return "angle_deg" in sweep.rows and bool(sweep.rows["angle_deg"].notna().any())
 
 
@@ -79,7 +74,8 @@ def example_chart(result: Result) -> Iterator[Chart]:
 
     # The example's target and setting at every volume of the run, to show how more chaff changes the angle.
     flows = sweep_of(result, "flows")
-    setting = first[[*example.keys, "flow", "week"]].drop("volume").to_dict()
+    fixed_keys = [key for key in (*example.keys, "flow", "week") if key != "volume"]
+    setting = first[fixed_keys].to_dict()
     by_volume = flows.where(matching(flows.rows, setting))
     if by_volume.has_chaff and not by_volume.grows and _has_angle(by_volume):
         panels.append(Panel("The target's direction", partial(draw_sweep, by_volume, "volume", "angle_deg")))

@@ -21,7 +21,7 @@ class RowKeys:
     """What is under attack: the detector first, and then the other swept keys."""
     attack: list[str]
     """What the attacker chooses: the scheme, its options, and last its strength. Empty in a run without chaff."""
-    terms: list[str]
+    circumstances: list[str]
     """Those keys of `defender` that are not the defender's to choose, such as `volume_of` or the topology."""
 
 
@@ -35,15 +35,17 @@ def _usual(rows: pd.DataFrame, metric: str, keys: RowKeys) -> tuple[pd.Series, s
     if keys.attack:
         return rows[f"baseline_{metric}"], "without chaff"
     weeks = rows.groupby(keys.defender, dropna=False)[metric]
-    return weeks.transform("quantile", interpolation="lower"), "in a typical week"
+    return weeks.transform("quantile", q=0.5, interpolation="lower"), "in a typical week"
 
 
 def most_harmed(rows: pd.DataFrame, metric: str, keys: RowKeys) -> pd.Series:
     """The row whose metric lies furthest above its usual value; of several such rows, the highest."""
     usual, _ = _usual(rows, metric, keys)
+    against_usual = rows.assign(**{f"baseline_{metric}": usual})
     # Rounding makes rows tie that differ by floating-point error alone.
-    rises = harm(rows.assign(**{f"baseline_{metric}": usual}), metric).round(12)
-    return rows.loc[rows[metric][rises == rises.max()].idxmax()]
+    rises = harm(against_usual, metric).round(12)
+    tied = rows[rises == rises.max()]
+    return rows.loc[tied[metric].idxmax()]
 
 
 def harm_sentences(rows: pd.DataFrame, metric: str, keys: RowKeys, floods: str, traffic: str) -> list[str]:
@@ -56,26 +58,27 @@ def harm_sentences(rows: pd.DataFrame, metric: str, keys: RowKeys, floods: str, 
         floods: What the most harmed row was tested with, such as "DoS attacks of 213 Mbit/s".
         traffic: Such as "synthetic traffic".
     """
-    amount = percent if metric == "fnr" else mbps
-    usual, when = _usual(rows, metric, keys)
+    as_text = percent if metric == "fnr" else mbps
+    usual, usual_case = _usual(rows, metric, keys)
     worst = most_harmed(rows, metric, keys)
+    subject = _subject(worst, keys)
     if metric == "fnr":
-        sentence = f"{_case(worst, keys)} misses {amount(worst[metric])} of {floods} on {traffic}"
+        sentence = f"{subject} misses {as_text(worst[metric])} of {floods} on {traffic}"
     else:
-        sentence = f"{_case(worst, keys)} lets a creeping flood of {amount(worst[metric])} pass unnoticed on {traffic}"
+        sentence = f"{subject} lets a creeping flood of {as_text(worst[metric])} pass unnoticed on {traffic}"
     baseline = usual.loc[worst.name]
     if pd.isna(baseline) or (not keys.attack and baseline == worst[metric]):
         sentences = [f"{sentence}, at an alarm rate of {percent(worst['alarm_rate'])}."]
     else:
-        sentences = [f"{sentence}, against {amount(baseline)} {when}."]
+        sentences = [f"{sentence}, against {as_text(baseline)} {usual_case}."]
 
     # A detector that was given an easier test has not done better.
-    rivals = rows[matching(rows, worst[keys.terms].to_dict())]
+    rivals = rows[matching(rows, worst[keys.circumstances].to_dict())]
     worst_cases = highest(rivals, rivals[metric], keys.defender)
     best = worst_cases.loc[worst_cases[metric].idxmin()]
     if _defender(best, keys) != _defender(worst, keys):
         sentences.append(
-            f"The mildest worst case is that of {_defender(best, keys)}: {amount(best[metric])}, "
+            f"The mildest worst case is that of {_defender(best, keys)}: {as_text(best[metric])}, "
             f"at an alarm rate of {percent(best['alarm_rate'])}."
         )
     elif len(worst_cases) > 1:
@@ -85,17 +88,18 @@ def harm_sentences(rows: pd.DataFrame, metric: str, keys: RowKeys, floods: str, 
 
 def false_alarm_sentences(rows: pd.DataFrame, keys: RowKeys) -> list[str]:
     """The row with most false alarms, if chaff or a link failure raises them."""
-    usual, when = _usual(rows, "alarm_rate", keys)
+    usual, usual_case = _usual(rows, "alarm_rate", keys)
     raised = rows["alarm_rate"][raises_alarms(rows["alarm_rate"], usual)]
     if raised.empty:
         return []
+    worst = raised.idxmax()
     return [
-        f"{_case(rows.loc[raised.idxmax()], keys)} raises false alarms in {percent(raised.max())} of the bins, "
-        f"against {percent(usual[raised.idxmax()])} {when}."
+        f"{_subject(rows.loc[worst], keys)} raises false alarms in {percent(raised.max())} of the bins, "
+        f"against {percent(usual[worst])} {usual_case}."
     ]
 
 
-def _case(row: pd.Series, keys: RowKeys) -> str:
+def _subject(row: pd.Series, keys: RowKeys) -> str:
     """The start of a sentence on a row, up to its verb."""
     if "test_week" in row:
         return f"In test week {row['test_week']}, {_attack(row, keys)}, {_defender(row, keys)}"
@@ -109,7 +113,8 @@ def _attack(row: pd.Series, keys: RowKeys) -> str:
     """Such as "with 18% chaff from random (duty 0.1)"."""
     if not keys.attack:
         return "without chaff"
-    return f"with {exact_percent(row['volume'])} chaff from {_named(row[keys.attack].drop('volume'))}"
+    scheme = _named(row[keys.attack].drop("volume"))
+    return f"with {exact_percent(row['volume'])} chaff from {scheme}"
 
 
 def _defender(row: pd.Series, keys: RowKeys) -> str:

@@ -9,12 +9,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from netanom.report.curves import MAX_LINES
-from netanom.report.sweeps import (
-    Sweep,
-    groups,
-    matching,
-    varying,
-)
+from netanom.report.sweeps import Sweep, groups, matching, varying
 from netanom.report.words import describe
 
 _MAX_CROSSED_LINES = 6
@@ -38,9 +33,28 @@ def choose_panels(sweep: Sweep, x: str, first: Sequence[str] = ("scheme",)) -> l
     Returns:
         The title and the rows of each panel.
     """
+    left_over = _keys_without_lines(sweep, x, first)
+    # Of the keys that got no lines, the run and the detector get panels, and the others are held.
+    subjects = [key for key in _SUBJECT_KEYS if key in sweep.keys]
+    held = [key for key in left_over if key not in subjects]
+    kept = pd.Series(True, sweep.rows.index)
+    if held:
+        kept[:] = False
+        for worst in sweep.worst_settings(subjects):
+            kept |= matching(sweep.rows, {key: worst[key] for key in (*subjects, *held)})
+
+    parts = []
+    for _, rows in groups(sweep.rows, [key for key in left_over if key in subjects]):
+        part = Sweep(rows, sweep.keys).where(kept[rows.index])
+        parts.append((shared_values(part, x), part))
+    return parts
+
+
+def _keys_without_lines(sweep: Sweep, x: str, first: Sequence[str]) -> list[str]:
+    """The keys whose values would make too many lines in one panel. The arguments are those of `choose_panels`."""
     left_over = []
     line_count = 1
-    candidates = [key for key in sweep.varying() if key != x]
+    candidates = [key for key in sweep.varying_keys() if key != x]
     # False sorts first. So the keys get lines in this order: `run`, those in `first`, the rest, and the detector.
     for key in sorted(candidates, key=lambda key: (key != "run", key not in first, key == "detector")):
         value_count = sweep.rows[key].nunique(dropna=False)
@@ -49,28 +63,15 @@ def choose_panels(sweep: Sweep, x: str, first: Sequence[str] = ("scheme",)) -> l
             line_count *= value_count
         else:
             left_over.append(key)
-
-    # Of the keys that got no lines, the run and the detector get panels, and the others are held.
-    subjects = [key for key in _SUBJECT_KEYS if key in sweep.keys]
-    held = [key for key in left_over if key not in subjects]
-    kept = pd.Series(not held, sweep.rows.index)
-    if held:
-        for worst in sweep.worst_settings(subjects):
-            kept |= matching(sweep.rows, {key: worst[key] for key in (*subjects, *held)})
-
-    parts = []
-    for _, rows in groups(sweep.rows, [key for key in left_over if key in subjects]):
-        part = Sweep(rows[kept[rows.index]], sweep.keys)
-        parts.append((shared_values(part, x), part))
-    return parts
+    return left_over
 
 
 def shared_values(sweep: Sweep, x: str = "") -> str:
     """The values that all lines of a panel share. The caption gives the size of the DoS."""
-    unsaid = {x, "run", "size", "volume" if sweep.grows else "growth"}
+    omitted = {x, "run", "size", "volume" if sweep.grows else "growth"}
     if not sweep.has_chaff:
-        unsaid |= {"scheme", "volume"}
-    shared = [key for key in sweep.keys if key not in unsaid and not varying(sweep.rows, [key])]
+        omitted |= {"scheme", "volume"}
+    shared = [key for key in sweep.keys if key not in omitted and not varying(sweep.rows, [key])]
     return describe(sweep.rows.iloc[0][shared].to_dict())
 
 

@@ -17,18 +17,9 @@ from netanom.core.errors import InputError
 from netanom.experiment.store.result import Result
 from netanom.report.curves import draw_baseline, line_name, name_baselines, plot
 from netanom.report.network.conditions import link_failures
-from netanom.report.style import (
-    BLUE,
-    GREY,
-    ORANGE,
-    RED,
-    axes_or_new,
-    line_style,
-    plain,
-    set_range,
-)
+from netanom.report.style import BLUE, GREY, ORANGE, RED, axes_or_new, line_style, plain, set_range
 from netanom.report.sweeps import Sweep, groups, sweeps_of
-from netanom.report.words import label, with_class_names
+from netanom.report.words import axis_label, with_class_names
 
 
 @checked
@@ -107,7 +98,7 @@ def draw_roc(sweep: Sweep, ax: Axes) -> Axes:
     dot_columns = [name for name in ("threshold_fpr", "fnr") if name in sweep.rows]
     means = sweep.means(["fpr"], ["tpr", "baseline_tpr", *dot_columns])
     ax.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.8)
-    for setting, curve in groups(means, sweep.varying()):
+    for setting, curve in groups(means, sweep.varying_keys()):
         name = line_name(sweep, setting)
         style = line_style(ax, name, markers=False)
         ax.plot(curve["fpr"], curve["tpr"], label=name, **style)
@@ -117,7 +108,7 @@ def draw_roc(sweep: Sweep, ax: Axes) -> Axes:
             first = curve.iloc[0]
             ax.plot(first["threshold_fpr"], 1 - first["fnr"], "o", color=style["color"], markersize=5, clip_on=False)
     name_baselines(ax)
-    ax.set(xlabel=label("fpr"), ylabel="True positive rate", xlim=(-0.01, 1), ylim=(0, 1.02))
+    ax.set(xlabel=axis_label("fpr"), ylabel="True positive rate", xlim=(-0.01, 1), ylim=(0, 1.02))
     ax.legend(loc="lower right")
     return ax
 

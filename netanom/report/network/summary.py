@@ -38,12 +38,12 @@ _STRENGTH_KEYS = ["growth", "volume"]
 def summarise(result: Result) -> Summary:
     """What the report of a network run says."""
     failures = conditions.link_failures(result)
-    sweeps = [conditions.largest_size(sweep).attacked() for sweep in conditions.by_measure(result)]
+    sweeps = [conditions.largest_size(sweep).attacked() for sweep in conditions.sweeps_by_flood(result)]
     keys = _keys(result, sweeps)
     seeks_false_alarms = result.record["scenario"]["attack"].get("goal") == "false-alarms"
 
     headline = [failure.sentence for failure in failures[:1]]
-    notes = [conditions.conditions(result), *(failure.sentence for failure in failures[1:])]
+    notes = [conditions.table_note(result), *(failure.sentence for failure in failures[1:])]
     parts = []
     for sweep in sweeps:
         rows, omissions = _main_rows(sweep, keys)
@@ -51,14 +51,15 @@ def summarise(result: Result) -> Summary:
         if failures and "week" in rows:
             rows = rows.assign(week=rows["week"] + 1).rename(columns={"week": "test_week"})
         worst = most_harmed(rows, sweep.metric, keys)
-        floods = conditions.floods(result, sweep.where(matching(sweep.rows, worst[keys.defender].to_dict())))
+        worst_defender = worst[keys.defender].to_dict()
+        floods = conditions.describe_floods(result, sweep.where(matching(sweep.rows, worst_defender)))
         misses = harm_sentences(rows, sweep.metric, keys, floods, conditions.traffic_kind(result))
         false_alarms = false_alarm_sentences(rows, keys)
         if seeks_false_alarms:
             headline += [*false_alarms, *misses]
         else:
             headline += [*misses, *false_alarms]
-        notes += [f"Tested with {conditions.floods(result, sweep)}.", *omissions]
+        notes += [f"Tested with {conditions.describe_floods(result, sweep)}.", *omissions]
         parts.append(rows)
     if "size" in result.swept:
         notes.append("Only the largest size of the sweep is shown.")
@@ -74,7 +75,7 @@ def summarise(result: Result) -> Summary:
         basis={
             "targets": counted(result.summary["n"].max(), "target"),
             "networks or traffic": f"{conditions.traffic_kind(result)} on {conditions.network_name(result)}",
-            "tests": conditions.floods(result, sweeps[0]),
+            "tests": conditions.describe_floods(result, sweeps[0]),
             "volumes tried": f"up to {exact_percent(result.summary['volume'].max())} chaff",
         },
         caveats=conditions.caveats(result),
@@ -82,7 +83,7 @@ def summarise(result: Result) -> Summary:
 
 
 def _keys(result: Result, sweeps: list[Sweep]) -> RowKeys:
-    """Sort the keys that vary into the attacker's choices, the defender's, and the terms of the test."""
+    """Sort the keys that vary into the attacker's choices, the defender's, and the circumstances of the test."""
     rows = pd.concat(sweep.rows for sweep in sweeps)
     swept = varying(rows, [key for key in result.swept if key not in (*NETWORK_KEYS, "size")])
     options = []
@@ -93,7 +94,7 @@ def _keys(result: Result, sweeps: list[Sweep]) -> RowKeys:
         attack = ["scheme", *options, *strength]
     others = [key for key in swept if key not in options]
     choices = [*conditions.swept_in(result, "detector"), *conditions.swept_in(result, "retraining")]
-    return RowKeys(["detector", *others], attack, terms=[key for key in others if key not in choices])
+    return RowKeys(["detector", *others], attack, circumstances=[key for key in others if key not in choices])
 
 
 def _main_rows(sweep: Sweep, keys: RowKeys) -> tuple[pd.DataFrame, list[str]]:
@@ -122,7 +123,8 @@ def _main_rows(sweep: Sweep, keys: RowKeys) -> tuple[pd.DataFrame, list[str]]:
             notes.append(f"Each row is a mean over {week_count} weeks.")
     rows = rows.drop_duplicates([key for key in (*setting, "week") if key in rows])  # Without chaff, schemes are alike.
     # Only the main metric keeps its intervals, so that the table stays short.
-    rows = rows.drop(columns=[f"{name}_{end}" for name in shown if metric not in name for end in ("low", "high")])
+    other_metrics = [name for name in shown if name not in (metric, f"baseline_{metric}")]
+    rows = rows.drop(columns=[f"{name}_{end}" for name in other_metrics for end in ("low", "high")])
 
     kept = rows
     if len(rows) > MAX_ROWS and keys.attack:
@@ -131,7 +133,8 @@ def _main_rows(sweep: Sweep, keys: RowKeys) -> tuple[pd.DataFrame, list[str]]:
         notes.append("Of the attacks tried, only those that do most harm are shown.")
     # Bring the rows of each detector and its settings together, in the order in which they first appear.
     defenders = rows.groupby(keys.defender, sort=False, dropna=False).ngroup()
-    return kept.loc[defenders[kept.index].sort_values(kind="stable").index], notes
+    order = defenders[kept.index].sort_values(kind="stable").index
+    return kept.loc[order], notes
 
 
 def _worst_attacks(rows: pd.DataFrame, metric: str, keys: RowKeys) -> pd.DataFrame:
@@ -140,6 +143,6 @@ def _worst_attacks(rows: pd.DataFrame, metric: str, keys: RowKeys) -> pd.DataFra
     worst = highest(rows, rows[metric], [*keys.defender, *strength]).sort_values(strength, kind="stable")
     if len(worst) > MAX_ROWS:
         worst = highest(rows, rows[metric], keys.defender)
-    noisy = rows[raises_alarms(rows["alarm_rate"], rows["baseline_alarm_rate"])]
-    noisiest = highest(noisy, noisy["alarm_rate"], keys.defender)
-    return rows.loc[worst.index.append(noisiest.index).unique()]
+    alarming = rows[raises_alarms(rows["alarm_rate"], rows["baseline_alarm_rate"])]
+    most_alarming = highest(alarming, alarming["alarm_rate"], keys.defender)
+    return rows.loc[worst.index.append(most_alarming.index).unique()]

@@ -91,7 +91,8 @@ def plot_cost_matrix(result: Result, ax: Axes | None = None, *, rows: pd.DataFra
     known = known[(known > 0) & np.isfinite(known)]
     low = known.min() / 2
     high = known.max() * 1.25
-    costs = evasion["volume"].clip(low, 2 * high).mask(evasion["outcome"] == "missed without chaff", low / 2)
+    needs_no_chaff = evasion["outcome"] == "missed without chaff"
+    costs = evasion["volume"].clip(low, 2 * high).mask(needs_no_chaff, low / 2)
     matrix = np.full((len(nodes), len(nodes)), np.nan)
     matrix[nodes.get_indexer(ends["origin"]), nodes.get_indexer(ends["destination"])] = costs
     colours = colormaps["viridis"].with_extremes(under=RED, over="#cccccc")
@@ -129,10 +130,11 @@ def _node_places(nodes: pd.DataFrame, links: pd.DataFrame) -> dict[str, Floats]:
 
     graph = nx.from_pandas_edgelist(links)
     graph.add_nodes_from(nodes["node"])
-    # Of two routers in one city, the second is placed like a node without coordinates.
+    # Of two routers in one city, that with fewer links is placed like a node without coordinates.
     located = nodes.dropna().set_index("node")
-    located = located.loc[sorted(located.index, key=graph.degree, reverse=True)].drop_duplicates()
-    if 2 * len(located) <= len(nodes):
+    most_links_first = sorted(located.index, key=graph.degree, reverse=True)
+    located = located.loc[most_links_first].drop_duplicates()
+    if len(located) <= len(nodes) / 2:
         return nx.spring_layout(graph, seed=0)
 
     places = dict(zip(located.index, located.to_numpy(), strict=True))
