@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from netanom.core.errors import InputError
-from netanom.files.text import DAMAGED, Allowance, check_file, expand, expanded
+from netanom.files.text import DAMAGED, ExpansionLimit, check_file, decompress, open_decompressed
 
 MAX_FILES_IN_ARCHIVE = 1_000_000
 
@@ -38,7 +38,7 @@ class FileContent(NamedTuple):
     """Its bytes, expanded if they were compressed."""
 
 
-def natural(name: object) -> Any:
+def natural_key(name: object) -> Any:
     """Return a sort key that reads digits as numbers, so that week2 comes before week10."""
     from natsort import natsort_key
 
@@ -70,14 +70,14 @@ def _matches(pattern: Path) -> list[Path]:
         if not re.search(r"[*?]", str(pattern)):
             check_file(pattern)  # Its message suggests the nearest name.
         raise InputError(f"No file matches {pattern}. Check the path.")
-    return [root / name for name in sorted(names, key=natural)]
+    return [root / name for name in sorted(names, key=natural_key)]
 
 
 def _data_files_in(folder: Path) -> list[Path]:
     files = [path for path in folder.rglob("*") if _is_data(path.relative_to(folder).parts) and path.is_file()]
     if not files:
         raise InputError(f"The folder {folder} holds no data files. Check the path.")
-    return sorted(files, key=natural)
+    return sorted(files, key=natural_key)
 
 
 def _is_data(parts: Iterable[str]) -> bool:
@@ -92,29 +92,29 @@ def is_tar(start: bytes) -> bool:
 def members(path: Path | str) -> Iterator[FileContent]:
     """Yield each data file in a tar or zip archive, in the stored order. Any other file yields itself."""
     path = Path(path)
-    allowance = Allowance(str(path), check_file(path))
+    limit = ExpansionLimit(str(path), check_file(path))
     with path.open("rb") as file:
         try:
-            stream = expanded(file)
+            stream = open_decompressed(file)
             start = stream.read(tarfile.BLOCKSIZE)
             stream.seek(0)
             if is_tar(start):
                 with tarfile.open(fileobj=stream, mode="r:") as tar:
-                    yield from _tar_members(tar, allowance)
+                    yield from _tar_members(tar, limit)
                 return
             if start.startswith(ZIP):
                 archive = zipfile.ZipFile(stream)
                 if not _is_document(archive, path):
-                    yield from _zip_members(archive, allowance)
+                    yield from _zip_members(archive, limit)
                     return
         except (*DAMAGED, tarfile.TarError, zipfile.BadZipFile, RuntimeError) as error:
             raise InputError(f"{path} is damaged or locked ({error}). Copy or download it again.") from None
-    yield FileContent(str(path), expand(path.read_bytes(), str(path), allowance))
+    yield FileContent(str(path), decompress(path.read_bytes(), str(path), limit))
 
 
-def check_zip(archive: zipfile.ZipFile, allowance: Allowance) -> None:
+def check_zip(archive: zipfile.ZipFile, limit: ExpansionLimit) -> None:
     """Refuse a zip file that expands too far. `zipfile` never reads past the sizes that are declared."""
-    allowance.spend(sum(entry.file_size for entry in archive.infolist()))
+    limit.count(sum(entry.file_size for entry in archive.infolist()))
 
 
 def _is_document(archive: zipfile.ZipFile, path: Path) -> bool:
@@ -130,25 +130,23 @@ def _check_entry(name: str, index: int, archive_name: str) -> None:
         raise InputError(f"{archive_name} is over the limit of {MAX_FILES_IN_ARCHIVE:,} files. Split it by time.")
 
 
-def _tar_members(archive: tarfile.TarFile, allowance: Allowance) -> Iterator[FileContent]:
+def _tar_members(archive: tarfile.TarFile, limit: ExpansionLimit) -> Iterator[FileContent]:
     for index, entry in enumerate(archive):
-        allowance.spend(tarfile.BLOCKSIZE + entry.size)
-        _check_entry(entry.name, index, allowance.name)
+        limit.count(tarfile.BLOCKSIZE + entry.size)
+        _check_entry(entry.name, index, limit.name)
         if entry.isdir() or not _is_data(PurePosixPath(entry.name).parts):
             continue
         content = archive.extractfile(entry) if entry.isfile() else None
         if content is None:
-            raise InputError(
-                f'{allowance.name} holds "{entry.name}", a link or device. Pack it again with plain files.'
-            )
-        name = f"{allowance.name}/{entry.name}"
-        yield FileContent(name, expand(content.read(), name, allowance))
+            raise InputError(f'{limit.name} holds "{entry.name}", a link or device. Pack it again with plain files.')
+        name = f"{limit.name}/{entry.name}"
+        yield FileContent(name, decompress(content.read(), name, limit))
 
 
-def _zip_members(archive: zipfile.ZipFile, allowance: Allowance) -> Iterator[FileContent]:
-    check_zip(archive, allowance)
+def _zip_members(archive: zipfile.ZipFile, limit: ExpansionLimit) -> Iterator[FileContent]:
+    check_zip(archive, limit)
     for index, entry in enumerate(archive.infolist()):
-        _check_entry(entry.filename, index, allowance.name)
+        _check_entry(entry.filename, index, limit.name)
         if not entry.is_dir() and _is_data(PurePosixPath(entry.filename).parts):
-            name = f"{allowance.name}/{entry.filename}"
-            yield FileContent(name, expand(archive.read(entry), name, allowance))
+            name = f"{limit.name}/{entry.filename}"
+            yield FileContent(name, decompress(archive.read(entry), name, limit))

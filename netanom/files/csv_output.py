@@ -13,8 +13,8 @@ from netanom.files.output import writing
 if TYPE_CHECKING:
     import pandas as pd
 
-# How a cell begins that a spreadsheet would run. Apostrophes before it count too, so that `from_text` can undo
-# `as_text` for every cell.
+# The start of a cell that a spreadsheet would run as a formula. Apostrophes may precede it, so that escaping can be
+# undone for every cell.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 # A signed number, or signs alone, which are common class labels.
 _HARMLESS = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]+")
@@ -23,31 +23,33 @@ _NEEDS_QUOTES = r'[",;\t\r\n]|^$'
 _NUMERIC_KINDS = "iufb"  # NumPy's codes for integers, floats and truth values.
 
 
-def as_text(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would run as a formula.
 
-    >>> as_text("=1+1"), as_text("-1"), from_text(as_text("'=1"))
-    ("'=1+1", '-1', "'=1")
+    >>> escape_formula("=1+1"), escape_formula("-1")
+    ("'=1+1", '-1')
+    >>> unescape_formula(escape_formula("'=1"))
+    "'=1"
     """
     if _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell):
         return f"'{cell}"
     return cell
 
 
-def from_text(cell: str) -> str:
-    """Undo `as_text`."""
+def unescape_formula(cell: str) -> str:
+    """Undo `escape_formula`."""
     if _FORMULA.match(cell):
         return cell.removeprefix("'")
     return cell
 
 
 def write_csv(frame: "pd.DataFrame", path: Path | str) -> None:
-    """Write a table as UTF-8, without its index. Numbers keep every digit, and text goes through `as_text`."""
+    """Write a table as UTF-8, without its index. Numbers keep every digit, and formulas are escaped."""
     import pyarrow as pa
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    columns = [pa.array(column) for _, column in _map_text(frame, as_text).items()]
+    columns = [pa.array(column) for _, column in _map_text(frame, escape_formula).items()]
     # Arrow quotes either all text or none, so it quotes only in a table where some cell needs it.
     quoting_style = "none"
     for column in columns:
@@ -63,7 +65,7 @@ def write_csv(frame: "pd.DataFrame", path: Path | str) -> None:
 def header_line(names: Iterable[str]) -> bytes:
     """Return the first line of a CSV file."""
     line = io.StringIO()
-    csv.writer(line).writerow(map(as_text, names))
+    csv.writer(line).writerow(map(escape_formula, names))
     return line.getvalue().removesuffix("\r\n").encode() + b"\n"
 
 
@@ -82,7 +84,7 @@ def read_csv(path: Path | str, types: Mapping[str, str]) -> "pd.DataFrame":
 
     if not types:
         return pd.DataFrame()
-    by_heading = {as_text(name): kind for name, kind in types.items()}
+    by_heading = {escape_formula(name): kind for name, kind in types.items()}
     try:
         table = pyarrow.csv.read_csv(
             path,
@@ -96,11 +98,11 @@ def read_csv(path: Path | str, types: Mapping[str, str]) -> "pd.DataFrame":
         raise InputError(f"{path} is not as netanom wrote it ({error}). Run the scenario again.") from None
     if table.column_names != list(by_heading):
         raise InputError(f"{path} is not as netanom wrote it (its columns differ). Run the scenario again.")
-    return _map_text(table.to_pandas(), from_text)
+    return _map_text(table.to_pandas(), unescape_formula)
 
 
 def _map_text(frame: "pd.DataFrame", change: Callable[[str], str]) -> "pd.DataFrame":
-    """Return a copy of a table with `as_text` or `from_text` applied to its headings and its cells of text."""
+    """Return a copy of a table with `change` applied to each heading and cell of text that looks like a formula."""
     frame = frame.rename(columns=lambda name: change(str(name)))
     for position, dtype in enumerate(frame.dtypes):  # By position, as two columns may share a heading.
         if dtype.kind in _NUMERIC_KINDS:

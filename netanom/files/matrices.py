@@ -9,7 +9,7 @@ import numpy as np
 
 from netanom.core.errors import InputError
 from netanom.files.archives import ZIP, check_zip
-from netanom.files.text import Allowance
+from netanom.files.text import ExpansionLimit
 
 _NPY = b"\x93NUMPY"
 _MAT = b"MATLAB"
@@ -33,7 +33,7 @@ def read_arrays(data: bytes, name: str) -> dict[str, Any]:
             return {"": _read_npy(data, name)}
         if data.startswith(ZIP):
             archive = zipfile.ZipFile(io.BytesIO(data))
-            check_zip(archive, Allowance(name, len(data)))
+            check_zip(archive, ExpansionLimit(name, len(data)))
             return {entry.removesuffix(".npy"): _read_npy(archive.read(entry), name) for entry in archive.namelist()}
         return _read_mat(data, name)
     except InputError:
@@ -59,7 +59,7 @@ def _read_mat(data: bytes, name: str) -> dict[str, Any]:
         raise InputError(f"{name} is in MATLAB's -v7.3 format. Save it with save(..., '-v7').")
 
     # One variable at a time, so that each one's size is checked before it is expanded.
-    allowance = Allowance(name, len(data))
+    limit = ExpansionLimit(name, len(data))
     arrays = {}
     for _, variable in matlab.varmats_from_mat(io.BytesIO(data)):
         try:
@@ -69,7 +69,7 @@ def _read_mat(data: bytes, name: str) -> dict[str, Any]:
         if kind in ("struct", "function", "object", "opaque") or key.startswith("__"):
             continue
         if kind != "sparse":
-            allowance.spend(8 * math.prod(shape))  # Counted as floats of 8 bytes.
+            limit.count(8 * math.prod(shape))  # Counted as floats of 8 bytes.
         arrays[key] = loadmat(variable)[key]
     if not arrays:
         raise InputError(f"{name} holds only MATLAB objects or structs. Save a plain matrix, as table2array gives.")

@@ -1,6 +1,6 @@
 """Reading files as bytes or as text, with any gzip, bzip2 or xz compression removed.
 
-A small compressed file can expand to more than the memory holds, so an `Allowance` counts the bytes as they come out.
+A small compressed file can expand to more than the memory holds. An `ExpansionLimit` counts the bytes as they come out.
 """
 
 import bz2
@@ -32,20 +32,20 @@ _COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY&SY|\xfd7zXZ")
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
-class Allowance:
+class ExpansionLimit:
     """Counts the bytes that come out of a compressed file of `size` bytes, and refuses too many."""
 
     def __init__(self, name: str, size: int) -> None:
         self.name = name
         self.used = 0
-        self.limit = min(MAX_BYTES, max(FREE_BYTES, MAX_EXPANSION * size))
+        self.max_bytes = min(MAX_BYTES, max(FREE_BYTES, MAX_EXPANSION * size))
 
-    def spend(self, count: int) -> None:
+    def count(self, n_bytes: int) -> None:
         """Count more bytes."""
-        self.used += count
-        if self.used > self.limit:
+        self.used += n_bytes
+        if self.used > self.max_bytes:
             raise InputError(
-                f"{self.name} expands to more than {self.limit / 2**20:,.0f} MiB, the limit for a file of "
+                f"{self.name} expands to more than {self.max_bytes / 2**20:,.0f} MiB, the limit for a file of "
                 "its size. If it is sound, unpack it and give the files inside."
             )
 
@@ -64,7 +64,7 @@ def check_file(path: Path) -> int:
     return size
 
 
-def expanded(stream: IO[bytes]) -> IO[bytes]:
+def open_decompressed(stream: IO[bytes]) -> IO[bytes]:
     """The content of a seekable gzip, bzip2 or xz stream; any other stream as it is."""
     match = _COMPRESSED.match(stream.read(10))
     stream.seek(0)
@@ -73,25 +73,25 @@ def expanded(stream: IO[bytes]) -> IO[bytes]:
     return _OPENERS[match[0][:2]](stream)
 
 
-def expand(data: bytes, name: str, allowance: Allowance | None = None) -> bytes:
+def decompress(data: bytes, name: str, limit: ExpansionLimit | None = None) -> bytes:
     """`data` with its compression taken off, whatever the file is called.
 
     Args:
         data: The bytes of a file, compressed or not.
         name: What messages call the file.
-        allowance: Limits the expanded size. The members of an archive share one.
+        limit: Limits the expanded size. The members of an archive share one.
 
-    >>> expand(gzip.compress(b"1 2 3"), "week.gz")
+    >>> decompress(gzip.compress(b"1 2 3"), "week.gz")
     b'1 2 3'
     """
     if not _COMPRESSED.match(data):
         return data
-    allowance = allowance or Allowance(name, len(data))
+    limit = limit or ExpansionLimit(name, len(data))
     content = io.BytesIO()
     try:
-        with expanded(io.BytesIO(data)) as stream:
+        with open_decompressed(io.BytesIO(data)) as stream:
             for block in iter(lambda: stream.read(2**20), b""):
-                allowance.spend(content.write(block))
+                limit.count(content.write(block))
     except DAMAGED as error:
         raise InputError(f"{name} is damaged or cut short ({error}). Copy or download it again.") from None
     return content.getvalue()
@@ -100,7 +100,7 @@ def expand(data: bytes, name: str, allowance: Allowance | None = None) -> bytes:
 def read_bytes(path: Path | str) -> bytes:
     """The content of a plain, gzip, bzip2 or xz file."""
     check_file(Path(path))
-    return expand(Path(path).read_bytes(), str(path))
+    return decompress(Path(path).read_bytes(), str(path))
 
 
 def as_utf8(data: bytes, name: str) -> bytes:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from netanom.core.arrays import Floats
-from netanom.files.archives import natural
+from netanom.files.archives import natural_key
 from netanom.ingest.binning import to_bins
 from netanom.ingest.columns.matching import to_itself
 from netanom.ingest.findings import examine
@@ -75,7 +75,7 @@ def read_measured(options: TrafficOptions, routing: Routing | None = None) -> Me
     columns = names
     if routing is None:
         if binned.sparse:  # A list of pairs becomes the full matrix of the nodes that it mentions.
-            nodes = sorted({node for name in names for node in Ends.parse(name) or ()}, key=natural)
+            nodes = sorted({node for name in names for node in Ends.parse(name) or ()}, key=natural_key)
             columns = tuple(Ends(*pair).name for pair in product(nodes, nodes))
     elif binned.kind == "links":
         if len(names) < len(routing.links):

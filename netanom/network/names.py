@@ -111,7 +111,7 @@ class Names:
             return existing[0]
         return self._names_without_ends.find(name)
 
-    def unknown(self, name: str) -> str:
+    def why_unknown(self, name: str) -> str:
         """Return the end of a message that says why a name matches nothing, and suggests the nearest that would."""
         if _TWO_WAY_ARROW.search(name):
             return "a link has one direction. Give a column for each, named like A>B and B>A."

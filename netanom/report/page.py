@@ -20,7 +20,7 @@ import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
 from netanom.experiment.store.result import Result
-from netanom.files.csv_output import as_text
+from netanom.files.csv_output import escape_formula
 from netanom.files.output import writing
 from netanom.report import contents
 from netanom.report.charts import Chart, write_chart
@@ -142,7 +142,7 @@ def _csv_lines(values: pd.DataFrame) -> list[str]:
     lines = []
     for row in [list(values.columns), *rows]:
         line = io.StringIO()
-        csv.writer(line).writerow(as_text(cell) if isinstance(cell, str) else cell for cell in row)
+        csv.writer(line).writerow(escape_formula(cell) if isinstance(cell, str) else cell for cell in row)
         lines.append(line.getvalue().removesuffix("\r\n"))
     return lines
 

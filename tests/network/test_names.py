@@ -26,7 +26,7 @@ def test_other_spellings_find_the_link(typed):
 )
 def test_a_name_that_fits_nothing_gets_its_reason(typed, reason):
     assert Names(ROUTING).find(typed) is None
-    assert reason in Names(ROUTING).unknown(typed)
+    assert reason in Names(ROUTING).why_unknown(typed)
 
 
 def test_a_ready_matrix_keeps_names_without_ends():

@@ -59,7 +59,7 @@ def take_header(layout: Layout, header: bool | None) -> None:
     r"""Move titles and the header out of the rows, and drop notes below them.
 
     Args:
-        layout: The rows, which are changed in place. Its `names`, `heads` and `notes` are filled in.
+        layout: The rows, which are changed in place. Its `names`, `header_rows` and `notes` are filled in.
         header: Whether the table has a header; None to decide from the rows.
 
     >>> from netanom.files.tables.layout import split_rows
@@ -96,7 +96,7 @@ def take_header(layout: Layout, header: bool | None) -> None:
     # Cut off the rows above the data. One header row gives the names, and all the others become notes.
     lines = layout.rows[: len(above)].to_pylist()
     if above:
-        layout.empty = [line for line in layout.empty if line > layout.lines[len(above) - 1]]
+        layout.empty_lines = [line for line in layout.empty_lines if line > layout.lines[len(above) - 1]]
         layout.keep(slice(len(above), None))
     if headers:
         complete = [at for at in headers if shape.named_by(above[at])]
@@ -106,7 +106,8 @@ def take_header(layout: Layout, header: bool | None) -> None:
             chosen = max(headers, key=lambda at: (len(set(above[at])), at))
         layout.names = above[chosen]
         # A header row may name groups of columns, in merged cells, and so be shorter than the others.
-        layout.heads = [cells for cells in above if 2 * len(cells) > shape.used and sum(map(bool, cells)) > 1]
+        wide_rows = [cells for cells in above if 2 * len(cells) > shape.used]
+        layout.header_rows = [cells for cells in wide_rows if sum(map(bool, cells)) > 1]
         # Where files were concatenated, the header comes again among the data.
         layout.keep(pc.not_equal(layout.rows, lines.pop(chosen)).to_numpy(zero_copy_only=False))
     layout.notes += [line[:-1] for line in lines]
@@ -122,15 +123,15 @@ def column_names(layout: Layout) -> Row:
     """
     names = layout.names or []
     # The header rows that tell columns apart, which a row of one unit does not.
-    levels = [row for row in layout.heads if len(row) == len(names) and len(set(filter(None, row[1:]))) > 1]
+    levels = [row for row in layout.header_rows if len(row) == len(names) and len(set(filter(None, row[1:]))) > 1]
     if len(levels) > 1 and _are_sources_and_targets(levels[0], levels[1]):
         return [">".join(words) for words in _words_by_column(levels)]
 
     given = [name for name in names if name]
-    if len(layout.heads) < 2 or len(set(given)) == len(given):
+    if len(layout.header_rows) < 2 or len(set(given)) == len(given):
         return list(names)
     if len(levels) < 3:  # Join the names with the row above them or, if there is none, with the row below.
-        levels = list(next((pair for pair in pairwise(layout.heads) if pair[1] == names), layout.heads[:2]))
+        levels = list(next((pair for pair in pairwise(layout.header_rows) if pair[1] == names), layout.header_rows[:2]))
     return [" ".join(dict.fromkeys(words)) for words in _words_by_column(levels)]
 
 

@@ -44,9 +44,9 @@ class Layout:
     """The columns' names, once `take_header` has found them."""
     notes: list[str] = field(default_factory=list)
     """Titles and comments above the table."""
-    heads: list[list[str]] = field(default_factory=list)
+    header_rows: list[list[str]] = field(default_factory=list)
     """Every row of the header: the names, and any row of groups or units."""
-    empty: list[int] = field(default_factory=list)
+    empty_lines: list[int] = field(default_factory=list)
     """Lines below the header that hold separators alone."""
 
     def cells(self, row: str) -> list[str]:
@@ -99,7 +99,7 @@ def split_rows(data: bytes, name: str, separator: str | None = None, records: bo
     # A row is blank if it holds only spaces, quotes, separators or a rule such as "-----" or "=====".
     blank = layout.matching(f'^[ \t"=`\x1a{re.escape(separator)}-]*\n$')
     if separator != " " and blank.any():
-        layout.empty = layout.lines[blank & layout.matching(re.escape(separator))].tolist()
+        layout.empty_lines = layout.lines[blank & layout.matching(re.escape(separator))].tolist()
     layout.keep(~blank)
     if b"#" in data:
         _take_comments(layout, records)

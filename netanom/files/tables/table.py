@@ -6,8 +6,8 @@ A table is a DataFrame whose index is each row's place in the user's file. Its c
 - `name`: what messages call the file, and `row`: what they call its rows, such as "line".
 - `separator` and `decimal`: its marks.
 - `notes`: the titles and comments above it.
-- `heads`: the rows of a header that has several, each as a cell for every column.
-- `empty`: the lines that hold separators alone.
+- `header_rows`: the rows of a header that has several, each as a cell for every column.
+- `empty_lines`: the lines that hold separators alone.
 - `header`, only where `read_table` was given `records=True`: the names as typed, or None.
 """
 
@@ -27,7 +27,7 @@ import pyarrow.compute as pc
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.files.archives import ZIP
-from netanom.files.csv_output import from_text
+from netanom.files.csv_output import unescape_formula
 from netanom.files.tables.delimited import parse_rows
 from netanom.files.tables.header import column_names, take_header
 from netanom.files.tables.json_lines import is_json_table, parse_json
@@ -103,21 +103,23 @@ def parse_table(
                 f"{name}: the formula in cell {data.uncomputed} has no saved result. "
                 "Open the workbook in a spreadsheet program and save it, or write the values themselves."
             )
-        return _from_text(data.text.encode(), name, separator=",", header=header, text=text, pad=True, records=records)
+        return _parse_delimited(
+            data.text.encode(), name, separator=",", header=header, text=text, pad=True, records=records
+        )
     if data.startswith(b"PAR1"):  # How a Parquet file begins.
         return from_frame(_parquet(data, name), name, text, records)
     if data.startswith(b"\xd0\xcf\x11\xe0"):  # How an .xls file or an encrypted workbook begins.
         raise InputError(f"{name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
     data = as_utf8(data, name)
     if not is_json_table(data):
-        return _from_text(data, name, separator=None, header=header, text=text, pad=pad, records=records)
+        return _parse_delimited(data, name, separator=None, header=header, text=text, pad=pad, records=records)
     table = from_frame(parse_json(data.decode(), name), name, text, records)
     table.index += 1
     table.attrs["row"] = "record"
     return table
 
 
-def _from_text(
+def _parse_delimited(
     data: bytes,
     name: str,
     *,
@@ -142,25 +144,24 @@ def _from_text(
         kept = list(range(min(kept, default=0), max(kept, default=-1) + 1))
         labels: Any = pd.RangeIndex(len(kept))
     else:
-        # `from_text` removes the apostrophe that keeps a spreadsheet from taking a name for a formula.
-        labels = _distinct([from_text(names[at]) or f"column {at + 1}" for at in kept], name, records)
+        labels = _distinct([unescape_formula(names[at]) or f"column {at + 1}" for at in kept], name, records)
     table = pa.table([columns[at] for at in kept], names=list(map(str, kept)))
     # The largest counters need all 64 bits, also in a column with gaps.
     frame = table.to_pandas(types_mapper={pa.uint64(): pd.UInt64Dtype()}.get, use_threads=False)
     frame.columns = labels
     frame.index = pd.Index(layout.lines[: len(frame)], dtype=np.int64)
-    heads = []  # Where the header has several rows, each of them by column label.
-    if len(layout.heads) > 1:
-        for row in layout.heads:
-            heads.append({label: row[at] for label, at in zip(labels, kept, strict=True) if at < len(row)})
+    header_rows = []  # Where the header has several rows, each of them by column label.
+    if len(layout.header_rows) > 1:
+        for row in layout.header_rows:
+            header_rows.append({label: row[at] for label, at in zip(labels, kept, strict=True) if at < len(row)})
     frame.attrs = {
         "name": name,
         "row": "row" if separator else "line",  # A sheet has rows, and a text file has lines.
         "separator": layout.separator,
         "decimal": decimal,
         "notes": layout.notes,
-        "heads": heads,
-        "empty": layout.empty,
+        "header_rows": header_rows,
+        "empty_lines": layout.empty_lines,
     }
     if records:  # pandas copies attrs at every step, which is slow for a wide table.
         frame.attrs["header"] = None
@@ -198,13 +199,21 @@ def from_frame(
     typed = [str(label) for label in frame.columns.tolist()]
     names = _distinct([label.strip() for label in typed], name, records)
     frame = frame.set_axis(pd.RangeIndex(len(names)) if numbered else names, axis=1).reset_index(drop=True)
-    as_text = _positions(names, text)
+    text_positions = _positions(names, text)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O" and pd.api.types.infer_dtype(frame.iloc[:, position]) in _NOT_PLAIN:
             frame.isetitem(position, frame.iloc[:, position].map(_plain))
-        if position in as_text:
+        if position in text_positions:
             frame.isetitem(position, frame.iloc[:, position].astype("str"))
-    frame.attrs = {"name": name, "row": "row", "separator": ",", "decimal": ".", "notes": [], "heads": [], "empty": []}
+    frame.attrs = {
+        "name": name,
+        "row": "row",
+        "separator": ",",
+        "decimal": ".",
+        "notes": [],
+        "header_rows": [],
+        "empty_lines": [],
+    }
     if records:
         frame.attrs["header"] = None if numbered else typed
     return frame
@@ -314,5 +323,5 @@ def _positions(names: list[str], text: bool | Collection[str | int]) -> Containe
     if isinstance(text, bool):
         return range(sys.maxsize if text else 0)  # Every position, or none.
     wanted = {label.strip().casefold() for label in text if isinstance(label, str)}
-    named = {position for position, name in enumerate(names) if from_text(name).casefold() in wanted}
+    named = {position for position, name in enumerate(names) if unescape_formula(name).casefold() in wanted}
     return named | {label for label in text if isinstance(label, int)}

@@ -15,7 +15,7 @@ from xml.etree.ElementTree import ParseError
 
 from netanom.core.errors import InputError, listing, suggest
 from netanom.files.archives import check_zip
-from netanom.files.text import DAMAGED, Allowance
+from netanom.files.text import DAMAGED, ExpansionLimit
 from netanom.files.xml import parse_xml
 
 MAX_CELLS = 50_000_000
@@ -54,7 +54,7 @@ def read_sheets(data: bytes, name: str, only: str | None = None) -> list[Sheet]:
 
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
-        check_zip(archive, Allowance(name, len(data)))
+        check_zip(archive, ExpansionLimit(name, len(data)))
         paths = _sheet_paths(archive, name)
         # XlsxWriter saves 0 as every result, and asks for them to be worked out on opening.
         recalculates = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from netanom.core.errors import InputError
 from netanom.core.words import simplified
-from netanom.files.csv_output import from_text
+from netanom.files.csv_output import unescape_formula
 from netanom.files.tables.table import place, read_table
 from netanom.network.ends import Ends
 from netanom.network.names import Lookup
@@ -67,7 +67,7 @@ def _read(path: Path) -> dict[str, str | None]:
     table = read_table(path, header=False, text=True, pad=True).fillna("")
     if table.shape[1] < 2:
         raise InputError(f"{path} is not a column map. Give two columns: the file's names, then ours.")
-    rows = [[from_text(cell) for cell in row] for row in table.to_numpy().tolist()]
+    rows = [[unescape_formula(cell) for cell in row] for row in table.to_numpy().tolist()]
     titles = [simplified(cell) for cell in rows[0]]
     # The first row of entries: 1 if there is a header, else 0.
     first = int(">" not in rows[0][1] and any(map(_TITLES.fullmatch, titles)))

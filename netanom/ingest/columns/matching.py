@@ -74,7 +74,7 @@ def match_columns(
     if len(known) < (1 if lenient else len(names)):
         first, *others = sorted(set(names) - set(known), key=names.index)
         more = f" {len(others):,} more of the {len(names):,} match nothing." if others else ""
-        raise InputError(f'{source}, "{first}": {Names(routing).unknown(first)}{more} {_MAP_HINT}')
+        raise InputError(f'{source}, "{first}": {Names(routing).why_unknown(first)}{more} {_MAP_HINT}')
     kind = kind or _kind_of(known, routing, pairs, source)
     ours = routing.flow_index if kind == "flows" else routing.link_index
     unmatched = [name for name in names if name not in ours]

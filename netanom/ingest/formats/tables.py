@@ -312,7 +312,7 @@ class _TableReader:
         They are missing bins if the table is a whole number of days with them and not without. Else they are skipped.
         """
         lines = self.table.index.to_numpy()
-        empty = self.table.attrs["empty"]
+        empty = self.table.attrs["empty_lines"]
         length = self.options.bin
         if self.time_labels or not empty or not length:
             return block

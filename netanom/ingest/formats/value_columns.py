@@ -132,7 +132,7 @@ def units_beside(table: pd.DataFrame, labels: list[Any], options: TrafficOptions
         options: The `[traffic]` table.
     """
     units: dict[Any, str | None] = dict.fromkeys(labels, unit_in_notes(table.attrs["notes"]))
-    for row in table.attrs["heads"]:
+    for row in table.attrs["header_rows"]:
         cells = {label: cell.strip("()[]") for label, cell in row.items() if label in units}
         filled = set(cells.values()) - {""}
         if len(filled) == 1:  # A title or a merged cell speaks for all.

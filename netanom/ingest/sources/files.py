@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from netanom.core.errors import InputError
-from netanom.files.archives import ZIP, find_files, members, natural
+from netanom.files.archives import ZIP, find_files, members, natural_key
 from netanom.files.matrices import holds_arrays, read_arrays
 from netanom.files.tables.json_lines import is_json_table
 from netanom.files.tables.table import from_frame
@@ -72,7 +72,7 @@ def read_parts(
                 paths.append(path)
                 inside = [part for name, data in members(path) for part in reader.read(name, data, path)]
                 if len({part.source for part in inside}) > 1:  # Sorting takes a library that is slow to load.
-                    inside.sort(key=lambda part: natural(part.source))
+                    inside.sort(key=lambda part: natural_key(part.source))
                 parts += inside
     parts = [*parts, *reader.finish()] or [Samples(str(paths[0]))]
     parts[0] = replace(parts[0], files=tuple(paths))

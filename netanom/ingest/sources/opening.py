@@ -12,7 +12,7 @@ from netanom.files.text import read_text
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.sources.datasets import chosen_weeks
 from netanom.network.demands import Demands, demands_of
-from netanom.network.formats.by_content import format_of, is_topology, opening, read_graph
+from netanom.network.formats.by_content import first_bytes, format_of, is_topology, read_graph
 from netanom.network.formats.repetita import read_repetita_demands
 from netanom.network.routing import Routing
 from netanom.traffic.recording import Recording, Replay
@@ -84,7 +84,7 @@ def _demand_file(options: TrafficOptions) -> Path | None:
     if not (isinstance(path, Path) and path.is_file()):
         return None
     kind = format_of(path)
-    one_matrix = kind == "xml" and options.source == "synthetic" and b"<network" in opening(path)
+    one_matrix = kind == "xml" and options.source == "synthetic" and b"<network" in first_bytes(path)
     static = kind in ("repetita demands", "sndlib") or (kind in ("xml", "json") and is_topology(path))
     return path if static or one_matrix else None
 

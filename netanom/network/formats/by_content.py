@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from netanom.core.errors import InputError
 from netanom.files.archives import ZIP, is_tar
 from netanom.files.matrices import holds_arrays
-from netanom.files.text import DAMAGED, check_file, expanded, read_bytes
+from netanom.files.text import DAMAGED, check_file, open_decompressed, read_bytes
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -55,19 +55,19 @@ _NOT_A_GRAPH = {
 _TWO_TIMED_ROWS = re.compile(rb'(?m)^"?\d{4}-\d\d-\d\d[ T]\d\d:.*\n"?\d{4}-\d\d-\d\d[ T]\d\d:')
 
 
-def opening(path: Path, size: int = 2**16) -> bytes:
+def first_bytes(path: Path, size: int = 2**16) -> bytes:
     """Return the first `size` bytes of a file, expanded if it is compressed."""
     check_file(path)
     try:
         with path.open("rb") as file:
-            return expanded(file).read(size)
+            return open_decompressed(file).read(size)
     except DAMAGED as error:
         raise InputError(f"{path} cannot be read ({error}). Copy or download it again.") from None
 
 
 def format_of(path: Path) -> str:
     """Return the format of a file: a key of `_SIGNS`, "archive", "rocketfuel" or, failing those, "table"."""
-    start = opening(path)
+    start = first_bytes(path)
     if is_tar(start):
         return "archive"
     if holds_arrays(start):
@@ -97,7 +97,7 @@ def read_graph(path: Path, needs_links: bool = True) -> "nx.MultiGraph":
     file_format = format_of(path)
     if file_format in _NOT_A_GRAPH:
         raise InputError(f"{name} {_NOT_A_GRAPH[file_format]}")
-    data = opening(path, MAX_TOPOLOGY_BYTES + 1)
+    data = first_bytes(path, MAX_TOPOLOGY_BYTES + 1)
     if len(data) > MAX_TOPOLOGY_BYTES:
         raise InputError(f"{name} is over the limit of {MAX_TOPOLOGY_BYTES >> 20} MiB for a topology. Check the path.")
 
@@ -112,7 +112,7 @@ def is_topology(path: Path) -> bool:
     if not path.is_file():
         return False
     file_format = format_of(path)
-    start = opening(path).replace(b"\0", b"")
+    start = first_bytes(path).replace(b"\0", b"")
     if file_format == "xml":
         return bool(re.search(rb"<(graphml|domain|link)[\s>]", start))
     if file_format == "json":  # Prometheus and RRDtool write JSON too.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from netanom.core.errors import InputError, suggest
-from netanom.files.archives import natural
+from netanom.files.archives import natural_key
 from netanom.network.graph import check_size
 
 Attributes = dict[str, Any]
@@ -78,7 +78,7 @@ def refuse_adjacency(cells: Any, name: str) -> None:
 def sorted_nodes(edges: Iterable[Edge]) -> list[Node]:
     """Return the nodes at the ends of some edges, for a format that declares none. "2" comes before "10"."""
     ids = {end for edge in edges for end in (edge.source, edge.target)}
-    return [Node(node, {}) for node in sorted(ids, key=lambda node: (natural(node), node))]
+    return [Node(node, {}) for node in sorted(ids, key=lambda node: (natural_key(node), node))]
 
 
 class Line(NamedTuple):

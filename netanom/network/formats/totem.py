@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import networkx as nx
 
-from netanom.files.archives import natural
+from netanom.files.archives import natural_key
 from netanom.network.formats.common import Edge, Node, raw_graph
 
 
@@ -21,7 +21,7 @@ def read_totem(root: Element, name: str) -> nx.MultiGraph:
         nodes.append(Node(node.get("id"), {**location, "status": node.findtext("status")}))
         for interface in node.iterfind("interfaces/interface"):
             interface_status[node.get("id"), interface.get("id")] = interface.findtext("status", "")
-    nodes.sort(key=lambda node: natural(node.id))
+    nodes.sort(key=lambda node: natural_key(node.id))
 
     igp_settings = {link.get("id"): _child(link, "static") for link in root.iterfind("igp/links/link")}
     edges = []
