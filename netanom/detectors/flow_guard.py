@@ -25,7 +25,6 @@ from netanom.detectors.batch import Scorer
 from netanom.detectors.batch.per_link import statistics_per_target
 from netanom.detectors.links.scorers import LimitScorer
 from netanom.detectors.multi_test import thresholds_in_turn
-from netanom.detectors.scales import largest_ratio
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
@@ -112,7 +111,7 @@ class FlowGuard:
 
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
         """For each bin, the largest rise of a series as a multiple of its limit. Series without a value are skipped."""
-        return largest_ratio(self.excess(loads, times), self.limits_)
+        return np.fmax.reduce(self.excess(loads, times) / self.limits_, axis=1)
 
     def usual(self, times: Floats | None) -> Floats:
         """The usual loads at these times, as bins x series in Mbit/s. Without times, each series' level."""
@@ -136,7 +135,7 @@ class FlowGuard:
             return self
         scales = [np.ones_like(self.level_), self.level_ + self.floor_, self.statistics_.spread + self.floor_]
         rises = self.excess(loads, times)
-        scores = np.column_stack([largest_ratio(rises, scale) for scale in scales])
+        scores = np.column_stack([np.fmax.reduce(rises / scale, axis=1) for scale in scales])
         thresholds = thresholds_in_turn(scores, ALARM_SHARES, alarm_rate)
 
         # A series passes all three tests exactly when it stays under the lowest of their limits.

@@ -1,4 +1,4 @@
-"""What the simple detectors share: their `confidence` setting, and scores in units of a scale for each link."""
+"""What the simple detectors share: their `confidence` setting, and scales that are safe to divide by."""
 
 from typing import Annotated
 
@@ -20,12 +20,3 @@ def above_zero(scales: Floats) -> Floats:
     if mean == 0:
         return np.ones_like(scales)
     return np.where(scales > 1e-9 * mean, scales, mean / 1000)
-
-
-def largest_ratio(values: Floats, scales: Floats) -> Floats:
-    """For each bin, the largest of its links' values as a multiple of that link's scale. NaN is passed over.
-
-    >>> largest_ratio(np.array([[10.0, 150.0], [30.0, np.nan]]), np.array([10.0, 100.0])).tolist()
-    [1.5, 3.0]
-    """
-    return np.fmax.reduce(values / scales, axis=1)

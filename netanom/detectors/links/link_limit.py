@@ -12,7 +12,7 @@ from netanom.detectors.base import Detector
 from netanom.detectors.batch import Scorer
 from netanom.detectors.batch.per_link import statistics_per_target
 from netanom.detectors.links.scorers import LimitScorer
-from netanom.detectors.scales import Confidence, above_zero, largest_ratio
+from netanom.detectors.scales import Confidence, above_zero
 from netanom.detectors.target_batch import TargetBatch
 from netanom.network.routing import Routing
 
@@ -47,7 +47,7 @@ class LinkLimit:
         return self._set_limits(Training.learn(loads))
 
     def score(self, loads: Floats) -> Floats:
-        return largest_ratio(loads, self.scales_)
+        return (loads / self.scales_).max(axis=1)
 
     def excess(self, loads: Floats, times: Floats | None) -> Floats:
         """The loads themselves, since this detector has no baseline."""

@@ -27,7 +27,7 @@ from netanom.detectors.batch import Scorer
 from netanom.detectors.batch.per_link import statistics_per_target
 from netanom.detectors.links.daily_profile import DailyBaseline
 from netanom.detectors.links.scorers import SmoothingScorer
-from netanom.detectors.scales import Confidence, above_zero, largest_ratio
+from netanom.detectors.scales import Confidence, above_zero
 from netanom.detectors.target_batch import DEFAULT_BIN_SECONDS, TargetBatch
 from netanom.network.routing import Routing
 
@@ -82,7 +82,7 @@ class Smoothing(ABC):
     def score(self, loads: Floats, times: Floats | None = None) -> Floats:
         if times is None:
             times = self.next_time_ + self.bin_seconds_ * np.arange(len(loads))
-        return largest_ratio(self._advance(loads, times), self.scales_)
+        return (self._advance(loads, times) / self.scales_).max(axis=1)
 
     def excess(self, loads: Floats, times: Floats) -> Floats:
         """The forecast errors that these bins would give, as bins x links in Mbit/s. Nothing is learnt."""
@@ -118,7 +118,7 @@ class Smoothing(ABC):
         self.trend_ = training.trend
         self.season_ = training.season
         self.scales_ = above_zero(training.usual_error)
-        training_scores = largest_ratio(training.errors, self.scales_)
+        training_scores = (training.errors / self.scales_).max(axis=1)
         self.threshold_ = float(np.quantile(training_scores, self.confidence))
         return self
 
