@@ -12,7 +12,7 @@ import numpy as np
 
 from netanom.core.arrays import Floats, present_bins
 from netanom.detectors.base import Detector, call_with_times, has_several_tests, is_online, memory_of
-from netanom.detectors.batch import OnlineScorer, Scorer, fit_each, fit_targets, scorer_for
+from netanom.detectors.batch import OnlineScorer, Scorer, fit_each, fit_targets, refits_running_model, scorer_for
 from netanom.detectors.causality import causality_faults
 from netanom.detectors.multi_test import share_alarm_rate
 from netanom.detectors.target_batch import TargetBatch
@@ -152,7 +152,14 @@ def several_tests(detector: Detector) -> None:
 
 
 def fast_paths(detector: Any) -> None:
-    """`fit_many` and `scorer`, if there are any, agree with plain loops over `fit` and `score`."""
+    """`fits_afresh`, `fit_many` and `scorer`, if there are any, agree with plain loops over `fit` and `score`."""
+    if is_online(detector) and not refits_running_model(detector):
+        running = _fitted(detector, 2 * loads(2))
+        _score(running, 2 * loads(1))
+        require(
+            _alike(_fitted(running), _fitted(detector)),
+            "fit keeps some of the running state, so fits_afresh is not true. Remove it, or reset that state in fit.",
+        )
     if not hasattr(detector, "fit_many") and not hasattr(detector, "scorer"):
         return
     rng = np.random.default_rng(0)

@@ -97,6 +97,18 @@ class IgnoresRejection(Sound):
         ]
 
 
+class KeepsItsPeak(Sound):
+    online = True
+    fits_afresh = True
+    peak_ = 0.0
+
+    def score(self, loads):
+        scores = super().score(loads)
+        peaks = np.maximum.accumulate(np.r_[self.peak_, scores])
+        self.peak_ = peaks[-1]
+        return scores - 0.01 * peaks[:-1]
+
+
 class WrongScorer(Sound):
     class scorer(Scorer):
         def peaks(self, profile, background=None):
@@ -169,6 +181,7 @@ def test_sound_detectors_pass(detector):
         (CalibratesOnGaps(), "several tests"),
         (IgnoresRejection(), "fast paths"),
         (WrongScorer(), "fast paths"),
+        (KeepsItsPeak(), "fast paths"),
         (UpsideDown(), "better than chance"),
         (Blind(), "better than chance"),
     ],
