@@ -12,7 +12,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,10 +23,9 @@ from netanom.incidents.deviations import Deviations, Progress, judge_series
 from netanom.incidents.grouping import find_candidates
 from netanom.incidents.incident import Incident
 from netanom.incidents.measurements import Calendar, Measurements, SeriesLayout, lay_out
-from netanom.incidents.naming import likeliest_flows
 from netanom.incidents.no_data import find_no_data
-from netanom.incidents.usual_range import SHALLOWEST_FALL, SILENT
-from netanom.incidents.whole_bins import BinScores, identified_flows, score_whole_bins
+from netanom.incidents.usual_range import SHALLOWEST_FALL
+from netanom.incidents.whole_bins import BinScores, score_whole_bins
 from netanom.network.routing import Routing
 from netanom.simulation.policy import Policy
 
@@ -74,15 +72,6 @@ class Settings:
     def history_bins(self) -> int:
         """How far before a bin the traffic that its models learnt from may begin."""
         return max(policy.window + policy.every for policy in (self.policy, self.range_policy))
-
-
-class Alarm(NamedTuple):
-    """A flagged bin, with the one flow that best explains it."""
-
-    bin: int
-    score: float
-    flow: str
-    size_mbps: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,25 +121,6 @@ class Analysis:
                 if change in lasting_changes or (shift.past_limit and change in recent_changes):
                     changes.setdefault(bin, {})[name] = shift.mbps
         return changes
-
-    def alarms(self, since: int) -> list[Alarm]:
-        """The flagged bins from this one on."""
-        deviations = self.deviations
-        rows = np.flatnonzero(self.scores > self.thresholds)
-        rows = rows[rows + deviations.first_bin >= since]
-        bins = rows + deviations.first_bin
-        changes = deviations.loads[rows] - deviations.usual[rows]
-        if self.whole_bins is None:
-            changes = np.maximum(changes, 0)  # Only a rise alarms.
-        flows, sizes = likeliest_flows(changes, deviations.limits[rows], self.layout)
-        names = self.layout.routing.flows
-        # A detector that can name the flow itself overrules that estimate.
-        for period in self.whole_bins.periods if self.whole_bins else []:
-            in_period = (bins >= period.start) & (bins < period.start + period.block.bins)
-            if in_period.any() and hasattr(period.models[0], "identify"):
-                flows[in_period], sizes[in_period] = identified_flows(period, bins[in_period], len(names))
-        columns = bins.tolist(), self.scores[rows].tolist(), [names[flow] for flow in flows], sizes.tolist()
-        return [Alarm(*row) for row in zip(*columns, strict=True)]
 
 
 def analyse(
@@ -264,7 +234,7 @@ def _severity(
     # A fall scores 1 at the lower bound of the range. A silent series, like a large rise above, passes any budget.
     falling = deviations.falling
     severity[falling] = changes[falling] / (deviations.lower[falling] - deviations.usual[falling])
-    severity[falling & (deviations.loads <= SILENT * deviations.usual)] = np.inf
+    severity[deviations.silent] = np.inf
 
     if layout.kind == "flows":
         # There are far more flows than links, and the small ones are erratic. A flow opens an incident by itself only

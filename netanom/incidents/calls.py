@@ -15,10 +15,11 @@ import numpy as np
 
 from netanom.core.errors import InputError
 from netanom.incidents import notes
-from netanom.incidents.analysis import Alarm, Analysis, Settings, analyse
+from netanom.incidents.alarms import Alarm, find_alarms
+from netanom.incidents.analysis import Analysis, Settings, analyse
 from netanom.incidents.budget import BUDGET_DAYS
 from netanom.incidents.deviations import Progress
-from netanom.incidents.incident import closing_bins
+from netanom.incidents.episodes import closing_bins
 from netanom.incidents.measurements import Measurements
 from netanom.incidents.state import ledger
 from netanom.incidents.state.ledger import Entry
@@ -79,7 +80,7 @@ def call_alone(call: Call) -> CallResult:
     analysis = analyse(traffic, settings, 0, _requested_bin(samples, traffic), call.progress)
     entries = [Entry(replace(incident, id=number)) for number, incident in enumerate(analysis.incidents, 1)]
     remarks += notes.on_unjudged(analysis) + notes.on_shifts(analysis, 0) + notes.on_short_history(analysis)
-    return CallResult(analysis, 0, entries, analysis.alarms(0), remarks)
+    return CallResult(analysis, 0, entries, find_alarms(analysis, 0), remarks)
 
 
 @contextmanager
@@ -157,7 +158,9 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
     if kept.first_bin > traffic.first_bin:
         remarks += notes.on_forgotten(traffic.only(traffic.has_values & ~has_values).names)
     # The stored alarms stand up to the first bin that changed. From there on, this call's replace them.
-    alarms = [alarm for alarm in log.alarms if alarm.bin < intake.changed_bin] + analysis.alarms(intake.changed_bin)
+    alarms = [alarm for alarm in log.alarms if alarm.bin < intake.changed_bin] + find_alarms(
+        analysis, intake.changed_bin
+    )
     kept_alarms = [alarm for alarm in alarms if alarm.bin >= oldest_bin]
     log = replace(log, entries=entries, alarms=kept_alarms, remarks=intake.remarks)
     result = CallResult(analysis, first_new_bin, entries, alarms, remarks)

@@ -7,6 +7,7 @@ A series' *limit* is the rise over its usual load at which it leaves that range.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from netanom.core.arrays import Bools, Floats, Ints
 from netanom.detectors.flow_guard import SLOTS_PER_WEEK, FlowGuard
 from netanom.incidents.measurements import Calendar
-from netanom.incidents.usual_range import CYCLE_DAYS, Bounds, UsualRange
+from netanom.incidents.usual_range import CYCLE_DAYS, SILENT, Bounds, UsualRange
 from netanom.simulation.policy import Policy
 
 NEW_SERIES_DAYS = 2
@@ -83,6 +84,11 @@ class Deviations:
         self.falling[rows, columns] = bounds.falling[wanted]
         self.limits[rows, columns] = bounds.limits[wanted]
         self.large_mbps[rows] = np.maximum(self.large_mbps[rows], model.large_mbps)
+
+    @cached_property
+    def silent(self) -> Bools:
+        """Where a series has fallen to almost nothing. It is computed once, so `falling` must be final by then."""
+        return self.falling & (self.loads <= SILENT * self.usual)
 
     def changes(self) -> Floats:
         """The loads less the usual ones, as a new array."""

@@ -21,6 +21,7 @@ from netanom.detectors.base import Detector, is_online, memory_of
 from netanom.detectors.batch import score_present, scorer_for
 from netanom.detectors.target_batch import TargetBatch
 from netanom.incidents.analysis import Analysis
+from netanom.incidents.whole_bins import in_period
 from netanom.simulation.period import ModelPeriod
 from netanom.simulation.stealth import creep_rates
 
@@ -140,11 +141,11 @@ class Sensitivity:
         sizes = np.full(len(rows), np.inf)
         bins = rows + analysis.bins.start
         for period in analysis.whole_bins.periods:
-            in_period = (bins >= period.start) & (bins < period.start + period.block.bins)
-            if not in_period.any():
+            inside = in_period(bins, period)
+            if not inside.any():
                 continue
-            paths = analysis.layout.routing.directions(flows[in_period])
-            spikes = _Spikes(period, bins[in_period] - period.start, paths, analysis.thresholds[rows[in_period]])
+            paths = analysis.layout.routing.directions(flows[inside])
+            spikes = _Spikes(period, bins[inside] - period.start, paths, analysis.thresholds[rows[inside]])
             low = np.full(len(paths), self._mean_load / SEARCH_RANGE)
             high = np.full(len(paths), self._mean_load * SEARCH_RANGE)
             always = spikes.flagged(low)
@@ -154,7 +155,7 @@ class Sensitivity:
                 flagged = spikes.flagged(middle)
                 high = np.where(flagged, middle, high)
                 low = np.where(flagged, low, middle)
-            sizes[in_period] = np.select([always, never], [0, np.inf], high)
+            sizes[inside] = np.select([always, never], [0, np.inf], high)
         return sizes
 
     def _creep(self, flows: Ints) -> Floats:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from netanom.incidents.analysis import Alarm, Analysis
+from netanom.incidents.alarms import Alarm
+from netanom.incidents.analysis import Analysis
 from netanom.incidents.incident import Incident
 from netanom.incidents.measurements import Calendar
 from netanom.incidents.state.ledger import Entry

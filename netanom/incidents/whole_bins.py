@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from netanom.core.arrays import Floats, Ints, present_bins
+from netanom.core.arrays import Bools, Floats, Ints, present_bins
 from netanom.core.errors import InputError
 from netanom.detectors.base import call_with_times, is_online, memory_of
 from netanom.network.routing import Routing
@@ -38,6 +38,7 @@ class BinScores:
 
 
 def _scale(thresholds: Floats) -> Floats:
+    """The size of each threshold, or 1 where it is zero or infinite."""
     return np.where(np.isfinite(thresholds) & (thresholds != 0), np.abs(thresholds), 1)
 
 
@@ -60,10 +61,11 @@ def score_whole_bins(
     # and more if too few of them are present, and its model is the one to start with.
     present = np.flatnonzero(present_bins(loads))
     first_training = monitor.next_training - first_bin
-    least = max(2, int(MIN_KEPT_SHARE * first_training))
-    learnt = present[: max(least, np.searchsorted(present, first_training))]
+    count_before_training = np.searchsorted(present, first_training)
+    min_count = max(2, int(MIN_KEPT_SHARE * first_training))
+    training_rows = present[: max(min_count, count_before_training)]
     starter = Monitor(policy, routing, clock, first_bin)
-    starter.learn(loads[learnt], times=clock.times(first_bin, len(loads))[learnt])
+    starter.learn(loads[training_rows], times=clock.times(first_bin, len(loads))[training_rows])
     starter.retrain()
     monitor.models = starter.models
 
@@ -83,6 +85,11 @@ def _filled(loads: Floats) -> Floats:
     return loads
 
 
+def in_period(bins: Ints, period: ModelPeriod) -> Bools:
+    """Which of these bins a period holds."""
+    return (bins >= period.start) & (bins < period.start + period.block.bins)
+
+
 def identified_flows(period: ModelPeriod, bins: Ints, flow_count: int) -> tuple[Ints, Floats]:
     """What the detector's own `identify` makes of some bins.
 
@@ -98,16 +105,19 @@ def identified_flows(period: ModelPeriod, bins: Ints, flow_count: int) -> tuple[
     block = period.with_earlier_bins
     rows = period.earlier_bins + bins - period.start
     # The detector also gets the earlier bins that it reads: all of them if it is online, or those of its memory.
-    given = rows
+    given_rows = rows
     if is_online(model):
         model = deepcopy(model)
-        given = np.flatnonzero(block.present)
+        given_rows = np.flatnonzero(block.present)
     elif memory_of(model):
-        given = np.arange(max(0, rows[0] - memory_of(model)), rows[-1] + 1)
-    answer = call_with_times(model.identify, block.loads[given], times=block.times[given])  # type: ignore[attr-defined]
+        given_rows = np.arange(max(0, rows[0] - memory_of(model)), rows[-1] + 1)
+    identify = model.identify  # type: ignore[attr-defined]
+    answer = call_with_times(identify, block.loads[given_rows], times=block.times[given_rows])
     # The detector may be a user's, so its answer is checked before the wanted rows are taken from it.
-    if [np.shape(part) for part in answer] == [given.shape] * 2:
-        flows, sizes = (np.asarray(part)[np.searchsorted(given, rows)] for part in answer)
+    shapes = [np.shape(part) for part in answer]
+    if shapes == [given_rows.shape, given_rows.shape]:
+        wanted = np.searchsorted(given_rows, rows)
+        flows, sizes = (np.asarray(part)[wanted] for part in answer)
         if np.isin(flows, np.arange(flow_count)).all() and np.isfinite(sizes).all():
             return flows.astype(int), sizes
     raise InputError(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from netanom.incidents.analysis import Alarm
+from netanom.incidents.alarms import Alarm
 from netanom.incidents.measurements import Measurements
 from netanom.incidents.state.ledger import Entry
 from netanom.ingest.samples import Samples
