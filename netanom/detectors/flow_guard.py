@@ -42,7 +42,7 @@ ALARM_SHARES = (0.8, 0.1, 0.1)
 Chaff cannot move the first test's scale, so that test bounds a long campaign, and more tightly the larger its share.
 """
 FLOOR_SHARE = 0.02
-"""This share of the mean level of all series is added to each level and spread, lest an idle series alarm at a trickle.
+"""This share of the mean level of all series is added to each level and spread, so that idle series do not alarm.
 
 It and the three shares come from a coordinate search on Abilene's weeks 11 to 17 and five weeks of GEANT, for the
 lowest unnoticed rate after one, three and six poisoned weeks. docs/detectors.md says how the order was chosen.
@@ -173,9 +173,12 @@ class FlowGuard:
     """The size of a fitted model, which limits how many targets a task takes."""
 
     def fit_many(self, batch: TargetBatch) -> list[Detector]:
-        return [copy.copy(self)._set_statistics(learned) for learned in statistics_per_target(learn_statistics, batch)]
+        """A fitted copy for each target of a batch."""
+        learned = statistics_per_target(learn_statistics, batch)
+        return [copy.copy(self)._set_statistics(statistics) for statistics in learned]
 
     def scorer(self, models: Sequence[Self], batch: TargetBatch) -> Scorer:
+        """Scores each target of a batch with its own model."""
         return LimitScorer(models, batch, [model.limits_ for model in models])
 
 
@@ -191,16 +194,19 @@ def learn_statistics(loads: Floats, times: Floats | None) -> Statistics:
     rises = pd.DataFrame(loads - profile[slots], copy=False)
     age = np.max(times) - times
     if np.max(age) >= SEVERAL_WEEKS:
-        spreads, peaks = _spreads_and_peaks(rises, periods=age // WEEK_SECONDS)
+        weeks = age // WEEK_SECONDS
+        spreads, peaks = _spreads_and_peaks(rises, weeks)
         return Statistics(profile, _lower_median(spreads), _lower_median(peaks))
     # A median over one week would learn any flood in it, so seven equal parts stand in for the weeks.
-    spreads, peaks = _spreads_and_peaks(rises, periods=7 * np.arange(len(times)) // len(times))
+    sevenths = 7 * np.arange(len(times)) // len(times)
+    spreads, peaks = _spreads_and_peaks(rises, sevenths)
     return Statistics(profile, _lower_median(spreads), _largest_apart_from_highest(peaks))
 
 
 def weekly_profile(loads: Floats, slots: Ints) -> Floats:
     """The usual load in each slot of the week, as slots x series, from bins x series and each bin's slot."""
-    medians = pd.DataFrame(loads, dtype=float, copy=False).groupby(slots).median().reindex(range(SLOTS_PER_WEEK))
+    by_slot = pd.DataFrame(loads, dtype=float, copy=False).groupby(slots)
+    medians = by_slot.median().reindex(range(SLOTS_PER_WEEK))
     if medians.isna().any(axis=None):
         # A slot without values takes that time of the other days or, failing that, the nearest slot before it.
         other_days = medians.groupby(medians.index % SLOTS_PER_DAY).transform("median")
@@ -236,6 +242,9 @@ def _lower_median(by_period: pd.DataFrame) -> Floats:
 
 def _largest_apart_from_highest(peaks: pd.DataFrame) -> Floats:
     """Each series' largest peak, leaving out the period with the highest and the two that a flood in it may reach."""
-    highest = peaks.fillna(-np.inf).to_numpy().argmax(axis=0)
-    apart = np.abs(np.arange(len(peaks))[:, None] - highest) > 1
-    return peaks.where(apart).max().fillna(peaks.min()).to_numpy()
+    highest_periods = peaks.fillna(-np.inf).to_numpy().argmax(axis=0)
+    periods = np.arange(len(peaks))[:, None]
+    is_apart = np.abs(periods - highest_periods) > 1
+    largest = peaks.where(is_apart).max()
+    # A series with no values in the other periods takes its lowest peak.
+    return largest.fillna(peaks.min()).to_numpy()

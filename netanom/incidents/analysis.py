@@ -12,10 +12,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Bools, Floats
 from netanom.core.errors import InputError
 from netanom.detectors.flow_guard import FlowGuard
 from netanom.incidents.budget import MAX_THRESHOLD, MIN_THRESHOLD, daily_thresholds
@@ -28,9 +29,6 @@ from netanom.incidents.usual_range import SHALLOWEST_FALL
 from netanom.incidents.whole_bins import BinScores, score_whole_bins
 from netanom.network.routing import Routing
 from netanom.simulation.policy import Policy
-
-WIDE_OPEN = MIN_THRESHOLD
-"""Where a budget or a whole-bin detector selects the incidents, a series is out of range at this share of its limit."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +67,17 @@ class Settings:
         return self.policy is self.range_policy
 
     @property
+    def limit_share(self) -> float:
+        """The share of its limit at which a series' rise is out of range.
+
+        It is low where a budget or a whole-bin detector selects the incidents, unless the user has set a `min_size`.
+        """
+        selects_later = self.per_day or not self.by_series
+        if selects_later and getattr(self.range_policy.detector, "min_size", None) is None:
+            return MIN_THRESHOLD
+        return 1.0
+
+    @property
     def history_bins(self) -> int:
         """How far before a bin the traffic that its models learnt from may begin."""
         return max(policy.window + policy.every for policy in (self.policy, self.range_policy))
@@ -85,7 +94,7 @@ class Analysis:
     """One for each bin, and NaN for a missing one."""
     thresholds: Floats
     """Those in force: the detector's own, or what a budget made of it."""
-    factors: Floats
+    limit_factors: Floats
     """For each bin, the multiple of its limit at which a series' rise can be an incident."""
     whole_bins: BinScores | None
     """The work of a detector that does not judge each series by itself."""
@@ -94,6 +103,7 @@ class Analysis:
 
     @property
     def bins(self) -> range:
+        """The judged bins."""
         return range(self.deviations.first_bin, self.deviations.first_bin + len(self.scores))
 
     def learnt_changes(self, since: int) -> dict[int, dict[str, float]]:
@@ -110,7 +120,8 @@ class Analysis:
         for bin in sorted({shift.bin for shift in self.deviations.shifts if shift.bin >= since}):
             # Recent incidents reach into the week before the training. Lasting ones fill the whole day before it.
             recent = [incident for incident in self.incidents if incident.start_bin < bin <= incident.end_bin + week]
-            lasting = [one for one in recent if one.start_bin <= bin - self.calendar.day and one.end_bin >= bin - 1]
+            day_before = bin - self.calendar.day
+            lasting = [one for one in recent if one.start_bin <= day_before and one.end_bin >= bin - 1]
             recent_changes = _directions(recent)
             lasting_changes = _directions(lasting)
             shifts = [shift for shift in self.deviations.shifts if shift.bin == bin]
@@ -152,46 +163,52 @@ def analyse(
     layout, loads = lay_out(measurements, settings.network)
     deviations = judge_series(loads, first_bin, since, calendar, settings.range_policy, progress)
     bins = range(since, measurements.stop_bin)
-    # The sudden start of an earlier fall lies before the judged bins, so such a fall is carried into their first day.
-    first_day = slice(0, calendar.day)
-    still_low = deviations.loads[first_day] < SHALLOWEST_FALL * deviations.usual[first_day]
-    deviations.falling[first_day] |= still_low & np.isin(layout.names, list(fallen))
+    _continue_falls(deviations, np.isin(layout.names, list(fallen)), calendar.day)
 
     whole_bins = None
-    sensitivity = 1.0  # The share of its limit at which a rise is out of range.
     if not settings.by_series:
         links = loads[:, layout.links]
         whole_bins = score_whole_bins(links, first_bin, since, settings.policy, layout.routing, calendar.clock)
-    if (whole_bins or settings.per_day) and getattr(settings.range_policy.detector, "min_size", None) is None:
-        sensitivity = WIDE_OPEN
     rises = deviations.changes() / deviations.limits
-    severity = _severity(deviations, rises, layout, whole_bins, sensitivity, settings.per_day is not None)
-    candidates = find_candidates(deviations, layout, calendar, severity, sensitivity)
+    severity = _severity(deviations, rises, layout, whole_bins, settings)
+    candidates = find_candidates(deviations, layout, calendar, severity, settings.limit_share)
 
     # For each bin, the threshold as a multiple of the detector's own.
-    levels: Floats = np.ones(len(bins))
+    threshold_factors: Floats = np.ones(len(bins))
     if settings.per_day:
         starts = np.array([candidate.incident.start_bin for candidate in candidates], dtype=int)
         severities = np.array([candidate.severity for candidate in candidates])
         highest = MAX_THRESHOLD
         if whole_bins:  # Their scores are mostly sums of squares.
             highest = MAX_THRESHOLD**2
-        levels = daily_thresholds(starts, severities, settings.per_day, bins, calendar.day, highest)
-        candidates = [one for one in candidates if one.severity > levels[one.incident.start_bin - since]]
+        threshold_factors = daily_thresholds(starts, severities, settings.per_day, bins, calendar.day, highest)
+        passes = severities > threshold_factors[starts - since]
+        candidates = list(compress(candidates, passes))
     incidents = [candidate.incident for candidate in candidates]
     incidents += [gap for gap in find_no_data(measurements, due_bin) if gap.end_bin >= since]
     incidents.sort(key=lambda incident: (incident.start_bin, -incident.peak_mbps))
 
     if whole_bins:
-        factors = np.full(len(bins), sensitivity)
-        thresholds = whole_bins.thresholds_at(levels)
-        return Analysis(layout, calendar, deviations, whole_bins.scores, thresholds, factors, whole_bins, incidents)
-    levels = np.maximum(levels, sensitivity)
-    # A large rise is an incident whatever the budget, so its bin is flagged at the detector's own threshold or lower.
-    has_large_rise = (np.isinf(severity) & (rises > 0)).any(axis=1)
-    thresholds = np.where(has_large_rise, np.minimum(levels, 1), levels)
-    scores = np.fmax.reduce(rises, axis=1).astype(float)
-    return Analysis(layout, calendar, deviations, scores, thresholds, levels, None, incidents)
+        scores = whole_bins.scores
+        thresholds = whole_bins.thresholds_at(threshold_factors)
+        limit_factors: Floats = np.full(len(bins), settings.limit_share)
+    else:
+        scores = np.fmax.reduce(rises, axis=1).astype(float)
+        limit_factors = np.maximum(threshold_factors, settings.limit_share)
+        # A large rise is an incident whatever the budget, so its bin is flagged at the detector's threshold or lower.
+        has_large_rise = (np.isinf(severity) & (rises > 0)).any(axis=1)
+        thresholds = np.where(has_large_rise, np.minimum(limit_factors, 1), limit_factors)
+    return Analysis(layout, calendar, deviations, scores, thresholds, limit_factors, whole_bins, incidents)
+
+
+def _continue_falls(deviations: Deviations, had_fallen: Bools, day: int) -> None:
+    """Mark the series that had fallen before the judged bins as falling, where they are still low in the first day.
+
+    The sudden start of such a fall lies before those bins, so it would not be found again.
+    """
+    first_day = slice(0, day)
+    still_low = deviations.loads[first_day] < SHALLOWEST_FALL * deviations.usual[first_day]
+    deviations.falling[first_day] |= still_low & had_fallen
 
 
 def _directions(incidents: list[Incident]) -> set[tuple[str, bool]]:
@@ -202,12 +219,7 @@ def _directions(incidents: list[Incident]) -> set[tuple[str, bool]]:
 
 
 def _severity(
-    deviations: Deviations,
-    rises: Floats,
-    layout: SeriesLayout,
-    whole_bins: BinScores | None,
-    sensitivity: float,
-    budgeted: bool,
+    deviations: Deviations, rises: Floats, layout: SeriesLayout, whole_bins: BinScores | None, settings: Settings
 ) -> Floats:
     """Bins x series: the score of each cell that is out of range, and zero for the others.
 
@@ -218,18 +230,19 @@ def _severity(
         rises: Bins x series: each change as a multiple of its limit.
         layout: Where the series lie in the network.
         whole_bins: The scores of a whole-bin detector, if one is in use. A rise then takes the score of its bin.
-        sensitivity: The share of its limit at which a rise is out of range.
-        budgeted: Whether a budget will select among the candidates.
+        settings: The detector and the budget.
     """
     changes = deviations.changes()
-    out_of_range = rises > sensitivity
+    out_of_range = rises > settings.limit_share
     if whole_bins:
         ratios = whole_bins.ratios[:, None].astype(np.float32)
-        out_of_range &= ratios > (MIN_THRESHOLD if budgeted else 1)
+        lowest_threshold = MIN_THRESHOLD if settings.per_day else 1
+        out_of_range &= ratios > lowest_threshold
         severity = np.where(out_of_range, ratios, 0)
     else:
         severity = np.where(out_of_range, rises, 0)
-    severity[(severity > 1) & (changes > deviations.large_mbps[:, None])] = np.inf
+    is_large = changes > deviations.large_mbps[:, None]
+    severity[is_large & (severity > 1)] = np.inf
 
     # A fall scores 1 at the lower bound of the range. A silent series, like a large rise above, passes any budget.
     falling = deviations.falling
@@ -239,6 +252,6 @@ def _severity(
     if layout.kind == "flows":
         # There are far more flows than links, and the small ones are erratic. A flow opens an incident by itself only
         # with a change that would have opened one on a typical link.
-        typical = sensitivity * np.nanmedian(deviations.limits[:, layout.links], axis=1, keepdims=True)
-        severity[layout.measured & (np.abs(changes) < typical)] = 0
+        typical_limit = settings.limit_share * np.nanmedian(deviations.limits[:, layout.links], axis=1, keepdims=True)
+        severity[layout.measured & (np.abs(changes) < typical_limit)] = 0
     return severity

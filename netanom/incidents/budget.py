@@ -34,11 +34,12 @@ def daily_thresholds(starts: Ints, severities: Floats, per_day: float, bins: ran
     for midnight in range(bins.start - bins.start % day, bins.stop, day):
         first = max(midnight - BUDGET_DAYS * day, bins.start)
         stop = min(first + BUDGET_DAYS * day, bins.stop)
-        ranked = -np.sort(-severities[(starts >= first) & (starts < stop)])
-        # Entry k is now the k-th highest score. The two ends stand for a budget of none and for an unused one.
-        ranked = np.r_[highest, np.minimum(ranked, highest), MIN_THRESHOLD]
-        # Halfway between the last candidate that fits the budget and the first that does not.
+        in_window = (starts >= first) & (starts < stop)
+        descending = np.sort(severities[in_window])[::-1]
+        # Entry k is the k-th highest score. The two ends stand for a budget of none and for an unused one.
+        ranked = np.r_[highest, np.minimum(descending, highest), MIN_THRESHOLD]
         allowed = per_day * (stop - first) / day
         today = slice(max(midnight - bins.start, 0), midnight + day - bins.start)
+        # Halfway between the last candidate that fits the budget and the first that does not.
         thresholds[today] = np.interp(allowed + 0.5, np.arange(len(ranked)), ranked)
     return thresholds

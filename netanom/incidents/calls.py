@@ -1,8 +1,8 @@
 """One call of `detect`, by itself or as the next call of a watch: read the traffic, bin it and run `analysis`.
 
 A *watch* is a sequence of calls that share a state folder. Each of them loads the folder's `Record`, adds the new
-traffic (`state/pieces.py`), judges the latest days afresh, and matches their incidents to the stored ones
-(`state/ledger.py`). An incident is *news* if it has opened, closed or changed since it was last reported.
+traffic (`state/intake.py`), judges the latest days afresh, and matches their incidents to the stored ones
+(`state/tracking.py`). An incident is *news* if it has opened, closed or changed since it was last reported.
 """
 
 import time
@@ -14,17 +14,16 @@ from pathlib import Path
 import numpy as np
 
 from netanom.core.errors import InputError
-from netanom.incidents import notes
 from netanom.incidents.alarms import Alarm, find_alarms
 from netanom.incidents.analysis import Analysis, Settings, analyse
 from netanom.incidents.budget import BUDGET_DAYS
 from netanom.incidents.deviations import Progress
 from netanom.incidents.episodes import closing_bins
 from netanom.incidents.measurements import Measurements
-from netanom.incidents.state import ledger
-from netanom.incidents.state.ledger import Entry
-from netanom.incidents.state.pieces import Intake, take_in
+from netanom.incidents.notes import not_yet_said, on_forgotten, on_input, on_shifts, on_short_history, on_unjudged
+from netanom.incidents.state.intake import Intake, take_in
 from netanom.incidents.state.record import Log, Record
+from netanom.incidents.state.tracking import Entry, fallen_series, update_entries
 from netanom.ingest.binning import to_bins
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Samples
@@ -70,17 +69,17 @@ def call_alone(call: Call) -> CallResult:
     call.check_files(samples.files)
     binned = to_bins(samples, call.options, call.network, lenient=True)
     traffic = Measurements.of(binned, call.network, call.options.timezone)
-    remarks = notes.on_input(binned.findings, routine=True)
+    notes = on_input(binned.findings, routine=True)
     if binned.sparse and _ends_half_written(traffic):
         traffic = traffic.between(0, traffic.stop_bin - 1)
         last = traffic.calendar.label(traffic.stop_bin)
-        remarks.append(f"The last bin ({last}) was left out: it lacks flows that were steady, and may be half written.")
+        notes.append(f"The last bin ({last}) was left out: it lacks flows that were steady, and may be half written.")
 
     settings = call.settings_for(traffic.calendar.bin_seconds)
     analysis = analyse(traffic, settings, 0, _requested_bin(samples, traffic), call.progress)
     entries = [Entry(replace(incident, id=number)) for number, incident in enumerate(analysis.incidents, 1)]
-    remarks += notes.on_unjudged(analysis) + notes.on_shifts(analysis, 0) + notes.on_short_history(analysis)
-    return CallResult(analysis, 0, entries, find_alarms(analysis, 0), remarks)
+    notes += on_unjudged(analysis) + on_shifts(analysis, 0) + on_short_history(analysis)
+    return CallResult(analysis, 0, entries, find_alarms(analysis, 0), notes)
 
 
 @contextmanager
@@ -100,7 +99,7 @@ def call_in_watch(call: Call, path: Path) -> Iterator[CallResult]:
         samples = read_samples(call.options, call.network, since=since, growing=True)
         call.check_files(samples.files)
         intake = take_in(record, samples, call.options, call.network)
-        result, record = _next_step(call, record, intake, _requested_bin(samples, intake.traffic))
+        result, record = _judge_new_traffic(call, record, intake, _requested_bin(samples, intake.traffic))
         folder.save(record)
         yield result
         if any(entry.is_news for entry in result.entries):
@@ -108,7 +107,7 @@ def call_in_watch(call: Call, path: Path) -> Iterator[CallResult]:
             folder.save(replace(record, log=replace(record.log, entries=reported)))
 
 
-def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) -> tuple[CallResult, Record]:
+def _judge_new_traffic(call: Call, record: Record | None, intake: Intake, due_bin: int) -> tuple[CallResult, Record]:
     """Judge the traffic of a watch from shortly before what has changed.
 
     Args:
@@ -135,35 +134,37 @@ def _next_step(call: Call, record: Record | None, intake: Intake, due_bin: int) 
     if call.options.prometheus is None:
         # A file's dates may be of any year, so its feed is overdue by the time since it last grew. The bin that is
         # under way is not due yet.
-        due_bin = traffic.stop_bin + int((time.time() - log.grown_at) / calendar.bin_seconds) - 1
-        due_bin = max(due_bin, intake.dated_bin)
+        bins_since_growth = int((time.time() - log.grown_at) / calendar.bin_seconds)
+        due_bin = max(traffic.stop_bin + bins_since_growth - 1, intake.polled_bin)
 
     since = max(traffic.first_bin, intake.changed_bin - JUDGED_DAYS * calendar.day)
-    analysis = analyse(traffic, settings, since, due_bin, call.progress, ledger.fallen_series(log.entries, since))
+    fallen = fallen_series(log.entries, since)
+    analysis = analyse(traffic, settings, since, due_bin, call.progress, fallen)
     pause = closing_bins(calendar.bin_seconds)
-    entries = ledger.update(log.entries, analysis.incidents, analysis.bins, intake.changed_bin, pause)
+    entries = update_entries(log.entries, analysis.incidents, analysis.bins, intake.changed_bin, pause)
     # Calls overlap, so what the last one said about the input is not said again.
-    remarks = notes.not_yet_said(intake.remarks, log.remarks)
-    remarks += notes.on_shifts(analysis, first_new_bin)
+    notes = not_yet_said(intake.notes, log.remarks)
+    notes += on_shifts(analysis, first_new_bin)
     if record is None:
-        remarks += notes.on_unjudged(analysis) + notes.on_short_history(analysis)
+        notes += on_unjudged(analysis) + on_short_history(analysis)
         # Nobody is to be paged for what ended before the watch began.
         entries = [entry if entry.incident.open else entry.reported() for entry in entries]
 
     # Whole weeks are dropped, so that every training keeps its place in the week.
     week = calendar.clock.week
-    oldest_bin = (traffic.stop_bin - JUDGED_DAYS * calendar.day - settings.history_bins) // week * week
+    oldest_needed_bin = traffic.stop_bin - JUDGED_DAYS * calendar.day - settings.history_bins
+    oldest_bin = oldest_needed_bin // week * week
     kept = traffic.between(oldest_bin, traffic.stop_bin)
     has_values = kept.has_values
     if kept.first_bin > traffic.first_bin:
-        remarks += notes.on_forgotten(traffic.only(traffic.has_values & ~has_values).names)
+        forgotten = traffic.only(traffic.has_values & ~has_values)
+        notes += on_forgotten(forgotten.names)
     # The stored alarms stand up to the first bin that changed. From there on, this call's replace them.
-    alarms = [alarm for alarm in log.alarms if alarm.bin < intake.changed_bin] + find_alarms(
-        analysis, intake.changed_bin
-    )
+    alarms = [alarm for alarm in log.alarms if alarm.bin < intake.changed_bin]
+    alarms += find_alarms(analysis, intake.changed_bin)
     kept_alarms = [alarm for alarm in alarms if alarm.bin >= oldest_bin]
-    log = replace(log, entries=entries, alarms=kept_alarms, remarks=intake.remarks)
-    result = CallResult(analysis, first_new_bin, entries, alarms, remarks)
+    log = replace(log, entries=entries, alarms=kept_alarms, remarks=intake.notes)
+    result = CallResult(analysis, first_new_bin, entries, alarms, notes)
     return result, Record(kept.only(has_values), intake.samples, log)
 
 

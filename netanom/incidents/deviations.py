@@ -77,7 +77,8 @@ class Deviations:
             model: The model.
             bounds: Its bounds, which end with those bins and may begin earlier.
         """
-        wanted = slice(rows.start - rows.stop, None)
+        count = rows.stop - rows.start
+        wanted = slice(-count, None)
         self.usual[rows, columns] = bounds.usual[wanted]
         self.lower[rows, columns] = bounds.lower[wanted]
         self.upper[rows, columns] = bounds.upper[wanted]
@@ -98,7 +99,7 @@ class Deviations:
 def judge_series(
     loads: Floats, first_bin: int, since: int, calendar: Calendar, policy: Policy, progress: Progress
 ) -> Deviations:
-    """Hold each series against the range that was learnt at the latest training before each bin.
+    """Compare each series with the range that was learnt at the latest training before each bin.
 
     A series with too little history at that training is judged by what is learnt from its own bins up to the next
     one. That is so for every series in the first week.
@@ -124,13 +125,13 @@ def judge_series(
     for start, stop in _periods(policy, first_bin, len(loads), calendar.clock.week):
         if stop <= skipped:
             continue
-        # The hour before the period is looked at too, since it tells whether a fall at its start is sudden.
-        seen = slice(max(start - calendar.day // 24, 0), stop)
+        # The hour before the period is tested too, since it tells whether a fall at its start is sudden.
+        tested = slice(max(start - calendar.day // 24, 0), stop)
         rows = slice(max(start - skipped, 0), stop - skipped)
         profiles = _Profiles.unknown(loads.shape[1])
         for columns, training in _trainings(loads, start, stop, policy, calendar):
             model = UsualRange.learn(guard, loads[training, columns], times[training], calendar.bin_seconds)
-            result.fill(rows, columns, model, model.bounds(loads[seen, columns], times[seen]))
+            result.fill(rows, columns, model, model.bounds(loads[tested, columns], times[tested]))
             profiles.top[:, columns] = model.top
             profiles.bottom[:, columns] = model.bottom
         if rows.start:
@@ -148,7 +149,8 @@ class _Profiles(NamedTuple):
 
     @classmethod
     def unknown(cls, count: int) -> "_Profiles":
-        return cls(*np.full((2, SLOTS_PER_WEEK, count), np.nan))
+        shape = SLOTS_PER_WEEK, count
+        return cls(top=np.full(shape, np.nan), bottom=np.full(shape, np.nan))
 
 
 def _trainings(
@@ -187,9 +189,9 @@ def _has_enough_days(loads: Floats, day: int, wanted: int) -> Bools:
     """Which series have values on the wanted number of days or, if there are fewer, on all of them."""
     if not len(loads):
         return np.zeros(loads.shape[1], dtype=bool)
-    days = np.logical_or.reduceat(~np.isnan(loads), np.arange(0, len(loads), day), axis=0)
-    counts = days.sum(axis=0)
-    return counts >= min(wanted, len(days))
+    day_starts = np.arange(0, len(loads), day)
+    has_values = np.logical_or.reduceat(~np.isnan(loads), day_starts, axis=0)  # Days x series.
+    return has_values.sum(axis=0) >= min(wanted, len(day_starts))
 
 
 def _positions(mask: Bools) -> slice | Ints:
@@ -203,7 +205,8 @@ def _shifts(bin: int, earlier: _Profiles, later: _Profiles, limits: Floats) -> l
     """The series whose usual load has left the earlier range at some time of the week."""
     # Slots of the week x series: how far the new top lies above or below the earlier range, and 0 inside it.
     changes = np.nan_to_num(later.top - np.clip(later.top, earlier.bottom, earlier.top))
-    largest = np.take_along_axis(changes, np.abs(changes).argmax(axis=0)[None], axis=0)[0]
+    largest_slots = np.abs(changes).argmax(axis=0)
+    largest = changes[largest_slots, np.arange(changes.shape[1])]
     shares = np.abs(largest) / limits
     shifted = np.flatnonzero(shares > MIN_SHIFT).tolist()
     return [Shift(bin, series, float(largest[series]), bool(shares[series] > 1)) for series in shifted]

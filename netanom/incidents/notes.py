@@ -49,17 +49,18 @@ def not_yet_said(notes: list[str], said: list[str]) -> list[str]:
 def on_short_history(analysis: Analysis) -> list[str]:
     """On what is lost with less than three weeks of traffic."""
     days = analysis.bins.stop / analysis.calendar.day
-    if days >= 7 * RECENT_WEEKS - 0.5:
+    wanted = 7 * RECENT_WEEKS
+    if days >= wanted - 0.5:
         return []
-    held = counted(round(days), "day")
+    duration = counted(round(days), "day")
     if days < 1.5:
-        held = counted(round(24 * days), "hour")
-    cost = "what recurs each week, such as a backup, may be reported"
+        duration = counted(round(24 * days), "hour")
+    drawback = "what recurs each week, such as a backup, may be reported"
     if days <= 7:
-        cost = "these bins are judged by what was learnt from them, so a flood that fills much of them passes"
+        drawback = "these bins are judged by what was learnt from them, so a flood that fills much of them passes"
     if days < CYCLE_DAYS:
-        cost += ", and the time of day is not taken into account"
-    return [f"Short history: there is traffic for {held}, and {7 * RECENT_WEEKS} days are wanted. Until then, {cost}."]
+        drawback += ", and the time of day is not taken into account"
+    return [f"Short history: there is traffic for {duration}, and {wanted} days are wanted. Until then, {drawback}."]
 
 
 def on_unjudged(analysis: Analysis) -> list[str]:
@@ -76,7 +77,10 @@ def on_shifts(analysis: Analysis, since: int) -> list[str]:
     """On the incidents that have become usual from this bin on, by lasting or by returning."""
     notes = []
     for bin, changes in analysis.learnt_changes(since).items():
-        cases = [f"{name} ({'+' if mbps > 0 else '-'}{format_rate(abs(mbps))})" for name, mbps in changes.items()]
+        cases = []
+        for name, mbps in changes.items():
+            sign = "+" if mbps > 0 else "-"
+            cases.append(f"{name} ({sign}{format_rate(abs(mbps))})")
         notes.append(
             f"From {analysis.calendar.label(bin)}, a change that lasted or kept returning has moved the usual level "
             f"of these series, and so much of it is no longer reported: {listing(cases)}."

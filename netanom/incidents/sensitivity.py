@@ -3,7 +3,7 @@
 - A *spike* is a flood of one bin on one flow. The *floor* is the size at which 90% of spikes are caught.
 - A *creep* is a flood that sends, in each bin, as much as goes unflagged. Its mean is the *unnoticed* rate.
 
-Where each series has its own limit, both follow from the room that is left under the limits on the flow's path. A
+Where each series has its own limit, both follow from the headroom under the limits on the flow's path. A
 whole-bin detector, such as `pca`, must score each try. A *row* is a bin, counted from the first that was judged.
 """
 
@@ -42,7 +42,7 @@ SCORED_CREEP_FLOWS = 8
 """The same where each try needs the detector's scores, which may be slow."""
 CREEP_SECONDS = 6 * 3600
 """A creep starts afresh after this long, as it does in a simulation."""
-CREEP_LOADS = 100
+MAX_CREEP_LOADS = 100
 """The most that a creep sends, in mean link loads."""
 
 
@@ -70,7 +70,7 @@ class Sensitivity:
         rng = generator(self.seed, "floor")
         rows = np.sort(rng.choice(self._rows, count))
         flows = np.resize(rng.permutation(self._visible_flows), count)
-        sizes = self._room(rows, flows)
+        sizes = self._headroom(rows, flows)
         if whole_bins:
             # A spike must both take a series out of its range and make the detector flag its bin.
             alarming = self._smallest_alarming(rows, flows)
@@ -91,8 +91,9 @@ class Sensitivity:
             rates = self._creep(flows)
         else:
             flows = flows[:CREEP_FLOWS]
-            rates = self._room(np.tile(rows, len(flows)), np.repeat(flows, len(rows)))
-            rates = pd.DataFrame(rates.reshape(len(flows), -1)).mean(axis=1).to_numpy()
+            # Every flow is paired with every row.
+            headroom = self._headroom(np.tile(rows, len(flows)), np.repeat(flows, len(rows)))
+            rates = pd.DataFrame(headroom.reshape(len(flows), len(rows))).mean(axis=1).to_numpy()
         names = [analysis.layout.routing.flows[flow] for flow in flows]
         return pd.Series(rates, names).dropna().sort_values(ascending=False)
 
@@ -114,9 +115,11 @@ class Sensitivity:
 
     @cached_property
     def _mean_load(self) -> float:
-        return float(np.nanmean(self.analysis.deviations.loads[self._rows, self.analysis.layout.links])) or 1.0
+        """The mean link load in Mbit/s, or 1 if all links are idle."""
+        link_loads = self.analysis.deviations.loads[self._rows, self.analysis.layout.links]
+        return float(np.nanmean(link_loads)) or 1.0
 
-    def _room(self, rows: Ints, flows: Ints) -> Floats:
+    def _headroom(self, rows: Ints, flows: Ints) -> Floats:
         """For pairs of a row and a flow, the Mbit/s that the flow can gain before one of its links leaves its range.
 
         It is NaN where none of its links is judged. The incident `no-data` and the notes tell of those.
@@ -128,11 +131,13 @@ class Sensitivity:
         cells = rows, paths.indices
         limits = deviations.limits[cells]
         # A budget scales the limit, but never lets a large rise pass.
-        allowed = np.minimum(self.analysis.factors[rows] * limits, np.maximum(deviations.large_mbps[rows], limits))
-        # `upper` less the limit is the load from which a rise is measured.
-        room = deviations.upper[cells] - limits + allowed - deviations.loads[cells]
+        scaled_limits = self.analysis.limit_factors[rows] * limits
+        large_rises = np.maximum(deviations.large_mbps[rows], limits)
+        allowed_rises = np.minimum(scaled_limits, large_rises)
+        usual_tops = deviations.upper[cells] - limits
+        headroom = usual_tops + allowed_rises - deviations.loads[cells]
         # Divide by each link's share of the flow, and take the tightest link of each path.
-        return np.fmin.reduceat(np.maximum(room, 0) / paths.data, paths.indptr[:-1])
+        return np.fmin.reduceat(np.maximum(headroom, 0) / paths.data, paths.indptr[:-1])
 
     def _smallest_alarming(self, rows: Ints, flows: Ints) -> Floats:
         """For the same pairs, the smallest spike that a whole-bin detector flags, by bisection of its logarithm."""
@@ -181,7 +186,7 @@ class Sensitivity:
         scorer.thresholds = np.full(len(flows), analysis.thresholds[last_row])
         tried = ModelPeriod(period.start + start, block.last(stop - start), block, scorer, None)
         counted = ~tried.flagged & tried.block.present
-        wanted = np.full(counted.shape, CREEP_LOADS * self._mean_load)
+        wanted = np.full(counted.shape, MAX_CREEP_LOADS * self._mean_load)
         stretch = max(1, round(CREEP_SECONDS / analysis.calendar.bin_seconds))
         rates = creep_rates(tried, wanted, counted, stretch, np.zeros(len(flows)))
         return np.fmax(rates, 0).sum(axis=1, where=counted) / np.maximum(counted.sum(axis=1), 1)
@@ -202,17 +207,23 @@ class _Spikes:
         """Which spikes alarm at these sizes, in Mbit/s."""
         model = self.period.models[0]
         block = self.period.with_earlier_bins
-        # `loads` is spikes x (memory + 1) x links: the earlier bins that a score reads, and then the spike's own.
+        # Each spike gets a window of rows: the earlier bins that a score reads, and then the spike's own.
         memory = memory_of(model)
-        rows = self.period.earlier_bins + self.rows[:, None] + np.arange(-memory, 1)
-        loads = np.where(rows[:, :, None] < 0, np.nan, block.loads[np.maximum(rows, 0)])
+        window = np.arange(-memory, 1)
+        rows = self.period.earlier_bins + self.rows[:, None] + window
+        loads = block.loads[np.maximum(rows, 0)]  # Spikes x window x links.
+        loads[rows < 0] = np.nan  # These lie before the traffic.
         loads[:, -1] += sizes[:, None] * self.paths
         times = block.times[np.maximum(rows, 0)]
         if is_online(model):
-            trials = zip(self._online_models, loads, times, strict=True)
-            scores = np.concatenate([score_present(deepcopy(own), *arrays) for own, *arrays in trials])
+            spike_scores = []
+            for own_model, own_loads, own_times in zip(self._online_models, loads, times, strict=True):
+                spike_scores.append(score_present(deepcopy(own_model), own_loads, own_times))
+            scores = np.concatenate(spike_scores)
         else:
-            scores = score_present(model, loads.reshape(rows.size, -1), times.ravel())[memory :: memory + 1]
+            # The windows are scored end to end, and only the last score of each is kept.
+            all_scores = score_present(model, loads.reshape(rows.size, -1), times.ravel())
+            scores = all_scores.reshape(rows.shape)[:, -1]
         return scores > self.thresholds
 
     @cached_property

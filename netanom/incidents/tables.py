@@ -7,7 +7,7 @@ from netanom.incidents.alarms import Alarm
 from netanom.incidents.analysis import Analysis
 from netanom.incidents.incident import Incident
 from netanom.incidents.measurements import Calendar
-from netanom.incidents.state.ledger import Entry
+from netanom.incidents.state.tracking import Entry
 
 SEPARATOR = "; "
 """Joins the names in the columns `series` and `full`."""
@@ -69,8 +69,10 @@ def _was_learnt(incident: Incident, learnt: dict[int, dict[str, float]], analysi
     for bin, changes in learnt.items():
         shifted = [name for name in incident.series if name in changes]
         if shifted and incident.start_bin < bin <= incident.end_bin + 1:
-            loads = analysis.deviations.loads[last_row : last_row + 2, analysis.layout.column_of[shifted[0]]]
-            return bool(np.ptp(loads) < abs(changes[shifted[0]]) / 2)
+            name = shifted[0]
+            loads = analysis.deviations.loads[last_row : last_row + 2, analysis.layout.column_of[name]]
+            step_at_end = np.ptp(loads)
+            return bool(step_at_end < abs(changes[name]) / 2)
     return False
 
 

@@ -7,8 +7,8 @@ A *slot* is one half hour of the week. In each slot, the range runs from a *bott
 unless something recurs in that slot, or the series is so nearly idle that it cannot fall. A rise is measured from the
 top, in Mbit/s. A fall is measured as a *share*: the load divided by the bottom. A *dip* is the lowest share of a day.
 
-docs/detect.md has the formulas. Its S is `sustained_limits` here, B is `limits`, b is `bottom`, d is `dip`, and the
-ordinary sudden dip is `sudden_dip`.
+docs/detect.md has the formulas. Its S is `sustained_limits` here, B is `limits`, h is `top`, b is `bottom`, d is
+`dip`, and the ordinary sudden dip is `sudden_dip`.
 """
 
 import copy
@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from netanom.core.arrays import Bools, Floats
+from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, WEEK_SECONDS
 from netanom.detectors.flow_guard import MIN_LIMIT, SLOT_SECONDS, SLOTS_PER_DAY, SLOTS_PER_WEEK, FlowGuard, slot_of_week
 
@@ -32,7 +32,7 @@ RECENT_WEEKS = 3
 # These were chosen on the tuning half of each data set in benchmarks/incident_results.py, for the most labelled
 # windows at under one outage a day on Abilene.
 SHALLOWEST_FALL = 0.85
-"""A fall takes a series below this share of its usual load at least, however smooth the series is."""
+"""However smooth a series is, it has not fallen until it is below this share of its usual load."""
 SUDDEN_POWER = 2
 """A sudden fall is deeper than the ordinary sudden dip to this power: a dip to 0.8 asks for a fall to 0.64."""
 DEEP_POWER = 4
@@ -60,7 +60,7 @@ LARGE_FACTOR = 2
 """A rise is large at this multiple of `flow-guard`'s ceiling on its limits: about 0.7 Gbit/s on Abilene."""
 SILENT = 0.02
 """A series is silent at this share of its usual load. A port that is down may still count a few control packets."""
-TRICKLE = 0.01
+MIN_BOTTOM = 0.01
 """A series cannot fall while its usual load is under this share of its limit. Such a load may be rounded to zero."""
 
 
@@ -124,12 +124,12 @@ class UsualRange:
         recent = slice(-round(RECENT_WEEKS * WEEK_SECONDS / bin_seconds), None)
         loads = loads[recent]
         times = times[recent]
-        # Busy hours and dips are taken over equal parts: one for each day, and at least seven.
-        parts = max(round(len(loads) * bin_seconds / DAY_SECONDS), 7)
+        # Busy hours and dips are medians over the days. With under seven days, seven equal parts stand in for them.
+        days = max(round(len(loads) * bin_seconds / DAY_SECONDS), 7)
         highest = _always_reached(loads, times)
         if guard.min_size is None:
-            _lower_ceiling(guard, loads, parts, highest)
-        limits, sustained_limits = _capped_limits(guard, loads - usual[slot_of_week(times)], parts)
+            _lower_ceiling(guard, loads, days, highest)
+        limits, sustained_limits = _capped_limits(guard, loads - usual[slot_of_week(times)], days)
         # With the signs turned, the same function gives the load that a series always sank to.
         lowest = -_always_reached(-loads, times)
         # Noise alone reaches a little past the usual load in every half hour. Only a clear step widens the range.
@@ -137,15 +137,8 @@ class UsualRange:
         bottom = np.where(lowest < usual / 2, lowest, usual).astype(np.float32)
 
         hour = max(1, round(HOUR_SECONDS / bin_seconds))
-        shares = _shares(loads, bottom[slot_of_week(times)])
-        # A few outages, however long, must not make silence an ordinary dip. So silent bins are left out, unless the
-        # series goes silent at least half as often as there are parts.
-        silent = shares <= SILENT
-        silences = np.count_nonzero(silent[1:] & ~silent[:-1], axis=0)
-        shares[silent & (silences < parts / 2)] = np.nan
-        dip = _ordinary_lowest(shares, parts)
-        sudden_dip = _ordinary_lowest(shares / _mean_before(shares, hour), parts)
-        bottom[bottom <= TRICKLE * guard.limits_] = 0
+        dip, sudden_dip = _ordinary_dips(_shares(loads, bottom[slot_of_week(times)]), days, hour)
+        bottom[bottom <= MIN_BOTTOM * guard.limits_] = 0
         return cls(guard, usual, limits, sustained_limits, top.astype(np.float32), bottom, dip, sudden_dip, hour)
 
     @property
@@ -154,15 +147,23 @@ class UsualRange:
         return self.guard.min_size or LARGE_FACTOR * self.guard.largest_limit_
 
     def bounds(self, loads: Floats, times: Floats) -> Bounds:
-        """Hold bins x series, in Mbit/s, against the range. `times` is each bin's start in local seconds."""
+        """Compare bins x series, in Mbit/s, with the range. `times` is each bin's start in local seconds."""
         slots = slot_of_week(times)
         top = self.top[slots]
         bottom = self.bottom[slots]
         usual = self.profile[slots]
         # Any load from the bottom to the top is usual, so a change is measured from the nearer of the two.
-        widened = np.where(bottom > 0, bottom, usual)
-        usual = np.where(np.isnan(loads), usual, np.clip(loads, widened, top))
+        lowest_usual = np.where(bottom > 0, bottom, usual)
+        usual = np.where(np.isnan(loads), usual, np.clip(loads, lowest_usual, top))
+        lower, falling = self._falls(loads, bottom)
 
+        run_bins = math.ceil(self.hour * SUSTAINED_SECONDS / HOUR_SECONDS)
+        sustained = _in_long_runs(loads > top + self.sustained_limits, run_bins)
+        limits = np.where(sustained, self.sustained_limits, self.limits)
+        return Bounds(usual, lower, top + limits, limits, falling)
+
+    def _falls(self, loads: Floats, bottom: Floats) -> tuple[Floats, Bools]:
+        """The `lower` and the `falling` of `Bounds`, for bins x series of loads and the bottom of their range."""
         shares = _shares(loads, bottom)
         fall = np.minimum(self.dip, SHALLOWEST_FALL)
         sudden_fall = np.minimum(self.sudden_dip**SUDDEN_POWER, SHALLOWEST_FALL)
@@ -171,12 +172,8 @@ class UsualRange:
         # A series that is erratic upward is erratic downward too, and the usual load may hold a burst of last week.
         lower = np.minimum(bottom * fall, bottom - FALL_LIMIT * self.guard.limits_)
         lower = np.maximum(lower, bottom * np.minimum(fall, NEARLY_SILENT))
-        falling = (sudden | (shares < deep_fall)) & (loads < lower)
-
-        run_bins = math.ceil(self.hour * SUSTAINED_SECONDS / HOUR_SECONDS)
-        sustained = _in_long_runs(loads > top + self.sustained_limits, run_bins)
-        limits = np.where(sustained, self.sustained_limits, self.limits)
-        return Bounds(usual, lower, top + limits, limits, falling)
+        deep = shares < deep_fall
+        return lower, (sudden | deep) & (loads < lower)
 
 
 def _without_high_days(profile: Floats) -> Floats:
@@ -192,8 +189,15 @@ def _without_high_days(profile: Floats) -> Floats:
 
 def _hourly_peaks(values: Floats, days: int) -> pd.DataFrame:
     """Hours x series: the highest value in each hour, with its day as the index. The bins are cut into so many days."""
-    starts = np.unique(np.linspace(0, len(values), 24 * days, endpoint=False).astype(int))
-    return pd.DataFrame(np.fmax.reduceat(values, starts, axis=0), starts * days // len(values), copy=False)
+    hour_starts = _starts_of_equal_parts(len(values), 24 * days)
+    peaks = np.fmax.reduceat(values, hour_starts, axis=0)
+    day_numbers = hour_starts * days // len(values)
+    return pd.DataFrame(peaks, index=day_numbers, copy=False)
+
+
+def _starts_of_equal_parts(row_count: int, parts: int) -> Ints:
+    """The first row of each part, where so many rows are cut into equal parts. Empty parts are left out."""
+    return np.unique(np.linspace(0, row_count, parts, endpoint=False).astype(int))
 
 
 def _lower_ceiling(guard: FlowGuard, loads: Floats, days: int, recurring_loads: Floats) -> None:
@@ -214,8 +218,8 @@ def _lower_ceiling(guard: FlowGuard, loads: Floats, days: int, recurring_loads: 
     guard.limits_ = guard.limits_for(guard.statistics_.peak)
 
 
-def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, Floats]:
-    """Each series' limit on any rise and on a sustained one, from the rises (bins x series) of so many days.
+def _capped_limits(guard: FlowGuard, changes: Floats, days: int) -> tuple[Floats, Floats]:
+    """Each series' limit on any rise and on a sustained one, from the changes (bins x series) of so many days.
 
     The detector's limits follow the weekly peaks, and their ceiling follows the largest series. By them alone, floods
     in half of the weeks would hide the next flood on a small series.
@@ -223,7 +227,7 @@ def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, 
     if guard.min_size is not None:
         return guard.limits_, guard.limits_
     # Floods move the ordinary change only if they come in `BUSY_SHARE` of the hours, on half of the days.
-    by_day = _hourly_peaks(np.abs(rises), days).groupby(level=0)
+    by_day = _hourly_peaks(np.abs(changes), days).groupby(level=0)
     ordinary_changes = by_day.quantile(1 - BUSY_SHARE, interpolation="higher").median().to_numpy()
     credible_peaks = PEAK_CAP_FACTOR * ordinary_changes
     sustained = np.fmin(guard.limits_, guard.limits_for(credible_peaks))
@@ -235,6 +239,24 @@ def _capped_limits(guard: FlowGuard, rises: Floats, days: int) -> tuple[Floats, 
     return np.clip(typical, sustained, guard.limits_), sustained
 
 
+def _ordinary_dips(shares: Floats, days: int, hour: int) -> tuple[Floats, Floats]:
+    """Each series' `dip` and `sudden_dip`, as `UsualRange` describes them.
+
+    Args:
+        shares: Bins x series: the loads as shares of the bottom. This array is changed.
+        days: The number of days in those bins.
+        hour: The number of bins in an hour.
+    """
+    # A few outages, however long, must not make silence an ordinary dip. So silent bins are left out, unless the
+    # series goes silent at least once in two days.
+    silent = shares <= SILENT
+    goes_silent = silent[1:] & ~silent[:-1]
+    rarely_silent = np.count_nonzero(goes_silent, axis=0) < days / 2
+    shares[silent & rarely_silent] = np.nan
+    sudden_shares = shares / _mean_before(shares, hour)
+    return _median_daily_minimum(shares, days), _median_daily_minimum(sudden_shares, days)
+
+
 def _in_long_runs(marked: Bools, bins: int) -> Bools:
     """Which cells of bins x series lie in a run of at least so many marked bins.
 
@@ -242,8 +264,9 @@ def _in_long_runs(marked: Bools, bins: int) -> Bools:
     [False, False, True, True, False]
     """
     padded = np.pad(marked, [(bins - 1, bins - 1), (0, 0)])
-    whole_windows = sliding_window_view(padded, bins, axis=0).all(axis=2)
-    return np.asarray(sliding_window_view(whole_windows, bins, axis=0).any(axis=2))
+    # A cell lies in a long run if any of the windows that hold it is marked throughout.
+    marked_windows = sliding_window_view(padded, bins, axis=0).all(axis=2)
+    return np.asarray(sliding_window_view(marked_windows, bins, axis=0).any(axis=2))
 
 
 def _always_reached(loads: Floats, times: Floats) -> Floats:
@@ -252,7 +275,8 @@ def _always_reached(loads: Floats, times: Floats) -> Floats:
     It takes two weeks or three days, so that one flood cannot hide the next. With fewer, the answer is NaN.
     """
     # Take the peak of each half hour, and then the lowest of those peaks over the weeks, and over the days.
-    starts = np.flatnonzero(np.diff(times // SLOT_SECONDS, prepend=np.nan))
+    half_hours = times // SLOT_SECONDS
+    starts = np.flatnonzero(np.diff(half_hours, prepend=np.nan))
     peaks = pd.DataFrame(np.fmax.reduceat(loads, starts, axis=0), copy=False)
     slots = slot_of_week(times[starts])
     weekly = peaks.groupby(slots).min(min_count=2).reindex(range(SLOTS_PER_WEEK))
@@ -275,10 +299,13 @@ def _mean_before(shares: Floats, bins: int) -> Floats:
     lost = 1 - np.fmin(shares, 1)
     # The sum over a moving window is the difference of two running totals.
     totals = np.cumsum(np.pad(lost, [(bins + 1, 0), (0, 0)]), axis=0)
-    return 1 - (totals[bins:-1] - totals[: -bins - 1]) / bins
+    totals_before_cell = totals[bins:-1]
+    totals_before_window = totals[: -bins - 1]
+    return 1 - (totals_before_cell - totals_before_window) / bins
 
 
-def _ordinary_lowest(shares: Floats, parts: int) -> Floats:
-    """For each series, the median of its lowest shares in so many equal parts of the bins."""
-    starts = np.unique(np.linspace(0, len(shares), parts, endpoint=False).astype(int))
-    return pd.DataFrame(np.fmin.reduceat(shares, starts, axis=0)).median().to_numpy()
+def _median_daily_minimum(shares: Floats, days: int) -> Floats:
+    """For each series, the median of its lowest shares in each day. The bins are cut into so many days."""
+    day_starts = _starts_of_equal_parts(len(shares), days)
+    daily_minima = np.fmin.reduceat(shares, day_starts, axis=0)
+    return pd.DataFrame(daily_minima).median().to_numpy()

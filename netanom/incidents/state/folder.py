@@ -131,7 +131,7 @@ class StateFolder:
 
 
 def _read(connection: sqlite3.Connection) -> Record:
-    """Raises a `ValueError` where anything is amiss."""
+    """The record in a database of the present format. Raises a `ValueError` if it is damaged."""
     rows = connection.execute("SELECT document, samples, checksum FROM watch").fetchall()
     if len(rows) != 1:
         raise ValueError("its description of the watch is gone")
@@ -166,11 +166,7 @@ def _write(connection: sqlite3.Connection, record: Record, stored: Measurements 
         log=record.log,
     )
     text = _DOCUMENT.dump_json(document).decode()
-    table = record.samples.to_arrow()
-    stream = pa.BufferOutputStream()
-    with pa.ipc.new_stream(stream, table.schema) as writer:
-        writer.write_table(table)
-    samples = stream.getvalue().to_pybytes()
+    samples = _arrow_bytes(record.samples)
 
     differs = np.ones(len(values), dtype=bool)
     if stored is not None and stored.names == traffic.names and stored.first_bin <= traffic.first_bin:
@@ -185,6 +181,15 @@ def _write(connection: sqlite3.Connection, record: Record, stored: Measurements 
     connection.execute("DELETE FROM watch")
     connection.execute("INSERT INTO watch VALUES (?, ?, ?)", [text, samples, _checksum(text, samples)])
     connection.execute("COMMIT")
+
+
+def _arrow_bytes(samples: Samples) -> bytes:
+    """The samples as an Arrow stream."""
+    table = samples.to_arrow()
+    stream = pa.BufferOutputStream()
+    with pa.ipc.new_stream(stream, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(stream.getvalue())
 
 
 def _checksum(text: str, samples: bytes) -> int:

@@ -28,8 +28,8 @@ import numpy as np
 
 from netanom.incidents.incident import Incident
 from netanom.incidents.measurements import Calendar, Measurements
-from netanom.incidents.state.ledger import Entry, Report
 from netanom.incidents.state.record import Log, Record
+from netanom.incidents.state.tracking import Entry, Report
 from netanom.ingest.grid import TimeGrid, since_epoch
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Samples, Series
@@ -97,7 +97,8 @@ def _traffic(
 
     tail = document["tail"]
     # Bins x series, from the oldest stored bin to the last one that was judged or is in the tail.
-    values = np.full((max([stop_bin - 1, *tail["bins"]]) + 1 - first_bin, len(stored_names)), np.nan, np.float32)
+    last_bin = max([stop_bin - 1, *tail["bins"]])
+    values = np.full((last_bin + 1 - first_bin, len(stored_names)), np.nan, np.float32)
     for bin, blob in connection.execute("SELECT bin, coalesce(measured, mbps) FROM bins"):
         row = np.frombuffer(blob, "<f8")
         if len(row) != len(stored_names):
@@ -107,9 +108,10 @@ def _traffic(
         raise ValueError("bins were removed")
 
     # Add the bins from `stop_bin` on, which were measured but not judged. Only the tail has them.
-    waiting = np.frombuffer(base64.b64decode(tail["mbps"]), "<f8").reshape(len(tail["bins"]), len(tail["names"]))
+    tail_bytes = base64.b64decode(tail["mbps"])
+    tail_values = np.frombuffer(tail_bytes, "<f8").reshape(len(tail["bins"]), len(tail["names"]))
     column_of = {name: column for column, name in enumerate(stored_names)}
-    for bin, row in zip(tail["bins"], waiting, strict=True):
+    for bin, row in zip(tail["bins"], tail_values, strict=True):
         for name, mbps in zip(tail["names"], row, strict=True):
             if stop_bin <= bin < stop_bin + _NEAR_BINS and name in column_of:
                 values[bin - first_bin, column_of[name]] = mbps

@@ -1,10 +1,13 @@
-"""All that a watch keeps from one call to the next."""
+"""All that a watch keeps from one call to the next.
+
+The field names of `Log`, and of the classes in it, are keys in the stored JSON. To rename one changes the format.
+"""
 
 from dataclasses import dataclass
 
 from netanom.incidents.alarms import Alarm
 from netanom.incidents.measurements import Measurements
-from netanom.incidents.state.ledger import Entry
+from netanom.incidents.state.tracking import Entry
 from netanom.ingest.samples import Samples
 
 
@@ -17,7 +20,7 @@ class Log:
     alarms: list[Alarm]
     """Those of the stored bins."""
     remarks: list[str]
-    """What has been said about the input. Calls overlap, and cron would otherwise mail the same lines each time."""
+    """The last call's notes on its input. Calls overlap, and cron would otherwise mail the same lines each time."""
     grown_at: float
     """The Unix time of the last call that brought a new bin."""
     first_names: dict[str, str]

@@ -1,16 +1,16 @@
 """The incidents of a watch, under ids that stay, and what has been reported of each.
 
-Every call finds the recent incidents afresh. They get their ids by being matched to those on record.
-The *record* is the list of all a watch's incidents, each an `Entry`. One is *news* if the user should be told of it
-again, which is decided by comparing it with its last `Report`.
+Every call finds the recent incidents afresh. They get their ids by being matched to the stored ones, each of which is
+an `Entry`. An incident is *news* if the user should be told of it again, which is decided by comparing it with its last
+`Report`.
 """
 
 from dataclasses import dataclass, replace
 
 from netanom.incidents.incident import Incident
 
-GROWTH = 1.5
-"""An open incident is news again when its peak has grown by this factor, which is more than a flood's own ups."""
+NEWS_GROWTH = 1.5
+"""An open incident is news again when its peak has grown by this factor, which is more than a flood varies."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Entry:
-    """An incident on record."""
+    """A stored incident, with its last report."""
 
     incident: Incident
     report: Report | None = None
@@ -38,11 +38,13 @@ class Entry:
         incident = self.incident
         if self.report is None or self.report.open != incident.open:
             return True
-        grown = incident.peak_mbps > GROWTH * self.report.peak_mbps
+        grown = incident.peak_mbps > NEWS_GROWTH * self.report.peak_mbps
         # A name from the topology stands for all the series on its path. The name of one series does not.
         named_by_series = incident.series[:1] == (incident.target,)
-        spread = self.report.series is not None and not set(incident.series) <= set(self.report.series)
-        return incident.open and (grown or incident.target != self.report.target or (named_by_series and spread))
+        has_new_series = self.report.series is not None and not set(incident.series) <= set(self.report.series)
+        spread = named_by_series and has_new_series
+        renamed = incident.target != self.report.target
+        return incident.open and (grown or spread or renamed)
 
     def reported(self) -> "Entry":
         """The entry once its news is out."""
@@ -55,18 +57,20 @@ class Entry:
         return Entry(incident, Report(incident.target, incident.peak_mbps, incident.open, tuple(sorted(series))))
 
 
-def update(entries: list[Entry], found: list[Incident], judged: range, changed_bin: int, pause: int) -> list[Entry]:
-    """Bring the record up to date. No incident ever leaves it.
+def update_entries(
+    entries: list[Entry], found: list[Incident], judged: range, changed_bin: int, pause: int
+) -> list[Entry]:
+    """Bring a watch's incidents up to date. None is ever removed.
 
     Args:
-        entries: The record, in the order of the ids.
+        entries: The stored incidents, in the order of the ids.
         found: The incidents of the judged bins, in the order of their starts.
         judged: Those bins.
         changed_bin: The first bin whose values are new in this call.
         pause: The number of quiet bins that close an incident.
 
     Returns:
-        The new record.
+        The stored incidents as they are now, followed by the new ones.
     """
     recent = [entry.incident for entry in entries if entry.incident.open or entry.incident.end_bin >= judged.start]
     matches = _matches(recent, found, pause)
@@ -74,43 +78,45 @@ def update(entries: list[Entry], found: list[Incident], judged: range, changed_b
     latest = {old.id: _unmatched(old, found, pause) for old in recent}
     added: list[Entry] = []
     next_id = max((entry.incident.id for entry in entries), default=0) + 1
-    for place, incident in enumerate(found):
+    for index, incident in enumerate(found):
         # What was over before this call's bins has been judged already, and is left as it was reported.
         is_current = incident.open or incident.end_bin + pause >= changed_bin
-        old = matches.get(place)
+        old = matches.get(index)
         if old is None and is_current:
             added.append(Entry(replace(incident, id=next_id + len(added))))
         elif old is not None and (old.open or is_current):
             latest[old.id] = _continued(old, incident, judged.start + pause)
-    return [replace(entry, incident=latest.get(entry.incident.id, entry.incident)) for entry in entries] + added
+    updated = [replace(entry, incident=latest.get(entry.incident.id, entry.incident)) for entry in entries]
+    return updated + added
 
 
 def fallen_series(entries: list[Entry], bin: int) -> set[str]:
     """The series of the outages and reroutes that were under way in this bin."""
     under_way = (entry.incident for entry in entries if entry.incident.start_bin < bin <= entry.incident.end_bin)
-    return {name for incident in under_way if _sort(incident) == "outage" for name in incident.series}
+    return {name for incident in under_way if _broad_kind(incident) == "outage" for name in incident.series}
 
 
 def _matches(recent: list[Incident], found: list[Incident], pause: int) -> dict[int, Incident]:
     """Match incidents one to one. Returns the stored incident for each index into `found` that has a match.
 
-    The two are near in time, of one sort, and share their target or a series. Where there is a choice, a shared target
-    counts most, then that the stored incident is open, then the overlap.
+    The two are near in time, of one broad kind, and share their target or a series. Where there is a choice, a shared
+    target counts most, then that the stored incident is open, then the overlap.
     """
     pairs = []
     for old in recent:
-        for place, new in enumerate(found):
+        for index, new in enumerate(found):
             gap = old.gap_to(new)
-            if gap >= pause or _sort(old) != _sort(new):
+            if gap >= pause or _broad_kind(old) != _broad_kind(new):
                 continue
             if old.target == new.target or set(old.series) & set(new.series):
                 # The best pairs sort first, since False comes before True.
-                pairs.append((old.target != new.target, not old.open, gap, old.id, place))
-    by_id = {old.id: old for old in recent}
+                rank = old.target != new.target, not old.open, gap
+                pairs.append((rank, old.id, index))
+    unmatched = {old.id: old for old in recent}
     matches: dict[int, Incident] = {}
-    for *_, id, place in sorted(pairs):
-        if place not in matches and id in by_id:
-            matches[place] = by_id.pop(id)
+    for _, old_id, index in sorted(pairs):
+        if index not in matches and old_id in unmatched:
+            matches[index] = unmatched.pop(old_id)
     return matches
 
 
@@ -120,12 +126,12 @@ def _unmatched(old: Incident, found: list[Incident], pause: int) -> Incident:
     That happens to two lasting changes, once the time between their starts is small against their length.
     """
     for new in found:
-        if old.open and old.target in new.series and _sort(old) == _sort(new) and old.gap_to(new) < pause:
+        if old.open and old.target in new.series and _broad_kind(old) == _broad_kind(new) and old.gap_to(new) < pause:
             return replace(old, end_bin=new.end_bin, open=new.open)
     return replace(old, open=False)
 
 
-def _sort(incident: Incident) -> str:
+def _broad_kind(incident: Incident) -> str:
     """An incident's kind, with a reroute counted as an outage: an outage turns into one once the detour shows."""
     if incident.kind == "reroute":
         return "outage"
