@@ -5,5 +5,6 @@
 2. `joining` merges the samples of several files or calls.
 3. `binning` picks the series that are traffic (`columns`), turns counters into `rates`, and averages each rate over
    the time that it covers (`spans`) in the bins of a `grid`. `detect` takes its traffic from there.
-4. For studies, `reading` makes each bin complete or missing (`gaps`), and lists what is odd (`findings`).
+4. For studies, `reading` makes each bin complete or missing (`gaps`), and lists what is odd (`findings`,
+   `routing_checks`).
 """

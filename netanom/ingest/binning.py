@@ -21,11 +21,14 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import WEEK_SECONDS, format_duration, format_rate, mbps_per_unit
 from netanom.ingest.columns.matching import UNMATCHED, Match, match_columns
-from netanom.ingest.columns.selection import check_units, select_traffic
+from netanom.ingest.columns.selection import select_traffic
+from netanom.ingest.columns.units import check_units
+from netanom.ingest.counter import OVER_SPEED
 from netanom.ingest.gaps import with_zeros
 from netanom.ingest.grid import JITTER, LOST_POLL, TimeGrid, bin_for, origin_for, usual_step
 from netanom.ingest.options import TrafficOptions
-from netanom.ingest.rates import OVER_SPEED, counter_rates, refuse_counters_as_rates
+from netanom.ingest.rates import counter_rates
+from netanom.ingest.running_totals import refuse_counters_as_rates
 from netanom.ingest.samples import Block, Finding, Kind, Samples, TooFewSamples, check_size, finding
 from netanom.ingest.spans import ROUNDING_BINS, CoveredPeriods, by_own_times, counter_spans, own_interval, rate_spans
 

@@ -19,7 +19,7 @@ from netanom.core.words import counted
 from netanom.ingest.columns.matching import only_numbered
 from netanom.ingest.grid import usual_step
 from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, TimeBase, check_size
-from netanom.ingest.times import both_passes
+from netanom.ingest.zones import both_passes
 
 _SET_ZONE = 'If the clocks changed then, set traffic.timezone, such as "Europe/London".'
 _ALLOWED_STEPS = 20_000

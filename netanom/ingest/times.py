@@ -1,8 +1,7 @@
 """Parsing a column of times, in any usual spelling, into seconds.
 
 `parse_times` reads the cells, and its `TimeBase` says what the seconds count: since 1970, from an unknown start, or
-rows. `in_zone` then turns local times into UTC. An *offset* is how far a clock is ahead of UTC. When clocks go back in
-autumn, an hour of local time comes twice, as a *first pass* and a *second pass*.
+rows. An *offset* is how far a clock is ahead of UTC. Local times stay local, until `zones` turns them into UTC.
 """
 
 import re
@@ -17,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from netanom.core.arrays import Floats, Ints
+from netanom.core.arrays import Floats
 from netanom.core.errors import InputError, listing
 from netanom.core.units import DAY_SECONDS
 from netanom.ingest.grid import moment
@@ -27,7 +26,7 @@ from netanom.ingest.samples import TimeBase
 RowPlace = Callable[[int], str]
 """Says where a row is in the user's file."""
 
-_EPOCH = pd.Timestamp("1970-01-01", tz=UTC)
+EPOCH = pd.Timestamp("1970-01-01", tz=UTC)
 _EXCEL_DAYS = 25569
 """Excel stores a date as a count of days. This is its count for 1 January 1970."""
 _PACKED = r"^((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)[-_T ]?(\d\d)[-_.h]?(\d\d)(?:[-_.]?(\d\d(?:[.,]\d+)?))?(?![\d:])"
@@ -67,9 +66,7 @@ _UNIX_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
 _EARLIEST_UNIX_SECONDS = 3e8
 _LATEST_UNIX_SECONDS = 5e9
 """Numbers are taken for Unix times between these, which are in 1979 and 2128."""
-_HALF_HOUR_SECONDS = 1800
-"""Within the hour that repeats, a longer step is really a short one the other way, across the change of clocks."""
-_MONTH_SECONDS = 30 * DAY_SECONDS
+MONTH_SECONDS = 30 * DAY_SECONDS
 """About a month, which is near enough to tell one change of clocks from the next."""
 _CLEARLY_SHORTER = 10
 """Of day first and month first, one order is chosen if the other spreads the dates over this many times as long."""
@@ -85,7 +82,7 @@ class Times(NamedTuple):
 
 
 def parse_times(column: pd.Series, options: TrafficOptions, place: RowPlace, heading: str = "") -> Times:
-    """Times from datetimes, text or numbers. Local times stay local: see `in_zone`.
+    """Times from datetimes, text or numbers. Local times stay local.
 
     Args:
         column: A cell for each row.
@@ -140,57 +137,6 @@ def time_in_name(name: str) -> str | None:
         return f"{moment(int(unix[1])).isoformat()}+00:00"
     date = _DATE_IN_NAME.search(name)
     return "{}-{}-{}T{}:{}:00".format(*date.groups()) if date else None
-
-
-def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None = None) -> Times:
-    """Local times on the clock of `zone` as UTC. Other times come back as they are.
-
-    In the hour that repeats, a row is of the second pass once its series has stepped back.
-
-    Args:
-        times: The time of each row.
-        zone: The name of a time zone, or None.
-        place: Says where a row is, for messages.
-        series: The number of each row's series, in a long table.
-    """
-    if zone is None or times.base.scale != "dates" or times.base.offset is not None:
-        return times
-    local = pd.DatetimeIndex(np.rint(times.seconds * 1e3).astype("datetime64[ms]"))
-    first, second = both_passes(local, zone)
-    if np.isnan(first).any():
-        row = int(np.isnan(first).argmax())
-        raise InputError(
-            f"{place(row)}: clocks in {zone} skipped {local[row]}. "
-            'If the times are in UTC, set traffic.timezone = "UTC".'
-        )
-    rows = pd.DataFrame({"time": times.seconds, "series": 0 if series is None else series})
-    steps = rows.groupby("series")["time"].diff()
-    # Within that hour, from 02:55 to 02:00 is a short step forward.
-    ambiguous = first != second  # The rows in the hour that comes twice when clocks go back.
-    crosses_change = ambiguous & (steps.abs() > _HALF_HOUR_SECONDS)
-    directions = np.sign(steps.mask(crosses_change, -steps))
-    twice = rows[ambiguous]
-    if directions.sum() < 0:  # The newest row comes first.
-        twice = twice.iloc[::-1]
-    # Within each series and each change of clocks, the second pass begins at the first step back or repeated time.
-    nights = [twice["series"], twice["time"] // _MONTH_SECONDS]
-    stepped_back = (twice["time"].groupby(nights).diff() < 0).groupby(nights).cummax()
-    later = twice.index[stepped_back | twice.duplicated()]
-    first[later] = second[later]
-    return Times(first, TimeBase(offset=0, zone=zone))
-
-
-def both_passes(local: pd.DatetimeIndex, zone: str) -> Floats:
-    """Two rows of Unix times: for each local time of `zone`, that of its first pass and that of its second.
-
-    Outside the hour that repeats they are equal, and in the hour that clocks skip they are NaN.
-
-    >>> night = pd.DatetimeIndex(["2024-10-27 01:30", "2024-10-27 02:30"])
-    >>> np.diff(both_passes(night, "Europe/Berlin"), axis=0).tolist()
-    [[0.0, 3600.0]]
-    """
-    passes = [local.tz_localize(zone, np.full(len(local), summer), nonexistent="NaT") for summer in (True, False)]
-    return np.sort([(each - _EPOCH).total_seconds() for each in passes], axis=0)
 
 
 def _base_of(stamp: pd.Timestamp) -> TimeBase:
@@ -283,7 +229,7 @@ def _midnights(dates: pd.Series, options: TrafficOptions, place: RowPlace) -> Fl
         both = "%d/%m" if order == "day-first" else "%m/%d"
         forms = {"ISO8601": distinct, f"{both}/%Y": year_last, f"{both}/%y": year_last, "mixed": named_month}
         days = [pd.to_datetime(cells, format=form, errors="coerce", utc=True) for form, cells in forms.items()]
-        return np.fmax.reduce([(each - _EPOCH).total_seconds() for each in days])
+        return np.fmax.reduce([(each - EPOCH).total_seconds() for each in days])
 
     if options.dates or "." in distinct[0][:3]:  # Only those who put the day first write dates with points.
         return read(options.dates or "day-first")[codes]
@@ -309,7 +255,7 @@ def _clock_label(cells: pd.Series, seconds: float, zone: str | None, place: RowP
             )
         return next(iter(labels), None)
     # With a zone from the user, each label must be one of the names that its clock has in the course of a year.
-    known = {str(ZoneInfo(zone).tzname(moment(seconds + month * _MONTH_SECONDS))) for month in range(12)}
+    known = {str(ZoneInfo(zone).tzname(moment(seconds + month * MONTH_SECONDS))) for month in range(12)}
     known |= {zone, *(name[0] + name[-1] for name in known)}  # ET is EST and EDT.
     for label in labels:
         initials = "".join(word[0] for word in label.split())

@@ -10,7 +10,8 @@ from netanom.core.units import parse_duration
 from netanom.ingest.formats.headings import as_unit, new_series
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Kind, Samples, TimeBase, check_size, check_values, numbered_series
-from netanom.ingest.times import Times, in_zone, parse_times
+from netanom.ingest.times import Times, parse_times
+from netanom.ingest.zones import in_zone
 
 # The names of the arrays that may give the rows' times, and of those that may give the columns' names and kind.
 _TIMES = ("time", "times", "timestamp", "timestamps")

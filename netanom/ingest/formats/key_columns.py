@@ -18,7 +18,7 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError, listing, suggest
 from netanom.core.words import comparable, simplified
 from netanom.files.tables.table import place, to_numbers
-from netanom.ingest.formats.headings import is_traffic
+from netanom.ingest.formats.measures import is_traffic
 from netanom.ingest.grid import LOST_POLL
 from netanom.ingest.options import TrafficOptions
 from netanom.network.ends import Ends

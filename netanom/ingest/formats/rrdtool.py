@@ -1,7 +1,7 @@
 """The rows of .rrd files, by way of the `rrdtool` program: their layout depends on the machine that wrote them.
 
 A file holds several *archives* of the same traffic, each with its own *step*, the seconds that a row covers.
-`rrdtool info` lists them, `rrdtool fetch` prints the chosen one, and `round_robin` parses that text.
+`rrdtool info` lists them, `rrdtool fetch` prints the chosen one, and `rrd_output` parses that text.
 """
 
 import os
@@ -14,13 +14,16 @@ from typing import NamedTuple
 
 from netanom.core.errors import InputError
 
+_VERDICT = re.compile(rb"\n?^(OK.*|ERROR:.*)\n", re.M)
+"""The line with which rrdtool ends the output of each command."""
+
 
 class Archive(NamedTuple):
     """One archive of averages in an .rrd file."""
 
     name: str
     step: int
-    counts: bool
+    has_counters: bool
     """Whether its data sources are counters, so that the values are amounts a second."""
     coarser: list[float]
     """The steps of the file's archives that reach further back."""
@@ -70,10 +73,10 @@ def _choose(info: str, name: str, bin_seconds: float | None) -> Archive:
     # Take the fitting step that reaches furthest back, or else the shortest of all.
     step = max(fitting_steps, key=reach.__getitem__, default=min(reach))
     coarser = [float(other) for other in reach if reach[other] > reach[step] and other > length]
-    counts = set(re.findall(r'(?m)^ds\[.*\]\.type = "(\w+)"', info)) != {"GAUGE"}
+    has_counters = set(re.findall(r'(?m)^ds\[.*\]\.type = "(\w+)"', info)) != {"GAUGE"}
     end = int(facts["last_update"]) // step * step
     # `fetch` gives the bins that hold its start and its end, and all between.
-    return Archive(name, step, counts, coarser, f"-r {step} -s {end - reach[step]} -e {end - 1}")
+    return Archive(name, step, has_counters, coarser, f"-r {step} -s {end - reach[step]} -e {end - 1}")
 
 
 def _run(commands: list[str], names: list[str], folder: str) -> list[bytes]:
@@ -87,10 +90,10 @@ def _run(commands: list[str], names: list[str], folder: str) -> list[bytes]:
     environment = {key: value for key, value in os.environ.items() if key != "RRDCACHED_ADDRESS"} | {"LC_ALL": "C"}
     script = "".join(f"{command}\n" for command in commands).encode()
     done = subprocess.run([program, "-"], input=script, cwd=folder, env=environment, capture_output=True, check=False)
-    # Each command's output ends in a line that begins with its verdict, so `pieces` is output, verdict, output,
-    # verdict and so on, and last whatever follows. A command with no verdict is the one at which rrdtool stopped.
-    pieces = re.split(rb"\n?^(OK.*|ERROR:.*)\n", done.stdout, flags=re.M)
-    verdicts = [verdict.decode("latin-1") for verdict in pieces[1::2]] + ["it stopped"]
+    *pieces, _unfinished = _VERDICT.split(done.stdout)
+    outputs = pieces[0::2]  # Outputs and verdicts take turns.
+    verdicts = [verdict.decode("latin-1") for verdict in pieces[1::2]]
+    verdicts.append("it stopped")  # The first command with no verdict is the one at which rrdtool stopped.
     for number, (name, verdict) in enumerate(zip(names, verdicts, strict=False)):
         if not verdict.startswith("OK"):
             reason = verdict.removeprefix("ERROR: ").replace(f"{number}.rrd", name)
@@ -98,4 +101,4 @@ def _run(commands: list[str], names: list[str], folder: str) -> list[bytes]:
                 f"rrdtool cannot read {name}: {reason}. If it comes from another kind of machine, "
                 "run `rrdtool fetch FILE AVERAGE` there and give the output."
             )
-    return pieces[:-1:2]
+    return outputs

@@ -7,7 +7,6 @@ A column's *label* is its heading, or its position where there is no header. Sta
 
 import re
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,20 +19,11 @@ from netanom.core.arrays import Ints
 from netanom.core.errors import InputError
 from netanom.core.units import DAY_SECONDS
 from netanom.core.words import simplified
-from netanom.files.tables.table import from_frame, parse_table, place, places_of, text_columns, to_numbers
-from netanom.files.tables.workbooks import Sheet, main_sheets, only_sheet, read_sheets
+from netanom.files.tables.table import from_frame, place, places_of, text_columns, to_numbers
 from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.formats import value_columns
 from netanom.ingest.formats.exports import tidy_export
-from netanom.ingest.formats.headings import (
-    Heading,
-    amount_in,
-    check_unit,
-    has_64_bits,
-    is_traffic,
-    new_series,
-    shorter_names,
-)
+from netanom.ingest.formats.headings import Heading, check_unit, has_64_bits, new_series, shorter_names
 from netanom.ingest.formats.key_columns import (
     Keys,
     column_named,
@@ -43,6 +33,7 @@ from netanom.ingest.formats.key_columns import (
     names_a_series,
     short_step,
 )
+from netanom.ingest.formats.measures import amount_in, is_traffic
 from netanom.ingest.formats.time_columns import (
     are_times,
     bookkeeping_columns,
@@ -51,10 +42,9 @@ from netanom.ingest.formats.time_columns import (
     time_columns,
     without_summaries,
 )
-from netanom.ingest.grid import usual_step
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, check_size, check_values, finding
-from netanom.ingest.times import in_zone
+from netanom.ingest.zones import in_zone
 
 _FLOWS_FOR_STEP = 8
 """So many flows show the step between times as well as all of them."""
@@ -76,59 +66,6 @@ def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, column_map:
     if text_columns(table) == [table.columns[0]] and are_times(table.columns[1:]):
         table = _turned(table)
     return _TableReader(table, options, column_map, findings).read()
-
-
-def read_workbook(data: bytes, name: str, options: TrafficOptions, column_map: ColumnMap) -> list[Samples]:
-    """The samples of a workbook: of each large sheet with dates, and each small one that continues those.
-
-    If no large sheet has dates, there must be just one, and that is read.
-
-    Args:
-        data: The bytes of an .xlsx file.
-        name: What messages call the file.
-        options: The `[traffic]` table.
-        column_map: The user's renaming of columns.
-    """
-    sheets = read_sheets(data, name, options.sheet)
-    if len(sheets) == 1:
-        return [read_traffic_table(parse_table(sheets[0], name), options, column_map)]
-
-    def table_of(sheet: Sheet) -> pd.DataFrame:
-        table = parse_table(sheet, f'{name}, sheet "{sheet.title}"')
-        table.attrs["title"] = sheet.title
-        return table
-
-    main = {sheet: table_of(sheet) for sheet in main_sheets(sheets)}
-    chosen = [sheet for sheet, table in main.items() if _is_dated(table, options)] or [only_sheet(sheets, name)]
-    parts = {sheet: read_traffic_table(main[sheet], options, column_map) for sheet in chosen}
-    for sheet in sheets:
-        with suppress(InputError):  # A small sheet of notes need not be a table.
-            if sheet not in main:
-                small = read_traffic_table(table_of(sheet), options, column_map)
-                is_dated = small.blocks and small.dated
-                if is_dated and any(_belong_together(small, parts[main_sheet]) for main_sheet in chosen):
-                    parts[sheet] = small
-    left_out = finding("sheets", "other sheet", "left out", [sheet.title for sheet in sheets if sheet not in parts])
-    return [*parts.values(), Samples(name, findings=tuple(left_out))]
-
-
-def _is_dated(table: pd.DataFrame, options: TrafficOptions) -> bool:
-    """Whether a table has a column of dates and others of numbers."""
-    if table.empty or len(text_columns(table)) == table.shape[1]:
-        return False
-    labels = time_columns(table)
-    return read_times(without_summaries(table, labels)[0], labels, options).base.scale == "dates"
-
-
-def _belong_together(small: Samples, main: Samples) -> bool:
-    """Whether a small sheet adds more days of the same links, or more links on the same days. A summary does not."""
-    small_times = small.blocks[0].times
-    main_times = main.blocks[0].times
-    if len(small_times) == len(main_times):
-        return True
-    small_step = usual_step([small_times]) or 0
-    main_step = usual_step([main_times]) or 0
-    return set(small.series) == set(main.series) and small_step <= 2 * main_step
 
 
 def _with_partitions(table: pd.DataFrame) -> pd.DataFrame:

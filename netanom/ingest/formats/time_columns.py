@@ -15,8 +15,8 @@ from netanom.core.arrays import Floats, Ints
 from netanom.core.units import DAY_SECONDS
 from netanom.core.words import simplified
 from netanom.files.tables.table import place, text_columns
-from netanom.ingest.formats.headings import is_traffic
 from netanom.ingest.formats.key_columns import names_a_series, short_step
+from netanom.ingest.formats.measures import is_traffic
 from netanom.ingest.grid import JITTER, usual_step
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Finding, TimeBase, finding

@@ -20,7 +20,8 @@ from netanom.files.xml import parse_xml
 from netanom.ingest.formats.headings import as_unit, new_series
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Samples, check_size, check_values, finding
-from netanom.ingest.times import in_zone, parse_times, time_in_name
+from netanom.ingest.times import parse_times, time_in_name
+from netanom.ingest.zones import in_zone
 from netanom.network.ends import Ends
 
 _MINUTE_SECONDS = 60

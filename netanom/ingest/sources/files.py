@@ -19,9 +19,10 @@ from netanom.files.tables.table import from_frame
 from netanom.files.text import as_utf8
 from netanom.ingest.columns.column_map import ColumnMap
 from netanom.ingest.formats.arrays import read_traffic_arrays
-from netanom.ingest.formats.exports import parse_sections
+from netanom.ingest.formats.influxdb import parse_sections
 from netanom.ingest.formats.round_robin import read_round_robin
-from netanom.ingest.formats.tables import read_traffic_table, read_workbook
+from netanom.ingest.formats.tables import read_traffic_table
+from netanom.ingest.formats.workbooks import read_workbook
 from netanom.ingest.formats.xml_matrices import MatrixSeries
 from netanom.ingest.formats.zhang import measured_flows
 from netanom.ingest.options import TrafficOptions
