@@ -65,7 +65,7 @@ def find_candidates(
     for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
         if explainer.is_unexplained(row, column):
             candidates.append(explainer.explain(row, column))
-    candidates = join_related(candidates, pause)
+    candidates = join_related(candidates, layout, pause)
     return join_simultaneous(candidates, deviations.first_bin)
 
 

@@ -10,12 +10,13 @@ import numpy as np
 
 from netanom.incidents.candidate import Candidate
 from netanom.incidents.incident import Incident, Kind
+from netanom.incidents.measurements import SeriesLayout
 
 MAX_SIMULTANEOUS = 5
 """Up to this many events may begin and end together by design, as the floods of one attack do. It was not tuned."""
 
 
-def join_related(candidates: list[Candidate], pause: int) -> list[Candidate]:
+def join_related(candidates: list[Candidate], layout: SeriesLayout, pause: int) -> list[Candidate]:
     """Join each candidate to the first earlier one that has the same cause and lies within `pause` bins of it."""
     kept: list[Candidate] = []
     spans = np.empty((len(candidates), 2), dtype=int)  # The first and the last bin of each that is kept.
@@ -25,7 +26,7 @@ def join_related(candidates: list[Candidate], pause: int) -> list[Candidate]:
         is_near = (starts <= incident.end_bin + pause) & (ends >= incident.start_bin - pause)
         for index in np.flatnonzero(is_near):
             larger = kept[index]
-            joint = _joint_incident(larger, candidate)
+            joint = _joint_incident(larger, candidate, layout)
             if joint:
                 kept[index] = replace(larger, incident=joint, severity=max(larger.severity, candidate.severity))
                 spans[index] = joint.span
@@ -36,11 +37,11 @@ def join_related(candidates: list[Candidate], pause: int) -> list[Candidate]:
     return kept
 
 
-def _joint_incident(larger: Candidate, smaller: Candidate) -> Incident | None:
+def _joint_incident(larger: Candidate, smaller: Candidate, layout: SeriesLayout) -> Incident | None:
     """The incident of the larger candidate with the smaller one in it, or None if they have different causes."""
     if _has_same_name(larger, smaller):
         return larger.incident.extended_by(smaller.incident)
-    if _is_unnamed_part(larger, smaller) or _is_congestion_loss(larger, smaller):
+    if _is_unnamed_part(larger, smaller) or _is_congestion_loss(larger, smaller, layout):
         return larger.incident.with_series_of(smaller.incident)
     return None
 
@@ -63,12 +64,16 @@ def _is_unnamed_part(larger: Candidate, smaller: Candidate) -> bool:
     return larger.main_part.coincides_with(smaller.main_part)
 
 
-def _is_congestion_loss(larger: Candidate, smaller: Candidate) -> bool:
-    """Whether the smaller one is a partial outage while the larger one fills a link.
+def _is_congestion_loss(larger: Candidate, smaller: Candidate, layout: SeriesLayout) -> bool:
+    """Whether the smaller one is a partial outage of flows that cross a link which the larger one fills.
 
     A full link drops some of every flow that crosses it, so the other links of those flows lose traffic.
     """
     if not larger.incident.full or smaller.incident.kind != "outage" or smaller.is_certain:
+        return False
+    congested_flows = layout.flows_of(larger.incident.full)
+    all_carry_them = all(layout.flows_of([name]) & congested_flows for name in smaller.incident.series)
+    if not all_carry_them and layout.kind != "series":  # Without a topology, any series may carry them.
         return False
     starts_within = smaller.incident.start_bin >= larger.incident.start_bin - 1
     ends_within = smaller.incident.end_bin <= larger.incident.end_bin + 1

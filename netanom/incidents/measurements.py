@@ -4,6 +4,7 @@ A *series* is the traffic of one link or flow. `Measurements` holds those that `
 the time of each bin. `lay_out` adds the routing, by which a change in some series can be traced to a flow.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, cast
@@ -169,6 +170,11 @@ class SeriesLayout:
     def by_series(self) -> sparse.csr_array:
         """`matrix`, in the form that gives a series' flows quickly."""
         return self.matrix.tocsr()
+
+    def flows_of(self, names: Sequence[str]) -> set[int]:
+        """The flows that any of these series carries."""
+        rows = [self.column_of[name] for name in names]
+        return set(self.by_series[rows].indices.tolist())
 
 
 def lay_out(measurements: Measurements, network: Routing | None) -> tuple[SeriesLayout, Floats]:

@@ -112,6 +112,18 @@ def test_a_flood_that_fills_a_link_or_a_port_is_one_incident(sources, link, stat
     assert rows(found, "full") == [("flood", target, 550, 559, full)]
 
 
+def test_an_outage_elsewhere_is_not_taken_for_the_losses_of_a_full_link():
+    graph = nx.path_graph("ABCDE")
+    graph.edges["C", "D"]["capacity"] = 6000
+    routing = netanom.load_network(graph)
+    offered = np.random.default_rng(0).normal(100, 2, (600, 25))
+    offered[:, routing.flow_index["B>A"]] += 2000
+    offered[550:560, routing.flow_index["C>E"]] += 9000
+    offered[552:557, routing.flow_index["B>A"]] -= 1900
+    found = netanom.detect(congested(routing, offered, "C>D", 6000), graph, unit="Mbit/s", bin="1h").incidents
+    assert rows(found) == [("flood", "C>E", 550, 559), ("outage", "B>A", 552, 556)]
+
+
 @pytest.mark.parametrize("stated", [True, False])
 @pytest.mark.parametrize("link", ["A>B", "C>D"])
 @pytest.mark.parametrize("mbps", [6000, 20_000, 100_000])
