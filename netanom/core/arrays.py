@@ -9,6 +9,9 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
+NUMERIC_KINDS = "iufb"
+"""The values of `dtype.kind` for signed and unsigned integers, floats and truth values."""
+
 
 def present_bins(values: Floats) -> Bools:
     """Which rows hold traffic. A missing bin is a whole row of NaN, so one column tells.

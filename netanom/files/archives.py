@@ -15,6 +15,8 @@ MAX_FILES_IN_ARCHIVE = 1_000_000
 
 ZIP = b"PK\x03\x04"
 """How a zip file begins, and so also a workbook and an .npz file."""
+PARQUET = b"PAR1"
+"""How a Parquet file begins."""
 
 _NOT_DATA = re.compile(
     r"""

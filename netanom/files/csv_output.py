@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from netanom.core.arrays import NUMERIC_KINDS
 from netanom.core.errors import InputError
 from netanom.files.output import writing
 
@@ -20,7 +21,6 @@ _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _HARMLESS = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]+")
 # A cell that holds a quote, a separator or a line break, or that is empty.
 _NEEDS_QUOTES = r'[",;\t\r\n]|^$'
-_NUMERIC_KINDS = "iufb"  # NumPy's codes for integers, floats and truth values.
 
 
 def escape_formula(cell: str) -> str:
@@ -73,7 +73,7 @@ def column_types(frame: "pd.DataFrame") -> dict[str, str]:
     """Return the type of each column. A CSV file cannot say it, and `read_csv` needs it to tell "007" from 7."""
     types = {}
     for name, dtype in frame.dtypes.items():
-        types[str(name)] = dtype.name.lower() if dtype.kind in _NUMERIC_KINDS else "string"
+        types[str(name)] = dtype.name.lower() if dtype.kind in NUMERIC_KINDS else "string"
     return types
 
 
@@ -105,7 +105,7 @@ def _map_text(frame: "pd.DataFrame", change: Callable[[str], str]) -> "pd.DataFr
     """Return a copy of a table with `change` applied to each heading and cell of text that looks like a formula."""
     frame = frame.rename(columns=lambda name: change(str(name)))
     for position, dtype in enumerate(frame.dtypes):  # By position, as two columns may share a heading.
-        if dtype.kind in _NUMERIC_KINDS:
+        if dtype.kind in NUMERIC_KINDS:
             continue
         column = frame.iloc[:, position].astype("str")
         changed = {text: change(text) for text in column.dropna().unique().tolist() if _FORMULA.match(text)}

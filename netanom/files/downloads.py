@@ -159,8 +159,8 @@ def _is_expected(path: Path, file: File) -> bool:
     try:
         if file.holds:
             # Read to the end, so that an archive that was cut short raises an error.
-            fitting = [file.holds in name and bool(_NUMBER_IN_XML.search(data)) for name, data in members(path)]
-            return any(fitting)
+            holds_numbers = [bool(_NUMBER_IN_XML.search(data)) for name, data in members(path) if file.holds in name]
+            return any(holds_numbers)
         if file.shape:
             return _has_shape(path, file.shape, file.text_columns)
         content = read_bytes(path)
@@ -178,4 +178,5 @@ def _has_shape(path: Path, shape: Sequence[int], text_columns: Sequence[int]) ->
     table = read_table(path, header=False)
     if table.shape != tuple(shape):
         return False
-    return bool(np.isfinite(to_numbers(table.drop(columns=list(text_columns)))).all())
+    numbers = to_numbers(table.drop(columns=list(text_columns)))
+    return bool(np.isfinite(numbers).all())

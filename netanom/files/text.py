@@ -30,6 +30,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _COMPRESSED = re.compile(rb"\x1f\x8b|BZh[1-9]1AY&SY|\xfd7zXZ")
 """The first bytes of a gzip, a bzip2 and an xz file."""
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+"""The function that opens each of them, by its first two bytes."""
 
 
 class ExpansionLimit:
@@ -51,17 +52,24 @@ class ExpansionLimit:
 
 
 def check_file(path: Path) -> int:
-    """The size of a file that exists and is within the limit."""
+    """Refuse a file that is missing or too large, and return its size in bytes."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file in it.")
     if not path.exists():
-        beside = sorted(entry.name for entry in path.parent.iterdir()) if path.parent.is_dir() else []
-        hint = suggest(path.name, beside) if beside else ""
-        raise InputError(f"{path} does not exist. {hint if hint.endswith('?') else 'Check the path.'}")
+        raise InputError(f"{path} does not exist. {_advice_for_missing(path)}")
     size = path.stat().st_size
     if size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 30} GiB a file. Split it by time.")
     return size
+
+
+def _advice_for_missing(path: Path) -> str:
+    """Suggest the file of a similar name in the same folder, if there is one."""
+    if path.parent.is_dir():
+        suggestion = suggest(path.name, sorted(entry.name for entry in path.parent.iterdir()))
+        if suggestion.startswith("Did you mean"):
+            return suggestion
+    return "Check the path."
 
 
 def open_decompressed(stream: IO[bytes]) -> IO[bytes]:
@@ -70,7 +78,8 @@ def open_decompressed(stream: IO[bytes]) -> IO[bytes]:
     stream.seek(0)
     if match is None:
         return stream
-    return _OPENERS[match[0][:2]](stream)
+    first_two_bytes = match[0][:2]
+    return _OPENERS[first_two_bytes](stream)
 
 
 def decompress(data: bytes, name: str, limit: ExpansionLimit | None = None) -> bytes:
@@ -91,7 +100,8 @@ def decompress(data: bytes, name: str, limit: ExpansionLimit | None = None) -> b
     try:
         with open_decompressed(io.BytesIO(data)) as stream:
             for block in iter(lambda: stream.read(2**20), b""):
-                limit.count(content.write(block))
+                limit.count(len(block))
+                content.write(block)
     except DAMAGED as error:
         raise InputError(f"{name} is damaged or cut short ({error}). Copy or download it again.") from None
     return content.getvalue()
@@ -111,7 +121,9 @@ def as_utf8(data: bytes, name: str) -> bytes:
     match = from_bytes(data, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS).best()
     if match is None:
         raise InputError(f"{name} is not text, nor in a format that netanom reads. Save it as UTF-8 text.")
-    return data if match.encoding == "utf_8" and not match.bom else str(match).encode()
+    if match.encoding == "utf_8" and not match.bom:
+        return data
+    return str(match).encode()
 
 
 def decode(data: bytes, name: str) -> str:

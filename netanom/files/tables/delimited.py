@@ -5,7 +5,6 @@ is read as text first, and converted afterwards. The *decimal mark* is the point
 """
 
 import re
-from collections import Counter
 from collections.abc import Container
 from contextlib import suppress
 from typing import Any
@@ -16,7 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from netanom.core.errors import InputError
-from netanom.files.tables.layout import Layout, filled, square
+from netanom.files.tables.layout import Layout, commonest, equalise_widths, trimmed_length
 from netanom.files.tables.numerals import MISSING, decimal_mark, is_number, parse_numbers
 
 _TEXT = pa.large_string()
@@ -51,65 +50,81 @@ def parse_rows(layout: Layout, name: str, text: Container[int], pad: bool, trim:
     Returns:
         An Arrow array for each column, with an entry for each row; and "." or ",".
     """
-    probes = layout.probes  # A few rows that stand for all.
-    named = filled(layout.names or [])
-    if not probes:
-        return [pa.array([], _TEXT) for _ in range(named)], "."
-    width = max(named, Counter(map(len, probes)).most_common(1)[0][0])
+    typical_rows = layout.typical_rows
+    n_named = trimmed_length(layout.names or [])
+    if not typical_rows:
+        return [pa.array([], _TEXT) for _ in range(n_named)], "."
+    usual_width = max(n_named, commonest(map(len, typical_rows)))
+
     cells = []  # Those that may be numbers, each with the position of its column.
-    for row in probes:
-        cells += [(at, cell) for at, cell in enumerate(row) if at not in text]
+    for row in typical_rows:
+        cells += [(position, cell) for position, cell in enumerate(row) if position not in text]
     decimal = decimal_mark(cell for _, cell in cells)
     if decimal is None and layout.separator == "," and not layout.matching('"').any():
         decimal = "."  # A decimal comma between commas would need quotes.
     with_fraction = re.compile(rf"-?\d+[{decimal or _NO_MARK}]\d+([eE][-+]?\d+)?")
-    floats = {at for at, cell in cells if with_fraction.fullmatch(cell)}
-    forced_text = {at for at, cell in cells if at not in floats and _NOT_FOR_ARROW.search(cell)}
+    floats = {position for position, cell in cells if with_fraction.fullmatch(cell)}
+    forced_text = {position for position, cell in cells if position not in floats and _NOT_FOR_ARROW.search(cell)}
 
     def parse(width: int) -> list[Any]:
-        types = {at: _TEXT for at in range(width) if at in forced_text or at in text}
-        # Arrow is up to three times as fast if it need not infer types. It fails if a later cell is unlike the probes.
+        text_types = {position: _TEXT for position in range(width) if position in forced_text or position in text}
+        float_types = dict.fromkeys(floats, pa.float64())
+        # Arrow is up to three times as fast if it need not infer types. That fails if a later cell is not a float.
         with suppress(pa.ArrowInvalid):
-            return _read_csv(layout, width, types | dict.fromkeys(floats, pa.float64()), decimal, trim)
-        return _read_csv(layout, width, types, decimal, trim)
+            return _read_csv(layout, width, text_types | float_types, decimal, trim)
+        return _read_csv(layout, width, text_types, decimal, trim)
 
     try:
-        columns = parse(width)
+        columns = parse(usual_width)
     except pa.ArrowInvalid:  # Some row has another number of cells.
         try:
-            columns = parse(square(layout, name, pad))
+            columns = parse(equalise_widths(layout, name, pad))
         except pa.ArrowInvalid as error:
             raise InputError(f"{name} is not a table ({str(error)[:_QUOTED_CHARACTERS]}). Check its quotes.") from None
-    if layout.names is not None and any(extra.null_count < len(extra) for extra in columns[len(layout.names) :]):
-        square(layout, name, pad)  # It names the line that is longer than the header.
+    if layout.names is not None:
+        beyond_header = columns[len(layout.names) :]
+        if any(map(holds_values, beyond_header)):
+            equalise_widths(layout, name, pad)  # It raises an error that names the line that is too long.
 
     # Numbers are still text if they have thousands separators, or if the decimal mark was not known above.
-    unparsed = [at for at, column in enumerate(columns) if at not in text and _may_be_numbers(column)]
-    decimal = decimal or _infer_decimal([columns[at] for at in unparsed], layout, name)
-    for at in unparsed:
-        numbers = parse_numbers(columns[at], decimal)
+    unparsed = [position for position, column in enumerate(columns) if position not in text and _may_be_numbers(column)]
+    decimal = decimal or _infer_decimal([columns[position] for position in unparsed], layout, name)
+    for position in unparsed:
+        numbers = parse_numbers(columns[position], decimal)
         if numbers is not None:
-            columns[at] = numbers
+            columns[position] = numbers
     return columns, decimal
+
+
+def holds_values(column: Any) -> bool:
+    """Whether any cell of an Arrow column is not empty."""
+    return bool(column.null_count < len(column))
 
 
 def _read_csv(layout: Layout, width: int, types: dict[int, Any], decimal: str | None, trim: bool) -> list[Any]:
     """Parse the rows into `width` columns with Arrow, which infers the type at each position that `types` lacks."""
     rows = layout.rows
-    keys = list(map(str, range(width)))
-    # An Arrow array of text keeps each row's offset in buffer 1, and all the rows' bytes end to end in buffer 2.
-    # Those bytes are a CSV file already, so they are parsed without a copy.
-    offsets = np.frombuffer(rows.buffers()[1], np.int64)[rows.offset :][: len(rows) + 1]
-    data = rows.buffers()[2][offsets[0] : offsets[-1]]
+    # An Arrow array of text keeps all the rows' bytes end to end, and the offset at which each row starts. Those bytes
+    # are a CSV file already, so they are parsed without a copy. A slice of an array shares the buffers of the whole.
+    _, offset_buffer, byte_buffer = rows.buffers()
+    all_offsets = np.frombuffer(offset_buffer, np.int64)
+    offsets = all_offsets[rows.offset : rows.offset + len(rows) + 1]
+    data = byte_buffer[offsets[0] : offsets[-1]]
+
     longest_row = int(np.diff(offsets).max())
-    block = min(max(_MIN_BLOCK_BYTES, _ROWS_PER_BLOCK * longest_row), _MAX_BLOCK_BYTES)
+    block_bytes = min(max(_MIN_BLOCK_BYTES, _ROWS_PER_BLOCK * longest_row), _MAX_BLOCK_BYTES)
+    lines_spanned = layout.lines[-1] - layout.lines[0] + 1
     table = csv.read_csv(
         pa.BufferReader(data),
-        csv.ReadOptions(column_names=keys, use_threads=len(data) > _BLOCKS_FOR_THREADS * block, block_size=block),
-        csv.ParseOptions(delimiter=layout.separator, newlines_in_values=np.ptp(layout.lines) >= len(rows)),
+        csv.ReadOptions(
+            column_names=list(map(str, range(width))),
+            use_threads=len(data) > _BLOCKS_FOR_THREADS * block_bytes,
+            block_size=block_bytes,
+        ),
+        csv.ParseOptions(delimiter=layout.separator, newlines_in_values=lines_spanned > len(rows)),
         csv.ConvertOptions(
             check_utf8=False,
-            column_types={str(at): kind for at, kind in types.items()},
+            column_types={str(position): kind for position, kind in types.items()},
             null_values=MISSING,
             true_values=[],
             false_values=[],
@@ -131,7 +146,9 @@ def _tidy(column: Any, trim: bool) -> Any:
     if trim:
         column = pc.utf8_trim_whitespace(column)
     empty = pc.equal(pc.binary_length(column), 0)
-    return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
+    if pc.any(empty).as_py():
+        return pc.if_else(empty, None, column)
+    return column
 
 
 def _may_be_numbers(column: Any) -> bool:
@@ -144,20 +161,31 @@ def _may_be_numbers(column: Any) -> bool:
 def _infer_decimal(columns: list[Any], layout: Layout, name: str) -> str:
     """The mark that the numbers in these columns of text need, where the first rows do not show it."""
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], _TEXT)
-    either = pc.match_substring_regex(cells, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")  # 1,234 can be read both ways.
+    is_ambiguous = pc.match_substring_regex(cells, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")  # 1,234 can be read both ways.
     has_mark = pc.match_substring_regex(cells, r"^[^a-df-zA-DF-Z]*[.,]")  # No letter but an exponent's e precedes it.
-    telling = cells.filter(pc.and_not(has_mark, either))
-    mark = decimal_mark(telling[:_CELLS_FOR_DECIMAL].to_pylist())
-    if mark:
-        return mark
-    # No cell settles the mark, so a cell that could be read both ways is refused, with these exceptions.
-    # In a comma-separated file, "1,234" has a thousands separator. Except between semicolons, "1.234" has a fraction.
-    for mark in {",": "", ";": ".,"}.get(layout.separator, ","):
-        at = pc.index(pc.and_(either, pc.match_substring(cells, mark)), True).as_py()
-        if at >= 0:
+    unambiguous = cells.filter(pc.and_not(has_mark, is_ambiguous))
+    decimal = decimal_mark(unambiguous[:_CELLS_FOR_DECIMAL].to_pylist())
+    if decimal:
+        return decimal
+
+    # No cell settles the mark. It is then the point, unless a cell has a mark that the separator leaves in doubt.
+    for mark in _doubtful_marks(layout.separator):
+        is_doubtful = pc.and_(is_ambiguous, pc.match_substring(cells, mark))
+        first = pc.index(is_doubtful, True).as_py()  # -1 if there is none.
+        if first >= 0:
+            row = first % len(layout.lines)  # `cells` has the columns end to end.
             raise InputError(
-                f'{name}, line {layout.lines[at % len(layout.lines)]}: "{cells[at]}" could have a decimal '
+                f'{name}, line {layout.lines[row]}: "{cells[first]}" could have a decimal '
                 f"{'comma' if mark == ',' else 'point'} or a thousands separator. Save the file comma-separated, "
                 "with decimal points and no thousands separators."
             )
     return "."
+
+
+def _doubtful_marks(separator: str) -> list[str]:
+    """The marks that could start a fraction or separate thousands, in a file with this separator."""
+    if separator == ",":  # Such a file has decimal points.
+        return []
+    if separator == ";":  # Such a file often has decimal commas, and so "1.234" may be a whole number.
+        return [".", ","]
+    return [","]

@@ -7,6 +7,7 @@ line, or several where a quoted cell holds a line break.
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -23,12 +24,15 @@ from netanom.files.tables.numerals import MISSING, is_number
 MAX_COLUMNS = 1_000_000
 MAX_LINES = 100_000_000
 
-SAMPLE = 40
+TOP_ROWS = 40
 """How many rows at the top decide the layout."""
-_PROBES = 4
+_TYPICAL_ROWS = 4
 """How many of those show what each column holds."""
 _COMMENT_MARGIN = 3
 """Lines such as "#1" are rows, not comments, if they outnumber the other lines by more than this."""
+_LINE_WITH_CONTENT = re.compile(rb"(?m)^[ \t]*+(?P<content>[^#\n].*)")
+"""A line that is neither blank nor a comment."""
+_QUOTED_TEXT = re.compile(rb'"[^"]*"')
 
 
 @dataclass
@@ -60,9 +64,11 @@ class Layout:
         return [self.cells(row) for row in self.rows[rows].to_pylist()]
 
     @property
-    def probes(self) -> list[list[str]]:
-        """A few rows as cells: the last of the first `SAMPLE` rows, which are the least likely to be titles."""
-        return self.cells_of(slice(max(min(len(self.rows), SAMPLE) - _PROBES, 0), SAMPLE))
+    def typical_rows(self) -> list[list[str]]:
+        """The cells of a few rows that show what the data looks like. The last top rows are least likely titles."""
+        end = min(len(self.rows), TOP_ROWS)
+        start = max(end - _TYPICAL_ROWS, 0)
+        return self.cells_of(slice(start, end))
 
     def keep(self, rows: slice | Bools) -> None:
         """Remove all but these rows. A slice copies nothing."""
@@ -94,8 +100,8 @@ def split_rows(data: bytes, name: str, separator: str | None = None, records: bo
     if declared:
         separator = declared[1].decode()
         data = data[declared.end() :]
-    separator = separator or _separator(data)
-    layout = _lines(_without_padding(data, separator), separator, name)
+    separator = separator or _find_separator(data)
+    layout = _split_at_line_breaks(_without_padding(data, separator), separator, name)
     # A row is blank if it holds only spaces, quotes, separators or a rule such as "-----" or "=====".
     blank = layout.matching(f'^[ \t"=`\x1a{re.escape(separator)}-]*\n$')
     if separator != " " and blank.any():
@@ -108,12 +114,21 @@ def split_rows(data: bytes, name: str, separator: str | None = None, records: bo
     return layout
 
 
-def filled(cells: list[str]) -> int:
+def trimmed_length(cells: list[str]) -> int:
     """The number of cells up to the last one that holds anything."""
-    return next((count for count in range(len(cells), 0, -1) if cells[count - 1]), 0)
+    length = len(cells)
+    while length and not cells[length - 1]:
+        length -= 1
+    return length
 
 
-def square(layout: Layout, name: str, pad: bool) -> int:
+def commonest(values: Iterable[int]) -> int:
+    """The value that occurs most often, and of several such the first."""
+    [(value, _)] = Counter(values).most_common(1)
+    return value
+
+
+def equalise_widths(layout: Layout, name: str, pad: bool) -> int:
     """Give every row the same number of cells, where that adds or removes only empty ones, and return it.
 
     Args:
@@ -122,85 +137,111 @@ def square(layout: Layout, name: str, pad: bool) -> int:
         pad: Whether a row may stop short of the last columns.
     """
     separator = layout.separator
-    rows = [row[:-1] for row in layout.rows.to_pylist()]
-    # For each row, its number of cells, and that number without the empty cells at its end.
-    sizes, used = zip(*((len(cells), filled(cells)) for cells in map(layout.cells, rows)), strict=True)
+    rows = [row.removesuffix("\n") for row in layout.rows.to_pylist()]
+    lengths = []
+    trimmed_lengths = []
+    for cells in map(layout.cells, rows):
+        lengths.append(len(cells))
+        trimmed_lengths.append(trimmed_length(cells))
+
     if layout.names is not None:
-        least = filled(layout.names)
-        most = len(layout.names)
+        min_cells = trimmed_length(layout.names)
+        max_cells = len(layout.names)
         expected = "the header has"
     else:
-        least = max(used) if pad else Counter(used).most_common(1)[0][0]
-        most = max(least, Counter(sizes).most_common(1)[0][0])
+        min_cells = max(trimmed_lengths) if pad else commonest(trimmed_lengths)
+        max_cells = max(min_cells, commonest(lengths))
         expected = "most lines have"
-    for line, size, count in zip(layout.lines, sizes, used, strict=True):
-        if count > most or (size < least and not pad):
+    for line, length, trimmed in zip(layout.lines, lengths, trimmed_lengths, strict=True):
+        too_long = trimmed > max_cells
+        too_short = length < min_cells and not pad
+        if too_long or too_short:
+            count = trimmed if too_long else length
             raise InputError(
-                f"{name}, line {line} has {counted(count if count > most else size, 'cell')}, but {expected} "
-                f"{least:,}. If the file is a table, correct or remove that line."
+                f"{name}, line {line} has {counted(count, 'cell')}, but {expected} {min_cells:,}. "
+                "If the file is a table, correct or remove that line."
             )
-    width = max(least, *used)
-    squared = []
-    for row, size in zip(rows, sizes, strict=True):
-        if size <= width:
-            squared.append(row + separator * (width - size))
+
+    width = max(min_cells, *trimmed_lengths)
+    equalised = []
+    for row, length in zip(rows, lengths, strict=True):
+        if length <= width:
+            equalised.append(row + separator * (width - length))
         else:
-            squared.append(row.rsplit(separator, size - width)[0])  # Only empty cells are cut off.
-    layout.rows = pa.array([f"{row}\n" for row in squared], pa.large_string())
+            equalised.append(row.rsplit(separator, length - width)[0])  # Only empty cells are cut off.
+    layout.rows = pa.array([f"{row}\n" for row in equalised], pa.large_string())
     return width
 
 
-def _separator(data: bytes) -> str:
+def _find_separator(data: bytes) -> str:
     """The separator that splits most of the first rows alike; spaces where there is no other."""
-    # The sample is the first lines that are neither blank nor comments, without their quoted text.
-    lines = islice(re.finditer(rb"(?m)^[ \t]*+([^#\n].*)", data), SAMPLE)
-    sample = [re.sub(rb'"[^"]*"', b"", line[1].rstrip()) for line in lines]
-    best = ord(" ")
-    most = 0
-    for candidate in b"\t;|,":
-        # A candidate must be in half of the lines. Its score is the most lines that hold it equally often.
-        counts = Counter(line.count(candidate) for line in sample if candidate in line)
-        if 2 * counts.total() >= len(sample) > 0 and max(counts.values()) > most:
+    top_lines = islice(_LINE_WITH_CONTENT.finditer(data), TOP_ROWS)
+    unquoted_lines = [_QUOTED_TEXT.sub(b"", line["content"].rstrip()) for line in top_lines]
+    best = " "
+    best_score = 0
+    for candidate in "\t;|,":
+        byte = ord(candidate)
+        counts = [line.count(byte) for line in unquoted_lines if byte in line]
+        if not counts or len(counts) < len(unquoted_lines) / 2:
+            continue
+        score = counts.count(commonest(counts))  # The most lines that hold the candidate equally often.
+        if score > best_score:
             best = candidate
-            most = max(counts.values())
-    return chr(best)
+            best_score = score
+    return best
 
 
 def _without_padding(data: bytes, separator: str) -> bytes:
     """Remove the spaces that would make empty columns or hide an opening quote."""
-    if separator != " ":
-        mark = re.escape(separator.encode())
-        padded = b'"' in data and f'{separator} "'.encode() in data
+    if separator == " ":
+        return _with_single_spaces(data)
+    if b'"' in data and f'{separator} "'.encode() in data:
         # `a, "b"` becomes `a,"b"`, since a quote opens a cell only straight after the separator.
-        return re.sub(b'(?<=%b) +(?="[^"%b])' % (mark, mark), b"", data) if padded else data
+        mark = re.escape(separator.encode())
+        spaces_before_quote = b'(?<=%b) +(?="[^"%b])' % (mark, mark)
+        return re.sub(spaces_before_quote, b"", data)
+    return data
+
+
+def _with_single_spaces(data: bytes) -> bytes:
+    """Leave exactly one space between two cells, and none at the ends of a line."""
     data = data.replace(b"\t", b" ")
     while b"  " in data:
         data = data.replace(b"  ", b" ")
     data = b"\n".join(map(bytes.strip, data.split(b"\n")))
-    # A date and its time of day are one cell: "2024-03-01 10:05" becomes "2024-03-01T10:05".
-    return re.sub(rb"(?m)^(\d+[-/.]\d+[-/.]\d+) (?=\d+:)", rb"\1T", data) if b":" in data else data
+    if b":" in data:
+        # A date and its time of day are one cell: "2024-03-01 10:05" becomes "2024-03-01T10:05".
+        data = re.sub(rb"(?m)^(\d+[-/.]\d+[-/.]\d+) (?=\d+:)", rb"\1T", data)
+    return data
 
 
-def _lines(data: bytes, separator: str, name: str) -> Layout:
+def _split_at_line_breaks(data: bytes, separator: str, name: str) -> Layout:
     """A row for each line, or for several where a quoted cell holds a line break. `data` is not copied."""
-    breaks = np.frombuffer(data, np.uint8) == ord("\n")
-    if np.count_nonzero(breaks) > MAX_LINES:
+    is_break = np.frombuffer(data, np.uint8) == ord("\n")
+    if np.count_nonzero(is_break) > MAX_LINES:
         raise InputError(f"{name} has over {MAX_LINES:,} lines, the limit. Split it by time.")
-    offsets = np.r_[0, np.flatnonzero(breaks) + 1]
+    # The byte at which each line starts, and then the end of the last line.
+    line_offsets = np.append(0, np.flatnonzero(is_break) + 1)
 
-    def rows_at(offsets: Ints) -> Any:
+    def cut_at(offsets: Ints) -> Any:
         return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
-    rows = rows_at(offsets)
-    starts = np.arange(len(offsets))
-    if np.diff(offsets).max() > MAX_COLUMNS and pc.max(pc.count_substring(rows, separator)).as_py() > MAX_COLUMNS:
+    rows = cut_at(line_offsets)
+    longest_line = np.diff(line_offsets).max()
+    if longest_line > MAX_COLUMNS and pc.max(pc.count_substring(rows, separator)).as_py() > MAX_COLUMNS:
         raise InputError(f"{name} is over the limit of {MAX_COLUMNS:,} columns. Put one bin on each line.")
-    # A line with an odd number of quotes may leave a cell open. Python's CSV reader then finds where each row ends.
-    if b'"' in data and (pc.count_substring(rows, '"').to_numpy() % 2).any():
-        reader = csv.reader(rows.to_pylist(), delimiter=separator, strict=True)
-        starts = np.array([0, *(reader.line_num for _ in reader)])
-        rows = rows_at(offsets[starts])
-    return Layout(separator, rows, starts[:-1] + 1)
+
+    # The line at which each row starts, counted from 0, and then the end of the last row.
+    row_starts = np.arange(len(line_offsets))
+    if b'"' in data:
+        quotes_per_line = pc.count_substring(rows, '"').to_numpy()
+        if (quotes_per_line % 2 == 1).any():
+            # A quoted cell may go on in the next line. Python's CSV reader finds where each row ends.
+            reader = csv.reader(rows.to_pylist(), delimiter=separator, strict=True)
+            row_ends = [reader.line_num for _ in reader]
+            row_starts = np.array([0, *row_ends])
+            rows = cut_at(line_offsets[row_starts])
+    return Layout(separator, rows, lines=row_starts[:-1] + 1)
 
 
 def _take_comments(layout: Layout, records: bool) -> None:
@@ -209,16 +250,20 @@ def _take_comments(layout: Layout, records: bool) -> None:
     unmarked = len(layout.rows) - marked
     if marked > unmarked + _COMMENT_MARGIN:
         return
-    width = max(map(len, layout.probes))
+    width = max(map(len, layout.typical_rows))
     kept = np.ones(len(layout.rows), bool)
-    above = 0  # How many comments stand above the first other row.
-    for at in np.flatnonzero(layout.matching('^[ \t"]*#')).tolist():
-        row = layout.rows[at].as_py().strip("\n")
+    leading_comments = 0  # How many comments stand above the first other row.
+    for index in np.flatnonzero(layout.matching('^[ \t"]*#')).tolist():
+        row = layout.rows[index].as_py().strip("\n")
         cells = layout.cells(row)
-        is_record = records and len(cells) == width > 1 and (at > above or any(map(is_number, cells)))
-        if cells[0].startswith("#") and cells[0] not in MISSING and not is_record:
-            kept[at] = False
-            if at == above:
-                layout.notes.append(row)
-                above += 1
+        if not cells[0].startswith("#") or cells[0] in MISSING:  # Such as "#N/A".
+            continue
+        is_leading = index == leading_comments
+        is_full_width = width > 1 and len(cells) == width
+        if records and is_full_width and (not is_leading or any(map(is_number, cells))):
+            continue
+        kept[index] = False
+        if is_leading:
+            layout.notes.append(row)
+            leading_comments += 1
     layout.keep(kept)

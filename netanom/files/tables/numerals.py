@@ -24,22 +24,26 @@ MISSING = frozenset(
 
 _MINUS = "\u2212"
 """The typographic minus sign."""
-_GROUPERS = {".": "[, '\u00a0\u202f\u2009\u2019]", ",": "[. '\u00a0\u202f\u2009\u2019]"}
+_THOUSANDS_SEPARATORS = {".": "[, '\u00a0\u202f\u2009\u2019]", ",": "[. '\u00a0\u202f\u2009\u2019]"}
 """For each decimal mark, what may separate thousands: the other mark, an apostrophe, or a space of some width."""
-_NUMBER = {
-    decimal: re.compile(
-        rf"^[-+{_MINUS}]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:{grouper}\d{{3}})+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
-        r"(?:[eE][-+]?\d+)?|[iI]nf(?:inity)?)$",
-        re.ASCII,
-    )
-    for decimal, grouper in _GROUPERS.items()
-}
-"""For each decimal mark, a whole cell that is a number: a sign, digits that may be grouped in threes, a fraction and an
-exponent; or infinity."""
-_ADDRESS = re.compile(r"\d+(\.\d+){3}")
-"""An IPv4 address, whose points would otherwise pass for thousands separators."""
+_IPV4_ADDRESS = re.compile(r"\d+(\.\d+){3}")
+"""Its points would otherwise pass for thousands separators."""
 _VOTES = 60
 """About how many cells decide the decimal mark."""
+
+
+def _number_pattern(decimal: str) -> re.Pattern[str]:
+    """Return a pattern for a whole cell that is a number with this decimal mark."""
+    sign = f"[-+{_MINUS}]?"
+    grouped_in_threes = rf"[1-9]\d{{0,2}}(?:{_THOUSANDS_SEPARATORS[decimal]}\d{{3}})+"
+    with_whole_part = rf"(?:\d+|{grouped_in_threes})(?:[{decimal}]\d*)?"
+    fraction_alone = rf"[{decimal}]\d+"
+    exponent = r"(?:[eE][-+]?\d+)?"
+    infinity = "[iI]nf(?:inity)?"
+    return re.compile(f"^{sign}(?:(?:{with_whole_part}|{fraction_alone}){exponent}|{infinity})$", re.ASCII)
+
+
+_NUMBER = {decimal: _number_pattern(decimal) for decimal in ".,"}
 
 
 def is_number(cell: str, decimal: str | None = None) -> bool:
@@ -56,12 +60,13 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     (',', '.', None)
     """
     marked = [cell for cell in cells if "," in cell or "." in cell]
-    sample = (cell for cell in marked[:: 1 + len(marked) // _VOTES] if not _ADDRESS.fullmatch(cell))
-    # A cell votes +1 if it is a number only with a decimal point, and -1 if only with a decimal comma.
-    lead = sum(is_number(cell, ".") - is_number(cell, ",") for cell in sample)
-    if lead == 0:
+    step = 1 + len(marked) // _VOTES
+    sample = [cell for cell in marked[::step] if not _IPV4_ADDRESS.fullmatch(cell)]
+    votes_for_point = sum(is_number(cell, ".") for cell in sample)
+    votes_for_comma = sum(is_number(cell, ",") for cell in sample)
+    if votes_for_point == votes_for_comma:
         return None
-    return "." if lead > 0 else ","
+    return "." if votes_for_point > votes_for_comma else ","
 
 
 def parse_numbers(cells: Any, decimal: str) -> Any:
@@ -70,14 +75,16 @@ def parse_numbers(cells: Any, decimal: str) -> Any:
     >>> parse_numbers(pa.array(["1.234,5", "n/a"]), ",").to_pylist()
     [1234.5, None]
     """
-    cells = pc.if_else(pc.is_in(cells, pa.array(MISSING, cells.type)), None, cells)
+    is_missing = pc.is_in(cells, pa.array(MISSING, cells.type))
+    cells = pc.if_else(is_missing, None, cells)
     if pc.all(pc.match_substring_regex(cells, _NUMBER[decimal].pattern)).as_py() is False:
         return None
     # Rewrite the cells in the plain form that Arrow can cast: "+1.234,5" becomes "1234.5".
-    cells = pc.replace_substring_regex(cells, rf"^\+|{_GROUPERS[decimal]}", "")
-    cells = pc.replace_substring(pc.replace_substring(cells, _MINUS, "-"), ",", ".")
+    cells = pc.replace_substring_regex(cells, rf"^\+|{_THOUSANDS_SEPARATORS[decimal]}", "")
+    cells = pc.replace_substring(cells, _MINUS, "-")
+    cells = pc.replace_substring(cells, ",", ".")
     if pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py():
-        for whole in (pa.int64(), pa.uint64()):
+        for integer_type in (pa.int64(), pa.uint64()):
             with suppress(pa.ArrowInvalid):
-                return cells.cast(whole)
+                return cells.cast(integer_type)
     return cells.cast(pa.float64())

@@ -3,8 +3,9 @@
 A table is a DataFrame whose index is each row's place in the user's file. Its columns are names, or the integers from
 0 where the file has no header. Its `attrs` say the rest:
 
-- `name`: what messages call the file, and `row`: what they call its rows, such as "line".
-- `separator` and `decimal`: its marks.
+- `name`: what messages call the file.
+- `row`: what messages call its rows, such as "line".
+- `separator` and `decimal`: the character between cells, and the one before a fraction.
 - `notes`: the titles and comments above it.
 - `header_rows`: the rows of a header that has several, each as a cell for every column.
 - `empty_lines`: the lines that hold separators alone.
@@ -14,7 +15,6 @@ A table is a DataFrame whose index is each row's place in the user's file. Its c
 import csv
 import sys
 import warnings
-from collections import Counter
 from collections.abc import Collection, Container
 from pathlib import Path
 from typing import Any
@@ -24,14 +24,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import NUMERIC_KINDS, Floats
 from netanom.core.errors import InputError
-from netanom.files.archives import ZIP
+from netanom.files.archives import PARQUET, ZIP
 from netanom.files.csv_output import unescape_formula
-from netanom.files.tables.delimited import parse_rows
+from netanom.files.tables.delimited import holds_values, parse_rows
 from netanom.files.tables.header import column_names, take_header
 from netanom.files.tables.json_lines import is_json_table, parse_json
-from netanom.files.tables.layout import split_rows
+from netanom.files.tables.layout import Layout, split_rows
 from netanom.files.tables.numerals import MISSING, is_number, parse_numbers
 from netanom.files.tables.workbooks import Sheet, only_sheet, read_sheets
 from netanom.files.text import MAX_BYTES, as_utf8, read_bytes
@@ -41,6 +41,8 @@ _EARLIEST_UNIX_TIME = 9e8
 _QUOTED_CHARACTERS = 60
 """How much of a cell a message repeats."""
 _BYTES_PER_CELL = 8
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+"""How an .xls file or an encrypted workbook begins."""
 _NOT_PLAIN = ("mixed", "mixed-integer", "bytes", "unknown-array")
 """What pandas' `infer_dtype` calls a column that holds lists, dicts, bytes or cells of several types."""
 
@@ -106,9 +108,9 @@ def parse_table(
         return _parse_delimited(
             data.text.encode(), name, separator=",", header=header, text=text, pad=True, records=records
         )
-    if data.startswith(b"PAR1"):  # How a Parquet file begins.
-        return from_frame(_parquet(data, name), name, text, records)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):  # How an .xls file or an encrypted workbook begins.
+    if data.startswith(PARQUET):
+        return from_frame(_read_parquet(data, name), name, text, records)
+    if data.startswith(_OLD_WORKBOOK):
         raise InputError(f"{name} is an old or password-protected workbook. Save it as .xlsx or CSV.")
     data = as_utf8(data, name)
     if not is_json_table(data):
@@ -130,44 +132,57 @@ def _parse_delimited(
     records: bool,
 ) -> pd.DataFrame:
     """The table in delimited UTF-8 text. Only the text of a sheet comes with its `separator`."""
+    keeps_spaces = records and text is True
     try:
         layout = split_rows(data, name, separator, records)
         take_header(layout, header)
         names = column_names(layout)
-        columns, decimal = parse_rows(layout, name, _positions(names, text), pad, trim=not (records and text is True))
+        columns, decimal = parse_rows(layout, name, _text_positions(names, text), pad, trim=not keeps_spaces)
     except csv.Error as error:
         raise InputError(f"{name} is not a table ({error}). Look for a quote that is never closed.") from None
-    # Columns with neither a name nor a value are dropped. There may be more columns than names, so pad the names.
-    names += [""] * len(columns)
-    kept = [at for at, column in enumerate(columns) if column.null_count < len(column) or names[at]]
-    if layout.names is None:  # Columns are then known by position, so only the empty ones at both ends are dropped.
-        kept = list(range(min(kept, default=0), max(kept, default=-1) + 1))
+
+    names += [""] * (len(columns) - len(names))
+    # Columns with neither a name nor a value are dropped.
+    kept = [position for position, column in enumerate(columns) if names[position] or holds_values(column)]
+    if layout.names is None:
+        if kept:  # Columns are known by position, so the empty ones between others stay.
+            kept = list(range(kept[0], kept[-1] + 1))
         labels: Any = pd.RangeIndex(len(kept))
     else:
-        labels = _distinct([unescape_formula(names[at]) or f"column {at + 1}" for at in kept], name, records)
-    table = pa.table([columns[at] for at in kept], names=list(map(str, kept)))
+        headings = [unescape_formula(names[position]) or f"column {position + 1}" for position in kept]
+        labels = _distinct_names(headings, name, number_repeats=records)
+
+    arrow_table = pa.table([columns[position] for position in kept], names=list(map(str, kept)))
     # The largest counters need all 64 bits, also in a column with gaps.
-    frame = table.to_pandas(types_mapper={pa.uint64(): pd.UInt64Dtype()}.get, use_threads=False)
+    pandas_types = {pa.uint64(): pd.UInt64Dtype()}
+    frame = arrow_table.to_pandas(types_mapper=pandas_types.get, use_threads=False)
     frame.columns = labels
     frame.index = pd.Index(layout.lines[: len(frame)], dtype=np.int64)
-    header_rows = []  # Where the header has several rows, each of them by column label.
-    if len(layout.header_rows) > 1:
-        for row in layout.header_rows:
-            header_rows.append({label: row[at] for label, at in zip(labels, kept, strict=True) if at < len(row)})
     frame.attrs = {
         "name": name,
         "row": "row" if separator else "line",  # A sheet has rows, and a text file has lines.
         "separator": layout.separator,
         "decimal": decimal,
         "notes": layout.notes,
-        "header_rows": header_rows,
+        "header_rows": _header_rows_by_label(layout, labels, kept),
         "empty_lines": layout.empty_lines,
     }
     if records:  # pandas copies attrs at every step, which is slow for a wide table.
         frame.attrs["header"] = None
         if layout.names is not None:
-            frame.attrs["header"] = [names[at] for at in kept]
+            frame.attrs["header"] = [names[position] for position in kept]
     return frame
+
+
+def _header_rows_by_label(layout: Layout, labels: Collection[Any], positions: list[int]) -> list[dict[Any, str]]:
+    """Each row of a header that has several, as its cell for each column. `positions` are those of the `labels`."""
+    if len(layout.header_rows) < 2:
+        return []
+    columns = list(zip(labels, positions, strict=True))
+    rows = []
+    for cells in layout.header_rows:
+        rows.append({label: cells[position] for label, position in columns if position < len(cells)})
+    return rows
 
 
 def from_frame(
@@ -184,25 +199,20 @@ def from_frame(
         records: As for `read_table`.
     """
     labels = frame.columns.tolist()
-    numbered = labels == list(range(len(labels)))
-    names = []
-    for label in labels:
-        levels = label if isinstance(label, tuple) else (label,)
-        names.append(" ".join(map(str, levels)))
-    frame = frame.set_axis(names, axis=1)
-    index = frame.index
-    is_named = any(level is not None for level in index.names)
-    holds_integers = index.dtype.kind in "iu"
-    if is_named or not holds_integers or index.min() > _EARLIEST_UNIX_TIME:
+    is_numbered = labels == list(range(len(labels)))
+    frame = frame.set_axis([_joined_levels(label) for label in labels], axis=1)
+    if not _only_numbers_rows(frame.index):
         with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):  # Over 100 columns.
             frame = frame.reset_index(allow_duplicates=True)
-    typed = [str(label) for label in frame.columns.tolist()]
-    names = _distinct([label.strip() for label in typed], name, records)
-    frame = frame.set_axis(pd.RangeIndex(len(names)) if numbered else names, axis=1).reset_index(drop=True)
-    text_positions = _positions(names, text)
+
+    headings = [str(label) for label in frame.columns.tolist()]
+    names = _distinct_names([heading.strip() for heading in headings], name, number_repeats=records)
+    frame = frame.set_axis(pd.RangeIndex(len(names)) if is_numbered else names, axis=1)
+    frame = frame.reset_index(drop=True)
+    text_positions = _text_positions(names, text)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O" and pd.api.types.infer_dtype(frame.iloc[:, position]) in _NOT_PLAIN:
-            frame.isetitem(position, frame.iloc[:, position].map(_plain))
+            frame.isetitem(position, frame.iloc[:, position].map(_as_plain_cell))
         if position in text_positions:
             frame.isetitem(position, frame.iloc[:, position].astype("str"))
     frame.attrs = {
@@ -215,11 +225,27 @@ def from_frame(
         "empty_lines": [],
     }
     if records:
-        frame.attrs["header"] = None if numbered else typed
+        frame.attrs["header"] = None if is_numbered else headings
     return frame
 
 
-def _plain(cell: Any) -> Any:
+def _joined_levels(label: Any) -> str:
+    """A column's label as text. One of several levels, such as ("eth0", "in"), becomes "eth0 in"."""
+    if isinstance(label, tuple):
+        return " ".join(map(str, label))
+    return str(label)
+
+
+def _only_numbers_rows(index: pd.Index) -> bool:
+    """Whether an index has no name, and holds whole numbers that are too small to be times."""
+    is_named = any(level is not None for level in index.names)
+    if is_named or index.dtype.kind not in "iu":
+        return False
+    holds_times = index.min() > _EARLIEST_UNIX_TIME
+    return not holds_times
+
+
+def _as_plain_cell(cell: Any) -> Any:
     """A cell that holds bytes or several values as text, and any other as it is."""
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
@@ -248,7 +274,9 @@ def column_name(table: pd.DataFrame, column: str | int) -> str:
     """A column as its user would name it. Unnamed columns count from 1 in a file, and from 0 in a DataFrame."""
     if isinstance(column, str):
         return f'"{column}"'
-    return str(column if table.attrs.get("name") == "the DataFrame" else column + 1)
+    if table.attrs.get("name") == "the DataFrame":
+        return str(column)
+    return str(column + 1)
 
 
 def places_of(table: pd.DataFrame) -> pd.DataFrame:
@@ -260,36 +288,39 @@ def places_of(table: pd.DataFrame) -> pd.DataFrame:
 
 def text_columns(table: pd.DataFrame) -> list[Any]:
     """The labels of the columns whose type is not a number."""
-    kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
-    return [label for label, kind in kinds if kind.kind not in "iufb"]
+    dtypes = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
+    return [label for label, dtype in dtypes if dtype.kind not in NUMERIC_KINDS]
 
 
 def to_numbers(table: pd.DataFrame) -> Floats:
     """Rows x columns, NaN where a cell is empty. A cell that is not a number is an error that names it."""
-    words = text_columns(table)
-    if words:
+    text_labels = text_columns(table)
+    if text_labels:
         table = table.copy(deep=False)
-    for label in words:
-        decimal = table.attrs.get("decimal", ".")
+    decimal = table.attrs.get("decimal", ".")
+    for label in text_labels:
         cells = pc.utf8_trim_whitespace(pa.array(table[label].astype("str"), pa.string()))
         numbers = parse_numbers(cells, decimal)
         if numbers is None:
-            row, cell = next(
-                (row, cell)
-                for row, cell in enumerate(cells.to_pylist())
-                if cell is not None and cell not in MISSING and not is_number(cell, decimal)
-            )
-            advice = "Correct it, or leave it empty."
-            if is_number(cell):
-                advice = "Use one decimal mark throughout."
-            elif cell.endswith("%"):
-                advice = "Give amounts in place of percentages."
-            raise InputError(f'{place(table, row, label)}: "{cell[:_QUOTED_CHARACTERS]}" is not a number. {advice}')
+            _refuse_first_word(table, label, cells.to_pylist(), decimal)
         table[label] = numbers.to_numpy(zero_copy_only=False)
     return table.to_numpy(float)
 
 
-def _parquet(data: bytes, name: str) -> pd.DataFrame:
+def _refuse_first_word(table: pd.DataFrame, label: str | int, cells: list[str | None], decimal: str) -> None:
+    """Raise an error that names the first of a column's cells that is neither empty nor a number."""
+    for row, cell in enumerate(cells):
+        if cell is None or cell in MISSING or is_number(cell, decimal):
+            continue
+        advice = "Correct it, or leave it empty."
+        if is_number(cell):
+            advice = "Use one decimal mark throughout."
+        elif cell.endswith("%"):
+            advice = "Give amounts in place of percentages."
+        raise InputError(f'{place(table, row, label)}: "{cell[:_QUOTED_CHARACTERS]}" is not a number. {advice}')
+
+
+def _read_parquet(data: bytes, name: str) -> pd.DataFrame:
     from pyarrow import parquet
 
     try:
@@ -303,25 +334,32 @@ def _parquet(data: bytes, name: str) -> pd.DataFrame:
         raise InputError(f"{name} is damaged or cut short ({error}). Save or copy it again.") from None
 
 
-def _distinct(names: list[str], name: str, number_repeats: bool) -> list[str]:
-    """Names that differ. With `number_repeats` a second "x" becomes "x.1"; otherwise it is an error."""
+def _distinct_names(headings: list[str], name: str, number_repeats: bool) -> list[str]:
+    """Column names that differ. With `number_repeats` a second "x" becomes "x.1"; otherwise it is an error."""
     distinct = []
-    taken = set(names)
-    repeats = Counter[str]()
-    for label in names:
-        if repeats[label] and not number_repeats:
-            raise InputError(f'{name} has more than one column named "{label}". Rename or remove one.')
-        while repeats[label] and f"{label}.{repeats[label]}" in taken:
-            repeats[label] += 1
-        distinct.append(f"{label}.{repeats[label]}" if repeats[label] else label)
-        repeats[label] += 1
+    taken = set(headings)
+    next_number: dict[str, int] = {}
+    for heading in headings:
+        if heading not in next_number:
+            distinct.append(heading)
+            next_number[heading] = 1
+            continue
+        if not number_repeats:
+            raise InputError(f'{name} has more than one column named "{heading}". Rename or remove one.')
+        number = next_number[heading]
+        while f"{heading}.{number}" in taken:
+            number += 1
+        distinct.append(f"{heading}.{number}")
+        next_number[heading] = number + 1
     return distinct
 
 
-def _positions(names: list[str], text: bool | Collection[str | int]) -> Container[int]:
+def _text_positions(names: list[str], text: bool | Collection[str | int]) -> Container[int]:
     """The positions of the columns that stay text."""
-    if isinstance(text, bool):
-        return range(sys.maxsize if text else 0)  # Every position, or none.
+    if text is True:
+        return range(sys.maxsize)  # Every position, also beyond the names.
+    if text is False:
+        return ()
     wanted = {label.strip().casefold() for label in text if isinstance(label, str)}
     named = {position for position, name in enumerate(names) if unescape_formula(name).casefold() in wanted}
     return named | {label for label in text if isinstance(label, int)}

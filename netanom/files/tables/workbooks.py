@@ -20,14 +20,8 @@ from netanom.files.xml import parse_xml
 
 MAX_CELLS = 50_000_000
 
-_MAIN_SHEET = 4
+_MAIN_SHEET_RATIO = 4
 """A sheet is the workbook's table when it has this many times the cells of any other."""
-_FORMULA = (
-    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>(?!(?:SUM|AVERAGE|MAX|MIN)\(\w+:\w+\)<)[^<]*</f>'
-    rb"(?:<v ?/>|<v>%b</v>)?</c>"
-)
-"""A cell whose formula has no saved result, such as `<c r="B2"><f>A2*8</f><v/></c>`. The `%b` is filled with a pattern
-for what counts as no result. Totals such as SUM(B2:B9) do not match, since the reader leaves them out."""
 
 
 class Sheet(NamedTuple):
@@ -40,6 +34,14 @@ class Sheet(NamedTuple):
     """How many of its cells hold something."""
     uncomputed: str | None = None
     """A cell whose formula has no saved value, as in a workbook that a script wrote."""
+
+
+class _MergedCell(NamedTuple):
+    """A cell that is merged downwards, and so gives its value to each of its rows."""
+
+    column: int
+    last_row: int
+    value: Any
 
 
 def read_sheets(data: bytes, name: str, only: str | None = None) -> list[Sheet]:
@@ -60,11 +62,14 @@ def read_sheets(data: bytes, name: str, only: str | None = None) -> list[Sheet]:
         recalculates = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         with warnings.catch_warnings(action="ignore"):  # They concern styles.
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            pages = {page.title: page for page in book.worksheets}
-            wanted = [title for title in pages if only is None or title.casefold() == only.casefold()]
+            worksheets = {worksheet.title: worksheet for worksheet in book.worksheets}
+            wanted = [title for title in worksheets if only is None or title.casefold() == only.casefold()]
             if only is not None and not wanted:
-                raise InputError(f'{name} has no sheet "{only}". {suggest(only, pages)}')
-            sheets = [_read(pages[title], archive.read(paths[title]), recalculates, name) for title in wanted]
+                raise InputError(f'{name} has no sheet "{only}". {suggest(only, worksheets)}')
+            sheets = []
+            for title in wanted:
+                xml = archive.read(paths[title])
+                sheets.append(_read_sheet(worksheets[title], xml, recalculates, name))
     except InputError:
         raise
     except (*DAMAGED, zipfile.BadZipFile, LookupError, TypeError, ValueError, ParseError) as error:
@@ -78,7 +83,7 @@ def read_sheets(data: bytes, name: str, only: str | None = None) -> list[Sheet]:
 def main_sheets(sheets: list[Sheet]) -> list[Sheet]:
     """The largest sheet, and any that are not much smaller."""
     most = max(sheet.cells for sheet in sheets)
-    return [sheet for sheet in sheets if sheet.cells * _MAIN_SHEET > most]
+    return [sheet for sheet in sheets if sheet.cells * _MAIN_SHEET_RATIO > most]
 
 
 def only_sheet(sheets: list[Sheet], name: str) -> Sheet:
@@ -103,30 +108,56 @@ def _sheet_paths(archive: zipfile.ZipFile, name: str) -> dict[str, str]:
     return paths
 
 
-def _read(page: Any, xml: bytes, recalculates: bool, name: str) -> Sheet:
+def _read_sheet(worksheet: Any, xml: bytes, recalculates: bool, name: str) -> Sheet:
     """One sheet. Its `xml` shows its merged cells and formulas, which openpyxl leaves out when it reads row by row."""
-    from openpyxl.utils import range_boundaries
-
-    merged = defaultdict(list)  # For each row, the merged ranges that begin in it, as (column from 0, last row).
-    for span in re.findall(rb'<mergeCell ref="(\w+:\w+)"', xml):
-        column, first, _, last = range_boundaries(span.decode())
-        merged[first].append((column - 1, last))
+    merges_by_first_row = _merges_by_first_row(xml)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    filled = 0
-    seen = 0
-    spanning: list[tuple[int, int, Any]] = []  # The column, last row and value of each merge that is under way.
-    page.reset_dimensions()  # Some programs declare the wrong size.
-    for number, values in enumerate(page.iter_rows(values_only=True), 1):
-        filled += len(values) - values.count(None)
-        seen += len(values) + len(spanning)
-        if seen > MAX_CELLS:
+    filled_cells = 0
+    cells_read = 0
+    merged_cells: list[_MergedCell] = []  # Those that began in an earlier row.
+    worksheet.reset_dimensions()  # Some programs declare the wrong size.
+    for row_number, values in enumerate(worksheet.iter_rows(values_only=True), start=1):
+        filled_cells += len(values) - values.count(None)
+        cells_read += len(values) + len(merged_cells)
+        if cells_read > MAX_CELLS:
             raise InputError(f"{name} is over the limit of {MAX_CELLS:,} cells a sheet. Save it as CSV.")
         row = [" ".join(cell.splitlines()) if isinstance(cell, str) else cell for cell in values]
-        spanning = [(at, last, cell) for at, last, cell in spanning if last >= number and at < len(row)]
-        for at, _, cell in spanning:  # A cell that is merged downwards holds for each of its rows.
-            row[at] = cell
-        spanning += [(at, last, row[at]) for at, last in merged.get(number, ()) if at < len(row)]
+
+        merged_cells = [cell for cell in merged_cells if cell.last_row >= row_number and cell.column < len(row)]
+        for cell in merged_cells:
+            row[cell.column] = cell.value
+        for column, last_row in merges_by_first_row.get(row_number, ()):
+            if column < len(row):
+                merged_cells.append(_MergedCell(column, last_row, row[column]))
         writer.writerow(row)
-    formula = b"<f>" in xml and re.search(_FORMULA % (b"0?" if recalculates else b""), xml)
-    return Sheet(page.title, text.getvalue(), filled, formula[1].decode() if formula else None)
+    return Sheet(worksheet.title, text.getvalue(), filled_cells, _uncomputed_cell(xml, recalculates))
+
+
+def _merges_by_first_row(xml: bytes) -> dict[int, list[tuple[int, int]]]:
+    """For each row's number, the merged ranges that begin in it, as their first column (from 0) and their last row."""
+    from openpyxl.utils import range_boundaries
+
+    merges = defaultdict(list)
+    for cell_range in re.findall(rb'<mergeCell ref="(\w+:\w+)"', xml):
+        first_column, first_row, _, last_row = range_boundaries(cell_range.decode())
+        merges[first_row].append((first_column - 1, last_row))
+    return merges
+
+
+def _uncomputed_cell(xml: bytes, recalculates: bool) -> str | None:
+    """Return the first cell whose formula has no saved result, such as B2 for `<c r="B2"><f>A2*8</f><v/></c>`.
+
+    Totals such as SUM(B2:B9) do not count, since the reader leaves them out. In a workbook that `recalculates` on
+    opening, a result of 0 counts as none.
+    """
+    if b"<f>" not in xml:
+        return None
+    numeric_cell = rb'<c r="(?P<cell>\w+)"(?![^>]*t="str")[^>]*>'
+    total = rb"(?:SUM|AVERAGE|MAX|MIN)\(\w+:\w+\)<"
+    formula = rb"<f>(?!" + total + rb")[^<]*</f>"
+    no_result = rb"(?:<v ?/>|<v>0?</v>)?" if recalculates else rb"(?:<v ?/>|<v></v>)?"
+    match = re.search(numeric_cell + formula + no_result + b"</c>", xml)
+    if match is None:
+        return None
+    return match["cell"].decode()
