@@ -27,6 +27,8 @@ REVIEW_ROWS = 100
 """The most rows that are listed for review: about what a person reads in one sitting."""
 
 _RESULT_COLUMNS = ("row", "label", "suggested", "score", "flagged", "group", "reason")
+_PLAIN_WHOLE_NUMBER = r"0|-?[1-9][0-9]{0,14}"
+"""Without a leading zero, and short enough for a spreadsheet to keep every digit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,13 +148,13 @@ def _as_path(value: Any) -> Path | None:
 
 def _check_outputs(outputs: list[Path], source: Path | None) -> None:
     """Refuse, before any work, names under which the tables cannot be written or would destroy something."""
-    seen = set()
+    earlier_paths = set()
     for path in outputs:
         if path.is_dir() or path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".png"):
             raise InputError(f"{path} cannot take a CSV table. Give the name of a file that ends in .csv.")
-        if path.resolve() in seen:
+        if path.resolve() in earlier_paths:
             raise InputError(f"{path} is named for two different tables. Give two files.")
-        seen.add(path.resolve())
+        earlier_paths.add(path.resolve())
         if source is not None:
             protect_inputs(path, [source])
 
@@ -189,7 +191,8 @@ def _notes_on_lone_rows(table: LabelledTable) -> list[str]:
     """A note on the rows that are alone in their class. It is an error if fewer than two other classes are left."""
     y = table.dataset.rows.y
     labels = table.dataset.labels
-    lone_rows = np.flatnonzero(np.bincount(y)[y] == 1).tolist()
+    class_sizes = np.bincount(y)
+    lone_rows = np.flatnonzero(class_sizes[y] == 1).tolist()
     if not lone_rows:
         return []
     places = [f'{place(table.frame, row, table.label)} ("{labels[y[row]]}")' for row in lone_rows]
@@ -207,24 +210,36 @@ def _as_tables(verdict: Verdict, table: LabelledTable, defence: str, notes: list
         rows.insert(1, table.id if has_usable_name else "id", _as_column(table.frame[table.id], table))
 
     flagged = verdict.mask
-    judged = rows.assign(suggested=labels.take(verdict.suggested, allow_fill=True), score=verdict.scores)
-    scores = judged.assign(suggested=judged["suggested"].where(flagged, judged["label"]), flagged=flagged)
-    # A score of zero says that the defence has no doubt at all.
-    review = _highest_first(judged[~flagged & (verdict.scores != 0)]).head(REVIEW_ROWS)
+    suggested = labels.take(verdict.suggested, allow_fill=True)
+    judged = rows.assign(suggested=suggested, score=verdict.scores)
+    suggested_if_flagged = judged["suggested"].where(flagged, judged["label"])
+    scores = judged.assign(suggested=suggested_if_flagged, flagged=flagged)
 
-    # List the rows of the undecided groups, one group after another, each row with its group's number and reason.
+    is_doubtful = verdict.scores != 0  # A score of zero says that the defence has no doubt at all.
+    review = _highest_first(judged[is_doubtful & ~flagged]).head(REVIEW_ROWS)
+    undecided = _undecided_rows(verdict, rows)
+    return Audit(scores, verdict.cut, defence, [*notes, *verdict.notes], review, undecided)
+
+
+def _undecided_rows(verdict: Verdict, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the undecided groups, one group after another, each with its group's number and reason."""
     groups = verdict.undecided
     sizes = [len(group.rows) for group in groups]
-    undecided = rows.iloc[[row for group in groups for row in np.sort(group.rows)]].reset_index(drop=True)
-    undecided.insert(0, "group", np.repeat(np.arange(1, len(groups) + 1), sizes))
-    undecided["reason"] = np.repeat(np.array([group.reason for group in groups], object), sizes)
-    return Audit(scores, verdict.cut, defence, [*notes, *verdict.notes], review, undecided)
+    positions = [row for group in groups for row in np.sort(group.rows)]
+    numbers = np.arange(1, len(groups) + 1)
+    reasons = np.array([group.reason for group in groups], object)
+
+    undecided = rows.iloc[positions].reset_index(drop=True)
+    undecided.insert(0, "group", np.repeat(numbers, sizes))
+    undecided["reason"] = np.repeat(reasons, sizes)
+    return undecided
 
 
 def _as_column(values: Any, table: LabelledTable) -> Any:
     """Labels or ids as a pandas array. Text from a file that is all plain whole numbers becomes numbers."""
     column = pd.Series(values)
-    if table.dataset.files and column.dtype == "str" and column.str.fullmatch(r"0|-?[1-9][0-9]{0,14}").all():
+    is_text_from_file = bool(table.dataset.files) and column.dtype == "str"
+    if is_text_from_file and column.str.fullmatch(_PLAIN_WHOLE_NUMBER).all():
         column = column.astype("int64")
     return column.array
 
@@ -258,6 +273,6 @@ def _write_undecided_beside(result: Audit, named_file: Path) -> None:
 
 
 def _beside(path: Path, ending: str) -> Path:
-    """The path flagged-review.csv, for the path flagged.csv or flagged.csv.gz and the ending review.csv."""
+    """Return a path in the same folder: flagged.csv or flagged.csv.gz with "review.csv" gives flagged-review.csv."""
     stem = Path(path.name.removesuffix(".gz")).stem
     return path.with_name(f"{stem}-{ending}")

@@ -18,11 +18,21 @@ def datasets() -> "pd.DataFrame":
     rows = []
     for entry in downloads.catalogue().values():
         weeks = list(range(1, len(week_starts(entry)) + 1))
-        found = {file.name for file in entry.files if downloads.find(entry, file)}
-        here = [week for week in weeks if all(file.name in found for file in files_of(entry, [week]))]
-        state = "all" if len(found) == len(entry.files) else ", ".join(unbroken_runs(entry, here))
-        rows.append((entry.name, entry.about, entry.credit, ", ".join(unbroken_runs(entry, weeks)), state))
+        published = ", ".join(unbroken_runs(entry, weeks))
+        rows.append((entry.name, entry.about, entry.credit, published, _weeks_here(entry, weeks)))
     return pd.DataFrame(rows, columns=["name", "about", "credit", "weeks", "here"])
+
+
+def _weeks_here(entry: downloads.CatalogueEntry, weeks: list[int]) -> str:
+    """Say which of a dataset's weeks are on this machine, or "all" if every file of it is."""
+    found = {file.name for file in entry.files if downloads.find(entry, file)}
+    if len(found) == len(entry.files):
+        return "all"
+    here = []
+    for week in weeks:
+        if all(file.name in found for file in files_of(entry, [week])):
+            here.append(week)
+    return ", ".join(unbroken_runs(entry, here))
 
 
 @checked

@@ -71,7 +71,8 @@ class Detection:
         if self.unnoticed.empty:
             return math.nan
         # One flow with no room at all would make the geometric mean zero.
-        rates = self.unnoticed.clip(lower=self.scores["mean_link_mbps"].mean() / 1000)
+        least_mbps = self.scores["mean_link_mbps"].mean() / 1000
+        rates = self.unnoticed.clip(lower=least_mbps)
         return float(np.exp(np.log(rates).mean()))
 
     def __repr__(self) -> str:
@@ -144,7 +145,9 @@ def detect(
     job = _Job.of(keys, per_day)
     outputs = _Outputs.of(out, incidents, in_watch=state is not None)
     network = None
-    inputs = [*job.detector.pack_code(), *filter(None, [job.traffic.columns])]
+    inputs = list(job.detector.pack_code())
+    if job.traffic.columns:
+        inputs.append(job.traffic.columns)
     if job.network:
         network = load_routing(job.network, max_flows=MAX_FLOWS)
         inputs += network.files
@@ -153,7 +156,8 @@ def detect(
 
     def settings_for(bin_seconds: float) -> Settings:
         policy = job.retraining.policy(job.detector.plugin, bin_seconds)
-        return Settings.of(policy, Retraining().policy(FlowGuard(), bin_seconds), network, job.per_day)
+        default_policy = Retraining().policy(FlowGuard(), bin_seconds)
+        return Settings.of(policy, default_policy, network, job.per_day)
 
     def check_files(traffic: tuple[Path, ...]) -> None:
         outputs.refuse_to_overwrite([*traffic, *inputs], state)
@@ -185,7 +189,7 @@ class _Job(Section):
 
     @classmethod
     def of(cls, keys: Mapping[str, Any], per_day: float | None) -> "_Job":
-        """From dotted scenario keys, of which those that are None count as unset."""
+        """Check dotted scenario keys, and return the job that they describe. A key that is None counts as unset."""
         for key, value in keys.items():
             table = str(key).partition(".")[0]
             if isinstance(value, list) and table in ("detector", "retraining") and "options" not in key:
@@ -193,7 +197,8 @@ class _Job(Section):
             simulated = table in ("attack", "anomaly", "evaluation", "repeats")
             if simulated or key in ("network.events", "network.capacity", "traffic.source"):
                 raise InputError(f"{key} is for simulations, and detect only scores measured traffic. Remove it.")
-        given = {key: value for key, value in {"per_day": per_day, **keys}.items() if value is not None}
+        all_keys = {"per_day": per_day, **keys}
+        given = {key: value for key, value in all_keys.items() if value is not None}
         scenario = with_values({"detector": {"name": DEFAULT_DETECTOR}}, given)
         job = validate(scenario, cls)
         if job.per_day is not None and not 0 < job.per_day < math.inf:
@@ -201,7 +206,8 @@ class _Job(Section):
         if not job.traffic.measured:
             raise InputError("There is no traffic to score. Name a file, or set traffic.dataset or traffic.prometheus.")
         # A [network] table stands for Abilene unless it names another, which must not be assumed here.
-        names_network = {"topology", "routing"} & {str(key).lower() for key in scenario.get("network", ())}
+        network_keys = {str(key).lower() for key in scenario.get("network", ())}
+        names_network = "topology" in network_keys or "routing" in network_keys
         if (job.network or job.traffic.dataset) and not names_network:
             raise InputError(NAME_THE_NETWORK)
         return job
@@ -234,18 +240,16 @@ class _Outputs:
 
     @classmethod
     def of(cls, out: str | Path | None, incidents: str | Path | None, in_watch: bool) -> "_Outputs":
-        alarms = _csv_path(out)
-        listed = _csv_path(incidents)
-        if alarms and listed and alarms.resolve() == listed.resolve():
-            raise InputError(f"--out and --incidents both name {alarms}. Give each a file of its own.")
-        beside = alarms
-        if beside is None and not in_watch:  # Drawing would double the time of each call from cron.
-            beside = listed
-        if beside is None:
-            return cls(alarms, listed, None)
-        if beside.suffix.lower() == ".gz":
-            beside = beside.with_suffix("")
-        return cls(alarms, listed, beside.with_suffix(".png"))
+        alarms_file = _csv_path(out)
+        incidents_file = _csv_path(incidents)
+        if alarms_file and incidents_file and alarms_file.resolve() == incidents_file.resolve():
+            raise InputError(f"--out and --incidents both name {alarms_file}. Give each a file of its own.")
+        figure = None
+        if alarms_file:
+            figure = _figure_beside(alarms_file)
+        elif incidents_file and not in_watch:  # Drawing would double the time of each call from cron.
+            figure = _figure_beside(incidents_file)
+        return cls(alarms_file, incidents_file, figure)
 
     def refuse_to_overwrite(self, inputs: list[Path], state: Path | None) -> None:
         for path in filter(None, (self.alarms, self.incidents)):
@@ -269,6 +273,13 @@ class _Outputs:
                 save(found.plot(), path)
             written.append(path)
         return replace(found, written=tuple(written))
+
+
+def _figure_beside(table: Path) -> Path:
+    """Return found.png for found.csv or found.csv.gz."""
+    if table.suffix.lower() == ".gz":
+        table = table.with_suffix("")
+    return table.with_suffix(".png")
 
 
 def _csv_path(name: str | Path | None) -> Path | None:

@@ -56,11 +56,10 @@ class Inspection:
         """A row for each case: its `kind`, the `finding` that it belongs to, and the `case` itself."""
         import pandas as pd
 
-        rows = [
-            (finding["kind"], finding["phrase"], case)
-            for finding in self.summary["findings"]
-            for case in finding["cases"] or [""]
-        ]
+        rows = []
+        for finding in self.summary["findings"]:
+            for case in finding["cases"] or [""]:
+                rows.append((finding["kind"], finding["phrase"], case))
         return pd.DataFrame(rows, columns=["kind", "finding", "case"])
 
     @cached_property
@@ -74,7 +73,8 @@ class Inspection:
         grid = traffic.grid
         index: pd.Index = pd.RangeIndex(len(traffic.values), name="bin")
         if grid.start is not None:
-            index = (grid.start + pd.to_timedelta(index * grid.bin_seconds, "s")).rename("time")
+            elapsed = pd.to_timedelta(index * grid.bin_seconds, "s")
+            index = (grid.start + elapsed).rename("time")
         return pd.DataFrame(traffic.values, index, list(traffic.columns), copy=False)
 
 
@@ -107,18 +107,18 @@ def inspect(
     network, options = _open(files, topology, unit, bin, overrides)
     summary: dict[str, Any] = {"files": []}
     findings = []
-    found = None
+    measured = None
     if network is not None:
         summary, notes = _network_summary(network)
         findings += [{"kind": "topology", "phrase": note, "cases": []} for note in notes]
     if options.measured:
         network = _routed(network)
-        found = _read(options, network)
-        summary = _traffic_summary(found) | summary
-        summary["files"] += map(str, found.files)
-        findings += [vars(finding) | {"cases": list(finding.cases)} for finding in found.findings]
+        measured = _read(options, network)
+        summary = _traffic_summary(measured) | summary
+        summary["files"] += map(str, measured.files)
+        findings += [vars(finding) | {"cases": list(finding.cases)} for finding in measured.findings]
     summary["findings"] = findings
-    return Inspection(summary, network, found)
+    return Inspection(summary, network, measured)
 
 
 @checked
@@ -152,7 +152,7 @@ def draft_columns(
 def names_a_topology(source: Any) -> bool:
     """Whether `source` is a networkx graph, a bundled topology's name or a file that describes a network."""
     if not isinstance(source, str | Path):
-        return hasattr(source, "adj")
+        return hasattr(source, "adj")  # Tells a graph without importing networkx.
     path = expand_home(source)
     if not path.exists():
         from netanom.network.topology import bundled_topologies
@@ -167,12 +167,9 @@ def _open(
     """The network, if one is named, and the traffic's options, from the arguments of `inspect`."""
     sources = list(files) if isinstance(files, list | tuple) else [files]
     overrides = dict(overrides or {})
-    if topology is None and not {"network.topology", "network.routing"} & set(overrides):
-        # Of a long series, the ends are enough to look at.
-        ends = [at for at in sorted({0, len(sources) - 1}) if sources and names_a_topology(sources[at])]
-        if len(ends) > 1:
-            raise InputError(f"{sources[0]} and {sources[-1]} are both topologies. Inspect them one at a time.")
-        topology = sources.pop(ends[0]) if ends else None
+    overrides_name_network = "network.topology" in overrides or "network.routing" in overrides
+    if topology is None and not overrides_name_network:
+        topology = _pop_topology(sources)
     given = {"network.topology": topology, "traffic.files": sources or None, "traffic.unit": unit, "traffic.bin": bin}
     values = {key: value for key, value in given.items() if value is not None}
     tables = with_values({"traffic": {}}, values | overrides)
@@ -185,9 +182,23 @@ def _open(
     return _with_network(tables)
 
 
+def _pop_topology(sources: list[Any]) -> Any:
+    """Remove the first or the last source if it is a topology, and return it. Testing a long series would be slow."""
+    first_is_topology = len(sources) > 0 and names_a_topology(sources[0])
+    last_is_topology = len(sources) > 1 and names_a_topology(sources[-1])
+    if first_is_topology and last_is_topology:
+        raise InputError(f"{sources[0]} and {sources[-1]} are both topologies. Inspect them one at a time.")
+    if first_is_topology:
+        return sources.pop(0)
+    if last_is_topology:
+        return sources.pop()
+    return None
+
+
 def _with_network(tables: dict[str, Any]) -> tuple[Routing | nx.DiGraph, TrafficOptions]:
     from netanom.network.topology import NetworkOptions, read_network
 
+    # `_Traffic` with a [network] table too. It is made here, since `NetworkOptions` needs networkx.
     schema = create_model("Inputs", __base__=_Traffic, network=(NetworkOptions | None, None))
     inputs: Any = validate(tables, schema)
     network = inputs.network
@@ -197,9 +208,9 @@ def _with_network(tables: dict[str, Any]) -> tuple[Routing | nx.DiGraph, Traffic
 
 
 def _routed(network: Routing | nx.DiGraph | None) -> Routing | None:
-    if network is None:
-        return None
-    return network if isinstance(network, Routing) else route(network)
+    if network is None or isinstance(network, Routing):
+        return network
+    return route(network)
 
 
 def _read(options: TrafficOptions, routing: Routing | None) -> Measured:
@@ -208,8 +219,11 @@ def _read(options: TrafficOptions, routing: Routing | None) -> Measured:
     try:
         return read_measured(options, routing)
     except InputError as error:
-        files = options.files
-        if len(files) == 1 and names_a_topology(files[0]) and "topology" not in str(error).removeprefix(str(files[0])):
+        if len(options.files) != 1:
+            raise
+        [file] = options.files
+        reason = str(error).removeprefix(str(file))
+        if names_a_topology(file) and "topology" not in reason:
             raise InputError(f"{error} If the file is a topology, inspect it without --topology.") from None
         raise
 
@@ -222,7 +236,8 @@ def _network_summary(network: Routing | nx.DiGraph) -> tuple[dict[str, Any], tup
         links, flows = network.matrix.shape
         paths = "as given"
         capacity = network.capacity
-        about = vars(network)
+        files = network.files
+        notes = network.notes
     else:
         nodes = end_nodes(network)
         access_links = 2 * len(nodes)
@@ -231,7 +246,8 @@ def _network_summary(network: Routing | nx.DiGraph) -> tuple[dict[str, Any], tup
         weights = {weight for *_, weight in network.edges(data="weight")}
         paths = "by weight" if len(weights) > 1 else "by hop count"
         capacity = np.array([mbps for *_, mbps in network.edges(data="capacity", default=np.nan)], float)
-        about = network.graph
+        files = network.graph.get("files", ())
+        notes = network.graph.get("notes", ())
     summary = {
         "nodes": len(nodes) or None,
         "links": links,
@@ -240,9 +256,9 @@ def _network_summary(network: Routing | nx.DiGraph) -> tuple[dict[str, Any], tup
         "links_with_capacity": int(np.isfinite(capacity).sum()),
         "paths": paths,
         "node_names": nodes,
-        "files": list(map(str, about.get("files", ()))),
+        "files": list(map(str, files)),
     }
-    return summary, about.get("notes", ())
+    return summary, notes
 
 
 def _traffic_summary(traffic: Measured) -> dict[str, Any]:

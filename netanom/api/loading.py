@@ -55,7 +55,10 @@ class Traffic:
     def __getitem__(self, bins: slice) -> "Traffic":
         if not isinstance(bins, slice) or bins.step not in (None, 1):
             raise InputError("Traffic is cut by a range of bins, such as traffic[:2016]. For one bin, index its loads.")
-        start = self.start and self.start + timedelta(seconds=bins.indices(len(self))[0] * self.bin_seconds)
+        start = self.start
+        if start is not None:
+            first_bin, _, _ = bins.indices(len(self))
+            start += timedelta(seconds=first_bin * self.bin_seconds)
         flows = None if self.flows is None else self.flows[bins]
         return replace(self, loads=self.loads[bins], flows=flows, times=self.times[bins], start=start)
 
@@ -136,10 +139,11 @@ def synthetic_traffic(network: Any = None, weeks: int = 2, *, seed: int = 0, **k
     """
     if weeks < 1 or seed < 0:
         raise InputError(f"weeks is {weeks!r} and seed {seed!r}. Give whole numbers: weeks from 1, and a seed from 0.")
-    trace = open_synthetic(_options(**{**keys, "source": "synthetic"}), _routing(network)).redrawn(seed, 0)
+    keys["source"] = "synthetic"
+    trace = open_synthetic(_options(**keys), _routing(network)).redrawn(seed, repeat=0)
     routing = trace.routing
     bins = weeks * trace.bins_per_week
-    if 8 * bins * len(routing.links) > MAX_BYTES:
+    if 8 * bins * len(routing.links) > MAX_BYTES:  # A value takes 8 bytes.
         raise InputError(f"{weeks:,} weeks of link loads are over the limit of {MAX_BYTES >> 30} GiB. Ask for fewer.")
     flows = None
     if trace.kind == "flows" and bins * len(routing.flows) <= _MAX_FLOW_VALUES:
@@ -149,7 +153,7 @@ def synthetic_traffic(network: Any = None, weeks: int = 2, *, seed: int = 0, **k
 
 
 def check_traffic(traffic: object) -> None:
-    """Refuse what is no `Traffic`, such as its own loads."""
+    """Refuse anything but a `Traffic`. A common slip is to pass `traffic.loads`."""
     if not isinstance(traffic, Traffic):
         raise InputError(
             f"traffic must be a Traffic, not {type(traffic).__name__}. Pass what load_traffic or synthetic_traffic "

@@ -75,20 +75,24 @@ def make_chaff(
     network = _network(traffic)
     campaign = Campaign(found, attack.plugin, attack.schedule, volume_of=attack.volume_of)
     direction = directions([found], traffic.routing)
-    length = monitor.clock.week
-    flood = Flood("spike", DEFAULT_SIZE * float(np.nanmean(traffic.loads[:length])))
+    bins_per_week = monitor.clock.week
+    mean_link_mbps = float(np.nanmean(traffic.loads[:bins_per_week]))
+    flood = Flood("spike", DEFAULT_SIZE * mean_link_mbps)
 
     injections = []
-    for index, start in enumerate(range(0, len(traffic), length)):
-        context = AttackerContext(_week(traffic[start : start + length]), network, monitor, flood)
+    for index, start in enumerate(range(0, len(traffic), bins_per_week)):
+        week = _week(traffic[start : start + bins_per_week])
+        context = AttackerContext(week, network, monitor, flood)
         plan = plan_chaff([campaign], context, direction, index, seed, repeat=0)
         if plan.unmet:
             raise InputError(f"{found.name} cannot take that chaff: {plan.unmet[0]}.")
         injections.append(plan.injection)
+
+    # Each injection has one target, whose index is 0. It has `shares` only if that target's flows get different chaff.
     if not any(injection.shares for injection in injections):
         return np.concatenate([injection.rates[0] for injection in injections])
-    even = np.full((len(found.flows), 1), 1 / len(found.flows))
-    return np.hstack([injection.rates * injection.shares.get(0, even) for injection in injections])
+    even_shares = np.full((len(found.flows), 1), 1 / len(found.flows))
+    return np.hstack([injection.rates * injection.shares.get(0, even_shares) for injection in injections])
 
 
 @checked
@@ -112,13 +116,15 @@ def add_traffic(traffic: Traffic, target: str, rates: Any, *, enforce_capacity: 
     shares = shares_of(by_flow)
     clean = TargetBatch.of(traffic.loads, traffic.routing, directions([found], traffic.routing))
     network = replace(_network(traffic), enforces_capacity=enforce_capacity)
-    block, _ = network.inject(clean, 0, Injection([found], by_flow.sum(axis=0)[None], {0: shares}))
+    total_rates = by_flow.sum(axis=0, keepdims=True)  # One target x bins.
+    injection = Injection([found], total_rates, {0: shares})
+    poisoned, _ = network.inject(clean, 0, injection)
 
     flows = traffic.flows
     if flows is not None:
         flows = flows.copy()
-        flows[:, found.flows] += (block.chaff * shares).T
-    return replace(traffic, loads=block.loads_with(0, block.chaff[0]), flows=flows)
+        flows[:, found.flows] += (poisoned.chaff * shares).T
+    return replace(traffic, loads=poisoned.loads_with(0, poisoned.chaff[0]), flows=flows)
 
 
 @checked
@@ -133,10 +139,15 @@ def save_traffic(traffic: Traffic, path: str | Path, *, links: bool = False) -> 
     _check_bins(traffic)
     start = traffic.start or START + pd.Timedelta(seconds=float(traffic.times[0]))
     times = pd.date_range(start, periods=len(traffic), freq=pd.Timedelta(seconds=traffic.bin_seconds), name="time")
-    if links or traffic.flows is None:
-        series = WeeklyTraffic("links", traffic.routing.links, times, 1, [traffic.loads].__getitem__)
-    else:
-        series = WeeklyTraffic("flows", traffic.routing.flows, times, 1, [traffic.flows].__getitem__)
+    kind = "links"
+    names = traffic.routing.links
+    values = traffic.loads
+    if traffic.flows is not None and not links:
+        kind = "flows"
+        names = traffic.routing.flows
+        values = traffic.flows
+    # All the bins are written in one piece, as if they were one week.
+    series = WeeklyTraffic(kind, names, times, 1, lambda week: values)
     write_series(series, expand_home(path))
 
 
@@ -149,7 +160,9 @@ def _rates_by_flow(rates: Any, flows: int, traffic: Traffic) -> Floats:
     except (TypeError, ValueError):
         raise InputError('Rates must be numbers in Mbit/s, or one rate as text, such as "200 Mbit/s".') from None
     bins = len(traffic)
-    if rates.shape not in ((), (bins,), (flows, bins)) or not (np.isfinite(rates) & (rates >= 0)).all():
+    shape_fits = rates.shape in ((), (bins,), (flows, bins))
+    is_valid = np.isfinite(rates) & (rates >= 0)
+    if not shape_fits or not is_valid.all():
         raise InputError(f"Rates must be finite and not negative: one number, {bins} or {flows} x {bins}.")
     if rates.ndim == 2:
         return rates

@@ -58,10 +58,12 @@ def write_report(
 
     if out is None and len(results) == 1 and results[0].folder is not None:
         stored = results[0].folder
+
+        def draw(result: Result, staging: Path) -> None:
+            write_page([result], staging, with_latex=latex, width=inches)
+
         with claim(stored, replacing=False) as folder:
-            folder.redraw(
-                load(stored), lambda result, staging: write_page([result], staging, with_latex=latex, width=inches)
-            )
+            folder.redraw(load(stored), draw)
         return stored / "report.html"
 
     if not results or out is None:

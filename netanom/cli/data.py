@@ -6,6 +6,8 @@ import typer
 
 from netanom.cli.printing import note, show
 
+_NAME_WIDTH = 15
+
 app = typer.Typer(help="List and download public datasets.", no_args_is_help=True, rich_markup_mode=None)
 
 
@@ -16,11 +18,17 @@ def list_datasets() -> None:
     from netanom.core.bundled import cache_folder
 
     for row in datasets().itertuples():
-        here = {"all": "yes", "": "no"}.get(row.here, f"weeks {row.here}")
+        here = "no"
+        if row.here == "all":
+            here = "yes"
+        elif row.here:
+            here = f"weeks {row.here}"
         details = [f"credit: {row.credit}", f"on this machine: {here}"]
         if row.weeks:
             details.append(f"unbroken weeks: {row.weeks}")
-        show(f"{row.name:<15}{row.about}", *(f"{'':<15}{detail}" for detail in details))
+        show(row.name.ljust(_NAME_WIDTH) + row.about)
+        for detail in details:
+            show(" " * _NAME_WIDTH + detail)
     show("", f"Downloads go to {cache_folder()}. A folder named by NETANOM_DATA is searched first.")
 
 

@@ -62,7 +62,8 @@ def command(
         def deliver(found: "Detection") -> None:
             bar.close()
             if as_json:
-                print("[" + ",\n ".join(map(json.dumps, _records(found.changes))) + "]")
+                objects = [json.dumps(change) for change in _records(found.changes)]
+                print("[" + ",\n ".join(objects) + "]")  # A list with one incident on each line.
             elif state:
                 # Where there is no news, nothing is printed, so that cron sends no mail.
                 for change in _records(found.changes):
@@ -106,11 +107,12 @@ def _news_line(row: dict[Any, Any]) -> str:
     span = f"from {row['start']} to {row['end']}"
     if row["open"]:
         span = f"since {row['start']}"
-    line = f"Incident {row['id']} {change}: {row['kind']} {row['target']}, {_size(row['peak_mbps'])} Mbit/s, {span}"
+    peak = _format_mbps(row["peak_mbps"])
+    line = f"Incident {row['id']} {change}: {row['kind']} {row['target']}, {peak} Mbit/s, {span}"
     if row["series"] not in ("", row["target"]):
-        line += f"; on {_some(row['series'])}"
+        line += f"; on {_first_series(row['series'])}"
     if row["full"]:
-        line += f"; full: {_some(row['full'])}"
+        line += f"; full: {_first_series(row['full'])}"
     if row["became_usual"]:
         line += "; it has not ended, but has become the usual level"
     return line
@@ -132,9 +134,9 @@ def _print_summary(found: "Detection") -> None:
     show(f"It alarmed in {len(found.alarms):,} of {scored:,} bins ({len(found.alarms) / scored:.1%}).")
     _print_largest("Open", incidents[incidents["open"]])
     _print_largest("Closed", incidents[~incidents["open"]])
-    learnt = found.changes.loc[found.changes["became_usual"], "id"]
-    if len(learnt):
-        show("", f"Not ended, but closed for having become the usual level: incident {listing(map(str, learnt))}.")
+    became_usual = found.changes.loc[found.changes["became_usual"], "id"]
+    if len(became_usual):
+        show("", f"Not ended, but closed for having become the usual level: incident {listing(became_usual)}.")
     show("", _floor_line(found.floor_mbps), "")
     if found.written:
         show(f"Wrote {listing(found.written)}.")
@@ -154,20 +156,20 @@ def _print_largest(title: str, incidents: "pd.DataFrame") -> None:
     if largest["start"].isna().any():
         times = ["start_bin", "end_bin"]
     table = largest[["id", *times, "kind", "target"]].assign(
-        peak_mbps=largest["peak_mbps"].map(_size),
-        mean_mbps=largest["mean_mbps"].map(_size),
+        peak_mbps=largest["peak_mbps"].map(_format_mbps),
+        mean_mbps=largest["mean_mbps"].map(_format_mbps),
     )
     others = [_other_series(row["target"], row["series"]) for row in _records(largest)]
     if any(others):
         table["also_on"] = others
     if (largest["full"] != "").any():
-        table["full"] = largest["full"].map(_some)
+        table["full"] = largest["full"].map(_first_series)
     print_table(table)
 
 
 def _other_series(target: str, joined: str) -> str:
-    """The series beside the target, where that is only the largest of them and so says nothing of the rest."""
-    names = _names(joined)
+    """If an incident is named after its largest series, list its other series. Otherwise return an empty text."""
+    names = _split_series(joined)
     if names[:1] != [target]:
         return ""
     return listing(names[1:], _MAX_SERIES)
@@ -178,20 +180,21 @@ def _floor_line(floor_mbps: float) -> str:
         return "Floor: 0 Mbit/s, since 90% of the bins alarm with no spike at all."
     if math.isinf(floor_mbps):
         return "Floor: none, since no size of spike is caught 90% of the time."
-    return f"Floor: a spike of {_size(floor_mbps)} Mbit/s, at a random time and place, is caught 90% of the time."
+    size = _format_mbps(floor_mbps)
+    return f"Floor: a spike of {size} Mbit/s, at a random time and place, is caught 90% of the time."
 
 
-def _names(joined: str) -> list[str]:
+def _split_series(joined: str) -> list[str]:
     from netanom.incidents.tables import SEPARATOR
 
     return joined.split(SEPARATOR) if joined else []
 
 
-def _some(joined: str) -> str:
-    return listing(_names(joined), _MAX_SERIES)
+def _first_series(joined: str) -> str:
+    return listing(_split_series(joined), _MAX_SERIES)
 
 
-def _size(mbps: float) -> str:
+def _format_mbps(mbps: float) -> str:
     if mbps >= 100:
         return f"{mbps:.0f}"
     return f"{mbps:.3g}"

@@ -104,4 +104,5 @@ class _ProgressLog:
         elif now - self.last_line >= 60 and done > self.done_at_start:
             self.last_line = now
             seconds_each = (now - self.start) / (done - self.done_at_start)
-            note(f"{done:,} of {total:,} {self.unit}, about {seconds_each * (total - done) / 60:.0f} min left")
+            minutes_left = seconds_each * (total - done) / 60
+            note(f"{done:,} of {total:,} {self.unit}, about {minutes_left:.0f} min left")

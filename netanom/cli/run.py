@@ -1,5 +1,6 @@
 """`netanom run`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,9 +20,5 @@ def command(
     no_report: NoReport = False,
 ) -> None:
     """Run a scenario and write its tables, figures and report."""
-    run_and_print(
-        lambda **options: netanom.run(scenario, report=not no_report, jobs=jobs, scheduler=scheduler, **options),
-        Path(scenario).stem,
-        out,
-        assignments,
-    )
+    start = partial(netanom.run, scenario, report=not no_report, jobs=jobs, scheduler=scheduler)
+    run_and_print(start, Path(scenario).stem, out, assignments)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from netanom.experiment.store.result import Result
     from netanom.report.tables import Table
 
-INTERRUPTED = 130
+INTERRUPTED_STATUS = 130
 
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder; by default a new one in runs/.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Processes; by default all cores, where it pays.")]
@@ -63,7 +63,7 @@ def run_and_print(
             raise typer.Exit(1) from None
     except KeyboardInterrupt:
         note("Interrupted. Finished tasks are saved; to go on, run:", f"  {resume}")
-        raise typer.Exit(INTERRUPTED) from None
+        raise typer.Exit(INTERRUPTED_STATUS) from None
     print_result(result, paths)
 
 
@@ -73,9 +73,10 @@ def print_result(result: "Result", paths: Sequence[str] = ()) -> None:
 
     summary = summarise(result)
     has_report = "report.html" in result.record.get("files", [])
-    show(*textwrap.wrap(escaped(" ".join(summary.headline)), LINE_WIDTH, break_on_hyphens=False))
+    headline = escaped(" ".join(summary.headline))
+    show(*textwrap.wrap(headline, LINE_WIDTH, break_on_hyphens=False))
     if result.kind == "assess" or not has_report:
-        _print_table(summary.table)
+        _print_summary_table(summary.table)
     if summary.command:
         show(f"To run it: {_with_folders(summary.command, paths)}")
     if result.folder is not None:
@@ -92,7 +93,7 @@ def _with_folders(command: str, paths: Sequence[str]) -> str:
     return shlex.join(words)
 
 
-def _print_table(table: "Table") -> None:
+def _print_summary_table(table: "Table") -> None:
     """Print a table without its intervals, for which a terminal is too narrow."""
     import pandas as pd
 

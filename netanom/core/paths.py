@@ -60,12 +60,14 @@ def without_folders(message: str, files: Iterable[Path] = (), *, only_local: boo
     folders = {str(Path.cwd())}
     for file in (*files, Path.cwd()):
         folders.update(map(str, file.absolute().parents))
-    unspaced = {folder: folder.replace(" ", "_") for folder in sorted(folders, key=len, reverse=True)}
+    longest_first = sorted(folders, key=len, reverse=True)
+    unspaced = {folder: folder.replace(" ", "_") for folder in longest_first}
     for folder, replacement in unspaced.items():
         message = message.replace(folder, replacement)
 
     def shorten(match: re.Match[str]) -> str:
-        top_folder = str(Path(*Path(match[0]).parts[:2]))
+        root_and_first_name = Path(match[0]).parts[:2]
+        top_folder = str(Path(*root_and_first_name))  # Such as "/home".
         is_local = top_folder in unspaced.values() or os.path.isdir(top_folder)  # noqa: PTH112 - This never raises.
         if only_local and not is_local:
             return match[0]

@@ -46,7 +46,8 @@ def load_class(name: str, built_in: Mapping[str, str], folder: Path = Path()) ->
     >>> load_class("ratio", {"ratio": "fractions:Fraction"})
     <class 'fractions.Fraction'>
     """
-    source, _, class_name = built_in.get(name.casefold(), name).rpartition(":")
+    location = built_in.get(name.casefold(), name)
+    source, _, class_name = location.rpartition(":")
     if not source or not class_name.isidentifier():
         raise InputError(f'"{name}" is not built in. {suggest(name, built_in)} Name your own as "my_file.py:MyClass".')
     try:
@@ -147,7 +148,8 @@ class _OwnCodePickler(cloudpickle.Pickler):
         module = pickled
         if isinstance(pickled, type | FunctionType):
             module = sys.modules.get(pickled.__module__)
-        if isinstance(module, ModuleType) and sys.modules.get(module.__name__) is module and _is_users_module(module):
+        is_imported_module = isinstance(module, ModuleType) and sys.modules.get(module.__name__) is module
+        if is_imported_module and _is_users_module(module):
             cloudpickle.register_pickle_by_value(module)
             self.own_modules.add(module.__name__)
         return super().reducer_override(pickled)

@@ -110,9 +110,8 @@ def mbps_per_unit(unit: str, bin_seconds: float | None = None) -> float:
     amount = match["amount"]
     if amount == "B" and unit.isupper():
         raise InputError(f'"{unit}" could be bits or bytes. Write it like "Mbit/s" or "MB/s".')
-    bits = 8
-    if amount == "b" or amount.lower().startswith("bit"):
-        bits = 1
+    is_bits = amount == "b" or amount.lower().startswith("bit")
+    bits = 1 if is_bits else 8
 
     period = (match["period"] or "s").lower()
     if period != "bin":

@@ -1,8 +1,7 @@
 """The names, positions, weights and capacities of nodes and links, from whatever a file calls them.
 
-`graph.tidy` uses these to interpret a *raw graph*, which has the values as the file has them. `data` is the mapping
-of one node's or edge's attributes. A *weight* is a link's cost in shortest-path routing, as in OSPF. A *junction* is a
-node that only passes traffic on. The Topology Zoo is a public collection of real networks.
+`graph.tidy` uses these to interpret a *raw graph*, which has the values as the file has them. As in networkx, `data`
+holds the attributes of one node or edge. The Topology Zoo is a public collection of real networks.
 """
 
 import math
@@ -111,7 +110,7 @@ def is_down(data: Mapping[Any, Any]) -> bool:
 
 
 def _is_junction(data: Mapping[Any, Any]) -> bool:
-    """The Topology Zoo marks a point where links meet without a router as a `hyperedge`."""
+    """Return whether a node is a point where links meet without a router, which the Topology Zoo calls a hyperedge."""
     return _is_true(data.get("hyperedge") or data.get("junction"))
 
 
@@ -139,8 +138,12 @@ def node_names(raw: nx.Graph) -> dict[Hashable, str]:
         elif label == "None" and _is_junction(data):
             label = "junction"
         names[node] = _node_name(label)
+    _make_unique(names)
+    return names
 
-    # Make repeated names unique: add the node's id, and then underscores for as long as the name is still taken.
+
+def _make_unique(names: dict[Hashable, str]) -> None:
+    """Add the node's id to each repeated name, and then underscores for as long as the name is still taken."""
     counts = Counter(name.casefold() for name in names.values())
     taken = {name for name, count in counts.items() if count == 1}
     for node, name in names.items():
@@ -150,7 +153,6 @@ def node_names(raw: nx.Graph) -> dict[Hashable, str]:
                 name += "_"
             names[node] = name
             taken.add(name.casefold())
-    return names
 
 
 def _node_name(label: object) -> str:

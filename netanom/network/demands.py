@@ -81,5 +81,8 @@ def _from_json(given: Any, name: str) -> Demands:
             entries.append((Ends(str(source), str(target)), value))
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(f'{name}: write the demands like {{"A": {{"B": 10}}}}, or remove them.') from None
-    checked = [(*ends, non_negative(value, f"{name}, demand {ends.name}", "value")) for ends, value in entries]
-    return Demands(checked, in_mbps=False)
+    demands = Demands(in_mbps=False)
+    for ends, value in entries:
+        number = non_negative(value, f"{name}, demand {ends.name}", "value")
+        demands.append(Demand(ends.source, ends.destination, number))
+    return demands

@@ -51,7 +51,7 @@ class _Edge(NamedTuple):
     """Where it is in its file, for messages."""
 
 
-class _ParallelEdge(NamedTuple):
+class _Interface(NamedTuple):
     """One of the parallel edges that make up a directed link."""
 
     weight: float
@@ -92,22 +92,14 @@ def tidy(raw: nx.Graph, name: str, capacity_unit: str | None = None, largest_par
     """
     check_size(name, nodes=len(raw))
     notes = []
-    if isinstance(raw.graph.get("notes"), list):  # A reader's. A tidy graph has a tuple, which is not repeated.
+    # A reader gives its notes as a list. A graph that was tidied before has a tuple, whose notes are not repeated.
+    if isinstance(raw.graph.get("notes"), list):
         notes += raw.graph["notes"]
 
     graph, edges = _in_service(raw, name, notes)
     weights = _weights(edges)
     capacities = _capacities_mbps(edges, raw.graph.get("capacity_unit") or capacity_unit, name, notes)
-    # Collect the parallel edges of each directed link. An undirected edge serves both directions.
-    interfaces = defaultdict(list)
-    for edge, weight, capacity in zip(edges, weights, capacities, strict=True):
-        multiplicity = edge.data.get("interfaces")
-        if not isinstance(multiplicity, int) or multiplicity < 1:
-            multiplicity = 1
-        interface = _ParallelEdge(weight, capacity, multiplicity)
-        interfaces[edge.ends].append(interface)
-        if not raw.is_directed():
-            interfaces[edge.ends.reversed()].append(interface)
+    interfaces = _interfaces_by_link(edges, weights, capacities, raw.is_directed())
     check_size(name, links=len(interfaces))
     for link, parallel in interfaces.items():
         graph.add_edge(*link, **_merged(parallel))
@@ -122,7 +114,8 @@ def tidy(raw: nx.Graph, name: str, capacity_unit: str | None = None, largest_par
     if len(end_nodes(graph)) < 2:
         raise InputError(f"{name} has fewer than two nodes that are not junctions. Check that it is the right file.")
 
-    graph.graph["notes"] = tuple(note.replace(name, Path(name).name) for note in notes)  # Reports show them.
+    # Reports show the notes, and must not show the user's folders.
+    graph.graph["notes"] = tuple(note.replace(name, Path(name).name) for note in notes)
     demands = demands_of(raw, name)
     if demands:
         kept = [demand for demand in demands if demand.source in graph and demand.target in graph]
@@ -192,7 +185,23 @@ def _capacities_mbps(edges: list[_Edge], unit: str | None, name: str, notes: lis
     return [value if in_mbps else value * mbps_per_bare_number for value, in_mbps in stated]
 
 
-def _merged(parallel: list[_ParallelEdge]) -> dict[str, float]:
+def _interfaces_by_link(
+    edges: list[_Edge], weights: list[float], capacities: list[float], directed: bool
+) -> dict[Ends, list[_Interface]]:
+    """Collect the parallel edges of each directed link. An undirected edge serves both directions."""
+    interfaces = defaultdict(list)
+    for edge, weight, capacity in zip(edges, weights, capacities, strict=True):
+        multiplicity = edge.data.get("interfaces")
+        if not isinstance(multiplicity, int) or multiplicity < 1:
+            multiplicity = 1
+        interface = _Interface(weight, capacity, multiplicity)
+        interfaces[edge.ends].append(interface)
+        if not directed:
+            interfaces[edge.ends.reversed()].append(interface)
+    return interfaces
+
+
+def _merged(parallel: list[_Interface]) -> dict[str, float]:
     """Return the attributes of a link. OSPF uses every interface of the least cost and no other (RFC 2328, 16.8)."""
     weight = min(interface.weight for interface in parallel)
     used = [interface for interface in parallel if interface.weight == weight]

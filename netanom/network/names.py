@@ -71,7 +71,8 @@ class Lookup:
         index: dict[str, str | None] = {"": None}
         for name in self.names:
             form = loosen(name)
-            index[form] = None if form in index else name
+            is_ambiguous = form in index
+            index[form] = None if is_ambiguous else name
         return index
 
 

@@ -151,8 +151,8 @@ def route(graph: nx.DiGraph, down: Collection[tuple[str, str]] = ()) -> Routing:
     ['A>B', 'B>C', '*>A', 'C>*']
     """
     nodes = end_nodes(graph)
-    # Number the end nodes first, and the junctions after them.
-    number = {node: index for index, node in enumerate(dict.fromkeys([*nodes, *graph]))}
+    junctions = [node for node, is_junction in graph.nodes(data="junction") if is_junction]
+    number = {node: index for index, node in enumerate(nodes + junctions)}
     links = [Ends(*edge) for edge in graph.edges]
     links.sort(key=lambda link: (number[link.source], number[link.destination]))
     backbone = _Backbone(
@@ -198,13 +198,16 @@ def _forwarding(backbone: _Backbone, n_nodes: int, n_with_junctions: int) -> For
     before_hop = distance[source]
     after_hop = distance[destination]
     on_shortest_path = weight[:, np.newaxis] + after_hop <= before_hop * (1 + EQUAL_COST_TOLERANCE)
-    hop, target = np.nonzero(on_shortest_path & (after_hop < before_hop))
+    gets_closer = after_hop < before_hop  # False for a target that is cut off, and for a loop within the tolerance.
+    hop, target = np.nonzero(on_shortest_path & gets_closer)
     # Each such hop takes traffic from the flow at its start to the flow at its end, both bound for the target. A flow
     # with several next hops splits in proportion to their interfaces.
     flow = source[hop] * n_nodes + target
     next_flow = destination[hop] * n_nodes + target
-    interfaces = backbone.interfaces[working[hop]]
-    share = interfaces / np.bincount(flow, weights=interfaces)[flow]
+    link = working[hop]
+    interfaces = backbone.interfaces[link]
+    interfaces_of_flow = np.bincount(flow, weights=interfaces)
+    share = interfaces / interfaces_of_flow[flow]
 
     # For now, junctions have flows too, in the rows after the real ones.
     n_flows = n_nodes * n_nodes
@@ -212,13 +215,15 @@ def _forwarding(backbone: _Backbone, n_nodes: int, n_with_junctions: int) -> For
     n_links = len(backbone.source) + 2 * n_nodes
     ingress = len(backbone.source) + 2 * np.arange(n_nodes)
     egress = ingress + 1
-    arrived = np.arange(n_nodes) * (n_nodes + 1)  # The flows D>D.
-    crossing = _sparse(share, flow, working[hop], shape=(n_rows, n_links))
-    crossing += _sparse(np.ones(n_nodes), arrived, egress, shape=(n_rows, n_links))
+    node = np.arange(n_nodes)
+    flow_to_itself = node * n_nodes + node
+    crossing = _sparse(share, flow, link, shape=(n_rows, n_links))
+    crossing += _sparse(np.ones(n_nodes), flow_to_itself, egress, shape=(n_rows, n_links))
     handover = _sparse(share, flow, next_flow, shape=(n_rows, n_rows))
     if n_rows > n_flows:
         crossing, handover = _skip_junctions(crossing, handover, n_flows)
-    entering = _sparse(np.ones(n_flows), np.arange(n_flows), np.repeat(ingress, n_nodes), shape=(n_flows, n_links))
+    ingress_of_flow = np.repeat(ingress, n_nodes)
+    entering = _sparse(np.ones(n_flows), np.arange(n_flows), ingress_of_flow, shape=(n_flows, n_links))
     return Forwarding(entering, crossing, handover, distance[:n_nodes].ravel())
 
 

@@ -52,7 +52,8 @@ class NetworkOptions(Section):
     def _default_topology(cls, given: Any) -> Any:
         """Abilene is the default only where there is no routing matrix either."""
         if isinstance(given, dict) and given.get("topology") is None:
-            return {**given, "topology": "abilene" if given.get("routing") is None else None}
+            default = "abilene" if given.get("routing") is None else None
+            return {**given, "topology": default}
         return given
 
     @field_validator("topology", mode="before")
@@ -145,7 +146,7 @@ def read_network(options: NetworkOptions) -> nx.DiGraph | Routing:
     if topology is None:
         return _ready_routing(options.routing, nx.DiGraph())
     # The command line has only --topology, so a routing matrix may be given there too.
-    if options.routing is None and isinstance(topology, Path) and format_of(_topology_file(topology)) in MATRIX_FORMATS:
+    if options.routing is None and _is_matrix_file(topology):
         routing = _ready_routing(topology, nx.DiGraph())
         refuse_adjacency(routing.matrix, str(topology))
         return routing
@@ -153,6 +154,10 @@ def read_network(options: NetworkOptions) -> nx.DiGraph | Routing:
     if options.routing is None:
         return graph
     return _ready_routing(options.routing, graph)
+
+
+def _is_matrix_file(source: Any) -> bool:
+    return isinstance(source, Path) and format_of(_topology_file(source)) in MATRIX_FORMATS
 
 
 def load_routing(options: NetworkOptions, max_flows: int | None = None) -> Routing:

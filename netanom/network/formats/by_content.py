@@ -1,9 +1,7 @@
 """Telling the formats of network files apart by their content, whatever the files are called.
 
-`topology.py` calls `read_graph`, which finds the format and hands the file to `readers.py`. That gives a *raw graph*:
-the nodes, edges and attributes as the file states them. A format's *sign* is its signature, a pattern in the start of
-its files. Each format is described in its reader's file. "Zhang" is Yin Zhang's public dataset of the Abilene network,
-whose routing matrix is the file `A`, and "triplets" is a matrix that is listed as row, column and value.
+`topology.py` calls `read_graph`, which finds the format and hands the file to `readers.py`. Each format is described in
+its reader's file. "Zhang" is Yin Zhang's public dataset of the Abilene network, whose routing matrix is the file `A`.
 """
 
 import re
@@ -11,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netanom.core.errors import InputError
-from netanom.files.archives import ZIP, is_tar
+from netanom.files.archives import PARQUET, ZIP, is_tar
 from netanom.files.matrices import holds_arrays
 from netanom.files.text import DAMAGED, check_file, open_decompressed, read_bytes
 
@@ -27,7 +25,7 @@ MAX_INSPECTED_TABLE_BYTES = 2**20
 MATRIX_FORMATS = ("matrix", "triplets")
 
 _PAIR = r"[^\s,]+,[^\s,]+"  # Zhang writes a link or a flow as "A,B".
-_SIGNS = {
+_SIGNATURES = {
     "xml": r"\A\s*<",
     "json": r"\A\s*(//.*\s*|```.*\s*)?\{",
     "sndlib": r"\A\s*\?SNDlib native|^\s*NODES\s*\(",
@@ -66,28 +64,28 @@ def first_bytes(path: Path, size: int = 2**16) -> bytes:
 
 
 def format_of(path: Path) -> str:
-    """Return the format of a file: a key of `_SIGNS`, "archive", "rocketfuel" or, failing those, "table"."""
+    """Return the format of a file: a key of `_SIGNATURES`, "archive", "rocketfuel" or, failing those, "table"."""
     start = first_bytes(path)
     if is_tar(start):
         return "archive"
     if holds_arrays(start):
         return "matrix"
-    if start.startswith((ZIP, b"PAR1")):  # A workbook, or Parquet.
+    if start.startswith((ZIP, PARQUET)):  # A workbook is a zip file.
         return "table"
     if ".intra" in path.suffixes:  # Nothing in its content tells it from an edge table.
         return "rocketfuel"
-    # Every sign is in ASCII, which the usual encodings share once byte-order marks and zero bytes are gone.
+    # Every signature is in ASCII, which the usual encodings share once byte-order marks and zero bytes are gone.
     start = start.lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")
     text = start.decode("latin-1").replace("\r", "\n")
     text = re.sub(r"(?m)^[ \t]*(#.*)?\n", "", text)  # Blank lines and comments.
-    for file_format, sign in _SIGNS.items():
-        if re.search(sign, text, re.MULTILINE | re.IGNORECASE):
+    for file_format, signature in _SIGNATURES.items():
+        if re.search(signature, text, re.MULTILINE | re.IGNORECASE):
             return file_format
     return "table"
 
 
 def read_graph(path: Path, needs_links: bool = True) -> "nx.MultiGraph":
-    """Return the raw graph in a file of any format.
+    """Return the raw graph in a file of any format: its nodes, edges and attributes as the file states them.
 
     Args:
         path: The file.
@@ -117,8 +115,10 @@ def is_topology(path: Path) -> bool:
         return bool(re.search(rb"<(graphml|domain|link)[\s>]", start))
     if file_format == "json":  # Prometheus and RRDtool write JSON too.
         return bool(re.search(rb'"(nodes|links|edges|demands)"\s*:\s*[\[{]', start))
+    if file_format in ("archive", "repetita demands"):
+        return False
     if file_format not in ("matrix", "table"):
-        return file_format not in ("archive", "repetita demands")
+        return True
     if check_file(path) >= MAX_INSPECTED_TABLE_BYTES or _TWO_TIMED_ROWS.search(start[:4096]):
         return False
 

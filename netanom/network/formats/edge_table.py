@@ -15,6 +15,7 @@ import pandas as pd
 
 from netanom.core.errors import InputError, listing
 from netanom.core.words import comparable, simplified
+from netanom.files.archives import PARQUET
 from netanom.files.tables.table import parse_table, place, to_numbers
 from netanom.network.attributes import ALIASES
 from netanom.network.formats.common import MAX_PARALLEL_EDGES, Edge, raw_graph, refuse_adjacency, sorted_nodes
@@ -32,7 +33,9 @@ _ROLES = {
 """The headings of each role, in lower case and without punctuation. Without a header, this is the columns' order."""
 
 # A unit in brackets, or at the end of a heading such as "capacity_gbps", "capacityGbit" or "capacity_gb_s".
-_UNIT_IN_HEADING = re.compile(r"[(\[](.+)[)\]]|([kmgt]?b(?:its?|(?:its?|p)?[\W_]?s))\W*$", re.IGNORECASE)
+_UNIT_IN_HEADING = re.compile(
+    r"[(\[](?P<bracketed>.+)[)\]]|(?P<ending>[kmgt]?b(?:its?|(?:its?|p)?[\W_]?s))\W*$", re.IGNORECASE
+)
 # A cell of a column "unit", such as "Gbps". On a router, a unit may also be the number of a logical interface.
 _UNIT_ALONE = re.compile(r"[kmgt]|[kmgt]?b(ps|its?|(its?)?/s)", re.IGNORECASE)
 # Such as "10G" and "2,5 Gbit/s".
@@ -40,9 +43,13 @@ _CELL_WITH_UNIT = r"[\d.,]+\s*([kKmMgGtT]|[a-zA-Z]{2,}.*|[bB]/s)"
 # What a spreadsheet leaves in a cell that has no value, such as "#N/A" and "#REF!".
 _NO_VALUE = re.compile(r"nan|#?n/a|#.+!|[\s.]*", re.IGNORECASE)
 _DATE_OR_TIME = re.compile(r"^\d{4}-\d\d-\d\d|(^|[ T])\d\d?:\d\d(:\d\d)?($|[ .Z+])")
+_STARTS_WITH_LETTER = re.compile(r"[^\W\d].*")
 _HEADING_OF_TRAFFIC = re.compile(
     "(?<!up)(time|date)|value|demand|^bin|^(t|hour|minute|second|day|step|slot|interval)s?$"
 )
+
+_WIDTHS_WITHOUT_HEADER = (2, 3, 4)
+"""A source and a target, then perhaps a weight, and then perhaps a capacity."""
 
 Columns = dict[str, Any]
 """The label of each role's column."""
@@ -80,7 +87,8 @@ def read_edge_table(data: bytes, name: str) -> nx.MultiGraph:
         graph.graph["notes"] = [f"{name} has no weight column, only {listing(unused)}, so paths go by hop count."]
     unit = _UNIT_IN_HEADING.search(str(columns.get("capacity", "")))
     if unit:
-        graph.graph["capacity_unit"] = re.sub(r"[\W_]s$", "/s", "".join(unit.groups(default="")))
+        spelling = unit["bracketed"] or unit["ending"]
+        graph.graph["capacity_unit"] = re.sub(r"[\W_]s$", "/s", spelling)  # "gb_s" is "gb/s".
     return graph
 
 
@@ -93,12 +101,13 @@ def is_edge_table(data: bytes, name: str) -> bool:
     if any(_DATE_OR_TIME.search(cell) for cell in _first_two_columns(table.head())):
         return False
     nodes = _first_two_columns(table[[columns["source"], columns["target"]]])
-    has_names = all(re.fullmatch(r"[^\W\d].*", node) for node in nodes)
-    if isinstance(columns["source"], int):  # Without a header, only names that are no numbers tell it from traffic.
+    has_names = all(_STARTS_WITH_LETTER.fullmatch(node) for node in nodes)
+    has_header = not isinstance(columns["source"], int)
+    if not has_header:  # Only names that are no numbers then tell it from traffic.
         if any(re.fullmatch(r"_?(date)?time(stamp)?|date", simplified(cell)) for cell in table.iloc[0]):
             return False  # Headings of traffic that stand alone, or come again for each series.
         return has_names
-    if _heading(columns["source"]) in ("a", "x") and len(columns) == 2 and not has_names:
+    if _bare_heading(columns["source"]) in ("a", "x") and len(columns) == 2 and not has_names:
         return False  # Series of traffic are called a and b too.
     other_labels = [label for label in table.columns if label not in columns.values()]
     return not any(_HEADING_OF_TRAFFIC.search(simplified(label)) for label in other_labels)
@@ -111,13 +120,16 @@ def _first_two_columns(table: pd.DataFrame) -> list[str]:
 
 def _parse(data: bytes, name: str) -> tuple[pd.DataFrame, Columns]:
     """Return the table, with the names of nodes as text so that "007" stays whole, and the column of each role."""
-    # A header does not stand out above rows of names, so look for known headings near the top.
     table = parse_table(data, name, header=False, text=True, pad=True)
-    if table.iloc[0].fillna("").tolist() == ["", *_numbers(table.shape[1] - 1)] and 3 <= table.shape[1] <= 5:
+    n_numbered_columns = table.shape[1] - 1
+    first_row = table.iloc[0].fillna("").tolist()
+    if n_numbered_columns in _WIDTHS_WITHOUT_HEADER and first_row == ["", *_pandas_headings(n_numbered_columns)]:
         # pandas has numbered the rows and the columns.
         table = parse_table(data, name, header=False, text=[1, 2], pad=True)
         return _by_position(table.iloc[1:, 1:])
-    has_known_heading = any(_candidates(row) for row in table.head(3).to_numpy().tolist())
+
+    # A header does not stand out above rows of names, so look for known headings near the top.
+    has_known_heading = any(_labels_by_role(row) for row in table.head(3).to_numpy().tolist())
     with suppress(InputError):
         table = parse_table(data, name, header=has_known_heading or None, text=True, pad=True)
 
@@ -128,11 +140,12 @@ def _parse(data: bytes, name: str) -> tuple[pd.DataFrame, Columns]:
         description = f"the columns {listing(table.columns)}"
     # Now that the columns of nodes are known, parse again, so that only they stay text.
     if "source" in columns and "target" in columns:
-        return parse_table(data, name, header=True, text=[columns["source"], columns["target"]], pad=True), columns
+        table = parse_table(data, name, header=True, text=[columns["source"], columns["target"]], pad=True)
+        return table, columns
 
     # No header names both ends. That leaves a table without a header.
-    is_parquet = data.startswith(b"PAR1")  # It always has a header.
-    if columns or is_parquet or not 2 <= table.shape[1] <= 4:
+    is_parquet = data.startswith(PARQUET)  # It always has a header.
+    if columns or is_parquet or table.shape[1] not in _WIDTHS_WITHOUT_HEADER:
         raise InputError(
             f"{name} is not a topology that netanom reads. An edge table needs the columns source and target, "
             f"and may have weight and capacity; this table has {description}."
@@ -145,10 +158,12 @@ def _parse_without_header(data: bytes, name: str) -> tuple[pd.DataFrame, Columns
     table = parse_table(data, name, header=False, text=[0, 1], pad=True)
 
     # A comment such as "# source target capacity" is too short to stand out as a header, but it names the columns.
-    last_note = "".join(table.attrs["notes"][-1:])
+    notes = table.attrs["notes"]
+    last_note = notes[-1] if notes else ""
     headings = last_note.lstrip("# ").split()
-    roles = [role for heading in headings for role in _candidates([heading])]
-    if roles[:2] == ["source", "target"] and len(set(roles)) == len(headings) == table.shape[1]:
+    roles = [role for heading in headings for role in _labels_by_role([heading])]
+    names_each_column = len(set(roles)) == len(headings) == table.shape[1]
+    if names_each_column and roles[:2] == ["source", "target"]:
         table.columns = pd.Index(headings)
         return table, dict(zip(roles, headings, strict=True))
     _refuse_row_numbers(table)
@@ -170,22 +185,22 @@ def _by_position(table: pd.DataFrame) -> tuple[pd.DataFrame, Columns]:
     return table, dict(zip(_ROLES, table.columns.tolist(), strict=False))
 
 
-def _numbers(count: int) -> list[str]:
+def _pandas_headings(count: int) -> list[str]:
     """Return the headings that pandas gives to columns without names."""
     return [str(number) for number in range(count)]
 
 
-def _heading(label: object) -> str:
+def _bare_heading(label: object) -> str:
     """Return a column's label without its unit in brackets, its case or its punctuation."""
     return simplified(re.sub(r"[(\[].*", "", str(label)))
 
 
-def _candidates(labels: list[Any]) -> dict[str, list[Any]]:
+def _labels_by_role(labels: list[Any]) -> dict[str, list[Any]]:
     """Return the labels that could stand for each role. A label that is the role's own name displaces the others."""
     candidates = {}
     for role, pattern in _ROLES.items():
-        matching = [label for label in labels if re.fullmatch(pattern, _heading(label))]
-        exact = [label for label in matching if _heading(label) == role]
+        matching = [label for label in labels if re.fullmatch(pattern, _bare_heading(label))]
+        exact = [label for label in matching if _bare_heading(label) == role]
         if matching:
             candidates[role] = exact or matching
     return candidates
@@ -194,17 +209,18 @@ def _candidates(labels: list[Any]) -> dict[str, list[Any]]:
 def _find_columns(table: pd.DataFrame) -> Columns:
     """Return the column of each role that a table's header has."""
     columns = {}
-    for role, labels in _candidates(list(table.columns)).items():
+    for role, labels in _labels_by_role(list(table.columns)).items():
         if len(labels) > 1 and role in ("weight", "capacity"):
             raise InputError(f"{place(table)}: {listing(labels)} could each be the {role}. Call one just {role}.")
         # Where several headings fit, such as "x" and "src", the longest wins.
-        columns[role] = max(labels, key=lambda label: len(_heading(label)))
+        columns[role] = max(labels, key=lambda label: len(_bare_heading(label)))
 
     # If a heading such as "a" occurs in the rows below too, it is a node, and the first row is no header.
-    labels = [*table.columns[:2], *(columns[role] for role in ("source", "target") if role in columns)]
+    labels = list(table.columns[:2])
+    labels += [columns[role] for role in ("source", "target") if role in columns]
     cells = {simplified(cell) for cell in table[labels].to_numpy().ravel()}
     if any(simplified(label) in cells for label in labels):
-        return {role: label for role, label in columns.items() if _heading(label) == role}
+        return {role: label for role, label in columns.items() if _bare_heading(label) == role}
     return columns
 
 
@@ -223,7 +239,8 @@ def _refuse_unknown_header(table: pd.DataFrame) -> None:
 def _refuse_column_numbers(table: pd.DataFrame) -> None:
     """Refuse a first row such as "0,1,2" in a CSV file, which may be a link or the numbers that pandas writes."""
     width = table.shape[1]
-    if table.attrs["separator"] == " " or [_node_name(str(cell)) for cell in table.iloc[0]] != _numbers(width):
+    first_row = [_node_name(str(cell)) for cell in table.iloc[0]]
+    if table.attrs["separator"] == " " or first_row != _pandas_headings(width):
         return
     # Lists of pairs often begin with "0,1". It is a link if the network has a node 0.
     if width > 2 or "0" not in _first_two_columns(table.iloc[1:]):
@@ -286,7 +303,8 @@ def _capacities(table: pd.DataFrame, columns: Columns) -> list[Any]:
     """Return the capacities as numbers, or as text where one has a unit in its own cell or in a column of units."""
     column = columns["capacity"]
     has_unit = table[column].astype("str").str.fullmatch(_CELL_WITH_UNIT, na=False)
-    capacities: list[Any] = to_numbers(table[[column]].mask(has_unit, axis=0))[:, 0].tolist()
+    bare_numbers = table[[column]].mask(has_unit, axis=0)
+    capacities: list[Any] = to_numbers(bare_numbers)[:, 0].tolist()
     units = table[columns["unit"]] if "unit" in columns else [""] * len(table)
     for row, (cell, unit) in enumerate(zip(table[column], units, strict=True)):
         if has_unit.iloc[row]:

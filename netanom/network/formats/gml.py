@@ -30,9 +30,9 @@ def read_gml(text: str, name: str) -> nx.MultiGraph:
     >>> list(read_gml("graph [ node [ id 1 ] node [ id 2 ] edge [ source 1 target 2 ] ]", "a.gml").edges())
     [('1', '2')]
     """
-    about: Attributes = {}
+    graph_attributes: Attributes = {}
     blocks: dict[str, list[Attributes]] = {"node": [], "edge": []}
-    open_blocks = [about]
+    open_blocks = [graph_attributes]
     for token in _TOKEN.finditer(text):
         depth = len(open_blocks) - 1
         key = (token["key"] or "").lower()
@@ -42,7 +42,7 @@ def read_gml(text: str, name: str) -> nx.MultiGraph:
         if token["close"]:
             open_blocks.pop()
         elif token["open"] and depth == 0 and key == "graph":
-            open_blocks.append(about)
+            open_blocks.append(graph_attributes)
         elif token["open"]:
             open_blocks.append({})
             if depth == 1 and key in blocks:
@@ -54,7 +54,7 @@ def read_gml(text: str, name: str) -> nx.MultiGraph:
 
     nodes = [Node(block.get("id"), block) for block in blocks["node"]]
     edges = [Edge(block.get("source"), block.get("target"), block) for block in blocks["edge"]]
-    graph = raw_graph(nodes, edges, name, directed=about.get("directed") == "1")
-    graph.graph["name"] = about.get("name") or about.get("label", "")
-    graph.graph["capacity_unit"] = about.get("capacity_unit")
+    graph = raw_graph(nodes, edges, name, directed=graph_attributes.get("directed") == "1")
+    graph.graph["name"] = graph_attributes.get("name") or graph_attributes.get("label", "")
+    graph.graph["capacity_unit"] = graph_attributes.get("capacity_unit")
     return graph

@@ -17,31 +17,32 @@ from netanom.network.formats.common import Attributes, Edge, Node, raw_graph
 
 def read_graphml(root: Element, name: str) -> nx.MultiGraph:
     """Return the raw graph in a GraphML document. Nested graphs are flattened, and a hyperedge becomes a junction."""
-    outermost = root.findall("graph")
-    if len(outermost) != 1:
-        raise InputError(f"{name} holds {len(outermost)} <graph> elements, and a topology is one. Export it alone.")
+    graphs = root.findall("graph")
+    if len(graphs) != 1:
+        raise InputError(f"{name} holds {len(graphs)} <graph> elements, and a topology is one. Export it alone.")
+    [outermost] = graphs
     keys = _Keys(root)
     from_yed = root.find("key[@yfiles.type]") is not None
 
     nodes = []
     directed = []
     undirected = []
-    for body in outermost[0].iter("graph"):
+    for body in outermost.iter("graph"):
         for node in body.findall("node"):
             attributes = keys.attributes(node)
             attributes["isgroup"] = node.find("graph") is not None
             if from_yed:
                 attributes["label"] = _drawn_label(node) or attributes.get("label")
             nodes.append(Node(node.get("id"), attributes))
-        default_direction = "true" if body.get("edgedefault") == "directed" else "false"
+        directed_by_default = "true" if body.get("edgedefault") == "directed" else "false"
         for element in body.findall("edge"):
             edge = Edge(element.get("source"), element.get("target"), keys.attributes(element))
-            if element.get("directed", default_direction) in ("false", "0"):
+            if element.get("directed", directed_by_default) in ("false", "0"):
                 undirected.append(edge)
             else:
                 directed.append(edge)
 
-    for number, hyperedge in enumerate(outermost[0].iter("hyperedge"), start=1):
+    for number, hyperedge in enumerate(outermost.iter("hyperedge"), start=1):
         junction = f"hyperedge {hyperedge.get('id', number)}"
         nodes.append(Node(junction, {"hyperedge": True}))
         for end in hyperedge.iterfind("endpoint"):
@@ -54,9 +55,9 @@ def read_graphml(root: Element, name: str) -> nx.MultiGraph:
     if directed:
         edges += [edge.reversed() for edge in undirected]
     graph = raw_graph(nodes, edges, name, directed=bool(directed))
-    about = keys.attributes(outermost[0])
-    graph.graph["name"] = about.get("name") or about.get("label") or ""
-    graph.graph["capacity_unit"] = about.get("capacity_unit")
+    graph_attributes = keys.attributes(outermost)
+    graph.graph["name"] = graph_attributes.get("name") or graph_attributes.get("label") or ""
+    graph.graph["capacity_unit"] = graph_attributes.get("capacity_unit")
     if from_yed and any((label.text or "").strip() for label in root.iter("EdgeLabel")):
         graph.graph["notes"] = [f"The labels drawn on the links of {name} are not weights. A property `weight` is."]
     return graph

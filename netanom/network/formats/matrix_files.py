@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import NUMERIC_KINDS, Floats
 from netanom.core.errors import InputError
 from netanom.files.matrices import holds_arrays, read_arrays
 from netanom.files.tables.numerals import is_number
@@ -96,7 +96,8 @@ def _only_array(data: bytes, name: str) -> Any:
         return matrices["A"]
     if len(matrices) != 1:
         raise InputError(f"{name} holds {len(matrices)} matrices. Save the routing matrix alone, or call it A.")
-    return matrices.popitem()[1]
+    [matrix] = matrices.values()
+    return matrix
 
 
 def _check_flows(flows: float, name: str) -> None:
@@ -109,25 +110,21 @@ def _check_flows(flows: float, name: str) -> None:
 
 def _from_array(array: Any, name: str) -> LabelledMatrix:
     """Read a dense or sparse array, or an array of triplets. None of them has labels."""
-    if array.ndim != 2 or array.dtype.kind not in "biuf":
+    if array.ndim != 2 or array.dtype.kind not in NUMERIC_KINDS:
         raise InputError(f"{name} is not a matrix of numbers. Give links x flows, or flows x links.")
     if sparse.issparse(array):
         _check_flows(max(array.shape), name)
     elif _are_triplets(array):
         return LabelledMatrix(_from_triplets(array, name), [], [])
     matrix = sparse.coo_array(array.astype(float))
-    _check_shares(matrix.data, lambda at: f"{name}, row {matrix.row[at] + 1}, column {matrix.col[at] + 1}")
+    _check_shares(matrix.data, lambda index: f"{name}, row {matrix.row[index] + 1}, column {matrix.col[index] + 1}")
     return LabelledMatrix(matrix.tocsr(), [], [])
 
 
 def _from_table(table: pd.DataFrame, in_file: bool) -> LabelledMatrix:
     """Read a table of shares or of triplets, and separate the shares from any names or numbers along its edges."""
-    # Of the columns of text, the full one with the most different cells names the rows. The others are remarks.
     text_columns = [label for label, column in table.items() if _holds_only_text(column)]
-    full_columns = [table[label] for label in text_columns if table[label].notna().all()]
-    row_labels = []
-    if full_columns:
-        row_labels = [str(cell) for cell in max(full_columns, key=lambda column: column.nunique())]
+    row_labels = _row_labels([table[label] for label in text_columns])
     table = table.drop(columns=text_columns)
     if table.empty:
         raise InputError(f"{place(table)} holds no numbers. Give a matrix of links x flows, or flows x links.")
@@ -147,20 +144,44 @@ def _from_table(table: pd.DataFrame, in_file: bool) -> LabelledMatrix:
         values = values[:, 1:]
         table = table.iloc[:, 1:]
     elif in_file and not row_labels and not parse_pairs([str(table.columns[0])]):
-        _refuse_two_numbers(values, place(table))
-    width = values.shape[1]
-    _check_shares(values.ravel(), lambda at: place(table, at // width, table.columns[at % width]))
+        _refuse_ambiguous_numbering(values, place(table))
 
-    # Headings such as R's "V1", "V2" and so on are no names.
-    column_labels = [str(label) for label in table.columns]
-    numbers = np.array([int(re.sub(r"\D", "", label)[:9] or -1) for label in column_labels])
-    if _counts_up(numbers) and not parse_pairs(column_labels):
-        column_labels = []
-    return LabelledMatrix(sparse.csr_array(values), row_labels, column_labels)
+    def place_of(index: int) -> str:
+        row, column = divmod(index, values.shape[1])
+        return place(table, row, table.columns[column])
+
+    _check_shares(values.ravel(), place_of)
+    return LabelledMatrix(sparse.csr_array(values), row_labels, _column_labels(table))
+
+
+def _row_labels(text_columns: list[pd.Series]) -> list[str]:
+    """Of the columns of text, the full one with the most different cells names the rows. The others are remarks."""
+    full_columns = [column for column in text_columns if column.notna().all()]
+    if not full_columns:
+        return []
+    names = max(full_columns, key=lambda column: column.nunique())
+    return [str(cell) for cell in names]
+
+
+def _column_labels(table: pd.DataFrame) -> list[str]:
+    """Return the headings, or an empty list if they only number the columns, as R's "V1", "V2" and so on do."""
+    labels = [str(label) for label in table.columns]
+    numbers = np.array([_number_in(label) for label in labels])
+    if _counts_up(numbers) and not parse_pairs(labels):
+        return []
+    return labels
+
+
+def _number_in(label: str) -> int:
+    """Return the number that the first nine digits in a label make, or -1 if it has none."""
+    digits = re.sub(r"\D", "", label)
+    if not digits:
+        return -1
+    return int(digits[:9])
 
 
 def _holds_only_text(column: pd.Series) -> bool:
-    return column.dtype.kind not in "iufb" and not any(is_number(str(cell)) for cell in column.dropna())
+    return column.dtype.kind not in NUMERIC_KINDS and not any(is_number(str(cell)) for cell in column.dropna())
 
 
 def _counts_up(values: Floats) -> bool:
@@ -168,10 +189,12 @@ def _counts_up(values: Floats) -> bool:
     return len(values) > 0 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _refuse_two_numbers(values: Floats, name: str) -> None:
-    """Refuse a matrix of two rows or two columns, if its first column or row holds what pandas would number them."""
-    for edge, line, numbered in ((values[:, 0], "column", "rows"), (values[0], "row", "columns")):
-        if edge.tolist() == [0, 1]:
+def _refuse_ambiguous_numbering(values: Floats, name: str) -> None:
+    """Refuse a matrix whose first column or first row is just 0, 1. pandas numbers two rows or columns like that."""
+    first_column = values[:, 0]
+    first_row = values[0]
+    for cells, line, numbered in ((first_column, "column", "rows"), (first_row, "row", "columns")):
+        if cells.tolist() == [0, 1]:
             raise InputError(
                 f"{name}: the 0 and 1 of the first {line} may be shares, or only number the {numbered}. "
                 "Name the links and the flows, as in A>B, or save the matrix as .npy."
@@ -196,16 +219,18 @@ def _are_triplets(values: Floats) -> bool:
     if values.shape[1] != 3:
         return False
     indices = values[:, :2]
-    whole = (indices >= 0) & (indices == np.round(indices))
-    return bool(whole.all() and (indices > 1).any(axis=0).all())
+    is_whole = (indices >= 0) & (indices == np.round(indices))
+    column_exceeds_one = (indices > 1).any(axis=0)
+    return bool(is_whole.all() and column_exceeds_one.all())
 
 
 def _from_triplets(triplets: Floats, name: str) -> sparse.csr_array:
     """Build a matrix from rows of two indices and a share. The indices count from 1, unless one of them is 0."""
-    _check_flows(min(triplets[:, :2].max(), 1e18), name)
+    largest_index = min(triplets[:, :2].max(), 1e18)  # Infinity cannot be made an integer.
+    _check_flows(largest_index, name)
     indices = triplets[:, :2].astype(np.int64)
     shares = triplets[:, 2].astype(float)
-    _check_shares(shares, lambda at: f"{name}, entry {at + 1}")
+    _check_shares(shares, lambda index: f"{name}, entry {index + 1}")
     repeats = np.flatnonzero(pd.DataFrame(indices).duplicated())
     if len(repeats):
         raise InputError(f"{name}, entry {repeats[0] + 1}, repeats a link and flow. Give each pair once.")
@@ -233,4 +258,6 @@ def _from_zhang(text: str, name: str) -> LabelledMatrix:
     columns = {index: column for column, index in enumerate(sorted(flow_names))}
     triplets = np.array([(rows[link], columns[flow], share) for link, flow, share in entries])
     matrix = _from_triplets(triplets, name)
-    return LabelledMatrix(matrix, [link_names[index] for index in rows], [flow_names[index] for index in columns])
+    row_labels = [link_names[index] for index in rows]
+    column_labels = [flow_names[index] for index in columns]
+    return LabelledMatrix(matrix, row_labels, column_labels)

@@ -39,7 +39,7 @@ def read_node_link(text: str, name: str) -> nx.MultiGraph:
     edges = [Edge(link.get("source"), link.get("target"), link) for link in links]
     graph = raw_graph(nodes, edges, name, directed=bool(document.get("directed")))
 
-    about = document.get("graph")
-    if isinstance(about, dict):
-        graph.graph.update({key: about[key] for key in ("name", "capacity_unit", "demands") if key in about})
+    attributes = document.get("graph")
+    if isinstance(attributes, dict):
+        graph.graph.update({key: attributes[key] for key in ("name", "capacity_unit", "demands") if key in attributes})
     return graph

@@ -52,7 +52,8 @@ def read_repetita_demands(text: str, name: str, nodes: list[str]) -> Demands:
     # The demands of a smaller network would fit too, and would leave the last nodes without traffic.
     used = {node for demand in demands for node in (demand.source, demand.target)}
     count = len(used)
-    if 2 < count < len(nodes) and used == set(nodes[:count]) and len(demands) == count * (count - 1):
+    is_whole_matrix = used == set(nodes[:count]) and len(demands) == count * (count - 1)
+    if is_whole_matrix and 2 < count < len(nodes):
         raise InputError(f"{name} is a whole matrix for {count} nodes, but the topology has {len(nodes)}. {advice}")
     return demands
 

@@ -77,12 +77,12 @@ class _Evidence(NamedTuple):
     """Evidence that the columns of a matrix are flows. It compares as a tuple, so the strongest comes first."""
 
     no_access_link_among_labels: bool
-    fit_topology: bool
+    columns_fit_topology: bool
     """Whether there is a column for each ordered pair of the topology's nodes."""
-    are_all_pairs: bool
+    columns_are_all_pairs: bool
     """Whether there is a column for each ordered pair of some number of nodes."""
     rows_have_every_access_link: bool
-    columns: int
+    n_columns: int
     """The last resort: a network usually has more flows than links."""
 
 
@@ -97,10 +97,10 @@ def _evidence_of_flows(stored: LabelledMatrix, nodes: Sequence[str]) -> _Evidenc
         pairs = _all_pairs([str(node) for node in range(n_nodes)], n_columns)
     return _Evidence(
         no_access_link_among_labels=not any(OUTSIDE in label for label in stored.columns),
-        fit_topology=bool(pairs) and n_nodes == len(nodes),
-        are_all_pairs=bool(pairs),
+        columns_fit_topology=bool(pairs) and n_nodes == len(nodes),
+        columns_are_all_pairs=bool(pairs),
         rows_have_every_access_link=len(_access_links(stored.matrix, pairs)) == 2 * n_nodes,
-        columns=n_columns,
+        n_columns=n_columns,
     )
 
 
@@ -156,8 +156,9 @@ def _name_links(matrix: sparse.csr_array, flows: Sequence[str]) -> list[str]:
     links_crossed = np.diff(backbone.indptr)
     for flow in np.flatnonzero(links_crossed == 1).tolist():
         if not flow_ends[flow].is_loop:
-            row = backbone_rows[backbone.indices[backbone.indptr[flow]]]
-            one_hop_flows[row].append(flows[flow])
+            only_entry = backbone.indptr[flow]
+            only_link = backbone.indices[only_entry]
+            one_hop_flows[backbone_rows[only_link]].append(flows[flow])
     for row, candidates in one_hop_flows.items():
         if len(candidates) == 1:
             names[row] = candidates[0]

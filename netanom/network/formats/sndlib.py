@@ -87,7 +87,10 @@ def _build(
     pairs = {(edge.source, edge.target) for edge in edges if edge.source != edge.target}
     with_opposite = {(source, target) for source, target in pairs if (target, source) in pairs}
     directed = len(with_opposite) > len(pairs) / 2
-    opposites = [edge.reversed() for edge in edges if not directed or (edge.source, edge.target) not in with_opposite]
+    two_way_edges = edges
+    if directed:
+        two_way_edges = [edge for edge in edges if (edge.source, edge.target) not in with_opposite]
+    opposites = [edge.reversed() for edge in two_way_edges]
     graph = raw_graph(nodes, edges + opposites, name, directed=True)
 
     # Mbit/s is spelt MBITPERSEC. Most networks state no unit.
