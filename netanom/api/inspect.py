@@ -138,8 +138,10 @@ def draft_columns(
     """
     from netanom.ingest.columns.drafting import draft_map
 
-    if out is not None and Path(out).exists():
-        raise InputError(f"{out} exists already, and may hold your edits. Remove it, or choose another name.")
+    if out is not None:
+        out = expand_home(out)
+        if out.exists():
+            raise InputError(f"{out} exists already, and may hold your edits. Remove it, or choose another name.")
     network, options = _open(files, topology, None, None, overrides)
     if not options.measured:
         raise InputError("A column map is drafted from traffic. Name the traffic files.")
