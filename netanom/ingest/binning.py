@@ -87,11 +87,13 @@ def to_bins(
     samples, new_names, findings = select_traffic(samples, options, routing, continued=grid is not None)
     if not samples.counters:
         refuse_counters_as_rates(samples, short_ones_too=grid is None)
-    sums, distinct = pd.factorize(np.array(new_names, object))  # Series with the same new name are added up.
-    match = match_columns(list(distinct), routing, options.kind or samples.kind, samples.pairs, lenient, samples.source)
+    # Series with the same new name are added up into one column.
+    column_of_series, column_names = pd.factorize(np.array(new_names, object))
+    stated_kind = options.kind or samples.kind
+    match = match_columns(list(column_names), routing, stated_kind, samples.pairs, lenient, samples.source)
     findings += check_units(samples, options)
 
-    speeds, capacity = _speeds(samples, sums, match, routing, options)
+    speeds, capacity = _speeds(samples, column_of_series, match, routing, options)
 
     # Each block's rows become rates over spans of time, and then means over the bins that all blocks share.
     blocks, spans, grid = _spans_and_grid(samples, options, grid)
@@ -99,17 +101,18 @@ def to_bins(
     check_size(stop - first, len(new_names), samples.source)
     grid = grid.from_bin(first)
     if samples.counters:
-        rates, notes = counter_rates(blocks, spans, speeds, grid, samples.source, lenient)
+        rates, rate_findings = counter_rates(blocks, spans, speeds, grid, samples.source, lenient)
     else:
-        rates, notes = _rates_in_mbps(blocks, spans, match.kind)
+        rates, rate_findings = _rates_in_mbps(blocks, spans, match.kind)
     parts = [periods.to_bins(own_rates, first, stop, lenient) for periods, own_rates in zip(spans, rates, strict=True)]
     values = parts[0] if len(parts) == 1 else np.hstack(parts)
-    if len(distinct) < len(new_names):
-        values = np.column_stack([_add_up(values[:, sums == number]) for number in range(len(distinct))])
+    if len(column_names) < len(new_names):
+        sums = [_add_up(values[:, column_of_series == column]) for column in range(len(column_names))]
+        values = np.column_stack(sums)
 
-    findings += notes + _slow_series(blocks, spans, grid) + _past_capacity(values, match.names, capacity)
+    findings += rate_findings + _slow_series(blocks, spans, grid) + _past_capacity(values, match.names, capacity)
     if routing is not None:
-        unmatched = distinct[match.positions == UNMATCHED].tolist()
+        unmatched = column_names[match.positions == UNMATCHED].tolist()
         findings += finding("unmapped", "column", "that the network lacks", unmatched)
     return BinnedTraffic(
         values=np.ascontiguousarray(values),
@@ -127,19 +130,26 @@ def to_bins(
 
 
 def _speeds(
-    samples: Samples, sums: Ints, match: Match, routing: Routing | None, options: TrafficOptions
+    samples: Samples, column_of_series: Ints, match: Match, routing: Routing | None, options: TrafficOptions
 ) -> tuple[Floats, Floats]:
     """Return the port speed of each series, and the capacity of each column of the result, in Mbit/s or NaN.
 
-    `sums` gives, for each series, the column of the result that it is added to.
+    `column_of_series` gives, for each series, the column of the result that it is added to.
     """
-    stated = pd.Series([series.speed_mbps for series in samples.series], dtype=float)
-    by_link = dict(zip(routing.links, routing.capacity, strict=True)) if routing and match.kind == "links" else {}
-    links = np.array([by_link.get(name, np.nan) for name in match.names])
+    stated_speeds = pd.Series([series.speed_mbps for series in samples.series], dtype=float)
+    capacity_by_link = {}
+    if routing and match.kind == "links":
+        capacity_by_link = dict(zip(routing.links, routing.capacity, strict=True))
+    link_capacity = np.array([capacity_by_link.get(name, np.nan) for name in match.names])
+
     # A speed is the source's, else its link's (a member of a bundle is no faster than the bundle), else the user's.
-    speeds = stated.fillna(pd.Series(links[sums])).fillna(options.speed or np.nan).to_numpy()
+    link_speeds = pd.Series(link_capacity[column_of_series])
+    speeds = stated_speeds.fillna(link_speeds).fillna(options.speed or np.nan).to_numpy()
+
     # A capacity is the sum of its members' speeds, unless the source omits one and the topology has the link's.
-    capacity = np.where(np.isnan(links) | np.isfinite(np.bincount(sums, stated)), np.bincount(sums, speeds), links)
+    summed_speeds = np.bincount(column_of_series, weights=speeds)
+    all_stated = np.isfinite(np.bincount(column_of_series, weights=stated_speeds))
+    capacity = np.where(all_stated | np.isnan(link_capacity), summed_speeds, link_capacity)
     return speeds, np.where(np.isinf(capacity), np.nan, capacity)
 
 
@@ -147,34 +157,39 @@ def _spans_and_grid(
     samples: Samples, options: TrafficOptions, grid: TimeGrid | None
 ) -> tuple[list[Block], list[CoveredPeriods], TimeGrid]:
     """The blocks with times in seconds, the spans that their rows cover, and the grid: the given one, or a new one."""
-    wanted = options.bin  # The length of a bin in seconds, if anything sets it.
+    bin_seconds = options.bin  # None where the samples must show it.
     if grid:
-        wanted = grid.bin_seconds
-    elif not wanted and samples.requested:
-        wanted = samples.requested.bin_seconds
-    no_length = TooFewSamples(
+        bin_seconds = grid.bin_seconds
+    elif not bin_seconds and samples.requested:
+        bin_seconds = samples.requested.bin_seconds
+    unknown_bin_error = TooFewSamples(
         f'{samples.source} does not say how long a bin is. Set traffic.bin (--bin), such as "5min".'
     )
     blocks = [part for block in samples.blocks for part in by_own_times(block)]
     if samples.time_base.scale == "rows":  # Row numbers become seconds.
-        step = blocks[0].interval or wanted
+        step = blocks[0].interval or bin_seconds
         if not step:
-            raise no_length
+            raise unknown_bin_error
         blocks = [replace(block, times=block.times * step, interval=step) for block in blocks]
     times = [block.times for block in blocks]
     intervals = list(map(own_interval, blocks))
     # Each block's interval counts once for each of its series, so that the median is that of the series.
-    known = [interval for block, interval in zip(blocks, intervals, strict=True) if interval for _ in block.series]
-    typical = median_high(known) if known else usual_step(times)
-    if wanted and not known and not (typical and typical < wanted / LOST_POLL):
-        typical = wanted  # Among a few rows, a longer step may be a gap.
-    if typical is None:
-        raise no_length
+    known = []
+    for block, interval in zip(blocks, intervals, strict=True):
+        if interval:
+            known += [interval] * len(block.series)
+    typical_step = median_high(known) if known else usual_step(times)
+    if bin_seconds and not known:
+        finer_than_bins = typical_step and typical_step < bin_seconds / LOST_POLL
+        if not finer_than_bins:
+            typical_step = bin_seconds  # Among a few rows, a longer step may be a gap.
+    if typical_step is None:
+        raise unknown_bin_error
     if grid is None:
-        regular = times[intervals.index(typical)] if known else times[0]
-        grid = _new_grid(samples, times, typical, wanted or bin_for(regular, typical), options)
+        typical_times = times[intervals.index(typical_step)] if known else times[0]
+        grid = _new_grid(samples, times, typical_step, bin_seconds or bin_for(typical_times, typical_step), options)
     spans_of = counter_spans if samples.counters else rate_spans
-    spans = [spans_of(block, interval or typical, grid) for block, interval in zip(blocks, intervals, strict=True)]
+    spans = [spans_of(block, interval or typical_step, grid) for block, interval in zip(blocks, intervals, strict=True)]
     return blocks, spans, grid
 
 
@@ -191,13 +206,15 @@ def _new_grid(samples: Samples, times: list[Floats], step: float, length: float,
         )
     if not samples.dated:
         return TimeGrid(0, length)
-    offset = options.utc_offset(samples.first or 0) if options.timezone else samples.time_base.offset
+    offset = samples.time_base.offset
+    if options.timezone:
+        offset = options.utc_offset(samples.first or 0)
     origin = -(offset or 0.0)  # By default, bins are counted from a local midnight.
     if samples.requested:  # A server's bins begin at multiples of their length since 1970.
         origin = 0
     elif step == length:  # With one sample a bin, the bins follow the times of the polls.
         origin = origin_for(times, length, offset or 0)
-    return TimeGrid(origin, length, True, offset)
+    return TimeGrid(origin, length, dated=True, offset=offset)
 
 
 def _extent(samples: Samples, spans: list[CoveredPeriods], grid: TimeGrid, finished_only: bool) -> tuple[int, int]:
@@ -205,9 +222,9 @@ def _extent(samples: Samples, spans: list[CoveredPeriods], grid: TimeGrid, finis
     filled = [periods for periods in spans if len(periods.starts)]
     earliest = min((periods.starts[0] for periods in filled), default=0)
     latest = max((periods.ends[-1] for periods in filled), default=0)
-    may_be_uncovered = ROUNDING_BINS if finished_only else 0.5  # This share of the last bin.
+    allowed_shortfall = ROUNDING_BINS if finished_only else 0.5  # The share of the last bin that may be uncovered.
     first = math.floor(earliest + 0.5)
-    stop = math.floor(latest + may_be_uncovered)
+    stop = math.floor(latest + allowed_shortfall)
     if samples.requested:
         start, end = grid.position(np.array([samples.requested.start, samples.requested.end]))
         first = max(first, math.ceil(start))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from netanom.core.arrays import Bools, Floats
+from netanom.core.arrays import Bools, Floats, Ints
 from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, format_duration, format_rate
 from netanom.core.words import counted
 from netanom.ingest.gaps import runs
@@ -22,11 +22,11 @@ from netanom.network.ends import Ends
 if TYPE_CHECKING:
     from netanom.network.routing import Routing
 
-_OUTAGE = 0.1
+_OUTAGE_SHARE = 0.1
 """The network is out when it carries less than this share of its usual total."""
-_ABSURD = 10
+_ABSURD_FACTOR = 10
 """A spike is absurd at this many times its column's usual value, if it also outweighs the rest of the network."""
-_SAMPLE = 256
+_SAMPLED_BINS = 256
 """About how many bins show what is usual."""
 _MIN_COPY_SECONDS = DAY_SECONDS / 4
 _MIN_COPY_BINS = 4
@@ -59,7 +59,7 @@ def examine(
         _gaps(missing, grid),
         _copies(values, totals, grid),
         *_outages(values, columns, kind, totals, grid),
-        *_links(means, columns, kind, routing),
+        *_dead_or_overloaded_links(means, columns, kind, routing),
         _spikes(values, columns, kind, totals, grid),
     ]
     if kind == "links" and routing is not None:
@@ -67,7 +67,7 @@ def examine(
     return [found for found in findings if found.cases]
 
 
-def _stretch(start: int, length: int, grid: TimeGrid) -> str:
+def _describe_run(start: int, length: int, grid: TimeGrid) -> str:
     """A run of bins in words: how long it lasts, and from when."""
     seconds = length * grid.bin_seconds
     if seconds > DAY_SECONDS and seconds % DAY_SECONDS:
@@ -85,7 +85,7 @@ def _gaps(missing: Bools, grid: TimeGrid) -> Finding:
     lacks_zone = grid.dated and grid.offset is None
     if lacks_zone and any(may_change_clocks(grid.from_bin(start).origin) for start in hour_gaps):
         phrase += " (a change of clock? set traffic.timezone)"
-    return Finding("gaps", phrase, tuple(_stretch(start, length, grid) for start, length in stretches))
+    return Finding("gaps", phrase, tuple(_describe_run(start, length, grid) for start, length in stretches))
 
 
 def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
@@ -94,13 +94,7 @@ def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
     window = min(shortest, _MAX_HASHED_BINS)
     if len(values) <= shortest:
         return Finding("copies", "")
-    # A bin's checksum is a weighted sum. Unlike BLAS, einsum adds up every row alike, so equal rows get equal ones.
-    checksums = np.einsum("ij,j->i", values, np.sqrt(np.arange(2, values.shape[1] + 2)))
-    # Coarse values recur by chance, so whole windows of bins are compared, each by a hash of its checksums.
-    factors = np.random.default_rng(0).integers(2**63, size=window, dtype=np.uint64) | np.uint64(1)
-    hashes = np.convolve(checksums.view(np.uint64), factors, "valid")
-    _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
-    lags = np.arange(len(hashes)) - first[inverse]  # How many bins ago each window first appeared.
+    lags = _window_lags(values, window)
     # A bin is copied if it lies in any window that appeared before.
     copied = np.convolve(lags > 0, np.ones(window)) > 0
 
@@ -113,11 +107,23 @@ def _copies(values: Floats, totals: Floats, grid: TimeGrid) -> Finding:
                 how = "stays the same"
             else:
                 how = f"repeats the traffic of {format_duration(lag * grid.bin_seconds)} before"
-            cases.append(f"{_stretch(start, length, grid)} {how}")
+            cases.append(f"{_describe_run(start, length, grid)} {how}")
             bins += length
     days = round(bins * grid.bin_seconds / DAY_SECONDS, 1)
     noun = "day" if days == 1 else "days"
     return Finding("copies", f"{days:g} copied {noun}", tuple(cases))
+
+
+def _window_lags(values: Floats, window: int) -> Ints:
+    """For each run of `window` bins, how many bins earlier the same values first appeared; 0 if they are new."""
+    # A bin's checksum is a weighted sum. Unlike BLAS, einsum adds up every row alike, so equal rows get equal ones.
+    weights = np.sqrt(np.arange(2, values.shape[1] + 2))
+    checksums = np.einsum("ij,j->i", values, weights)
+    # Coarse values recur by chance, so whole windows of bins are compared, each by a hash of its checksums.
+    odd_factors = np.random.default_rng(0).integers(2**63, size=window, dtype=np.uint64) | np.uint64(1)
+    hashes = np.convolve(checksums.view(np.uint64), odd_factors, "valid")
+    _, first_window_of_hash, hash_of_window = np.unique(hashes, return_index=True, return_inverse=True)
+    return np.arange(len(hashes)) - first_window_of_hash[hash_of_window]
 
 
 def _outages(
@@ -125,8 +131,8 @@ def _outages(
 ) -> list[Finding]:
     """Stretches in which the network nearly stops, or a node or link that is otherwise busy carries nothing."""
     usual = np.nanmedian(totals)
-    down = totals < _OUTAGE * usual
-    cases = [(start, f"{_stretch(start, length, grid)}: the whole network") for start, length in runs(down)]
+    down = totals < _OUTAGE_SHARE * usual
+    cases = [(start, f"{_describe_run(start, length, grid)}: the whole network") for start, length in runs(down)]
     verb = "carries"
     if kind == "flows":
         values, names = _by_origin(values, names)
@@ -141,7 +147,7 @@ def _outages(
         is_minor = np.nanmean(values[:, column]) < usual / values.shape[1] / _MINOR_FACTOR
         for start, length in stretches:
             if length > 1 or not is_minor:
-                cases.append((start, f"{_stretch(start, length, grid)}: {names[column]} {verb} nothing"))
+                cases.append((start, f"{_describe_run(start, length, grid)}: {names[column]} {verb} nothing"))
     return finding("outages", "outage", "", [case for _, case in sorted(cases)])
 
 
@@ -153,12 +159,16 @@ def _by_origin(flows: Floats, names: tuple[str, ...]) -> tuple[Floats, tuple[str
         ends = Ends.parse(name)
         origins.append(ends.source if ends else f"node {column // nodes + 1}")
     starts = [column for column, origin in enumerate(origins) if not column or origin != origins[column - 1]]
-    if len(starts) == len(origins) or len(starts) > len(set(origins)):
+    one_flow_each = len(starts) == len(origins)
+    origins_interleave = len(starts) > len(set(origins))
+    if one_flow_each or origins_interleave:
         return flows[:, :0], ()
     return np.add.reduceat(flows, starts, axis=1), tuple(origins[column] for column in starts)
 
 
-def _links(means: Floats, names: tuple[str, ...], kind: Kind | None, routing: Routing | None) -> list[Finding]:
+def _dead_or_overloaded_links(
+    means: Floats, names: tuple[str, ...], kind: Kind | None, routing: Routing | None
+) -> list[Finding]:
     """Links that carry nothing, or more than they can."""
     if kind == "flows":
         if routing is None:
@@ -180,18 +190,23 @@ def _spikes(values: Floats, names: tuple[str, ...], kind: Kind | None, totals: F
     if not usual:
         return Finding("spikes", "")
     # One flow is set against all flows. One link sees only part of the traffic, so it is set against ten average links.
-    large = usual if kind == "flows" else min(usual, _ABSURD * usual / len(names))
+    min_peak = usual
+    if kind != "flows":
+        min_peak = min(usual, _ABSURD_FACTOR * usual / len(names))
     present = np.flatnonzero(~np.isnan(totals))
-    medians = np.median(values[present[:: 1 + len(present) // _SAMPLE]], axis=0)
-    largest = values.argmax(axis=1)  # Each bin's largest column.
+    sampled = present[:: 1 + len(present) // _SAMPLED_BINS]
+    medians = np.median(values[sampled], axis=0)
+    peak_columns = values.argmax(axis=1)
     peaks = values.max(axis=1)
-    absurd = (totals > _ABSURD * usual) | (peaks > np.maximum(large, _ABSURD * medians[largest]))
+    absurd_total = totals > _ABSURD_FACTOR * usual
+    absurd_column = peaks > np.maximum(min_peak, _ABSURD_FACTOR * medians[peak_columns])
+    absurd = absurd_total | absurd_column
 
     cases = []
     for start, length in runs(absurd):
         row = start + peaks[start : start + length].argmax()
         cases.append(
-            f"{_stretch(start, length, grid)}: {names[largest[row]]} reaches {format_rate(peaks[row])}, "
+            f"{_describe_run(start, length, grid)}: {names[peak_columns[row]]} reaches {format_rate(peaks[row])}, "
             f"and the total {totals[row] / usual:,.1f} times its median"
         )
     highest = format_rate(peaks[absurd].max(initial=0))

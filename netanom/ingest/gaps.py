@@ -13,11 +13,11 @@ from netanom.core.words import counted
 from netanom.ingest.columns.matching import to_itself
 from netanom.ingest.samples import LEFT_OUT, Finding, Kind, finding
 
-SHORT = 3
+_MAX_ESTIMATED_BINS = 3
 """The most bins in a row for which a column's values are estimated. One lost poll of a counter costs two."""
-_FEW = 0.25
+_MAX_LACKING_SHARE = 0.25
 """A bin that lacks more than this share of its values is missing."""
-_PATCHY = 0.05
+_PATCHY_SHARE = 0.05
 """A link may be left out when it lacks more than this share of the bins."""
 _ROUNDS = 4
 """How often the estimates and the covariance that they depend on are worked out in turn."""
@@ -49,18 +49,18 @@ def settle_gaps(
     Returns:
         Bins x the columns that are kept, the names of those, and findings.
     """
-    if not np.isnan(values.min()):
+    if not np.isnan(values.min()):  # The minimum is NaN if any value is.
         return values, columns, []
     gaps = np.isnan(values)
-    seen = np.flatnonzero(~gaps.all(axis=1))  # The bins that have any value. The others are missing already.
-    if not len(seen):
+    measured_bins = np.flatnonzero(~gaps.all(axis=1))  # The others are missing already.
+    if not len(measured_bins):
         raise InputError(f"{source} has no values at all. Check that it is the right file.")
-    gaps = gaps[seen]
+    gaps = gaps[measured_bins]
     names = np.array(columns, object)
 
     # First choose the columns to keep.
     left_out = gaps.all(axis=0)
-    long = _long(gaps) & ~left_out
+    long = _long_gaps(gaps) & ~left_out
     findings = []
     if kind == "flows":
         empty = [name for name in names[left_out] if not to_itself(name)]
@@ -69,16 +69,18 @@ def settle_gaps(
                 f"{source} has no values for {listing(empty, 3)}. Write 0 for a flow that carries nothing."
             )
     else:
-        left_out |= _patchy(long)
-        findings += finding("patchy columns", "empty or patchy column", "left out", _cases(names, gaps & left_out))
+        left_out |= _patchy_columns(long)
+        findings += finding(
+            "patchy columns", "empty or patchy column", "left out", _describe_gaps(names, gaps & left_out)
+        )
     if left_out.any():
         values = values.compress(~left_out, axis=1)
         gaps = gaps[:, ~left_out]
         names = names[~left_out]
 
     # Then give up the bins that lie in a long gap, or that lack too many values.
-    lost = long[:, ~left_out].any(axis=1) | (gaps.mean(axis=1) > _FEW)
-    lacking = _cases(names, gaps[lost])
+    lost = long[:, ~left_out].any(axis=1) | (gaps.mean(axis=1) > _MAX_LACKING_SHARE)
+    lacking = _describe_gaps(names, gaps[lost])
     if lost.all():
         raise InputError(
             f"{source}: every bin lacks values ({listing(lacking, 3)}). "
@@ -89,7 +91,7 @@ def settle_gaps(
         findings.append(Finding("partial bins", phrase, tuple(lacking)))
 
     # Last, interpolate across the short gaps that remain.
-    rows = seen[~lost]
+    rows = measured_bins[~lost]
     gaps = gaps[~lost]
     for column in np.flatnonzero(gaps.any(axis=0)):
         absent = rows[gaps[:, column]]
@@ -97,10 +99,10 @@ def settle_gaps(
         values[absent, column] = np.interp(absent, known, values[known, column])
     if gaps.any():
         phrase = f"{counted(int(gaps.sum()), 'absent value')} estimated"
-        findings.append(Finding("estimates", phrase, tuple(_cases(names, gaps))))
+        findings.append(Finding("estimates", phrase, tuple(_describe_gaps(names, gaps))))
         if kind == "links" and len(rows) >= 2 * len(names):  # Fewer bins do not show how the links move together.
-            values[rows] = _balanced(values[rows], gaps)
-    values[seen[lost]] = np.nan
+            values[rows] = _conditional_means(values[rows], gaps)
+    values[measured_bins[lost]] = np.nan
     return values, tuple(names), findings
 
 
@@ -115,9 +117,13 @@ def with_zeros(values: Floats, kind: Kind | None) -> tuple[Floats, list[Finding]
         kind: What the pairs are. For anything but flows, a value that is left out becomes NaN.
     """
     left_out = values == LEFT_OUT
-    filled = np.where(left_out, 0 if kind == "flows" else np.nan, values)
+    filler = 0 if kind == "flows" else np.nan
+    filled = np.where(left_out, filler, values)
     filled[~(values >= 0).any(axis=1)] = np.nan  # A time with no value at all is missing.
-    counts = left_out.sum(axis=0) if kind == "flows" else 0
+    if kind != "flows":
+        return filled, []
+
+    counts = left_out.sum(axis=0)
     busy = np.nansum(filled) / filled.size / _BUSY_DIVISOR
     lost = 0
     for column in np.flatnonzero((counts > 1) & (counts < len(values) * _MAX_ABSENT_SHARE)):
@@ -130,8 +136,10 @@ def with_zeros(values: Floats, kind: Kind | None) -> tuple[Floats, list[Finding]
             if length > 1 and has_both_neighbours and (values[[start - 1, end], column] > busy).all():
                 filled[start:end, column] = np.nan
                 lost += length
+    if not lost:
+        return filled, []
     phrase = f"{counted(lost, 'absent row')} of busy flows taken as lost, not as zero"
-    return filled, [Finding("lost rows", phrase)] if lost else []
+    return filled, [Finding("lost rows", phrase)]
 
 
 def runs(mask: Bools) -> list[tuple[int, int]]:
@@ -144,34 +152,38 @@ def runs(mask: Bools) -> list[tuple[int, int]]:
     return [(start, end - start) for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def _cases(names: np.ndarray, gaps: Bools) -> list[str]:
+def _describe_gaps(names: np.ndarray, gaps: Bools) -> list[str]:
     """The columns that have gaps, worst first."""
     counts = gaps.sum(axis=0)
     order = np.argsort(-counts, kind="stable")
     return [f"{names[column]} lacks {counted(int(counts[column]), 'bin')}" for column in order if counts[column]]
 
 
-def _long(gaps: Bools) -> Bools:
-    """The gaps that last more than `SHORT` bins."""
+def _long_gaps(gaps: Bools) -> Bools:
+    """The gaps that last more than `_MAX_ESTIMATED_BINS` bins."""
     long = np.zeros_like(gaps)
     for column in np.flatnonzero(gaps.any(axis=0)):
         for start, length in runs(gaps[:, column]):
-            long[start : start + length, column] = length > SHORT
+            long[start : start + length, column] = length > _MAX_ESTIMATED_BINS
     return long
 
 
-def _patchy(gaps: Bools) -> Bools:
+def _patchy_columns(gaps: Bools) -> Bools:
     """The columns to leave out, worst first, so that the whole bins of the others hold the most values."""
     shares = gaps.mean(axis=0)
     worst_first = np.argsort(-shares, kind="stable")
-    # Without the k worst columns, a bin is broken if any later column has a gap, and the whole bins hold `held[k]`.
-    broken = np.logical_or.accumulate(gaps[:, worst_first[::-1]], axis=1)[:, ::-1]
-    held = (~broken).sum(axis=0) * np.arange(len(shares), 0, -1)
-    count = held[: (shares > _PATCHY).sum() + 1].argmax()
+    # Entry k of each array below is for leaving out the k worst columns. A bin is broken if another one has a gap.
+    best_first = worst_first[::-1]
+    broken = np.logical_or.accumulate(gaps[:, best_first], axis=1)[:, ::-1]
+    whole_bins = (~broken).sum(axis=0)
+    columns_kept = np.arange(len(shares), 0, -1)
+    values_kept = whole_bins * columns_kept
+    max_left_out = (shares > _PATCHY_SHARE).sum()
+    count = values_kept[: max_left_out + 1].argmax()
     return np.isin(np.arange(len(shares)), worst_first[:count])
 
 
-def _balanced(loads: Floats, estimated: Bools) -> Floats:
+def _conditional_means(loads: Floats, estimated: Bools) -> Floats:
     """Bins x links, with each interpolated load moved to its likeliest value given the bin's other links.
 
     What enters a node leaves it. A straight line through a gap would break that, and raise an alarm. So each link's
@@ -195,8 +207,10 @@ def _balanced(loads: Floats, estimated: Bools) -> Floats:
         # For a Gaussian with inverse covariance P, the likeliest residuals r of the estimated links E make (P r)[E]
         # zero. So they move by -inverse(P[E, E]) (P r)[E].
         for bins in batches:
-            links = estimated[bins].nonzero()[1].reshape(len(bins), -1)
-            gradient = np.take_along_axis(residuals[bins] @ precision, links, axis=1)
-            moves = np.linalg.solve(precision[links[:, :, None], links[:, None, :]], gradient[:, :, None])
+            _, link_numbers = estimated[bins].nonzero()
+            links = link_numbers.reshape(len(bins), -1)  # E, with a row for each bin.
+            gradient = np.take_along_axis(residuals[bins] @ precision, links, axis=1)  # (P r)[E]
+            submatrices = precision[links[:, :, None], links[:, None, :]]  # P[E, E]
+            moves = np.linalg.solve(submatrices, gradient[:, :, None])
             loads[bins[:, None], links] -= moves[:, :, 0]
     return np.maximum(loads, 0)

@@ -141,7 +141,8 @@ def phase(series: list[Floats], period: float) -> float | None:
     >>> phase([np.array([290.0, 588, 892])], 300), phase([np.array([0.0, 100, 200])], 300)
     (-10.0, None)
     """
-    times = np.concatenate([polls[:: 1 + len(polls) // _PHASE_SAMPLE] for polls in series]) % period
+    sampled = [polls[:: 1 + len(polls) // _PHASE_SAMPLE] for polls in series]
+    times = np.concatenate(sampled) % period
     # Each time is a point on the unit circle, with one turn a period. The mean of the points has a length near 1 if
     # they bunch together, and its angle is their mean phase.
     resultant = np.exp(2j * np.pi * times / period).mean()
@@ -173,12 +174,12 @@ def origin_for(series: list[Floats], bin_seconds: float, offset: float) -> float
         bin_seconds: The length of a bin.
         offset: The seconds by which the local clock is ahead of those times.
     """
-    late = phase([times + offset for times in series], bin_seconds) or 0
+    delay = phase([times + offset for times in series], bin_seconds) or 0
     tolerance = JITTER * bin_seconds
-    stamped_exactly = not np.ptp(series[0] % bin_seconds)
+    stamped_exactly = np.ptp(series[0] % bin_seconds) == 0
     if stamped_exactly:
         tolerance = min(tolerance, _MAX_EXACT_DELAY_SECONDS)
-    if abs(late) < tolerance:
+    if abs(delay) < tolerance:
         return -offset
     decimals = 0 if bin_seconds > _SHORT_BIN_SECONDS else _MILLISECOND_DECIMALS
-    return round(late, decimals) - offset
+    return round(delay, decimals) - offset

@@ -2,30 +2,31 @@
 
 A *part* is the `Samples` of one file or call, and a *block* is a matrix of times x series (see `samples`). Parts may
 overlap: a repeated row is dropped, and two different values for one series and time are an error or a correction.
-When clocks go back in autumn, an hour of local time comes twice, as a *first pass* and a *second pass*.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
 from netanom.core.units import DAY_SECONDS, HOUR_SECONDS, mbps_per_unit
 from netanom.core.words import counted
 from netanom.ingest.columns.matching import only_numbered
 from netanom.ingest.grid import usual_step
 from netanom.ingest.samples import LEFT_OUT, Block, Finding, Samples, Series, TimeBase, check_size
-from netanom.ingest.zones import both_passes
+from netanom.ingest.zones import to_second_pass
 
-_SET_ZONE = 'If the clocks changed then, set traffic.timezone, such as "Europe/London".'
+_ZONE_ADVICE = 'If the clocks changed then, set traffic.timezone, such as "Europe/London".'
 _ALLOWED_STEPS = 20_000
 _ALLOWED_STEPS_PER_ROW = 20
 """Times may span this many steps, which is ten weeks of five minutes, and so many more for each row."""
-_SAME_VALUE = 1e-9
+_MAX_LISTED_ROWS = 100
+_VALUE_TOLERANCE = 1e-9
 """Two values for one time agree if they differ by at most this share."""
 
 
@@ -49,45 +50,63 @@ def join_samples(parts: Sequence[Samples], revise: bool = False) -> Samples:
         blocks = _end_to_end(filled)
     if not revise:
         _refuse_stray_time(blocks)
-    merger = _Merger(first.source, min(filled, key=lambda part: part.first or 0).time_base, revise)
+    earliest = min(filled, key=lambda part: part.first or 0)
+    merger = _Merger(first.source, earliest.time_base, revise)
     merged = tuple(map(merger.merge, _groups(blocks)))
 
-    cases: dict[tuple[str, str], list[str]] = defaultdict(list)  # Several files may give the same finding.
-    earlier_findings = [found for part in parts for found in part.findings]
-    for found in [*_order_findings(blocks), *merger.findings(), *earlier_findings]:
-        cases[found.kind, found.phrase] += found.cases
+    findings = _order_findings(blocks) + merger.findings()
+    for part in parts:
+        findings += part.findings
     return replace(
         first,
         blocks=merged,
         time_base=merger.time_base,
         pairs=all(part.pairs for part in filled),
         requested=first.requested if len(filled) == 1 else None,
-        findings=tuple(Finding(*key, tuple(dict.fromkeys(its_cases))) for key, its_cases in cases.items()),
+        findings=_combined(findings),
         files=tuple(file for part in parts for file in part.files),
     )
+
+
+def _combined(findings: list[Finding]) -> tuple[Finding, ...]:
+    """Each finding once, with the cases of all its copies. Several files may give the same finding."""
+    cases: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for found in findings:
+        cases[found.kind, found.phrase] += found.cases
+    combined = []
+    for (kind, phrase), its_cases in cases.items():
+        distinct_cases = tuple(dict.fromkeys(its_cases))
+        combined.append(Finding(kind, phrase, distinct_cases))
+    return tuple(combined)
+
+
+def _differ(one: object, other: object) -> bool:
+    """Whether two facts are both known, and not the same."""
+    return one is not None and other is not None and one != other
 
 
 def _check_alike(one: Samples, other: Samples) -> None:
     """Refuse parts whose times or columns cannot be compared."""
     ours = one.time_base
     theirs = other.time_base
-    names = [[series.name for series in part.series] for part in (one, other)]
-    # {True} if neither part names its columns, {False} if both do, and both values if they differ.
-    unnamed = set(map(only_numbered, names))
+    our_names = [series.name for series in one.series]
+    their_names = [series.name for series in other.series]
+    ours_unnamed = only_numbered(our_names)
+    theirs_unnamed = only_numbered(their_names)
     if ours.scale != theirs.scale:
         cause = "one has dates and the other has none. Give files of one sort, or add a time column."
-    elif (ours.offset is None) != (theirs.offset is None) or len({ours.zone, theirs.zone} - {None}) > 1:
+    elif (ours.offset is None) != (theirs.offset is None) or _differ(ours.zone, theirs.zone):
         cause = 'they are not read in the same time zone. Keep to one traffic.timezone, such as "Europe/London".'
-    elif len({ours.label, theirs.label} - {None}) > 1:
+    elif _differ(ours.label, theirs.label):
         cause = (
             f"their times are in {ours.label} and in {theirs.label}. If those are one place's winter and summer time, "
             'set traffic.timezone, such as "Europe/Oslo". Else write UTC offsets in place of the names.'
         )
-    elif not one.dated and len({one.blocks[0].interval, other.blocks[0].interval} - {None}) > 1:
+    elif not one.dated and _differ(one.blocks[0].interval, other.blocks[0].interval):
         cause = "they have no times, and their bins differ in length. Give files of one sort, or add times."
     elif one.counters != other.counters:
         cause = "only one is read as counters. Keep traffic.counters as it was."
-    elif len(unnamed) > 1 or (True in unnamed and len(names[0]) != len(names[1])):
+    elif ours_unnamed != theirs_unnamed or (ours_unnamed and len(our_names) != len(their_names)):
         cause = "their columns differ, and some have no names to match them by. Give files of one sort and network."
     else:
         return
@@ -109,7 +128,8 @@ def _end_to_end(parts: list[Samples]) -> list[Block]:
 def _refuse_stray_time(blocks: list[Block]) -> None:
     """Refuse times that are spread far too widely. One mistyped year would leave almost nothing but missing bins."""
     times = np.concatenate([block.times for block in blocks])
-    step = usual_step([max((block.times for block in blocks), key=len)]) or np.inf
+    longest = max(blocks, key=lambda block: len(block.times))
+    step = usual_step([longest.times]) or np.inf
     if np.ptp(times) / step < _ALLOWED_STEPS + _ALLOWED_STEPS_PER_ROW * len(times):
         return
     distances = np.abs(times - np.median(times))
@@ -132,7 +152,7 @@ def _order_findings(blocks: list[Block]) -> list[Finding]:
     for block in blocks:
         steps = np.diff(block.times)
         if (steps > 0).any():  # Newest first is an order too.
-            cases += [block.place(int(row) + 1, None) for row in np.flatnonzero(steps < 0)[:100]]
+            cases += [block.place(int(row) + 1, None) for row in np.flatnonzero(steps < 0)[:_MAX_LISTED_ROWS]]
     return [Finding("order", "times out of order, sorted", tuple(cases))] if cases else []
 
 
@@ -144,16 +164,28 @@ def _groups(blocks: list[Block]) -> list[list[Block]]:
     """
     if any(block.sparse for block in blocks):
         return [blocks]
-    homes = defaultdict(list)  # For each name, the blocks that have it and its column in each.
+    occurrences = defaultdict(list)  # For each name, the blocks that have it and its column in each.
     for block in blocks:
         for column, series in enumerate(block.series):
-            homes[series.name].append((block, column))
+            occurrences[series.name].append((block, column))
     # For each tuple of blocks, the series that are in just those, each as its column in every one of them.
-    groups = defaultdict(list)
-    for home in homes.values():
-        owners, columns = zip(*home, strict=True)
-        groups[owners].append(columns)
-    return [list(map(Block.columns, owners, zip(*columns, strict=True))) for owners, columns in groups.items()]
+    series_by_owners = defaultdict(list)
+    for places in occurrences.values():
+        owners, columns = zip(*places, strict=True)
+        series_by_owners[owners].append(columns)
+    groups = []
+    for owners, columns_by_series in series_by_owners.items():
+        columns_by_owner = zip(*columns_by_series, strict=True)
+        groups.append([owner.columns(columns) for owner, columns in zip(owners, columns_by_owner, strict=True)])
+    return groups
+
+
+class _Piece(NamedTuple):
+    """A block's values, with the rows and columns that they take in a merged block."""
+
+    rows: Ints
+    columns: Ints
+    values: Floats
 
 
 class _Merger:
@@ -184,7 +216,7 @@ class _Merger:
                 'with the end. If all do alike, set traffic.stamps = "start" or "end". Else read them apart.'
             )
         if self.time_base.zone:
-            blocks = _to_second_pass(blocks, self.time_base.zone)
+            blocks = to_second_pass(blocks, self.time_base.zone)
         every_time = np.concatenate([block.times for block in blocks])
         self._refuse_repeated_hour(pd.unique(every_time))
         times = np.unique(every_time)
@@ -194,11 +226,11 @@ class _Merger:
 
         values = np.full((len(times), len(names)), np.nan)
         uptime = np.full(len(times), np.nan)
-        pieces = []  # For each block: its rows in the result, its columns in the result, and its values.
+        pieces = []
         for block in blocks:
             rows = np.searchsorted(times, block.times)
             columns = names.get_indexer([measured.name for measured in block.series])
-            pieces.append((rows, columns, _in_units(block, series)))
+            pieces.append(_Piece(rows, columns, _in_units(block, series)))
             if block.sparse:
                 values[rows] = LEFT_OUT
             if block.uptime is not None:
@@ -209,26 +241,26 @@ class _Merger:
             if all(len(block.series) == len(names) for block in blocks):
                 self.repeated = max(self.repeated, len(every_time) - len(times))
         else:
-            for rows, columns, piece in pieces:
-                whole_rows = np.array_equal(columns, np.arange(len(names)))  # They are much quicker to write.
-                values[rows if whole_rows else np.ix_(rows, columns)] = piece
-        like = max(blocks, key=lambda block: block.sparse)
-        # Where blocks state different intervals, binning finds each row's from the times.
-        interval = like.interval if len({block.interval for block in blocks}) == 1 else None
-        return Block(tuple(series.values()), times, values, uptime, interval, like.end_stamped, like.sparse)
+            _write_disjoint(values, pieces)
+
+        template = next((block for block in blocks if block.sparse), blocks[0])
+        interval = template.interval
+        if any(block.interval != interval for block in blocks):
+            interval = None  # Binning then finds each row's from the times.
+        return Block(tuple(series.values()), times, values, uptime, interval, template.end_stamped, template.sparse)
 
     def _revise(self, blocks: list[Block], time: float) -> None:
         """Note a time that has two values for one series, or refuse it."""
-        changing = self.time_base.may_change_at(time)
-        if self.revise and not changing:
+        clocks_may_change = self.time_base.may_change_at(time)
+        if self.revise and not clocks_may_change:
             self.revised.add(time)
             return
         places = _places(blocks, time)
         advice = "Remove one of them or, if a column tells their series apart, name it in traffic.key_columns."
-        if changing and len(places) > 2:
+        if clocks_may_change and len(places) > 2:
             advice = "Several rows have it, as when a program piles up the hour that clocks skip. Export it in UTC."
-        elif changing:
-            advice = _SET_ZONE
+        elif clocks_may_change:
+            advice = _ZONE_ADVICE
         raise InputError(
             f"{places[-1]} repeats the time of {places[0]} ({self.time_base.written(time)}) with other values. {advice}"
         )
@@ -239,13 +271,28 @@ class _Merger:
         Polls are not exactly on time, so the hour that repeats need not give any time twice.
         """
         steps = np.diff(times)
-        steps *= np.sign(np.sign(steps).sum()) or 1  # Newest first is an order too.
-        for time in filter(self.time_base.may_change_at, times[1:][(steps < 0) & (steps > -HOUR_SECONDS)]):
-            raise InputError(f"The times in {self.source} step back to {self.time_base.written(time)}. {_SET_ZONE}")
+        newest_first = np.sign(steps).sum() < 0
+        if newest_first:
+            steps = -steps
+        steps_back = (steps < 0) & (steps > -HOUR_SECONDS)
+        for time in times[1:][steps_back]:
+            if self.time_base.may_change_at(time):
+                written = self.time_base.written(time)
+                raise InputError(f"The times in {self.source} step back to {written}. {_ZONE_ADVICE}")
 
 
-def _write_repeated(values: Floats, pieces: list[tuple]) -> list[int]:
-    """Write (rows, columns, values) that share rows, and return the rows in which their numbers differ.
+def _write_disjoint(values: Floats, pieces: list[_Piece]) -> None:
+    """Write pieces that share no rows."""
+    all_columns = np.arange(values.shape[1])
+    for piece in pieces:
+        if np.array_equal(piece.columns, all_columns):  # Whole rows are much quicker to write.
+            values[piece.rows] = piece.values
+        else:
+            values[np.ix_(piece.rows, piece.columns)] = piece.values
+
+
+def _write_repeated(values: Floats, pieces: list[_Piece]) -> list[int]:
+    """Write pieces that share rows, and return the rows in which their numbers differ.
 
     A number wins over an unknown value, and a later number over an earlier one. `LEFT_OUT` overwrites no value.
     """
@@ -256,31 +303,9 @@ def _write_repeated(values: Floats, pieces: list[tuple]) -> list[int]:
             values[rows[row], columns[column]] = piece[row, column]
     conflicts = []
     for rows, columns, piece in pieces:
-        differs = (piece >= 0) & ~np.isclose(piece, values[np.ix_(rows, columns)], rtol=_SAME_VALUE, atol=0)
+        differs = (piece >= 0) & ~np.isclose(piece, values[np.ix_(rows, columns)], rtol=_VALUE_TOLERANCE, atol=0)
         conflicts += rows[differs.any(axis=1)].tolist()
     return conflicts
-
-
-def _to_second_pass(blocks: list[Block], zone: str) -> list[Block]:
-    """Move rows to the second pass of the hour that repeats, where the block before them shows that they belong there.
-
-    A block that begins within that hour was read as if it were of the first pass. It is of the second from the first
-    row that goes back behind the block before it without just repeating one of its rows.
-    """
-    moved = blocks[:1]
-    for block in blocks[1:]:
-        before = moved[-1]
-        whole_seconds = block.times // 1
-        local = pd.to_datetime(whole_seconds, unit="s", utc=True).tz_convert(zone).tz_localize(None)
-        shifts = both_passes(local, zone)[1] - whole_seconds  # They are 0 but for rows of the first pass.
-        for row in np.flatnonzero((shifts > 0) & (block.times <= before.times.max())):
-            twin = before.values[before.times == block.times[row]].ravel()
-            if before.times.min() <= block.times[row] and not np.array_equal(twin, block.values[row], equal_nan=True):
-                shifts[:row] = 0
-                block = replace(block, times=block.times + shifts)
-                break
-        moved.append(block)
-    return moved
 
 
 def _in_units(block: Block, series: dict[str, Series]) -> Floats:
@@ -293,4 +318,6 @@ def _in_units(block: Block, series: dict[str, Series]) -> Floats:
                 raise InputError(f'Only some files say what unit "{measured.name}" is in. Set traffic.unit (--unit).')
             step = block.interval or usual_step([block.times])
             factors[column] = mbps_per_unit(measured.unit, step) / mbps_per_unit(wanted, step)
-    return block.values if (factors == 1).all() else np.where(block.values > 0, block.values * factors, block.values)
+    if (factors == 1).all():
+        return block.values
+    return np.where(block.values > 0, block.values * factors, block.values)  # `LEFT_OUT` is negative, and stays.

@@ -101,7 +101,9 @@ class TrafficOptions(Section):
 
     def utc_offset(self, seconds: float) -> float:
         """How many seconds `timezone` is ahead of UTC at a Unix time; 0 without one."""
-        offset = self.timezone and datetime.fromtimestamp(seconds, ZoneInfo(self.timezone)).utcoffset()
+        if not self.timezone:
+            return 0.0
+        offset = datetime.fromtimestamp(seconds, ZoneInfo(self.timezone)).utcoffset()
         return offset.total_seconds() if offset else 0.0
 
     @model_validator(mode="before")
@@ -132,7 +134,7 @@ class TrafficOptions(Section):
     def _time(cls, time: Any) -> str | None:
         if time is None:
             return None
-        parse_time(str(time), 0)
+        parse_time(str(time), now=0)  # It raises an error if the text is no time.
         return str(time)
 
     @field_validator("files", mode="before")
@@ -140,8 +142,10 @@ class TrafficOptions(Section):
     def _locate(cls, files: Any, info: ValidationInfo) -> tuple[Any, ...]:
         if files is None:
             return ()
+        if not isinstance(files, list | tuple):
+            files = [files]
         sources = []
-        for source in files if isinstance(files, list | tuple) else [files]:
+        for source in files:
             if isinstance(source, str | Path) and _ADDRESS.match(str(source)):  # It may hold a password.
                 raise InputError(
                     "An address was given in place of a file, and netanom does not download it. For a Prometheus "
@@ -186,7 +190,8 @@ class TrafficOptions(Section):
                 f'true. Otherwise write "{self.unit}/s" or "{self.unit}/bin".'
             )
         if self.unit is not None:
-            mbps_per_unit(as_rate(self.unit) if self.counters else self.unit, 1)
+            rate_unit = as_rate(self.unit) if self.counters else self.unit
+            mbps_per_unit(rate_unit, bin_seconds=1)  # It raises an error if the unit is unknown.
         return self
 
 

@@ -45,19 +45,19 @@ def path_misfit(routing: Routing, means: Floats) -> list[Finding]:
     total = means.sum()
     if not total:
         return []
-    crossings = np.maximum(matrix.sum(axis=0), _TINY)
-    flows = np.ones(len(crossings))
-    before = np.inf
+    links_per_flow = np.maximum(matrix.sum(axis=0), _TINY)
+    flows = np.ones(len(links_per_flow))
+    previous_share = np.inf
     for _ in range(min(_MAX_FIT_ROUNDS, _MAX_FIT_WORK // max(matrix.nnz, 1))):
         for _ in range(_STEPS_PER_ROUND):
             measured_over_fitted = means / np.maximum(matrix @ flows, _TINY * total)
-            flows *= measured_over_fitted @ matrix / crossings
+            flows *= measured_over_fitted @ matrix / links_per_flow
         fitted = matrix @ flows
         misses = np.abs(fitted - means)
         share = misses.sum() / total
         if share < _MAX_MISFIT_SHARE:
             break
-        if abs(before - share) < share / _CONVERGED_PARTS:
+        if abs(previous_share - share) < share / _CONVERGED_PARTS:
             cases = tuple(
                 f"{routing.links[link]} carries {format_rate(means[link])}, not {format_rate(fitted[link])}"
                 for link in np.argsort(-misses)
@@ -68,7 +68,7 @@ def path_misfit(routing: Routing, means: Floats) -> list[Finding]:
                 "(check its weights and the columns' names, or alarms may name the wrong flow)"
             )
             return [Finding("paths", phrase, cases)]
-        before = share
+        previous_share = share
     return []
 
 
@@ -77,13 +77,15 @@ def blind_spots(routing: Routing) -> list[Finding]:
     # Two flows look alike if their columns of the routing matrix are proportional. Each column is projected on a few
     # random vectors. Proportional columns give the same ratios of those projections, so sorting puts them side by side.
     projections = routing.matrix.T @ np.random.default_rng(0).uniform(1, 2, (len(routing.links), _PROJECTIONS))
-    seen = np.flatnonzero(projections[:, 0])
-    ratios = projections[seen, 1:] / projections[seen, :1]
+    visible = np.flatnonzero(projections[:, 0])  # The flows that cross a measured link.
+    ratios = projections[visible, 1:] / projections[visible, :1]
     order = np.argsort(ratios[:, 0], kind="stable")
-    same = (np.abs(np.diff(ratios[order], axis=0)) < _RATIO_TOLERANCE).all(axis=1)
-    groups = sorted(sorted(seen[order[start : start + length + 1]]) for start, length in runs(same))
+    sorted_flows = visible[order]
+    like_the_next = (np.abs(np.diff(ratios[order], axis=0)) < _RATIO_TOLERANCE).all(axis=1)
+    groups = [sorted(sorted_flows[start : start + length + 1]) for start, length in runs(like_the_next)]
+    groups.sort()
 
     flows = np.array(routing.flows, object)
-    unseen = finding("unseen flows", "flow", "on no measured link", np.delete(flows, seen).tolist())
+    unseen = finding("unseen flows", "flow", "on no measured link", np.delete(flows, visible).tolist())
     phrase = f"{sum(map(len, groups)):,} flows that the measured links cannot tell apart"
     return [*unseen, Finding("alike flows", phrase, tuple(", ".join(flows[group]) for group in groups))]

@@ -54,8 +54,12 @@ def read_samples(
         parts = dated_weeks(parts, starts)
     if routing is not None:
         parts = [_time_first(part, routing) for part in parts]
-    if len({tuple(part.series) for part in parts if part.blocks}) > 1:
-        parts = _one_spelling(parts, Names(routing) if routing and not options.columns else None)
+    series_differ = len({tuple(part.series) for part in parts if part.blocks}) > 1
+    if series_differ:
+        network_names = None
+        if routing and not options.columns:
+            network_names = Names(routing)
+        parts = _one_spelling(parts, network_names)
     return join_samples(parts)
 
 
@@ -72,21 +76,26 @@ def _time_first(part: Samples, routing: Routing) -> Samples:
     return replace(part, blocks=(replace(turned, interval=block.interval),))
 
 
-def _one_spelling(parts: list[Samples], ours: Names | None) -> list[Samples]:
+def _one_spelling(parts: list[Samples], network_names: Names | None) -> list[Samples]:
     """Give a series the same name in every part, so that joining finds it.
 
-    Two names are one series if they differ only in letter case, or mean the same flow or link among the network's
-    names, `ours`. The first spelling is kept.
+    Two names are one series if they differ only in letter case, or mean the same flow or link among the
+    `network_names`. The first spelling is kept.
     """
     spellings: dict[str, str] = {}
 
+    def key_of(name: str) -> str:
+        found = network_names.find(name) if network_names else None
+        return found or name.casefold()
+
     def respelt(block: Block) -> Block:
-        keys = [(ours and ours.find(series.name)) or series.name.casefold() for series in block.series]
+        keys = [key_of(series.name) for series in block.series]
         if len(set(keys)) < len(keys):  # Two columns of one file stay two.
             return block
-        pairs = zip(block.series, keys, strict=True)
-        return replace(
-            block, series=tuple(replace(old, name=spellings.setdefault(key, old.name)) for old, key in pairs)
-        )
+        renamed = []
+        for series, key in zip(block.series, keys, strict=True):
+            first_spelling = spellings.setdefault(key, series.name)
+            renamed.append(replace(series, name=first_spelling))
+        return replace(block, series=tuple(renamed))
 
     return [replace(part, blocks=tuple(map(respelt, part.blocks))) for part in parts]

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from netanom.core.arrays import Floats
+from netanom.core.arrays import Floats, Ints
 from netanom.ingest.grid import JITTER, LOST_POLL, TimeGrid, phase, usual_step
 from netanom.ingest.samples import Block
 
-_ENOUGH = 0.5
+_MIN_COVERED_SHARE = 0.5
 """The share of a bin that samples must cover for it to have a value."""
-_RUN = 6
+_RUN_STEPS = 6
 """This many like steps in a row are a new interval of polling. Lost polls hardly ever come so regularly."""
-_ALIKE = 0.25
+_STEP_TOLERANCE = 0.25
 """Steps that differ by less than this share are alike."""
 _NEAREST_BIN = 0.35
 """A rate that is sampled once a bin fills the bin that begins within this share of a bin from its stamp."""
@@ -54,21 +54,9 @@ class CoveredPeriods:
         """
         # Where each span is exactly one bin, the rates are the bins' values already.
         bins = np.floor(self.starts).astype(int)
-        if not ((self.starts == bins) & (self.ends == bins + 1)).all():
-            # Each span is cut into pieces at the edges of bins.
-            counts = np.ceil(self.ends).astype(int) - bins
-            span = np.repeat(np.arange(len(counts)), counts)  # The span that each piece belongs to.
-            pieces_before = np.cumsum(counts) - counts
-            place_in_span = np.arange(len(span)) - pieces_before[span]
-            bins = bins[span] + place_in_span
-            lengths = np.minimum(self.ends[span], bins + 1) - np.maximum(self.starts[span], bins)
-            pieces = rates[span]
-            weights = np.where(np.isnan(pieces), 0, lengths[:, None])
-            # The pieces are in order of time, so `reduceat` adds up those of each bin.
-            bins, first_pieces = np.unique(bins, return_index=True)
-            covered = np.add.reduceat(weights, first_pieces)
-            rates = np.add.reduceat(weights * np.nan_to_num(pieces), first_pieces)
-            rates /= np.where(covered > _ENOUGH - ROUNDING_BINS, covered, np.nan)
+        one_bin_each = ((self.starts == bins) & (self.ends == bins + 1)).all()
+        if not one_bin_each:
+            bins, rates = self._weighted_means(rates)
             if finished_only:
                 rates[bins + 1 > self.ends[-1] + ROUNDING_BINS] = np.nan
         inside = slice(*np.searchsorted(bins, [first, stop]))
@@ -77,6 +65,29 @@ class CoveredPeriods:
         values = np.full((stop - first, rates.shape[1]), np.nan)
         values[bins[inside] - first] = rates[inside]
         return values
+
+    def _cut_at_bin_edges(self) -> tuple[Ints, Ints, Floats]:
+        """Cut the spans into pieces that each lie in one bin. Return each piece's span, its bin and its length."""
+        first_bins = np.floor(self.starts).astype(int)
+        pieces_per_span = np.ceil(self.ends).astype(int) - first_bins
+        span = np.repeat(np.arange(len(pieces_per_span)), pieces_per_span)
+        pieces_before = np.cumsum(pieces_per_span) - pieces_per_span
+        place_in_span = np.arange(len(span)) - pieces_before[span]
+        bins = first_bins[span] + place_in_span
+        lengths = np.minimum(self.ends[span], bins + 1) - np.maximum(self.starts[span], bins)
+        return span, bins, lengths
+
+    def _weighted_means(self, rates: Floats) -> tuple[Ints, Floats]:
+        """The bins that any span touches, and the mean of `rates` in each, weighted by the time that they cover."""
+        span_of_piece, bin_of_piece, lengths = self._cut_at_bin_edges()
+        piece_rates = rates[span_of_piece]
+        weights = np.where(np.isnan(piece_rates), 0, lengths[:, None])
+        # The pieces are in order of time, so `reduceat` adds up those of each bin.
+        bins, first_pieces = np.unique(bin_of_piece, return_index=True)
+        covered = np.add.reduceat(weights, first_pieces)
+        means = np.add.reduceat(weights * np.nan_to_num(piece_rates), first_pieces)
+        means /= np.where(covered > _MIN_COVERED_SHARE - ROUNDING_BINS, covered, np.nan)
+        return bins, means
 
 
 def own_interval(block: Block) -> float | None:
@@ -88,7 +99,8 @@ def own_interval(block: Block) -> float | None:
     median = float(np.median(steps))
     if median > (1 + JITTER) * step and phase([block.times], step) is None:  # Polls keep to no clock at all.
         return median
-    return step if np.mean(np.abs(steps / step - 1) < _ALIKE) >= 0.5 else None
+    regular_share = np.mean(np.abs(steps / step - 1) < _STEP_TOLERANCE)
+    return step if regular_share >= 0.5 else None
 
 
 def by_own_times(block: Block) -> list[Block]:
@@ -97,12 +109,13 @@ def by_own_times(block: Block) -> list[Block]:
     A table that joins such series by time shows it: a column's values are separated by the empty cells of the rows that
     belong to other series. Any other block comes back as it is.
     """
-    if block.interval or block.sparse or not np.isnan(block.values[:_RUN]).any():
+    if block.interval or block.sparse or not np.isnan(block.values[:_RUN_STEPS]).any():
         return [block]
     known = ~np.isnan(block.values)
     counts = known.sum(axis=0)
-    in_a_row = (known[1:] & known[:-1]).sum(axis=0)
-    if not ((counts > _RUN) & (in_a_row < counts / _VALUES_PER_ADJACENT_PAIR)).any():
+    adjacent_pairs = (known[1:] & known[:-1]).sum(axis=0)
+    has_own_times = (counts > _RUN_STEPS) & (adjacent_pairs < counts / _VALUES_PER_ADJACENT_PAIR)
+    if not has_own_times.any():
         return [block]
     known[0, counts == 0] = True  # An empty column keeps one row, so that its block is not empty.
     return [block.columns([column]).rows(known[:, column]) for column in range(len(block.series))]
@@ -130,23 +143,25 @@ def rate_spans(block: Block, interval: float, grid: TimeGrid) -> CoveredPeriods:
     """
     stamps = grid.position(block.times)
     tolerance = JITTER * min(interval / grid.bin_seconds, 1)
-    late = phase([stamps], 1) if interval == grid.bin_seconds else None  # The stamps' usual delay, in bins.
-    if late is not None:
+    delay = None  # The stamps' usual delay, in bins.
+    if interval == grid.bin_seconds:
+        delay = phase([stamps], period=1)
+    if delay is not None:
         # A stamp tells only roughly which time a rate stands for. So each rate goes whole into the nearest bin, since
         # sharing it between two would blur spikes.
-        stamps = stamps - late
+        stamps = stamps - delay
         tolerance = _NEAREST_BIN
     stamps = _snapped(stamps, tolerance)
 
-    between = _intervals(block, interval)
-    adjoining = np.flatnonzero(np.diff(block.times) < LOST_POLL * between)  # The rows with no lost poll after them.
-    outermost = between if len(between) else [interval]
+    intervals = _intervals(block, interval)
+    adjoining = np.flatnonzero(np.diff(block.times) < LOST_POLL * intervals)  # The rows with no lost poll after them.
+    outermost = intervals if len(intervals) else [interval]
     if block.end_stamped:
-        seconds = np.r_[outermost[0], between]
+        seconds = np.r_[outermost[0], intervals]
         starts = stamps - seconds / grid.bin_seconds
         starts[adjoining + 1] = stamps[adjoining]
         return CoveredPeriods(starts, stamps, seconds)
-    seconds = np.r_[between, outermost[-1]]
+    seconds = np.r_[intervals, outermost[-1]]
     ends = stamps + seconds / grid.bin_seconds
     ends[adjoining] = stamps[adjoining + 1]
     return CoveredPeriods(stamps, ends, seconds)
@@ -155,14 +170,14 @@ def rate_spans(block: Block, interval: float, grid: TimeGrid) -> CoveredPeriods:
 def _intervals(block: Block, usual: float) -> Floats:
     """For each step between rows, the interval of polling: the usual one, unless it changed for a while."""
     steps = np.diff(block.times)
-    other = np.abs(steps / usual - 1) > _ALIKE
-    if block.interval or other.sum() < _RUN:
+    unusual = np.abs(steps / usual - 1) > _STEP_TOLERANCE
+    if block.interval or unusual.sum() < _RUN_STEPS:
         return np.full(len(steps), usual)
-    runs = sliding_window_view(steps, _RUN)
-    regular = runs.max(axis=1) < (1 + _ALIKE) * runs.min(axis=1)
-    # The steps that lie in any window of `_RUN` like steps.
-    in_a_run = np.convolve(regular, np.ones(_RUN)) > 0
-    return np.where(other & in_a_run, steps, usual)
+    runs = sliding_window_view(steps, _RUN_STEPS)
+    regular = runs.max(axis=1) < (1 + _STEP_TOLERANCE) * runs.min(axis=1)
+    # The steps that lie in any window of `_RUN_STEPS` like steps.
+    in_a_run = np.convolve(regular, np.ones(_RUN_STEPS)) > 0
+    return np.where(unusual & in_a_run, steps, usual)
 
 
 def _snapped(positions: Floats, tolerance: float) -> Floats:

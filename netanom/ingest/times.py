@@ -29,6 +29,8 @@ RowPlace = Callable[[int], str]
 EPOCH = pd.Timestamp("1970-01-01", tz=UTC)
 _EXCEL_DAYS = 25569
 """Excel stores a date as a count of days. This is its count for 1 January 1970."""
+_LATEST_EXCEL_DAYS = 3 * _EXCEL_DAYS
+"""Its count for a day in 2110."""
 _PACKED = r"^((?:19|20)\d\d)[-_/.]?(\d\d)[-_/.]?(\d\d)[-_T ]?(\d\d)[-_.h]?(\d\d)(?:[-_.]?(\d\d(?:[.,]\d+)?))?(?![\d:])"
 """A date and a time without colons, as in 20040301-0005."""
 _OFFSET = r"(?:Z|UTC?|GMT)\b|(?:UTC?|GMT)? ?(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?(?![\d:])"
@@ -70,6 +72,10 @@ MONTH_SECONDS = 30 * DAY_SECONDS
 """About a month, which is near enough to tell one change of clocks from the next."""
 _CLEARLY_SHORTER = 10
 """Of day first and month first, one order is chosen if the other spreads the dates over this many times as long."""
+_SAMPLED_CELLS = 999
+"""How many cells show whether a column holds periods."""
+_MAX_CELL_CHARACTERS = 100
+"""Longer cells are cut before the patterns see them."""
 _QUOTED_CHARACTERS = 60
 """How much of a cell a message repeats."""
 
@@ -112,7 +118,8 @@ def parse_times(column: pd.Series, options: TrafficOptions, place: RowPlace, hea
         distinct, base = _from_text(texts, options, lambda code: place(int((codes == code).argmax())))
         seconds = distinct[codes]
         if base.scale == "seconds":  # Among times of day, a step back of many hours is midnight.
-            seconds += DAY_SECONDS * np.cumsum(np.diff(seconds, prepend=seconds[0]) < -DAY_SECONDS / 2)
+            midnights = np.diff(seconds, prepend=seconds[0]) < -DAY_SECONDS / 2
+            seconds += DAY_SECONDS * np.cumsum(midnights)
     if base.scale != "dates":
         return Times(seconds, base)
 
@@ -136,7 +143,10 @@ def time_in_name(name: str) -> str | None:
     if unix:
         return f"{moment(int(unix[1])).isoformat()}+00:00"
     date = _DATE_IN_NAME.search(name)
-    return "{}-{}-{}T{}:{}:00".format(*date.groups()) if date else None
+    if not date:
+        return None
+    year, month, day, hour, minute = date.groups()
+    return f"{year}-{month}-{day}T{hour}:{minute}:00"
 
 
 def _base_of(stamp: pd.Timestamp) -> TimeBase:
@@ -148,17 +158,17 @@ def _from_numbers(numbers: Floats, options: TrafficOptions, place: RowPlace) -> 
     """Digits of a date, Unix time in any of its units, Excel's days, or else row numbers."""
     if not np.isfinite(numbers).all():
         raise InputError(f"{place(int(np.isfinite(numbers).argmin()))}: the time is infinite. Correct it.")
-    middle = float(np.median(numbers))
-    if any(low < middle < high for low, high in _DATE_DIGITS):
+    median = float(np.median(numbers))
+    if any(low < median < high for low, high in _DATE_DIGITS):
         return _from_digits(numbers, options, place)
     # Fewer digits are dates only if all are valid as such. Ten may be a Unix time too, unless that is yet to come.
-    if _FIRST_DAY_DIGITS < middle < _LAST_DAY_DIGITS or time.time() < middle < _LAST_HOUR_DIGITS:
+    if _FIRST_DAY_DIGITS < median < _LAST_DAY_DIGITS or time.time() < median < _LAST_HOUR_DIGITS:
         with suppress(InputError):
             return _from_digits(numbers, options, place)
     for per_second in _UNIX_TICKS_PER_SECOND:
-        if _EARLIEST_UNIX_SECONDS < middle / per_second < _LATEST_UNIX_SECONDS:
+        if _EARLIEST_UNIX_SECONDS < median / per_second < _LATEST_UNIX_SECONDS:
             return Times(numbers / per_second, TimeBase(offset=0))
-    if _EXCEL_DAYS < numbers.min() <= numbers.max() < 3 * _EXCEL_DAYS and (numbers % 1).any():
+    if _EXCEL_DAYS < numbers.min() <= numbers.max() < _LATEST_EXCEL_DAYS and (numbers % 1).any():
         return Times(np.rint((numbers - _EXCEL_DAYS) * DAY_SECONDS), TimeBase())
     return Times(numbers, TimeBase("rows"))
 
@@ -173,21 +183,17 @@ def _from_text(texts: pd.Index, options: TrafficOptions, place: RowPlace) -> Tim
     """Parse times that are written as text. Times of day without any date give seconds since midnight."""
     texts = texts.str.replace("[\u2013\u2212]", "-", regex=True)
     # What follows the dash in "10:00-10:05" is the end of a period if it varies, and else an offset.
-    if len(set(re.findall(r":\d\d-(\d+:\d\d)", " ".join(texts[:999].tolist())))) > 2:
+    first_cells = " ".join(texts[:_SAMPLED_CELLS].tolist())
+    after_dash = set(re.findall(r":\d\d-(\d+:\d\d)", first_cells))
+    if len(after_dash) > 2:  # One clock has at most two offsets, for winter and for summer.
         texts = texts.str.replace(r"(:\d\d)-", r"\1 - ", regex=True)
     for zone in (None, "UTC"):  # Strict ISO 8601, without offsets or with them, is much the quickest to read.
         with suppress(pa.ArrowInvalid):
             seconds = pa.array(texts).cast(pa.timestamp("ms", zone)).cast(pa.int64()).to_numpy() / 1e3
             return Times(seconds, _base_of(pd.Timestamp(texts[int(seconds.argmin())])))
 
-    # Otherwise tidy the spaces, give packed times their colons, and take each cell apart with `_TIME`.
-    cells = pd.Series(texts).str.replace("[\\s\xa0\u202f]+", " ", regex=True).str.strip().str.slice(0, 100)
-    cells = cells.str.replace(_PACKED, r"\1-\2-\3 \4:\5:\6", regex=True)
-    # A packed time without seconds now ends in a stray colon, which is removed first.
-    parts = cells.str.replace(r"(:\d\d):(\D|$)", r"\1\2", regex=True).str.extract(f"^{_TIME}$")
-    hours, minutes, seconds = (parts[key].str.replace(",", ".").astype(float).fillna(0).to_numpy() for key in "hms")
-    hours = np.where(parts["half"].isna(), hours, hours % 12 + 12 * parts["half"].isin(["P", "p"]))
-    seconds = 3600 * hours + 60 * minutes + seconds
+    parts = _take_apart(texts)
+    seconds = _seconds_since_midnight(parts)
     dates = (parts["date"] + " " + parts["rest"].fillna("")).str.strip(" ,").str.removesuffix(" at")
     if (dates == "").all():
         return Times(seconds, TimeBase("seconds"))
@@ -208,6 +214,29 @@ def _from_text(texts: pd.Index, options: TrafficOptions, place: RowPlace) -> Tim
     return Times(seconds, TimeBase(offset=float(offsets[seconds.argmin()])))
 
 
+def _take_apart(texts: pd.Index) -> pd.DataFrame:
+    """A row for each text, and a column for each group of `_TIME`."""
+    cells = pd.Series(texts).str.replace("[\\s\xa0\u202f]+", " ", regex=True)
+    cells = cells.str.strip().str.slice(0, _MAX_CELL_CHARACTERS)
+    # Packed times get their colons. One without seconds then ends in a stray colon, which is removed.
+    cells = cells.str.replace(_PACKED, r"\1-\2-\3 \4:\5:\6", regex=True)
+    cells = cells.str.replace(r"(:\d\d):(\D|$)", r"\1\2", regex=True)
+    return cells.str.extract(f"^{_TIME}$")
+
+
+def _seconds_since_midnight(parts: pd.DataFrame) -> Floats:
+    """The time of day, from the groups of `_TIME`."""
+
+    def numbers(group: str) -> Floats:
+        return parts[group].str.replace(",", ".").astype(float).fillna(0).to_numpy()
+
+    hours = numbers("h")
+    has_am_or_pm = parts["half"].notna()
+    is_pm = parts["half"].isin(["P", "p"])
+    hours = np.where(has_am_or_pm, hours % 12 + 12 * is_pm, hours)
+    return 3600 * hours + 60 * numbers("m") + numbers("s")
+
+
 def _offsets(parts: pd.DataFrame) -> Floats:
     """Seconds ahead of UTC, from the groups of `_OFFSET`."""
     size = parts[["hours", "minutes"]].astype(float).fillna(0).to_numpy() @ [3600, 60]
@@ -226,8 +255,8 @@ def _midnights(dates: pd.Series, options: TrafficOptions, place: RowPlace) -> Fl
     named_month = distinct.where(distinct.str.fullmatch(_NAMED_MONTH))
 
     def read(order: str) -> Floats:
-        both = "%d/%m" if order == "day-first" else "%m/%d"
-        forms = {"ISO8601": distinct, f"{both}/%Y": year_last, f"{both}/%y": year_last, "mixed": named_month}
+        day_month = "%d/%m" if order == "day-first" else "%m/%d"
+        forms = {"ISO8601": distinct, f"{day_month}/%Y": year_last, f"{day_month}/%y": year_last, "mixed": named_month}
         days = [pd.to_datetime(cells, format=form, errors="coerce", utc=True) for form, cells in forms.items()]
         return np.fmax.reduce([(each - EPOCH).total_seconds() for each in days])
 
@@ -236,7 +265,9 @@ def _midnights(dates: pd.Series, options: TrafficOptions, place: RowPlace) -> Fl
     # The better order leaves fewer dates unread or, failing that, puts them closer together.
     readings = [read("day-first"), read("month-first")]
     best, other = sorted(readings, key=lambda days: (np.isnan(days).sum(), np.ptp(days)))
-    if np.isnan(other).any() or _CLEARLY_SHORTER * np.ptp(best) < np.ptp(other) or np.array_equal(best, other):
+    other_is_invalid = np.isnan(other).any()
+    best_is_much_shorter = _CLEARLY_SHORTER * np.ptp(best) < np.ptp(other)
+    if other_is_invalid or best_is_much_shorter or np.array_equal(best, other):
         return best[codes]
     raise InputError(
         f'{place(0)}: "{distinct[0]}" could have the day or the month first. '

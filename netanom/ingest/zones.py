@@ -3,12 +3,14 @@
 When clocks go back in autumn, an hour of local time comes twice, as a *first pass* and a *second pass*.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from netanom.core.arrays import Floats, Ints
 from netanom.core.errors import InputError
-from netanom.ingest.samples import TimeBase
+from netanom.ingest.samples import Block, TimeBase
 from netanom.ingest.times import EPOCH, MONTH_SECONDS, RowPlace, Times
 
 _HALF_HOUR_SECONDS = 1800
@@ -42,14 +44,15 @@ def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None
     ambiguous = first != second  # The rows in the hour that comes twice when clocks go back.
     crosses_change = ambiguous & (steps.abs() > _HALF_HOUR_SECONDS)
     directions = np.sign(steps.mask(crosses_change, -steps))
-    twice = rows[ambiguous]
+    ambiguous_rows = rows[ambiguous]
     if directions.sum() < 0:  # The newest row comes first.
-        twice = twice.iloc[::-1]
+        ambiguous_rows = ambiguous_rows.iloc[::-1]
     # Within each series and each change of clocks, the second pass begins at the first step back or repeated time.
-    nights = [twice["series"], twice["time"] // MONTH_SECONDS]
-    stepped_back = (twice["time"].groupby(nights).diff() < 0).groupby(nights).cummax()
-    later = twice.index[stepped_back | twice.duplicated()]
-    first[later] = second[later]
+    nights = [ambiguous_rows["series"], ambiguous_rows["time"] // MONTH_SECONDS]
+    steps_back = ambiguous_rows["time"].groupby(nights).diff() < 0
+    stepped_back = steps_back.groupby(nights).cummax()  # True from the first such step on.
+    second_pass_rows = ambiguous_rows.index[stepped_back | ambiguous_rows.duplicated()]
+    first[second_pass_rows] = second[second_pass_rows]
     return Times(first, TimeBase(offset=0, zone=zone))
 
 
@@ -64,3 +67,27 @@ def both_passes(local: pd.DatetimeIndex, zone: str) -> Floats:
     """
     passes = [local.tz_localize(zone, np.full(len(local), summer), nonexistent="NaT") for summer in (True, False)]
     return np.sort([(each - EPOCH).total_seconds() for each in passes], axis=0)
+
+
+def to_second_pass(blocks: list[Block], zone: str) -> list[Block]:
+    """Move rows to the second pass of the hour that repeats, where the block before them shows that they belong there.
+
+    A block that begins within that hour was read as if it were of the first pass. It is of the second from the first
+    row that goes back behind the block before it without just repeating one of its rows.
+    """
+    moved = blocks[:1]
+    for block in blocks[1:]:
+        before = moved[-1]
+        whole_seconds = block.times // 1
+        local = pd.to_datetime(whole_seconds, unit="s", utc=True).tz_convert(zone).tz_localize(None)
+        _, second_pass = both_passes(local, zone)
+        shifts = second_pass - whole_seconds  # They are 0 but for rows of the first pass.
+        for row in np.flatnonzero((shifts > 0) & (block.times <= before.times.max())):
+            values_before = before.values[before.times == block.times[row]].ravel()
+            is_repeat = np.array_equal(values_before, block.values[row], equal_nan=True)
+            if before.times.min() <= block.times[row] and not is_repeat:
+                shifts[:row] = 0
+                block = replace(block, times=block.times + shifts)
+                break
+        moved.append(block)
+    return moved

@@ -59,7 +59,9 @@ class ColumnMap:
         if len(nodes) != 2 or not self.entry(*nodes):
             return column
         source, destination = map(self.target, nodes)
-        return source and destination and Ends(source, destination).name
+        if not (source and destination):
+            return None
+        return Ends(source, destination).name
 
 
 def _read(path: Path) -> dict[str, str | None]:
@@ -69,14 +71,14 @@ def _read(path: Path) -> dict[str, str | None]:
         raise InputError(f"{path} is not a column map. Give two columns: the file's names, then ours.")
     rows = [[unescape_formula(cell) for cell in row] for row in table.to_numpy().tolist()]
     titles = [simplified(cell) for cell in rows[0]]
-    # The first row of entries: 1 if there is a header, else 0.
-    first = int(">" not in rows[0][1] and any(map(_TITLES.fullmatch, titles)))
+    has_header = ">" not in rows[0][1] and any(map(_TITLES.fullmatch, titles))
+    first_row = int(has_header)
     order = [0, 1]
     if {"column", "name"} <= set(titles):
         order = [titles.index("column"), titles.index("name")]
 
     targets: dict[str, str | None] = {}
-    for row, cells in enumerate(rows[first:], first):
+    for row, cells in enumerate(rows[first_row:], first_row):
         column, name = (cells[position] for position in order)
         if name == UNDECIDED:
             raise InputError(

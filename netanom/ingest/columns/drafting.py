@@ -57,8 +57,10 @@ def _guess_nodes(columns: list[str], known: Names) -> dict[str, Guess]:
     for end in dict.fromkeys(end for pair in columns for end in ARROW.split(pair)):
         if not known.nodes.find(end):
             nodes, _ = nodes_in(words_of(end), known)
-            sure = len(nodes) == 1 and not nodes[0].isdigit()
-            guesses[end] = Guess(nodes[0], "guessed: a node") if sure else Guess(UNDECIDED, "a node")
+            if len(nodes) == 1 and not nodes[0].isdigit():
+                guesses[end] = Guess(nodes[0], "guessed: a node")
+            else:
+                guesses[end] = Guess(UNDECIDED, "a node")
     return guesses
 
 
@@ -74,12 +76,20 @@ def _guess_links(samples: Samples, options: TrafficOptions, known: Names) -> dic
     # Add up each link's mean load as its sender measured it and as its receiver did, and check the balance of nodes.
     links = {column: guess for column, guess in guesses.items() if guess.name in known.routing.link_index}
     are_links = all(guess.name in (DROP, UNDECIDED) for column, guess in guesses.items() if column not in links)
-    loads = _mean_loads(samples.without(guesses.keys() - links), options) if are_links else {}
+    loads = {}
+    if are_links:
+        loads = _mean_loads(samples.without(guesses.keys() - links), options)
     sent: dict[str, float] = defaultdict(float)
     received: dict[str, float] = defaultdict(float)
     for column, guess in links.items():
-        (received if guess.received else sent)[guess.name] += loads.get(column, math.nan)
-    doubts = _unbalanced({link: load for link, load in (received | sent).items() if load >= 0}, known.routing)
+        load = loads.get(column, math.nan)
+        if guess.received:
+            received[guess.name] += load
+        else:
+            sent[guess.name] += load
+    link_loads = received | sent  # The sender's measurement wins.
+    known_loads = {link: load for link, load in link_loads.items() if load >= 0}
+    doubts = _unbalanced(known_loads, known.routing)
 
     for column, guess in links.items():
         link = guess.name

@@ -56,8 +56,10 @@ class _Interface(NamedTuple):
 
 def guess_link(series: Series, known: Names) -> Guess:
     """The link of an interface, from its router, its far end and the direction that its counter measures."""
-    for name in filter(None, map(known.find, [series.name, *series.aliases])):  # The network knows the name already.
-        return Guess(name)
+    for spelling in [series.name, *series.aliases]:
+        name = known.find(spelling)
+        if name:  # The network knows the name already.
+            return Guess(name)
     description = series.selector or series.name
     labels = {key: quoted or bare for key, quoted, bare in _LABEL.findall(description)}
     if any(map(DEVICE_LABEL.fullmatch, labels)) or "ifAlias" in labels:
@@ -79,13 +81,19 @@ def guess_link(series: Series, known: Names) -> Guess:
         if link.name in known.routing.link_index:
             if not directed:
                 return Guess(UNDECIDED, f"{out.name} if it is sent by {router}, {out.reversed().name} if received")
-            return Guess(link.name, f"guessed: {'into' if inward else 'out of'} {router}", inward)
+            direction = "into" if inward else "out of"
+            return Guess(link.name, f"guessed: {direction} {router}", received=inward)
     # No one link fits, so list the links of the node that is mentioned, for the user to choose from.
     node = router or next(iter(far), None)
     choices = [ends for ends in known.routing.link_ends if ends and node in ends]
     if directed:
-        choices = [ends for ends in choices if (ends.destination == node) == (inward == bool(router))]
-    return Guess(UNDECIDED, f"one of {' '.join(ends.name for ends in choices[:_LISTED_CHOICES])}" if choices else None)
+        # What a router receives ends at the router, and what it sends ends at the far end.
+        ends_at_node = inward if router else not inward
+        choices = [ends for ends in choices if (ends.destination == node) == ends_at_node]
+    if not choices:
+        return Guess(UNDECIDED)
+    listed = " ".join(ends.name for ends in choices[:_LISTED_CHOICES])
+    return Guess(UNDECIDED, f"one of {listed}")
 
 
 def _read_labels(labels: dict[str, str], metric: str, known: Names) -> _Interface:
@@ -98,10 +106,10 @@ def _read_labels(labels: dict[str, str], metric: str, known: Names) -> _Interfac
     far = []
     others = []
     measure = words_of(metric)
-    of_a_host = "node_" in metric + labels.get("__name__", "")  # node_exporter's "device" is the interface.
+    from_node_exporter = "node_" in metric + labels.get("__name__", "")  # node_exporter's "device" is the interface.
     for key, text in labels.items():
         nodes, words = nodes_in(words_of(text), known)
-        if DEVICE_LABEL.fullmatch(key) and not (key == "device" and of_a_host):
+        if DEVICE_LABEL.fullmatch(key) and not (key == "device" and from_node_exporter):
             routers.update(nodes)
         elif _MEASURE_LABEL.fullmatch(key):
             measure += words
@@ -117,8 +125,10 @@ def _read_name(column: str, known: Names) -> _Interface:
     words = words_of(column)
     nodes, others = nodes_in(words, known)
     marks = [position for position, word in enumerate(words) if _FAR_END.fullmatch(word)]
-    if len(nodes) == 2 and marks and not nodes_in(words[: marks[-1]], known)[0]:
-        nodes.reverse()
+    if len(nodes) == 2 and marks:
+        nodes_before_mark, _ = nodes_in(words[: marks[-1]], known)
+        if not nodes_before_mark:
+            nodes.reverse()
     counters = [word for word in others if re.fullmatch("if.*octets", word)]
     return _Interface(next(iter(nodes), None), nodes[1:], others, counters or others)
 

@@ -28,6 +28,8 @@ UNMATCHED = -1
 
 _NUMBERED = re.compile(r"(|column|col|field|var|unnamed:|flow|od|link|[cflvx])[ _.]?(\d+)", re.I)
 """A heading that only numbers its column, such as "3", "Column3" or "V3". The groups are the prefix and the number."""
+_MAX_FIRST_NUMBER = 3
+"""The numbering may begin this late, since columns of times and of row numbers may have come first."""
 _MAP_HINT = "To rename or drop columns, draft a map with `netanom inspect --draft-columns map.csv`."
 _MOSTLY_LINKS = 0.8
 """Columns are taken for links if over this share of them name one."""
@@ -62,28 +64,31 @@ def match_columns(
     numbered = only_numbered(names) and not (routing and all(map(Names(routing).find, names)))
     if routing is None:
         if numbered:
-            kind = kind or ("flows" if math.isqrt(len(names)) ** 2 == len(names) else None)
+            is_square = math.isqrt(len(names)) ** 2 == len(names)  # As a matrix of nodes x nodes is.
+            if kind is None and is_square:
+                kind = "flows"
             names = [f"column {number}" for number in range(1, len(names) + 1)]
         else:
-            kind, names = _without_network(names, kind, pairs)
+            kind, names = _kind_without_network(names, kind, pairs)
         return Match(kind, tuple(names), np.full(len(names), UNMATCHED))
     if numbered:
         kind, names = _by_position(len(names), routing, kind, source)
 
     known = [name for name in names if name in routing.flow_index or name in routing.link_index]
-    if len(known) < (1 if lenient else len(names)):
+    min_matches = 1 if lenient else len(names)
+    if len(known) < min_matches:
         first, *others = sorted(set(names) - set(known), key=names.index)
         more = f" {len(others):,} more of the {len(names):,} match nothing." if others else ""
         raise InputError(f'{source}, "{first}": {Names(routing).why_unknown(first)}{more} {_MAP_HINT}')
     kind = kind or _kind_of(known, routing, pairs, source)
-    ours = routing.flow_index if kind == "flows" else routing.link_index
-    unmatched = [name for name in names if name not in ours]
-    if len(unmatched) >= (len(names) if lenient else 1):  # There are links among flows, or flows among links.
+    positions = routing.flow_index if kind == "flows" else routing.link_index
+    unmatched = [name for name in names if name not in positions]
+    if len(names) - len(unmatched) < min_matches:  # There are links among flows, or flows among links.
         raise InputError(
             f'{source}: the columns are {kind}, but "{unmatched[0]}" is not one of the network\'s. '
-            f"{suggest(unmatched[0], list(ours)[:_SEARCHED_NAMES])} {_MAP_HINT}"
+            f"{suggest(unmatched[0], list(positions)[:_SEARCHED_NAMES])} {_MAP_HINT}"
         )
-    return Match(kind, tuple(names), np.array([ours.get(name, UNMATCHED) for name in names]))
+    return Match(kind, tuple(names), np.array([positions.get(name, UNMATCHED) for name in names]))
 
 
 def only_numbered(names: Sequence[str]) -> bool:
@@ -93,7 +98,7 @@ def only_numbered(names: Sequence[str]) -> bool:
     (True, False)
     """
     first = _NUMBERED.fullmatch(names[0])
-    if first is None or int(first[2]) > 3:  # Columns of times and of row numbers may have come first.
+    if first is None or int(first[2]) > _MAX_FIRST_NUMBER:
         return False
     for number, name in enumerate(names, int(first[2])):
         match = _NUMBERED.fullmatch(name)
@@ -160,7 +165,7 @@ def _kind_of(names: list[str], routing: Routing, pairs: bool, source: str) -> Ki
     return "flows"
 
 
-def _without_network(names: Sequence[str], kind: Kind | None, pairs: bool) -> tuple[Kind | None, Sequence[str]]:
+def _kind_without_network(names: Sequence[str], kind: Kind | None, pairs: bool) -> tuple[Kind | None, Sequence[str]]:
     """What named columns seem to be: links if one leads outside, and flows if there is one for each pair of nodes.
 
     Return that, and the names with each node spelt one way throughout: in mixed case where some name has it so.
@@ -177,4 +182,6 @@ def _without_network(names: Sequence[str], kind: Kind | None, pairs: bool) -> tu
     mixed_last = sorted(nodes, key=lambda node: not (node.isupper() or node.islower()))
     spelling = {comparable(node): node for node in mixed_last}
     respelt = [Ends(*(spelling[comparable(node)] for node in pair)).name for pair in ends]
-    return kind, respelt if len(set(respelt)) == len(names) else names
+    if len(set(respelt)) < len(names):  # Two columns would get one name.
+        return kind, names
+    return kind, respelt

@@ -35,11 +35,11 @@ _SUMMARIES = {
     **dict.fromkeys(["min", "minimum"], "min"),
 }
 """Words that head a summary of other columns, and the method of an array that works it out."""
-_ROUNDING = 0.005
+_ROUNDING_SHARE = 0.005
 """A summary may differ from its parts by this share, since each of them is rounded."""
 _FEW_COLUMNS = 50
 """Up to this many columns, each is checked for being the sum of the others, whatever its heading."""
-_ROWS = 200
+_SAMPLED_ROWS = 200
 """About how many rows are looked at."""
 _AGREEING_SHARE = 0.9
 """A column summarises others if it agrees with them in at least this share of the rows."""
@@ -94,7 +94,14 @@ def select_traffic(
 
 def _new_names(samples: Samples, column_map: ColumnMap, routing: Routing | None) -> dict[str, str | None]:
     """The new name of each series that the map or the network knows; None for one that the map drops."""
-    ours = routing and Names(routing)
+    network_names = routing and Names(routing)
+
+    def in_network(*spellings: str) -> str | None:
+        """The network's own name for the first of these spellings that it knows."""
+        if not network_names:
+            return None
+        return next(filter(None, map(network_names.find, spellings)), None)
+
     new_names: dict[str, str | None] = {}
     spelt_as: dict[str, str] = {}
     for series in samples.series:
@@ -102,9 +109,9 @@ def _new_names(samples: Samples, column_map: ColumnMap, routing: Routing | None)
         entry = column_map.entry(*spellings, series.selector)
         target = column_map.target(entry or series.name)
         if entry or target != series.name:
-            new_names[series.name] = target and ((ours and ours.find(target)) or target)
+            new_names[series.name] = (in_network(target) or target) if target else None
             continue
-        found = ours and next(filter(None, map(ours.find, spellings)), None)
+        found = in_network(*spellings)
         if found and spelt_as.setdefault(found, series.name) != series.name:
             raise InputError(
                 f'{samples.source}: columns "{spelt_as[found]}" and "{series.name}" are both {found}. '
@@ -127,11 +134,13 @@ def _flags(block: Block, continued: bool) -> list[str]:
     For an hour or two, a quiet port in a table of whole numbers does so too. So where the samples are only the latest
     few of a feed (`continued`), such a table is taken to have no flags.
     """
-    top = block.values[:_ROWS]
-    if continued and not (top % 1 > 0).any():
+    first_rows = block.values[:_SAMPLED_ROWS]
+    fractional = first_rows % 1 > 0
+    if continued and not fractional.any():
         return []
-    suspects = np.flatnonzero(~((top > 1) | (top % 1 > 0)).any(axis=0))
-    names = [block.series[at].name for at in suspects if set(np.nan_to_num(block.values[:, at])) == {0, 1}]
+    other_values = fractional | (first_rows > 1)
+    suspects = np.flatnonzero(~other_values.any(axis=0))
+    names = [block.series[column].name for column in suspects if set(np.nan_to_num(block.values[:, column])) == {0, 1}]
     return [name for name in names if not Ends.parse(name)]
 
 
@@ -142,22 +151,23 @@ def _summaries(block: Block) -> list[str]:
     "in_delta" and "out_delta", and "Total" over all. "in max" is the peak of "in", and so never below it.
     """
     words = list(map(_words, block.series))
-    plain = [column for column, its_words in enumerate(words) if its_words.isdisjoint(_SUMMARIES)]  # Possible parts.
+    possible_parts = [column for column, its_words in enumerate(words) if its_words.isdisjoint(_SUMMARIES)]
     values = _some_rows(block)
     rounding = np.fmin.reduce(np.diff(np.unique(values)), initial=1)  # The smallest step between any two values.
     names = []
     for column, series in enumerate(block.series):
-        marks = words[column] & _SUMMARIES.keys()  # Words such as "total" in this heading.
-        if not marks and len(words) > _FEW_COLUMNS:
+        summary_words = words[column] & _SUMMARIES.keys()  # Words such as "total" in this heading.
+        if not summary_words and len(words) > _FEW_COLUMNS:
             continue
-        method = _SUMMARIES[min(marks, default="sum")]
-        rest = words[column] - marks
-        parts = [other for other in plain if other != column and words[other] >= rest]
+        method = _SUMMARIES[min(summary_words, default="sum")]
+        rest = words[column] - summary_words
+        parts = [other for other in possible_parts if other != column and words[other] >= rest]
         means = [other for other, its_words in enumerate(words) if its_words - _MEANS == rest]
         # A peak is compared with its mean: "in max" agrees if it is the larger of itself and "in" or "in avg".
         if rest and means and method in ("max", "min"):
             parts = [column, *means]
-        if len(parts) > (0 if marks else 1) and _agree(values[:, column], values[:, parts], method, rounding):
+        min_parts = 1 if summary_words else 2
+        if len(parts) >= min_parts and _agree(values[:, column], values[:, parts], method, rounding):
             names.append(series.name)
     return names
 
@@ -187,7 +197,7 @@ def _words(series: Series) -> set[str]:
 
 def _some_rows(block: Block) -> Floats:
     """Rows from all over a block, in one unit."""
-    values = block.values[:: 1 + len(block.times) // _ROWS]
+    values = block.values[:: 1 + len(block.times) // _SAMPLED_ROWS]
     units = [series.unit or "" for series in block.series]
     if len(set(units)) > 1 and all(map(as_unit, units)):
         return values * [mbps_per_unit(unit, block.interval or NOMINAL_BIN_SECONDS) for unit in units]
@@ -207,5 +217,5 @@ def _agree(stated: Floats, parts: Floats, method: str, rounding: float) -> bool:
     compared = (stated + computed) > 0
     if not compared.any():
         return bool(np.isnan(stated).all())
-    close = np.isclose(stated, computed, _ROUNDING, rounding * math.sqrt(parts.shape[1]))
+    close = np.isclose(stated, computed, rtol=_ROUNDING_SHARE, atol=rounding * math.sqrt(parts.shape[1]))
     return bool(close[compared].mean() >= _AGREEING_SHARE)
