@@ -51,7 +51,7 @@ def counter_rates(
     wraps = 0
     resets = []
     unreadable = []
-    each_speed = iter(speeds)
+    each_speed = iter(speeds)  # Each block takes as many as it has series.
     for block, periods in zip(blocks, spans, strict=True):
         rates = np.full((len(block.series), len(periods.seconds)), np.nan)
         max_step_seconds = LOST_POLL * periods.seconds.clip(grid.bin_seconds)
@@ -73,7 +73,9 @@ def counter_rates(
                 unreadable.append(f'{source}, column "{series.name}" {fault}')
                 continue
             # A gain counts for every row of the block since the counter's last good poll.
-            rates[column, polls[0] : polls[-1]] = np.repeat(np.where(sound, counter.mbps, np.nan), np.diff(polls))
+            sound_rates = np.where(sound, counter.mbps, np.nan)
+            rows_per_step = np.diff(polls)
+            rates[column, polls[0] : polls[-1]] = np.repeat(sound_rates, rows_per_step)
             wraps += int((counter.fell & sound).sum())
             as_wraps = np.where(restarted, np.nan, counter.mbps)
             for step in np.flatnonzero(timely & ~sound):

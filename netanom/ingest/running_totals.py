@@ -48,7 +48,8 @@ def refuse_counters_as_rates(samples: Samples, short_ones_too: bool) -> None:
         high = np.fmax.reduce(first_rows)
         whole_numbers = ~(first_rows % 1 > 0).any(axis=0)
         grows_steeply = high > _STEEP_GROWTH * low
-        like_totals += (whole_numbers | grows_steeply)[suspects].sum()
+        looks_like_total = whole_numbers | grows_steeply
+        like_totals += looks_like_total[suspects].sum()
         varying += (high > low).sum()
     if any_long or (short_ones_too and like_totals > _NEARLY_ALL * varying):
         raise InputError(

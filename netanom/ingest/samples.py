@@ -13,7 +13,7 @@ import json
 from collections.abc import Callable, Container, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -213,13 +213,13 @@ class Samples:
 
     def to_arrow(self) -> pa.Table:
         """A table to store, with a row for each block. The findings and the list of files are left out."""
-        rows = [
-            vars(block) | {"series": list(map(asdict, block.series)), "values": block.values.ravel()}
-            for block in self.blocks
-        ]
+        rows = []
+        for block in self.blocks:
+            series = list(map(asdict, block.series))
+            rows.append(vars(block) | {"series": series, "values": block.values.ravel()})
         shared = {key: getattr(self, key) for key in ("source", "counters", "kind", "pairs", "requested")}
         shared["time_base"] = asdict(self.time_base)
-        return pa.Table.from_pylist(rows, _STORED.with_metadata({"samples": json.dumps(shared)}))
+        return pa.Table.from_pylist(rows, _STORED_SCHEMA.with_metadata({"samples": json.dumps(shared)}))
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> "Samples":
@@ -229,25 +229,27 @@ class Samples:
             for key in _ARRAYS:
                 cell = table[key][row]
                 fields[key] = np.array(cell.values) if cell.is_valid else None
-            fields["series"] = tuple(
-                Series(**stored | {"aliases": tuple(stored["aliases"])}) for stored in fields["series"]
-            )
+            fields["series"] = tuple(map(_stored_series, fields["series"]))
             fields["values"] = fields["values"].reshape(len(fields["times"]), -1)
             blocks.append(Block(**fields))
         shared = json.loads(table.schema.metadata[b"samples"])
         shared["time_base"] = TimeBase(**shared["time_base"])
-        shared["requested"] = shared["requested"] and RequestedPeriod(*shared["requested"])
+        if shared["requested"]:
+            shared["requested"] = RequestedPeriod(*shared["requested"])
         return cls(blocks=tuple(blocks), **shared)
 
 
 _ARRAYS = ["times", "values", "uptime"]
 _STORED_SERIES = {
-    **dict.fromkeys(["name", "unit", "selector"], pa.string()),
+    "name": pa.string(),
+    "unit": pa.string(),
+    "selector": pa.string(),
     "speed_mbps": pa.float64(),
     "aliases": pa.list_(pa.string()),
-    **dict.fromkeys(["stated", "has_64_bits"], pa.bool_()),
+    "stated": pa.bool_(),
+    "has_64_bits": pa.bool_(),
 }
-_STORED = pa.schema(
+_STORED_SCHEMA = pa.schema(
     {
         "series": pa.list_(pa.struct(_STORED_SERIES)),
         **dict.fromkeys(_ARRAYS, pa.large_list(pa.float64())),
@@ -256,6 +258,12 @@ _STORED = pa.schema(
         "sparse": pa.bool_(),
     }
 )
+
+
+def _stored_series(fields: dict[str, Any]) -> Series:
+    """A series from its stored fields. Arrow gives back a list for the tuple of aliases."""
+    fields["aliases"] = tuple(fields["aliases"])
+    return Series(**fields)
 
 
 def numbered_series(count: int, like: Series) -> tuple[Series, ...]:

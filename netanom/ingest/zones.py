@@ -40,8 +40,8 @@ def in_zone(times: Times, zone: str | None, place: RowPlace, series: Ints | None
         )
     rows = pd.DataFrame({"time": times.seconds, "series": 0 if series is None else series})
     steps = rows.groupby("series")["time"].diff()
-    # Within that hour, from 02:55 to 02:00 is a short step forward.
     ambiguous = first != second  # The rows in the hour that comes twice when clocks go back.
+    # Within that hour, from 02:55 to 02:00 is a short step forward.
     crosses_change = ambiguous & (steps.abs() > _HALF_HOUR_SECONDS)
     directions = np.sign(steps.mask(crosses_change, -steps))
     ambiguous_rows = rows[ambiguous]

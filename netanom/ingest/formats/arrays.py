@@ -28,39 +28,47 @@ def read_traffic_arrays(arrays: dict[str, Any], name: str, options: TrafficOptio
         name: What messages call the file.
         options: The `[traffic]` table.
     """
-    values = _as_matrix(_choose(arrays, name, options.sheet), name)
-    # The arrays that may describe the traffic: those that are dense (a sparse one has `toarray`) and short enough.
-    beside = {key.casefold(): np.ravel(array) for key, array in arrays.items() if not hasattr(array, "toarray")}
-    beside = {key: array for key, array in beside.items() if 0 < array.size <= max(values.shape)}
+    values = _as_matrix(_traffic_array(arrays, name, options.sheet), name)
+    metadata = {}  # The arrays that may describe the traffic: those that are dense and short enough.
+    for key, array in arrays.items():
+        if not hasattr(array, "toarray") and 0 < np.size(array) <= max(values.shape):  # A sparse one has `toarray`.
+            metadata[key.casefold()] = np.ravel(array)
 
     def place(row: int, column: int | None = None) -> str:
-        return f"{name}, row {row}" + ("" if column is None else f", column {column} (from 0)")
+        if column is None:
+            return f"{name}, row {row}"
+        return f"{name}, row {row}, column {column} (from 0)"
 
     times = Times(np.arange(len(values), dtype=float), TimeBase("rows"))
     for key in _TIMES:
-        if key in beside and beside[key].size < values.size:
-            cells = beside[key] if beside[key].dtype.kind in "iufM" else _texts(beside[key])
+        if key in metadata and metadata[key].size < values.size:
+            cells: Any = metadata[key]
+            if cells.dtype.kind not in "iufM":  # They are neither numbers nor datetimes.
+                cells = _texts(cells)
             _check_length(len(cells), len(values), key, "rows", name)
             times = in_zone(parse_times(pd.Series(cells), options, place), options.timezone, place)
 
-    unit = as_unit(_texts(beside["unit"])[0]) if "unit" in beside else None
+    unit = None
+    if "unit" in metadata:
+        unit = as_unit(_texts(metadata["unit"])[0])
     series = numbered_series(values.shape[1], new_series("", unit, None, options))
     kind = None
     for key, own_kind in _NAMES.items():
-        if key in beside and beside[key].dtype.kind in "USO":
-            _check_length(len(beside[key]), values.shape[1], key, "columns", name)
-            series = tuple(new_series(text, unit, None, options) for text in _texts(beside[key]))
+        if key in metadata and metadata[key].dtype.kind in "USO":
+            _check_length(len(metadata[key]), values.shape[1], key, "columns", name)
+            series = tuple(new_series(text, unit, None, options) for text in _texts(metadata[key]))
             kind = own_kind
 
     interval = None
-    if "bin" in beside and beside["bin"].dtype.kind in "US":
-        interval = parse_duration(_texts(beside["bin"])[0])
+    if "bin" in metadata and metadata["bin"].dtype.kind in "US":
+        interval = parse_duration(_texts(metadata["bin"])[0])
     block = Block(series, times.seconds, values, interval=interval, end_stamped=options.stamps == "end", place=place)
     check_values(block)
-    return Samples(name, (block,) if values.size else (), times.base, kind=kind)
+    blocks = (block,) if values.size else ()
+    return Samples(name, blocks, times.base, kind=kind)
 
 
-def _choose(arrays: dict[str, Any], name: str, wanted: str | None) -> Any:
+def _traffic_array(arrays: dict[str, Any], name: str, wanted: str | None) -> Any:
     """The array of traffic: the one that the user names, or the only table of numbers."""
     if len(arrays) == 1:
         return next(iter(arrays.values()))

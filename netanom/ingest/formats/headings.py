@@ -22,25 +22,26 @@ _UNIT_LAST = re.compile(
     re.I,
 )
 """A name and then a unit, `enclosed` in brackets or `bare`: "A>B (kbit/s)", "load_mbps" or "Gi0/1 (in, Mbps)"."""
-_A_SECOND = r"(?:bits?|bytes?|octets?|b)[ _]?(?:ps|(?:/|per)[ _]?s(?:ec(?:ond)?)?)"
+_PER_SECOND = r"(?:bits?|bytes?|octets?|b)[ _]?(?:ps|(?:/|per)[ _]?s(?:ec(?:ond)?)?)"
 """A rate a second, without any prefix: "bps", "bit/s" or "bytes per sec"."""
 _COUNT = r"(?<![^\W_])(?<![.>])(?<!\d[,/:-])(?:\d+ ?[x\u00d7*] ?)?\d+(?:[.,]\d+| \d00\b)*"
 """A number that stands alone, such as 10, 2.5 or 2x10, unlike those in eth0, Gi0/1 and 1>2."""
 _SPEED = re.compile(
-    rf"(?:(?:speed|capacity)[:= ]+)?(?:{_COUNT}(?:[\s_]*(?:g|giga|t|tera){_A_SECOND}|m{_A_SECOND}|[mg](?:bit|b|ig)?e?)"
-    rf"|(?:^|(?<=[(\[,]))\s*(?:{_COUNT}\s*(?:m|mega)|(?!10*\s*k){_COUNT}\s*k){_A_SECOND})(?![^\W_])",
+    rf"(?:(?:speed|capacity)[:= ]+)?"
+    rf"(?:{_COUNT}(?:[\s_]*(?:g|giga|t|tera){_PER_SECOND}|m{_PER_SECOND}|[mg](?:bit|b|ig)?e?)"
+    rf"|(?:^|(?<=[(\[,]))\s*(?:{_COUNT}\s*(?:m|mega)|(?!10*\s*k){_COUNT}\s*k){_PER_SECOND})(?![^\W_])",
     re.I,
 )
 """A port's speed: 10 Gbps, 100Mbps, 2x10GE, (155 Mbit/s) or (64 kbit/s). Others may be units."""
 _BEFORE_A_SPEED = re.compile(r"\d[\s_]*[kmgt](?![a-z]*\d)", re.I)
 """A digit and a prefix, as in "10 G" but not "sw1 Gi0". Every speed has it, so it rules out headings quickly."""
 _NUMBER_AND_UNIT = re.compile(
-    rf"(?P<stem>.+?)(?P<number>{_COUNT})[\s_]+(?P<unit>(?:[kmgt]i?)?{_A_SECOND})\)?",
+    rf"(?P<stem>.+?)(?P<number>{_COUNT})[\s_]+(?P<unit>(?:[kmgt]i?)?{_PER_SECOND})\)?",
     re.I,
 )
 """As in "vlan 100 Mbps", where no bracket says whether the number goes with the name or with the unit."""
-_SLOWEST_PORT = 0.0096
-"""In Mbit/s: a serial line of 9,600 bit/s. A rate below it, such as 1000 bit/s, can only be a unit."""
+_SLOWEST_PORT_MBPS = 0.0096
+"""A serial line of 9,600 bit/s. A rate below it, such as 1000 bit/s, can only be a unit."""
 _UNIT_IN_NOTE = re.compile(
     r"\b(?:units?|vertical label)\b\"?\s*[:=]?[\s,;\"]*([^,;\t\")]+)|\bin (\S+?)[.,;\"]*(?:\s|$)|\(([^()]+)\)", re.I
 )
@@ -99,12 +100,7 @@ def split_headings(*headings: str) -> tuple[Heading, ...]:
     """
     split = {heading: _before_any_speed(heading) for heading in headings}
     numbered = {heading: _number_and_unit(heading) for heading in headings}
-    # A unit is certain if it follows consecutive numbers, which then count ports, or ends a heading with no number.
-    ports = {(m["stem"], int(m["number"]), m["unit"]) for m in numbered.values() if m and m["number"].isdecimal()}
-    certain = {unit for stem, number, unit in ports if (stem, number + 1, unit) in ports}
-    certain |= {
-        read.unit for text, read in split.items() if read.unit and text.endswith(read.unit) and not numbered[text]
-    }
+    certain = _certain_units(split, numbered)
     for heading, match in numbered.items():
         if match and match["unit"] in certain:
             split[heading] = _split_unit(heading)
@@ -120,10 +116,32 @@ def split_headings(*headings: str) -> tuple[Heading, ...]:
     return tuple(finished)
 
 
+def _certain_units(split: dict[str, Heading], numbered: dict[str, re.Match[str] | None]) -> set[str]:
+    """The units that cannot be part of a port's speed.
+
+    A unit is certain if it follows consecutive numbers, which then count ports, or ends a heading with no number.
+
+    Args:
+        split: What `_before_any_speed` makes of each heading.
+        numbered: What `_number_and_unit` makes of each.
+    """
+    ports = set()
+    for match in numbered.values():
+        if match and match["number"].isdecimal():
+            ports.add((match["stem"], int(match["number"]), match["unit"]))
+    certain = {unit for stem, number, unit in ports if (stem, number + 1, unit) in ports}
+    for text, heading in split.items():
+        if heading.unit and text.endswith(heading.unit) and not numbered[text]:
+            certain.add(heading.unit)
+    return certain
+
+
 def _before_any_speed(heading: str) -> Heading:
     """Split a heading whose unit may be followed by a port's speed, which stays in the name."""
-    end = len(heading)
-    for speed in reversed(list(_SPEED.finditer(heading))) if _BEFORE_A_SPEED.search(heading) else ():
+    if not _BEFORE_A_SPEED.search(heading):
+        return _split_unit(heading)
+    end = len(heading)  # Where the speeds at the end of the heading begin.
+    for speed in reversed(list(_SPEED.finditer(heading))):
         if not heading[speed.end() : end].strip(" )]"):
             end = len(heading[: speed.start()].rstrip(" _,(["))
     before = _split_unit(heading[:end])
@@ -134,10 +152,15 @@ def _split_unit(heading: str) -> Heading:
     """Split off the unit at the end of a heading, if it has one."""
     # The last letter rules out most headings, more quickly than the pattern can.
     match = heading[-1:] in ")]sSnNcCdD" and _UNIT_LAST.fullmatch(heading)
-    unit = match and (match["enclosed"] or match["bare"])
-    if not (match and unit and as_unit(unit.lower())):
+    if not match:
         return Heading(heading)
-    return Heading(match["name"] + (match["end"] or "") if match["name"] else heading, unit.strip())
+    unit = match["enclosed"] or match["bare"]
+    if not as_unit(unit.lower()):
+        return Heading(heading)
+    if not match["name"]:  # A unit alone is also the name.
+        return Heading(heading, unit.strip())
+    closing_bracket = match["end"] or ""
+    return Heading(match["name"] + closing_bracket, unit.strip())
 
 
 def _number_and_unit(heading: str) -> re.Match[str] | None:
@@ -158,13 +181,13 @@ def check_unit(text: str, heading: Heading, given: str | None, source: str) -> N
         source: What messages call the file.
     """
     unit = heading.unit
-    if not (unit and as_unit(unit) and re.search(f"{_A_SECOND}$", unit, re.I)):
+    if not (unit and as_unit(unit) and re.search(f"{_PER_SECOND}$", unit, re.I)):
         return
     if not without_speed(text):
         raise InputError(f'{source}: "{text}" is a port\'s speed. Head the values with a name, or with their unit.')
     multiple = not unit[0].isalpha()  # The unit begins with a number, as "100 bit/s" does.
     if given is None:
-        doubtful = heading.doubtful or (multiple and mbps_per_unit(unit) >= _SLOWEST_PORT)
+        doubtful = heading.doubtful or (multiple and mbps_per_unit(unit) >= _SLOWEST_PORT_MBPS)
         cause = ""
     else:
         doubtful = bool(multiple or _number_and_unit(text)) and not same_unit(given, unit)
@@ -216,7 +239,9 @@ def without_speed(heading: str) -> str:
     >>> [without_speed(name) for name in ("A>B (10 Gbps)", "A>B 2x100GE", "A>B (in, 155 Mbit/s)", "Gi0/1")]
     ['A>B', 'A>B', 'A>B (in)', 'Gi0/1']
     """
-    bare, speeds = _SPEED.subn("", heading) if _BEFORE_A_SPEED.search(heading) else (heading, 0)
+    if not _BEFORE_A_SPEED.search(heading):
+        return heading
+    bare, speeds = _SPEED.subn("", heading)
     if not speeds:
         return heading
     # Remove the empty brackets and the punctuation that the speed leaves behind.
@@ -243,6 +268,6 @@ def unit_in_notes(notes: list[str]) -> str | None:
         for labelled, after_in, enclosed in _UNIT_IN_NOTE.findall(note):
             unit = unit_alone(labelled or after_in or enclosed)
             # "(1000000 bit/s)" in a title may be the speed of a link.
-            if unit and (labelled or unit[0].isalpha() or "bin" in unit or mbps_per_unit(unit, 1) < _SLOWEST_PORT):
+            if unit and (labelled or unit[0].isalpha() or "bin" in unit or mbps_per_unit(unit, 1) < _SLOWEST_PORT_MBPS):
                 units.add(unit)
     return units.pop() if len(units) == 1 else None

@@ -1,4 +1,4 @@
-"""The CSV exports of InfluxDB 1 and 2. Each `tidy_` function returns a plain table and its `[traffic]` settings."""
+"""The CSV exports of InfluxDB 1 and 2. Each becomes a plain table and its `[traffic]` settings."""
 
 import re
 from collections import defaultdict
@@ -21,16 +21,19 @@ def parse_sections(data: bytes, name: str) -> pd.DataFrame:
     """The table in a file. InfluxDB writes a header for each series, and their columns may differ."""
     if not _INFLUX_HEADER.search(data[:4096]):
         return parse_table(data, name)
-    top, *rest = _INFLUX_HEADER.split(data.replace(b"\r", b""))  # `rest` is header, body, header, body and so on.
+    preamble, *pieces = _INFLUX_HEADER.split(data.replace(b"\r", b""))
+    headers = pieces[0::2]  # Headers and bodies take turns.
+    bodies = pieces[1::2]
     # Sections with the same header are gathered in one text. Blank lines stand in for the other sections, so that
     # messages give the file's own line numbers.
-    texts: dict[bytes, bytearray] = defaultdict(lambda: bytearray(top))
-    lines = dict.fromkeys(rest[::2], top.count(b"\n"))
-    line = top.count(b"\n")
-    for header, body in zip(rest[::2], rest[1::2], strict=True):
-        texts[header] += b"\n" * (line - lines[header]) + header + body
-        line += body.count(b"\n")
-        lines[header] = line
+    texts: dict[bytes, bytearray] = defaultdict(lambda: bytearray(preamble))
+    lines_read = preamble.count(b"\n")
+    lines_in_text = dict.fromkeys(headers, lines_read)
+    for header, body in zip(headers, bodies, strict=True):
+        blank_lines = b"\n" * (lines_read - lines_in_text[header])
+        texts[header] += blank_lines + header + body
+        lines_read += body.count(b"\n")
+        lines_in_text[header] = lines_read
     tables = [parse_table(bytes(text), name, header=True) for text in texts.values()]
     table = pd.concat(tables)
     table.attrs = tables[0].attrs
@@ -53,11 +56,13 @@ def is_one_measurement(table: pd.DataFrame, names: list[str]) -> bool:
 
 def tidy_influx_1(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
     """`influx -format csv`. With GROUP BY, one column holds all the tags, as in "host=r1,ifName=et0"."""
-    table = table.iloc[:, 1 if table.iloc[:, 0].nunique() == 1 else 0 :]  # The measurement's name comes first.
+    if table.iloc[:, 0].nunique() == 1:  # The measurement's name comes first.
+        table = table.iloc[:, 1:]
     if "tags" in text_columns(table):
         # "host=r1,ifName=et0" becomes "r1 et0".
         table["tags"] = table["tags"].str.replace(r"(^|,)[^=,]*=", " ", regex=True).str.strip()
-    table, settings = _with_tags(table, next(label for label in table.columns if label.casefold() == "time"))
+    time = next(label for label in table.columns if label.casefold() == "time")
+    table, settings = _with_tags(table, time)
     if any(re.match("(non_negative_)?(derivative|difference)", label) for label in table.columns):
         settings["stamps"] = "end"  # These are worked out from the point before.
     return table, settings
@@ -72,7 +77,8 @@ def tidy_influx_2(
     raw points lie before the stop of the queried range. The other is a result that is named after an aggregate such as
     "mean", as the query builder names it.
     """
-    results = " ".join([*table.attrs["notes"], *map(str, table.get("result", pd.Series()).dropna().unique())])
+    result_names = table.get("result", pd.Series()).dropna().unique()
+    results = " ".join([*table.attrs["notes"], *map(str, result_names)])
     at_stop = (table["_time"] == table.get("_stop")).any() and not (table["_time"] == table.get("_start")).any()
     if "_value" in text_columns(table) and "_field" in table:
         numbers = pd.to_numeric(table["_value"], errors="coerce")

@@ -104,14 +104,18 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
     """
     if options.key_columns:
         keys = [column_named(table, name, "key_columns") for name in options.key_columns]
-        return Keys(keys, len(keys) == 2 and (ends_among(keys) == keys or _share_names(table, keys)))
+        paired = len(keys) == 2 and (ends_among(keys) == keys or _share_names(table, keys))
+        return Keys(keys, paired)
     if not 2 <= len(labels) <= _MAX_COLUMNS:
         return Keys([])
     repeats = 1 - len(pd.unique(times)) / len(times)  # The share of rows that repeat a time: high in a long table.
-    headed = [label for label in labels if names_a_series(label) and ">" not in str(label) and table[label].count()]
-    headed = [
-        label for label in headed if label in words or repeats >= _SOME_REPEATS or not _like_traffic(table, label)
-    ]
+    headed = []  # The columns that are headed like keys, and do not hold traffic.
+    for label in labels:
+        has_key_heading = names_a_series(label) and ">" not in str(label)
+        if not has_key_heading or not table[label].count():
+            continue
+        if label in words or repeats >= _SOME_REPEATS or not _like_traffic(table, label):
+            headed.append(label)
     if ends_among(headed):
         return Keys(ends_among(headed), paired=True)
 
@@ -122,7 +126,8 @@ def find_keys(table: pd.DataFrame, labels: list[Any], words: list[Any], times: F
     # Three columns beside the times may be a source, a target and a value.
     if not keys and repeats > _MANY_REPEATS and len(labels) == 3 and labels[2] not in words:
         both_text = labels[0] in words and labels[1] in words
-        if isinstance(labels[0], int) or (others and (both_text or _share_names(table, labels[:2]))):
+        has_no_header = isinstance(labels[0], int)
+        if has_no_header or (others and (both_text or _share_names(table, labels[:2]))):
             return Keys(labels[:2], paired=True)
     if others and _tell_series_apart(table, keys, others, times):
         if keys:
@@ -152,12 +157,13 @@ def name_rows(table: pd.DataFrame, keys: Keys) -> tuple[Ints, list[str]]:
                 f"{place(table, int(cell_numbers.argmin()), label)} is empty. Fill it in, or remove the row."
             )
         texts = [str(cell).strip() for cell in cells.tolist()]
-        first: dict[str, int] = {}
-        first_spellings = np.array([first.setdefault(comparable(text), number) for number, text in enumerate(texts)])
-        cell_numbers = first_spellings[cell_numbers]
+        number_by_spelling: dict[str, int] = {}  # The first of the cells that differ only in case.
+        merged_numbers = [number_by_spelling.setdefault(comparable(text), number) for number, text in enumerate(texts)]
+        cell_numbers = np.array(merged_numbers)[cell_numbers]
         # Each pair (series so far, this key's cell) is packed into one integer, and unpacked again for its name.
         codes, pairs = pd.factorize(codes * len(texts) + cell_numbers)
-        names = [(*names[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()]
+        unpacked = (divmod(pair, len(texts)) for pair in pairs.tolist())
+        names = [(*names[series], texts[cell]) for series, cell in unpacked]
     if keys.paired:
         return codes, [Ends(*name).name for name in names]
     return codes, [" ".join(filter(None, name)) for name in names]
@@ -169,15 +175,20 @@ def short_step(times: Floats, codes: Ints) -> float:
     A repeated time is a step of 0. The result is infinite if there are no steps.
     """
     order = np.lexsort((times, codes))
-    steps = np.diff(times[order])[np.diff(codes[order]) == 0]
-    return float(np.quantile(steps, 0.25, method="lower")) if len(steps) else np.inf
+    within_a_series = np.diff(codes[order]) == 0
+    steps = np.diff(times[order])[within_a_series]
+    if not len(steps):
+        return np.inf
+    return float(np.quantile(steps, 0.25, method="lower"))
 
 
 def _tell_series_apart(table: pd.DataFrame, keys: list[Any], others: list[Any], times: Floats) -> bool:
     """Whether rows with the same `keys` are further apart once `others` split them, as interleaved series are."""
 
     def step(labels: list[Any]) -> float:
-        codes = table.groupby(labels, dropna=False).ngroup().to_numpy() if labels else np.zeros(len(table), int)
+        codes = np.zeros(len(table), int)
+        if labels:
+            codes = table.groupby(labels, dropna=False).ngroup().to_numpy()
         return short_step(times, codes)
 
     before = step(keys)
@@ -206,7 +217,9 @@ def _like_traffic(table: pd.DataFrame, label: Any) -> bool:
     values = np.unique(to_numbers(table[[label]].dropna()))
     if simplified(label).endswith(("id", "index")):
         return False
-    return bool((values % 1 != 0).any() or len(values) > min(_MAX_PORTS, max(len(table) / 2, 2)))
+    has_fractions = (values % 1 != 0).any()
+    max_key_values = min(_MAX_PORTS, max(len(table) / 2, 2))
+    return bool(has_fractions or len(values) > max_key_values)
 
 
 def _share_names(table: pd.DataFrame, keys: list[Any]) -> bool:

@@ -35,12 +35,12 @@ def tidy_pmacct(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFr
                 f"{table.attrs['name']} has no times. Set pmacct's print_history, and either print_output: json or a "
                 "print_output_file that is named after its bin, such as flows-%Y%m%d-%H%M.csv."
             )
-    # The JSON calls peer_ip_src what the CSV calls PEER_SRC_IP.
-    fields = {
-        re.sub(r"(ip|as|net)_(src|dst)", r"\2_\1", label): label
-        for label in table.columns
-        if label not in (time, *_PMACCT_MEASURES) and not label.startswith("timestamp") and table[label].notna().any()
-    }
+    fields = {}  # The columns that may name a series, under the CSV's spelling of their headings.
+    for label in table.columns:
+        is_time_or_measure = label in (time, *_PMACCT_MEASURES) or label.startswith("timestamp")
+        if not is_time_or_measure and table[label].notna().any():
+            csv_spelling = re.sub(r"(ip|as|net)_(src|dst)", r"\2_\1", label)  # The JSON has peer_ip_src.
+            fields[csv_spelling] = label
     peers = [name for name in fields if name.startswith("peer") or "iface" in name]
     # A series is named by a source and a destination, else by peers and interfaces, else by all the fields.
     keys = ends_among(list(fields)) or peers or list(fields)
@@ -49,12 +49,9 @@ def tidy_pmacct(table: pd.DataFrame, options: TrafficOptions) -> tuple[pd.DataFr
         keys = list(fields)
     # With nfacctd_renormalize, pmacct has scaled the bytes itself and gives the rate as 1.
     sampling = table.get("sampling_rate", pd.Series(1, table.index)).fillna(1).clip(lower=1)
-    records = pd.DataFrame(
-        {
-            time: table[time],
-            **{key: table[fields[key]].convert_dtypes().astype("str").fillna("unknown") for key in keys},
-        }
-    )
+    records = pd.DataFrame({time: table[time]})
+    for key in keys:
+        records[key] = table[fields[key]].convert_dtypes().astype("str").fillna("unknown")
     records["bytes"] = pd.to_numeric(table["bytes"], errors="coerce") * sampling
     totals = records.groupby([time, *keys], sort=False)["bytes"].transform("sum", min_count=1)
     tidy = records.assign(bytes=totals).drop_duplicates()

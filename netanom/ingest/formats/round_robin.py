@@ -20,7 +20,7 @@ from netanom.ingest.formats.rrd_output import read_fetch, read_xport
 from netanom.ingest.options import TrafficOptions
 from netanom.ingest.samples import Block, Finding, Samples, Series, TimeBase, check_values
 
-_SAME_VALUE = 1e-6
+_VALUE_TOLERANCE = 1e-6
 """Two files agree on a value if they differ by at most this share."""
 
 
@@ -41,7 +41,8 @@ def read_round_robin(files: list[tuple[str, str, bytes]], options: TrafficOption
             tables.append(read_xport(data, name, options.bin))
         elif kind == "mrtg":
             tables.append(read_mrtg(data, name, options.bin))
-    for archive in rrdtool.read_archives([(name, data) for kind, name, data in files if kind == "rrd"], options.bin):
+    rrd_files = [(name, data) for kind, name, data in files if kind == "rrd"]
+    for archive in rrdtool.read_archives(rrd_files, options.bin):
         rows = read_fetch(archive.text, archive.name)
         rows.step = archive.step
         rows.findings += coarser_rows_finding(archive.name, archive.step, archive.coarser)
@@ -62,7 +63,8 @@ def _disagree(one: RateRows, other: RateRows) -> bool:
     if one.columns != other.columns:
         return False
     _, here, there = np.intersect1d(one.ends, other.ends, return_indices=True)
-    return bool((np.abs(one.values[here] - other.values[there]) > _SAME_VALUE * other.values[there]).any())
+    differences = np.abs(one.values[here] - other.values[there])
+    return bool((differences > _VALUE_TOLERANCE * other.values[there]).any())
 
 
 def _samples(rows: RateRows, path: str, separate_interfaces: bool, options: TrafficOptions) -> Samples:

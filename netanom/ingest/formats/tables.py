@@ -1,7 +1,5 @@
 """Traffic in a table. A wide one has a column for each series, and a long one has keys that name each row's series.
 
-A *series* is the values of one link or flow, and a *key* is a column such as "interface" or "source". A *block* holds
-series that share their times, and a *finding* is a remark to the user on what was left out or looks odd.
 A column's *label* is its heading, or its position where there is no header. Start at `_TableReader.read`.
 """
 
@@ -64,7 +62,7 @@ def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, column_map:
     if table.empty:
         return Samples(table.attrs["name"])
     if text_columns(table) == [table.columns[0]] and are_times(table.columns[1:]):
-        table = _turned(table)
+        table = _transposed(table)
     return _TableReader(table, options, column_map, findings).read()
 
 
@@ -75,14 +73,14 @@ def _with_partitions(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**keys) if keys else table
 
 
-def _turned(table: pd.DataFrame) -> pd.DataFrame:
+def _transposed(table: pd.DataFrame) -> pd.DataFrame:
     """Transpose a table that has a row for each link and a column for each time."""
     names = table.iloc[:, 0].astype("str").tolist()
-    turned = pd.DataFrame(to_numbers(table.iloc[:, 1:]).T, table.columns[1:].rename("time"), names)
-    turned = from_frame(turned, table.attrs["name"])
-    turned.index += 2  # Messages count the file's columns from 1, and the first held the names.
-    turned.attrs |= {"row": "column", "notes": table.attrs["notes"]}
-    return turned
+    transposed = pd.DataFrame(to_numbers(table.iloc[:, 1:]).T, table.columns[1:].rename("time"), names)
+    transposed = from_frame(transposed, table.attrs["name"])
+    transposed.index += 2  # Messages count the file's columns from 1, and the first held the names.
+    transposed.attrs |= {"row": "column", "notes": table.attrs["notes"]}
+    return transposed
 
 
 class _TableReader:
@@ -97,7 +95,8 @@ class _TableReader:
         self.time_labels = time_columns(table)
         if options.time_column:
             stated = column_named(table, options.time_column, "time_column")
-            self.time_labels = self.time_labels if stated in self.time_labels else [stated]
+            if stated not in self.time_labels:
+                self.time_labels = [stated]
         self.table, summaries = without_summaries(table, self.time_labels)
         self.places = places_of(self.table)
         self.findings = findings + summaries
@@ -108,7 +107,7 @@ class _TableReader:
 
     def read(self) -> Samples:
         """Give each column its role, and return the values as samples."""
-        self._take(list(filter(value_columns.is_unit_column, text_columns(self.table))))
+        self._assign_role(list(filter(value_columns.is_unit_column, text_columns(self.table))))
         self._leave_out(bookkeeping_columns(self.table, self.times), "bookkeeping", "of times or row numbers left out")
         words = value_columns.word_columns(self.table, self.labels)
         keys = find_keys(self.table, self.labels, words, self.times.seconds, self.options)
@@ -118,7 +117,7 @@ class _TableReader:
                 "series of traffic. Add a time column or name it in traffic.time_column; a single demand matrix goes "
                 "with the topology."
             )
-        self._take(keys.labels)
+        self._assign_role(keys.labels)
         codes, names = name_rows(self.table, keys)  # Row i belongs to the series names[codes[i]].
         intervals = interval_columns(self.table, self.labels, self.times.seconds, codes)
         self._leave_out(intervals, "bookkeeping", "of intervals left out")
@@ -131,7 +130,7 @@ class _TableReader:
             blocks = [self._with_empty_rows(whole)]
         return Samples(self.source, tuple(blocks), self.times.base, pairs=keys.paired, findings=tuple(self.findings))
 
-    def _take(self, labels: list[Any]) -> list[str]:
+    def _assign_role(self, labels: list[Any]) -> list[str]:
         """Give these columns a role, and return the headings of those that had none."""
         taken = set(labels)
         headings = [str(label) for label in self.labels if label in taken]
@@ -139,7 +138,7 @@ class _TableReader:
         return headings
 
     def _leave_out(self, labels: list[Any], kind: str, remark: str) -> None:
-        self.findings += finding(kind, "column", remark, self._take(labels))
+        self.findings += finding(kind, "column", remark, self._assign_role(labels))
 
     def _keep_values(self, words: list[Any], keys: Keys) -> None:
         """Leave out all columns but those of values."""
@@ -152,11 +151,22 @@ class _TableReader:
             self.labels = [value]
             return
         words = [label for label in words if label in self.labels]
-        if words == self.labels or (words and not keys.labels and self.times.base.scale != "dates"):
+        only_text = words == self.labels
+        undated_and_wide = not keys.labels and self.times.base.scale != "dates"
+        if only_text or (words and undated_and_wide):
             # The text may be numbers or times that were not understood. This raises an error that names the cell.
             to_numbers(table[words[:1]])
         speeds = value_columns.speed_columns(table, self.labels, keys.labels)
         self._leave_out(words + speeds, "text", "of text left out")
+        self._leave_out_ids()
+        if not self.labels:
+            raise InputError(f'{self.source} has no column of values. Add one, named "value".')
+        if keys.labels:
+            self._leave_out_other_measures(keys)
+
+    def _leave_out_ids(self) -> None:
+        """Leave out the ids that are constant or that rise. Any other may be traffic, and is refused."""
+        table = self.table
         ids = [label for label in self.labels if is_id(table, label) and not self.column_map.entry(label)]
         for label in ids:
             if table[label].nunique() > 1 and not table[label].is_monotonic_increasing:
@@ -165,14 +175,16 @@ class _TableReader:
                     "Else drop it, or keep it under a name, in a column map (traffic.columns)."
                 )
         self._leave_out(ids, "ids", "of ids left out")
-        if not self.labels:
-            raise InputError(f'{self.source} has no column of values. Add one, named "value".')
-        if keys.labels:
-            traffic = [label for label in self.labels if is_traffic(str(label)) and table[label].count()] or self.labels
-            if keys.paired or "value" in map(simplified, traffic):
-                traffic = [value_columns.only_value(traffic, self.source)]
-            others = [label for label in self.labels if label not in traffic]
-            self._leave_out(others, "other measures", "of other measures, or empty, left out")
+
+    def _leave_out_other_measures(self, keys: Keys) -> None:
+        """Keep only the columns of traffic in a long table, or all if none is headed as traffic."""
+        traffic = [label for label in self.labels if is_traffic(str(label)) and self.table[label].count()]
+        if not traffic:
+            traffic = self.labels
+        if keys.paired or "value" in map(simplified, traffic):
+            traffic = [value_columns.only_value(traffic, self.source)]
+        others = [label for label in self.labels if label not in traffic]
+        self._leave_out(others, "other measures", "of other measures, or empty, left out")
 
     def _headings(self, wide: bool) -> dict[Any, Heading]:
         """The heading of each column of values. A map may drop a wide table's column before its cells are read."""
@@ -214,14 +226,17 @@ class _TableReader:
 
     def _by_series(self, whole: Block, keys: Keys, codes: Ints, names: list[str]) -> list[Block]:
         """The rows of a long table as blocks, in which series that share their times stand side by side."""
-        matrix = keys.paired and not self.options.counters and _matrix(whole, codes, names, self.source)
-        if matrix:
-            return [matrix]
-        alike = defaultdict(list)  # Each series' name and rows, by its times and its uptimes.
-        marks = whole.times if whole.uptime is None else np.c_[whole.times, whole.uptime]
+        if keys.paired and not self.options.counters:
+            matrix = _pair_matrix(whole, codes, names, self.source)
+            if matrix:
+                return [matrix]
+        members_by_signature = defaultdict(list)
+        signatures = whole.times  # Series share a block if they have the same times, and the same uptimes.
+        if whole.uptime is not None:
+            signatures = np.column_stack([whole.times, whole.uptime])
         for code, rows in self.table.groupby(codes).indices.items():
-            alike[marks[rows].tobytes()].append((names[code], rows))
-        return [self._side_by_side(whole, members) for members in alike.values()]
+            members_by_signature[signatures[rows].tobytes()].append((names[code], rows))
+        return [self._side_by_side(whole, members) for members in members_by_signature.values()]
 
     def _side_by_side(self, whole: Block, members: list[tuple[str, Ints]]) -> Block:
         """A block of some series, given the name and the rows of each. If there are several headings, each is added."""
@@ -235,7 +250,8 @@ class _TableReader:
                 others = (*shorter_names(full), *aliases.get(name, ()))
                 is_64_bit = column.has_64_bits or has_64_bits(name)
                 series.append(Series(full, column.unit, column.stated, speed, others, has_64_bits=is_64_bit))
-        values = whole.values[np.transpose(groups)].reshape(-1, len(series))
+        table_rows = np.transpose(groups)  # Times x members.
+        values = whole.values[table_rows].reshape(-1, len(series))
         where = partial(_place, self.places, groups[0], [])
         return replace(whole.rows(groups[0]), series=tuple(series), values=values, place=where)
 
@@ -254,7 +270,9 @@ class _TableReader:
         if self.time_labels or not empty or not length:
             return block
         count = len(lines) + len(empty)
-        if count * length % DAY_SECONDS == 0 and len(lines) * length % DAY_SECONDS:
+        whole_days_with = count * length % DAY_SECONDS == 0
+        whole_days_without = len(lines) * length % DAY_SECONDS == 0
+        if whole_days_with and not whole_days_without:
             values = np.insert(block.values, np.searchsorted(lines, empty), np.nan, axis=0)
             return Block(block.series, np.arange(count, dtype=float), values)
         inside = [f"{self.source}, line {line}" for line in empty if lines[0] < line < lines[-1]]
@@ -271,18 +289,20 @@ def _all_count_bytes(names: list[Any]) -> bool:
     return {amount_in(name) for name in map(str, names) if is_traffic(name)} == {"B"}
 
 
-def _matrix(whole: Block, codes: Ints, names: list[str], source: str) -> Block | None:
+def _pair_matrix(whole: Block, codes: Ints, names: list[str], source: str) -> Block | None:
     """A list of pairs of nodes as times x pairs; None if pairs have times of their own, or rows disagree."""
-    slots, times = pd.factorize(whole.times, sort=True)  # `slots` is each row's position among the distinct times.
-    some = codes < _FLOWS_FOR_STEP
+    time_of_row, times = pd.factorize(whole.times, sort=True)
+    sampled = codes < _FLOWS_FOR_STEP
+    pair_step = short_step(whole.times[sampled], codes[sampled])
+    shortest_step = np.diff(times).min(initial=np.inf)
     # Pairs have times of their own if two times are at most half as far apart as one pair's rows usually are.
-    if np.diff(times).min(initial=np.inf) <= short_step(whole.times[some], codes[some]) / 2 < np.inf:
+    if np.isfinite(pair_step) and shortest_step <= pair_step / 2:
         return None
     check_size(len(times), len(names), source)
     values = np.full((len(times), len(names)), LEFT_OUT)
-    values[slots, codes] = whole.values[:, 0]
+    values[time_of_row, codes] = whole.values[:, 0]
     # If two rows gave one pair and time different values, one has overwritten the other.
-    if not np.array_equal(values[slots, codes], whole.values[:, 0], equal_nan=True):
+    if not np.array_equal(values[time_of_row, codes], whole.values[:, 0], equal_nan=True):
         return None
     series = tuple(Series(name, whole.series[0].unit, whole.series[0].stated) for name in names)
     return Block(series, times, values, end_stamped=whole.end_stamped, sparse=True)

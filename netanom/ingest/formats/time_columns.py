@@ -38,7 +38,7 @@ _CALENDAR = {
     "dayofweek": "day_of_week",
 }
 """Headings of the parts of a date, each with pandas' name for that part."""
-_SECONDS = {"ms": 1e-3, "m": 60, "s": 1, "h": 3600}
+_SECONDS_PER_UNIT = {"ms": 1e-3, "m": 60, "s": 1, "h": 3600}
 """The seconds in each unit that a heading may give. All but "ms" go by their first letter."""
 _LOOKS_LIKE_A_TIME = re.compile(
     r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d\d(?![\d.]*\.\d+$)|^\d{8}[-_T]\d{4}|\d[ -][A-Za-z]{3,9}[ -]\d"
@@ -76,39 +76,48 @@ def time_columns(table: pd.DataFrame) -> list[Any]:
     """The column of times, one of dates and one of times of day, or the parts of a date; none if there are no times."""
     words = set(text_columns(table))
     labels = table.columns.tolist()
+    written, numeric, counting = _candidates(table, words)
+    written.sort(key=lambda label: not _time_heading(label))  # Those that are headed as times come first.
+    first_cells = {label: str(table[label].iloc[0]) for label in written}
+    # By their first cells, `hours` hold only a time of day, such as "10:05", and `days` only a date.
+    hours = [label for label, text in first_cells.items() if re.fullmatch(r"\d\d?:[\d:.]+( ?[AP]M)?", text, re.I)]
+    days = [label for label, text in first_cells.items() if ":" not in text.removesuffix(" 00:00:00")]
+    hours += [label for label in counting if simplified(label) == "hour" and table[label].max() <= _DAY_HOURS]
+    if days and hours:
+        return [days[0], hours[0]]
+    # Unix times say more than dates or hours alone.
+    dates_with_hours = [label for label in written if label not in days + hours]
+    unix = [label for label in numeric if table[label].max() > _ABOVE_ROW_NUMBERS]
+    parts = {simplified(label): label for label in labels if label not in words}
+    if not (written or numeric) and {"year", "month", "day"} <= parts.keys():
+        return [parts[name] for name in _DATE_PARTS if name in parts]
+    last_counting_first = counting[::-1]
+    best_sort = dates_with_hours or unix or written or numeric or last_counting_first
+    return best_sort[:1]
+
+
+def _candidates(table: pd.DataFrame, words: set[Any]) -> tuple[list[Any], list[Any], list[Any]]:
+    """The columns that may hold times, in three sorts. `words` are the columns that do not hold numbers."""
+    labels = table.columns.tolist()
     written = []  # Columns of times as text or as datetimes.
     numeric = []  # Columns of numbers that are times by their heading, or that are Unix times.
     counting = []  # Columns that number the rows.
     for label in labels:
         heading = _time_heading(label)
+        plainly_headed = heading and heading["plain"]
         if label in words:
-            looks = _DATE_AND_TIME if names_a_series(label) else _LOOKS_LIKE_A_TIME  # A port may be 1/1/10.
+            time_pattern = _DATE_AND_TIME if names_a_series(label) else _LOOKS_LIKE_A_TIME  # A port may be 1/1/10.
             cells = map(str, table[label].iloc[:3].tolist())
-            is_time = (heading and heading["plain"]) or table[label].dtype.kind in "Mm" or any(map(looks.search, cells))
+            is_time = plainly_headed or table[label].dtype.kind in "Mm" or any(map(time_pattern.search, cells))
             if is_time and is_traffic(str(label)):  # An uptime may be written like a time.
                 written.append(label)
         elif heading or label == labels[0]:
             numbers = table[label].to_numpy(float, na_value=np.nan)
-            if (heading and heading["plain"]) or _are_unix_times(numbers):
+            if plainly_headed or _are_unix_times(numbers):
                 numeric.append(label)
-            elif (heading or _ROW_NUMBER.fullmatch(simplified(label))) and _counts(numbers):
+            elif (heading or _ROW_NUMBER.fullmatch(simplified(label))) and _is_counting(numbers):
                 counting.append(label)
-
-    written.sort(key=lambda label: not _time_heading(label))  # Those that are headed as times come first.
-    firsts = {label: str(table[label].iloc[0]) for label in written}
-    # By their first cells, `hours` hold only a time of day, such as "10:05", and `days` only a date.
-    hours = [label for label, text in firsts.items() if re.fullmatch(r"\d\d?:[\d:.]+( ?[AP]M)?", text, re.I)]
-    days = [label for label, text in firsts.items() if ":" not in text.removesuffix(" 00:00:00")]
-    hours += [label for label in counting if simplified(label) == "hour" and table[label].max() <= _DAY_HOURS]
-    if days and hours:
-        return [days[0], hours[0]]
-    # Unix times say more than dates or hours alone.
-    whole = [label for label in written if label not in days + hours]
-    unix = [label for label in numeric if table[label].max() > _ABOVE_ROW_NUMBERS]
-    parts = {simplified(label): label for label in labels if label not in words}
-    if not (written or numeric) and {"year", "month", "day"} <= parts.keys():
-        return [parts[name] for name in _DATE_PARTS if name in parts]
-    return (whole or unix or written or numeric or counting[::-1])[:1]
+    return written, numeric, counting
 
 
 def are_times(cells: pd.Index) -> bool:
@@ -118,7 +127,9 @@ def are_times(cells: pd.Index) -> bool:
 
 def without_summaries(table: pd.DataFrame, labels: list[Any]) -> tuple[pd.DataFrame, list[Finding]]:
     """The table without its last rows that have a word or nothing for a time. They hold totals and the like."""
-    cells = table[labels[-1]].iloc[-_MAX_SUMMARIES - 1 :].tolist() if labels else []
+    if not labels:
+        return table, []
+    cells = table[labels[-1]].tail(_MAX_SUMMARIES + 1).tolist()
     timed = [not (pd.isna(cell) or (isinstance(cell, str) and _SUMMARY.fullmatch(cell))) for cell in cells]
     if not any(timed) or timed[-1]:
         return table, []
@@ -158,7 +169,7 @@ def read_times(table: pd.DataFrame, labels: list[Any], options: TrafficOptions) 
         midnights = np.diff(times.seconds, prepend=times.seconds[0]) < -_DAY_HOURS / 2
         times = Times(times.seconds + _DAY_HOURS * np.cumsum(midnights), times.base)
     if unit:
-        return Times(times.seconds * _SECONDS.get(unit, _SECONDS[unit[0]]), TimeBase("seconds"))
+        return Times(times.seconds * _SECONDS_PER_UNIT.get(unit, _SECONDS_PER_UNIT[unit[0]]), TimeBase("seconds"))
     return Times(times.seconds / (usual_step([times.seconds]) or 1), times.base)
 
 
@@ -171,7 +182,7 @@ def bookkeeping_columns(table: pd.DataFrame, times: Times) -> list[Any]:
         if not (suggested and is_numeric_dtype(table[label])):
             continue
         numbers = table[label].to_numpy(float, na_value=np.nan)
-        explained = _counts(numbers) or _are_unix_times(numbers)
+        explained = _is_counting(numbers) or _are_unix_times(numbers)
         if name in _CALENDAR and times.base.scale == "dates":
             explained |= np.array_equal(numbers, getattr(pd.to_datetime(times.seconds, unit="s"), _CALENDAR[name]))
         elif name in _CALENDAR:  # There are no dates to compare with, but days, hours and minutes are small.
@@ -194,7 +205,7 @@ def interval_columns(table: pd.DataFrame, labels: list[Any], times: Floats, seri
     for label in labels:
         if _time_heading(label) and is_numeric_dtype(table[label]):
             ratio = short_step(times, series) / (table[label].median() or np.nan)
-            if np.isclose(ratio, list(_SECONDS.values()), JITTER / 2, 0).any():
+            if np.isclose(ratio, list(_SECONDS_PER_UNIT.values()), rtol=JITTER / 2, atol=0).any():
                 found.append(label)
     return found
 
@@ -203,7 +214,7 @@ def _time_heading(label: object) -> re.Match[str] | None:
     return None if ">" in str(label) else _TIME.fullmatch(simplified(label))
 
 
-def _counts(numbers: Floats) -> bool:
+def _is_counting(numbers: Floats) -> bool:
     """Whether numbers go up in equal steps, with a few skipped. In a long table they may repeat or begin again."""
     steps = np.diff(numbers).round(_STEP_DECIMALS)
     moves = steps[steps != 0]

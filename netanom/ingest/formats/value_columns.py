@@ -5,7 +5,7 @@ A column's *label* is its heading, or its position where there is no header.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -76,8 +76,12 @@ def speed_columns(table: pd.DataFrame, labels: list[Any], keys: list[Any]) -> li
     if texts >= set(labels):
         return []
     speeds = [label for label in labels if label in texts and not without_speed(str(table[label].iloc[0]))]
-    count = len(table[keys].drop_duplicates()) if keys and speeds else 1
-    return [label for label in speeds if len(table[[*keys, label]].drop_duplicates()) == count < len(table)]
+    series_count = 1
+    if keys and speeds:
+        series_count = len(table[keys].drop_duplicates())
+    if series_count >= len(table):  # With one row for each series, nothing can be seen to repeat.
+        return []
+    return [label for label in speeds if len(table[[*keys, label]].drop_duplicates()) == series_count]
 
 
 def only_value(labels: list[Any], source: str) -> Any:
@@ -105,11 +109,11 @@ def read_headings(table: pd.DataFrame, labels: list[Any], wide: bool) -> Sequenc
         return [Heading(f"column {number}", aliases=(str(number),)) for number in range(1, len(labels) + 1)]
     headings = split_headings(*labels)
     if wide and len(labels) <= 2:
-        return [_after_the_file(heading, table) for heading in headings]
+        return [_named_after_file(heading, table) for heading in headings]
     return headings
 
 
-def _after_the_file(heading: Heading, table: pd.DataFrame) -> Heading:
+def _named_after_file(heading: Heading, table: pd.DataFrame) -> Heading:
     """Name a column after its file or sheet where its heading does not say which interface it is.
 
     Pollers export a file for each interface, so "in" in the file eth0.csv becomes "eth0 in".
@@ -136,9 +140,10 @@ def units_beside(table: pd.DataFrame, labels: list[Any], options: TrafficOptions
         cells = {label: cell.strip("()[]") for label, cell in row.items() if label in units}
         filled = set(cells.values()) - {""}
         if len(filled) == 1:  # A title or a merged cell speaks for all.
-            cells = dict.fromkeys(cells, *filled)
+            cells = dict.fromkeys(cells, next(iter(filled)))
+        given = None if options.counters else options.unit
         for unit in filter(unit_alone, filled):
-            check_unit(unit, Heading(unit, unit), None if options.counters else options.unit, table.attrs["name"])
+            check_unit(unit, Heading(unit, unit), given, table.attrs["name"])
         units |= {label: cell for label, cell in cells.items() if unit_alone(cell)}
     for label in filter(is_unit_column, text_columns(table)):
         stated = [str(unit) for unit in table[label].dropna().unique()]
@@ -165,19 +170,32 @@ def read_values(table: pd.DataFrame, labels: list[Any]) -> tuple[Floats, dict[An
         cells = table[label].astype("str").mask(table[label].isin(MISSING)).dropna()
         if cells.empty or not re.match(_NUMBER_WITH_UNIT, cells.iloc[0]):
             continue
-        parts = cells.str.extract(_NUMBER_WITH_UNIT).set_axis(["digits", "unit"], axis=1)
-        sorts = {unit: _sort_of(unit) for unit in parts["unit"].dropna().unique()}
-        units[label] = sorts[parts["unit"].iloc[0]]
-        factors = {unit: 1 if unit == PERCENT else mbps_per_unit(as_unit(unit) or f"{unit}/s") for unit in sorts}
-        # A cell of another sort stays text, so that `to_numbers` names it.
-        others = cells.where(parts["unit"].notna(), cells + " (no unit)")
-        bare = parts["digits"].where(parts["unit"].map(sorts) == units[label], others).to_frame(label)
-        bare.attrs = table.attrs | {"decimal": decimal_mark(parts["digits"].dropna()) or table.attrs["decimal"]}
-        table[label] = parts["unit"].map(factors) * to_numbers(bare)[:, 0]
+        table[label], units[label] = _convert_cells(cells, label, table.attrs)
     return to_numbers(table), units
 
 
-def _sort_of(unit: str) -> str:
+def _convert_cells(cells: pd.Series, label: Any, attrs: Mapping[Hashable, Any]) -> tuple[pd.Series, str]:
+    """Cells such as "950 Mb/s" as numbers in one unit, and that unit. `attrs` are those of their table."""
+    parts = cells.str.extract(_NUMBER_WITH_UNIT).set_axis(["digits", "unit"], axis=1)
+    common_units = {unit: _common_unit(unit) for unit in parts["unit"].dropna().unique()}
+    column_unit = common_units[parts["unit"].iloc[0]]
+    factors = {unit: _factor(unit) for unit in common_units}
+    # A cell that cannot be converted to the column's unit stays text, so that `to_numbers` names it.
+    convertible = parts["unit"].map(common_units) == column_unit
+    as_text = cells.where(parts["unit"].notna(), cells + " (no unit)")
+    digits = parts["digits"].where(convertible, as_text).to_frame(label)
+    digits.attrs = {**attrs, "decimal": decimal_mark(parts["digits"].dropna()) or attrs["decimal"]}
+    return parts["unit"].map(factors) * to_numbers(digits)[:, 0], column_unit
+
+
+def _factor(unit: str) -> float:
+    """What one of a cell's unit is in its `_common_unit`."""
+    if unit == PERCENT:
+        return 1
+    return mbps_per_unit(as_unit(unit) or f"{unit}/s")
+
+
+def _common_unit(unit: str) -> str:
     """The unit to which `read_values` converts cells of this unit: that of a rate, of an amount or of a percentage."""
     if unit == PERCENT:
         return PERCENT

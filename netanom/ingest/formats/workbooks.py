@@ -58,7 +58,8 @@ def _is_dated(table: pd.DataFrame, options: TrafficOptions) -> bool:
     if table.empty or len(text_columns(table)) == table.shape[1]:
         return False
     labels = time_columns(table)
-    return read_times(without_summaries(table, labels)[0], labels, options).base.scale == "dates"
+    timed_rows, _ = without_summaries(table, labels)
+    return read_times(timed_rows, labels, options).base.scale == "dates"
 
 
 def _belong_together(small: Samples, main: Samples) -> bool:

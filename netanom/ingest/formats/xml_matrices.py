@@ -49,7 +49,7 @@ class MatrixSeries:
 
     def add(self, name: str, data: bytes) -> None:
         """Read one file."""
-        facts, demands = _read(parse_xml(data, name), name)
+        metadata, demands = _read(parse_xml(data, name), name)
         columns = []
         values = []
         for source, target, value in demands:
@@ -62,15 +62,15 @@ class MatrixSeries:
                     "Give each demand a source, a target and a number."
                 ) from None
             columns.append(self._columns.setdefault((source, target), len(self._columns)))
-        time = facts.get("time") or facts.get("date") or time_in_name(name)
+        time = metadata.get("time") or metadata.get("date") or time_in_name(name)
         if time is None:
             raise InputError(
                 f"{name} is one demand matrix with no time, not a series of traffic. "
                 "Give it as network.topology, and it seeds synthetic weeks."
             )
-        length = facts.get("granularity") or facts.get("duration", "")
+        length = metadata.get("granularity") or metadata.get("duration", "")
         matrix = _Matrix(time, name, np.array(columns, np.int32), np.array(values))
-        self._matrices[facts.get("unit", ""), length].append(matrix)
+        self._matrices[metadata.get("unit", ""), length].append(matrix)
 
     def samples(self, options: TrafficOptions) -> list[Samples]:
         """One part for each unit and bin length. A pair that a file leaves out is zero; an empty file is missing."""
@@ -82,7 +82,9 @@ class MatrixSeries:
     def _part(self, matrices: list[_Matrix], unit: str, length: str, options: TrafficOptions) -> Samples:
         """The samples of matrices that are in order of time, and state the same `unit` and `length` of bin."""
         files = [matrix.file for matrix in matrices]
-        source = files[0] + (f" (and {len(files) - 1:,} more)" if files[1:] else "")
+        source = files[0]
+        if len(files) > 1:
+            source += f" (and {len(files) - 1:,} more)"
         if not self._columns:
             raise InputError(f"{source} holds no demands, so it is a missing bin. Give it with the rest of its series.")
         if unit and not as_unit(unit) and not options.unit:
@@ -91,11 +93,17 @@ class MatrixSeries:
         values = np.full((len(files), len(self._columns)), np.nan)
         for row, matrix in enumerate(matrices):
             if len(matrix.demands):
-                values[row] = np.bincount(matrix.columns, matrix.demands, len(self._columns))
+                values[row] = np.bincount(matrix.columns, weights=matrix.demands, minlength=len(self._columns))
 
         times = parse_times(pd.Series([matrix.time for matrix in matrices]), options, files.__getitem__)
         times = in_zone(times, options.timezone, files.__getitem__)
         names = [Ends(origin.strip(), target.strip()).name for origin, target in self._columns]
+
+        def place(row: int, column: int | None) -> str:
+            if column is None:
+                return files[row]
+            return f"{files[row]}, the demand {names[column]}"
+
         block = Block(
             tuple(new_series(name, as_unit(unit), None, options) for name in names),
             times.seconds,
@@ -103,21 +111,20 @@ class MatrixSeries:
             interval=_bin_seconds(length, times.seconds, options.bin, files[0]),
             end_stamped=options.stamps == "end",
             sparse=True,
-            place=lambda row, column: files[row] + ("" if column is None else f", the demand {names[column]}"),
+            place=place,
         )
         check_values(block)
-        empty = finding(
-            "empty files", "file", "with no demands", [own.file for own in matrices if not len(own.demands)]
-        )
+        empty_files = [matrix.file for matrix in matrices if not len(matrix.demands)]
+        empty = finding("empty files", "file", "with no demands", empty_files)
         return Samples(source, (block,), times.base, kind="flows", pairs=True, findings=tuple(empty))
 
 
 def _read(root: Element, name: str) -> tuple[dict[str, str], list[tuple]]:
     """What a file says of itself, and its demands as (source, target, value), all as text."""
-    facts = {child.tag: (child.text or "").strip() for child in [*root.iterfind("meta/*"), *root.iterfind("info/*")]}
+    metadata = {child.tag: (child.text or "").strip() for child in [*root.iterfind("meta/*"), *root.iterfind("info/*")]}
     if root.tag == "network":
         demands = root.iter("demand")
-        return facts, [
+        return metadata, [
             (demand.findtext("source"), demand.findtext("target"), demand.findtext("demandValue")) for demand in demands
         ]
     if root.tag != "TrafficMatrixFile":
@@ -126,8 +133,8 @@ def _read(root: Element, name: str) -> tuple[dict[str, str], list[tuple]]:
             "If it is the network, give it as the topology."
         )
     for unit in root.iterfind("info//unit[@type='bandwidth']"):
-        facts["unit"] = unit.get("value", "")
-    return facts, [(src.get("id"), dst.get("id"), dst.text) for src in root.iter("src") for dst in src.iter("dst")]
+        metadata["unit"] = unit.get("value", "")
+    return metadata, [(src.get("id"), dst.get("id"), dst.text) for src in root.iter("src") for dst in src.iter("dst")]
 
 
 def _bin_seconds(length: str, times: Floats, given: float | None, file: str) -> float | None:

@@ -6,8 +6,8 @@ import pandas as pd
 
 from netanom.ingest.samples import Finding, finding
 
-_ZABBIX_NUMBERS = (0, 3)
-"""The types of item that hold numbers."""
+_NUMERIC_ITEM_TYPES = (0, 3)
+"""Zabbix's codes for items that hold floats and whole numbers."""
 
 
 def tidy_zabbix(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -20,7 +20,8 @@ def tidy_zabbix(table: pd.DataFrame, findings: list[Finding]) -> tuple[pd.DataFr
     host = next((label for label in ("host.host", "host") if label in table), None)
     items = table["name"] if host is None else table[host] + " " + table["name"]
     # The export holds every item of every host. Where some are named as traffic, the others are not traffic.
-    kept = table.get("type", pd.Series(0, table.index)).isin(_ZABBIX_NUMBERS)
+    item_types = table.get("type", pd.Series(0, table.index))
+    kept = item_types.isin(_NUMERIC_ITEM_TYPES)
     traffic = table["name"].str.contains(r"(?i)\b(?:bits|bytes|octets|traffic)\b")
     if traffic.any():
         kept &= traffic

@@ -22,7 +22,7 @@ from netanom.ingest.samples import Finding, Samples, Series, TimeBase, numbered_
 _FLOWS = 144
 _ESTIMATES = 4
 """How many estimates follow each measured flow."""
-WEEK_OF_BINS = 2016
+BINS_PER_WEEK = 2016
 _BIN_SECONDS = 300
 
 
@@ -46,10 +46,13 @@ def published_starts(parts: list[Samples]) -> list[date]:
     """The first day of each part, if they are all different whole weeks of his. Some of those do not adjoin."""
     names = list(map(_published_name, parts))
     shapes = [block.values.shape for part in parts for block in part.blocks]
-    if not all(names) or shapes != [(WEEK_OF_BINS, _FLOWS)] * len(parts):
+    if not all(names) or shapes != [(BINS_PER_WEEK, _FLOWS)] * len(parts):
         return []
     days = {file.name: file.start for file in dataset("abilene").files if file.start}
-    return [days[name] for name in names] if len(days.keys() & names) == len(parts) else []
+    all_different = len(days.keys() & names) == len(parts)
+    if not all_different:
+        return []
+    return [days[name] for name in names]
 
 
 def dated_weeks(parts: list[Samples], starts: list[date]) -> list[Samples]:
@@ -63,7 +66,10 @@ def dated_weeks(parts: list[Samples], starts: list[date]) -> list[Samples]:
     for start, part in sorted(zip(starts, parts, strict=True), key=itemgetter(0)):
         block = part.blocks[0]
         times = since_epoch(datetime.combine(start, time())) + _BIN_SECONDS * np.arange(len(block.times))
-        overlap = (times <= dated[-1].blocks[0].times[-1]).sum() if dated else 0
+        overlap = 0  # How many rows the week before has covered.
+        if dated:
+            previous_end = dated[-1].blocks[0].times[-1]
+            overlap = (times <= previous_end).sum()
         findings = part.findings
         if overlap:
             later = Path(part.source).name

@@ -64,6 +64,11 @@ class Client:
         if urlsplit(address).hostname in ("localhost", "127.0.0.1", "::1"):
             headers["Accept-Encoding"] = "identity"  # Compressing takes longer than the query.
 
+        self._secrets = self._authorise()
+
+    def _authorise(self) -> list[str]:
+        """Put the environment's credentials into the session's headers, and return those that must stay secret."""
+        headers = self._session.headers
         token = _header_value(_TOKEN)
         user = os.environ.get(_USER, "").strip("\r\n")
         password = os.environ.get(_PASSWORD, "").strip("\r\n")
@@ -77,7 +82,7 @@ class Client:
             headers["Authorization"] = f"Bearer {token}"
         if _header_value(_TENANT):
             headers["X-Scope-OrgID"] = _header_value(_TENANT)  # A shared server, such as Mimir, asks whose data it is.
-        self._secrets = [secret for secret in (login, token, password) if secret]
+        return [secret for secret in (login, token, password) if secret]
 
     def close(self) -> None:
         self._session.close()
@@ -106,7 +111,7 @@ class Client:
                 return parse(self._attempt(endpoint, {**parameters, "timeout": f"{self.timeout:g}"}), self.name)
             except InputError as error:
                 failure = error
-            if not (pauses and isinstance(failure, _TemporaryFailure) and failure.retry_after <= self.timeout):
+            if not pauses or not isinstance(failure, _TemporaryFailure) or failure.retry_after > self.timeout:
                 # Outside the handler, so that no traceback shows the message with its secrets.
                 raise type(failure)(self._without_secrets(str(failure)))
             time.sleep(max(pauses.pop(0), failure.retry_after))
@@ -171,14 +176,7 @@ class Client:
     def _refusal(self, response: requests.Response, body: bytes) -> InputError:
         """The error for a reply whose status is no success."""
         code = response.status_code
-        try:
-            document = json.loads(body)
-            reason = str(document["error"])
-        except (ValueError, TypeError, KeyError, RecursionError):
-            document = {}
-            # Proxies and Mimir explain in plain text. A page of HTML says no more than the status.
-            text = " ".join(body[:_ERROR_BYTES].decode(errors="replace").split())
-            reason = response.reason if text.startswith("<") or not text else text
+        document, reason = _stated_reason(response, body)
         if code in _REDIRECT_STATUSES:
             # The target may hold a login before its host, or a token after its path.
             target = re.sub(r"(?<=//).*@|[?#;].*", "", response.headers.get("Location", "nowhere"))
@@ -204,9 +202,24 @@ class Client:
             wait = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
         except urllib3.exceptions.InvalidHeader:
             wait = 0
-        failure = _TemporaryFailure(f"{message}. It asks to be tried again in {wait:.0f} s." if wait else message)
+        if wait:
+            message += f". It asks to be tried again in {wait:.0f} s."
+        failure = _TemporaryFailure(message)
         failure.retry_after = wait
         return failure
+
+
+def _stated_reason(response: requests.Response, body: bytes) -> tuple[dict[str, Any], str]:
+    """The JSON of an error's reply, which is empty if there is none, and the reason that the reply gives."""
+    try:
+        document = json.loads(body)
+        return document, str(document["error"])
+    except (ValueError, TypeError, KeyError, RecursionError):
+        # Proxies and Mimir explain in plain text. A page of HTML says no more than the status.
+        text = " ".join(body[:_ERROR_BYTES].decode(errors="replace").split())
+        if not text or text.startswith("<"):
+            return {}, response.reason
+        return {}, text
 
 
 def _parse_metrics(body: bytes, name: str) -> list[str]:

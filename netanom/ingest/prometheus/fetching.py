@@ -31,10 +31,10 @@ MAX_POINTS = 11_000
 MAX_BINS = 1_000_000
 MAX_SAMPLES = 100_000_000
 
-_PIECE = 100_000
+_SAMPLES_PER_PIECE = 100_000
 """About how many samples one request asks for, so that the server works on one while we parse another."""
 _THREADS = 4
-_FIRST_PIECE = 6 * 3600
+_FIRST_PIECE_SECONDS = 6 * 3600
 """The seconds at the end of the period that are fetched first, to learn how dense the samples are."""
 _MAX_SCRAPE_SECONDS = 120
 """A sample bears the time at which its scrape began, and may be stored this many seconds later."""
@@ -74,17 +74,13 @@ def fetch(options: TrafficOptions, since: float | None = None) -> Reply:
             margin = options.bin or _DEFAULT_MARGIN_SECONDS  # A bin's first and last scrapes may lie outside it.
             replies = _raw_samples(client, query, start - margin, min(end + margin, now))
         else:
-            replies = _computed_points(
-                client, query, math.ceil(start / length) * length, end // length * length, length
-            )
+            replies = _computed_points(client, query, *_whole_bins(start, end, length), length)
     series = join_series([fetched for reply in replies for fetched in reply.series])
     if raw:
         length = options.bin or max(length, scrape_interval(series) or 0)
         end = min([end, *(_complete_until(fetched, length, now) for fetched in series)])
 
-    # Keep whole bins only.
-    start = math.ceil(start / length) * length
-    end = end // length * length
+    start, end = _whole_bins(start, end, length)
     if end <= start or not any(fetched.times[-1] >= start and fetched.times[0] <= end for fetched in series):
         series = []
         if since is None:
@@ -117,6 +113,11 @@ def _period(options: TrafficOptions, now: float, length: float, since: float | N
     return start, end
 
 
+def _whole_bins(start: float, end: float, length: float) -> tuple[float, float]:
+    """A period cut down to the bins of `length` seconds that lie wholly within it."""
+    return math.ceil(start / length) * length, end // length * length
+
+
 def _raw_samples(client: Client, selector: str, start: float, end: float) -> list[Reply]:
     """The stored samples of a selector. `selector[60s]`, asked at some time, gives those of the minute before it."""
 
@@ -124,7 +125,7 @@ def _raw_samples(client: Client, selector: str, start: float, end: float) -> lis
         # Versions differ on whether a range holds its first instant, so it begins a second early.
         return client.ask("query", query=f"{selector}[{math.ceil(until - after) + 1}s]", time=f"{until:.3f}")
 
-    return _in_pieces(ask, start, end, 1, _MAX_RAW_PIECE_SECONDS)
+    return _in_pieces(ask, start, end, step=1, max_steps=_MAX_RAW_PIECE_SECONDS)
 
 
 def _computed_points(client: Client, query: str, start: float, end: float, step: float) -> list[Reply]:
@@ -137,7 +138,9 @@ def _computed_points(client: Client, query: str, start: float, end: float, step:
     return _in_pieces(ask, start, end, step, MAX_POINTS)
 
 
-def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, step: float, most: int) -> list[Reply]:
+def _in_pieces(
+    ask: Callable[[float, float], Reply], start: float, end: float, step: float, max_steps: int
+) -> list[Reply]:
     """Fetch a period in pieces. The latest piece is fetched first, and sets the size of the others.
 
     Args:
@@ -145,7 +148,7 @@ def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, s
         start: The start of the period, in seconds since 1970.
         end: Its end.
         step: The seconds of which each piece is a whole multiple.
-        most: The most steps in one piece.
+        max_steps: The most steps in one piece.
 
     Returns:
         The replies, oldest first.
@@ -163,18 +166,22 @@ def _in_pieces(ask: Callable[[float, float], Reply], start: float, end: float, s
     steps = round((end - start) / step)
     if steps < 1:
         return []
-    earlier = max(steps - min(math.ceil(_FIRST_PIECE / step), most), 0)
-    latest = piece(earlier, steps)
-    per_step = sum(len(series.times) for reply in latest for series in reply.series) / (steps - earlier)
-    if per_step * steps > MAX_SAMPLES:
+    latest_steps = min(math.ceil(_FIRST_PIECE_SECONDS / step), max_steps, steps)
+    earlier_steps = steps - latest_steps
+    latest = piece(earlier_steps, steps)
+    samples_per_step = sum(len(series.times) for reply in latest for series in reply.series) / latest_steps
+    expected_samples = samples_per_step * steps
+    if expected_samples > MAX_SAMPLES:
         raise InputError(
-            f"{latest[0].name} holds about {per_step * steps:,.0f} samples for this query and period, and the limit "
+            f"{latest[0].name} holds about {expected_samples:,.0f} samples for this query and period, and the limit "
             f"is {MAX_SAMPLES:,}. Narrow traffic.query to the links of the topology, or ask for a rate(...)."
         )
-    piece_steps = _PIECE / per_step if per_step else _EMPTY_PIECE_SECONDS / step
-    size = math.ceil(min(piece_steps, most))
+    piece_steps = _SAMPLES_PER_PIECE / samples_per_step if samples_per_step else _EMPTY_PIECE_SECONDS / step
+    size = math.ceil(min(piece_steps, max_steps))
+    firsts = range(0, earlier_steps, size)
+    lasts = [min(first + size, earlier_steps) for first in firsts]
     with ThreadPoolExecutor(_THREADS) as pool:  # On a failure, `map` cancels the pieces that have not begun.
-        pieces = list(pool.map(lambda first: piece(first, min(first + size, earlier)), range(0, earlier, size)))
+        pieces = list(pool.map(piece, firsts, lasts))
     return [reply for replies in pieces for reply in replies] + latest
 
 

@@ -90,7 +90,8 @@ def counts_bytes(metric: str) -> bool:
     >>> [counts_bytes(name) for name in ("ifHC(In|Out)Octets", "ifInOctets|ifOutOctets", "job:ifInOctets:rate5m")]
     [True, True, False]
     """
-    return all(map(_BYTE_COUNTER.fullmatch, [metric] if "(" in metric else metric.split("|")))
+    alternatives = [metric] if "(" in metric else metric.split("|")  # `_BYTE_COUNTER` itself reads "(In|Out)".
+    return all(map(_BYTE_COUNTER.fullmatch, alternatives))
 
 
 def windows(query: str) -> list[float]:
@@ -159,7 +160,9 @@ def parse_time(text: str, now: float, zone: str | None = None) -> float:
         return float(lower)
     try:
         time = datetime.fromisoformat(lower.upper())
-        return time.replace(tzinfo=time.tzinfo or (ZoneInfo(zone) if zone else UTC)).timestamp()
+        if time.tzinfo is None:
+            time = time.replace(tzinfo=ZoneInfo(zone) if zone else UTC)
+        return time.timestamp()
     except ValueError:
         relative = _RELATIVE.fullmatch(lower)
     try:

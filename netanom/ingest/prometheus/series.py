@@ -50,6 +50,9 @@ def reply_samples(reply: Reply, options: TrafficOptions) -> Samples:
         computed = not is_selector(query)
     else:
         computed = not any("__name__" in measured.labels for measured in joined)
+    end_stamped = computed
+    if options.stamps:
+        end_stamped = options.stamps == "end"
     blocks = []
     stale = 0
     for measured, series in zip(joined, _name_series(joined, query, options), strict=True):
@@ -58,7 +61,7 @@ def reply_samples(reply: Reply, options: TrafficOptions) -> Samples:
             measured.times,
             measured.values[:, None],
             interval=request.get("bin") if computed else None,
-            end_stamped=(options.stamps or ("end" if computed else "start")) == "end",
+            end_stamped=end_stamped,
             place=lambda row, column, name=series.name: f'{reply.name}, series "{name}"',  # type: ignore[misc]
         )
         check_values(block)
@@ -117,7 +120,10 @@ def _name_series(joined: list[TimeSeries], query: str, options: TrafficOptions) 
     named = []
     for (labels, _, _), names in zip(joined, choices, strict=True):
         unique = [name for name in names if name and uses[name] == 1]
-        name = unique[0] if unique else _label_values(labels, naming | differing) or "value"
+        if unique:
+            name = unique[0]
+        else:
+            name = _label_values(labels, naming | differing) or "value"
         metric = labels.get("__name__", " ".join(metrics))
         unit = options.unit
         if unit is None and options.counters and counts_bytes(metric):
@@ -157,10 +163,14 @@ def _label_values(labels: dict[str, str], keys: set[str]) -> str:
     >>> _label_values({"device": "eth0", "instance": "r1", "job": "node"}, {"device", "instance"})
     'r1 eth0'
     """
-    order = sorted(
-        keys & labels.keys(),
-        key=lambda key: (not DEVICE_LABEL.fullmatch(key), key in ("device", "__name__"), key == "__name__", key),
-    )
+
+    def rank(key: str) -> tuple[bool, bool, bool, str]:
+        names_device = bool(DEVICE_LABEL.fullmatch(key))
+        is_metric = key == "__name__"
+        comes_late = is_metric or key == "device"  # node_exporter's "device" is the interface, so it follows the host.
+        return not names_device, comes_late, is_metric, key
+
+    order = sorted(keys & labels.keys(), key=rank)
     return " ".join(labels[key] for key in order)
 
 
@@ -174,14 +184,18 @@ def _repeats(measured: TimeSeries) -> Bools:
     changes = (~repeated).sum()
     values_are_precise = changes > _FEW_VALUES and len(np.unique(values)) > _DISTINCT_SHARE * changes
     for start, length in runs(repeated):
-        repeated[start : start + length] = times[start + length - 1] - times[start - 1] <= LOOK_BACK
+        stop = start + length
+        seconds_unchanged = times[stop - 1] - times[start - 1]
+        repeated[start:stop] = seconds_unchanged <= LOOK_BACK
     return repeated & (values != 0) & values_are_precise
 
 
 def _zeros_beside_gaps(measured: TimeSeries) -> Bools:
     """The runs of zeros that lead into a gap or out of one. VictoriaMetrics gives those rates for lost scrapes."""
-    gap_after = np.r_[np.diff(measured.times) > LOST_POLL * (usual_step([measured.times]) or 0), False]
+    step = usual_step([measured.times]) or 0
+    gap_after = np.append(np.diff(measured.times) > LOST_POLL * step, False)
     zero = measured.values == 0
     beside_gap = gap_after | np.roll(gap_after, 1)
     run = np.cumsum(~zero)  # The zeros of one run share a number.
-    return zero & np.isin(run, run[zero & beside_gap]) & ~zero.all()
+    runs_beside_gaps = run[zero & beside_gap]
+    return zero & np.isin(run, runs_beside_gaps) & ~zero.all()

@@ -42,7 +42,10 @@ def parse_weeks(text: str | None, entry: CatalogueEntry) -> list[int]:
     for part in text.split(","):
         # One week, or a range such as "6-8", "6 to 8" or "6..8".
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:-|\u2013|to|\.\.)\s*(\d{1,9})\s*)?", part)
-        first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+        first = last = 0  # No week has this number.
+        if match:
+            first = int(match[1])
+            last = int(match[2] or match[1])
         if not 1 <= first <= last <= count:
             fix = f'has weeks 1 to {count}: write them like "1-2" or "6-8, 10"' if count else "has no weeks"
             raise InputError(f'"{text}" does not name weeks of {entry.name}, which {fix}.')
@@ -52,7 +55,9 @@ def parse_weeks(text: str | None, entry: CatalogueEntry) -> list[int]:
 
 def files_of(entry: CatalogueEntry, weeks: list[int]) -> list[File]:
     """The files that hold these weeks."""
-    return [entry.files[week - 1] for week in weeks] if entry.files[0].start else list(entry.files)
+    if entry.files[0].start:  # There is a file for each week.
+        return [entry.files[week - 1] for week in weeks]
+    return list(entry.files)
 
 
 def unbroken_runs(entry: CatalogueEntry, weeks: list[int]) -> list[str]:
@@ -64,9 +69,12 @@ def unbroken_runs(entry: CatalogueEntry, weeks: list[int]) -> list[str]:
     starts = week_starts(entry)
     runs: list[list[int]] = []
     for week in weeks:
-        if not runs or starts[week - 1] - starts[runs[-1][-1] - 1] > _WEEK:
-            runs.append([])
-        runs[-1].append(week)
+        if runs:
+            previous_week = runs[-1][-1]
+            if starts[week - 1] - starts[previous_week - 1] <= _WEEK:
+                runs[-1].append(week)
+                continue
+        runs.append([week])
     return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
 
 
@@ -101,7 +109,7 @@ def chosen_weeks(options: TrafficOptions, routing: Routing | None, unbroken: boo
 def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
     """The samples of the weeks that `options` names."""
     # These load pandas, which the rest of this file does without.
-    from netanom.ingest.formats.zhang import WEEK_OF_BINS, dated_weeks
+    from netanom.ingest.formats.zhang import BINS_PER_WEEK, dated_weeks
     from netanom.ingest.joining import join_samples
     from netanom.ingest.sources.files import read_parts
 
@@ -109,9 +117,12 @@ def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
     entry = dataset(options.dataset or "")
     files = files_of(entry, weeks)
     if not all(find(entry, file) for file in files):
-        some = f" --weeks {','.join(unbroken_runs(entry, weeks))}" if len(files) < len(entry.files) else ""
+        weeks_option = ""
+        if len(files) < len(entry.files):
+            weeks_option = f" --weeks {','.join(unbroken_runs(entry, weeks))}"
         raise InputError(
-            f"These weeks of {entry.name} are not on this machine yet. Run `netanom data fetch {entry.name}{some}`, "
+            f"These weeks of {entry.name} are not on this machine yet. "
+            f"Run `netanom data fetch {entry.name}{weeks_option}`, "
             f"or set NETANOM_DATA to a folder that has them in {entry.name}/."
         )
     length = parse_duration(entry.bin)
@@ -130,7 +141,7 @@ def read_dataset(options: TrafficOptions, routing: Routing | None) -> Samples:
 
     parts = read_parts(options)  # Abilene's files, one for each week.
     for week, part in zip(weeks, parts, strict=True):
-        if (part.last or 0) + 1 < WEEK_OF_BINS:  # Without times, `last` is the number of the last row.
+        if (part.last or 0) + 1 < BINS_PER_WEEK:  # Without times, `last` is the number of the last row.
             raise InputError(
                 f"{part.source} is cut short: it holds less than a week. "
                 f"Remove it and run `netanom data fetch {entry.name} --weeks {week}`."

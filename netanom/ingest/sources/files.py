@@ -115,9 +115,9 @@ class _FileReader:
         if data.startswith(ZIP):
             return read_workbook(data, name, self.options, self.column_map)
 
-        waits: list[Samples] = []
+        remarks: list[Samples] = []  # Parts that hold only a finding.
         if self.growing and not data.startswith((b"PAR1", b"[")):  # Parquet and a JSON list do not grow line by line.
-            data, waits = _whole_lines(data, name)
+            data, remarks = _whole_lines(data, name)
         if re.match(rb"DEMANDS \d", opening):
             raise InputError(
                 f"{name} is one static demand matrix, not a series of traffic. Under traffic.files, beside its .graph "
@@ -129,9 +129,9 @@ class _FileReader:
                 "Give a network as the topology, and traffic as a table."
             )
         if self.growing and not data.strip():
-            return [Samples(name), *waits]
+            return [Samples(name), *remarks]
         part = read_traffic_table(parse_sections(data, name), self.options, self.column_map)
-        return [measured_flows(part, self.options), *waits]
+        return [measured_flows(part, self.options), *remarks]
 
     def _add_matrix(self, name: str, data: bytes, opening: bytes, path: Path) -> None:
         """Keep an XML file for `finish`, unless it is a topology or lies outside the period."""
@@ -139,9 +139,12 @@ class _FileReader:
             raise InputError(f"{name} is a dump of an RRD. Give the .rrd file, which `rrdtool restore` makes of it.")
         if name != str(path) and b"<domain" in opening[:300]:  # TOTEM's archive has the topology beside the matrices.
             return
-        named = self.period and time_in_name(name)
-        if not (self.period and named) or self.period[0].isoformat() <= named < self.period[1].isoformat():
-            self.matrices.add(name, data)
+        time = time_in_name(name) if self.period else None
+        if self.period and time:
+            start, end = self.period
+            if not start.isoformat() <= time < end.isoformat():
+                return
+        self.matrices.add(name, data)
 
     def finish(self) -> list[Samples]:
         """The samples of the XML matrices and round-robin databases that `read` has collected."""
@@ -163,10 +166,19 @@ def _whole_lines(data: bytes, name: str) -> tuple[bytes, list[Samples]]:
     if last.startswith(b"{"):
         whole = last.count(b"{") == last.count(b"}")
     else:
-        separators = [len(re.findall(rb"[,;|\t]", line)) for line in (above[-1], last)]
-        widths = [len(re.split(rb"[,;|\s]", line.rstrip())[-1]) for line in [*above[1:], last]]
-        whole = separators[1] >= separators[0] and widths[-1] == max(widths)
+        has_all_cells = _separators(last) >= _separators(above[-1])
+        widest = max(map(_last_cell_width, [*above[1:], last]))
+        whole = has_all_cells and _last_cell_width(last) == widest
     if whole:
         return data, []
-    waits = Finding("unfinished", "a last line that may be half written waits for its line break", (name,))
-    return data.removesuffix(last.lstrip(b"\0")), [Samples(name, findings=(waits,))]
+    unfinished = Finding("unfinished", "a last line that may be half written waits for its line break", (name,))
+    return data.removesuffix(last.lstrip(b"\0")), [Samples(name, findings=(unfinished,))]
+
+
+def _separators(line: bytes) -> int:
+    return len(re.findall(rb"[,;|\t]", line))
+
+
+def _last_cell_width(line: bytes) -> int:
+    cells = re.split(rb"[,;|\s]", line.rstrip())
+    return len(cells[-1])
