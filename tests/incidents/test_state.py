@@ -302,7 +302,7 @@ def test_a_folder_of_a_later_format_is_refused(watch, calm, tmp_path):
 
 
 LINE = nx.path_graph("ABC")
-FORMAT_1 = {
+STORED_WATCHES = {
     "state-1": (
         {"topology": LINE, "unit": "Mbit/s"},
         [[1, "B>A", 40, 41, False], [2, "A>C", 97, 102, False], [3, "C>B", 106, 107, True]],
@@ -324,13 +324,17 @@ FORMAT_1 = {
         {"topology": LINE, "unit": "Mbit/s", "detector": "link-limit", "per_day": 1},
         [[1, "C>A", 50, 51, False], [2, "A>C", 108, 113, False]],
     ),
+    "state-2": (
+        {"unit": "B", "overrides": {"traffic.counters": True}},
+        [[1, "office", 50, 51, False], [2, "wan", 108, 113, False]],
+    ),
 }
 
 
-@pytest.mark.parametrize("name", FORMAT_1)
-def test_a_stored_folder_of_format_1_goes_on_with_its_incidents_and_ids(tmp_path, name):
+@pytest.mark.parametrize("name", STORED_WATCHES)
+def test_a_stored_folder_of_any_format_goes_on_with_its_incidents_and_ids(tmp_path, name):
     """Each sample has one flood open, which later.csv ends. Never rewrite them."""
-    options, expected = FORMAT_1[name]
+    options, expected = STORED_WATCHES[name]
     state = shutil.copytree(STORED / name / "watch", tmp_path / "watch")
     found = netanom.detect(STORED / name / "later.csv", state=state, **options)
     assert found.incidents[["id", "target", "start_bin", "end_bin", "open"]].to_numpy().tolist() == expected
@@ -362,7 +366,9 @@ def test_a_folder_of_format_1_is_refused_in_another_time_zone(tmp_path, name, zo
     state = shutil.copytree(STORED / name / "watch", tmp_path / "watch")
     with pytest.raises(InputError, match=r"timezone|UTC offset"):
         netanom.detect(
-            STORED / name / "later.csv", state=state, **FORMAT_1[name][0] | {"overrides": {"traffic.timezone": zone}}
+            STORED / name / "later.csv",
+            state=state,
+            **STORED_WATCHES[name][0] | {"overrides": {"traffic.timezone": zone}},
         )
 
 
