@@ -27,7 +27,7 @@ def sweep(job, scenario, sample, repeats=3):
     study = open_study(read_scenario(scenario))
     plans = study.plans[: study.sweep_size]
     inputs = plans[0].inputs
-    weeks = [inputs.trace(0).week(index) for index in range(plans[0].tested.stop + 1)]
+    weeks = [inputs.trace(0).week(index) for index in range(plans[0].tested_weeks.stop + 1)]
     every_flow = [target.flows[0] for target in inputs.targets]
     flows = np.sort(np.random.default_rng(0).choice(every_flow, sample, replace=False))
     rows = []
