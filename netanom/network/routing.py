@@ -108,6 +108,11 @@ class Routing:
         return tuple(map(Ends.parse, self.links))
 
     @cached_property
+    def ingress_index(self) -> dict[str, int]:
+        """The row of each node's ingress link, where it has one."""
+        return {ends.destination: row for row, ends in enumerate(self.link_ends) if ends and ends.source == OUTSIDE}
+
+    @cached_property
     def link_index(self) -> dict[str, int]:
         """The row of each link, by its name."""
         return {name: row for row, name in enumerate(self.links)}

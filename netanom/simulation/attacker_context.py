@@ -18,7 +18,6 @@ from netanom.attacks.floods import Flood
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError
 from netanom.detectors.target_batch import TargetBatch
-from netanom.network.ends import OUTSIDE, Ends
 from netanom.network.targets import Target
 from netanom.simulation.chaff_trials import ChaffTrials
 from netanom.simulation.monitor import Monitor
@@ -137,9 +136,8 @@ class AttackerContext:
         ends = routing.flow_ends[flow]
         distances: dict[str, float] = {}
         if ends:
-            ingress = routing.link_index.get(Ends(OUTSIDE, ends.source).name)
-            if ingress is not None:
-                return ingress
+            if ends.source in routing.ingress_index:
+                return routing.ingress_index[ends.source]
             distances = {ends.source: 0}
             if routing.graph and ends.source in routing.graph:
                 distances = nx.single_source_dijkstra_path_length(routing.graph, ends.source)
