@@ -42,6 +42,7 @@ def run_task(study: Study, number: int, task: Task) -> FinishedTask:
         number: The task's place in the study's list of tasks.
         task: The cells to run.
     """
+    _keep_freed_memory()
     try:
         return FinishedTask(number, study.run(task))
     except WriteError:
@@ -85,3 +86,13 @@ def _source_line(error: BaseException) -> str:
     own_frames = [frame for frame in frames if not is_installed(frame.filename)]
     frame = (own_frames or frames)[-1]
     return f" ({Path(frame.filename).name}, line {frame.lineno})"
+
+
+def _keep_freed_memory() -> None:
+    """Let the C allocator reuse the memory of temporary arrays, which halves the time of a sweep with a plug-in.
+
+    On Linux, it gives free memory back to the system, and has to fetch it again page by page. It keeps up to twice the
+    largest block that has been freed so far, if that was under 32 MiB (`M_MMAP_THRESHOLD` in mallopt(3)). So such a
+    block is made and freed here. It is never written to, and so takes no memory.
+    """
+    np.empty(30 * 2**20, dtype=np.uint8)
