@@ -26,7 +26,7 @@ check: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= commands sweeps flow_guard creep scale detect prometheus audit labels antidote reading networks
+BENCHMARKS ?= commands sweeps creep flow_guard flow_match scale detect prometheus audit labels antidote reading networks
 
 bench: $(VENV)/installed-bench
 	@echo "| Job | netanom | Peer | Peer's time | Ratio |"
