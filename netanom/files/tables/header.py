@@ -60,7 +60,7 @@ def take_header(layout: Layout, header: bool | None) -> None:
     r"""Move titles and the header out of the rows, and drop notes below them.
 
     Args:
-        layout: The rows, which are changed in place. Its `names`, `header_rows` and `notes` are trimmed_length in.
+        layout: The rows, which are changed in place. Its `names`, `header_rows` and `notes` are filled in.
         header: Whether the table has a header; None to decide from the rows.
 
     >>> from netanom.files.tables.layout import split_rows
