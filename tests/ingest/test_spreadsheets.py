@@ -9,6 +9,8 @@ import pytest
 
 from netanom.api.inspect import draft_columns, inspect
 from netanom.core.errors import InputError
+from netanom.ingest.options import TrafficOptions
+from netanom.ingest.reading import read_measured
 
 
 @pytest.fixture
@@ -196,3 +198,21 @@ def test_a_unit_above_the_first_column_is_that_of_all(loads, read):
 def test_what_is_not_a_load_is_refused(change, message, loads, read):
     with pytest.raises(InputError, match=message):
         read(change(loads).to_csv())
+
+
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_a_first_row_that_may_number_the_columns_is_never_taken_for_traffic(read, width):
+    values = np.random.default_rng(0).uniform(10, 90, (6, width)).round(2)
+    frame = pd.DataFrame(values)
+    frame.to_csv("numbered.csv", index=False)
+    frame.to_excel("numbered.xlsx", index=False)
+    for name in "numbered.csv", "numbered.xlsx":
+        with pytest.raises(InputError, match="1 may be traffic, or only number the columns"):
+            read(name, bin="5min")
+
+    # The same row is traffic below a header, and in a DataFrame.
+    frame.iloc[0] = range(width)
+    frame.to_csv("named.csv", index=False, header=[f"eth{column}" for column in range(width)])
+    for source in "named.csv", frame:
+        measured = read_measured(TrafficOptions(files=source, unit="Mbit/s", bin="5min"))
+        np.testing.assert_allclose(measured.values, frame)

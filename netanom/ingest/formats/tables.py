@@ -61,6 +61,7 @@ def read_traffic_table(table: pd.DataFrame, options: TrafficOptions, column_map:
         table, options, findings = tidy_export(_with_partitions(table), options)
     if table.empty:
         return Samples(table.attrs["name"])
+    _refuse_column_numbers(table)
     if text_columns(table) == [table.columns[0]] and are_times(table.columns[1:]):
         table = _transposed(table)
     return _TableReader(table, options, column_map, findings).read()
@@ -71,6 +72,21 @@ def _with_partitions(table: pd.DataFrame) -> pd.DataFrame:
     folders = re.findall(r"(?<![^/\\])(\w+)=([^/\\]*)(?=.*[/\\]part[-.]\d)", table.attrs["name"])
     keys = {key: unquote(value) for key, value in folders if names_a_series(key)}
     return table.assign(**keys) if keys else table
+
+
+def _refuse_column_numbers(table: pd.DataFrame) -> None:
+    """Refuse a file that begins with a row such as "0,1,2", which may be traffic or the numbers that pandas writes.
+
+    Five such numbers or more have already been taken for a header. A lone 0 is too common in traffic to doubt.
+    """
+    is_file = table.index[0] > 0  # Lines count from 1. A DataFrame's rows count from 0, and hold no header.
+    has_header = not isinstance(table.columns, pd.RangeIndex)
+    width = table.shape[1]
+    if is_file and not has_header and width > 1 and table.iloc[0].tolist() == list(range(width)):
+        raise InputError(
+            f"{place(table, 0)} may be traffic, or only number the columns. "
+            "Put a name for each column above it, or in its place."
+        )
 
 
 def _transposed(table: pd.DataFrame) -> pd.DataFrame:
