@@ -200,7 +200,7 @@ def test_what_is_not_a_load_is_refused(change, message, loads, read):
         read(change(loads).to_csv())
 
 
-@pytest.mark.parametrize("width", [2, 3, 4])
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
 def test_a_first_row_that_may_number_the_columns_is_never_taken_for_traffic(read, width):
     values = np.random.default_rng(0).uniform(10, 90, (6, width)).round(2)
     frame = pd.DataFrame(values)

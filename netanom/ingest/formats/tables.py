@@ -77,12 +77,12 @@ def _with_partitions(table: pd.DataFrame) -> pd.DataFrame:
 def _refuse_column_numbers(table: pd.DataFrame) -> None:
     """Refuse a file that begins with a row such as "0,1,2", which may be traffic or the numbers that pandas writes.
 
-    Five such numbers or more have already been taken for a header. A lone 0 is too common in traffic to doubt.
+    Five such numbers or more have already been taken for a header.
     """
     is_file = table.index[0] > 0  # Lines count from 1. A DataFrame's rows count from 0, and hold no header.
     has_header = not isinstance(table.columns, pd.RangeIndex)
-    width = table.shape[1]
-    if is_file and not has_header and width > 1 and table.iloc[0].tolist() == list(range(width)):
+    column_numbers = list(range(table.shape[1]))
+    if is_file and not has_header and table.iloc[0].tolist() == column_numbers:
         raise InputError(
             f"{place(table, 0)} may be traffic, or only number the columns. "
             "Put a name for each column above it, or in its place."
