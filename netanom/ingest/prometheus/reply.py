@@ -7,14 +7,21 @@ Each entry of "result" is one series: its labels, and its samples as pairs of a 
 """
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from netanom.core.arrays import Floats
 from netanom.core.errors import InputError, listing
+
+_SAMPLES = re.compile(rb'"values"\s*:\s*\[([^}]*)')
+"""The text from the start of a series' samples up to the next closing brace."""
+_ALL_BUT_PUNCTUATION = bytes(byte for byte in range(256) if byte not in b"[,]")
 
 
 class TimeSeries(NamedTuple):
@@ -39,9 +46,14 @@ class Reply:
 
 
 def parse_reply(data: bytes, name: str) -> Reply:
-    """The series in a reply. An error, or a reply that the server calls partial, is an `InputError`."""
+    """The series in a reply. An error, or a reply that the server calls partial, is an `InputError`.
+
+    Args:
+        data: The reply, in UTF-8.
+        name: What messages call it.
+    """
     try:
-        document = json.loads(data, object_hook=_as_series)
+        document = json.loads(_SAMPLES.sub(_samples_as_text, data), object_hook=_as_series)
         if document.get("status") == "error":
             raise InputError(f"{name}: the server refused the query: {document.get('error')}")
         body: Any = document.get("data", document)  # A saved reply may be the "data" part alone.
@@ -67,13 +79,36 @@ def parse_reply(data: bytes, name: str) -> Reply:
     return Reply(name, series, warnings, request)
 
 
+def _samples_as_text(match: re.Match[bytes]) -> bytes:
+    """Rewrite a list of samples as one JSON string of times and values in turn.
+
+    Samples are nearly all of a reply. The JSON parser would make three Python objects of each, which is slow.
+
+    >>> _SAMPLES.sub(_samples_as_text, b'{"values": [[60, "1.5"], [120, "2"]]}')
+    b'{"values": "60,1.5,120,2"}'
+    """
+    text = match[1]
+    before_next_key = text.partition(b":")[0]
+    samples, closing_bracket, _ = before_next_key.rpartition(b"]")
+    punctuation = samples.translate(None, _ALL_BUT_PUNCTUATION)
+    punctuation_of_pairs = b",".join([b"[,]"] * punctuation.count(b"["))
+    if not closing_bracket or punctuation != punctuation_of_pairs:
+        return match[0]  # Parsing will say what is wrong with it.
+    numbers = samples.translate(None, b'[]" \t\r\n')
+    after_samples = text[len(samples) + 1 :]
+    return b'"values": "%s"%s' % (numbers, after_samples)
+
+
 def _as_series(entry: dict[str, Any]) -> Any:
-    """Turn each series into arrays as soon as it is parsed, since lists of samples take ten times the memory."""
+    """Turn an entry of "result" into a `TimeSeries`, and leave any other JSON object as it is."""
     if not isinstance(entry.get("metric"), dict):
         return entry
-    samples = entry.get("values", [])
-    times = np.array([time for time, _ in samples], float)
-    values = np.array([float(value) for _, value in samples])
+    numbers = np.empty(0)
+    if entry.get("values"):
+        text = pa.array([entry["values"]], pa.large_string())
+        cells = pc.split_pattern(text, ",").flatten()
+        numbers = cells.cast(pa.float64()).to_numpy()
+    times, values = numbers.reshape(-1, 2).T
     known = np.isfinite(times) & np.isfinite(values)
     return TimeSeries({key: str(text) for key, text in entry["metric"].items()}, times[known], values[known])
 
@@ -94,10 +129,18 @@ def join_series(series: list[TimeSeries]) -> list[TimeSeries]:
 
 def to_json(reply: Reply) -> bytes:
     """A reply as Prometheus writes one, with the request beside it under "netanom"."""
-    result = []
-    for series in reply.series:
-        values = map(str, series.values.tolist())  # Prometheus writes values as text.
-        samples = list(zip(series.times.tolist(), values, strict=True))
-        result.append({"metric": series.labels, "values": samples})
-    document = {"status": "success", "data": {"resultType": "matrix", "result": result}}
-    return json.dumps(document | {"netanom": reply.request, "warnings": reply.warnings}, separators=(",", ":")).encode()
+    request = json.dumps(reply.request).encode()
+    warnings = json.dumps(reply.warnings).encode()
+    entries = b",".join(map(_entry_as_json, reply.series))
+    template = b'{"status":"success","data":{"resultType":"matrix","result":[%s]},"netanom":%s,"warnings":%s}'
+    return template % (entries, request, warnings)
+
+
+def _entry_as_json(series: TimeSeries) -> bytes:
+    """One entry of "result". Arrow turns millions of numbers into text much faster than `json` does."""
+    times = pa.array(series.times).cast(pa.string())
+    values = pa.array(series.values).cast(pa.string())
+    no_separator = ""
+    pairs = pc.binary_join_element_wise("[", times, ',"', values, '"]', no_separator)
+    samples = ",".join(pairs.to_pylist())
+    return f'{{"metric":{json.dumps(series.labels)},"values":[{samples}]}}'.encode()

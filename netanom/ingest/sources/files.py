@@ -106,7 +106,7 @@ class _FileReader:
                 self.databases.append((kind, name, data))
                 return []
         if _PROMETHEUS.match(opening):
-            return [reply_samples(parse_reply(data, name), self.options)]
+            return [reply_samples(parse_reply(as_utf8(data, name), name), self.options)]
         if _XML.match(opening):
             self._add_matrix(name, data, opening, path)
             return []

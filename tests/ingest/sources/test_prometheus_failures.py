@@ -19,6 +19,7 @@ from netanom.ingest.prometheus import client
 from netanom.ingest.prometheus.queries import parse_time, within_bins
 from netanom.ingest.prometheus.reply import parse_reply, to_json
 from netanom.ingest.prometheus.storing import with_stored_reply
+from netanom.ingest.reading import read_measured
 
 SECRET = "s3cret-value"
 SERIES = {"metric": {"link": "A>B"}, "values": [[1709510400 + 300 * at, str(at + 1)] for at in range(12)]}
@@ -188,8 +189,34 @@ def test_compact_indented_and_stored_replies_give_the_same_samples(series):
     document = {"data": {"resultType": "matrix", "result": result}}
     expected = [(label, finite) for label, values in series if (finite := list(filter(math.isfinite, values)))]
     compact, indented = (json.dumps(document, **style).encode() for style in ({"separators": ",:"}, {"indent": 1}))
-    for data in compact, indented, to_json(parse_reply(compact, "")):
+    document["data"]["result"] = [dict(reversed(entry.items())) for entry in result]
+    samples_first = json.dumps(document).encode()
+    for data in compact, indented, samples_first, to_json(parse_reply(compact, "")):
         assert [(one.labels["values"], one.values.tolist()) for one in parse_reply(data, "").series] == expected
+
+
+REPLY = '{"data": {"resultType": "matrix", "result": [{"metric": {"link": "A>B"}, "values": %s}]}}'
+
+
+@pytest.mark.parametrize("samples", ['[[0, "1", 60], ["2"]]', '[0, "1"]', '[[0, "1,5"]]', '[[0, "high"]]', "[[0, {}]]"])
+def test_samples_that_are_no_pairs_of_numbers_are_refused(samples):
+    with pytest.raises(InputError, match="not the answer of a Prometheus query"):
+        parse_reply((REPLY % samples).encode(), "reply.json")
+
+
+def test_a_reply_that_is_cut_anywhere_is_refused():
+    whole = (REPLY % '[[0, "1.5"], [60, "2"]]').encode()
+    for length in range(len(whole)):
+        with pytest.raises(InputError, match="cut short"):
+            parse_reply(whole[:length], "reply.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_saved_reply_may_be_in_any_unicode_encoding(tmp_path, encoding):
+    path = tmp_path / "reply.json"
+    path.write_text(REPLY % '[[1709510400, "1.5"], [1709510700, "2e1"], [1709511000, "3"]]', encoding=encoding)
+    measured = read_measured(TrafficOptions(files=str(path), unit="Mbit/s"))
+    assert measured.values.ravel().tolist() == [1.5, 20, 3]
 
 
 def test_only_selectors_are_kept_to_their_bin():
